@@ -1,0 +1,24 @@
+/* Why something failed and what the user can do about it.
+ *
+ * A function that can fail takes `struct error *` last, and returns false or NULL after filling it.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+struct error {
+    int code; /* an errno value, or 0 */
+    char cause[1024];
+    char remedy[512];
+};
+
+/* All of these return false, so that a caller can `return error_set(...)`. */
+PRINTF_LIKE(2) bool error_set(struct error *err, const char *format, ...);
+/* Appends ": " and the text of `code`. */
+PRINTF_LIKE(3) bool error_set_errno(struct error *err, int code, const char *format, ...);
+/* Adds advice, in the imperative, to an error that is already set. */
+PRINTF_LIKE(2) bool error_remedy(struct error *err, const char *format, ...);
+/* Puts "context: " before the cause. */
+PRINTF_LIKE(2) bool error_prefix(struct error *err, const char *format, ...);

@@ -1,0 +1,83 @@
+#include "base/interner.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/util.h"
+
+#define BLOCK_SIZE (64 * KIB)
+#define BOOKKEEPING_PER_ITEM 64
+
+static void *allocate(struct interner *interner, size_t size)
+{
+    size = roundup(size, 8);
+    if (size > BLOCK_SIZE / 8) {
+        array_push(interner->blocks, (char *)xrealloc(NULL, size));
+        return array_last(interner->blocks);
+    }
+    if (size > interner->room_size) {
+        interner->room = xrealloc(NULL, BLOCK_SIZE);
+        interner->room_size = BLOCK_SIZE;
+        array_push(interner->blocks, interner->room);
+    }
+    interner->room += size;
+    interner->room_size -= size;
+    return interner->room - size;
+}
+
+/* Strings with one hash take consecutive keys. On a miss, `key` is the first free one. */
+static const uint64_t *probe(const struct interner *interner, const void *data, size_t size,
+                             uint64_t *key)
+{
+    for (*key = hash_bytes(data, size);; ++*key) {
+        const uint64_t *id = map_find(&interner->ids, *key);
+        if (!id)
+            return NULL;
+        struct interned item = interner->items[*id];
+        if (item.size == size && (!size || memcmp(item.data, data, size) == 0))
+            return id;
+    }
+}
+
+bool interner_find(const struct interner *interner, const void *data, size_t size, uint32_t *id)
+{
+    uint64_t key;
+    const uint64_t *found = probe(interner, data, size, &key);
+    if (found)
+        *id = *found;
+    return found;
+}
+
+uint32_t interner_add(struct interner *interner, const void *data, size_t size)
+{
+    uint64_t key;
+    const uint64_t *found = probe(interner, data, size, &key);
+    if (found)
+        return *found;
+
+    char *copy = allocate(interner, size + 1);
+    if (size)
+        memcpy(copy, data, size);
+    copy[size] = '\0';
+    uint32_t id = interner_count(interner);
+    array_push(interner->items, (struct interned){copy, size});
+    map_put(&interner->ids, key, id);
+    interner->bytes += size + BOOKKEEPING_PER_ITEM;
+    return id;
+}
+
+uint32_t interner_count(const struct interner *interner)
+{
+    return array_length(interner->items);
+}
+
+void interner_free(struct interner *interner)
+{
+    array_each(block, interner->blocks)
+        free(*block);
+    array_free(interner->blocks);
+    array_free(interner->items);
+    map_free(&interner->ids);
+    *interner = (struct interner){0};
+}

@@ -1,0 +1,30 @@
+/* Messages for the person at the terminal, a line each, on standard error. Control characters in
+ * them are escaped, so they may quote a target. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+enum log_level {
+    LOG_LEVEL_QUIET = -1,
+    LOG_LEVEL_NORMAL,
+    LOG_LEVEL_VERBOSE,
+};
+
+void log_set_level(enum log_level level);
+bool log_enabled(enum log_level level);
+/* Sends log_info elsewhere, under another prefix, as the py-spy drop-in needs. */
+void log_redirect_info(FILE *stream, const char *prefix);
+
+void log_error(const struct error *err);
+PRINTF_LIKE(1) void log_warning(const char *format, ...);
+PRINTF_LIKE(1) void log_info(const char *format, ...);
+PRINTF_LIKE(1) void log_detail(const char *format, ...);
+/* A line that the next message overwrites. Shown only on a terminal. */
+PRINTF_LIKE(1) void log_progress(const char *format, ...);
+void log_clear_progress(void);
+
+/* Whether `stream` is a terminal that shows colour and NO_COLOR is unset. */
+bool stream_wants_colour(FILE *stream);

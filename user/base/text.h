@@ -1,0 +1,50 @@
+/* Text that others control. Inside pybpf it is valid UTF-8 without NUL; each output escapes it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#define REPLACEMENT_CHARACTER 0xfffd
+#define UTF8_MAX 4
+
+/* Decodes the character at `*at`, which is before `end`, and steps past it. A bad byte gives
+ * U+FFFD. */
+uint32_t utf8_next(const char **at, const char *end);
+/* Gives the length written. NUL, surrogates and values past Unicode become U+FFFD. */
+size_t utf8_encode(uint32_t character, char out[UTF8_MAX]);
+bool utf8_is_clean(const char *bytes, size_t size);
+/* A new string in which bad bytes and NUL have become U+FFFD. */
+char *utf8_clean(const char *bytes, size_t size);
+
+/* Whether a terminal would act on this character instead of showing it. */
+bool text_is_control(uint32_t character);
+/* Writes `text` on one line, with control characters spelled `\n`, `\x1b` or `\u202e`. */
+void text_put_printable(const char *text, FILE *out);
+/* The same, as a new string. */
+char *text_printable(const char *text);
+
+static inline bool text_equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && text_equal(text + length - strlen(suffix), suffix);
+}
+
+/* What follows the last slash. */
+static inline const char *text_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

@@ -1,0 +1,30 @@
+/* The thread states of a process, and the OS threads that they belong to. */
+#pragma once
+
+#include "base/map.h"
+#include "cpython/runtime.h"
+#include "proc/memory.h"
+
+struct py_thread {
+    uint64_t state;       /* the address of its PyThreadState */
+    uint64_t interpreter; /* and of its PyInterpreterState */
+    int64_t interpreter_id;
+    uint64_t ident;  /* thread_id: what threading.get_ident() gives */
+    pid_t inner_tid; /* in the process's own PID namespace; 0 until py_threads_find_tids */
+};
+
+/* An array of every thread state of every interpreter, newest first. The lists may change under the
+ * reader: the walk is bounded and checked, and `*whole` tells whether it reached their ends. */
+struct py_thread *py_threads_list(const struct py_runtime *runtime, struct memory *memory,
+                                  bool *whole);
+
+/* Fills inner_tid from the C library's own record of each thread, since native_thread_id goes stale
+ * when C code forks. `inner_tids` is an array of the process's threads. A state whose thread is not
+ * among them keeps 0. `*hint` starts at 0 and remembers where the C library keeps the id. */
+void py_threads_find_tids(struct py_thread *threads, struct memory *memory, const pid_t *inner_tids,
+                          int32_t *hint);
+
+/* Fills `names` with ident -> name (char *), from the threading module of every interpreter. */
+void py_thread_names_read(struct map *names, const struct py_runtime *runtime,
+                          struct memory *memory);
+void py_thread_names_free(struct map *names);

@@ -1,0 +1,44 @@
+/* Read-only access to another address space: a live process, a core file, or a copy in front of
+ * either. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct memory {
+    /* All or nothing. Sets errno on failure: EFAULT, ESRCH or EPERM. */
+    bool (*read)(struct memory *memory, uint64_t address, void *buffer, size_t size);
+};
+
+static inline bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    return memory->read(memory, address, buffer, size);
+}
+
+/* 0 when unreadable. */
+static inline uint64_t memory_word(struct memory *memory, uint64_t address)
+{
+    uint64_t word;
+    return memory_read(memory, address, &word, sizeof(word)) ? word : 0;
+}
+
+/* A running process, through process_vm_readv. When its main thread has exited, it is read through
+ * another. */
+struct live_memory {
+    struct memory memory;
+    pid_t pid;
+    pid_t reader; /* the thread that is read through */
+};
+
+void live_memory_init(struct live_memory *live, pid_t pid);
+
+/* Keeps the pages that were read, so that a walk over nearby objects takes few system calls. Only
+ * for memory that does not change until page_cache_reset. */
+struct page_cache;
+
+struct page_cache *page_cache_create(void);
+void page_cache_destroy(struct page_cache *cache);
+/* Forgets every page, in constant time, and gives the cached view of `source`. */
+struct memory *page_cache_reset(struct page_cache *cache, struct memory *source);

@@ -1,0 +1,42 @@
+/* What /proc says of processes and threads. Ids are those of pybpf's own PID namespace. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Fails when /proc is absent or belongs to another PID namespace. */
+bool procfs_check(struct error *err);
+
+/* The whole of /proc/PID/NAME with a NUL after it, up to `limit` bytes. NULL sets errno. `size` may
+ * be NULL. */
+char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size);
+
+struct task_status {
+    char name[64];
+    char state; /* R, S, D, T, t, Z... */
+    pid_t pid;  /* of the process that this thread belongs to */
+    pid_t parent;
+    pid_t tracer;
+    pid_t inner_tid; /* as it sees itself, in its own PID namespace */
+    uid_t uid;       /* effective */
+    gid_t gid;
+    uint32_t threads;
+    bool kernel_thread;
+};
+
+/* `tid` is any process or thread. False sets errno. */
+bool procfs_status(pid_t tid, struct task_status *status);
+/* Whether any of its threads still runs. A zombie does not. */
+bool procfs_is_alive(pid_t pid);
+
+/* These give arrays (base/array.h), empty when the process is gone. */
+pid_t *procfs_threads(pid_t pid);
+pid_t *procfs_children(pid_t pid);
+pid_t *procfs_processes(void);
+
+/* The arguments joined by spaces, as clean UTF-8 of at most 4 KiB; "[name]" when there are none. */
+char *procfs_command_line(pid_t pid);
+/* The path of the executable, or NULL. */
+char *procfs_executable(pid_t pid);

@@ -1,0 +1,174 @@
+/* A profile: interned strings, frames, stacks and origins, and how much weight each stack has.
+ *
+ * Ids are dense, start at 0, and belong to one profile. Id 0 of every table is its empty value: "",
+ * the zeroed frame, the stack with no frames, no labels, the zeroed origin. Pointers into the
+ * tables last as long as the profile.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+
+typedef uint32_t string_id;
+typedef uint32_t frame_id;
+typedef uint32_t stack_id;
+typedef uint32_t labels_id;
+typedef uint32_t origin_id;
+
+enum frame_kind {
+    FRAME_PYTHON,
+    FRAME_NATIVE,
+    FRAME_KERNEL,
+    /* The rest have a name and nothing else. */
+    FRAME_GC,      /* [gc] */
+    FRAME_WAIT,    /* [lock], [gil wait] and the like */
+    FRAME_MARKER,  /* [truncated], [unknown] and the like: something is missing here */
+    FRAME_THREAD,  /* a root frame that names the thread */
+    FRAME_PROCESS, /* a root frame that names the process, or a group */
+};
+
+/* Interned by its bytes, so it has no padding. */
+struct frame {
+    uint32_t kind; /* enum frame_kind */
+    string_id name;
+    string_id file;       /* the source file's whole path; empty where there is none */
+    string_id short_file; /* what to show: the source file, else the binary, shortened */
+    uint32_t line;        /* 0 when unknown or not wanted */
+    uint32_t first_line;  /* of the function; 0 likewise */
+    string_id binary;     /* native and kernel frames: the path of the mapped file */
+    string_id build_id;   /* of the binary, in hex */
+    uint64_t offset;      /* into the binary's file; 0 where it would only split equal frames */
+};
+
+/* Outermost frame first. */
+struct stack {
+    const frame_id *frames;
+    size_t depth;
+};
+
+struct label {
+    string_id key;
+    string_id value;
+};
+
+/* Each key once, in order of its id. */
+struct labels {
+    const struct label *items;
+    size_t count;
+};
+
+/* Where samples came from. The thread's fields are 0 unless threads are kept apart, so that a
+ * target's passing threads take no memory. Interned by its bytes. */
+struct origin {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t ident; /* Python's id of the thread */
+    string_id thread_name;
+    labels_id labels;
+};
+
+enum thread_state {
+    THREAD_RUNNING,     /* on a CPU without the GIL, or nothing more is known */
+    THREAD_HOLDING_GIL, /* on a CPU with the GIL */
+    THREAD_RUNNABLE,    /* waiting for a CPU */
+    THREAD_WAITING_GIL,
+    THREAD_WAITING, /* for anything else */
+    THREAD_STATE_COUNT,
+};
+
+struct sample {
+    uint64_t time;        /* of the start of what it stands for, by clock_now() */
+    uint64_t nanoseconds; /* how much time it stands for */
+    uint64_t count;       /* the same, in ticks */
+    stack_id stack;
+    origin_id origin;
+    uint32_t state; /* enum thread_state */
+};
+
+enum profile_mode {
+    PROFILE_CPU,
+    PROFILE_WALL,
+    PROFILE_GIL, /* time for which threads waited for the GIL */
+};
+
+/* In ticks. */
+struct losses {
+    uint64_t overrun;    /* lost: the reader fell behind */
+    uint64_t torn;       /* lost: the stack was changing and could not be proved whole */
+    uint64_t unreadable; /* lost: the thread's memory could not be read */
+    uint64_t cut;        /* kept, with a marker where frames or names are missing */
+};
+
+struct profile_info {
+    enum profile_mode mode;
+    uint32_t rate;       /* ticks a second; 0 when unknown */
+    string_id sampler;   /* "bpf", "poll" or "ptrace"; empty when unknown */
+    string_id title;     /* may hold a command line, so stored and pushed profiles leave it out */
+    uint64_t start;      /* by clock_now() */
+    uint64_t start_unix; /* the same moment, in nanoseconds since 1970 */
+    uint64_t duration;
+    struct losses losses;
+};
+
+struct profile;
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DEFINE_CLEANUP(struct profile, profile_destroy)
+
+struct profile_info *profile_edit_info(struct profile *profile);
+const struct profile_info *profile_info(const struct profile *profile);
+/* About how much memory the profile takes. */
+size_t profile_bytes(const struct profile *profile);
+
+/* Bytes that are not UTF-8 become U+FFFD, so every string in a profile is valid. */
+string_id profile_intern_text(struct profile *profile, const char *bytes, size_t size);
+string_id profile_intern_string(struct profile *profile, const char *text);
+frame_id profile_intern_frame(struct profile *profile, const struct frame *frame);
+/* A frame that has only a name. */
+frame_id profile_intern_named_frame(struct profile *profile, enum frame_kind kind,
+                                    const char *name);
+stack_id profile_intern_stack(struct profile *profile, const frame_id *frames, size_t depth);
+/* In any order; of equal keys the last wins. */
+labels_id profile_intern_labels(struct profile *profile, const struct label *labels, size_t count);
+origin_id profile_intern_origin(struct profile *profile, const struct origin *origin);
+
+const char *profile_string(const struct profile *profile, string_id id);
+const struct frame *profile_frame(const struct profile *profile, frame_id id);
+struct stack profile_stack(const struct profile *profile, stack_id id);
+struct labels profile_labels(const struct profile *profile, labels_id id);
+const struct origin *profile_origin(const struct profile *profile, origin_id id);
+
+uint32_t profile_string_count(const struct profile *profile);
+uint32_t profile_frame_count(const struct profile *profile);
+uint32_t profile_stack_count(const struct profile *profile);
+uint32_t profile_origin_count(const struct profile *profile);
+
+/* Allocates only for a new combination of stack, origin and state. */
+void profile_add(struct profile *profile, const struct sample *sample);
+
+/* One sample for each combination of stack, origin and state, holding their sums and the time of
+ * the first. The pointer lasts until the next profile_add. */
+const struct sample *profile_totals(const struct profile *profile, size_t *count);
+/* The sum of every sample's count. */
+uint64_t profile_ticks(const struct profile *profile);
+
+/* From now on, also spools each sample to a temporary file. */
+bool profile_keep_timeline(struct profile *profile, struct error *err);
+bool profile_has_timeline(const struct profile *profile);
+/* False once spooling has failed, as on a full disk. What was spooled can still be replayed. */
+bool profile_check_timeline(const struct profile *profile, struct error *err);
+/* Replays the spool in the order of adding: one thread's samples are in time order, but for slight
+ * overlaps between its running and its sleeping ones. */
+bool profile_replay(const struct profile *profile,
+                    void (*visit)(void *context, const struct sample *sample), void *context,
+                    struct error *err);
+
+static inline uint64_t losses_lost(const struct losses *losses)
+{
+    return losses->overrun + losses->torn + losses->unreadable;
+}
