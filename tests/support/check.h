@@ -1,0 +1,28 @@
+/* Assertions, prerequisites and strings for tests. */
+#pragma once
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "base/error.h"
+
+#define assert_contains(text, part)                                                                \
+    cr_assert(strstr(text, part), "no \"%s\" in:\n%.4000s", part, text)
+#define assert_lacks(text, part)                                                                   \
+    cr_assert(!strstr(text, part), "unwanted \"%s\" in:\n%.4000s", part, text)
+#define assert_between(value, low, high)                                                           \
+    cr_assert((value) >= (low) && (value) <= (high), "%s is %g, not between %g and %g", #value,    \
+              (double)(value), (double)(low), (double)(high))
+
+/* Skips the test because `what` is missing, or fails it when CI=true. */
+void missing(const char *what);
+void require_root(void);
+/* Root, and a kernel with BTF. */
+void require_bpf(void);
+/* Gives the path of a program on PATH, in /usr/sbin or among the peer profilers. */
+const char *require_tool(const char *name);
+
+/* Holds on to `memory` until the test ends. */
+void *keep(void *memory);
+PRINTF_LIKE(1) char *textf(const char *format, ...);
+size_t count_occurrences(const char *text, const char *part);

@@ -1,0 +1,37 @@
+/* Running the real binary. */
+#include "support/pybpf.h"
+
+#include <stdio.h>
+
+#include "support/check.h"
+
+const char *pybpf_path(void)
+{
+    return getenv("PYBPF") ?: BUILD_FOLDER "/pybpf";
+}
+
+struct summary summary_parse(const char *messages)
+{
+    struct summary summary = {0};
+    int length = 0;
+    for (const char *at = messages; !length && (at = strstr(at, "sampler ")); at++) {
+        if (sscanf(at, "sampler %15[^,], %ld samples kept, %ld lost%n", summary.sampler,
+                   &summary.kept, &summary.lost, &length) == 3 &&
+            length) {
+            const char *rest = at + length;
+            if (rest[0] == ' ') /* the causes, in parentheses */
+                rest += strcspn(rest, ")") + 1;
+            if (sscanf(rest, ", %ld cut, %lf s of CPU", &summary.cut, &summary.cpu_seconds) == 2)
+                return summary;
+        }
+    }
+    cr_assert_fail("no summary line in:\n%.4000s", messages);
+    return summary;
+}
+
+void assert_refused(const struct process *pybpf, int status, const char *part)
+{
+    assert_status(pybpf, status);
+    assert_contains(pybpf->err, part);
+    cr_assert(count_occurrences(pybpf->err, "\n") == 1, "not one line:\n%s", pybpf->err);
+}

@@ -1,0 +1,22 @@
+/* Running the real binary. */
+#pragma once
+
+#include "support/process.h"
+
+#define START_PYBPF(...) START(pybpf_path(), __VA_ARGS__)
+#define RUN_PYBPF(...) RUN(pybpf_path(), __VA_ARGS__)
+
+/* The line that ends a recording. */
+struct summary {
+    char sampler[16];
+    long kept;
+    long lost;
+    long cut;
+    double cpu_seconds;
+};
+
+/* $PYBPF, or the one in the build folder. */
+const char *pybpf_path(void);
+struct summary summary_parse(const char *messages);
+/* Asserts that pybpf gave `status` and one line on standard error, which contains `part`. */
+void assert_refused(const struct process *pybpf, int status, const char *part);
