@@ -11,8 +11,10 @@ struct output;
 
 /* Checks now that `path` can be written, and leaves what is there untouched until output_commit.
  * "-" is standard output. Devices and pipes are written in place. A new file gets `mode` less the
- * umask; a replaced one keeps its permissions. */
+ * umask; a replaced one keeps its permissions. A link or pipe that another user put there is
+ * refused. */
 struct output *output_open(const char *path, mode_t mode, struct error *err);
+/* Has a descriptor (fileno) only when it is a terminal. */
 FILE *output_stream(struct output *output);
 /* Whether `output` is standard output, a device or a pipe. */
 bool output_is_stream(const struct output *output);
@@ -24,3 +26,6 @@ DEFINE_CLEANUP(struct output, output_destroy)
 
 /* A nameless file for spooling, in $TMPDIR, /var/tmp or /tmp. */
 FILE *temporary_file(struct error *err);
+
+/* Writes all of `data`, through interruptions and short writes. Gives 0 or an errno value. */
+int write_fully(int fd, const void *data, size_t size);

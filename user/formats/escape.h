@@ -1,0 +1,11 @@
+/* Writes a target's text so that it stays text in each kind of output. */
+#pragma once
+
+#include <stdio.h>
+
+/* On one line, with each of the ASCII characters in `separators` spelled like `\x3b`. */
+void put_field(const char *text, const char *separators, FILE *out);
+/* With its quotes. Also safe inside an HTML or XML script element, and in CDATA. */
+void put_json_string(const char *text, FILE *out);
+/* On one line, for an element's content or a quoted attribute. */
+void put_xml_text(const char *text, FILE *out);

@@ -1,0 +1,320 @@
+/* Concatenated protobuf messages merge, so the file is written as many small Profile messages, and
+ * is never whole in memory. Only the strings and frames that the samples use are written. */
+#include "formats/pprof.h"
+
+#include <formats/pprof.pb-c.h>
+#include <inttypes.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/interner.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "formats/writers.h"
+#include "profile/names.h"
+
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8
+/* Addresses are offsets into files, so every mapping starts at 0 and has room for any of them. */
+#define MAPPING_SIZE (UINT64_C(1) << 62)
+
+struct encoder {
+    const struct profile *profile;
+    const struct pprof_options *options;
+    FILE *out;
+    z_stream gzip;
+    uint8_t *packed; /* array: messages that await compression */
+    struct interner strings, mappings, functions;
+    uint32_t *locations; /* by frame id; 0 until written */
+    uint32_t location_count;
+    uint64_t *stack;      /* array, reused by each sample */
+    Pprof__Label *labels; /* likewise */
+};
+
+static void flush(struct encoder *encoder, int mode)
+{
+    z_stream *gzip = &encoder->gzip;
+    if (encoder->options->uncompressed) {
+        fwrite(encoder->packed, 1, array_length(encoder->packed), encoder->out);
+    } else {
+        gzip->next_in = encoder->packed;
+        gzip->avail_in = array_length(encoder->packed);
+        do {
+            uint8_t chunk[16 * KIB];
+            gzip->next_out = chunk;
+            gzip->avail_out = sizeof(chunk);
+            deflate(gzip, mode);
+            fwrite(chunk, 1, sizeof(chunk) - gzip->avail_out, encoder->out);
+        } while (gzip->avail_out == 0);
+    }
+    array_clear(encoder->packed);
+}
+
+static void emit(struct encoder *encoder, const Pprof__Profile *part)
+{
+    size_t size = pprof__profile__get_packed_size(part);
+    pprof__profile__pack(part, array_extend(encoder->packed, size));
+    if (array_length(encoder->packed) >= 64 * KIB)
+        flush(encoder, Z_NO_FLUSH);
+}
+
+/* Adds `item` to the repeated field `field` of the file. */
+#define EMIT_ITEM(encoder, field, item)                                                            \
+    do {                                                                                           \
+        __typeof__(item) only = (item);                                                            \
+        Pprof__Profile part = PPROF__PROFILE__INIT;                                                \
+        part.n_##field = 1;                                                                        \
+        part.field = &only;                                                                        \
+        emit(encoder, &part);                                                                      \
+    } while (0)
+
+static int64_t index_of_text(struct encoder *encoder, const char *text)
+{
+    return interner_add(&encoder->strings, text, strlen(text));
+}
+
+static int64_t index_of_string(struct encoder *encoder, string_id id)
+{
+    return index_of_text(encoder, profile_string(encoder->profile, id));
+}
+
+/* Numbers keys from 1, and tells whether this one is new. */
+static bool number(struct interner *table, const void *key, size_t size, uint64_t *id)
+{
+    uint32_t known = interner_count(table);
+    *id = interner_add(table, key, size) + 1;
+    return *id > known;
+}
+
+static uint64_t mapping_of(struct encoder *encoder, const struct frame *frame)
+{
+    const string_id key[] = {frame->binary, frame->build_id};
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    if (!number(&encoder->mappings, key, sizeof(key), &mapping.id))
+        return mapping.id;
+    mapping.memory_limit = MAPPING_SIZE;
+    mapping.filename = frame->binary ? index_of_string(encoder, frame->binary)
+                                     : index_of_text(encoder, PPROF_PYTHON_MAPPING);
+    mapping.build_id = index_of_string(encoder, frame->build_id);
+    /* Or else readers would look for the binary, to find the names again. */
+    mapping.has_functions = mapping.has_filenames = true;
+    mapping.has_line_numbers = mapping.has_inline_frames = true;
+    EMIT_ITEM(encoder, mapping, &mapping);
+    return mapping.id;
+}
+
+static uint64_t function_of(struct encoder *encoder, const struct frame *frame)
+{
+    const uint32_t key[] = {frame->kind, frame->name, frame->file, frame->short_file,
+                            frame->first_line};
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    if (!number(&encoder->functions, key, sizeof(key), &function.id))
+        return function.id;
+    /* With a system_name, pprof would take <module> for a C++ template and remove it. */
+    function.name = index_of_string(encoder, frame->name);
+    function.filename = index_of_string(encoder, frame->file);
+    function.start_line = frame->first_line;
+    function.short_filename = index_of_string(encoder, frame->short_file);
+    function.kind = index_of_text(encoder, frame_kind_name(frame->kind));
+    EMIT_ITEM(encoder, function, &function);
+    return function.id;
+}
+
+static uint64_t location_of(struct encoder *encoder, frame_id id)
+{
+    if (encoder->locations[id])
+        return encoder->locations[id];
+    const struct frame *frame = profile_frame(encoder->profile, id);
+    Pprof__Line line = PPROF__LINE__INIT;
+    line.function_id = function_of(encoder, frame);
+    line.line = frame->line;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = encoder->locations[id] = ++encoder->location_count;
+    location.mapping_id = mapping_of(encoder, frame);
+    location.address = frame->offset;
+    location.n_line = 1;
+    location.line = (Pprof__Line *[]){&line};
+    EMIT_ITEM(encoder, location, &location);
+    return location.id;
+}
+
+static void push_label(struct encoder *encoder, const char *key, const char *text, uint64_t value)
+{
+    if (!*key || (!*text && !value))
+        return;
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = index_of_text(encoder, key);
+    label.str = index_of_text(encoder, text);
+    label.num = (int64_t)value;
+    array_push(encoder->labels, label);
+}
+
+static void push_text_label_if_absent(struct encoder *encoder, const char *key, const char *text)
+{
+    int64_t index = index_of_text(encoder, key);
+    array_each(label, encoder->labels)
+        if (label->key == index)
+            return;
+    push_label(encoder, key, text, 0);
+}
+
+static void collect_labels(struct encoder *encoder, const struct sample *total)
+{
+    const struct profile *profile = encoder->profile;
+    const struct origin *origin = profile_origin(profile, total->origin);
+    struct labels labels = profile_labels(profile, origin->labels);
+    array_clear(encoder->labels);
+    for (size_t i = 0; i < labels.count; i++)
+        push_label(encoder, profile_string(profile, labels.items[i].key),
+                   profile_string(profile, labels.items[i].value), 0);
+    if (!encoder->options->omit_states && total->state != THREAD_RUNNING)
+        push_text_label_if_absent(encoder, PPROF_LABEL_STATE, thread_state_name(total->state));
+    if (encoder->options->omit_ids)
+        return;
+    push_text_label_if_absent(encoder, PPROF_LABEL_THREAD_NAME,
+                              profile_string(profile, origin->thread_name));
+    push_label(encoder, PPROF_LABEL_PID, "", origin->pid);
+    push_label(encoder, PPROF_LABEL_TID, "", origin->tid);
+    push_label(encoder, PPROF_LABEL_IDENT, "", origin->ident);
+}
+
+static void emit_sample(struct encoder *encoder, const struct sample *total)
+{
+    struct stack stack = profile_stack(encoder->profile, total->stack);
+    array_clear(encoder->stack);
+    for (size_t i = stack.depth; i-- > 0;)
+        array_push(encoder->stack, location_of(encoder, stack.frames[i]));
+    collect_labels(encoder, total);
+    AUTO_ARRAY Pprof__Label **labels = NULL;
+    array_each(label, encoder->labels)
+        array_push(labels, label);
+
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.n_location_id = stack.depth;
+    sample.location_id = encoder->stack;
+    sample.n_value = 2;
+    sample.value = (int64_t[]){(int64_t)total->count, (int64_t)total->nanoseconds};
+    sample.n_label = array_length(labels);
+    sample.label = labels;
+    EMIT_ITEM(encoder, sample, &sample);
+}
+
+static int64_t text_comment(struct encoder *encoder, const char *key, const char *value)
+{
+    AUTO_FREE char *comment = xasprintf(PPROF_COMMENT_PREFIX "%s=%s", key, value);
+    return *value ? index_of_text(encoder, comment) : 0;
+}
+
+static int64_t number_comment(struct encoder *encoder, const char *key, uint64_t value)
+{
+    AUTO_FREE char *text = xasprintf("%" PRIu64, value);
+    return value ? text_comment(encoder, key, text) : 0;
+}
+
+/* Gives an array. */
+static int64_t *collect_comments(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    const struct pprof_options *options = encoder->options;
+    const struct profile_info *info = profile_info(profile);
+    struct losses losses = options->first_sample ? (struct losses){0} : info->losses;
+    const int64_t facts[] = {
+        text_comment(encoder, "mode", profile_mode_name(info->mode)),
+        number_comment(encoder, "rate", info->rate),
+        text_comment(encoder, "sampler", profile_string(profile, info->sampler)),
+        text_comment(encoder, "title",
+                     profile_string(profile, options->omit_title ? 0 : info->title)),
+        number_comment(encoder, "overrun", losses.overrun),
+        number_comment(encoder, "torn", losses.torn),
+        number_comment(encoder, "unreadable", losses.unreadable),
+        number_comment(encoder, "cut", losses.cut),
+    };
+    int64_t *comments = NULL;
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (facts[i])
+            array_push(comments, facts[i]);
+    for (const char *const *more = options->comments; more && *more; more++)
+        array_push(comments, index_of_text(encoder, *more));
+    return comments;
+}
+
+static Pprof__ValueType value_type(struct encoder *encoder, const char *type, const char *unit)
+{
+    Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+    value.type = index_of_text(encoder, type);
+    value.unit = index_of_text(encoder, unit);
+    return value;
+}
+
+static void emit_header(struct encoder *encoder)
+{
+    const struct profile_info *info = profile_info(encoder->profile);
+    const char *measure = info->mode == PROFILE_GIL ? "gil_wait" : profile_mode_name(info->mode);
+    Pprof__ValueType count = value_type(encoder, "samples", "count");
+    Pprof__ValueType time = value_type(encoder, measure, "nanoseconds");
+    AUTO_ARRAY int64_t *comments = collect_comments(encoder);
+
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.n_sample_type = 2;
+    header.sample_type = (Pprof__ValueType *[]){&count, &time};
+    header.period_type = &time;
+    header.period = info->rate ? (int64_t)(SECOND / info->rate) : 0;
+    header.time_nanos = (int64_t)info->start_unix;
+    header.duration_nanos = (int64_t)info->duration;
+    header.n_comment = array_length(comments);
+    header.comment = comments;
+    /* Folded input has counts and no times. */
+    size_t total_count;
+    const struct sample *totals = profile_totals(encoder->profile, &total_count);
+    if (total_count && !info->rate && !totals[0].nanoseconds)
+        header.default_sample_type = count.type;
+    emit(encoder, &header);
+}
+
+static void emit_profile(struct encoder *encoder)
+{
+    index_of_text(encoder, "");
+    emit_header(encoder);
+    mapping_of(encoder, &(struct frame){0}); /* readers take the first for the program */
+
+    const struct pprof_options *options = encoder->options;
+    size_t end;
+    const struct sample *totals = profile_totals(encoder->profile, &end);
+    if (options->sample_limit)
+        end = MIN(end, options->first_sample + options->sample_limit);
+    for (size_t i = options->first_sample; i < end; i++)
+        emit_sample(encoder, &totals[i]);
+
+    array_each(string, encoder->strings.items)
+        EMIT_ITEM(encoder, string_table,
+                  ((ProtobufCBinaryData){string->size, (uint8_t *)string->data}));
+    flush(encoder, Z_FINISH);
+}
+
+void pprof_write(const struct profile *profile, const struct pprof_options *options, FILE *out)
+{
+    struct encoder encoder = {.profile = profile, .options = options, .out = out};
+    encoder.locations = xcalloc(profile_frame_count(profile), sizeof(*encoder.locations));
+    array_reserve(encoder.packed, 64 * KIB);
+    if (deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                     GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        abort(); /* out of memory */
+    emit_profile(&encoder);
+    deflateEnd(&encoder.gzip);
+    interner_free(&encoder.strings);
+    interner_free(&encoder.mappings);
+    interner_free(&encoder.functions);
+    array_free(encoder.packed);
+    array_free(encoder.stack);
+    array_free(encoder.labels);
+    free(encoder.locations);
+}
+
+bool write_pprof(const struct profile *profile, UNUSED const struct format_options *options,
+                 FILE *out, UNUSED struct error *err)
+{
+    pprof_write(profile, &(struct pprof_options){0}, out);
+    return true;
+}

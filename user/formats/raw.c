@@ -1,0 +1,50 @@
+/* Folded stacks: "outer;inner COUNT", one line for each distinct stack, in order of their text. */
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/text_buffer.h"
+#include "base/util.h"
+#include "formats/escape.h"
+#include "formats/writers.h"
+#include "profile/call_tree.h"
+
+static char *escape_label(const char *label)
+{
+    struct text_buffer buffer;
+    put_field(label, ";", text_buffer_open(&buffer));
+    return text_buffer_close(&buffer);
+}
+
+static void put_lines(const struct call_tree *tree, char *const *labels, FILE *out)
+{
+    AUTO_ARRAY const char **path = NULL;
+    for (uint32_t index = CALL_TREE_ROOT; (index = call_tree_next(tree, index, true));) {
+        const struct call_node *node = &tree->nodes[index];
+        array_resize(path, node->depth);
+        array_last(path) = labels[node->label];
+        if (!node->own[SIDE_MAIN].count)
+            continue;
+        for (size_t i = 0; i < node->depth; i++) {
+            fputs(path[i], out);
+            fputc(i + 1 < node->depth ? ';' : ' ', out);
+        }
+        fprintf(out, "%" PRIu64 "\n", node->own[SIDE_MAIN].count);
+    }
+}
+
+bool write_raw(const struct profile *profile, UNUSED const struct format_options *options,
+               FILE *out, UNUSED struct error *err)
+{
+    AUTO(call_tree_deinit) struct call_tree tree;
+    call_tree_init(&tree);
+    call_tree_add(&tree, profile, SIDE_MAIN);
+    call_tree_sort(&tree);
+
+    AUTO_ARRAY char **labels = NULL;
+    array_each(label, tree.labels.items)
+        array_push(labels, escape_label(label->data));
+    put_lines(&tree, labels, out);
+    array_each(label, labels)
+        free(*label);
+    return true;
+}

@@ -1,0 +1,10 @@
+/* The `write` function of each format. Others reach them through format.h. */
+#pragma once
+
+#include "formats/format.h"
+
+typedef bool format_writer(const struct profile *profile, const struct format_options *options,
+                           FILE *out, struct error *err);
+
+format_writer write_pprof;
+format_writer write_raw;

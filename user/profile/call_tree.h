@@ -1,0 +1,77 @@
+/* Stacks merged from the root by their frames' labels, so that several profiles can share a tree.
+ * Nothing here recurses, so depth is no limit. */
+#pragma once
+
+#include "base/interner.h"
+#include "profile/profile.h"
+
+#define CALL_TREE_ROOT 0
+
+struct weight {
+    uint64_t count;
+    uint64_t nanoseconds;
+};
+
+/* A comparison adds its older profile as the baseline. */
+enum tree_side {
+    SIDE_MAIN,
+    SIDE_BASELINE,
+    SIDE_COUNT,
+};
+
+struct call_node {
+    uint32_t parent;       /* always an earlier node */
+    uint32_t first_child;  /* 0 for none; set by call_tree_sort */
+    uint32_t next_sibling; /* likewise */
+    uint32_t label;        /* in the tree's labels */
+    uint32_t depth;        /* the root's is 0 */
+    uint32_t kind;         /* enum frame_kind */
+    struct weight own[SIDE_COUNT];
+    struct weight total[SIDE_COUNT];
+};
+
+struct call_tree {
+    struct call_node *nodes; /* array; the root is labelled "all" */
+    struct interner labels;
+    struct map children; /* by parent and label */
+};
+
+void call_tree_init(struct call_tree *tree);
+void call_tree_deinit(struct call_tree *tree);
+
+void call_tree_add(struct call_tree *tree, const struct profile *profile, enum tree_side side);
+/* Links each node's children in the order of their labels. Call it after the last call_tree_add. */
+void call_tree_sort(struct call_tree *tree);
+/* The node after `index`, parents before children, or CALL_TREE_ROOT after the last. Without
+ * `descend`, skips the node's descendants. */
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t index, bool descend);
+
+static inline const char *call_tree_label(const struct call_tree *tree,
+                                          const struct call_node *node)
+{
+    return interner_get(&tree->labels, node->label).data;
+}
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+    sum->count += more.count;
+    sum->nanoseconds += more.nanoseconds;
+}
+
+static inline struct weight sample_weight(const struct sample *sample)
+{
+    return (struct weight){sample->count, sample->nanoseconds};
+}
+
+/* What to size and rank `part` by: time, unless `whole` has none, as in folded input. */
+static inline uint64_t weight_measure(struct weight part, struct weight whole)
+{
+    return whole.nanoseconds ? part.nanoseconds : part.count;
+}
+
+/* From 0 to 1. */
+static inline double weight_share(struct weight part, struct weight whole)
+{
+    uint64_t all = weight_measure(whole, whole);
+    return all ? (double)weight_measure(part, whole) / (double)all : 0;
+}

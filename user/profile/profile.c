@@ -1,0 +1,225 @@
+/* Each table of a profile is an interner; the totals are an array with a hash index. */
+#include "profile/profile.h"
+
+#include "base/array.h"
+#include "base/interner.h"
+#include "base/text.h"
+#include "profile/spool.h"
+
+#define STATE_BITS 3
+#define INDEX_BYTES_PER_TOTAL 48
+
+_Static_assert(sizeof(struct frame) == 40, "a frame is interned by its bytes");
+_Static_assert(sizeof(struct origin) == 24, "an origin is interned by its bytes");
+_Static_assert(THREAD_STATE_COUNT <= 1 << STATE_BITS, "a state must fit in the key of a total");
+
+struct profile {
+    struct profile_info info;
+    struct interner strings, frames, stacks, labels, origins;
+    struct sample *totals; /* array */
+    struct map total_indexes;
+    uint64_t ticks;
+    struct spool *timeline;
+};
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = xcalloc(1, sizeof(*profile));
+    profile_intern_string(profile, "");
+    profile_intern_frame(profile, &(struct frame){0});
+    profile_intern_stack(profile, &(frame_id){0}, 0);
+    profile_intern_labels(profile, NULL, 0);
+    profile_intern_origin(profile, &(struct origin){0});
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    interner_free(&profile->strings);
+    interner_free(&profile->frames);
+    interner_free(&profile->stacks);
+    interner_free(&profile->labels);
+    interner_free(&profile->origins);
+    array_free(profile->totals);
+    map_free(&profile->total_indexes);
+    spool_destroy(profile->timeline);
+    free(profile);
+}
+
+struct profile_info *profile_edit_info(struct profile *profile)
+{
+    return &profile->info;
+}
+
+const struct profile_info *profile_info(const struct profile *profile)
+{
+    return &profile->info;
+}
+
+size_t profile_bytes(const struct profile *profile)
+{
+    return profile->strings.bytes + profile->frames.bytes + profile->stacks.bytes +
+           profile->labels.bytes + profile->origins.bytes +
+           array_length(profile->totals) * (sizeof(struct sample) + INDEX_BYTES_PER_TOTAL);
+}
+
+string_id profile_intern_text(struct profile *profile, const char *bytes, size_t size)
+{
+    if (!size)
+        return interner_add(&profile->strings, "", 0);
+    if (utf8_is_clean(bytes, size))
+        return interner_add(&profile->strings, bytes, size);
+    AUTO_FREE char *clean = utf8_clean(bytes, size);
+    return interner_add(&profile->strings, clean, strlen(clean));
+}
+
+string_id profile_intern_string(struct profile *profile, const char *text)
+{
+    return profile_intern_text(profile, text, strlen(text));
+}
+
+frame_id profile_intern_frame(struct profile *profile, const struct frame *frame)
+{
+    return interner_add(&profile->frames, frame, sizeof(*frame));
+}
+
+frame_id profile_intern_named_frame(struct profile *profile, enum frame_kind kind, const char *name)
+{
+    struct frame frame = {.kind = kind, .name = profile_intern_string(profile, name)};
+    return profile_intern_frame(profile, &frame);
+}
+
+stack_id profile_intern_stack(struct profile *profile, const frame_id *frames, size_t depth)
+{
+    return interner_add(&profile->stacks, frames, depth * sizeof(*frames));
+}
+
+/* Orders labels by key, and equal keys by their place in the caller's list. */
+static int compare_label_pointers(const void *left, const void *right)
+{
+    const struct label *a = *(const struct label *const *)left;
+    const struct label *b = *(const struct label *const *)right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (a > b) - (a < b);
+}
+
+labels_id profile_intern_labels(struct profile *profile, const struct label *labels, size_t count)
+{
+    AUTO_ARRAY const struct label **sorted = NULL;
+    for (size_t i = 0; i < count; i++)
+        array_push(sorted, &labels[i]);
+    array_sort(sorted, compare_label_pointers);
+
+    AUTO_ARRAY struct label *unique = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (i + 1 == count || sorted[i + 1]->key != sorted[i]->key)
+            array_push(unique, *sorted[i]);
+    return interner_add(&profile->labels, unique, array_length(unique) * sizeof(*unique));
+}
+
+origin_id profile_intern_origin(struct profile *profile, const struct origin *origin)
+{
+    return interner_add(&profile->origins, origin, sizeof(*origin));
+}
+
+const char *profile_string(const struct profile *profile, string_id id)
+{
+    return interner_get(&profile->strings, id).data;
+}
+
+const struct frame *profile_frame(const struct profile *profile, frame_id id)
+{
+    return interner_get(&profile->frames, id).data;
+}
+
+struct stack profile_stack(const struct profile *profile, stack_id id)
+{
+    struct interned stack = interner_get(&profile->stacks, id);
+    return (struct stack){stack.data, stack.size / sizeof(frame_id)};
+}
+
+struct labels profile_labels(const struct profile *profile, labels_id id)
+{
+    struct interned labels = interner_get(&profile->labels, id);
+    return (struct labels){labels.data, labels.size / sizeof(struct label)};
+}
+
+const struct origin *profile_origin(const struct profile *profile, origin_id id)
+{
+    return interner_get(&profile->origins, id).data;
+}
+
+uint32_t profile_string_count(const struct profile *profile)
+{
+    return interner_count(&profile->strings);
+}
+
+uint32_t profile_frame_count(const struct profile *profile)
+{
+    return interner_count(&profile->frames);
+}
+
+uint32_t profile_stack_count(const struct profile *profile)
+{
+    return interner_count(&profile->stacks);
+}
+
+uint32_t profile_origin_count(const struct profile *profile)
+{
+    return interner_count(&profile->origins);
+}
+
+void profile_add(struct profile *profile, const struct sample *sample)
+{
+    uint64_t key =
+        (uint64_t)sample->stack << 32 | (uint64_t)sample->origin << STATE_BITS | sample->state;
+    const uint64_t *index = map_find(&profile->total_indexes, key);
+    if (index) {
+        profile->totals[*index].count += sample->count;
+        profile->totals[*index].nanoseconds += sample->nanoseconds;
+    } else {
+        map_put(&profile->total_indexes, key, array_length(profile->totals));
+        array_push(profile->totals, *sample);
+    }
+    profile->ticks += sample->count;
+    if (profile->timeline)
+        spool_append(profile->timeline, sample);
+}
+
+const struct sample *profile_totals(const struct profile *profile, size_t *count)
+{
+    *count = array_length(profile->totals);
+    return profile->totals;
+}
+
+uint64_t profile_ticks(const struct profile *profile)
+{
+    return profile->ticks;
+}
+
+bool profile_keep_timeline(struct profile *profile, struct error *err)
+{
+    if (!profile->timeline)
+        profile->timeline = spool_create(err);
+    return profile->timeline;
+}
+
+bool profile_has_timeline(const struct profile *profile)
+{
+    return profile->timeline;
+}
+
+bool profile_check_timeline(const struct profile *profile, struct error *err)
+{
+    return !profile->timeline || spool_check(profile->timeline, err);
+}
+
+bool profile_replay(const struct profile *profile,
+                    void (*visit)(void *context, const struct sample *sample), void *context,
+                    struct error *err)
+{
+    if (!profile->timeline)
+        return error_set(err, "the profile does not say when its samples were taken");
+    return spool_replay(profile->timeline, visit, context, err);
+}
