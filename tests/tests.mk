@@ -2,31 +2,38 @@
 
 JOBS   ?= $(shell nproc)
 FILTER ?= *
+# scripts/check sets WERROR=-Werror.
+C_OPTIONS += $(WERROR)
 
 SANITIZED := $(BUILD)/sanitized
 SANITIZE  := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
 TEST_OPTIONS := -Itests -DPROJECT_ROOT='"$(CURDIR)"' -DBUILD_FOLDER='"$(abspath $(BUILD))"'
-# Runs the suite $(1) and leaves its results in $(1).json.
-run_suite = $(1) --jobs $(JOBS) --filter '$(FILTER)' --json=$(1).json
+# Each suite leaves SUITE.tap in RESULTS, where scripts/check adds them up.
+SUITES  := unit e2e
+RESULTS := $(BUILD)/results
+CRITERION_OPTIONS = --jobs $(JOBS) --filter '$(FILTER)' --tap=$(RESULTS)/$@.tap
 
-.PHONY: test unit e2e
+.PHONY: test $(SUITES)
 
 test:
-	$(MAKE) unit
-	$(MAKE) e2e
+	@status=0; for suite in $(SUITES); do $(MAKE) $$suite || status=1; done; exit $$status
+
+$(SUITES): | $(RESULTS)
+$(RESULTS):
+	mkdir -p $@
 
 # Criterion passes a test that leaks, so any sanitizer report fails the run.
 unit:
 	$(MAKE) --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)' HARDENING= \
 		$(SANITIZED)/unit-tests
 	@rm -f $(SANITIZED)/report.*
-	ASAN_OPTIONS=log_path=$(abspath $(SANITIZED))/report $(call run_suite,$(SANITIZED)/unit-tests); \
+	ASAN_OPTIONS=log_path=$(abspath $(SANITIZED))/report $(SANITIZED)/unit-tests $(CRITERION_OPTIONS); \
 		status=$$?; ! cat $(SANITIZED)/report.* 2>/dev/null && exit $$status
 
 e2e: $(BUILD)/e2e-tests $(BUILD)/pybpf
-	$(call run_suite,$<)
+	$< $(CRITERION_OPTIONS)
 
 $(BUILD)/tests/%.o: C_OPTIONS += $(TEST_OPTIONS)
 
@@ -39,4 +46,5 @@ $(BUILD)/e2e-tests: $(call objects_in,tests/e2e)
 $(BUILD)/unit-tests $(BUILD)/e2e-tests: $(call objects_in,tests/support) $(BUILD)/libpybpf.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcriterion
 
+include tests/lint.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)
