@@ -30,7 +30,7 @@ void require_bpf(void)
 const char *require_tool(const char *name)
 {
     const char *path = getenv("PATH");
-    char *folders = textf("%s:/usr/sbin:%s/peers/bin", path ? path : "", pythons_folder());
+    char *folders = textf("%s/%s/bin:%s:/usr/sbin", pythons_folder(), name, path ? path : "");
     for (const char *folder; (folder = strsep(&folders, ":"));) {
         const char *candidate = textf("%s/%s", folder, name);
         if (access(candidate, X_OK) == 0)
