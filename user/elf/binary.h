@@ -8,6 +8,7 @@
 
 struct binary;
 struct binary_cache;
+struct elf_file;
 
 struct binary_cache *binary_cache_create(void);
 void binary_cache_destroy(struct binary_cache *cache);
@@ -40,3 +41,10 @@ bool binary_segment(const struct binary *binary, size_t index, struct extent *se
                     uint32_t *flags);
 /* The file's own bytes at an address, in place; NULL unless all of them are in the file. */
 const void *binary_bytes(struct binary *binary, struct extent extent);
+
+struct elf_file *binary_file(struct binary *binary);
+/* Takes one more reference. */
+struct binary *binary_retain(struct binary *binary);
+/* What the unwinder has learnt of the file, or NULL. It lives as long as the binary. */
+void *binary_attachment(const struct binary *binary);
+void binary_attach(struct binary *binary, void *attachment, void (*destroy)(void *attachment));

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/cleanup.h"
+
 struct memory {
     /* All or nothing. Sets errno on failure: EFAULT, ESRCH or EPERM. */
     bool (*read)(struct memory *memory, uint64_t address, void *buffer, size_t size);
@@ -33,6 +35,8 @@ struct live_memory {
 };
 
 void live_memory_init(struct live_memory *live, pid_t pid);
+/* Picks another thread that still has the address space. False, with ESRCH, when none has. */
+bool live_memory_change_reader(struct live_memory *live);
 
 /* Keeps the pages that were read, so that a walk over nearby objects takes few system calls. Only
  * for memory that does not change until page_cache_reset. */
@@ -40,5 +44,6 @@ struct page_cache;
 
 struct page_cache *page_cache_create(void);
 void page_cache_destroy(struct page_cache *cache);
+DEFINE_CLEANUP(struct page_cache, page_cache_destroy)
 /* Forgets every page, in constant time, and gives the cached view of `source`. */
 struct memory *page_cache_reset(struct page_cache *cache, struct memory *source);

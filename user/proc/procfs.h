@@ -9,6 +9,8 @@
 /* Fails when /proc is absent or belongs to another PID namespace. */
 bool procfs_check(struct error *err);
 
+/* Opens /proc/PID/NAME. -1 sets errno. */
+int procfs_open(pid_t pid, const char *name, int flags);
 /* The whole of /proc/PID/NAME with a NUL after it, up to `limit` bytes. NULL sets errno. `size` may
  * be NULL. */
 char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size);
@@ -28,6 +30,8 @@ struct task_status {
 
 /* `tid` is any process or thread. False sets errno. */
 bool procfs_status(pid_t tid, struct task_status *status);
+/* An array of its supplementary groups. */
+gid_t *procfs_groups(pid_t tid);
 /* Whether any of its threads still runs. A zombie does not. */
 bool procfs_is_alive(pid_t pid);
 

@@ -43,5 +43,10 @@ void live_space_init(struct live_space *live, pid_t pid);
 /* Frees the mappings. */
 void space_deinit(struct space *space);
 
+/* Whether both map the same file. */
+bool mapping_same_file(const struct mapping *a, const struct mapping *b);
+/* Takes the path as the kernel spells it, with " (deleted)" where that applies. */
+void mapping_set_path(struct mapping *mapping, const char *path);
+
 /* NULL when nothing is mapped there. */
 const struct mapping *space_mapping_at(const struct space *space, uint64_t address);

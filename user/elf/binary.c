@@ -1,0 +1,260 @@
+/* The cache of binaries, and where a process has loaded one. */
+#include "elf/binary.h"
+
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/map.h"
+#include "base/util.h"
+#include "elf/symbols.h"
+
+/* Binaries that nobody holds are kept for the next process, up to this many. */
+#define UNUSED_MAX 128
+#define PAGE_SIZE_MAX (64 * KIB)
+#define HEADER_PAGE_SIZE (4 * KIB)
+
+struct binary {
+    struct elf_file *file;
+    size_t references; /* the cache holds one */
+    uint64_t last_use;
+    uint64_t mapped_as; /* its key in `by_mapping` */
+    void *attachment;
+    void (*destroy_attachment)(void *attachment);
+};
+
+struct binary_cache {
+    struct map by_identity;
+    struct map by_mapping; /* for when the file can no longer be opened; holds no reference */
+    uint64_t clock;
+    size_t trim_at;
+};
+
+struct binary_cache *binary_cache_create(void)
+{
+    return xcalloc(1, sizeof(struct binary_cache));
+}
+
+void binary_cache_destroy(struct binary_cache *cache)
+{
+    if (!cache)
+        return;
+    for (size_t i = 0; i < map_length(&cache->by_identity); i++)
+        binary_release(map_pointer_at(&cache->by_identity, i));
+    map_free(&cache->by_identity);
+    map_free(&cache->by_mapping);
+    free(cache);
+}
+
+struct binary *binary_retain(struct binary *binary)
+{
+    binary->references++;
+    return binary;
+}
+
+void binary_release(struct binary *binary)
+{
+    if (!binary || --binary->references > 0)
+        return;
+    if (binary->attachment)
+        binary->destroy_attachment(binary->attachment);
+    elf_file_destroy(binary->file);
+    free(binary);
+}
+
+static void forget(struct binary_cache *cache, size_t index)
+{
+    struct binary *binary = map_pointer_at(&cache->by_identity, index);
+    if (map_get_pointer(&cache->by_mapping, binary->mapped_as) == binary)
+        map_remove(&cache->by_mapping, binary->mapped_as);
+    map_remove(&cache->by_identity, cache->by_identity.entries[index].key);
+    binary_release(binary);
+}
+
+/* Drops unheld binaries that none of the last UNUSED_MAX requests was for. */
+static void trim(struct binary_cache *cache)
+{
+    for (size_t i = map_length(&cache->by_identity); i-- > 0;) {
+        const struct binary *binary = map_pointer_at(&cache->by_identity, i);
+        if (binary->references == 1 && binary->last_use + UNUSED_MAX < cache->clock)
+            forget(cache, i);
+    }
+    cache->trim_at = map_length(&cache->by_identity) + UNUSED_MAX;
+}
+
+static struct binary *remember(struct binary_cache *cache, uint64_t identity, struct elf_file *file)
+{
+    if (!file)
+        return NULL;
+    if (map_length(&cache->by_identity) >= cache->trim_at)
+        trim(cache);
+    struct binary *binary = xcalloc(1, sizeof(*binary));
+    *binary = (struct binary){.file = file, .references = 1};
+    map_put_pointer(&cache->by_identity, identity, binary);
+    return binary;
+}
+
+static uint64_t mapping_key(const struct mapping *mapping)
+{
+    uint64_t parts[] = {mapping->device, mapping->inode};
+    return hash_bytes(parts, sizeof(parts));
+}
+
+static struct binary *from_file(struct binary_cache *cache, int fd, const struct mapping *mapping)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return NULL;
+    uint64_t parts[] = {status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                        status.st_mtim.tv_nsec};
+    uint64_t identity = hash_bytes(parts, sizeof(parts));
+    struct binary *binary = map_get_pointer(&cache->by_identity, identity);
+    if (!binary && (binary = remember(cache, identity, elf_file_open(fd)))) {
+        binary->mapped_as = mapping_key(mapping);
+        map_put_pointer(&cache->by_mapping, binary->mapped_as, binary);
+    }
+    return binary;
+}
+
+/* The nearest mapping of the file's start, at or before `mapping`. */
+static const struct mapping *first_mapping(const struct space *space, const struct mapping *mapping)
+{
+    const struct mapping *at = space_mapping_at(space, mapping->start);
+    while (at && !(at->offset == 0 && mapping_same_file(at, mapping)))
+        at = at == space->mappings ? NULL : at - 1;
+    return at;
+}
+
+/* A process can change what it has mapped, so such a copy is not shared with others. */
+static struct binary *from_memory(struct binary_cache *cache, struct space *space,
+                                  const struct mapping *mapping)
+{
+    const struct mapping *first = first_mapping(space, mapping);
+    char page[HEADER_PAGE_SIZE];
+    if (!first || !memory_read(space->memory, first->start, page, sizeof(page)))
+        return NULL;
+    uint64_t parts[] = {hash_bytes(page, sizeof(page)), first->start, space->pid};
+    uint64_t identity = hash_bytes(parts, sizeof(parts));
+    struct binary *binary = map_get_pointer(&cache->by_identity, identity);
+    return binary ? binary : remember(cache, identity, elf_file_from_memory(space->memory, first));
+}
+
+struct binary *binary_acquire(struct binary_cache *cache, struct space *space,
+                              const struct mapping *mapping)
+{
+    if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0)
+        return NULL;
+    AUTO_CLOSE int fd = mapping->inode ? space->open_mapped(space, mapping) : -1;
+    struct binary *binary = fd >= 0 ? from_file(cache, fd, mapping)
+                                    : map_get_pointer(&cache->by_mapping, mapping_key(mapping));
+    /* Reading the memory of a mapped device can have effects. */
+    if (!binary && fd < 0 && strncmp(mapping->path, "/dev/", strlen("/dev/")) != 0)
+        binary = from_memory(cache, space, mapping);
+    if (!binary)
+        return NULL;
+    binary->last_use = ++cache->clock;
+    return binary_retain(binary);
+}
+
+static bool segment_is_loaded(const Elf64_Phdr *segment, const struct space *space,
+                              const struct mapping *file, uint64_t bias)
+{
+    uint64_t address = bias + segment->p_vaddr;
+    const struct mapping *mapping = space_mapping_at(space, address);
+    if (!mapping || ((segment->p_flags & PF_X) && !mapping->executable))
+        return false;
+    /* Some programs move their code to anonymous huge pages. */
+    if (!mapping_same_file(mapping, file))
+        return (segment->p_flags & PF_X) && !mapping->inode;
+    return mapping->offset + (address - mapping->start) == segment->p_offset;
+}
+
+static bool is_loaded_at(const struct elf_file *file, const struct space *space,
+                         const struct mapping *mapping, uint64_t bias)
+{
+    array_each(segment, file->segments) {
+        if (segment->p_type == PT_LOAD && segment->p_filesz &&
+            !segment_is_loaded(segment, space, mapping, bias))
+            return false;
+    }
+    return true;
+}
+
+bool binary_load_bias(const struct binary *binary, const struct space *space,
+                      const struct mapping *mapping, uint64_t *bias)
+{
+    /* Two segments can share a page of the file, so try each that may be the mapped one. */
+    array_each(segment, binary->file->segments) {
+        if (segment->p_type != PT_LOAD || mapping->offset + PAGE_SIZE_MAX <= segment->p_offset ||
+            mapping->offset >= segment->p_offset + segment->p_filesz)
+            continue;
+        uint64_t guess = mapping->start - mapping->offset + segment->p_offset - segment->p_vaddr;
+        if (is_loaded_at(binary->file, space, mapping, guess)) {
+            *bias = guess;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool symbol_extent(const Elf64_Sym *entry, struct extent *symbol)
+{
+    if (entry)
+        *symbol = (struct extent){entry->st_value, entry->st_size};
+    return entry;
+}
+
+bool binary_exported_symbol(struct binary *binary, const char *name, struct extent *symbol)
+{
+    return symbol_extent(elf_file_exported_symbol(binary->file, name), symbol);
+}
+
+bool binary_any_symbol(struct binary *binary, const char *name, struct extent *symbol)
+{
+    if (binary_exported_symbol(binary, name, symbol))
+        return true;
+    struct symbol_table table = symbol_table_full(binary->file);
+    return symbol_extent(symbol_table_search(&table, name), symbol);
+}
+
+bool binary_section(struct binary *binary, const char *name, struct extent *section)
+{
+    const Elf64_Shdr *header = elf64_getshdr(elf_file_section(binary->file, name));
+    if (header)
+        *section = (struct extent){header->sh_addr, header->sh_size};
+    return header;
+}
+
+bool binary_segment(const struct binary *binary, size_t index, struct extent *segment,
+                    uint32_t *flags)
+{
+    array_each(header, binary->file->segments) {
+        if (header->p_type == PT_LOAD && index-- == 0) {
+            *segment = (struct extent){header->p_vaddr, header->p_memsz};
+            *flags = header->p_flags;
+            return true;
+        }
+    }
+    return false;
+}
+
+const void *binary_bytes(struct binary *binary, struct extent extent)
+{
+    return elf_file_bytes(binary->file, extent.address, extent.size);
+}
+
+struct elf_file *binary_file(struct binary *binary)
+{
+    return binary->file;
+}
+
+void *binary_attachment(const struct binary *binary)
+{
+    return binary->attachment;
+}
+
+void binary_attach(struct binary *binary, void *attachment, void (*destroy)(void *attachment))
+{
+    binary->attachment = attachment;
+    binary->destroy_attachment = destroy;
+}

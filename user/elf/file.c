@@ -1,0 +1,217 @@
+/* Opens ELF files with libelf, on top of an image. */
+#include "elf/file.h"
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/util.h"
+
+#define SEGMENTS_MAX 256
+#define FROM_MEMORY_MAX (256 * MIB)
+#define NOTES_MAX (64 * KIB)
+
+static bool is_supported(const Elf64_Ehdr *header)
+{
+    return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+           header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB &&
+           header->e_type != ET_CORE && header->e_phnum <= SEGMENTS_MAX;
+}
+
+static bool read_segments(struct elf_file *file, const Elf64_Ehdr *header)
+{
+    size_t size = header->e_phnum * sizeof(Elf64_Phdr);
+    const void *table = image_fetch(&file->image, header->e_phoff, size);
+    if (table && size)
+        memcpy(array_extend(file->segments, header->e_phnum), table, size);
+    return table;
+}
+
+/* Takes over `file`, whose image is ready. */
+static struct elf_file *parse(struct elf_file *unparsed)
+{
+    AUTO(elf_file_destroyp) struct elf_file *file = unparsed;
+    Elf64_Ehdr *header = image_fetch(&file->image, 0, sizeof(*header));
+    if (!header || !is_supported(header) || !read_segments(file, header))
+        return NULL;
+    if (!header->e_shnum || header->e_shoff % sizeof(uint64_t) ||
+        !image_fetch(&file->image, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)))
+        header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    elf_version(EV_CURRENT);
+    file->elf = elf_memory((char *)file->image.bytes, file->image.size);
+    return file->elf && elf_kind(file->elf) == ELF_K_ELF ? TAKE(file) : NULL;
+}
+
+struct elf_file *elf_file_open(int fd)
+{
+    Elf64_Ehdr header;
+    struct stat status;
+    /* The size comes first: files under /proc have none, and reading one can block. */
+    if (fstat(fd, &status) != 0 || status.st_size < (off_t)sizeof(header) ||
+        pread(fd, &header, sizeof(header), 0) != sizeof(header) || !is_supported(&header))
+        return NULL;
+    AUTO(elf_file_destroyp) struct elf_file *file = xcalloc(1, sizeof(*file));
+    return image_init_file(&file->image, fd, status.st_size) ? parse(TAKE(file)) : NULL;
+}
+
+struct elf_file *elf_file_from_bytes(const void *bytes, size_t size)
+{
+    AUTO(elf_file_destroyp) struct elf_file *file = xcalloc(1, sizeof(*file));
+    if (!image_init_blank(&file->image, size))
+        return NULL;
+    memcpy(file->image.bytes, bytes, size);
+    return parse(TAKE(file));
+}
+
+/* Leaves zeroes where a page cannot be read. */
+static void copy_readable(struct memory *memory, uint64_t address, uint8_t *to, size_t size)
+{
+    if (memory_read(memory, address, to, size))
+        return;
+    for (size_t done = 0, part; done < size; done += part) {
+        part = MIN(size - done, 4 * KIB - (address + done) % (4 * KIB));
+        memory_read(memory, address + done, to + done, part);
+    }
+}
+
+/* Gives how much of the file the segments cover, or 0 when that is past the limit. */
+static size_t loaded_size(const Elf64_Phdr *segments, size_t count)
+{
+    size_t size = 0;
+    size_t total = 0;
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (segment->p_offset > FROM_MEMORY_MAX || segment->p_filesz > FROM_MEMORY_MAX - total)
+            return 0;
+        size = MAX(size, segment->p_offset + segment->p_filesz);
+        total += segment->p_filesz;
+    }
+    return size;
+}
+
+struct elf_file *elf_file_from_memory(struct memory *memory, const struct mapping *first)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[SEGMENTS_MAX];
+    if (!memory_read(memory, first->start, &header, sizeof(header)) || !is_supported(&header) ||
+        !memory_read(memory, first->start + header.e_phoff, segments,
+                     header.e_phnum * sizeof(*segments)))
+        return NULL;
+    AUTO(elf_file_destroyp) struct elf_file *file = xcalloc(1, sizeof(*file));
+    if (!image_init_blank(&file->image, loaded_size(segments, header.e_phnum)))
+        return NULL;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (segment->p_offset == 0)
+            file->relocated_by = first->start - segment->p_vaddr;
+        copy_readable(memory, file->relocated_by + segment->p_vaddr,
+                      file->image.bytes + segment->p_offset, segment->p_filesz);
+    }
+    return parse(TAKE(file));
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    image_deinit(&file->image);
+    array_free(file->segments);
+    free(file);
+}
+
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+    array_each(segment, file->segments) {
+        if (segment->p_type == type)
+            return segment;
+    }
+    return NULL;
+}
+
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset,
+                     uint64_t *available)
+{
+    array_each(segment, file->segments) {
+        uint64_t within = address - segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && within < segment->p_filesz) {
+            *offset = segment->p_offset + within;
+            *available = segment->p_filesz - within;
+            return true;
+        }
+    }
+    return false;
+}
+
+const void *elf_file_bytes(struct elf_file *file, uint64_t address, uint64_t size)
+{
+    uint64_t offset, available;
+    if (!elf_file_offset(file, address, &offset, &available) || size > available)
+        return NULL;
+    return image_fetch(&file->image, offset, size);
+}
+
+const void *elf_file_section_bytes(struct elf_file *file, Elf_Scn *section, size_t *size)
+{
+    const Elf64_Shdr *header = elf64_getshdr(section);
+    if (!header || header->sh_type == SHT_NOBITS)
+        return NULL;
+    *size = header->sh_size;
+    return image_fetch(&file->image, header->sh_offset, header->sh_size);
+}
+
+const char *elf_file_section_name(struct elf_file *file, Elf_Scn *section)
+{
+    size_t index, size;
+    const Elf64_Shdr *header = elf64_getshdr(section);
+    if (!header || elf_getshdrstrndx(file->elf, &index) != 0 ||
+        !elf_file_section_bytes(file, elf_getscn(file->elf, index), &size))
+        return "";
+    const char *name = elf_strptr(file->elf, index, header->sh_name);
+    return name ? name : "";
+}
+
+Elf_Scn *elf_file_section(struct elf_file *file, const char *name)
+{
+    Elf_Scn *section = elf_nextscn(file->elf, NULL);
+    while (section && !text_equal(elf_file_section_name(file, section), name))
+        section = elf_nextscn(file->elf, section);
+    return section;
+}
+
+void build_id_to_hex(const uint8_t *bytes, size_t size, char hex[2 * BUILD_ID_MAX + 1])
+{
+    hex[0] = '\0';
+    for (size_t i = 0; size <= BUILD_ID_MAX && i < size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
+}
+
+static void find_build_id(struct elf_file *file, uint64_t offset, uint64_t size, char *hex)
+{
+    if (size > NOTES_MAX || !image_fetch(&file->image, offset, size))
+        return;
+    Elf_Data *data = elf_getdata_rawchunk(file->elf, offset, size, ELF_T_NHDR);
+    GElf_Nhdr note;
+    size_t name, value;
+    for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &value));) {
+        const uint8_t *bytes = data->d_buf;
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
+            memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
+            build_id_to_hex(bytes + value, note.n_descsz, hex);
+    }
+}
+
+void elf_file_build_id(struct elf_file *file, char hex[2 * BUILD_ID_MAX + 1])
+{
+    hex[0] = '\0';
+    const Elf64_Shdr *section = elf64_getshdr(elf_file_section(file, ".note.gnu.build-id"));
+    if (section)
+        find_build_id(file, section->sh_offset, section->sh_size, hex);
+    array_each(segment, file->segments) {
+        if (!hex[0] && segment->p_type == PT_NOTE)
+            find_build_id(file, segment->p_offset, segment->p_filesz, hex);
+    }
+}

@@ -1,0 +1,43 @@
+/* A 64-bit little-endian ELF file, mapped or holding debug information: its segments, sections and
+ * notes. A damaged section table costs only the sections. */
+#pragma once
+
+#include <libelf.h>
+
+#include "base/cleanup.h"
+#include "elf/image.h"
+#include "proc/space.h"
+
+#define BUILD_ID_MAX 64
+
+struct elf_file {
+    struct image image;
+    Elf *elf; /* over the image, so a section must be fetched before libelf or libdw reads it */
+    Elf64_Phdr *segments;  /* array */
+    uint64_t relocated_by; /* read from memory: what the loader may have added to dynamic entries */
+};
+
+/* These give NULL for anything but such a file. */
+struct elf_file *elf_file_open(int fd);
+struct elf_file *elf_file_from_bytes(const void *bytes, size_t size);
+/* Puts the file together again from its segments. `first` maps the file's start. */
+struct elf_file *elf_file_from_memory(struct memory *memory, const struct mapping *first);
+void elf_file_destroy(struct elf_file *file);
+DEFINE_CLEANUP(struct elf_file, elf_file_destroy)
+
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+/* Where in the file an address lies, and how many bytes of its segment follow. */
+bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset,
+                     uint64_t *available);
+/* NULL unless all the bytes are in the file. */
+const void *elf_file_bytes(struct elf_file *file, uint64_t address, uint64_t size);
+
+/* NULL when the file has no such section. */
+Elf_Scn *elf_file_section(struct elf_file *file, const char *name);
+const char *elf_file_section_name(struct elf_file *file, Elf_Scn *section);
+/* A section's bytes as stored, or NULL. `section` may be NULL. */
+const void *elf_file_section_bytes(struct elf_file *file, Elf_Scn *section, size_t *size);
+
+/* In hex; "" when there is none. */
+void elf_file_build_id(struct elf_file *file, char hex[2 * BUILD_ID_MAX + 1]);
+void build_id_to_hex(const uint8_t *bytes, size_t size, char hex[2 * BUILD_ID_MAX + 1]);

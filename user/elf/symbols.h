@@ -1,0 +1,27 @@
+/* The symbol tables of an ELF file. */
+#pragma once
+
+#include "elf/file.h"
+
+/* A zeroed struct is an empty table. Offsets are into the file. */
+struct symbol_table {
+    struct elf_file *file;
+    uint64_t entries;
+    size_t count;
+    uint64_t names;
+    uint64_t names_end;
+};
+
+/* .symtab */
+struct symbol_table symbol_table_full(struct elf_file *file);
+/* .dynsym, found as the loader finds it, so that no section table is needed. */
+struct symbol_table symbol_table_dynamic(struct elf_file *file);
+
+/* All `count` entries, or NULL. */
+const Elf64_Sym *symbol_table_entries(const struct symbol_table *table);
+/* "" when the name is damaged. */
+const char *symbol_table_name(const struct symbol_table *table, uint32_t name);
+
+/* These find only what the file defines. The second goes through the dynamic hash table. */
+const Elf64_Sym *symbol_table_search(const struct symbol_table *table, const char *name);
+const Elf64_Sym *elf_file_exported_symbol(struct elf_file *file, const char *name);

@@ -1,0 +1,174 @@
+/* Whatever might wait for a file system runs on a thread of its own, which can be abandoned, and
+ * which can take on the target's credentials without having to give them back. */
+#include "proc/lookup.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/fsuid.h>
+#include <sys/syscall.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/util.h"
+
+#define PATIENCE SECOND
+#define HELPER_STACK_SIZE (256 * KIB)
+
+struct lookup {
+    atomic_bool parted; /* set by whichever of helper and caller leaves first */
+    int root;
+    char *path;
+    bool for_reading;
+    bool as_user;
+    struct credentials user;
+    int result;
+    int error;
+};
+
+/* While one helper hangs, no other is started. */
+static atomic_int abandoned_helpers;
+
+bool stat_cached(int fd, struct statx *status)
+{
+    return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, status) == 0;
+}
+
+int reopen_regular(int handle)
+{
+    struct statx status;
+    if (!stat_cached(handle, &status))
+        return -1;
+    if (!S_ISREG(status.stx_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+    char path[48];
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+    /* O_NONBLOCK: do not wait for the holder of a lease. */
+    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static int resolve(int root, const char *path, uint64_t restrictions)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = restrictions | RESOLVE_NO_MAGICLINKS | (path[0] == '/' ? RESOLVE_IN_ROOT : 0),
+    };
+    return syscall(SYS_openat2, root, path, &how, sizeof(how));
+}
+
+/* The C library's setgroups would change every thread. */
+static bool become_on_this_thread(const struct credentials *user)
+{
+    if (geteuid() != 0 || user->uid == 0)
+        return true;
+    if (syscall(SYS_setgroups, user->group_count, user->groups) != 0)
+        return false;
+    setfsgid(user->gid);
+    setfsuid(user->uid);
+    return (gid_t)setfsgid(-1) == user->gid && (uid_t)setfsuid(-1) == user->uid;
+}
+
+static int perform(const struct lookup *lookup)
+{
+    if (lookup->as_user && !become_on_this_thread(&lookup->user))
+        return -1;
+    AUTO_CLOSE int handle = resolve(lookup->root, lookup->path, 0);
+    if (handle < 0 && errno == ENOSYS) /* before Linux 5.6 */
+        handle = openat(lookup->root, lookup->path + strspn(lookup->path, "/"), O_PATH | O_CLOEXEC);
+    return handle >= 0 && lookup->for_reading ? reopen_regular(handle) : take_fd(&handle);
+}
+
+static void lookup_destroy(struct lookup *lookup)
+{
+    cleanup_close(&lookup->root);
+    cleanup_close(&lookup->result);
+    free((void *)lookup->user.groups);
+    free(lookup->path);
+    free(lookup);
+}
+
+static void *helper_main(void *argument)
+{
+    struct lookup *lookup = argument;
+    lookup->result = perform(lookup);
+    lookup->error = errno;
+    if (atomic_exchange(&lookup->parted, true)) {
+        lookup_destroy(lookup);
+        abandoned_helpers--;
+    }
+    return NULL;
+}
+
+static bool start_helper(pthread_t *thread, struct lookup *lookup)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, HELPER_STACK_SIZE);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, &attributes, helper_main, lookup) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+/* False when the helper is left to run on, and then owns `lookup`. */
+static bool await_helper(pthread_t thread, struct lookup *lookup)
+{
+    struct timespec deadline = timespec_from(clock_unix() + PATIENCE);
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+        return true;
+    if (atomic_exchange(&lookup->parted, true))
+        return pthread_join(thread, NULL) == 0;
+    abandoned_helpers++;
+    pthread_detach(thread);
+    return false;
+}
+
+static int run_on_helper(int root, const char *path, bool for_reading,
+                         const struct credentials *user)
+{
+    struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+    lookup->root = fcntl(root, F_DUPFD_CLOEXEC, 0);
+    lookup->path = xstrdup(path);
+    lookup->for_reading = for_reading;
+    lookup->result = -1;
+    lookup->error = ETIMEDOUT;
+    if (user) {
+        size_t size = user->group_count * sizeof(gid_t);
+        lookup->as_user = true;
+        lookup->user = *user;
+        lookup->user.groups = size ? xmemdup(user->groups, size) : NULL;
+    }
+    pthread_t thread;
+    if (abandoned_helpers <= 0 && start_helper(&thread, lookup) && !await_helper(thread, lookup)) {
+        errno = ETIMEDOUT;
+        return -1;
+    }
+    int result = take_fd(&lookup->result);
+    int error = lookup->error;
+    lookup_destroy(lookup);
+    errno = error;
+    return result;
+}
+
+bool lookup_exists(int root, const char *path)
+{
+    AUTO_CLOSE int handle = resolve(root, path, RESOLVE_CACHED);
+    if (handle < 0 && errno != ENOENT && errno != ENOTDIR)
+        handle = run_on_helper(root, path, false, NULL);
+    return handle >= 0;
+}
+
+int lookup_open(int root, const char *path, const struct credentials *user)
+{
+    AUTO_CLOSE int handle = resolve(root, path, RESOLVE_CACHED);
+    if (handle < 0 && errno == ENOENT)
+        return -1;
+    return run_on_helper(root, path, true, user);
+}

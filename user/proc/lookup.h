@@ -1,0 +1,26 @@
+/* Following paths that a target names. Such a path may lead to a FIFO, a device, a file that its
+ * user may not read, or a file system that never answers. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+/* Whose rights a lookup has, where we are root. */
+struct credentials {
+    uid_t uid;
+    gid_t gid;
+    const gid_t *groups;
+    size_t group_count;
+};
+
+/* These take `root` as "/" for an absolute path and as the working directory for a relative one.
+ * They give up with ETIMEDOUT after a second. */
+bool lookup_exists(int root, const char *path);
+/* A read-only descriptor of a regular file, or -1. `user` may be NULL, for our own rights. */
+int lookup_open(int root, const char *path, const struct credentials *user);
+
+/* A read-only descriptor of the regular file behind the O_PATH descriptor `handle`, or -1. */
+int reopen_regular(int handle);
+/* What is cached of a file: no file system is asked. */
+bool stat_cached(int fd, struct statx *status);

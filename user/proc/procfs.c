@@ -1,0 +1,245 @@
+/* Readers of the files under /proc/PID. */
+#include "proc/procfs.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/util.h"
+
+#define COMMAND_LINE_MAX (4 * KIB)
+#define STATUS_MAX MIB /* a process may be in 65,536 groups */
+#define CHILDREN_MAX (32 * MIB)
+
+int procfs_open(pid_t pid, const char *name, int flags)
+{
+    char path[128];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size)
+{
+    AUTO_CLOSE int fd = procfs_open(pid, name, O_RDONLY);
+    if (fd < 0)
+        return NULL;
+    size_t capacity = MIN(limit, 4 * KIB);
+    size_t used = 0;
+    AUTO_FREE char *text = xrealloc(NULL, capacity + 1);
+    while (used < limit) {
+        if (used == capacity) {
+            capacity = MIN(limit, capacity * 4);
+            text = xrealloc(text, capacity + 1);
+        }
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, text + used, capacity - used));
+        if (got < 0)
+            return NULL;
+        if (got == 0)
+            break;
+        used += got;
+    }
+    text[used] = '\0';
+    if (size)
+        *size = used;
+    return TAKE(text);
+}
+
+/* What follows `key`, which starts with a newline; "" when it is absent. */
+static const char *status_field(const char *status, const char *key)
+{
+    const char *line = strstr(status, key);
+    return line ? line + strlen(key) : "";
+}
+
+/* Steps over the next number on the line. */
+static bool next_number(const char **at, unsigned long *number)
+{
+    *at += strspn(*at, " \t");
+    if (**at < '0' || **at > '9')
+        return false;
+    char *end;
+    *number = strtoul(*at, &end, 10);
+    *at = end;
+    return true;
+}
+
+/* The field's `index`th number, or its last if it has fewer, or 0. */
+static unsigned long status_number(const char *status, const char *key, size_t index)
+{
+    const char *at = status_field(status, key);
+    unsigned long number = 0;
+    while (next_number(&at, &number) && index > 0)
+        index--;
+    return number;
+}
+
+bool procfs_check(struct error *err)
+{
+    char self[32] = "";
+    bool present = readlink("/proc/self", self, sizeof(self) - 1) > 0;
+    if (present && strtol(self, NULL, 10) == getpid())
+        return true;
+    if (present || access("/proc/version", F_OK) == 0)
+        error_set(err, "/proc belongs to another PID namespace");
+    else
+        error_set(err, "/proc is not mounted");
+    return error_remedy(err, "mount this namespace's own: mount -t proc proc /proc");
+}
+
+bool procfs_status(pid_t tid, struct task_status *status)
+{
+    AUTO_FREE char *text = procfs_read(tid, "status", STATUS_MAX, NULL);
+    if (!text)
+        return false;
+    *status = (struct task_status){
+        .state = *status_field(text, "\nState:\t"),
+        .pid = status_number(text, "\nTgid:", 0),
+        .parent = status_number(text, "\nPPid:", 0),
+        .tracer = status_number(text, "\nTracerPid:", 0),
+        .inner_tid = status_number(text, "\nNSpid:", SIZE_MAX),
+        .uid = status_number(text, "\nUid:", 1),
+        .gid = status_number(text, "\nGid:", 1),
+        .threads = status_number(text, "\nThreads:", 0),
+    };
+    if (!status->inner_tid)
+        status->inner_tid = tid;
+    if (*status_field(text, "\nKthread:"))
+        status->kernel_thread = status_number(text, "\nKthread:", 0);
+    else
+        status->kernel_thread = !*status_field(text, "\nVmSize:") && !strchr("ZX", status->state);
+    const char *name = status_field(text, "Name:\t");
+    snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
+    return true;
+}
+
+gid_t *procfs_groups(pid_t tid)
+{
+    AUTO_FREE char *text = procfs_read(tid, "status", STATUS_MAX, NULL);
+    const char *at = text ? status_field(text, "\nGroups:") : "";
+    gid_t *groups = NULL;
+    for (unsigned long group; next_number(&at, &group);)
+        array_push(groups, group);
+    return groups;
+}
+
+bool procfs_is_alive(pid_t pid)
+{
+    struct task_status status;
+    /* A main thread that has exited stays a zombie for as long as the others run. */
+    return procfs_status(pid, &status) && (!strchr("ZX", status.state) || status.threads > 1);
+}
+
+static pid_t *list_ids(const char *path)
+{
+    AUTO_CLOSEDIR DIR *directory = opendir(path);
+    pid_t *ids = NULL;
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        const char *name = entry->d_name;
+        unsigned long id;
+        if (next_number(&name, &id))
+            array_push(ids, id);
+    }
+    return ids;
+}
+
+pid_t *procfs_threads(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    return list_ids(path);
+}
+
+pid_t *procfs_processes(void)
+{
+    return list_ids("/proc");
+}
+
+/* For kernels without CONFIG_PROC_CHILDREN. */
+static pid_t *search_children(pid_t pid)
+{
+    AUTO_ARRAY pid_t *processes = procfs_processes();
+    pid_t *children = NULL;
+    array_each(process, processes) {
+        struct task_status status;
+        if (procfs_status(*process, &status) && status.parent == pid)
+            array_push(children, *process);
+    }
+    return children;
+}
+
+pid_t *procfs_children(pid_t pid)
+{
+    if (access("/proc/thread-self/children", F_OK) != 0)
+        return search_children(pid);
+    AUTO_ARRAY pid_t *threads = procfs_threads(pid);
+    pid_t *children = NULL;
+    array_each(tid, threads) {
+        char name[48];
+        snprintf(name, sizeof(name), "task/%d/children", *tid);
+        AUTO_FREE char *text = procfs_read(pid, name, CHILDREN_MAX, NULL);
+        const char *at = text ? text : "";
+        for (unsigned long child; next_number(&at, &child);)
+            array_push(children, child);
+    }
+    return children;
+}
+
+/* An exited main thread has no command line and no executable, so ask the others. */
+static char *ask_any_thread(pid_t pid, char *(*ask)(pid_t tid))
+{
+    char *answer = ask(pid);
+    AUTO_ARRAY pid_t *threads = answer ? NULL : procfs_threads(pid);
+    for (size_t i = 0; !answer && i < array_length(threads); i++)
+        answer = threads[i] == pid ? NULL : ask(threads[i]);
+    return answer;
+}
+
+/* As clean UTF-8 within the limit, cut between characters. */
+static char *clean_command(const char *bytes, size_t size)
+{
+    char *text = utf8_clean(bytes, size);
+    size_t length = strnlen(text, COMMAND_LINE_MAX);
+    while ((text[length] & 0xc0) == 0x80)
+        length--;
+    text[length] = '\0';
+    return text;
+}
+
+static char *read_arguments(pid_t tid)
+{
+    size_t size = 0;
+    AUTO_FREE char *bytes = procfs_read(tid, "cmdline", COMMAND_LINE_MAX + UTF8_MAX, &size);
+    if (!bytes)
+        return NULL;
+    while (size > 0 && bytes[size - 1] == '\0')
+        size--;
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = bytes[i] ? bytes[i] : ' ';
+    return size ? clean_command(bytes, size) : NULL;
+}
+
+char *procfs_command_line(pid_t pid)
+{
+    char *arguments = ask_any_thread(pid, read_arguments);
+    if (arguments)
+        return arguments;
+    struct task_status status;
+    AUTO_FREE char *name = xasprintf("[%s]", procfs_status(pid, &status) ? status.name : "exited");
+    return clean_command(name, strlen(name));
+}
+
+static char *read_executable(pid_t tid)
+{
+    char link[32];
+    char path[PATH_MAX];
+    snprintf(link, sizeof(link), "/proc/%d/exe", tid);
+    ssize_t length = readlink(link, path, sizeof(path));
+    return length > 0 ? xasprintf("%.*s", (int)length, path) : NULL;
+}
+
+char *procfs_executable(pid_t pid)
+{
+    return ask_any_thread(pid, read_executable);
+}
