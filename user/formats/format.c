@@ -9,11 +9,33 @@
 
 static const struct format formats[] = {
     {
+        .name = "flamegraph",
+        .extension = "svg",
+        .what = "flamegraph data",
+        .write = write_flamegraph,
+    },
+    {
         .name = "raw",
         .extension = "txt",
         .what = "raw flamegraph data",
         .hint = "Draw it with `pybpf report -f flamegraph`, or any tool that reads folded stacks",
         .write = write_raw,
+    },
+    {
+        .name = "speedscope",
+        .extension = "json",
+        .what = "speedscope file",
+        .hint = "Open it at https://www.speedscope.app/",
+        .timeline = true,
+        .write = write_speedscope,
+    },
+    {
+        .name = "chrometrace",
+        .extension = "json",
+        .what = "chrome trace",
+        .hint = "Open it at https://ui.perfetto.dev/",
+        .timeline = true,
+        .write = write_chrometrace,
     },
     {
         .name = "pprof",
@@ -22,6 +44,20 @@ static const struct format formats[] = {
         .hint = "Read it with `pybpf report` or `go tool pprof`",
         .binary = true,
         .write = write_pprof,
+    },
+    {
+        .name = "perf-script",
+        .extension = "perf",
+        .what = "perf script text",
+        .hint = "Open it at https://profiler.firefox.com/",
+        .timeline = true,
+        .write = write_perf_script,
+    },
+    {
+        .name = "text",
+        .extension = "txt",
+        .what = "table of functions",
+        .write = write_text,
     },
 };
 

@@ -265,10 +265,7 @@ static void emit_header(struct encoder *encoder)
     header.duration_nanos = (int64_t)info->duration;
     header.n_comment = array_length(comments);
     header.comment = comments;
-    /* Folded input has counts and no times. */
-    size_t total_count;
-    const struct sample *totals = profile_totals(encoder->profile, &total_count);
-    if (total_count && !info->rate && !totals[0].nanoseconds)
+    if (!profile_is_timed(encoder->profile))
         header.default_sample_type = count.type;
     emit(encoder, &header);
 }

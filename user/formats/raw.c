@@ -1,7 +1,7 @@
 /* Folded stacks: "outer;inner COUNT", one line for each distinct stack, in order of their text. */
 #include <inttypes.h>
 
-#include "base/array.h"
+#include "base/string_array.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
@@ -40,11 +40,9 @@ bool write_raw(const struct profile *profile, UNUSED const struct format_options
     call_tree_add(&tree, profile, SIDE_MAIN);
     call_tree_sort(&tree);
 
-    AUTO_ARRAY char **labels = NULL;
+    AUTO_STRINGS char **labels = NULL;
     array_each(label, tree.labels.items)
         array_push(labels, escape_label(label->data));
     put_lines(&tree, labels, out);
-    array_each(label, labels)
-        free(*label);
     return true;
 }

@@ -18,7 +18,7 @@ struct profile {
     struct interner strings, frames, stacks, labels, origins;
     struct sample *totals; /* array */
     struct map total_indexes;
-    uint64_t ticks;
+    uint64_t ticks, nanoseconds;
     struct spool *timeline;
 };
 
@@ -183,6 +183,7 @@ void profile_add(struct profile *profile, const struct sample *sample)
         array_push(profile->totals, *sample);
     }
     profile->ticks += sample->count;
+    profile->nanoseconds += sample->nanoseconds;
     if (profile->timeline)
         spool_append(profile->timeline, sample);
 }
@@ -196,6 +197,11 @@ const struct sample *profile_totals(const struct profile *profile, size_t *count
 uint64_t profile_ticks(const struct profile *profile)
 {
     return profile->ticks;
+}
+
+bool profile_is_timed(const struct profile *profile)
+{
+    return profile->nanoseconds || !profile->ticks;
 }
 
 bool profile_keep_timeline(struct profile *profile, struct error *err)

@@ -156,6 +156,8 @@ void profile_add(struct profile *profile, const struct sample *sample);
 const struct sample *profile_totals(const struct profile *profile, size_t *count);
 /* The sum of every sample's count. */
 uint64_t profile_ticks(const struct profile *profile);
+/* False when its samples have counts and no nanoseconds. */
+bool profile_is_timed(const struct profile *profile);
 
 /* From now on, also spools each sample to a temporary file. */
 bool profile_keep_timeline(struct profile *profile, struct error *err);

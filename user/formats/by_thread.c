@@ -1,0 +1,110 @@
+/* Each thread fills a small block, and full blocks go to a temporary file, each naming the place
+ * that is set aside for the thread's next. */
+#include "formats/by_thread.h"
+
+#include "base/array.h"
+#include "base/output.h"
+#include "base/util.h"
+
+#define STEPS_PER_BLOCK 255
+
+struct block {
+    struct step steps[STEPS_PER_BLOCK];
+    uint64_t next;
+};
+
+struct chain {
+    uint64_t first, next; /* places in the file, in blocks */
+    uint64_t length;
+    struct step *pending; /* array */
+};
+
+struct by_thread {
+    const struct timeline *timeline;
+    struct chain *chains; /* by thread */
+    FILE *file;
+    uint64_t places_taken;
+    int failure; /* an errno value */
+};
+
+static void write_block(struct by_thread *sorted, struct chain *chain)
+{
+    if (!chain->length++)
+        chain->first = chain->next = sorted->places_taken++;
+    struct block block = {.next = sorted->places_taken++};
+    memcpy(block.steps, chain->pending, sizeof(block.steps));
+    int fd = fileno(sorted->file);
+    lseek(fd, (off_t)(chain->next * sizeof(block)), SEEK_SET);
+    sorted->failure = sorted->failure ?: write_fully(fd, &block, sizeof(block));
+    chain->next = block.next;
+    array_clear(chain->pending);
+}
+
+static void add_sample(void *context, const struct sample *sample)
+{
+    struct by_thread *sorted = context;
+    struct chain *chain = &sorted->chains[sorted->timeline->threads_of_origins[sample->origin]];
+    array_push(chain->pending,
+               (struct step){sample->nanoseconds, MIN(sample->count, UINT32_MAX), sample->stack});
+    if (array_length(chain->pending) == STEPS_PER_BLOCK)
+        write_block(sorted, chain);
+}
+
+static bool add_samples(struct by_thread *sorted, struct error *err)
+{
+    const struct profile *profile = sorted->timeline->profile;
+    if (profile_has_timeline(profile))
+        return profile_replay(profile, add_sample, sorted, err);
+    size_t count;
+    const struct sample *totals = profile_totals(profile, &count);
+    for (size_t i = 0; i < count; i++)
+        add_sample(sorted, &totals[i]);
+    return true;
+}
+
+struct by_thread *by_thread_create(const struct timeline *timeline, struct error *err)
+{
+    AUTO(by_thread_destroyp) struct by_thread *sorted = xcalloc(1, sizeof(*sorted));
+    sorted->timeline = timeline;
+    sorted->chains = xcalloc(array_length(timeline->threads) + 1, sizeof(*sorted->chains));
+    sorted->file = temporary_file(err);
+    if (!sorted->file || !add_samples(sorted, err))
+        return NULL;
+    if (sorted->failure) {
+        error_set_errno(err, sorted->failure, "cannot sort the timeline in a temporary file");
+        error_remedy(err, "set TMPDIR to a folder with more room, or lower --rate");
+        return NULL;
+    }
+    return TAKE(sorted);
+}
+
+void by_thread_destroy(struct by_thread *sorted)
+{
+    if (!sorted)
+        return;
+    for (size_t i = 0; i < array_length(sorted->timeline->threads); i++)
+        array_free(sorted->chains[i].pending);
+    cleanup_fclose(&sorted->file);
+    free(sorted->chains);
+    free(sorted);
+}
+
+bool by_thread_replay(const struct by_thread *sorted, uint32_t thread,
+                      void (*visit)(void *context, const struct step *step, uint64_t index),
+                      void *context, struct error *err)
+{
+    const struct chain *chain = &sorted->chains[thread];
+    struct block block = {.next = chain->first};
+    uint64_t index = 0;
+    for (uint64_t left = chain->length; left; left--) {
+        ssize_t got =
+            pread(fileno(sorted->file), &block, sizeof(block), (off_t)(block.next * sizeof(block)));
+        if (got != sizeof(block))
+            return error_set_errno(err, got < 0 ? errno : EIO, "cannot read the timeline back");
+        for (size_t i = 0; i < STEPS_PER_BLOCK; i++)
+            visit(context, &block.steps[i], index++);
+    }
+    array_each(step, chain->pending)
+        visit(context, step, index++);
+    return true;
+}

@@ -1,0 +1,198 @@
+/* Trace Event JSON, for Perfetto: a frame is a slice for as long as its thread's samples agree on
+ * it. Where threads were seen waiting, each has a second track with its states. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/string_array.h"
+#include "base/text_buffer.h"
+#include "base/util.h"
+#include "formats/escape.h"
+#include "formats/timeline.h"
+#include "formats/writers.h"
+#include "profile/names.h"
+
+/* Added to a tid to make the id of its track of states. Linux's own ids stay under 1 << 22. */
+#define STATE_TRACK (UINT32_C(1) << 30)
+
+struct track {
+    const struct timeline_thread *thread;
+    bool open;
+    stack_id stack;
+    uint32_t state;
+    uint64_t state_start;
+    uint64_t end; /* of the last sample */
+};
+
+struct trace {
+    struct timeline timeline;
+    FILE *out;
+    struct track *tracks; /* array, by thread */
+    char **openings;      /* array, by frame number: the start of each of its events */
+    bool show_states;
+    bool has_events;
+    uint64_t longest_gap; /* between the samples of a thread that ran all the time */
+};
+
+static const struct {
+    const char *name;
+    const char *colour; /* from the trace viewer's reserved names */
+} states[THREAD_STATE_COUNT] = {
+    [THREAD_RUNNING] = {"running", "rail_response"},
+    [THREAD_HOLDING_GIL] = {"holding the GIL", "thread_state_running"},
+    [THREAD_RUNNABLE] = {"waiting for a CPU", "thread_state_runnable"},
+    [THREAD_WAITING_GIL] = {"waiting for the GIL", "terrible"},
+    [THREAD_WAITING] = {"sleeping", "thread_state_sleeping"},
+};
+
+static FILE *next_event(struct trace *trace)
+{
+    if (trace->has_events)
+        fputs(",\n", trace->out);
+    trace->has_events = true;
+    return trace->out;
+}
+
+static uint64_t microseconds(const struct trace *trace, uint64_t time)
+{
+    uint64_t start = profile_info(trace->timeline.profile)->start;
+    return time > start ? (time - start) / MICROSECOND : 0;
+}
+
+static char *make_opening(const struct profile *profile, const struct frame *frame)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    fputs("{\"args\":{\"filename\":", out);
+    put_json_string(frame_path(profile, frame), out);
+    fputs(",\"line\":", out);
+    put_json_line(frame->line, out);
+    fprintf(out, "},\"cat\":\"%s\",\"name\":", frame_kind_name(frame->kind));
+    put_json_string(profile_string(profile, frame->name), out);
+    return text_buffer_close(&buffer);
+}
+
+static void put_edge(struct trace *trace, const struct track *track, frame_id frame, char phase,
+                     uint64_t time)
+{
+    fprintf(next_event(trace),
+            "%s,\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 "}",
+            trace->openings[trace->timeline.numbers_of_frames[frame]], phase, track->thread->pid,
+            track->thread->tid, microseconds(trace, time));
+}
+
+static void change_stack(struct trace *trace, struct track *track, stack_id next, uint64_t time)
+{
+    const uint32_t *numbers = trace->timeline.numbers_of_frames;
+    struct stack from = profile_stack(trace->timeline.profile, track->stack);
+    struct stack to = profile_stack(trace->timeline.profile, next);
+    size_t shared = 0;
+    while (shared < MIN(from.depth, to.depth) &&
+           numbers[from.frames[shared]] == numbers[to.frames[shared]])
+        shared++;
+    for (size_t i = from.depth; i > shared; i--)
+        put_edge(trace, track, from.frames[i - 1], 'E', time);
+    for (size_t i = shared; i < to.depth; i++)
+        put_edge(trace, track, to.frames[i], 'B', time);
+    track->stack = next;
+}
+
+static void end_state(struct trace *trace, const struct track *track, uint64_t time)
+{
+    uint64_t start = microseconds(trace, track->state_start);
+    uint64_t length = microseconds(trace, time) - start;
+    if (!trace->show_states || !length)
+        return;
+    fprintf(next_event(trace),
+            "{\"cat\":\"state\",\"name\":\"%s\",\"cname\":\"%s\",\"ph\":\"X\",\"pid\":%" PRIu32
+            ",\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 ",\"dur\":%" PRIu64 "}",
+            states[track->state].name, states[track->state].colour, track->thread->pid,
+            track->thread->tid + STATE_TRACK, start, length);
+}
+
+static void close_track(struct trace *trace, struct track *track)
+{
+    if (!track->open)
+        return;
+    change_stack(trace, track, 0, track->end);
+    end_state(trace, track, track->end);
+    track->open = false;
+}
+
+static void add_sample(void *context, const struct sample *sample)
+{
+    struct trace *trace = context;
+    struct track *track = &trace->tracks[trace->timeline.threads_of_origins[sample->origin]];
+    uint64_t start = MAX(sample->time, track->end);
+    if (start - track->end > trace->longest_gap)
+        close_track(trace, track);
+    if (track->open && track->state != sample->state)
+        end_state(trace, track, start);
+    if (!track->open || track->state != sample->state) {
+        track->state = sample->state;
+        track->state_start = start;
+    }
+    change_stack(trace, track, sample->stack, start);
+    track->end = MAX(start, sample->time + sample->nanoseconds);
+    track->open = true;
+}
+
+static void put_track_name(struct trace *trace, uint32_t pid, uint32_t tid, const char *name,
+                           size_t place)
+{
+    AUTO_FREE char *opening = xasprintf(
+        "{\"ph\":\"M\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":0,\"name\":", pid, tid);
+    fprintf(next_event(trace), "%s\"thread_name\",\"args\":{\"name\":", opening);
+    put_json_string(name, trace->out);
+    fputs("}}", trace->out);
+    fprintf(next_event(trace), "%s\"thread_sort_index\",\"args\":{\"sort_index\":%zu}}", opening,
+            place);
+}
+
+static void add_track(struct trace *trace, const struct timeline_thread *thread)
+{
+    size_t place = 2 * array_length(trace->tracks);
+    array_push(trace->tracks, (struct track){.thread = thread});
+    AUTO_FREE char *name =
+        *thread->name ? xstrdup(thread->name) : xasprintf("Thread %" PRIu32, thread->tid);
+    AUTO_FREE char *state_name = xasprintf("%s (state)", name);
+    put_track_name(trace, thread->pid, thread->tid, name, place + 1);
+    if (trace->show_states)
+        put_track_name(trace, thread->pid, thread->tid + STATE_TRACK, state_name, place);
+}
+
+static bool has_waits(const struct profile *profile)
+{
+    size_t count;
+    const struct sample *totals = profile_totals(profile, &count);
+    for (size_t i = 0; i < count; i++)
+        if (totals[i].state != THREAD_RUNNING && totals[i].state != THREAD_HOLDING_GIL)
+            return true;
+    return false;
+}
+
+bool write_chrometrace(const struct profile *profile, UNUSED const struct format_options *options,
+                       FILE *out, struct error *err)
+{
+    uint32_t rate = profile_info(profile)->rate;
+    struct trace trace = {
+        .out = out,
+        .show_states = has_waits(profile),
+        .longest_gap = rate ? SECOND / rate : 0,
+    };
+    timeline_init(&trace.timeline, profile);
+    array_each(id, trace.timeline.frames)
+        array_push(trace.openings, make_opening(profile, profile_frame(profile, *id)));
+
+    fputc('[', out);
+    array_each(thread, trace.timeline.threads)
+        add_track(&trace, thread);
+    bool ok = profile_replay(profile, add_sample, &trace, err);
+    array_each(track, trace.tracks)
+        close_track(&trace, track);
+    fputs("]\n", out);
+
+    strings_free(&trace.openings);
+    array_free(trace.tracks);
+    timeline_deinit(&trace.timeline);
+    return ok;
+}

@@ -1,0 +1,55 @@
+/* A table of every function's own and total time, the costliest first. */
+#include "base/text.h"
+#include "base/array.h"
+#include "base/util.h"
+#include "formats/writers.h"
+#include "profile/function_table.h"
+#include "profile/names.h"
+
+static int compare_weights(struct weight a, struct weight b)
+{
+    if (a.nanoseconds != b.nanoseconds)
+        return a.nanoseconds > b.nanoseconds ? -1 : 1;
+    return (a.count < b.count) - (a.count > b.count);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct function_row *a = left, *b = right;
+    return compare_weights(a->own, b->own)
+               ?: compare_weights(a->total, b->total) ?: strcmp(a->label, b->label);
+}
+
+static struct number_text spell_weight(struct weight part, struct weight whole)
+{
+    return whole.nanoseconds ? spell_seconds(part.nanoseconds) : spell_count(part.count);
+}
+
+static void put_line(const char *text, FILE *out)
+{
+    text_put_printable(text, out);
+    fputc('\n', out);
+}
+
+bool write_text(const struct profile *profile, UNUSED const struct format_options *options,
+                FILE *out, UNUSED struct error *err)
+{
+    AUTO(function_table_deinit) struct function_table table = {0};
+    function_table_add_profile(&table, profile);
+    array_sort(table.rows, compare_rows);
+
+    if (profile_info(profile)->title)
+        put_line(profile_string(profile, profile_info(profile)->title), out);
+    AUTO_FREE char *summary = profile_summary(profile);
+    put_line(summary, out);
+    bool timed = profile_is_timed(profile);
+    fprintf(out, "\n%7s %7s %9s %10s  %s\n", "%Own", "%Total", timed ? "OwnTime" : "Own",
+            timed ? "TotalTime" : "Total", "Function (filename)");
+    array_each(row, table.rows) {
+        fprintf(out, "%6.2f%% %6.2f%% %9s %10s  ", 100 * weight_share(row->own, table.sum),
+                100 * weight_share(row->total, table.sum), spell_weight(row->own, table.sum).text,
+                spell_weight(row->total, table.sum).text);
+        put_line(row->label, out);
+    }
+    return true;
+}

@@ -1,0 +1,78 @@
+/* What the formats that show threads over time share. */
+#include "formats/timeline.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/interner.h"
+
+static void number_threads(struct timeline *timeline, const struct sample *totals, size_t count)
+{
+    AUTO(interner_free) struct interner seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct origin *origin = profile_origin(timeline->profile, totals[i].origin);
+        const uint64_t key[] = {origin->pid, origin->tid, origin->tid ? 0 : origin->ident};
+        uint32_t index = interner_add(&seen, key, sizeof(key));
+        if (index == array_length(timeline->threads))
+            array_push(timeline->threads,
+                       (struct timeline_thread){origin->pid, origin->tid, origin->ident, ""});
+        if (origin->thread_name)
+            timeline->threads[index].name = profile_string(timeline->profile, origin->thread_name);
+        timeline->threads_of_origins[totals[i].origin] = index;
+    }
+}
+
+static void number_frames(struct timeline *timeline, const struct sample *totals, size_t count)
+{
+    const struct profile *profile = timeline->profile;
+    AUTO(interner_free) struct interner seen = {0};
+    AUTO_FREE bool *used = xcalloc(profile_frame_count(profile), sizeof(*used));
+    for (size_t i = 0; i < count; i++) {
+        struct stack stack = profile_stack(profile, totals[i].stack);
+        for (size_t level = 0; level < stack.depth; level++)
+            used[stack.frames[level]] = true;
+    }
+    for (frame_id id = 0; id < profile_frame_count(profile); id++) {
+        if (!used[id])
+            continue;
+        const struct frame *frame = profile_frame(profile, id);
+        const uint32_t key[] = {frame->name, frame->file ?: frame->binary, frame->line};
+        timeline->numbers_of_frames[id] = interner_add(&seen, key, sizeof(key));
+        if (timeline->numbers_of_frames[id] == array_length(timeline->frames))
+            array_push(timeline->frames, id);
+    }
+}
+
+void timeline_init(struct timeline *timeline, const struct profile *profile)
+{
+    *timeline = (struct timeline){
+        .profile = profile,
+        .threads_of_origins = xcalloc(profile_origin_count(profile), sizeof(uint32_t)),
+        .numbers_of_frames = xcalloc(profile_frame_count(profile), sizeof(uint32_t)),
+    };
+    size_t count;
+    const struct sample *totals = profile_totals(profile, &count);
+    number_threads(timeline, totals, count);
+    number_frames(timeline, totals, count);
+}
+
+void timeline_deinit(struct timeline *timeline)
+{
+    array_free(timeline->threads);
+    array_free(timeline->frames);
+    free(timeline->threads_of_origins);
+    free(timeline->numbers_of_frames);
+}
+
+const char *frame_path(const struct profile *profile, const struct frame *frame)
+{
+    return profile_string(profile, frame->file ?: frame->binary ?: frame->short_file);
+}
+
+void put_json_line(uint32_t line, FILE *out)
+{
+    if (line)
+        fprintf(out, "%" PRIu32, line);
+    else
+        fputs("null", out);
+}

@@ -1,0 +1,28 @@
+/* What the formats that show threads over time share. */
+#pragma once
+
+#include "formats/format.h"
+
+struct timeline_thread {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t ident;
+    const char *name; /* the last that it had; may be empty */
+};
+
+struct timeline {
+    const struct profile *profile;
+    struct timeline_thread *threads; /* array, of those that have samples */
+    uint32_t *threads_of_origins;
+    /* Frames that look the same, such as two addresses in one native line, share a number. */
+    frame_id *frames; /* array, by number: only those that samples use */
+    uint32_t *numbers_of_frames;
+};
+
+void timeline_init(struct timeline *timeline, const struct profile *profile);
+void timeline_deinit(struct timeline *timeline);
+
+/* The source file, or else the binary. */
+const char *frame_path(const struct profile *profile, const struct frame *frame);
+/* A number, or null for 0. */
+void put_json_line(uint32_t line, FILE *out);

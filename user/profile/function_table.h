@@ -1,0 +1,32 @@
+/* Own and total weight of each function, or of each line. "Own" is the weight of the stacks that
+ * end in it. "Total" is that of the stacks that hold it, once each however deep it recurses. */
+#pragma once
+
+#include "profile/call_tree.h"
+
+struct function_row {
+    const char *label; /* by frame_label; lasts as long as the table */
+    enum frame_kind kind;
+    struct weight own;
+    struct weight total;
+    uint64_t last_stack; /* the table's stack_count when it was last counted */
+};
+
+/* A zeroed struct is an empty table of functions. */
+struct function_table {
+    bool by_line;
+    struct function_row *rows; /* array, in order of first sight */
+    struct weight sum;
+    struct interner keys;
+    uint32_t *rows_of_frames; /* array, by frame id: the row's index plus one, or 0 */
+    uint64_t stack_count;
+};
+
+void function_table_deinit(struct function_table *table);
+
+/* The index of the row that a frame counts towards. Every call takes the same profile. */
+uint32_t function_table_row(struct function_table *table, const struct profile *profile,
+                            frame_id frame);
+void function_table_add(struct function_table *table, const struct profile *profile,
+                        struct stack stack, struct weight weight);
+void function_table_add_profile(struct function_table *table, const struct profile *profile);
