@@ -35,6 +35,11 @@ unit:
 e2e: $(BUILD)/e2e-tests $(BUILD)/pybpf
 	$< $(CRITERION_OPTIONS)
 
+BENCH ?= $(patsubst tests/bench/%_bench.py,%,$(wildcard tests/bench/*_bench.py))
+.PHONY: bench
+bench: $(BUILD)/pybpf
+	@for name in $(BENCH); do PYBPF=$(abspath $<) python3 -B tests/bench/$${name}_bench.py || exit; done
+
 $(BUILD)/tests/%.o: C_OPTIONS += $(TEST_OPTIONS)
 
 $(BUILD)/libpybpf.a: $(filter-out %/cli/main.o,$(OBJECTS))

@@ -1,0 +1,82 @@
+"""workloads.py NAME [SLEEPERS]: what the benchmarks profile, beside that many sleeping threads."""
+import os
+import sys
+import threading
+import time
+
+DEPTH = 30
+WINDOW = 0.1
+# A pause between two readings of the clock that is longer than this was not the loop's own doing.
+LONGEST_STEP = 2e-6
+
+
+def chain(family, link, last):
+    """Gives the first of the functions FAMILY_0, FAMILY_1 and so on, which call each other."""
+    scope = dict(globals())
+    for i in range(DEPTH):
+        body = link.format(next=f"{family}_{i + 1}") if i < DEPTH - 1 else last
+        exec(compile(f"def {family}_{i}():\n    {body}", "chain.py", "exec"), scope)
+    return scope[f"{family}_0"]
+
+
+def report(rounds, stalled, began):
+    now = time.monotonic()
+    print(began, now, rounds / (now - began), stalled / (now - began), flush=True)
+
+
+def calls():
+    a, b = (chain(family, "{next}()", "pass") for family in "ab")
+    while True:
+        a()
+        b()
+
+
+def generators():
+    a, b = (chain(family, "yield from {next}()", "yield from range(3)") for family in "ab")
+    while True:
+        sum(a())
+        sum(b())
+
+
+def watch_clock():
+    clock = time.monotonic
+    while True:
+        began = last = clock()
+        rounds = stalled = 0
+        while last - began < WINDOW:
+            now = clock()
+            if now - last > LONGEST_STEP:
+                stalled += now - last
+            last = now
+            rounds += 1
+        report(rounds, stalled, began)
+
+
+def stalls():
+    chain("a", "{next}()", "watch_clock()")()
+
+
+def asleep():
+    chain("a", "{next}()", "time.sleep(3600)")()
+
+
+def ping_pong():
+    def echo():
+        while True:
+            os.write(pong[1], os.read(ping[0], 1))
+
+    ping, pong = os.pipe(), os.pipe()
+    threading.Thread(target=echo, daemon=True).start()
+    while True:
+        began = time.monotonic()
+        for _ in range(2000):
+            os.write(ping[1], b".")
+            os.read(pong[0], 1)
+        report(2000, 0, began)
+
+
+sleep = chain("sleeper", "{next}()", "time.sleep(3600)")
+for _ in range(int(sys.argv[2]) if len(sys.argv) > 2 else 0):
+    threading.Thread(target=sleep, daemon=True).start()
+print("ready", flush=True)
+globals()[sys.argv[1]]()
