@@ -4,6 +4,10 @@
 #include "cpython/runtime.h"
 #include "proc/memory.h"
 
+/* Longer names are cut, in characters. A longer line table is left out. */
+#define PY_NAME_MAX 4096
+#define PY_LINE_TABLE_MAX (8 << 20)
+
 struct py_code {
     char *name;     /* clean UTF-8, as are the next two */
     char *qualname; /* the name again before 3.11 */

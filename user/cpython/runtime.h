@@ -3,17 +3,10 @@
 
 #include "base/error.h"
 #include "cpython/layout.h"
+#include "cpython/version.h"
 #include "elf/binary.h"
 #include "proc/space.h"
 #include "walk_layout.h"
-
-struct py_version {
-    uint8_t major; /* 0 when unknown */
-    uint8_t minor;
-    uint8_t patch;
-    bool free_threaded;
-    char text[24]; /* "3.13.1", "3.14.0rc1" or "3.13.1t" */
-};
 
 /* Plain data: a forked child takes a copy of its parent's. */
 struct py_runtime {
@@ -21,6 +14,10 @@ struct py_runtime {
     struct py_layout layout; /* layout.walk is the walker's part */
     struct walk_roots roots;
     uint64_t address; /* of _PyRuntime; 0 before 3.7 */
+    /* Before 3.7 the GIL is in statics: the pointer to its lock in 2.7, its mutexes and condition
+     * variables in 3.6. 0 for those that were not found. */
+    uint64_t gil_statics[4];
+    uint8_t unicode_width; /* 2.7: the bytes in a character of a unicode object */
 };
 
 enum py_search {
@@ -35,6 +32,3 @@ enum py_search {
 enum py_search py_runtime_find(struct py_runtime *runtime, struct space *space,
                                struct binary_cache *binaries, const struct py_version *forced,
                                struct error *err);
-
-/* Reads "3.12", "3.12.1" or "3.13t", and refuses a version that has no layout. */
-bool py_version_parse(struct py_version *version, const char *text, struct error *err);

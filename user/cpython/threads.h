@@ -13,6 +13,10 @@ struct py_thread {
     pid_t inner_tid; /* in the process's own PID namespace; 0 until py_threads_find_tids */
 };
 
+/* An array of the addresses of the interpreters, newest first. `*whole` is as below. */
+uint64_t *py_interpreters_list(const struct py_runtime *runtime, struct memory *memory,
+                               bool *whole);
+
 /* An array of every thread state of every interpreter, newest first. The lists may change under the
  * reader: the walk is bounded and checked, and `*whole` tells whether it reached their ends. */
 struct py_thread *py_threads_list(const struct py_runtime *runtime, struct memory *memory,

@@ -1,0 +1,32 @@
+/* The mapped file that holds the interpreter: an executable or a libpython, whatever its name. */
+#pragma once
+
+#include "cpython/runtime.h"
+
+struct py_image {
+    struct space *space;
+    struct binary_cache *binaries;
+    const struct mapping *mapping;
+    struct binary *binary;
+    uint64_t bias;
+    bool hidden; /* linked into a program that does not export its symbols */
+};
+
+/* `thorough` also searches the full symbol tables of programs, which is slow. */
+enum py_search py_image_find(struct py_image *image, struct space *space,
+                             struct binary_cache *binaries, bool thorough, struct error *err);
+void py_image_deinit(struct py_image *image);
+
+/* In the file's own addresses. */
+bool py_image_symbol(const struct py_image *image, const char *name, struct extent *symbol);
+bool py_image_has(const struct py_image *image, const char *name);
+/* Where the file's own _PyRuntime is, by symbol, section or cookie; 0 when it has none. */
+uint64_t py_image_runtime(const struct py_image *image);
+/* Whether `address` is in a segment with any of these PF_ flags. */
+bool py_image_holds(const struct py_image *image, uint64_t address, uint32_t flags);
+/* Whether `address` is in .bss. */
+bool py_image_is_zeroed(const struct py_image *image, uint64_t address);
+
+/* The address in the process of a variable that is at `address` in the file. A program that links
+ * libpython and names the variable has its own copy, which is then the one in use. */
+uint64_t py_image_variable(const struct py_image *image, const char *name, uint64_t address);

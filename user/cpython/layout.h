@@ -1,0 +1,73 @@
+/* Where one build of CPython keeps what pybpf reads. scripts/layouts/probe.c measures each member. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "cpython/version.h"
+#include "walk_layout.h"
+
+/* Byte offsets, unless named otherwise. FIELD_ABSENT where the build lacks the field. */
+struct py_layout {
+    struct walk_layout walk;
+    uint16_t major, minor, free_threaded, debug; /* the build that was measured */
+
+    struct { /* _PyRuntimeState */
+        uint16_t interpreters, gil_holder, gil, gc_collecting;
+    } runtime;
+    struct { /* PyInterpreterState */
+        uint16_t id, modules;
+        uint16_t gil;           /* a pointer, since interpreters may share one */
+        uint16_t own_gil;       /* free-threaded */
+        uint16_t gc;            /* the collector's state */
+        uint16_t gc_collecting; /* within that */
+    } interp;
+    struct { /* struct _gil_runtime_state */
+        uint16_t size, enabled;
+    } gil;
+    struct { /* PyThreadState */
+        uint16_t native_id;
+    } thread;
+    struct { /* PyCodeObject */
+        uint16_t basic_size, flags, arguments, keyword_arguments, first_traceable;
+        uint16_t local_names, local_kinds, cell_names, free_names;
+        uint16_t frame_words, local_count, stack_size;
+    } code;
+    struct { /* str; unicode in 2.7 */
+        uint16_t state, compact_data, data_pointer;
+        uint16_t kind_unit, compact_mask, ascii_mask; /* bits of the state */
+    } text;
+    struct {
+        uint16_t payload; /* what follows the header: a float's value, a cell's content */
+        uint16_t tuple_items, list_items, long_digits;
+        uint16_t dict_before; /* how far before its object a managed dict's pointer lies */
+    } object;
+    struct { /* PyTypeObject and PyHeapTypeObject */
+        uint16_t name, basic_size, item_size, flags, dict_offset, shared_keys;
+    } type;
+    struct { /* PySetObject and setentry */
+        uint16_t used, mask, table, entry_key;
+    } set;
+    struct { /* PyDictObject and PyDictValues */
+        uint16_t used, keys, values, mask, first_value;
+    } dict;
+    struct { /* PyDictKeysObject */
+        uint16_t size, log2_index_bytes, kind, count, indices;
+    } keys;
+};
+
+/* From 3.13, _PyRuntime starts with _Py_DebugOffsets: this header, then offsets. */
+#define PY_PUBLISHED_COOKIE "xdebugpy"
+
+struct py_published {
+    char cookie[8];
+    uint64_t version;
+    uint64_t free_threaded;
+    uint64_t rest[253]; /* more than any release has */
+};
+
+/* Fails, with the version's name, when there is no table for it. */
+bool py_layout_load(struct py_layout *layout, const struct py_version *version, struct error *err);
+/* Replaces the table's values with those that the interpreter publishes, if they make sense. */
+bool py_layout_adopt(struct py_layout *layout, const struct py_published *published,
+                     struct error *err);

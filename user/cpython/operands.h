@@ -1,0 +1,20 @@
+/* The addresses that a function's machine code mentions. Stripping removes the names of static
+ * variables, but not the exported functions that use them. */
+#pragma once
+
+#include "cpython/image.h"
+
+enum operand_kind {
+    OPERAND_VALUE,   /* a variable that is read or written */
+    OPERAND_ADDRESS, /* something whose address is taken */
+    OPERAND_FIELD,   /* an offset from a register */
+};
+
+struct operand {
+    enum operand_kind kind;
+    uint64_t address; /* in the file's own addresses */
+};
+
+/* An array, in the order of the code, followed by the operands of the functions that it calls
+ * directly. This matches patterns and does not disassemble, so check what it gives. */
+struct operand *operands_of(const struct py_image *image, const char *function);

@@ -1,0 +1,188 @@
+/* From the interpreter's file to its layout and the addresses of its variables. */
+#include "cpython/runtime.h"
+
+#include <elf.h>
+
+#include "base/array.h"
+#include "base/util.h"
+#include "cpython/identify.h"
+#include "cpython/operands.h"
+
+/* How far a patch release or a vendor may plausibly have moved a member of _PyRuntime. */
+#define DRIFT_MAX 256
+
+/* The address in the process of an exported variable, or 0. */
+static uint64_t find_variable(const struct py_image *image, const char *name)
+{
+    struct extent symbol;
+    return py_image_symbol(image, name, &symbol) ? py_image_variable(image, name, symbol.address)
+                                                 : 0;
+}
+
+/* The same for a static one: the first variable that `reader` reads, or else the one of that name.
+ * Entries of the global offset table are writable too, but are not in .bss. */
+static uint64_t find_static(const struct py_image *image, const char *reader, const char *name)
+{
+    AUTO_ARRAY struct operand *operands = operands_of(image, reader);
+    array_each(operand, operands) {
+        if (operand->kind == OPERAND_VALUE && py_image_is_zeroed(image, operand->address))
+            return operand->address + image->bias;
+    }
+    struct extent symbol;
+    return binary_any_symbol(image->binary, name, &symbol) ? symbol.address + image->bias : 0;
+}
+
+/* 3.6 destroys its GIL's two mutexes and two condition variables in one small function. */
+static void find_gil_parts(struct py_runtime *runtime, const struct py_image *image)
+{
+    AUTO_ARRAY struct operand *operands = operands_of(image, "_PyEval_FiniThreads");
+    size_t count = 0;
+    array_each(operand, operands) {
+        if (operand->kind == OPERAND_ADDRESS && py_image_is_zeroed(image, operand->address) &&
+            count < COUNT_OF(runtime->gil_statics))
+            runtime->gil_statics[count++] = operand->address + image->bias;
+    }
+}
+
+static void find_roots_in_statics(struct py_runtime *runtime, const struct py_image *image)
+{
+    runtime->roots.interpreters = find_static(image, "PyInterpreterState_Head", "interp_head");
+    runtime->roots.gil_holder = find_variable(image, "_PyThreadState_Current");
+    runtime->roots.gc_collecting = find_static(image, "PyGC_Collect", "collecting");
+    if (runtime->version.major == 3) {
+        find_gil_parts(runtime, image);
+        return;
+    }
+    runtime->gil_statics[0] = find_static(image, "PyEval_ThreadsInitialized", "interpreter_lock");
+    runtime->unicode_width = py_image_has(image, "PyUnicodeUCS2_FromString") ? 2 : 4;
+}
+
+/* The offset at which the interpreter's own code reads its current thread state. The collector's
+ * state, which comes before it, grew in 3.7.4. */
+static uint16_t measure_gil_holder(const struct py_image *image, uint16_t expected)
+{
+    uint64_t start = py_image_runtime(image);
+    AUTO_ARRAY struct operand *operands = operands_of(image, "_PyThreadState_UncheckedGet");
+    array_each(operand, operands) {
+        uint64_t offset = operand->address - (operand->kind == OPERAND_FIELD ? 0 : start);
+        if (offset % 8 == 0 && offset + DRIFT_MAX - expected <= 2 * DRIFT_MAX)
+            return offset;
+    }
+    return expected;
+}
+
+static void correct_drift(struct py_layout *layout, const struct py_image *image)
+{
+    int drift = measure_gil_holder(image, layout->runtime.gil_holder) - layout->runtime.gil_holder;
+    layout->runtime.gil_holder += drift;
+    layout->runtime.gil += drift;
+    if (drift != 0)
+        layout->runtime.gc_collecting = FIELD_ABSENT;
+}
+
+static uint64_t runtime_member(const struct py_runtime *runtime, uint16_t offset)
+{
+    return offset == FIELD_ABSENT ? 0 : runtime->address + offset;
+}
+
+static void find_roots_in_runtime(struct py_runtime *runtime, const struct py_image *image)
+{
+    uint64_t address = py_image_runtime(image);
+    if (!address)
+        return;
+    struct py_layout *layout = &runtime->layout;
+    if (layout->runtime.gil_holder != FIELD_ABSENT)
+        correct_drift(layout, image);
+    runtime->address = py_image_variable(image, "_PyRuntime", address);
+    runtime->roots.interpreters = runtime_member(runtime, layout->runtime.interpreters);
+    runtime->roots.gil_holder = runtime_member(runtime, layout->runtime.gil_holder);
+    runtime->roots.gc_collecting = runtime_member(runtime, layout->runtime.gc_collecting);
+}
+
+/* The size of a code object, which the file states, gives away most forks and wrong versions. */
+static bool code_size_matches(const struct py_layout *layout, const struct py_image *image)
+{
+    struct extent type;
+    if (!py_image_symbol(image, "PyCode_Type", &type))
+        return true;
+    uint64_t size = layout->code.basic_size;
+    const void *stated = binary_bytes(
+        image->binary, (struct extent){type.address + layout->type.basic_size, sizeof(size)});
+    return stated && memcmp(stated, &size, sizeof(size)) == 0;
+}
+
+static bool choose_layout(struct py_runtime *runtime, const struct py_image *image,
+                          struct error *err)
+{
+    runtime->version.debug = py_image_is_debug(image);
+    if (!py_layout_load(&runtime->layout, &runtime->version, err))
+        return false;
+    struct py_published published;
+    if (py_image_published(image, &published) &&
+        (uint8_t)(published.version >> 16) == runtime->version.minor)
+        return py_layout_adopt(&runtime->layout, &published, err);
+    return true;
+}
+
+static bool describe(struct py_runtime *runtime, const struct py_image *image, bool forced,
+                     struct error *err)
+{
+    if (!choose_layout(runtime, image, err))
+        return false;
+    if (py_since(&runtime->version, 7))
+        find_roots_in_runtime(runtime, image);
+    else
+        find_roots_in_statics(runtime, image);
+    runtime->roots.code_type = find_variable(image, "PyCode_Type");
+    if (runtime->roots.interpreters && code_size_matches(&runtime->layout, image))
+        return true;
+    error_set(err, "%s is not laid out like CPython %s", image->mapping->path,
+              runtime->version.text);
+    return error_remedy(err, forced ? "correct --python-version, or leave it out"
+                                    : "use an unmodified, final release of CPython");
+}
+
+static enum py_search search(struct py_runtime *runtime, struct space *space,
+                             struct binary_cache *binaries, struct error *err)
+{
+    bool forced = runtime->version.major != 0;
+    AUTO(py_image_deinit) struct py_image image = {0};
+    enum py_search result = py_image_find(&image, space, binaries, forced, err);
+    if (result == PY_ABSENT) {
+        error_set(err, "not a Python process");
+        error_remedy(err, "check the process id, or add --subprocesses if its children run Python");
+    }
+    if (result != PY_FOUND)
+        return result;
+    if (!forced && !py_image_version(&image, &runtime->version)) {
+        /* It may yet write its banner. */
+        error_set(err, "cannot tell which CPython is in %s", image.mapping->path);
+        error_remedy(err, "name it with --python-version");
+        return PY_ABSENT;
+    }
+    return describe(runtime, &image, forced, err) ? PY_FOUND : PY_UNSUPPORTED;
+}
+
+enum py_search py_runtime_find(struct py_runtime *runtime, struct space *space,
+                               struct binary_cache *binaries, const struct py_version *forced,
+                               struct error *err)
+{
+    *runtime = (struct py_runtime){0};
+    if (forced && forced->major)
+        runtime->version = *forced;
+    if (!space->refresh(space, err))
+        return PY_UNREADABLE;
+    enum py_search result = search(runtime, space, binaries, err);
+    uint64_t first;
+    if (result != PY_FOUND) {
+        error_prefix(err, "process %d", space->pid);
+    } else if (!memory_read(space->memory, runtime->roots.interpreters, &first, sizeof(first))) {
+        int cause = errno;
+        error_set_errno(err, cause, "cannot read the memory of process %d", space->pid);
+        if (cause == EPERM)
+            error_remedy(err, "run as root, or with CAP_SYS_PTRACE; `pybpf doctor` says more");
+        /* The loader may not have mapped all of libpython yet. */
+        return cause == EFAULT ? PY_ABSENT : PY_UNREADABLE;
+    }
+    return result;
+}

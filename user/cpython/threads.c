@@ -1,0 +1,139 @@
+/* Walks the lists of interpreters and thread states. */
+#include "cpython/threads.h"
+
+#include "base/array.h"
+#include "base/util.h"
+#include "cpython/fields.h"
+
+#define INTERPRETERS_MAX 4096
+#define THREADS_MAX (1 << 17)
+
+/* pthread_t points at the C library's record of the thread. The id is 720 bytes into glibc's and
+ * 48 or 56 into musl's. */
+#define RECORD_SEARCH_SIZE 1024
+/* How many threads are asked where in their records the id is. */
+#define WITNESSES_MAX 8
+
+/* False at a cycle or past the limit. */
+static bool visit(struct map *seen, uint64_t address, size_t limit)
+{
+    if (map_find(seen, address) || map_length(seen) >= limit)
+        return false;
+    map_put(seen, address, 0);
+    return true;
+}
+
+uint64_t *py_interpreters_list(const struct py_runtime *runtime, struct memory *memory, bool *whole)
+{
+    AUTO(map_free) struct map seen = {0};
+    uint64_t *interpreters = NULL;
+    uint64_t link = runtime->roots.interpreters;
+    uint64_t next = 0;
+    while ((*whole = memory_read(memory, link, &next, sizeof(next))) && next) {
+        if (!(*whole = visit(&seen, next, INTERPRETERS_MAX)))
+            break;
+        array_push(interpreters, next);
+        link = next + runtime->layout.walk.interp_next;
+    }
+    return interpreters;
+}
+
+static bool list_states(const struct py_layout *layout, struct memory *memory,
+                        struct py_thread thread, struct map *seen, struct py_thread **threads)
+{
+    const struct walk_layout *walk = &layout->walk;
+    if (!memory_read(memory, thread.interpreter + walk->interp_threads, &thread.state,
+                     sizeof(thread.state)))
+        return false;
+    while (thread.state) {
+        uint8_t state[THREAD_READ_MAX];
+        if (!visit(seen, thread.state, THREADS_MAX) ||
+            !memory_read(memory, thread.state, state, walk->thread_read_size) ||
+            field_word(state, walk->thread_interp) != thread.interpreter)
+            return false;
+        thread.ident = field_word(state, walk->thread_id);
+        array_push(*threads, thread);
+        thread.state = field_word(state, walk->thread_next);
+    }
+    return true;
+}
+
+struct py_thread *py_threads_list(const struct py_runtime *runtime, struct memory *memory,
+                                  bool *whole)
+{
+    const struct py_layout *layout = &runtime->layout;
+    AUTO_ARRAY uint64_t *interpreters = py_interpreters_list(runtime, memory, whole);
+    AUTO(map_free) struct map seen = {0};
+    struct py_thread *threads = NULL;
+    for (size_t i = 0; i < array_length(interpreters); i++) {
+        struct py_thread thread = {.interpreter = interpreters[i]};
+        if (layout->interp.id == FIELD_ABSENT)
+            thread.interpreter_id = array_length(interpreters) - 1 - i;
+        else
+            thread.interpreter_id = memory_word(memory, thread.interpreter + layout->interp.id);
+        *whole &= list_states(layout, memory, thread, &seen, &threads);
+    }
+    return threads;
+}
+
+/* Adds a vote for each place in the thread's record that holds one of the ids. */
+static bool take_votes(struct memory *memory, uint64_t record, const struct map *tids,
+                       uint8_t votes[RECORD_SEARCH_SIZE / sizeof(pid_t)])
+{
+    pid_t words[RECORD_SEARCH_SIZE / sizeof(pid_t)];
+    size_t size = sizeof(words);
+    /* musl's record is small, and may end its mapping. */
+    while (size > 0 && !memory_read(memory, record, words, size))
+        size = size > 128 ? 128 : 0;
+    bool voted = false;
+    for (size_t i = 0; i < size / sizeof(pid_t); i++) {
+        if (map_find(tids, words[i])) {
+            votes[i]++;
+            voted = true;
+        }
+    }
+    return voted;
+}
+
+static pid_t read_tid(struct memory *memory, uint64_t record, int32_t offset,
+                      const struct map *tids)
+{
+    pid_t tid;
+    return memory_read(memory, record + offset, &tid, sizeof(tid)) && map_find(tids, tid) ? tid : 0;
+}
+
+/* In a container the ids are small numbers that flags and counters also hold, so the offsets that
+ * are known come first. */
+static int32_t locate_tid(const struct py_thread *threads, struct memory *memory,
+                          const struct map *tids)
+{
+    static const int32_t KNOWN[] = {720, 48, 56};
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
+        array_each(thread, threads) {
+            if (read_tid(memory, thread->ident, KNOWN[i], tids))
+                return KNOWN[i];
+        }
+    }
+    uint8_t votes[RECORD_SEARCH_SIZE / sizeof(pid_t)] = {0};
+    size_t witnesses = 0;
+    for (size_t i = 0; i < array_length(threads) && witnesses < WITNESSES_MAX; i++)
+        witnesses += take_votes(memory, threads[i].ident, tids, votes);
+    size_t best = 0;
+    for (size_t i = 0; i < COUNT_OF(votes); i++)
+        best = votes[i] > votes[best] ? i : best;
+    return best * sizeof(pid_t);
+}
+
+void py_threads_find_tids(struct py_thread *threads, struct memory *memory, const pid_t *inner_tids,
+                          int32_t *hint)
+{
+    AUTO(map_free) struct map tids = {0};
+    array_each(tid, inner_tids) {
+        if (*tid > 0)
+            map_put(&tids, *tid, 0);
+    }
+    if (*hint == 0)
+        *hint = locate_tid(threads, memory, &tids);
+    array_each(thread, threads)
+        thread->inner_tid = *hint ? read_tid(memory, thread->ident, *hint, &tids) : 0;
+}
