@@ -14,17 +14,10 @@ static const struct {
     const char *symbol;
     const char *version;
 } NOVELTIES[] = {
-    {"Py_NewRef", "3.10"},
-    {"PyFrame_GetBack", "3.9"},
-    {"Py_RunMain", "3.8"},
-    {"PyThread_tss_create", "3.7"},
-    {"PyOS_FSPath", "3.6"},
-    {"PyCoro_Type", "3.5"},
-    {"PyMem_RawMalloc", "3.4"},
-    {"PyUnicode_New", "3.3"},
-    {"PyBytes_Type", "3.2"},
-    {"PyCapsule_New", "2.7"},
-    {"PyString_Type", "2.6"},
+    {"Py_NewRef", "3.10"},          {"PyFrame_GetBack", "3.9"}, {"Py_RunMain", "3.8"},
+    {"PyThread_tss_create", "3.7"}, {"PyOS_FSPath", "3.6"},     {"PyCoro_Type", "3.5"},
+    {"PyMem_RawMalloc", "3.4"},     {"PyUnicode_New", "3.3"},   {"PyBytes_Type", "3.2"},
+    {"PyCapsule_New", "2.7"},       {"PyString_Type", "2.6"},
 };
 
 bool py_image_published(const struct py_image *image, struct py_published *published)
@@ -52,7 +45,8 @@ static bool from_constant(const struct py_image *image, struct py_version *versi
     uint32_t packed;
     if (!py_image_symbol(image, "Py_Version", &symbol))
         return false;
-    const void *bytes = binary_bytes(image->binary, (struct extent){symbol.address, sizeof(packed)});
+    const void *bytes =
+        binary_bytes(image->binary, (struct extent){symbol.address, sizeof(packed)});
     if (!bytes)
         return false;
     memcpy(&packed, bytes, sizeof(packed));

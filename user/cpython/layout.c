@@ -137,7 +137,8 @@ bool py_layout_load(struct py_layout *layout, const struct py_version *version, 
         struct py_layout newest = layout_of_build(BUILD_COUNT - 1);
         error_set(err, "CPython %s is not supported", version->text);
         if (py_since(version, newest.minor))
-            return error_remedy(err, "upgrade pybpf, or add that build as docs/cpython.md explains");
+            return error_remedy(err,
+                                "upgrade pybpf, or add that build as docs/cpython.md explains");
         return error_remedy(err, "use CPython 2.7, or one from 3.6 to 3.%u", newest.minor);
     }
     *layout = layout_of_build(build);

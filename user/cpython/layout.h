@@ -1,4 +1,5 @@
-/* Where one build of CPython keeps what pybpf reads. scripts/layouts/probe.c measures each member. */
+/* Where one build of CPython keeps what pybpf reads. scripts/layouts/probe.c measures each member.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -63,7 +63,8 @@ static uint64_t decode_branch(struct cursor code, uint64_t address)
 {
     uint8_t opcode = cursor_u8(&code);
     int32_t displacement = (int32_t)cursor_u32(&code);
-    return !code.failed && (opcode == OP_CALL || opcode == OP_JUMP) ? address + 5 + displacement : 0;
+    return !code.failed && (opcode == OP_CALL || opcode == OP_JUMP) ? address + 5 + displacement
+                                                                    : 0;
 }
 
 static void scan(const struct py_image *image, struct extent function, struct operand **operands,
