@@ -83,9 +83,8 @@ struct walk_layout {
     __u16 text_length;     /* the hash is the next word */
     __u16 text_ascii_data; /* of a compact ASCII string */
     __u16 bytes_data;
-    __u16 unused;
 };
-_Static_assert(sizeof(struct walk_layout) == 104, "shared with BPF");
+_Static_assert(sizeof(struct walk_layout) == 112, "shared with BPF");
 
 /* Addresses in the process. */
 struct walk_roots {
