@@ -15,7 +15,7 @@ BPF_OPTIONS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-
 	-D__TARGET_ARCH_$(subst x86_64,x86,$(subst aarch64,arm64,$(ARCH))) \
 	-Iinclude -Ivmlinux -Ivmlinux/$(ARCH)
 
-LIBS := -lbpf -ldw -lelf -liberty -llzma -lz -lprotobuf-c -ljansson -lm -pthread
+LIBS := -lbpf -ldw -lelf -liberty -llzma -lz -lprotobuf-c -ljansson -levent_extra -levent_core -lm -pthread
 
 PROTOS    := $(wildcard user/*/*.proto)
 PROTO_C   := $(PROTOS:user/%.proto=$(BUILD)/gen/%.pb-c.c)
@@ -24,7 +24,7 @@ GENERATED := $(PROTO_C) $(SKELETONS)
 SOURCES   := $(wildcard user/*/*.c)
 OBJECTS   := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_C:.c=.o)
 # Files that EMBED_FILE (base/embed.h) puts into the binary.
-ASSETS    := $(wildcard user/*/assets/*)
+ASSETS    := $(wildcard user/*/assets/*.* user/*/assets/*/*)
 
 .PHONY: all clean
 .SECONDARY:

@@ -52,4 +52,5 @@ $(BUILD)/unit-tests $(BUILD)/e2e-tests: $(call objects_in,tests/support) $(BUILD
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcriterion
 
 include tests/lint.mk
+include tests/browser/browser.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)

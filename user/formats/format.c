@@ -46,6 +46,14 @@ static const struct format formats[] = {
         .write = write_pprof,
     },
     {
+        .name = "html",
+        .extension = "html",
+        .what = "web page",
+        .hint = "Open it in a browser; it needs no network",
+        .timeline = true,
+        .write = write_html,
+    },
+    {
         .name = "perf-script",
         .extension = "perf",
         .what = "perf script text",

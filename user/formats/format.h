@@ -6,8 +6,14 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+struct slice;
+struct source_text;
+
 struct format_options {
     bool name_processes; /* several processes were profiled: say which each thread belongs to */
+    /* For html, arrays or NULL: the spans of the stored profiles that were merged, and code. */
+    const struct slice *windows;
+    const struct source_text *sources;
 };
 
 struct format {

@@ -8,6 +8,7 @@ typedef bool format_writer(const struct profile *profile, const struct format_op
 
 format_writer write_chrometrace;
 format_writer write_flamegraph;
+format_writer write_html;
 format_writer write_perf_script;
 format_writer write_pprof;
 format_writer write_raw;

@@ -1,0 +1,25 @@
+# Everything that needs Node.js: the tests in Chromium, and the linters of JavaScript.
+
+NODE_MODULES := tests/browser/node_modules
+NODE_TOOLS   := $(NODE_MODULES)/.package-lock.json
+
+$(NODE_TOOLS): tests/browser/package-lock.json
+	npm ci --prefix tests/browser --ignore-scripts --no-audit --no-fund --loglevel error
+
+$(BUILD)/huge_profile: $(BUILD)/tests/bench/huge_profile.o $(BUILD)/libpybpf.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+JAVASCRIPT := $(filter %.js,$(FILES))
+PRETTY     := $(filter user/formats/assets/viewer/% tests/%.js,$(FILES))
+
+.PHONY: eslint tsc prettier
+lint: $(if $(JAVASCRIPT),eslint tsc) $(if $(PRETTY),prettier)
+
+eslint: $(NODE_TOOLS)
+	$(NODE_MODULES)/.bin/eslint --config tests/browser/eslint.config.js $(JAVASCRIPT)
+
+tsc: $(NODE_TOOLS)
+	$(NODE_MODULES)/.bin/tsc --project tests/browser
+
+prettier: $(NODE_TOOLS)
+	$(NODE_MODULES)/.bin/prettier --check --log-level warn --print-width 100 $(PRETTY)

@@ -1,0 +1,130 @@
+// The side panel: one function's source, callers and callees, or else an overview.
+
+import { button, element, part, refill } from "viewer/dom.js";
+import {
+  changeCell,
+  functionButton,
+  shareChanges,
+  walkWithArrows,
+  weightCells,
+} from "viewer/rows.js";
+import { sourceSection } from "viewer/source.js";
+import { spellChange, spellCount, spellShare } from "viewer/spell.js";
+import { changeView } from "viewer/view.js";
+
+/** @import { Feed } from "viewer/feed.js" */
+/** @import { Func } from "viewer/functions.js" */
+/** @import { Model } from "viewer/model.js" */
+
+const OVERVIEW_LENGTH = 25;
+const NEIGHBOURS_LENGTH = 12;
+
+/**
+ * The functions with the largest of `values`.
+ * @param {Model} model
+ * @param {string} title
+ * @param {Float64Array} values By function.
+ * @param {number} length
+ * @param {(value: number) => HTMLElement[]} cells
+ */
+function ranking(model, title, values, length, cells = (value) => weightCells(model, value)) {
+  const ranked = model.profile.functions
+    .filter(({ id }) => values[id] > 0)
+    .sort((a, b) => values[b.id] - values[a.id]);
+  const row = (/** @type {Func} */ func) =>
+    element(
+      "tr",
+      "",
+      ...cells(values[func.id]),
+      element("td", "wide", functionButton(func, title)),
+    );
+  const section = element(
+    "section",
+    "",
+    element("h3", "", title),
+    element("table", "", ...ranked.slice(0, length).map(row)),
+    ranked.length > length &&
+      element("p", "note", `and ${spellCount(ranked.length - length)} more`),
+  );
+  return ranked.length > 0 && Object.assign(section, { ariaLabel: title });
+}
+
+/** @param {Model} model */
+function overview(model) {
+  const { marks } = model;
+  const matching = (/** @type {Float64Array} */ values) =>
+    marks ? values.map((value, id) => value * marks[id]) : values;
+  const changes = shareChanges(model, "self");
+  if (changes) {
+    const grown = matching(changes);
+    const shrunk = grown.map((change) => -change);
+    return [
+      ranking(model, "Grew most, by self share", grown, NEIGHBOURS_LENGTH, (c) => [changeCell(c)]),
+      ranking(model, "Shrank most", shrunk, NEIGHBOURS_LENGTH, (c) => [changeCell(-c)]),
+    ];
+  }
+  const { self, total } = model.totals();
+  if (marks) return [ranking(model, "Matches, by total", matching(total), OVERVIEW_LENGTH)];
+  return [ranking(model, "Hottest functions, by self", self, OVERVIEW_LENGTH)];
+}
+
+/**
+ * @param {Model} model
+ * @param {Func} func
+ * @param {"self" | "total"} measure
+ */
+function figure(model, func, measure) {
+  const weight = model.totals()[measure][func.id];
+  const change = shareChanges(model, measure)?.[func.id];
+  return element(
+    "div",
+    `figure ${measure}`,
+    element("b", "", spellShare(model.share(weight))),
+    element("span", "faint", `${measure} · ${model.spellWeight(weight)}`),
+    change !== undefined && element("span", change > 0 ? "up" : "down", spellChange(change)),
+  );
+}
+
+/**
+ * @param {Model} model
+ * @param {Func} func
+ */
+function summary(model, func) {
+  const close = button("close", () => changeView({ selected: "" }), "×");
+  const place = func.firstLine ? `${func.file}:${func.firstLine}` : func.file;
+  return element(
+    "section",
+    "summary",
+    Object.assign(close, { ariaLabel: "Close", value: "close" }),
+    element("h2", "", element("i", `swatch ${func.category}`), func.name),
+    element("p", "faint", place),
+    element("div", "figures", figure(model, func, "total"), figure(model, func, "self")),
+  );
+}
+
+export class Details {
+  container = part("details");
+  /** The key of the function that is shown. */
+  shown = "";
+
+  /** @param {Feed} feed */
+  constructor(feed) {
+    this.feed = feed;
+    walkWithArrows(this.container);
+  }
+
+  /** @param {Model} model */
+  render(model) {
+    const func = model.selected;
+    if (!func || func.category === "group") return refill(this.container, overview(model));
+    const { callers, callees } = model.details(func);
+    refill(this.container, [
+      summary(model, func),
+      sourceSection(model, func, this.feed),
+      ranking(model, "Callers", callers, NEIGHBOURS_LENGTH),
+      ranking(model, "Callees", callees, NEIGHBOURS_LENGTH),
+    ]);
+    if (this.shown !== func.key) this.container.scrollTop = 0;
+    this.shown = func.key;
+  }
+}

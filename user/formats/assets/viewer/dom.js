@@ -1,0 +1,96 @@
+// Builds elements. Strings only ever become text nodes, and the page's policy forbids the rest.
+
+/** @typedef {Node | string | null | false} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {Child[]} children
+ */
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter((child) => child !== null && child !== false));
+  return made;
+}
+
+/**
+ * @param {string} className
+ * @param {() => void} action
+ * @param {Child[]} children
+ */
+export function button(className, action, ...children) {
+  return Object.assign(element("button", className, ...children), { onclick: action });
+}
+
+/**
+ * An element of page.html.
+ * @template {HTMLElement} Type
+ * @param {string} id
+ * @param {new () => Type} type
+ */
+export function find(id, type) {
+  const found = document.getElementById(id);
+  if (!(found instanceof type)) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/** @param {string} id */
+export function part(id) {
+  return find(id, HTMLElement);
+}
+
+/**
+ * Replaces the children of `parent`. The focus passes to the new button of the same value.
+ * @param {HTMLElement} parent
+ * @param {Child[]} children
+ */
+export function refill(parent, children) {
+  const focused = document.activeElement;
+  const value = focused instanceof HTMLButtonElement && parent.contains(focused) && focused.value;
+  parent.replaceChildren(...children.filter((child) => child !== null && child !== false));
+  if (!value) return;
+  [...parent.querySelectorAll("button")]
+    .find((candidate) => candidate.value === value)
+    ?.focus({ preventScroll: true });
+}
+
+/**
+ * Fills the background of `target` from the left.
+ * @template {HTMLElement} Type
+ * @param {Type} target
+ * @param {number} share
+ */
+export function withBar(target, share) {
+  target.classList.add("bar");
+  target.style.setProperty("--share", `${share * 100}%`);
+  return target;
+}
+
+/**
+ * Clears `canvas`, and gives a context that draws on it sharply in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
+export function freshCanvas(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  return context;
+}
+
+/** Gives the colours of style.css by name, in the theme that is in force. */
+export function palette() {
+  const style = getComputedStyle(document.documentElement);
+  /** @type {Map<string, string>} */
+  const known = new Map();
+  return (/** @type {string} */ name) => {
+    const colour = known.get(name) ?? style.getPropertyValue(`--${name}`);
+    known.set(name, colour);
+    return colour;
+  };
+}

@@ -1,0 +1,159 @@
+// The flame graph's pointer, keys and scrolling. The canvas is only as tall as the window.
+
+import { element, find, freshCanvas, part, refill } from "viewer/dom.js";
+import { layOut, Painter, ROW_HEIGHT } from "viewer/flame_paint.js";
+import { spellChange, spellShare } from "viewer/spell.js";
+import { pathOf } from "viewer/tree.js";
+import { changeView } from "viewer/view.js";
+
+/** @import { Box } from "viewer/flame_paint.js" */
+/** @import { Model } from "viewer/model.js" */
+/** @import { Node } from "viewer/tree.js" */
+
+const TOOLTIP_GAP = 14;
+
+/**
+ * @param {Model} model
+ * @param {Node} node
+ */
+function describe(model, node) {
+  const share = model.share(node.weight);
+  const before = model.baselineShare(node.baseline);
+  const comparison = ` · was ${spellShare(before)}, ${spellChange(share - before)} points`;
+  return [
+    element("b", "", node.func?.name ?? "all"),
+    element("span", "faint", node.func?.file ?? ""),
+    element(
+      "span",
+      "",
+      `${model.spellWeight(node.weight)} · ${spellShare(share)}`,
+      model.baseline && comparison,
+    ),
+  ];
+}
+
+/** @param {Node} node */
+function zoomTo(node) {
+  changeView({ zoom: pathOf(node), selected: node.func?.key ?? "" });
+}
+
+export class Flame {
+  scroller = part("flame");
+  canvas = find("flame-canvas", HTMLCanvasElement);
+  tooltip = part("tooltip");
+  /** @type {{model: Model, zoomed: Node, rows: Box[][]} | null} */
+  shown = null;
+  /** The path of the frame that the arrow keys move from. */
+  cursor = "";
+
+  constructor() {
+    this.scroller.onscroll = () => this.#paint();
+    this.scroller.onfocus = this.scroller.onblur = () => this.#paint();
+    this.scroller.onkeydown = (event) => this.#press(event);
+    this.canvas.onpointermove = (event) => this.#hover(event);
+    this.canvas.onpointerleave = () => (this.tooltip.hidden = true);
+    this.canvas.onclick = (event) => {
+      const node = this.#nodeAt(event);
+      if (node) zoomTo(node);
+    };
+  }
+
+  /** @param {Model} model */
+  render(model) {
+    const tree = model.tree();
+    const zoomed = tree.find(model.view.zoom);
+    const rows = layOut(tree, zoomed, this.scroller.clientWidth);
+    const previous = this.shown?.model.view;
+    this.shown = { model, zoomed, rows };
+    part("flame-extent").style.height = `${rows.length * ROW_HEIGHT}px`;
+    if (previous?.zoom !== model.view.zoom || previous.tab !== model.view.tab) {
+      this.cursor = model.view.zoom;
+      this.tooltip.hidden = true;
+      this.#reveal(zoomed);
+    }
+    this.#paint();
+  }
+
+  #paint() {
+    if (!this.shown) return;
+    const { model, zoomed, rows } = this.shown;
+    const { clientWidth, clientHeight, scrollTop } = this.scroller;
+    const painter = new Painter(freshCanvas(this.canvas, clientWidth, clientHeight), model, zoomed);
+    const cursor = this.scroller.matches(":focus-visible") && model.tree().find(this.cursor);
+    const limit = Math.min(rows.length, (scrollTop + clientHeight) / ROW_HEIGHT);
+    for (let row = Math.floor(scrollTop / ROW_HEIGHT); row < limit; row++) {
+      const y = row * ROW_HEIGHT - scrollTop;
+      for (const box of rows[row]) {
+        painter.paint(box, y);
+        if (box.node === cursor) painter.outline(box, y, "accent", 2);
+      }
+    }
+  }
+
+  /** @param {Node} node */
+  #reveal(node) {
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = node.depth * ROW_HEIGHT;
+    if (top < scrollTop || top + 2 * ROW_HEIGHT > scrollTop + clientHeight) {
+      this.scroller.scrollTop = top - clientHeight / 3;
+    }
+  }
+
+  /** @param {MouseEvent} event */
+  #nodeAt({ offsetX, offsetY }) {
+    const row = this.shown?.rows[Math.floor((offsetY + this.scroller.scrollTop) / ROW_HEIGHT)];
+    return row?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.node;
+  }
+
+  /** @param {PointerEvent} event */
+  #hover(event) {
+    const { tooltip } = this;
+    const node = this.#nodeAt(event);
+    tooltip.hidden = !node;
+    this.canvas.style.cursor = node ? "pointer" : "";
+    if (!node || !this.shown) return;
+    refill(tooltip, describe(this.shown.model, node));
+    const x = Math.min(event.clientX + TOOLTIP_GAP, innerWidth - tooltip.offsetWidth);
+    const below = event.clientY + TOOLTIP_GAP;
+    const above = event.clientY - TOOLTIP_GAP - tooltip.offsetHeight;
+    tooltip.style.translate = `${x}px ${below + tooltip.offsetHeight > innerHeight ? above : below}px`;
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    if (!this.shown || event.altKey || event.ctrlKey || event.metaKey) return;
+    const { model, zoomed, rows } = this.shown;
+    const node = model.tree().find(this.cursor);
+    if (event.key === "Enter") zoomTo(node);
+    else if (event.key === "Backspace") zoomTo(zoomed.parent ?? zoomed);
+    else if (event.key.startsWith("Arrow")) this.#moveTo(model, neighbour(rows, node, event.key));
+    else return;
+    event.preventDefault();
+  }
+
+  /**
+   * @param {Model} model
+   * @param {Node} node
+   */
+  #moveTo(model, node) {
+    this.cursor = pathOf(node);
+    this.#reveal(node);
+    refill(part("announcement"), describe(model, node));
+    changeView({ selected: node.func?.key ?? "" });
+  }
+}
+
+/**
+ * The frame that an arrow key leads to; `node` itself at an edge.
+ * @param {Box[][]} rows
+ * @param {Node} node
+ * @param {string} key
+ */
+function neighbour(rows, node, key) {
+  const nodesAt = (/** @type {number} */ depth) =>
+    rows[depth]?.flatMap((box) => box.node ?? []) ?? [];
+  if (key === "ArrowUp") return node.parent ?? node;
+  if (key === "ArrowDown") return nodesAt(node.depth + 1).find((n) => n.parent === node) ?? node;
+  const row = nodesAt(node.depth);
+  return row[row.indexOf(node) + (key === "ArrowLeft" ? -1 : 1)] ?? node;
+}

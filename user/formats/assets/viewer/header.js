@@ -1,0 +1,130 @@
+// What is said about the profile as a whole: the header above it, and the legend below.
+
+import { element, part, refill } from "viewer/dom.js";
+import { CATEGORIES } from "viewer/functions.js";
+import { remember } from "viewer/model.js";
+import { spanOf } from "viewer/selection.js";
+import {
+  printable,
+  spellCount,
+  spellCounted,
+  spellMoment,
+  spellShare,
+  spellTime,
+} from "viewer/spell.js";
+
+/** @import { Profile } from "viewer/decode.js" */
+/** @import { Feed } from "viewer/feed.js" */
+/** @import { Model } from "viewer/model.js" */
+
+const MODES = new Map([
+  ["cpu", "CPU time"],
+  ["wall", "Wall time"],
+  ["gil", "GIL waits"],
+]);
+/** A smaller share of lost or cut samples is shown without alarm. */
+const NOTABLE_LOSS = 0.01;
+
+/**
+ * @param {string} text
+ * @param {string} title
+ * @param {boolean} alarming
+ */
+function chip(text, title, alarming = false) {
+  return Object.assign(element("span", alarming ? "chip alarming" : "chip", text), { title });
+}
+
+/** @param {Profile} profile */
+function renderFacts({ info, samples, slices }) {
+  const { overrun, torn, unreadable, cut } = info.losses;
+  const lost = overrun + torn + unreadable;
+  const kept = samples.ticks.reduce((sum, ticks) => sum + ticks, 0);
+  const { start, end } = spanOf(slices);
+  const causes = `${overrun} while pybpf fell behind, ${torn} caught changing, ${unreadable} unreadable`;
+  const began = info.start ? `From ${spellMoment(info.start + start, true)}` : "";
+  const title = printable(info.title);
+  document.title = title ? `${title} · pybpf` : "pybpf";
+  Object.assign(part("title"), { textContent: title, title });
+  refill(part("facts"), [
+    samples.timed && chip(MODES.get(info.mode) ?? info.mode, "What the weights measure"),
+    info.sampler !== "" && chip(`${printable(info.sampler)} sampler`, "How the samples were taken"),
+    info.rate > 0 && chip(`${spellCount(info.rate)} Hz`, "Samples a second"),
+    end > start && !info.sides.length && chip(spellTime(end - start), began),
+    chip(spellCounted(kept, "sample"), "Samples kept"),
+    (lost > 0 || info.sampler !== "") &&
+      chip(`${spellCount(lost)} lost`, causes, lost > NOTABLE_LOSS * (kept + lost)),
+    cut > 0 &&
+      chip(
+        `${spellCount(cut)} cut`,
+        "Kept, with frames or names missing",
+        cut > NOTABLE_LOSS * kept,
+      ),
+  ]);
+}
+
+const renderFactsOnce = remember(renderFacts);
+
+/**
+ * @param {string} colour
+ * @param {string} text
+ */
+function legendEntry(colour, text) {
+  return element("span", "", element("i", `swatch ${colour}`), text);
+}
+
+/**
+ * Each kind of code that occurs, with its share of self time.
+ * @param {Model} model
+ */
+function categoryLegend({ profile, totals, share }) {
+  const { self, total } = totals();
+  /** @type {Map<string, number>} */
+  const weights = new Map();
+  for (const { id, category } of profile.functions) {
+    if (total[id]) weights.set(category, (weights.get(category) ?? 0) + self[id]);
+  }
+  return Object.entries(CATEGORIES)
+    .filter(([category]) => weights.has(category))
+    .map(([category, name]) =>
+      legendEntry(category, `${name} ${spellShare(share(weights.get(category) ?? 0))}`),
+    );
+}
+
+/** @param {Model} model */
+function comparisonLegend({ profile, view }) {
+  const sides = profile.info.sides.length ? profile.info.sides : ["the baseline", "the range"];
+  const [other, shown] = (view.swap ? [...sides].reverse() : sides).map(printable);
+  return [
+    legendEntry("grew", "Larger share"),
+    legendEntry("shrank", "Smaller share"),
+    element("span", "", `in ${shown} than in ${other}`),
+  ];
+}
+
+/** @param {Model} model */
+export function renderHeader(model) {
+  const { profile, current, baseline } = model;
+  renderFactsOnce(profile);
+  refill(part("legend"), baseline ? comparisonLegend(model) : categoryLegend(model));
+  part("swap").hidden = !baseline;
+  part("selection").textContent =
+    spellCounted(current.ticks, "sample") +
+    (profile.samples.timed ? ` · ${model.spellWeight(current.total)}` : "");
+}
+
+/** @param {Feed} feed */
+export function renderStatus({ status }) {
+  const text = {
+    stored: "",
+    live: "Live",
+    paused: "Paused",
+    ended: "Ended",
+    offline: "Disconnected",
+  };
+  Object.assign(part("status"), {
+    textContent: text[status],
+    className: status,
+    hidden: status === "stored",
+    disabled: status !== "live" && status !== "paused",
+  });
+}

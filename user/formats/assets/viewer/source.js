@@ -1,0 +1,97 @@
+// A function's source, with the time beside each line.
+
+import { element, withBar } from "viewer/dom.js";
+import { remember } from "viewer/model.js";
+import { printable } from "viewer/spell.js";
+
+/** @import { Feed } from "viewer/feed.js" */
+/** @import { Func } from "viewer/functions.js" */
+/** @import { Model } from "viewer/model.js" */
+
+/** Lines shown on each side of one that was sampled. */
+const CONTEXT = 6;
+const MOST_SAMPLED_LINES = 200;
+const LONGEST_LINE = 400;
+const KEYWORDS =
+  "and as assert async await break class continue def del elif else except finally for from " +
+  "global if import in is lambda nonlocal not or pass raise return try while with yield None True False";
+const TOKEN = new RegExp(`(#.*|"[^"]*"|'[^']*'|\\b(?:${KEYWORDS.replaceAll(" ", "|")})\\b)`);
+
+const splitLines = remember((/** @type {string} */ text) => text.trimEnd().split(/\r\n|\r|\n/));
+
+/**
+ * Colours Python's comments, strings and keywords, as far as one line reveals them.
+ * @param {string} line
+ */
+function highlight(line) {
+  return line.split(TOKEN).map((piece, i) => {
+    if (i % 2 === 0) return piece;
+    const kind = piece.startsWith("#") ? "comment" : /^["']/.test(piece) ? "string" : "keyword";
+    return element("span", kind, piece);
+  });
+}
+
+/**
+ * The numbers of the lines to show, in order.
+ * @param {number[]} sampled
+ * @param {number} firstLine
+ * @param {number} length Of the file; 0 without one.
+ */
+function linesToShow(sampled, firstLine, length) {
+  const shown = new Set(sampled);
+  for (const middle of [firstLine, ...sampled].filter(Boolean)) {
+    const last = Math.min(middle + CONTEXT, length);
+    for (let line = Math.max(middle - CONTEXT, firstLine, 1); line <= last; line++) shown.add(line);
+  }
+  return [...shown].sort((a, b) => a - b);
+}
+
+/**
+ * @param {Model} model
+ * @param {Func} func
+ * @param {string[]} text
+ */
+function listing(model, func, text) {
+  const { lines } = model.details(func);
+  const hottest = [...lines].sort(([, a], [, b]) => b.total - a.total).slice(0, MOST_SAMPLED_LINES);
+  const numbers = linesToShow(
+    hottest.map(([line]) => line),
+    func.firstLine,
+    text.length,
+  );
+  const time = (/** @type {number} */ weight) =>
+    element("td", "number", weight ? model.spellWeight(weight) : "");
+  const rows = numbers.map((number, i) => {
+    const { total, self } = lines.get(number) ?? { total: 0, self: 0 };
+    const code = printable((text[number - 1] ?? "").slice(0, LONGEST_LINE));
+    const cell = element("td", "code", ...(func.category === "native" ? [code] : highlight(code)));
+    return element(
+      "tr",
+      i > 0 && numbers[i - 1] !== number - 1 ? "after-gap" : "",
+      time(total),
+      time(self),
+      element("td", "number faint", String(number)),
+      withBar(cell, total / hottest[0][1].total),
+    );
+  });
+  const head = ["total", "self", "line", ""].map((title) => element("th", "number", title));
+  return element("div", "listing", element("table", "", element("tr", "", ...head), ...rows));
+}
+
+/**
+ * @param {Model} model
+ * @param {Func} func
+ * @param {Feed} feed
+ */
+export function sourceSection(model, func, feed) {
+  if (!model.details(func).lines.size) return null;
+  const text = feed.source(func.path);
+  const section = element(
+    "section",
+    "",
+    element("h3", "", "Source"),
+    listing(model, func, text ? splitLines(text) : []),
+    text === null && element("p", "note", model.profile.info.noSource),
+  );
+  return Object.assign(section, { ariaLabel: "Source" });
+}

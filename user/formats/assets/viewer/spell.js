@@ -1,0 +1,60 @@
+// Numbers, times and names as the viewer shows them.
+
+const INTEGER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const UNSEEN = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+
+/**
+ * Spells out the characters that would hide or reorder the text around them.
+ * @param {string} text
+ */
+export function printable(text) {
+  return text.replace(UNSEEN, (character) =>
+    character === "\t" ? "    " : `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** @param {number} value */
+export function spellCount(value) {
+  return INTEGER.format(value);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function spellCounted(count, noun) {
+  return `${spellCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** @param {number} milliseconds */
+export function spellTime(milliseconds) {
+  const seconds = milliseconds / 1000;
+  if (milliseconds < 999.5) return `${Number(milliseconds.toPrecision(3))} ms`;
+  if (seconds < 120) return `${seconds.toFixed(seconds < 10 ? 2 : 1)} s`;
+  if (seconds < 7200) return `${(seconds / 60).toFixed(1)} min`;
+  if (seconds < 172800) return `${(seconds / 3600).toFixed(1)} h`;
+  return `${(seconds / 86400).toFixed(1)} d`;
+}
+
+/** @param {number} share From 0 to 1. */
+export function spellShare(share) {
+  return share > 0 && share < 0.0005 ? "<0.1%" : `${(share * 100).toFixed(1)}%`;
+}
+
+/** @param {number} change A difference of shares. */
+export function spellChange(change) {
+  const points = Math.abs(change * 100).toFixed(1);
+  return points === "0.0" ? points : (change > 0 ? "+" : "−") + points;
+}
+
+/**
+ * @param {number} unixMilliseconds
+ * @param {boolean} withDate
+ */
+export function spellMoment(unixMilliseconds, withDate) {
+  return new Date(unixMilliseconds).toLocaleString(undefined, {
+    dateStyle: withDate ? "medium" : undefined,
+    timeStyle: "medium",
+    hourCycle: "h23",
+  });
+}

@@ -1,0 +1,145 @@
+// The sortable table of functions.
+
+import { button, element, part, refill } from "viewer/dom.js";
+import {
+  changeCell,
+  functionButton,
+  shareChanges,
+  walkWithArrows,
+  weightCells,
+} from "viewer/rows.js";
+import { spellCount } from "viewer/spell.js";
+import { changeView } from "viewer/view.js";
+
+/** @import { Func } from "viewer/functions.js" */
+/** @import { Model } from "viewer/model.js" */
+
+/**
+ * @typedef {object} Column
+ * @property {string} name
+ * @property {string} title
+ * @property {number} span
+ * @property {(func: Func) => HTMLElement[]} cells
+ * @property {(a: Func, b: Func) => number} compare
+ */
+
+const PAGE = 100;
+
+/**
+ * @param {Model} model
+ * @param {"self" | "total"} name
+ * @param {string} title
+ * @returns {Column[]}
+ */
+function measureColumns(model, name, title) {
+  const largestFirst = (/** @type {Float64Array} */ values) =>
+    /** @type {Column["compare"]} */ ((a, b) => values[b.id] - values[a.id]);
+  const weights = model.totals()[name];
+  const changes = shareChanges(model, name);
+  /** @type {Column[]} */
+  const columns = [
+    {
+      name,
+      title,
+      span: 2,
+      cells: (func) => weightCells(model, weights[func.id]),
+      compare: largestFirst(weights),
+    },
+  ];
+  if (changes) {
+    columns.push({
+      name: `${name}-change`,
+      title: "Change",
+      span: 1,
+      cells: (func) => [changeCell(changes[func.id])],
+      compare: largestFirst(changes),
+    });
+  }
+  return columns;
+}
+
+/** @type {Column} */
+const FUNCTION_COLUMN = {
+  name: "name",
+  title: "Function",
+  span: 1,
+  cells: (func) => [element("td", "wide", functionButton(func, "table"))],
+  compare: (a, b) => +(a.name > b.name) - +(a.name < b.name),
+};
+
+/**
+ * @param {Column} column
+ * @param {Column} sorted
+ * @param {boolean} reversed
+ */
+function heading(column, sorted, reversed) {
+  const sort = column === sorted && !reversed ? `-${column.name}` : column.name;
+  const sorter = button("", () => changeView({ sort }), column.title);
+  sorter.value = column.name;
+  const cell = element("th", column === FUNCTION_COLUMN ? "" : "number", sorter);
+  cell.colSpan = column.span;
+  if (column === sorted) {
+    cell.ariaSort = reversed === (column === FUNCTION_COLUMN) ? "descending" : "ascending";
+  }
+  return cell;
+}
+
+/**
+ * Those that the search matches, and that either side has time in.
+ * @param {Model} model
+ */
+function listed({ profile, marks, totals, baselineTotals }) {
+  const now = totals().total;
+  const before = baselineTotals()?.total;
+  return profile.functions.filter(({ id }) => (now[id] || before?.[id]) && (!marks || marks[id]));
+}
+
+export class Table {
+  container = part("table");
+  limit = PAGE;
+
+  constructor() {
+    walkWithArrows(this.container);
+  }
+
+  /** @param {Model} model */
+  render(model) {
+    const columns = [
+      ...measureColumns(model, "self", "Self"),
+      ...measureColumns(model, "total", "Total"),
+      FUNCTION_COLUMN,
+    ];
+    const reversed = model.view.sort.startsWith("-");
+    const sorted =
+      columns.find(({ name }) => name === model.view.sort.slice(+reversed)) ?? columns[0];
+    const functions = listed(model).sort(sorted.compare);
+    if (reversed) functions.reverse();
+
+    const row = (/** @type {Func} */ func) =>
+      element(
+        "tr",
+        func === model.selected ? "selected" : "",
+        ...columns.flatMap((c) => c.cells(func)),
+      );
+    const head = element("tr", "", ...columns.map((column) => heading(column, sorted, reversed)));
+    const body = element("tbody", "", ...functions.slice(0, this.limit).map(row));
+    refill(this.container, [
+      element("table", "", element("thead", "", head), body),
+      this.#footer(model, functions.length),
+    ]);
+  }
+
+  /**
+   * @param {Model} model
+   * @param {number} count
+   */
+  #footer(model, count) {
+    if (!count) return element("p", "note", "No function matches the search.");
+    const showMore = () => {
+      this.limit += PAGE;
+      this.render(model);
+    };
+    const more = button("more", showMore, `Show more of ${spellCount(count)}`);
+    return count > this.limit && Object.assign(more, { value: "more" });
+  }
+}
