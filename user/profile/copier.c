@@ -1,0 +1,103 @@
+/* Translates ids between two profiles. */
+#include "profile/copier.h"
+
+#include "base/array.h"
+
+void copier_init(struct copier *copier, const struct profile *from, struct profile *to)
+{
+    *copier = (struct copier){
+        .from = from,
+        .to = to,
+        .strings = xcalloc(profile_string_count(from), sizeof(string_id)),
+        .frames = xcalloc(profile_frame_count(from), sizeof(frame_id)),
+    };
+}
+
+void copier_deinit(struct copier *copier)
+{
+    free(copier->strings);
+    free(copier->frames);
+    array_free(copier->scratch);
+}
+
+string_id copier_string(struct copier *copier, string_id id)
+{
+    if (id && !copier->strings[id])
+        copier->strings[id] = profile_intern_string(copier->to, profile_string(copier->from, id));
+    return copier->strings[id];
+}
+
+static frame_id copy_frame(struct copier *copier, frame_id id)
+{
+    if (copier->frames[id])
+        return copier->frames[id];
+    struct frame frame = *profile_frame(copier->from, id);
+    frame.name = copier_string(copier, frame.name);
+    frame.file = copier_string(copier, frame.file);
+    frame.short_file = copier_string(copier, frame.short_file);
+    frame.binary = copier_string(copier, frame.binary);
+    frame.build_id = copier_string(copier, frame.build_id);
+    return copier->frames[id] = profile_intern_frame(copier->to, &frame);
+}
+
+stack_id copier_stack(struct copier *copier, stack_id id, struct stack roots)
+{
+    struct stack stack = profile_stack(copier->from, id);
+    array_clear(copier->scratch);
+    for (size_t i = 0; i < roots.depth; i++)
+        array_push(copier->scratch, roots.frames[i]);
+    for (size_t i = 0; i < stack.depth; i++) {
+        frame_id frame = copy_frame(copier, stack.frames[i]);
+        if (frame != FRAME_DROPPED)
+            array_push(copier->scratch, frame);
+    }
+    return profile_intern_stack(copier->to, copier->scratch, array_length(copier->scratch));
+}
+
+origin_id copier_origin(struct copier *copier, origin_id id)
+{
+    struct origin origin = *profile_origin(copier->from, id);
+    struct labels labels = profile_labels(copier->from, origin.labels);
+    AUTO_ARRAY struct label *copies = NULL;
+    for (size_t i = 0; i < labels.count; i++)
+        array_push(copies, (struct label){copier_string(copier, labels.items[i].key),
+                                          copier_string(copier, labels.items[i].value)});
+    origin.labels = profile_intern_labels(copier->to, copies, labels.count);
+    origin.thread_name = copier_string(copier, origin.thread_name);
+    return profile_intern_origin(copier->to, &origin);
+}
+
+void copier_info(struct copier *copier)
+{
+    struct profile_info *info = profile_edit_info(copier->to);
+    *info = *profile_info(copier->from);
+    info->sampler = copier_string(copier, info->sampler);
+    info->title = 0;
+}
+
+void copier_add(struct copier *copier, struct sample sample)
+{
+    sample.stack = copier_stack(copier, sample.stack, (struct stack){0});
+    sample.origin = copier_origin(copier, sample.origin);
+    profile_add(copier->to, &sample);
+}
+
+struct profile *copier_finish(struct copier *copier)
+{
+    size_t count;
+    const struct sample *totals = profile_totals(copier->from, &count);
+    for (size_t i = 0; i < count; i++)
+        copier_add(copier, totals[i]);
+    copier_info(copier);
+    return copier->to;
+}
+
+struct profile *copy_without_command_lines(const struct profile *profile)
+{
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, profile, profile_create());
+    for (frame_id id = 0; id < profile_frame_count(profile); id++)
+        if (profile_frame(profile, id)->kind == FRAME_PROCESS)
+            copier.frames[id] = FRAME_DROPPED;
+    return copier_finish(&copier);
+}
