@@ -1,0 +1,372 @@
+/* pprof files: pybpf's own, in full, and any other tool's that measure time or count samples. */
+#include <formats/pprof.pb-c.h>
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "formats/pprof.h"
+#include "formats/read.h"
+#include "formats/unpack_pprof.h"
+#include "profile/names.h"
+
+/* A few bytes can name a location that is a long run of inlined calls. */
+#define MAX_EXPANDED_FRAMES (128 * MIB)
+#define NO_COLUMN SIZE_MAX
+
+struct pprof_reader {
+    const Pprof__Profile *file;
+    struct profile *profile;
+    bool damaged;                              /* an index or id led nowhere */
+    string_id *strings;                        /* by index; 0 until used */
+    struct map mappings, functions, locations; /* from id to index */
+    frame_id *frames;                          /* array: each location's in turn, outermost first */
+    size_t *frame_starts;                      /* array, by location, and one past the last */
+
+    size_t count_column, time_column;
+    uint64_t time_unit; /* in nanoseconds */
+    uint64_t period;    /* likewise; 0 when unknown */
+
+    frame_id *stack;      /* array, reused by each sample */
+    struct label *labels; /* likewise */
+    uint64_t count, nanoseconds, expanded_frames;
+};
+
+static string_id string_at(struct pprof_reader *reader, int64_t index)
+{
+    if ((uint64_t)index >= reader->file->n_string_table) {
+        reader->damaged = true;
+        return 0;
+    }
+    const ProtobufCBinaryData *text = &reader->file->string_table[index];
+    if (!reader->strings[index] && text->len)
+        reader->strings[index] =
+            profile_intern_text(reader->profile, (char *)text->data, text->len);
+    return reader->strings[index];
+}
+
+static const char *text_at(struct pprof_reader *reader, int64_t index)
+{
+    return profile_string(reader->profile, string_at(reader, index));
+}
+
+/* Most writers number their tables 1, 2, 3..., so only the exceptions go into `map`. */
+#define INDEX_TABLE(reader, table, map)                                                            \
+    for (size_t i = 0; i < (reader)->file->n_##table; i++)                                         \
+        if ((reader)->file->table[i]->id != i + 1)                                                 \
+    map_put(&(reader)->map, (reader)->file->table[i]->id, i)
+
+static bool find_index(struct pprof_reader *reader, const struct map *exceptions, size_t count,
+                       uint64_t id, size_t *index)
+{
+    const uint64_t *found = map_find(exceptions, id);
+    *index = found ? *found : id - 1;
+    reader->damaged |= *index >= count;
+    return *index < count;
+}
+
+/* 0 unless `type` measures time. */
+static uint64_t unit_of(struct pprof_reader *reader, const Pprof__ValueType *type)
+{
+    static const struct {
+        const char *name, *symbol;
+        uint64_t nanoseconds;
+    } units[] = {{"nanosecond", "ns", 1},
+                 {"microsecond", "us", MICROSECOND},
+                 {"millisecond", "ms", MILLISECOND},
+                 {"second", "s", SECOND}};
+    const char *unit = type ? text_at(reader, type->unit) : "";
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (text_starts_with(unit, units[i].name) || text_equal(unit, units[i].symbol))
+            return units[i].nanoseconds;
+    return 0;
+}
+
+/* Of several times, takes the file's default, else CPU time, else the last. */
+static void choose_time_column(struct pprof_reader *reader)
+{
+    int best = 0;
+    for (size_t i = 0; i < reader->file->n_sample_type; i++) {
+        const Pprof__ValueType *type = reader->file->sample_type[i];
+        int rank = 1 + text_starts_with(text_at(reader, type->type), "cpu") +
+                   2 * (type->type == reader->file->default_sample_type);
+        if (unit_of(reader, type) && rank >= best) {
+            best = rank;
+            reader->time_column = i;
+            reader->time_unit = unit_of(reader, type);
+        }
+    }
+}
+
+static bool choose_columns(struct pprof_reader *reader, struct error *err)
+{
+    const Pprof__Profile *file = reader->file;
+    if (!file->n_sample_type)
+        return error_set(err, "it is not a pprof or folded file");
+    reader->count_column = reader->time_column = NO_COLUMN;
+    choose_time_column(reader);
+    for (size_t i = file->n_sample_type; i-- > 0;) {
+        const char *type = text_at(reader, file->sample_type[i]->type);
+        bool counts = text_starts_with(type, "sample") || text_equal(type, "cpu-samples");
+        if (counts && !unit_of(reader, file->sample_type[i]))
+            reader->count_column = i;
+    }
+    if (file->period < 0 ||
+        __builtin_mul_overflow(file->period, unit_of(reader, file->period_type), &reader->period))
+        reader->period = 0;
+    return reader->count_column != NO_COLUMN || reader->time_column != NO_COLUMN ||
+           error_set(err, "it measures %s, not time", text_at(reader, file->sample_type[0]->type));
+}
+
+static void read_comment(struct input *input, const char *comment)
+{
+    struct profile_info *info = profile_edit_info(input->profile);
+    if (!text_starts_with(comment, PPROF_COMMENT_PREFIX) || !strchr(comment, '='))
+        return;
+    const char *fact = comment + strlen(PPROF_COMMENT_PREFIX);
+    const char *value = strchr(fact, '=') + 1;
+    uint32_t number = MIN(strtoull(value, NULL, 10), UINT32_MAX);
+    if (text_starts_with(fact, PPROF_STORE_VERSION "="))
+        input->store_version = number;
+    else if (text_starts_with(fact, "rate="))
+        info->rate = number;
+    else if (text_starts_with(fact, "sampler="))
+        info->sampler = profile_intern_string(input->profile, value);
+    else if (text_starts_with(fact, "title="))
+        info->title = profile_intern_string(input->profile, value);
+    else if (text_starts_with(fact, "overrun="))
+        info->losses.overrun = number;
+    else if (text_starts_with(fact, "torn="))
+        info->losses.torn = number;
+    else if (text_starts_with(fact, "unreadable="))
+        info->losses.unreadable = number;
+    else if (text_starts_with(fact, "cut="))
+        info->losses.cut = number;
+}
+
+static void read_info(struct pprof_reader *reader, struct input *input)
+{
+    const Pprof__Profile *file = reader->file;
+    struct profile_info *info = profile_edit_info(reader->profile);
+    info->start = info->start_unix = MAX(file->time_nanos, 0);
+    info->duration = MAX(file->duration_nanos, 0);
+    info->rate = reader->period ? (SECOND + reader->period / 2) / reader->period : 0;
+    if (reader->time_column != NO_COLUMN) {
+        const char *type = text_at(reader, file->sample_type[reader->time_column]->type);
+        info->mode = text_starts_with(type, "cpu")   ? PROFILE_CPU
+                     : text_starts_with(type, "gil") ? PROFILE_GIL
+                                                     : PROFILE_WALL;
+        input->states_mode = true;
+    }
+    for (size_t i = 0; i < MIN(file->n_comment, READ_MAX_LABELS); i++)
+        read_comment(input, text_at(reader, file->comment[i]));
+}
+
+bool frame_kind_named(const char *name, uint32_t *kind)
+{
+    for (uint32_t known = FRAME_PYTHON; known <= FRAME_PROCESS; known++) {
+        if (text_equal(name, frame_kind_name(known))) {
+            *kind = known;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Fills in what the location's mapping says. */
+static struct frame frame_at(struct pprof_reader *reader, const Pprof__Location *location)
+{
+    size_t index;
+    if (!location->mapping_id || !find_index(reader, &reader->mappings, reader->file->n_mapping,
+                                             location->mapping_id, &index))
+        return (struct frame){0};
+    const Pprof__Mapping *mapping = reader->file->mapping[index];
+    if (text_equal(text_at(reader, mapping->filename), PPROF_PYTHON_MAPPING))
+        return (struct frame){0};
+    return (struct frame){.binary = string_at(reader, mapping->filename),
+                          .build_id = string_at(reader, mapping->build_id)};
+}
+
+static void name_frame(struct pprof_reader *reader, const Pprof__Line *line, struct frame *frame)
+{
+    size_t index;
+    if (!find_index(reader, &reader->functions, reader->file->n_function, line->function_id,
+                    &index))
+        return;
+    const Pprof__Function *function = reader->file->function[index];
+    frame->name = string_at(reader, function->name ?: function->system_name);
+    frame->file = string_at(reader, function->filename);
+    frame->short_file = string_at(reader, function->short_filename) ?: frame->file;
+    const char *file = text_at(reader, function->filename);
+    if (!frame_kind_named(text_at(reader, function->kind), &frame->kind))
+        frame->kind = text_ends_with(file, ".py") || *file == '<' ? FRAME_PYTHON : FRAME_NATIVE;
+    frame->line = MAX(line->line, 0);
+    frame->first_line = MAX(function->start_line, 0);
+}
+
+static void read_location(struct pprof_reader *reader, const Pprof__Location *location)
+{
+    struct frame frame = frame_at(reader, location);
+    for (size_t i = location->n_line; i-- > 0;) {
+        name_frame(reader, location->line[i], &frame);
+        array_push(reader->frames, profile_intern_frame(reader->profile, &frame));
+    }
+    if (location->n_line)
+        return;
+    char address[24];
+    snprintf(address, sizeof(address), "0x%" PRIx64, location->address);
+    frame.kind = FRAME_NATIVE;
+    frame.name = profile_intern_string(reader->profile, address);
+    frame.short_file = frame.binary;
+    array_push(reader->frames, profile_intern_frame(reader->profile, &frame));
+}
+
+static void read_locations(struct pprof_reader *reader)
+{
+    INDEX_TABLE(reader, mapping, mappings);
+    INDEX_TABLE(reader, function, functions);
+    INDEX_TABLE(reader, location, locations);
+    array_push(reader->frame_starts, 0);
+    for (size_t i = 0; i < reader->file->n_location; i++) {
+        read_location(reader, reader->file->location[i]);
+        array_push(reader->frame_starts, array_length(reader->frames));
+    }
+}
+
+static bool read_stack(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
+                       struct error *err)
+{
+    array_clear(reader->stack);
+    for (size_t i = from->n_location_id, index; i-- > 0;) {
+        if (!find_index(reader, &reader->locations, reader->file->n_location, from->location_id[i],
+                        &index))
+            break;
+        for (size_t j = reader->frame_starts[index]; j < reader->frame_starts[index + 1]; j++)
+            array_push(reader->stack, reader->frames[j]);
+        if (array_length(reader->stack) > READ_MAX_DEPTH)
+            return error_set(err, "a stack is deeper than the limit of %d", READ_MAX_DEPTH);
+    }
+    to->stack = profile_intern_stack(reader->profile, reader->stack, array_length(reader->stack));
+    reader->expanded_frames += array_length(reader->stack);
+    return reader->expanded_frames <= MAX_EXPANDED_FRAMES ||
+           error_set(err, "its stacks hold more than the limit of %zu frames", MAX_EXPANDED_FRAMES);
+}
+
+static bool read_state(const char *name, uint32_t *state)
+{
+    for (uint32_t known = 0; known < THREAD_STATE_COUNT; known++) {
+        if (text_equal(name, thread_state_name(known))) {
+            *state = known;
+            return true;
+        }
+    }
+    return false;
+}
+
+static string_id number_string(struct profile *profile, int64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof(text), "%" PRId64, number);
+    return profile_intern_string(profile, text);
+}
+
+static void read_label(struct pprof_reader *reader, const Pprof__Label *label,
+                       struct origin *origin, struct sample *sample)
+{
+    const char *key = text_at(reader, label->key);
+    string_id text = string_at(reader, label->str);
+    if (!text && text_equal(key, PPROF_LABEL_PID))
+        origin->pid = label->num;
+    else if (!text && text_equal(key, PPROF_LABEL_TID))
+        origin->tid = label->num;
+    else if (!text && text_equal(key, PPROF_LABEL_IDENT))
+        origin->ident = label->num;
+    else if (text_equal(key, PPROF_LABEL_THREAD_NAME))
+        origin->thread_name = text;
+    else if (!text_equal(key, PPROF_LABEL_STATE) ||
+             !read_state(text_at(reader, label->str), &sample->state))
+        array_push(reader->labels,
+                   (struct label){string_at(reader, label->key),
+                                  text ?: number_string(reader->profile, label->num)});
+}
+
+static bool read_origin(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
+                        struct error *err)
+{
+    if (from->n_label > READ_MAX_LABELS)
+        return error_set(err, "a sample has more than the limit of %d labels", READ_MAX_LABELS);
+    struct origin origin = {0};
+    array_clear(reader->labels);
+    for (size_t i = 0; i < from->n_label; i++)
+        if (from->label[i]->str || from->label[i]->num)
+            read_label(reader, from->label[i], &origin, to);
+    origin.labels =
+        profile_intern_labels(reader->profile, reader->labels, array_length(reader->labels));
+    to->origin = profile_intern_origin(reader->profile, &origin);
+    return true;
+}
+
+static bool read_weight(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
+                        struct error *err)
+{
+    if (from->n_value != reader->file->n_sample_type)
+        return error_set(err, "it is damaged: a sample has the wrong number of values");
+    int64_t count = reader->count_column == NO_COLUMN ? 0 : from->value[reader->count_column];
+    int64_t time = reader->time_column == NO_COLUMN ? 0 : from->value[reader->time_column];
+    if (count < 0 || time < 0) {
+        error_set(err, "it holds negative values, as a difference of two profiles does");
+        return error_remedy(err, "give the two profiles to `pybpf diff`");
+    }
+    if (time ? __builtin_mul_overflow(time, reader->time_unit, &to->nanoseconds)
+             : __builtin_mul_overflow(count, reader->period, &to->nanoseconds))
+        to->nanoseconds = UINT64_MAX;
+    to->count = count;
+    if (!count && time)
+        to->count = MAX(to->nanoseconds / (reader->period ?: 10 * MILLISECOND), 1);
+    return weight_accumulate(&reader->count, to->count, err) &&
+           weight_accumulate(&reader->nanoseconds, to->nanoseconds, err);
+}
+
+static bool read_samples(struct pprof_reader *reader, struct error *err)
+{
+    for (size_t i = 0; i < reader->file->n_sample && !reader->damaged; i++) {
+        const Pprof__Sample *from = reader->file->sample[i];
+        struct sample sample = {0};
+        if (!read_weight(reader, from, &sample, err) || !read_stack(reader, from, &sample, err) ||
+            !read_origin(reader, from, &sample, err))
+            return false;
+        if (sample.count)
+            profile_add(reader->profile, &sample);
+    }
+    return !reader->damaged ||
+           error_set(err, "it is damaged: it refers to a string or a frame that it lacks");
+}
+
+static void pprof_reader_deinit(struct pprof_reader *reader)
+{
+    free(reader->strings);
+    map_free(&reader->mappings);
+    map_free(&reader->functions);
+    map_free(&reader->locations);
+    array_free(reader->frames);
+    array_free(reader->frame_starts);
+    array_free(reader->stack);
+    array_free(reader->labels);
+}
+
+bool read_pprof(struct input *input, const char *bytes, size_t size, struct error *err)
+{
+    AUTO(unpacked_pprof_deinit) struct unpacked_pprof unpacked = {0};
+    if (!unpack_pprof(&unpacked, bytes, size, err))
+        return false;
+    AUTO(pprof_reader_deinit) struct pprof_reader reader = {0};
+    reader.file = unpacked.message;
+    reader.profile = input->profile;
+    reader.strings = xcalloc(reader.file->n_string_table + 1, sizeof(*reader.strings));
+    if (!choose_columns(&reader, err))
+        return false;
+    read_info(&reader, input);
+    read_locations(&reader);
+    return read_samples(&reader, err);
+}
