@@ -37,7 +37,11 @@ struct coverage {
     uint64_t window_count;
     uint64_t recorded; /* the sum of the windows' durations */
     uint64_t skipped;  /* damaged files in directories, each named in a warning */
-    bool continuous;   /* every source was a store or a server */
+    uint32_t highest_rate;
+    bool mixed_rates;
+    bool states_mode; /* or else the profile's mode is a guess */
+    bool timed;       /* false when every nanosecond comes from the default of `assumed_rate` */
+    bool continuous;  /* every source was a store or a server */
 };
 
 /* Merges pprof files, folded files, directories and ClickHouse URLs. "-" is standard input.
@@ -49,3 +53,7 @@ struct coverage {
 struct profile *source_load(const char *const *sources, size_t count,
                             const struct selection *selection, struct coverage *coverage,
                             struct error *err);
+
+/* Makes a loaded profile fit to be written out: counts that were taken at several rates are scaled
+ * to the highest, and times that are only a guess are removed. Replaces `*profile`. */
+void source_settle_weights(struct profile **profile, const struct coverage *coverage);

@@ -1,0 +1,163 @@
+/* Statements, the schema, and inserts. */
+#include "fleet/clickhouse.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/embed.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "fleet/labels.h"
+#include "fleet/rowbinary.h"
+#include "profile/names.h"
+
+EMBED_FILE(clickhouse_schema, "user/fleet/assets/clickhouse.sql");
+
+#define DAY (86400 * SECOND)
+/* The columns are named so that owners may add their own. */
+#define INSERT_SAMPLES                                                                             \
+    "INSERT INTO pybpf_samples (day, start_ns, window_id, duration_ns, mode, rate, sampler, "      \
+    "overrun, torn, unreadable, cut, position, label_keys, label_values, stack_id, samples, "      \
+    "nanoseconds) FORMAT RowBinary"
+#define INSERT_STACKS                                                                              \
+    "INSERT INTO pybpf_stacks (day, stack_id, kinds, names, files, short_files, binaries, lines, " \
+    "first_lines) FORMAT RowBinary"
+
+static uint64_t add_stack(struct clickhouse_batch *batch, const struct profile *window,
+                          stack_id stack)
+{
+    uint16_t day = profile_info(window)->start_unix / DAY;
+    size_t row_start = array_length(batch->stacks);
+    row_put_uint(&batch->stacks, day, sizeof(day));
+    row_put_uint(&batch->stacks, 0, sizeof(uint64_t));
+    size_t frames_start = array_length(batch->stacks);
+    row_put_stack(&batch->stacks, window, profile_stack(window, stack));
+
+    uint8_t *frames = batch->stacks + frames_start;
+    uint64_t id = hash_bytes(frames, array_length(batch->stacks) - frames_start);
+    memcpy(frames - sizeof(id), &id, sizeof(id));
+    const uint64_t *last_day = map_find(&batch->stack_days, id);
+    if (last_day && *last_day == day)
+        array_resize(batch->stacks, row_start);
+    map_put(&batch->stack_days, id, day);
+    return id;
+}
+
+static void put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
+{
+    const struct profile_info *info = profile_info(window);
+    row_put_uint(rows, info->start_unix / DAY, sizeof(uint16_t));
+    row_put_uint(rows, info->start_unix, sizeof(uint64_t));
+    row_put_uint(rows, window_id, sizeof(uint64_t));
+    row_put_uint(rows, info->duration, sizeof(uint64_t));
+    row_put_string(rows, profile_mode_name(info->mode));
+    row_put_uint(rows, info->rate, sizeof(uint32_t));
+    row_put_string(rows, profile_string(window, info->sampler));
+    row_put_uint(rows, info->losses.overrun, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.torn, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.unreadable, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.cut, sizeof(uint64_t));
+}
+
+static void put_labels(uint8_t **rows, const struct label_set *labels)
+{
+    row_put_length(rows, array_length(labels->items));
+    array_each(label, labels->items)
+        row_put_string(rows, label->key);
+    row_put_length(rows, array_length(labels->items));
+    array_each(label, labels->items)
+        row_put_string(rows, label->value);
+}
+
+void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
+                          const struct profile *window)
+{
+    AUTO(label_set_deinit) struct label_set labels = {0};
+    AUTO_FREE uint64_t *stack_ids = xcalloc(profile_stack_count(window), sizeof(*stack_ids));
+    size_t count;
+    const struct sample *totals = profile_totals(window, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &totals[i];
+        if (!stack_ids[sample->stack])
+            stack_ids[sample->stack] = add_stack(batch, window, sample->stack);
+        label_set_fill(&labels, window, sample);
+        put_window(&batch->samples, window_id, window);
+        row_put_uint(&batch->samples, i, sizeof(uint32_t));
+        put_labels(&batch->samples, &labels);
+        row_put_uint(&batch->samples, stack_ids[sample->stack], sizeof(uint64_t));
+        row_put_uint(&batch->samples, sample->count, sizeof(uint64_t));
+        row_put_uint(&batch->samples, sample->nanoseconds, sizeof(uint64_t));
+    }
+}
+
+void clickhouse_batch_deinit(struct clickhouse_batch *batch)
+{
+    array_free(batch->samples);
+    array_free(batch->stacks);
+    map_free(&batch->stack_days);
+}
+
+bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
+                      struct error *err)
+{
+    /* Or else a failure halfway would come after the status 200. */
+    AUTO_FREE char *target = xasprintf("/?database=%s&wait_end_of_query=1", server->path);
+    struct http_request request = {.target = target, .body = sql, .body_size = strlen(sql)};
+    return http_post(server, &request, response, err);
+}
+
+bool clickhouse_lacks_tables(const struct http_response *response)
+{
+    enum {
+        UNKNOWN_TABLE = 60,
+        UNKNOWN_DATABASE = 81
+    };
+    if (!response->status || !text_starts_with(response->body, "Code: "))
+        return false;
+    long code = strtol(response->body + strlen("Code: "), NULL, 10);
+    return code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE;
+}
+
+static bool create_tables(const struct server *server, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response response = {0};
+    AUTO_FREE char *sql = xasprintf("CREATE DATABASE IF NOT EXISTS `%s`", server->path);
+    struct http_request request = {.target = "/", .body = sql, .body_size = strlen(sql)};
+    /* A user may be allowed to create tables but no database, so only the tables must succeed. */
+    http_post(server, &request, &response, err);
+
+    for (const char *at = clickhouse_schema, *end; (end = strchr(at, ';')); at = end + 1) {
+        AUTO_FREE char *statement = xasprintf("%.*s", (int)(end - at), at);
+        if (!clickhouse_query(server, statement, &response, err))
+            return error_prefix(err, "cannot create the tables");
+    }
+    return true;
+}
+
+static bool insert(const struct server *server, const char *statement, const uint8_t *rows,
+                   struct http_response *response, struct error *err)
+{
+    /* A Distributed table would otherwise answer before its shards have the rows. */
+    AUTO_FREE char *query = http_encode(statement);
+    AUTO_FREE char *target =
+        xasprintf("/?database=%s&insert_distributed_sync=1&query=%s", server->path, query);
+    struct http_request request = {target, rows, array_length(rows), .compress = true};
+    return http_post(server, &request, response, err);
+}
+
+/* Stacks go first, so that no reader meets a sample without its stack. */
+static bool insert_batch(const struct server *server, const struct clickhouse_batch *batch,
+                         struct http_response *response, struct error *err)
+{
+    return insert(server, INSERT_STACKS, batch->stacks, response, err) &&
+           insert(server, INSERT_SAMPLES, batch->samples, response, err);
+}
+
+bool clickhouse_insert(const struct server *server, const struct clickhouse_batch *batch,
+                       struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response response = {0};
+    if (insert_batch(server, batch, &response, err))
+        return true;
+    return clickhouse_lacks_tables(&response) && create_tables(server, err) &&
+           insert_batch(server, batch, &response, err);
+}

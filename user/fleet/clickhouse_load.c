@@ -1,0 +1,276 @@
+/* Three queries load a selection: the sums, the windows that they came from, and their stacks. Each
+ * sees at least the rows that the one before saw. Sums are kept apart by "slice": windows that have
+ * the same mode, rate and sampler, and the same start if times are wanted. */
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/text_buffer.h"
+#include "fleet/clickhouse.h"
+#include "fleet/labels.h"
+#include "fleet/rowbinary.h"
+#include "profile/copier.h"
+#include "profile/names.h"
+
+#define QUERY_TIMEOUT (600 * SECOND)
+
+struct slice {
+    struct profile_info info; /* its strings are the catalogue's */
+    uint64_t windows;
+    uint64_t recorded;
+};
+
+struct load {
+    const struct server *server;
+    struct merge *merge;
+    char *filter;              /* what follows WHERE */
+    const char *slice_key;     /* an expression */
+    struct profile *catalogue; /* every stack that the sums name */
+    struct map stacks;         /* from the server's ids to the catalogue's */
+    struct slice *slices;      /* array */
+    struct map slice_indexes;
+};
+
+/* Hex digits are all that a key or a value ever adds to a statement. */
+static void put_literal(const char *text, FILE *sql)
+{
+    fputs("unhex('", sql);
+    for (; *text; text++)
+        fprintf(sql, "%02x", (unsigned char)*text);
+    fputs("')", sql);
+}
+
+static void put_label_value(const char *key, FILE *sql)
+{
+    if (text_equal(key, LABEL_MODE)) {
+        fputs("mode", sql);
+        return;
+    }
+    fputs("label_values[indexOf(label_keys, ", sql);
+    put_literal(key, sql);
+    fputs(")]", sql);
+}
+
+static void put_comparison(const struct condition *condition, FILE *sql)
+{
+    put_label_value(condition->key, sql);
+    fputs(condition->negated ? " != " : " = ", sql);
+    put_literal(condition->value, sql);
+}
+
+static char *spell_filter(const struct selection *selection)
+{
+    struct text_buffer buffer;
+    FILE *sql = text_buffer_open(&buffer);
+    fprintf(sql, "start_ns >= %" PRIu64, selection->since);
+    if (selection->until)
+        fprintf(sql, " AND start_ns < %" PRIu64, selection->until);
+    array_each(condition, selection->where) {
+        fputs(" AND (", sql);
+        put_comparison(condition, sql);
+        array_each(other, selection->where) {
+            if (other != condition && !condition->negated && !other->negated &&
+                text_equal(other->key, condition->key)) {
+                fputs(" OR ", sql);
+                put_comparison(other, sql);
+            }
+        }
+        fputc(')', sql);
+    }
+    return text_buffer_close(&buffer);
+}
+
+/* The values of the labels to group by; under `keep_labels`, every label's key and value. */
+static char *spell_label_columns(const struct selection *selection)
+{
+    struct text_buffer buffer;
+    FILE *sql = text_buffer_open(&buffer);
+    if (selection->keep_labels)
+        fputs(", label_keys, label_values", sql);
+    for (size_t i = 0; !selection->keep_labels && i < array_length(selection->group_by); i++) {
+        fputs(", ", sql);
+        put_label_value(selection->group_by[i], sql);
+    }
+    return text_buffer_close(&buffer);
+}
+
+static bool ask(const struct load *load, const char *sql, struct http_response *answer,
+                struct error *err)
+{
+    if (clickhouse_query(load->server, sql, answer, err))
+        return true;
+    if (!clickhouse_lacks_tables(answer))
+        return false;
+    error_set(err, "%s has no profiles in the database %s", load->server->origin,
+              load->server->path);
+    return error_remedy(err, "check the name, or send some with `pybpf push`");
+}
+
+static bool check_rows(const struct load *load, const struct cursor *rows, struct error *err)
+{
+    return !rows->failed ||
+           error_set(err, "the answer from %s does not fit pybpf's tables", load->server->origin);
+}
+
+static bool ask_sums(const struct load *load, struct http_response *answer, struct error *err)
+{
+    /* Summed as floating point, since integers would wrap round in silence. */
+    AUTO_FREE char *labels = spell_label_columns(load->merge->selection);
+    AUTO_FREE char *sql =
+        xasprintf("SELECT %s AS slice, stack_id, sum(samples), sum(toFloat64(nanoseconds))%s "
+                  "FROM pybpf_samples FINAL WHERE %s GROUP BY slice, stack_id%s ORDER BY slice "
+                  "FORMAT RowBinary",
+                  load->slice_key, labels, load->filter, labels);
+    return ask(load, sql, answer, err);
+}
+
+static void take_slice(struct load *load, struct cursor *rows)
+{
+    struct slice slice = {0};
+    struct profile_info *info = &slice.info;
+    map_put(&load->slice_indexes, cursor_u64(rows), array_length(load->slices));
+    const char *mode = profile_string(load->catalogue, row_take_string(rows, load->catalogue));
+    while (info->mode < PROFILE_GIL && !text_equal(mode, profile_mode_name(info->mode)))
+        info->mode++;
+    info->rate = cursor_u32(rows);
+    info->sampler = row_take_string(rows, load->catalogue);
+    info->start = info->start_unix = cursor_u64(rows);
+    info->duration = cursor_u64(rows) - info->start;
+    info->losses.overrun = cursor_u64(rows);
+    info->losses.torn = cursor_u64(rows);
+    info->losses.unreadable = cursor_u64(rows);
+    info->losses.cut = cursor_u64(rows);
+    slice.windows = cursor_u64(rows);
+    slice.recorded = cursor_u64(rows);
+    array_push(load->slices, slice);
+}
+
+static bool load_slices(struct load *load, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response answer = {0};
+    const char *window = "window_id, mode, rate, sampler, start_ns, duration_ns, overrun, torn, "
+                         "unreadable, cut";
+    AUTO_FREE char *sql = xasprintf(
+        "SELECT %s AS slice, any(mode), any(rate), any(sampler), min(start_ns), "
+        "max(start_ns + duration_ns), sum(overrun), sum(torn), sum(unreadable), sum(cut), count(), "
+        "sum(duration_ns) FROM (SELECT %s FROM pybpf_samples WHERE %s GROUP BY %s) GROUP BY slice "
+        "FORMAT RowBinary",
+        load->slice_key, window, load->filter, window);
+    if (!ask(load, sql, &answer, err))
+        return false;
+    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
+    while (cursor_left(&rows) && !rows.failed)
+        take_slice(load, &rows);
+    return check_rows(load, &rows, err);
+}
+
+static bool load_stacks(struct load *load, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response answer = {0};
+    AUTO_FREE char *sql = xasprintf(
+        "SELECT stack_id, any(kinds), any(names), any(files), any(short_files), any(binaries), "
+        "any(lines), any(first_lines) FROM pybpf_stacks WHERE stack_id GLOBAL IN "
+        "(SELECT DISTINCT stack_id FROM pybpf_samples WHERE %s) GROUP BY stack_id FORMAT RowBinary",
+        load->filter);
+    if (!ask(load, sql, &answer, err))
+        return false;
+    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
+    while (cursor_left(&rows) && !rows.failed) {
+        uint64_t id = cursor_u64(&rows);
+        map_put(&load->stacks, id, row_take_stack(&rows, load->catalogue));
+    }
+    return check_rows(load, &rows, err);
+}
+
+static origin_id take_origin(const struct selection *selection, struct cursor *rows,
+                             struct profile *profile)
+{
+    size_t count =
+        selection->keep_labels ? row_take_length(rows) : array_length(selection->group_by);
+    AUTO_ARRAY struct label *labels = NULL;
+    for (size_t i = 0; i < count; i++)
+        array_push(labels, (struct label){.key = selection->keep_labels
+                                                     ? row_take_string(rows, profile)
+                                                     : profile_intern_string(
+                                                           profile, selection->group_by[i])});
+    if (selection->keep_labels)
+        rows->failed |= row_take_length(rows) != count;
+    array_each(label, labels)
+        label->value = row_take_string(rows, profile);
+    struct origin origin = {.labels = profile_intern_labels(profile, labels, count)};
+    return profile_intern_origin(profile, &origin);
+}
+
+static void take_sum(const struct load *load, struct cursor *rows, struct copier *copier)
+{
+    const uint64_t *stack = map_find(&load->stacks, cursor_u64(rows));
+    struct sample sample = {.count = cursor_u64(rows)};
+    uint64_t bits = cursor_u64(rows);
+    double nanoseconds;
+    memcpy(&nanoseconds, &bits, sizeof(nanoseconds));
+    sample.nanoseconds =
+        nanoseconds >= 0 && nanoseconds < 1e19 ? (uint64_t)nanoseconds : UINT64_MAX;
+    sample.origin = take_origin(load->merge->selection, rows, copier->to);
+    if (stack) {
+        sample.stack = copier_stack(copier, *stack, (struct stack){0});
+    } else { /* someone deleted it */
+        frame_id marker = profile_intern_named_frame(copier->to, FRAME_MARKER, "[unknown]");
+        sample.stack = profile_intern_stack(copier->to, &marker, 1);
+    }
+    profile_add(copier->to, &sample);
+}
+
+static uint64_t peek_slice(struct cursor rows)
+{
+    return cursor_u64(&rows);
+}
+
+/* Takes the rows of one slice. */
+static bool merge_slice(const struct load *load, struct cursor *rows, struct error *err)
+{
+    AUTO(input_deinit) struct input input = {.profile = profile_create(), .states_mode = true};
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, load->catalogue, input.profile);
+    uint64_t key = peek_slice(*rows);
+    while (cursor_left(rows) && !rows->failed && peek_slice(*rows) == key) {
+        cursor_u64(rows);
+        take_sum(load, rows, &copier);
+    }
+    const uint64_t *index = map_find(&load->slice_indexes, key);
+    if (!check_rows(load, rows, err))
+        return false;
+    if (!index) /* its partition was dropped between the queries */
+        return true;
+    const struct slice *slice = &load->slices[*index];
+    *profile_edit_info(input.profile) = slice->info;
+    profile_edit_info(input.profile)->sampler = copier_string(&copier, slice->info.sampler);
+    return merge_add_selected(load->merge, &input, slice->windows, slice->recorded, err);
+}
+
+static void load_deinit(struct load *load)
+{
+    free(load->filter);
+    profile_destroy(load->catalogue);
+    map_free(&load->stacks);
+    array_free(load->slices);
+    map_free(&load->slice_indexes);
+}
+
+bool clickhouse_load(struct server *server, struct merge *merge, struct error *err)
+{
+    server->timeout = QUERY_TIMEOUT;
+    AUTO(load_deinit) struct load load = {.server = server, .merge = merge};
+    load.catalogue = profile_create();
+    load.filter = spell_filter(merge->selection);
+    load.slice_key = merge->selection->keep_times ? "cityHash64(mode, rate, sampler, start_ns)"
+                                                  : "cityHash64(mode, rate, sampler)";
+    AUTO(http_response_deinit) struct http_response sums = {0};
+    if (!ask_sums(&load, &sums, err) || !load_slices(&load, err) || !load_stacks(&load, err))
+        return false;
+    struct cursor rows = cursor_over(sums.body, array_length(sums.body));
+    while (cursor_left(&rows))
+        if (!merge_slice(&load, &rows, err))
+            return false;
+    return true;
+}

@@ -1,0 +1,47 @@
+/* Lists a sample's labels. */
+#include "fleet/labels.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "formats/pprof.h"
+#include "profile/names.h"
+
+static void add_if_absent(struct label_set *set, const char *key, const char *value)
+{
+    if (*value && !*label_set_get(set, key))
+        array_push(set->items, (struct text_label){key, value});
+}
+
+void label_set_fill(struct label_set *set, const struct profile *profile,
+                    const struct sample *sample)
+{
+    const struct origin *origin = profile_origin(profile, sample->origin);
+    struct labels labels = profile_labels(profile, origin->labels);
+    array_clear(set->items);
+    for (size_t i = 0; i < labels.count; i++)
+        array_push(set->items, (struct text_label){profile_string(profile, labels.items[i].key),
+                                                   profile_string(profile, labels.items[i].value)});
+    /* A precision of 0 spells 0 as nothing. */
+    snprintf(set->pid, sizeof(set->pid), "%.0" PRIu32, origin->pid);
+    snprintf(set->tid, sizeof(set->tid), "%.0" PRIu32, origin->tid);
+    add_if_absent(set, PPROF_LABEL_PID, set->pid);
+    add_if_absent(set, PPROF_LABEL_TID, set->tid);
+    add_if_absent(set, PPROF_LABEL_THREAD_NAME, profile_string(profile, origin->thread_name));
+    if (sample->state != THREAD_RUNNING)
+        add_if_absent(set, PPROF_LABEL_STATE, thread_state_name(sample->state));
+}
+
+void label_set_deinit(struct label_set *set)
+{
+    array_free(set->items);
+}
+
+const char *label_set_get(const struct label_set *set, const char *key)
+{
+    array_each(label, set->items)
+        if (text_equal(label->key, key))
+            return label->value;
+    return "";
+}

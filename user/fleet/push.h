@@ -1,0 +1,15 @@
+/* Sends a server the windows of a store that it has not had. */
+#pragma once
+
+#include "fleet/server.h"
+
+struct push_result {
+    bool stepped_aside; /* another process is sending this store to this server */
+    uint64_t sent;      /* windows */
+    uint64_t unsent;
+};
+
+/* Goes from the oldest window to the newest, and stops when the server fails; the code is then
+ * EAGAIN if a later try may succeed. `result` holds either way. */
+bool push_store(const char *path, const struct server *server, struct push_result *result,
+                struct error *err);

@@ -1,0 +1,214 @@
+/* Everything is done relative to the directory's descriptor, and no link in it is followed. */
+#include "fleet/store.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "base/text_buffer.h"
+#include "formats/pprof.h"
+#include "profile/copier.h"
+
+#define RECORD_LOCK ".pybpf-lock"
+#define PARTIAL_WINDOW ".pybpf-partial"
+#define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
+
+static void spell_name(struct window *window)
+{
+    struct tm fields;
+    time_t seconds = window->start / SECOND;
+    size_t used =
+        strftime(window->name, sizeof(window->name), NAME_TIME_FORMAT, gmtime_r(&seconds, &fields));
+    snprintf(window->name + used, sizeof(window->name) - used, "%03uZ-%016" PRIx64 ".pb.gz",
+             (unsigned)(window->start / MILLISECOND % 1000), window->id);
+}
+
+bool window_from_name(const char *name, struct window *window)
+{
+    struct tm fields = {0};
+    char *rest = strptime(name, NAME_TIME_FORMAT, &fields);
+    if (!rest)
+        return false;
+    window->start = timegm(&fields) * SECOND + strtoul(rest, &rest, 10) * MILLISECOND;
+    if (!text_starts_with(rest, "Z-"))
+        return false;
+    window->id = strtoull(rest + 2, NULL, 16);
+    spell_name(window);
+    return text_equal(name, window->name);
+}
+
+static int open_regular(int directory, const char *name, int flags)
+{
+    AUTO_CLOSE int fd = openat(directory, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    if (S_ISREG(status.st_mode))
+        return take_fd(&fd);
+    errno = EINVAL;
+    return -1;
+}
+
+int store_open_file(const struct store *store, const char *name, int flags)
+{
+    return open_regular(store->directory, name, flags);
+}
+
+bool window_read(int directory, const struct window *window, struct input *input, struct error *err)
+{
+    AUTO_CLOSE int fd = open_regular(directory, window->name, O_RDONLY);
+    if (fd < 0)
+        return error_set_errno(err, errno, "cannot open it");
+    if (!input_read(input, fd, err))
+        return false;
+    if (input->store_version <= STORE_VERSION)
+        return true;
+    error_set(err, "it has store format %" PRIu32 ", and this pybpf reads up to %d",
+              input->store_version, STORE_VERSION);
+    err->code = ENOTSUP;
+    return error_remedy(err, "upgrade pybpf");
+}
+
+static bool refuse(const struct store *store, const char *action, int code, struct error *err)
+{
+    error_set_errno(err, code, "cannot %s the store %s", action, store->path);
+    if (code == ENOSPC || code == EDQUOT)
+        return error_remedy(err, "free some space, or lower --max-size or --keep");
+    if (code == EACCES || code == EPERM)
+        return error_remedy(err, "run as the store's owner, or choose another directory");
+    return false;
+}
+
+bool store_open(struct store *store, const char *path, struct error *err)
+{
+    *store = STORE_CLOSED;
+    store->path = path;
+    store->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return store->directory >= 0 || refuse(store, "open", errno, err);
+}
+
+bool store_lock(struct store *store, const char *name, struct error *err)
+{
+    store->lock = store_open_file(store, name, O_RDWR | O_CREAT);
+    return (store->lock >= 0 && flock(store->lock, LOCK_EX | LOCK_NB) == 0) ||
+           refuse(store, "lock", errno, err);
+}
+
+/* Gives 0 or an errno value. */
+static int make_directories(const char *path)
+{
+    AUTO_FREE char *parent = xstrdup(path);
+    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(parent, 0700); /* a failure that matters shows below */
+        *slash = '/';
+    }
+    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : errno;
+}
+
+bool store_open_to_record(struct store *store, const char *path, struct error *err)
+{
+    *store = STORE_CLOSED;
+    store->path = path;
+    int code = make_directories(path);
+    if (code)
+        return refuse(store, "create", code, err);
+    if (!store_open(store, path, err) || !store_lock(store, RECORD_LOCK, err))
+        return false;
+    unlinkat(store->directory, PARTIAL_WINDOW, 0); /* left by a run that was killed */
+    return faccessat(store->directory, ".", W_OK, AT_EACCESS) == 0 ||
+           refuse(store, "write to", errno, err);
+}
+
+void store_close(struct store *store)
+{
+    cleanup_close(&store->lock);
+    cleanup_close(&store->directory);
+}
+
+static int compare_windows(const void *a, const void *b)
+{
+    return strcmp(((const struct window *)a)->name, ((const struct window *)b)->name);
+}
+
+bool store_list(const struct store *store, struct window **windows, struct error *err)
+{
+    AUTO_CLOSE int fd = openat(store->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        return refuse(store, "list", errno, err);
+    take_fd(&fd);
+    struct window window;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (window_from_name(entry->d_name, &window))
+            array_push(*windows, window);
+    array_sort(*windows, compare_windows);
+    return true;
+}
+
+bool store_replace_file(const struct store *store, const char *name, const char *partial,
+                        const void *data, size_t size, struct error *err)
+{
+    unlinkat(store->directory, partial, 0);
+    AUTO_CLOSE int fd = store_open_file(store, partial, O_WRONLY | O_CREAT | O_EXCL);
+    int code = fd < 0 ? errno : write_fully(fd, data, size);
+    if (!code && (fsync(fd) < 0 || renameat(store->directory, partial, store->directory, name) < 0))
+        code = errno;
+    if (code)
+        unlinkat(store->directory, partial, 0);
+    else
+        fsync(store->directory); /* some file systems cannot, and the file is whole either way */
+    return !code || refuse(store, "write to", code, err);
+}
+
+bool store_add(const struct store *store, const struct profile *profile, struct error *err)
+{
+    struct window window = {.start = profile_info(profile)->start_unix};
+    if (getrandom(&window.id, sizeof(window.id), 0) < 0)
+        return error_set_errno(err, errno, "cannot name a window");
+    spell_name(&window);
+
+    AUTO(profile_destroyp) struct profile *harmless = copy_without_command_lines(profile);
+    AUTO_FREE char *version =
+        xasprintf(PPROF_COMMENT_PREFIX PPROF_STORE_VERSION "=%d", STORE_VERSION);
+    struct pprof_options options = {.comments = (const char *[]){version, NULL}};
+    struct text_buffer buffer;
+    pprof_write(harmless, &options, text_buffer_open(&buffer));
+    AUTO_FREE char *bytes = text_buffer_close(&buffer);
+    if (!store_replace_file(store, window.name, PARTIAL_WINDOW, bytes, buffer.size, err))
+        return false;
+    log_detail("stored %s/%s", store->path, window.name);
+    return true;
+}
+
+bool store_prune(const struct store *store, const struct retention *retention, uint64_t now,
+                 struct error *err)
+{
+    if (!retention->age && !retention->size)
+        return true;
+    AUTO_ARRAY struct window *windows = NULL;
+    if (!store_list(store, &windows, err))
+        return false;
+    uint64_t size = 0;
+    bool pruned = true;
+    for (size_t i = array_length(windows); i-- > 0;) {
+        struct stat status;
+        if (fstatat(store->directory, windows[i].name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        bool too_big = retention->size && size && size + status.st_size > retention->size;
+        bool too_old = retention->age && now - MIN(now, windows[i].start) > retention->age;
+        size += status.st_size;
+        if ((too_big || too_old) && unlinkat(store->directory, windows[i].name, 0) < 0 &&
+            errno != ENOENT)
+            pruned = refuse(store, "delete from", errno, err);
+    }
+    return pruned;
+}

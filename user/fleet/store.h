@@ -1,0 +1,57 @@
+/* The store: a directory with one gzipped pprof file for each window. docs/store.md is its layout,
+ * which is a promise. */
+#pragma once
+
+#include "formats/read.h"
+
+#define STORE_VERSION 1
+#define WINDOW_NAME_SIZE sizeof("pybpf-20260314T153000.000Z-0123456789abcdef.pb.gz")
+
+struct window {
+    char name[WINDOW_NAME_SIZE];
+    uint64_t start; /* in nanoseconds since 1970, to the millisecond */
+    uint64_t id;    /* random, so it names the window across hosts */
+};
+
+/* False unless `name` is one that store_add could have given. */
+bool window_from_name(const char *name, struct window *window);
+/* Errors do not name the file. */
+bool window_read(int directory, const struct window *window, struct input *input,
+                 struct error *err);
+
+struct store {
+    const char *path; /* borrowed */
+    int directory;
+    int lock;
+};
+
+#define STORE_CLOSED ((struct store){.directory = -1, .lock = -1})
+
+bool store_open(struct store *store, const char *path, struct error *err);
+/* Creates the directory where there is none, and checks that it takes files. Fails with the code
+ * EWOULDBLOCK while another process is recording into it. */
+bool store_open_to_record(struct store *store, const char *path, struct error *err);
+/* Holds the lock file `name` until store_close; fails with EWOULDBLOCK while another does. */
+bool store_lock(struct store *store, const char *name, struct error *err);
+void store_close(struct store *store);
+
+/* Fills an array, oldest first. */
+bool store_list(const struct store *store, struct window **windows, struct error *err);
+/* Opens a private regular file in the store, through no link. Gives -1 and sets errno. */
+int store_open_file(const struct store *store, const char *name, int flags);
+/* Makes `name` hold `data`, whole or not at all, by way of the file `partial`. */
+bool store_replace_file(const struct store *store, const char *name, const char *partial,
+                        const void *data, size_t size, struct error *err);
+
+/* Writes `profile` as a window, without anything that quotes a command line. */
+bool store_add(const struct store *store, const struct profile *profile, struct error *err);
+
+/* 0 sets no bound. */
+struct retention {
+    uint64_t age;  /* in nanoseconds */
+    uint64_t size; /* in bytes */
+};
+
+/* Deletes the oldest windows until `retention` holds. The size alone never takes the newest. */
+bool store_prune(const struct store *store, const struct retention *retention, uint64_t now,
+                 struct error *err);
