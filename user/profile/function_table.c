@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "profile/names.h"
 
 void function_table_deinit(struct function_table *table)
@@ -23,7 +24,11 @@ static uint32_t find_row(struct function_table *table, const char *label, const 
     key[strlen(label)] = '\0';
     uint32_t index = interner_add(&table->keys, key, size);
     if (index == array_length(table->rows)) {
-        struct function_row row = {.label = interner_get(&table->keys, index).data, .kind = kind};
+        struct function_row row = {
+            .label = interner_get(&table->keys, index).data,
+            .identity = hash_bytes(key, size),
+            .kind = kind,
+        };
         array_push(table->rows, row);
     }
     return index;
@@ -73,4 +78,34 @@ void function_table_add_profile(struct function_table *table, const struct profi
     for (size_t i = 0; i < count; i++)
         function_table_add(table, profile, profile_stack(profile, totals[i].stack),
                            sample_weight(&totals[i]));
+}
+
+static int compare_totals(const void *left, const void *right, void *context)
+{
+    const struct function_table *table = context;
+    uint64_t a = weight_measure(table->rows[*(const uint32_t *)left].total, table->sum);
+    uint64_t b = weight_measure(table->rows[*(const uint32_t *)right].total, table->sum);
+    return (a < b) - (a > b);
+}
+
+uint32_t *function_table_carry_over(struct function_table *table, size_t limit)
+{
+    uint32_t *kept = NULL;
+    for (uint32_t i = 0; i < array_length(table->rows); i++)
+        array_push(kept, i);
+    if (array_length(kept) > limit) {
+        qsort_r(kept, array_length(kept), sizeof(*kept), compare_totals, table);
+        array_resize(kept, limit);
+    }
+    AUTO(function_table_deinit) struct function_table old = *table;
+    table->rows = NULL;
+    table->rows_of_frames = NULL;
+    table->keys = (struct interner){0};
+    array_each(index, kept) {
+        struct interned key = interner_get(&old.keys, *index);
+        uint32_t id = interner_add(&table->keys, key.data, key.size);
+        array_push(table->rows, old.rows[*index]);
+        table->rows[id].label = interner_get(&table->keys, id).data;
+    }
+    return kept;
 }

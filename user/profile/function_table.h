@@ -6,6 +6,7 @@
 
 struct function_row {
     const char *label; /* by frame_label; lasts as long as the table */
+    uint64_t identity; /* the same in every table and profile */
     enum frame_kind kind;
     struct weight own;
     struct weight total;
@@ -30,3 +31,6 @@ uint32_t function_table_row(struct function_table *table, const struct profile *
 void function_table_add(struct function_table *table, const struct profile *profile,
                         struct stack stack, struct weight weight);
 void function_table_add_profile(struct function_table *table, const struct profile *profile);
+/* Readies the table for another profile, and keeps at most `limit` rows: those with the greatest
+ * totals. Gives an array of the indexes that they had. */
+uint32_t *function_table_carry_over(struct function_table *table, size_t limit);

@@ -26,385 +26,383 @@
  * @property {Frame | null} parent
  */
 
-(function () {
-  const SVG = "http://www.w3.org/2000/svg";
-  const HTML = "http://www.w3.org/1999/xhtml";
-  const MAIN = 3; // where each side's samples and nanoseconds start in a row
-  const BASELINE = 5;
-  const CHARACTER_WIDTH = 6.7;
-  const NARROWEST = 0.4;
-  const ROWS_BEYOND_VIEW = 30;
+const SVG = "http://www.w3.org/2000/svg";
+const HTML = "http://www.w3.org/1999/xhtml";
+const MAIN = 3; // where each side's samples and nanoseconds start in a row
+const BASELINE = 5;
+const CHARACTER_WIDTH = 6.7;
+const NARROWEST = 0.4;
+const ROWS_BEYOND_VIEW = 30;
 
-  const svg = document.documentElement;
-  const layer = byId("frames");
-  const header = byId("header");
-  /** @type {Data} */
-  const data = JSON.parse(byId("data").textContent ?? "");
-  const frames = layOut(data.rows);
-  const root = frames[0];
+const svg = document.documentElement;
+const layer = byId("frames");
+const header = byId("header");
+/** @type {Data} */
+const data = JSON.parse(byId("data").textContent ?? "");
+const frames = layOut(data.rows);
+const root = frames[0];
 
-  const overlay = add(svg, SVG, "foreignObject", { id: "overlay", width: "100%" });
-  const toolbar = add(overlay, HTML, "div", { id: "toolbar" });
-  const matched = add(toolbar, HTML, "span", { id: "matched", role: "status" });
-  const searchBox = /** @type {HTMLInputElement} */ (
-    add(toolbar, HTML, "input", { id: "search", placeholder: "Search (text or regex)" })
+const overlay = add(svg, SVG, "foreignObject", { id: "overlay", width: "100%" });
+const toolbar = add(overlay, HTML, "div", { id: "toolbar" });
+const matched = add(toolbar, HTML, "span", { id: "matched", role: "status" });
+const searchBox = /** @type {HTMLInputElement} */ (
+  add(toolbar, HTML, "input", { id: "search", placeholder: "Search (text or regex)" })
+);
+const resetButton = add(toolbar, HTML, "button", { id: "reset" }, "Reset");
+add(overlay, HTML, "div", { id: "keys" }, "click or ⏎ zoom · ←↑↓→ move · / search · n next · Esc back");
+const details = add(overlay, HTML, "div", { id: "details", hidden: "" });
+
+let zoomed = root;
+/** @type {Frame | null} */
+let selected = null;
+/** @type {Set<string>} */
+let matches = new Set();
+let drawnAtScroll = 0;
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * @param {Element} parent
+ * @param {string} namespace
+ * @param {string} name
+ * @param {Record<string, string | number>} attributes
+ */
+function add(parent, namespace, name, attributes = {}, text = "") {
+  const element = document.createElementNS(namespace, name);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
+  element.textContent = text;
+  return /** @type {HTMLElement} */ (parent.appendChild(element));
+}
+
+/**
+ * By time where the profile has times, and by samples otherwise.
+ * @param {Row} row
+ * @param {number} side
+ */
+function share(row, side) {
+  const column = data.rows[0][side + 1] ? side + 1 : side;
+  return data.rows[0][column] ? row[column] / data.rows[0][column] : 0;
+}
+
+/** @param {Row[]} rows */
+function layOut(rows) {
+  const whole = share(rows[0], MAIN) + share(rows[0], BASELINE) || 1;
+  /** @type {Frame[]} */
+  const path = [];
+  const lefts = [0];
+  return rows.map((row, index) => {
+    const depth = row[0];
+    for (const finished of path.splice(depth)) finished.end = index;
+    const width = (share(row, MAIN) + share(row, BASELINE)) / whole;
+    const left = lefts[depth];
+    lefts[depth] += width;
+    lefts[depth + 1] = left;
+    const parent = path[depth - 1] ?? null;
+    const label = data.labels[row[1]];
+    path.push({ index, end: rows.length, depth, label, row, left, width, parent });
+    return path[depth];
+  });
+}
+
+/** @param {Frame} frame */
+function childrenOf(frame) {
+  const children = [];
+  for (let i = frame.index + 1; i < frame.end; i = frames[i].end) children.push(frames[i]);
+  return children;
+}
+
+/**
+ * @param {Frame} outer
+ * @param {Frame} inner
+ */
+function contains(outer, inner) {
+  return outer.index <= inner.index && inner.index < outer.end;
+}
+
+/** @param {Frame} frame */
+function boxOf(frame) {
+  const span = svg.clientWidth - 2 * data.margin;
+  const y = data.top + frame.depth * data.rowHeight;
+  if (contains(frame, zoomed)) return { x: data.margin, y, width: span };
+  const scale = span / zoomed.width;
+  return { x: data.margin + (frame.left - zoomed.left) * scale, y, width: frame.width * scale };
+}
+
+/**
+ * @param {string} label
+ * @param {number} pixels
+ */
+function fit(label, pixels) {
+  let kept = "";
+  let room = pixels / CHARACTER_WIDTH;
+  for (const character of label) {
+    room -= character >= "\u2e80" ? 2 : 1;
+    if (room < 0) return [...kept].slice(0, -1).join("") + "…";
+    kept += character;
+  }
+  return kept;
+}
+
+/** @param {Frame} frame */
+function drawFrame(frame) {
+  const { x, y, width } = boxOf(frame);
+  const group = add(layer, SVG, "g", { "data-index": frame.index });
+  group.classList.toggle("ancestor", frame.depth < zoomed.depth);
+  group.classList.toggle("match", frame !== root && matches.has(frame.label));
+  group.classList.toggle("selected", frame === selected);
+  const fill = "#" + frame.row[2].toString(16).padStart(6, "0");
+  const height = data.rowHeight - 1;
+  add(group, SVG, "rect", { x, y, width: width > 2 ? width - 1 : width, height, rx: 2, fill });
+  if (width > 5 * CHARACTER_WIDTH)
+    add(group, SVG, "text", { x: x + 4, y: y + height - 4 }, fit(frame.label, width - 8));
+}
+
+function draw() {
+  const firstRow = (scrollY - data.top) / data.rowHeight - ROWS_BEYOND_VIEW;
+  const lastRow = (scrollY + innerHeight) / data.rowHeight + ROWS_BEYOND_VIEW;
+  const narrowest = (zoomed.width * NARROWEST) / innerWidth;
+  let deepest = zoomed.depth;
+  layer.replaceChildren();
+  for (let i = 0; i < frames.length && root.width > 0; ) {
+    const frame = frames[i];
+    const shown = contains(frame, zoomed) || (contains(zoomed, frame) && frame.width >= narrowest);
+    if (shown && frame.depth >= firstRow && frame.depth <= lastRow) drawFrame(frame);
+    if (shown) deepest = Math.max(deepest, frame.depth);
+    i = shown ? i + 1 : frame.end;
+  }
+  const height = data.top + (deepest + 1) * data.rowHeight + data.margin;
+  svg.setAttribute("height", String(Math.max(height, innerHeight)));
+  resetButton.toggleAttribute("disabled", zoomed === root && !searchBox.value);
+  drawnAtScroll = scrollY;
+  followScroll();
+}
+
+function followScroll() {
+  header.setAttribute("transform", `translate(0 ${scrollY})`);
+  overlay.setAttribute("y", String(scrollY));
+  overlay.setAttribute("height", String(innerHeight));
+}
+
+/** @param {number} fraction */
+function percent(fraction) {
+  return (100 * fraction).toFixed(2) + "%";
+}
+
+/**
+ * @param {string} name
+ * @param {Row} row
+ * @param {number} side
+ */
+function describeWeight(name, row, side) {
+  const samples = `${row[side].toLocaleString("en-US")} sample${row[side] === 1 ? "" : "s"}`;
+  const time = root.row[side + 1] ? (row[side + 1] / 1e9).toFixed(3) + " s" : "";
+  return [name, percent(share(row, side)), time, samples];
+}
+
+/** @param {Frame} frame */
+function describe(frame) {
+  const { row } = frame;
+  if (data.differential) {
+    const change = share(row, MAIN) - share(row, BASELINE);
+    const spelled = `${change < 0 ? "−" : "+"}${percent(Math.abs(change))}`;
+    const sides = [describeWeight("Before", row, BASELINE), describeWeight("After", row, MAIN)];
+    return [...sides, ["Change", spelled]];
+  }
+  const own = [...row];
+  for (const child of childrenOf(frame)) {
+    own[MAIN] -= child.row[MAIN];
+    own[MAIN + 1] -= child.row[MAIN + 1];
+  }
+  const lines = [describeWeight("Total", row, MAIN), describeWeight("Own", own, MAIN)];
+  if (frame.parent?.width) lines.push(["Of its caller", percent(frame.width / frame.parent.width)]);
+  return lines;
+}
+
+/**
+ * @param {Frame} frame
+ * @param {number} x in the window
+ * @param {number} y
+ */
+function showDetails(frame, x, y) {
+  details.replaceChildren();
+  add(details, HTML, "b", {}, frame.label);
+  const table = add(details, HTML, "table");
+  for (const cells of describe(frame)) {
+    const line = add(table, HTML, "tr");
+    for (const cell of cells) add(line, HTML, "td", {}, cell);
+  }
+  details.hidden = false;
+  const left = Math.max(0, Math.min(x + 12, svg.clientWidth - details.offsetWidth - 8));
+  const fitsBelow = y + 20 + details.offsetHeight < innerHeight;
+  const top = fitsBelow ? y + 20 : y - 12 - details.offsetHeight;
+  details.style.transform = `translate(${left}px, ${top}px)`;
+}
+
+/** @param {Frame} frame */
+function zoom(frame) {
+  zoomed = frame;
+  details.hidden = true;
+  if (selected && !contains(frame, selected)) selected = frame;
+  draw();
+}
+
+/** @param {Frame | null | undefined} frame */
+function select(frame) {
+  if (!frame) return;
+  selected = frame;
+  while (!contains(zoomed, frame) && zoomed.parent) zoomed = zoomed.parent;
+  if (boxOf(frame).width < 2 && frame.parent) zoomed = frame.parent;
+  draw(); // sets the height that the scrolling needs
+  const { x, y } = boxOf(frame);
+  if (y < scrollY + data.top || y > scrollY + innerHeight - 2 * data.rowHeight) {
+    scrollTo(0, y - innerHeight / 2);
+    draw();
+  }
+  showDetails(frame, x, y - scrollY + 4);
+}
+
+/**
+ * Labels are full of brackets, so the query matches as plain text too. Capitals make case count.
+ * @param {string} query
+ */
+function findLabels(query) {
+  const exact = query !== query.toLowerCase();
+  let pattern = /(?!)/;
+  try {
+    pattern = new RegExp(query, exact ? "" : "i");
+  } catch {
+    // Not a regular expression, or not yet.
+  }
+  // As a pattern, "[gc]" would match every label with a g or a c.
+  if (/^\[[^\]]*\]$/.test(query)) pattern = /(?!)/;
+  return data.labels.filter(
+    (label) => (exact ? label : label.toLowerCase()).includes(query) || pattern.test(label),
   );
-  const resetButton = add(toolbar, HTML, "button", { id: "reset" }, "Reset");
-  add(overlay, HTML, "div", { id: "keys" }, "click or ⏎ zoom · ←↑↓→ move · / search · n next · Esc back");
-  const details = add(overlay, HTML, "div", { id: "details", hidden: "" });
+}
 
-  let zoomed = root;
-  /** @type {Frame | null} */
-  let selected = null;
-  /** @type {Set<string>} */
-  let matches = new Set();
-  let drawnAtScroll = 0;
-
-  /** @param {string} id */
-  function byId(id) {
-    return /** @type {HTMLElement} */ (document.getElementById(id));
+/** The matches that are not inside another, so that no sample counts twice. */
+function outermostMatches() {
+  const found = [];
+  for (let i = 1; i < frames.length; ) {
+    const isMatch = matches.has(frames[i].label);
+    if (isMatch) found.push(frames[i]);
+    i = isMatch ? frames[i].end : i + 1;
   }
+  return found;
+}
 
-  /**
-   * @param {Element} parent
-   * @param {string} namespace
-   * @param {string} name
-   * @param {Record<string, string | number>} attributes
-   */
-  function add(parent, namespace, name, attributes = {}, text = "") {
-    const element = document.createElementNS(namespace, name);
-    for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
-    element.textContent = text;
-    return /** @type {HTMLElement} */ (parent.appendChild(element));
-  }
+function search() {
+  const query = searchBox.value;
+  matches = new Set(query ? findLabels(query) : []);
+  const found = outermostMatches();
+  const shares = (data.differential ? [BASELINE, MAIN] : [MAIN]).map((side) =>
+    percent(found.reduce((sum, frame) => sum + share(frame.row, side), 0)),
+  );
+  matched.textContent = !query ? "" : found.length ? `Matched ${shares.join(" → ")}` : "No match";
+  layer.classList.toggle("searching", found.length > 0);
+  draw();
+}
 
-  /**
-   * By time where the profile has times, and by samples otherwise.
-   * @param {Row} row
-   * @param {number} side
-   */
-  function share(row, side) {
-    const column = data.rows[0][side + 1] ? side + 1 : side;
-    return data.rows[0][column] ? row[column] / data.rows[0][column] : 0;
-  }
+/** @param {number} step */
+function selectMatch(step) {
+  const found = outermostMatches().sort((a, b) => b.width - a.width);
+  const at = selected ? found.indexOf(selected) : -1;
+  select(found.at(at < 0 ? 0 : (at + step) % found.length));
+}
 
-  /** @param {Row[]} rows */
-  function layOut(rows) {
-    const whole = share(rows[0], MAIN) + share(rows[0], BASELINE) || 1;
-    /** @type {Frame[]} */
-    const path = [];
-    const lefts = [0];
-    return rows.map((row, index) => {
-      const depth = row[0];
-      for (const finished of path.splice(depth)) finished.end = index;
-      const width = (share(row, MAIN) + share(row, BASELINE)) / whole;
-      const left = lefts[depth];
-      lefts[depth] += width;
-      lefts[depth + 1] = left;
-      const parent = path[depth - 1] ?? null;
-      const label = data.labels[row[1]];
-      path.push({ index, end: rows.length, depth, label, row, left, width, parent });
-      return path[depth];
-    });
-  }
+/** @param {number} step */
+function selectBeside(step) {
+  const current = selected ?? zoomed;
+  const row = frames
+    .slice(zoomed.index, zoomed.end)
+    .filter((frame) => frame === current || (frame.depth === current.depth && boxOf(frame).width >= 2));
+  select(row[row.indexOf(current) + step]);
+}
 
-  /** @param {Frame} frame */
-  function childrenOf(frame) {
-    const children = [];
-    for (let i = frame.index + 1; i < frame.end; i = frames[i].end) children.push(frames[i]);
-    return children;
-  }
+function selectWidestChild() {
+  select(childrenOf(selected ?? zoomed).sort((a, b) => b.width - a.width)[0]);
+}
 
-  /**
-   * @param {Frame} outer
-   * @param {Frame} inner
-   */
-  function contains(outer, inner) {
-    return outer.index <= inner.index && inner.index < outer.end;
-  }
-
-  /** @param {Frame} frame */
-  function boxOf(frame) {
-    const span = svg.clientWidth - 2 * data.margin;
-    const y = data.top + frame.depth * data.rowHeight;
-    if (contains(frame, zoomed)) return { x: data.margin, y, width: span };
-    const scale = span / zoomed.width;
-    return { x: data.margin + (frame.left - zoomed.left) * scale, y, width: frame.width * scale };
-  }
-
-  /**
-   * @param {string} label
-   * @param {number} pixels
-   */
-  function fit(label, pixels) {
-    let kept = "";
-    let room = pixels / CHARACTER_WIDTH;
-    for (const character of label) {
-      room -= character >= "\u2e80" ? 2 : 1;
-      if (room < 0) return [...kept].slice(0, -1).join("") + "…";
-      kept += character;
-    }
-    return kept;
-  }
-
-  /** @param {Frame} frame */
-  function drawFrame(frame) {
-    const { x, y, width } = boxOf(frame);
-    const group = add(layer, SVG, "g", { "data-index": frame.index });
-    group.classList.toggle("ancestor", frame.depth < zoomed.depth);
-    group.classList.toggle("match", frame !== root && matches.has(frame.label));
-    group.classList.toggle("selected", frame === selected);
-    const fill = "#" + frame.row[2].toString(16).padStart(6, "0");
-    const height = data.rowHeight - 1;
-    add(group, SVG, "rect", { x, y, width: width > 2 ? width - 1 : width, height, rx: 2, fill });
-    if (width > 5 * CHARACTER_WIDTH)
-      add(group, SVG, "text", { x: x + 4, y: y + height - 4 }, fit(frame.label, width - 8));
-  }
-
-  function draw() {
-    const firstRow = (scrollY - data.top) / data.rowHeight - ROWS_BEYOND_VIEW;
-    const lastRow = (scrollY + innerHeight) / data.rowHeight + ROWS_BEYOND_VIEW;
-    const narrowest = (zoomed.width * NARROWEST) / innerWidth;
-    let deepest = zoomed.depth;
-    layer.replaceChildren();
-    for (let i = 0; i < frames.length && root.width > 0; ) {
-      const frame = frames[i];
-      const shown = contains(frame, zoomed) || (contains(zoomed, frame) && frame.width >= narrowest);
-      if (shown && frame.depth >= firstRow && frame.depth <= lastRow) drawFrame(frame);
-      if (shown) deepest = Math.max(deepest, frame.depth);
-      i = shown ? i + 1 : frame.end;
-    }
-    const height = data.top + (deepest + 1) * data.rowHeight + data.margin;
-    svg.setAttribute("height", String(Math.max(height, innerHeight)));
-    resetButton.toggleAttribute("disabled", zoomed === root && !searchBox.value);
-    drawnAtScroll = scrollY;
-    followScroll();
-  }
-
-  function followScroll() {
-    header.setAttribute("transform", `translate(0 ${scrollY})`);
-    overlay.setAttribute("y", String(scrollY));
-    overlay.setAttribute("height", String(innerHeight));
-  }
-
-  /** @param {number} fraction */
-  function percent(fraction) {
-    return (100 * fraction).toFixed(2) + "%";
-  }
-
-  /**
-   * @param {string} name
-   * @param {Row} row
-   * @param {number} side
-   */
-  function describeWeight(name, row, side) {
-    const samples = `${row[side].toLocaleString("en-US")} sample${row[side] === 1 ? "" : "s"}`;
-    const time = root.row[side + 1] ? (row[side + 1] / 1e9).toFixed(3) + " s" : "";
-    return [name, percent(share(row, side)), time, samples];
-  }
-
-  /** @param {Frame} frame */
-  function describe(frame) {
-    const { row } = frame;
-    if (data.differential) {
-      const change = share(row, MAIN) - share(row, BASELINE);
-      const spelled = `${change < 0 ? "−" : "+"}${percent(Math.abs(change))}`;
-      const sides = [describeWeight("Before", row, BASELINE), describeWeight("After", row, MAIN)];
-      return [...sides, ["Change", spelled]];
-    }
-    const own = [...row];
-    for (const child of childrenOf(frame)) {
-      own[MAIN] -= child.row[MAIN];
-      own[MAIN + 1] -= child.row[MAIN + 1];
-    }
-    const lines = [describeWeight("Total", row, MAIN), describeWeight("Own", own, MAIN)];
-    if (frame.parent?.width) lines.push(["Of its caller", percent(frame.width / frame.parent.width)]);
-    return lines;
-  }
-
-  /**
-   * @param {Frame} frame
-   * @param {number} x in the window
-   * @param {number} y
-   */
-  function showDetails(frame, x, y) {
-    details.replaceChildren();
-    add(details, HTML, "b", {}, frame.label);
-    const table = add(details, HTML, "table");
-    for (const cells of describe(frame)) {
-      const line = add(table, HTML, "tr");
-      for (const cell of cells) add(line, HTML, "td", {}, cell);
-    }
-    details.hidden = false;
-    const left = Math.max(0, Math.min(x + 12, svg.clientWidth - details.offsetWidth - 8));
-    const fitsBelow = y + 20 + details.offsetHeight < innerHeight;
-    const top = fitsBelow ? y + 20 : y - 12 - details.offsetHeight;
-    details.style.transform = `translate(${left}px, ${top}px)`;
-  }
-
-  /** @param {Frame} frame */
-  function zoom(frame) {
-    zoomed = frame;
-    details.hidden = true;
-    if (selected && !contains(frame, selected)) selected = frame;
-    draw();
-  }
-
-  /** @param {Frame | null | undefined} frame */
-  function select(frame) {
-    if (!frame) return;
-    selected = frame;
-    while (!contains(zoomed, frame) && zoomed.parent) zoomed = zoomed.parent;
-    if (boxOf(frame).width < 2 && frame.parent) zoomed = frame.parent;
-    draw(); // sets the height that the scrolling needs
-    const { x, y } = boxOf(frame);
-    if (y < scrollY + data.top || y > scrollY + innerHeight - 2 * data.rowHeight) {
-      scrollTo(0, y - innerHeight / 2);
-      draw();
-    }
-    showDetails(frame, x, y - scrollY + 4);
-  }
-
-  /**
-   * Labels are full of brackets, so the query matches as plain text too. Capitals make case count.
-   * @param {string} query
-   */
-  function findLabels(query) {
-    const exact = query !== query.toLowerCase();
-    let pattern = /(?!)/;
-    try {
-      pattern = new RegExp(query, exact ? "" : "i");
-    } catch {
-      // Not a regular expression, or not yet.
-    }
-    // As a pattern, "[gc]" would match every label with a g or a c.
-    if (/^\[[^\]]*\]$/.test(query)) pattern = /(?!)/;
-    return data.labels.filter(
-      (label) => (exact ? label : label.toLowerCase()).includes(query) || pattern.test(label),
-    );
-  }
-
-  /** The matches that are not inside another, so that no sample counts twice. */
-  function outermostMatches() {
-    const found = [];
-    for (let i = 1; i < frames.length; ) {
-      const isMatch = matches.has(frames[i].label);
-      if (isMatch) found.push(frames[i]);
-      i = isMatch ? frames[i].end : i + 1;
-    }
-    return found;
-  }
-
-  function search() {
-    const query = searchBox.value;
-    matches = new Set(query ? findLabels(query) : []);
-    const found = outermostMatches();
-    const shares = (data.differential ? [BASELINE, MAIN] : [MAIN]).map((side) =>
-      percent(found.reduce((sum, frame) => sum + share(frame.row, side), 0)),
-    );
-    matched.textContent = !query ? "" : found.length ? `Matched ${shares.join(" → ")}` : "No match";
-    layer.classList.toggle("searching", found.length > 0);
-    draw();
-  }
-
-  /** @param {number} step */
-  function selectMatch(step) {
-    const found = outermostMatches().sort((a, b) => b.width - a.width);
-    const at = selected ? found.indexOf(selected) : -1;
-    select(found.at(at < 0 ? 0 : (at + step) % found.length));
-  }
-
-  /** @param {number} step */
-  function selectBeside(step) {
-    const current = selected ?? zoomed;
-    const row = frames
-      .slice(zoomed.index, zoomed.end)
-      .filter((frame) => frame === current || (frame.depth === current.depth && boxOf(frame).width >= 2));
-    select(row[row.indexOf(current) + step]);
-  }
-
-  function selectWidestChild() {
-    select(childrenOf(selected ?? zoomed).sort((a, b) => b.width - a.width)[0]);
-  }
-
-  function clearSearch() {
-    searchBox.value = "";
-    searchBox.blur();
-    search();
-  }
-
-  function reset() {
-    selected = null;
-    zoom(root);
-    clearSearch();
-  }
-
-  function focusSearch() {
-    searchBox.focus({ preventScroll: true });
-    searchBox.select();
-  }
-
-  /** @type {Record<string, () => void>} */
-  const keys = {
-    "/": focusSearch,
-    n: () => selectMatch(1),
-    N: () => selectMatch(-1),
-    0: reset,
-    Enter: () => zoom(selected ?? zoomed),
-    Escape: () => (zoomed === root ? reset() : zoom(root)),
-    ArrowUp: () => select((selected ?? zoomed).parent),
-    ArrowDown: selectWidestChild,
-    ArrowLeft: () => selectBeside(-1),
-    ArrowRight: () => selectBeside(1),
-  };
-
-  /** @type {Record<string, () => void>} */
-  const keysWhileTyping = {
-    Escape: clearSearch,
-    Enter: () => {
-      searchBox.blur();
-      selectMatch(1);
-    },
-  };
-
-  /** @param {KeyboardEvent} event */
-  function actionFor(event) {
-    if (event.ctrlKey || event.metaKey) return event.key === "f" ? focusSearch : undefined;
-    if (event.altKey || (event.target === resetButton && event.key === "Enter")) return undefined;
-    return (event.target === searchBox ? keysWhileTyping : keys)[event.key];
-  }
-
-  /** @param {Event} event */
-  function frameAt(event) {
-    const group = /** @type {Element} */ (event.target).closest("[data-index]");
-    return group && frames[Number(group.getAttribute("data-index"))];
-  }
-
-  addEventListener("keydown", (event) => {
-    const action = actionFor(event);
-    if (!action) return;
-    event.preventDefault();
-    action();
-  });
-  layer.addEventListener("click", (event) => zoom(frameAt(event) ?? zoomed));
-  svg.addEventListener("mousemove", (event) => {
-    const frame = frameAt(event);
-    if (frame) showDetails(frame, event.clientX, event.clientY);
-    else details.hidden = true;
-  });
-  svg.addEventListener("mouseleave", () => (details.hidden = true));
-  searchBox.addEventListener("input", search);
-  resetButton.addEventListener("click", reset);
-  addEventListener("resize", draw);
-  addEventListener("scroll", () => {
-    const rowsMoved = Math.abs(scrollY - drawnAtScroll) / data.rowHeight;
-    if (rowsMoved > ROWS_BEYOND_VIEW / 2) draw();
-    else followScroll();
-  });
-
-  document.title = byId("title").textContent ?? "";
-  svg.removeAttribute("viewBox");
-  svg.setAttribute("width", "100%");
-  searchBox.value = new URLSearchParams(location.search).get("s") ?? "";
+function clearSearch() {
+  searchBox.value = "";
+  searchBox.blur();
   search();
-})();
+}
+
+function reset() {
+  selected = null;
+  zoom(root);
+  clearSearch();
+}
+
+function focusSearch() {
+  searchBox.focus({ preventScroll: true });
+  searchBox.select();
+}
+
+/** @type {Record<string, () => void>} */
+const keys = {
+  "/": focusSearch,
+  n: () => selectMatch(1),
+  N: () => selectMatch(-1),
+  0: reset,
+  Enter: () => zoom(selected ?? zoomed),
+  Escape: () => (zoomed === root ? reset() : zoom(root)),
+  ArrowUp: () => select((selected ?? zoomed).parent),
+  ArrowDown: selectWidestChild,
+  ArrowLeft: () => selectBeside(-1),
+  ArrowRight: () => selectBeside(1),
+};
+
+/** @type {Record<string, () => void>} */
+const keysWhileTyping = {
+  Escape: clearSearch,
+  Enter: () => {
+    searchBox.blur();
+    selectMatch(1);
+  },
+};
+
+/** @param {KeyboardEvent} event */
+function actionFor(event) {
+  if (event.ctrlKey || event.metaKey) return event.key === "f" ? focusSearch : undefined;
+  if (event.altKey || (event.target === resetButton && event.key === "Enter")) return undefined;
+  return (event.target === searchBox ? keysWhileTyping : keys)[event.key];
+}
+
+/** @param {Event} event */
+function frameAt(event) {
+  const group = /** @type {Element} */ (event.target).closest("[data-index]");
+  return group && frames[Number(group.getAttribute("data-index"))];
+}
+
+addEventListener("keydown", (event) => {
+  const action = actionFor(event);
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
+layer.addEventListener("click", (event) => zoom(frameAt(event) ?? zoomed));
+svg.addEventListener("mousemove", (event) => {
+  const frame = frameAt(event);
+  if (frame) showDetails(frame, event.clientX, event.clientY);
+  else details.hidden = true;
+});
+svg.addEventListener("mouseleave", () => (details.hidden = true));
+searchBox.addEventListener("input", search);
+resetButton.addEventListener("click", reset);
+addEventListener("resize", draw);
+addEventListener("scroll", () => {
+  const rowsMoved = Math.abs(scrollY - drawnAtScroll) / data.rowHeight;
+  if (rowsMoved > ROWS_BEYOND_VIEW / 2) draw();
+  else followScroll();
+});
+
+document.title = byId("title").textContent ?? "";
+svg.removeAttribute("viewBox");
+svg.setAttribute("width", "100%");
+searchBox.value = new URLSearchParams(location.search).get("s") ?? "";
+search();
