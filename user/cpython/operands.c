@@ -12,6 +12,8 @@
 #define CALLEE_READ_SIZE 96
 
 enum opcode {
+    OP_TWO_BYTES = 0x0f,
+    OP_JUMP_IF = 0x80, /* the second byte, plus the condition */
     OP_COMPARE_TO = 0x39,
     OP_COMPARE_WITH = 0x3b,
     OP_ARITHMETIC_IMM8 = 0x83,
@@ -58,13 +60,15 @@ static bool decode(struct cursor code, uint64_t address, struct operand *operand
     return !code.failed;
 }
 
-/* 0 unless `code` starts with a direct call or jump. */
+/* 0 unless `code` starts with a call or a far-reaching jump, as to a function's cold part. */
 static uint64_t decode_branch(struct cursor code, uint64_t address)
 {
     uint8_t opcode = cursor_u8(&code);
+    bool conditional = opcode == OP_TWO_BYTES && (cursor_u8(&code) & 0xf0) == OP_JUMP_IF;
     int32_t displacement = (int32_t)cursor_u32(&code);
-    return !code.failed && (opcode == OP_CALL || opcode == OP_JUMP) ? address + 5 + displacement
-                                                                    : 0;
+    if (code.failed || !(conditional || opcode == OP_CALL || opcode == OP_JUMP))
+        return 0;
+    return address + conditional + 5 + displacement;
 }
 
 static void scan(const struct py_image *image, struct extent function, struct operand **operands,

@@ -1,0 +1,87 @@
+/* Every thread's stack at one moment. Lists are arrays (base/array.h), and the dump owns all the
+ * text, which is clean UTF-8. */
+#pragma once
+
+#include "base/interner.h"
+#include "cpython/locals.h"
+#include "sampler/options.h"
+
+struct dump_frame {
+    const char *name;
+    const char *qualname;
+    const char *filename;
+    const char *short_filename;
+    const char *module; /* the ELF file of a native frame; NULL for Python's */
+    uint32_t line;      /* 0 when unknown */
+    bool is_entry;      /* these two are py-spy's, with its meanings */
+    bool is_shim_entry;
+    struct py_local *locals;
+};
+
+struct dump_wait {
+    const char *state;  /* "gil wait", "lock", "sleep", "io"...; NULL when it is not waiting */
+    const char *call;   /* the system call, or NULL */
+    const char *object; /* the file, pipe or socket, or NULL */
+};
+
+struct dump_thread {
+    uint64_t ident;
+    pid_t tid;       /* as pybpf sees it; 0 when unknown */
+    pid_t inner_tid; /* as the process does */
+    int64_t interpreter_id;
+    const char *name; /* or NULL */
+    bool active;
+    bool owns_gil;
+    struct dump_wait wait;
+    struct dump_frame *frames; /* the innermost first */
+    const char *caveat;        /* why the frames are missing, cut or uncertain; else NULL */
+};
+
+struct dump_process {
+    pid_t pid;
+    const char *command_line;
+    const char *executable;
+    struct py_version version;
+    pid_t parent; /* 0 unless it was reached through its parent */
+    const char *parent_command_line;
+    struct dump_thread *threads; /* the newest first */
+};
+
+struct dump {
+    struct dump_process *processes; /* each before its descendants */
+    const char *core;               /* the file that this was read from, or NULL */
+    int signal;                     /* that ended the process in the core */
+    struct error *problems;         /* what could not be read */
+    bool incomplete;                /* one of them concerns a process that was asked for by id */
+    struct interner texts;
+};
+
+struct dump_request {
+    const struct target_spec *targets;
+    const struct sampler_options *sampling;
+    size_t value_budget; /* characters for each variable; 0 leaves variables out */
+};
+
+/* Both fail only when nothing at all could be read. */
+bool dump_take(struct dump *dump, const struct dump_request *request, struct error *err);
+bool dump_read_core(struct dump *dump, const char *path, const struct dump_request *request,
+                    struct error *err);
+void dump_deinit(struct dump *dump);
+
+/* Gives the dump's own copy of `text`, or NULL for NULL. Equal texts share one. */
+const char *dump_keep(struct dump *dump, const char *text);
+void dump_frames_free(struct dump_frame **frames);
+
+struct dump_member {
+    const struct dump_process *process;
+    const struct dump_thread *thread;
+};
+
+/* Threads with equal stacks. */
+struct dump_group {
+    struct dump_member *members;
+};
+
+/* The smallest first. */
+struct dump_group *dump_groups(const struct dump *dump);
+void dump_groups_free(struct dump_group **groups);
