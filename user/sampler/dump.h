@@ -4,7 +4,9 @@
 
 #include "base/interner.h"
 #include "cpython/locals.h"
-#include "sampler/options.h"
+
+struct sampler_options;
+struct target_spec;
 
 struct dump_frame {
     const char *name;

@@ -1,0 +1,63 @@
+/* Thread states, their ids and names, and the GIL. */
+#include <sys/syscall.h>
+
+#include "cpython/gil.h"
+#include "cpython/threads.h"
+#include "proc/procfs.h"
+#include "support/attached.h"
+
+TestEachPython(threads, have_their_ids_and_names)
+{
+    struct process *process = START_TARGET(python, "named_threads.py");
+    struct attached *target = attach(process);
+    bool whole;
+    AUTO_ARRAY struct py_thread *threads = py_threads_list(&target->runtime, target->memory, &whole);
+    AUTO_ARRAY pid_t *tids = procfs_threads(process->pid);
+    py_threads_find_tids(threads, target->memory, tids, &(int32_t){0});
+    AUTO(py_thread_names_free) struct map names = {0};
+    py_thread_names_read(&names, &target->runtime, target->memory);
+
+    cr_assert(whole);
+    cr_assert_eq(array_length(threads), count_occurrences(process->out, "\n") - 1);
+    cr_assert_eq(array_last(threads).inner_tid, process->pid, "the oldest is the last");
+    array_each(thread, threads) {
+        const char *name = map_get_pointer(&names, thread->ident) ?: "";
+        assert_contains(process->out, textf("%lu %d %s\n", thread->ident, thread->inner_tid, name));
+    }
+}
+
+static bool waits_in_a_gil(const struct attached *target, pid_t tid)
+{
+    AUTO_ARRAY struct py_gil_range *ranges = py_gil_ranges(&target->runtime, target->memory);
+    uint64_t address;
+    return thread_syscall(tid, &address) == SYS_futex && py_gil_range_at(ranges, address);
+}
+
+static bool gil_is_enabled(const struct attached *target)
+{
+    uint64_t interpreter = memory_word(target->memory, target->runtime.roots.interpreters);
+    return py_gil_is_enabled(&target->runtime, target->memory, interpreter);
+}
+
+TestEachPython(threads, wait_for_the_gil_inside_its_range)
+{
+    struct process_options options = {.environment = ARGS("PYTHON_GIL=1")};
+    struct process *process = python_start_target(python, ARGS("gil_hog.py"), &options);
+    pid_t waiter = (pid_t)strtol(process_wait_for(process, "waiter "), NULL, 10);
+    uint64_t unused;
+    wait_until(thread_syscall(process->pid, &unused) == SYS_pause);
+    process_send(process, "go");
+    struct attached *target = attach(process);
+    cr_assert(gil_is_enabled(target));
+    wait_until(waits_in_a_gil(target, waiter));
+}
+
+TestKeyPythons(threads, wait_for_other_locks_outside_it)
+{
+    struct process *process = START_TARGET(python, "named_threads.py");
+    struct attached *target = attach(process);
+    cr_assert_eq(gil_is_enabled(target), !python->free_threaded);
+    pid_t sleeper = (pid_t)strtol(strchr(process->out, ' '), NULL, 10);
+    uint64_t unused;
+    wait_until(thread_syscall(sleeper, &unused) == SYS_futex && !waits_in_a_gil(target, sleeper));
+}
