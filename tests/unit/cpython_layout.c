@@ -57,7 +57,8 @@ static bool adopt_moved(const struct attached *target, uint64_t from, uint64_t t
 
 Test(layout, published_offsets_override_the_table_within_limits)
 {
-    const struct attached *target = attach(START_TARGET(python_require("3.13"), "named_threads.py"));
+    const struct attached *target =
+        attach(START_TARGET(python_require("3.13"), "named_threads.py"));
     const struct walk_layout *walk = &target->runtime.layout.walk;
     struct py_layout moved;
     cr_assert(adopt_moved(target, walk->thread_chunk, walk->thread_chunk + 16, &moved));

@@ -55,7 +55,8 @@ Test(lines, a_damaged_table_gives_no_line)
     cr_assert_eq(line_in("3.10", "\x02\x01", 2, 2), 0, "past the end");
     cr_assert_eq(line_in("3.12", "\xe8\x04", 2, 0), 12);
     cr_assert_eq(line_in("3.12", "\xe8\x44", 2, 0), 0, "a number that is cut off");
-    cr_assert_eq(line_in("3.12", "\xe8\x7e\x7f\x7f\x7f\x7f\x7f\x7f\x01", 9, 0), 0, "too long a one");
+    cr_assert_eq(line_in("3.12", "\xe8\x7e\x7f\x7f\x7f\x7f\x7f\x7f\x01", 9, 0), 0,
+                 "too long a one");
     cr_assert_eq(line_in("3.12", "\xe8\x44", 2, -2), 10, "a frame that has not started");
 }
 
@@ -66,7 +67,12 @@ struct forged {
     uint8_t bytes[3 * PY_NAME_MAX];
 };
 
-enum { CODE = 8, TABLE = 512, NAME = 1024, CODE_TYPE = 0x1234 };
+enum {
+    CODE = 8,
+    TABLE = 512,
+    NAME = 1024,
+    CODE_TYPE = 0x1234
+};
 
 static bool forged_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {

@@ -30,7 +30,8 @@ static struct attached *assert_found(const struct process *process)
     if (code_type)
         assert_contains(process->out, textf(" %lu\n", code_type));
     bool whole;
-    AUTO_ARRAY struct py_thread *threads = py_threads_list(&target->runtime, target->memory, &whole);
+    AUTO_ARRAY struct py_thread *threads =
+        py_threads_list(&target->runtime, target->memory, &whole);
     cr_assert(whole && array_length(threads) == 1);
     return target;
 }
@@ -82,8 +83,10 @@ Test(runtime, statics_are_where_their_symbols_say)
         const struct walk_roots *roots = &target->runtime.roots;
         const char *symbols = RUN(require_tool("nm"), "-P", file_of_runtime(target))->out;
         const char *code_type = strstr(symbols, "\nPyCode_Type D ");
-        if (!code_type)
+        if (!code_type) {
             missing("an interpreter with symbols");
+            return;
+        }
         uint64_t bias = roots->code_type - strtoull(strchr(code_type, ' ') + 3, NULL, 16);
         assert_contains(symbols, textf("\ninterp_head b %llx ", roots->interpreters - bias));
         assert_contains(symbols, textf("\ncollecting b %llx ", roots->gc_collecting - bias));
@@ -148,7 +151,8 @@ Test(runtime, is_found_in_a_program_without_symbols)
 static struct process *start_edited(void (*edit)(char *bytes, size_t size))
 {
     const struct python *python = python_require("3.13");
-    const char *original = file_of_runtime(attach(start_ready(ARGS(python->path, "-c", REPORT), NULL)));
+    const char *original =
+        file_of_runtime(attach(start_ready(ARGS(python->path, "-c", REPORT), NULL)));
     const char *copy = scratch_path("edited");
     assert_status(RUN(require_tool("strip"), "-o", copy, original), 0);
     size_t size;

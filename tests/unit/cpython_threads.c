@@ -11,7 +11,8 @@ TestEachPython(threads, have_their_ids_and_names)
     struct process *process = START_TARGET(python, "named_threads.py");
     struct attached *target = attach(process);
     bool whole;
-    AUTO_ARRAY struct py_thread *threads = py_threads_list(&target->runtime, target->memory, &whole);
+    AUTO_ARRAY struct py_thread *threads =
+        py_threads_list(&target->runtime, target->memory, &whole);
     AUTO_ARRAY pid_t *tids = procfs_threads(process->pid);
     py_threads_find_tids(threads, target->memory, tids, &(int32_t){0});
     AUTO(py_thread_names_free) struct map names = {0};

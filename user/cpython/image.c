@@ -96,6 +96,24 @@ uint64_t py_image_runtime(const struct py_image *image)
                                                          : find_unnamed_runtime(image->binary);
 }
 
+/* Where a file's offsets equal its addresses, a plain mmap of it passes for its segments. But such
+ * a mapping has no writable variables at its end. */
+static bool find_bias(const struct binary *binary, const struct space *space,
+                      const struct mapping *mapping, uint64_t *bias)
+{
+    if (!binary_load_bias(binary, space, mapping, bias))
+        return false;
+    struct extent segment;
+    uint32_t flags;
+    uint64_t last = 0;
+    for (size_t i = 0; binary_segment(binary, i, &segment, &flags); i++) {
+        if (flags & PF_W)
+            last = segment.address + segment.size - 1;
+    }
+    const struct mapping *variables = space_mapping_at(space, last + *bias);
+    return variables && variables->writable;
+}
+
 uint64_t py_image_variable(const struct py_image *image, const char *name, uint64_t address)
 {
     array_each(mapping, image->space->mappings) {
@@ -106,7 +124,7 @@ uint64_t py_image_variable(const struct py_image *image, const char *name, uint6
         struct extent copy;
         uint64_t bias;
         if (program && binary_exported_symbol(program, name, &copy) &&
-            binary_load_bias(program, image->space, mapping, &bias))
+            find_bias(program, image->space, mapping, &bias))
             return copy.address + bias;
     }
     return address + image->bias;
@@ -130,7 +148,7 @@ static enum py_search examine(struct py_image *image, const struct mapping *mapp
         !(thorough && kind_of(mapping) == FILE_PROGRAM &&
           binary_any_symbol(binary, CPYTHON_MARK, &mark)))
         return PY_ABSENT;
-    if (!binary_load_bias(binary, image->space, mapping, &image->bias))
+    if (!find_bias(binary, image->space, mapping, &image->bias))
         return PY_ABSENT;
     image->mapping = mapping;
     image->binary = TAKE(binary);

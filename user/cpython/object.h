@@ -6,7 +6,7 @@
 
 /* Flags of a type. Most name the built-in type that it is, or derives from. */
 enum py_type_flag {
-    PY_TYPE_HEAP = 1 << 9, /* a class, whose name proves nothing */
+    PY_TYPE_HEAP = 1 << 9,       /* a class, whose name proves nothing */
     PY_TYPE_SMALL_INT = 1 << 23, /* 2.7's int */
     PY_TYPE_LONG = 1 << 24,
     PY_TYPE_LIST = 1 << 25,

@@ -45,10 +45,11 @@ static bool decode(struct cursor code, uint64_t address, struct operand *operand
     uint8_t modrm = cursor_u8(&code);
     int32_t displacement = (int32_t)cursor_u32(&code);
     uint64_t target = address + 6 + displacement;
-    if (opcode == OP_LOAD && is_register_relative(modrm))
-        *operand = (struct operand){OPERAND_FIELD, displacement};
-    else if (!is_rip_relative(modrm))
+    bool is_field = opcode == OP_LOAD && is_register_relative(modrm);
+    if (!is_field && !is_rip_relative(modrm))
         return false;
+    if (is_field)
+        *operand = (struct operand){OPERAND_FIELD, displacement};
     else if (opcode == OP_LOAD_ADDRESS)
         *operand = (struct operand){OPERAND_ADDRESS, target};
     else if (opcode == OP_ARITHMETIC_IMM8)

@@ -28,13 +28,20 @@ static const struct boxed_number {
     enum number_kind kind;
     uint8_t size;
 } BOXED_NUMBERS[] = {
-    {"float", NUMBER_FLOAT, 8},           {"numpy.float64", NUMBER_FLOAT, 8},
-    {"numpy.float32", NUMBER_FLOAT, 4},   {"numpy.bool", NUMBER_BOOL, 1},
-    {"numpy.bool_", NUMBER_BOOL, 1},      {"numpy.int8", NUMBER_SIGNED, 1},
-    {"numpy.int16", NUMBER_SIGNED, 2},    {"numpy.int32", NUMBER_SIGNED, 4},
-    {"numpy.int64", NUMBER_SIGNED, 8},    {"numpy.longlong", NUMBER_SIGNED, 8},
-    {"numpy.uint8", NUMBER_UNSIGNED, 1},  {"numpy.uint16", NUMBER_UNSIGNED, 2},
-    {"numpy.uint32", NUMBER_UNSIGNED, 4}, {"numpy.uint64", NUMBER_UNSIGNED, 8},
+    {"float", NUMBER_FLOAT, 8},
+    {"numpy.float64", NUMBER_FLOAT, 8},
+    {"numpy.float32", NUMBER_FLOAT, 4},
+    {"numpy.bool", NUMBER_BOOL, 1},
+    {"numpy.bool_", NUMBER_BOOL, 1},
+    {"numpy.int8", NUMBER_SIGNED, 1},
+    {"numpy.int16", NUMBER_SIGNED, 2},
+    {"numpy.int32", NUMBER_SIGNED, 4},
+    {"numpy.int64", NUMBER_SIGNED, 8},
+    {"numpy.longlong", NUMBER_SIGNED, 8},
+    {"numpy.uint8", NUMBER_UNSIGNED, 1},
+    {"numpy.uint16", NUMBER_UNSIGNED, 2},
+    {"numpy.uint32", NUMBER_UNSIGNED, 4},
+    {"numpy.uint64", NUMBER_UNSIGNED, 8},
     {"numpy.ulonglong", NUMBER_UNSIGNED, 8},
 };
 
@@ -57,7 +64,8 @@ static char *spell_float(double value, bool single)
     int decimals = -1;
     do {
         snprintf(text, sizeof(text), "%.*e", ++decimals, value);
-    } while (decimals < DBL_DECIMAL_DIG && (single ? strtof(text, NULL) : strtod(text, NULL)) != value);
+    } while (decimals < DBL_DECIMAL_DIG &&
+             (single ? strtof(text, NULL) : strtod(text, NULL)) != value);
     char *mark = strchr(text, 'e');
     int exponent = (int)strtol(mark + 1, NULL, 10);
     if (abs(exponent) > PLAIN_EXPONENT_MAX)
@@ -118,7 +126,8 @@ static void put_character(uint32_t character, bool is_byte, FILE *out)
     char encoded[UTF8_MAX];
     if (special)
         fprintf(out, "\\%c", ESCAPES[special - SPECIAL]);
-    else if (!character || text_is_control(character) || is_surrogate || (is_byte && character > 0x7f))
+    else if (!character || text_is_control(character) || is_surrogate ||
+             (is_byte && character > 0x7f))
         fprintf(out, character <= 0xff ? "\\x%02x" : "\\u%04x", character);
     else
         fwrite(encoded, 1, utf8_encode(character, encoded), out);

@@ -99,7 +99,8 @@ static struct container open_container(const struct describer *describer, uint64
         return (struct container){
             "{", "}", py_dict_items(describer->runtime, describer->memory, object, limit)};
     }
-    if (!(flags & PY_TYPE_HEAP) && (text_equal(type_name, "set") || text_equal(type_name, "frozenset")))
+    if (!(flags & PY_TYPE_HEAP) &&
+        (text_equal(type_name, "set") || text_equal(type_name, "frozenset")))
         return set_container(set_items(describer, object, limit), type_name[0] == 'f');
     return (struct container){0};
 }
@@ -113,7 +114,8 @@ static char *describe_item(struct describer *describer, const struct py_item *it
     return xasprintf("%s: %s", key, value);
 }
 
-static void put_items(struct describer *describer, const struct py_item *items, long room, FILE *out)
+static void put_items(struct describer *describer, const struct py_item *items, long room,
+                      FILE *out)
 {
     array_each(item, items) {
         AUTO_FREE char *text = describe_item(describer, item, room);
@@ -157,8 +159,8 @@ static char *describe_typed(struct describer *describer, uint64_t object, uint64
 {
     const struct py_runtime *runtime = describer->runtime;
     struct memory *memory = describer->memory;
-    char *text = flags & PY_TYPE_HEAP ? NULL
-                                      : py_spell_by_type_name(runtime, memory, object, type_name);
+    char *text =
+        flags & PY_TYPE_HEAP ? NULL : py_spell_by_type_name(runtime, memory, object, type_name);
     if (text)
         return text;
     if (flags & (PY_TYPE_LONG | (runtime->version.major == 2 ? PY_TYPE_SMALL_INT : 0)))

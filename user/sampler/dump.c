@@ -8,7 +8,8 @@ const char *dump_keep(struct dump *dump, const char *text)
 {
     if (!text)
         return NULL;
-    AUTO_FREE char *cleaned = utf8_is_clean(text, strlen(text)) ? NULL : utf8_clean(text, strlen(text));
+    AUTO_FREE char *cleaned =
+        utf8_is_clean(text, strlen(text)) ? NULL : utf8_clean(text, strlen(text));
     text = cleaned ? cleaned : text;
     return interner_get(&dump->texts, interner_add(&dump->texts, text, strlen(text))).data;
 }
