@@ -182,6 +182,14 @@ Elf_Scn *elf_file_section(struct elf_file *file, const char *name)
     return section;
 }
 
+const Elf64_Rela *elf_file_relocations(struct elf_file *file, const char *section, size_t *count)
+{
+    size_t size;
+    const void *bytes = elf_file_section_bytes(file, elf_file_section(file, section), &size);
+    *count = bytes && (uintptr_t)bytes % _Alignof(Elf64_Rela) == 0 ? size / sizeof(Elf64_Rela) : 0;
+    return bytes;
+}
+
 void build_id_to_hex(const uint8_t *bytes, size_t size, char hex[2 * BUILD_ID_MAX + 1])
 {
     hex[0] = '\0';

@@ -37,6 +37,8 @@ Elf_Scn *elf_file_section(struct elf_file *file, const char *name);
 const char *elf_file_section_name(struct elf_file *file, Elf_Scn *section);
 /* A section's bytes as stored, or NULL. `section` may be NULL. */
 const void *elf_file_section_bytes(struct elf_file *file, Elf_Scn *section, size_t *size);
+/* The entries of a relocation section. `*count` is 0 when there is none. */
+const Elf64_Rela *elf_file_relocations(struct elf_file *file, const char *section, size_t *count);
 
 /* In hex; "" when there is none. */
 void elf_file_build_id(struct elf_file *file, char hex[2 * BUILD_ID_MAX + 1]);

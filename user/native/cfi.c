@@ -1,0 +1,206 @@
+/* libdw interprets the tables. Its answer is boiled down to a rule that takes nanoseconds. */
+#include "native/cfi.h"
+
+#include <dwarf.h>
+
+#include "base/cursor.h"
+
+#define INDEX_VERSION 1
+
+/* .eh_frame_hdr as every linker writes it. Addresses are relative to its own. */
+struct frame_index {
+    uint64_t address;
+    uint64_t eh_frame;
+    uint32_t count;
+    const uint8_t *pairs; /* a function's start and its entry, 32 bits each */
+};
+
+static bool read_index(struct elf_file *file, struct frame_index *index)
+{
+    const Elf64_Phdr *segment = elf_file_segment(file, PT_GNU_EH_FRAME);
+    const void *bytes = segment ? elf_file_bytes(file, segment->p_vaddr, segment->p_filesz) : NULL;
+    if (!bytes)
+        return false;
+    struct cursor header = cursor_over(bytes, segment->p_filesz);
+    if (cursor_u8(&header) != INDEX_VERSION ||
+        cursor_u8(&header) != (DW_EH_PE_pcrel | DW_EH_PE_sdata4) ||
+        cursor_u8(&header) != DW_EH_PE_udata4 ||
+        cursor_u8(&header) != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return false;
+    index->address = segment->p_vaddr;
+    index->eh_frame = index->address + sizeof(uint32_t) + (int32_t)cursor_u32(&header);
+    index->count = cursor_u32(&header);
+    index->pairs = cursor_take(&header, index->count * sizeof(uint64_t));
+    return !header.failed;
+}
+
+uint64_t cfi_function_start(struct elf_file *file, uint64_t address)
+{
+    struct frame_index index;
+    if (!read_index(file, &index))
+        return 0;
+    uint64_t found = 0;
+    for (size_t low = 0, high = index.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        int32_t start;
+        memcpy(&start, index.pairs + middle * sizeof(uint64_t), sizeof(start));
+        if (index.address + start <= address) {
+            found = index.address + start;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found;
+}
+
+Dwarf_CFI *cfi_open(struct elf_file *file)
+{
+    struct frame_index index;
+    bool has_index = read_index(file, &index);
+    size_t size;
+    uint64_t offset, available;
+    elf_file_section_bytes(file, elf_file_section(file, ".eh_frame_hdr"), &size);
+    bool fetched = elf_file_section_bytes(file, elf_file_section(file, ".eh_frame"), &size);
+    /* Without sections nothing says where .eh_frame ends. */
+    if (!fetched && has_index && elf_file_offset(file, index.eh_frame, &offset, &available))
+        fetched = image_fetch(&file->image, offset, available);
+    return fetched ? dwarf_getcfi_elf(file->elf) : NULL;
+}
+
+/* Where libdw says that a register of the caller is. */
+struct location {
+    Dwarf_Op room[3];
+    Dwarf_Op *ops;
+    size_t count; /* 0 when it was not saved; `ops` is then NULL if it is unchanged */
+};
+
+static bool locate(Dwarf_Frame *frame, unsigned number, struct location *location)
+{
+    return dwarf_frame_register(frame, number, location->room, &location->ops, &location->count) ==
+           0;
+}
+
+static void add_saved(struct rule *rule, unsigned number, int16_t offset)
+{
+    rule->saved_registers[rule->saved_count] = number;
+    rule->saved_offsets[rule->saved_count++] = offset;
+}
+
+static bool simplify_register(struct rule *rule, Dwarf_Frame *frame, unsigned number)
+{
+    struct location location;
+    if (!locate(frame, number, &location))
+        return false;
+    if (location.count == 0)
+        return true;
+    const Dwarf_Op *ops = location.ops;
+    if (location.count != 2 || ops[0].atom != DW_OP_call_frame_cfa ||
+        ops[1].atom != DW_OP_plus_uconst || (int64_t)ops[1].number != (int16_t)ops[1].number)
+        return false;
+    add_saved(rule, number, ops[1].number);
+    return true;
+}
+
+static bool simplify(struct rule *rule, Dwarf_Frame *frame)
+{
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 || ops->atom != DW_OP_bregx ||
+        ops->number >= REGISTER_COUNT || (int64_t)ops->number2 != (int32_t)ops->number2)
+        return false;
+    rule->cfa_register = ops->number;
+    rule->cfa_offset = ops->number2;
+    uint32_t wanted = PRESERVED_REGISTERS | REGISTER_BIT(REGISTER_RETURN);
+    for (; wanted; wanted &= wanted - 1) {
+        if (!simplify_register(rule, frame, __builtin_ctz(wanted)))
+            return false;
+    }
+    return true;
+}
+
+struct rule cfi_rule(Dwarf_CFI *cfi, uint64_t address)
+{
+    struct rule rule = {.kind = RULE_NONE};
+    AUTO_FREE Dwarf_Frame *frame = NULL;
+    struct location caller;
+    if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0 ||
+        dwarf_frame_info(frame, NULL, NULL, &rule.is_signal_frame) != REGISTER_RETURN ||
+        !locate(frame, REGISTER_RETURN, &caller))
+        return rule;
+    if (caller.count == 0 && caller.ops) {
+        rule.kind = RULE_OUTERMOST;
+    } else if (!rule.is_signal_frame && simplify(&rule, frame)) {
+        rule.kind = RULE_SIMPLE;
+    } else {
+        rule.kind = RULE_GENERAL;
+        rule.frame = TAKE(frame);
+    }
+    return rule;
+}
+
+struct rule rule_at_entry(void)
+{
+    struct rule rule = {
+        .kind = RULE_SIMPLE, .cfa_register = REGISTER_SP, .cfa_offset = CALL_PUSHES};
+    if (CALL_PUSHES)
+        add_saved(&rule, REGISTER_RETURN, -CALL_PUSHES);
+    return rule;
+}
+
+struct rule rule_by_frame_pointer(void)
+{
+    struct rule rule = {.kind = RULE_SIMPLE, .cfa_register = REGISTER_FP, .cfa_offset = 16};
+    add_saved(&rule, REGISTER_FP, -16);
+    add_saved(&rule, REGISTER_RETURN, -8);
+    return rule;
+}
+
+bool rule_find_cfa(const struct rule *rule, const struct machine *machine, uint64_t *cfa)
+{
+    if (rule->kind == RULE_SIMPLE) {
+        if (!machine_get(machine, rule->cfa_register, cfa))
+            return false;
+        *cfa += rule->cfa_offset;
+        return true;
+    }
+    Dwarf_Op *ops;
+    size_t count;
+    return rule->kind == RULE_GENERAL && dwarf_frame_cfa(rule->frame, &ops, &count) == 0 &&
+           machine_evaluate(machine, ops, count, 0, cfa);
+}
+
+static void restore_by_expressions(Dwarf_Frame *frame, struct machine *machine, uint64_t cfa)
+{
+    const struct machine callee = *machine;
+    for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+        struct location location;
+        uint64_t result;
+        if (!locate(frame, number, &location) || location.count == 0)
+            continue;
+        uint8_t last = location.ops[location.count - 1].atom;
+        if (!machine_evaluate(&callee, location.ops, location.count, cfa, &result))
+            machine->known &= ~REGISTER_BIT(number);
+        else if (last == DW_OP_stack_value || last == DW_OP_regx)
+            machine_set(machine, number, result);
+        else
+            machine_set_spilled(machine, number, result);
+    }
+}
+
+bool rule_apply(const struct rule *rule, struct machine *machine, uint64_t cfa)
+{
+    if (rule->kind == RULE_GENERAL) {
+        restore_by_expressions(rule->frame, machine, cfa);
+    } else {
+        for (size_t i = 0; i < rule->saved_count; i++)
+            machine_set_spilled(machine, rule->saved_registers[i], cfa + rule->saved_offsets[i]);
+    }
+    if (!machine_get(machine, REGISTER_RETURN, &machine->ip))
+        return false;
+    machine->ip &= CODE_ADDRESS_MASK;
+    if (!rule->is_signal_frame)
+        machine->known &= PRESERVED_REGISTERS;
+    machine_set(machine, REGISTER_SP, cfa);
+    return true;
+}

@@ -1,0 +1,133 @@
+/* The kernel's text symbols have no sizes: each is taken to reach the next. */
+#include "native/kernel.h"
+
+#include <fcntl.h>
+
+#include "base/array.h"
+#include "base/cursor.h"
+#include "base/interner.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "elf/file.h"
+#include "elf/ranges.h"
+#include "native/demangle.h"
+
+#define KERNEL_BINARY "[kernel.kallsyms]" /* as perf and pprof spell it */
+#define FUNCTION_SIZE_MAX (256 * KIB)
+#define NOTES_MAX (4 * KIB)
+
+struct kernel_symbols {
+    bool loaded;
+    char build_id[2 * BUILD_ID_MAX + 1];
+    char *lines;          /* array: "NAME" or "NAME\t[MODULE]", each with a NUL */
+    struct range *ranges; /* the value is an offset into `lines` */
+    struct map by_address;
+    struct map by_line; /* owns the places */
+    struct interner strings;
+    struct place unknown;
+};
+
+struct kernel_symbols *kernel_symbols_create(void)
+{
+    struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
+    symbols->unknown = (struct place){
+        .name = "[kernel]", .file = "", .binary = KERNEL_BINARY, .build_id = symbols->build_id};
+    return symbols;
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    for (size_t i = 0; i < map_length(&symbols->by_line); i++)
+        free(map_pointer_at(&symbols->by_line, i));
+    map_free(&symbols->by_line);
+    map_free(&symbols->by_address);
+    interner_free(&symbols->strings);
+    array_free(symbols->lines);
+    array_free(symbols->ranges);
+    free(symbols);
+}
+
+static void read_build_id(struct kernel_symbols *symbols)
+{
+    char bytes[NOTES_MAX];
+    AUTO_CLOSE int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, bytes, sizeof(bytes));
+    for (struct cursor notes = cursor_over(bytes, MAX(size, 0)); cursor_left(&notes);) {
+        size_t name_size = cursor_u32(&notes);
+        size_t value_size = cursor_u32(&notes);
+        uint32_t type = cursor_u32(&notes);
+        const char *name = cursor_take(&notes, roundup(name_size, 4));
+        const uint8_t *value = cursor_take(&notes, roundup(value_size, 4));
+        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
+            memcmp(name, ELF_NOTE_GNU, name_size) == 0)
+            build_id_to_hex(value, value_size, symbols->build_id);
+    }
+}
+
+/* ADDRESS TYPE NAME */
+static void add_symbol(struct kernel_symbols *symbols, const char *line)
+{
+    char *rest;
+    uint64_t address = strtoull(line, &rest, 16);
+    if (!address || strnlen(rest, 3) < 3 || !strchr("tTwW", rest[1]))
+        return;
+    const char *name = rest + 3;
+    if (text_starts_with(name, "__pfx_")) /* padding before a function */
+        return;
+    size_t length = strcspn(name, "\n");
+    array_push(symbols->ranges,
+               (struct range){address, address + FUNCTION_SIZE_MAX, array_length(symbols->lines)});
+    memcpy(array_extend(symbols->lines, length + 1), name, length);
+    array_last(symbols->lines) = '\0';
+}
+
+static void load(struct kernel_symbols *symbols)
+{
+    symbols->loaded = true;
+    read_build_id(symbols);
+    AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
+    char line[KIB];
+    while (file && fgets(line, sizeof(line), file))
+        add_symbol(symbols, line);
+    ranges_sort(symbols->ranges);
+}
+
+static const char *keep(struct kernel_symbols *symbols, const char *text)
+{
+    uint32_t id = interner_add(&symbols->strings, text, strlen(text));
+    return interner_get(&symbols->strings, id).data;
+}
+
+static struct place *place_for_line(struct kernel_symbols *symbols, uint64_t offset)
+{
+    struct place *place = map_get_pointer(&symbols->by_line, offset);
+    if (place)
+        return place;
+    place = xmemdup(&symbols->unknown, sizeof(*place));
+    place->memo.generation = 0;
+    char *module = symbols->lines + offset;
+    char name[FUNCTION_NAME_MAX];
+    demangle(strsep(&module, "\t"), name);
+    place->name = keep(symbols, name);
+    if (module) {
+        place->binary = keep(symbols, module);
+        place->build_id = "";
+    }
+    map_put_pointer(&symbols->by_line, offset, place);
+    return place;
+}
+
+struct place *kernel_place(struct kernel_symbols *symbols, uint64_t address)
+{
+    struct place *place = map_get_pointer(&symbols->by_address, address);
+    if (place)
+        return place;
+    if (!symbols->loaded)
+        load(symbols);
+    const struct range *range = ranges_find(symbols->ranges, address);
+    place = range ? place_for_line(symbols, range->value) : &symbols->unknown;
+    map_put_pointer(&symbols->by_address, address, place);
+    return place;
+}

@@ -1,0 +1,16 @@
+/* Names for kernel addresses, from /proc/kallsyms. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "native/place.h"
+
+struct kernel_symbols;
+
+/* Reads nothing until the first address is asked for. */
+struct kernel_symbols *kernel_symbols_create(void);
+void kernel_symbols_destroy(struct kernel_symbols *symbols);
+DEFINE_CLEANUP(struct kernel_symbols, kernel_symbols_destroy)
+
+/* Where the kernel hides its addresses, or has no symbol for this one, the name is "[kernel]": an
+ * address in a profile would give the kernel's layout away. */
+struct place *kernel_place(struct kernel_symbols *symbols, uint64_t address);

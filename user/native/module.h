@@ -1,0 +1,61 @@
+/* What has been learnt of one binary, for all the processes that map it. Each kind of table is read
+ * when it is first needed. Addresses are the file's own. */
+#pragma once
+
+#include "base/interner.h"
+#include "elf/binary.h"
+#include "elf/functions.h"
+#include "native/cfi.h"
+#include "native/cython.h"
+#include "native/debug_info.h"
+#include "native/place.h"
+
+enum site_role {
+    SITE_UNNAMED, /* so far */
+    SITE_ORDINARY,
+    SITE_PLUMBING,
+    SITE_EVALUATOR, /* runs Python frames; plumbing too */
+};
+
+/* One instruction that a frame was seen at. */
+struct site {
+    struct rule rule;
+    struct module *module; /* NULL for code that belongs to no readable binary */
+    uint64_t address;
+    uint8_t role;         /* enum site_role */
+    struct place *places; /* array, innermost first; empty until they are asked for */
+};
+
+struct module {
+    struct elf_file *file;
+    const char *path; /* in the first process that was seen to map it */
+    char build_id[2 * BUILD_ID_MAX + 1];
+    const char *evaluator; /* its name, when this binary is the interpreter */
+    bool is_c_library;
+    struct map sites;
+    struct interner strings;
+    Dwarf_CFI *eh_frame;
+
+    bool debug_file_sought;
+    struct elf_file *debug_file;
+    bool debug_info_sought;
+    struct debug_info *debug_info;
+    bool functions_indexed;
+    struct elf_file *mini_debug_file;
+    struct function_index functions;
+    struct map builtins;
+    struct cython_sources cython;
+};
+
+/* The module lives as long as the binary. */
+struct module *module_of(struct binary *binary, const char *path);
+
+/* `space` is any process that maps the module: debug files are looked for in its root. */
+struct site *module_site(struct module *module, uint64_t address, struct space *space);
+/* NULL when there is none. */
+struct debug_info *module_debug_info(struct module *module, struct space *space);
+/* The symbol that covers `address`, or NULL. Sets `*start` if there is one. */
+const char *module_symbol(struct module *module, uint64_t address, struct space *space,
+                          uint64_t *start);
+/* A clean copy that lives as long as the module. */
+const char *module_keep_text(struct module *module, const char *text);

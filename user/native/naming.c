@@ -1,0 +1,136 @@
+/* Puts symbols, DWARF and Cython's marks together. */
+#include "native/naming.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "native/demangle.h"
+#include "native/plumbing.h"
+#include "native/stubs.h"
+
+/* The function that holds a site. */
+struct function {
+    uint64_t start;
+    char name[FUNCTION_NAME_MAX]; /* "" when unknown */
+    bool is_builtin;              /* the name is Python's, not C's */
+};
+
+static void name_stub(struct module *module, struct function *function)
+{
+    const char *target = stub_target(module->file, function->start);
+    char name[FUNCTION_NAME_MAX];
+    if (!target)
+        return;
+    demangle(target, name);
+    snprintf(function->name, sizeof(function->name), "%.1000s@plt", name);
+}
+
+static void find_function(const struct site *site, struct space *space, struct function *function)
+{
+    struct module *module = site->module;
+    /* A signal handler returns to the trampoline's first instruction, with no call before it. */
+    uint64_t address = site->address + site->rule.is_signal_frame;
+    function->name[0] = '\0';
+    function->is_builtin = false;
+    const char *symbol = module_symbol(module, address, space, &function->start);
+    if (symbol) {
+        demangle(symbol, function->name);
+    } else if ((function->start = stub_start(module->file, address))) {
+        name_stub(module, function);
+    } else {
+        if (site->rule.kind != RULE_NONE)
+            function->start = cfi_function_start(module->file, address);
+        if (!function->start)
+            function->start = address;
+        const char *builtin = map_get_pointer(&module->builtins, function->start);
+        function->is_builtin = builtin;
+        snprintf(function->name, sizeof(function->name), "%s", builtin ? builtin : "");
+    }
+}
+
+static bool is_plumbing(const struct module *module, const char *name)
+{
+    if (!module->evaluator)
+        return plumbing_in_extension(name);
+    return !name[0] || text_ends_with(name, "@plt") || plumbing_in_interpreter(name);
+}
+
+enum site_role site_find_role(struct site *site, struct space *space)
+{
+    struct function function;
+    find_function(site, space, &function);
+    if (site->module->evaluator && text_equal(function.name, site->module->evaluator))
+        site->role = SITE_EVALUATOR;
+    else if (!function.is_builtin && is_plumbing(site->module, function.name))
+        site->role = SITE_PLUMBING;
+    else
+        site->role = SITE_ORDINARY;
+    return site->role;
+}
+
+static void set_source(struct place *place, struct module *module, const struct source_call *call)
+{
+    if (!call->file)
+        return;
+    bool is_relative = call->file[0] != '/' && call->directory && call->directory[0] == '/';
+    AUTO_FREE char *path = is_relative ? xasprintf("%.4096s/%.4096s", call->directory, call->file)
+                                       : xasprintf("%.4096s", call->file);
+    place->file = module_keep_text(module, path);
+    place->line = call->line;
+    place->first_line = call->first_line;
+}
+
+static void translate_cython(struct place *place, struct module *module, struct space *space)
+{
+    const char *name = cython_function_name(place->name, &module->functions);
+    if (!name)
+        return;
+    place->is_wrapper = cython_is_wrapper(place->name);
+    place->name = name;
+    if (!place->line)
+        return;
+    const char *generated = place->file;
+    const char *file = generated;
+    cython_translate(&module->cython, space, &file, &place->line);
+    place->file = module_keep_text(module, file);
+    cython_translate(&module->cython, space, &generated, &place->first_line);
+}
+
+static struct place make_place(struct module *module, const struct function *function,
+                               const struct source_call *call, bool is_inlined)
+{
+    struct place place = {
+        .file = "", .binary = module->path, .build_id = module->build_id, .is_inlined = is_inlined};
+    uint64_t available;
+    elf_file_offset(module->file, function->start, &place.offset, &available);
+    char name[FUNCTION_NAME_MAX];
+    if (!is_inlined && function->name[0])
+        memcpy(name, function->name, sizeof(name));
+    else if (call->symbol)
+        demangle(call->symbol, name);
+    else
+        snprintf(name, sizeof(name), "0x%" PRIx64, place.offset);
+    place.name = module_keep_text(module, name);
+    place.is_plumbing = is_inlined && is_plumbing(module, name);
+    set_source(&place, module, call);
+    return place;
+}
+
+struct place *site_find_places(struct site *site, struct space *space)
+{
+    struct module *module = site->module;
+    struct function function;
+    find_function(site, space, &function);
+    struct source_call calls[INLINED_MAX];
+    struct debug_info *info = module_debug_info(module, space);
+    size_t count = info ? debug_info_calls(info, site->address, calls) : 0;
+    if (count == 0)
+        calls[count++] = (struct source_call){0};
+    for (size_t i = count; i-- > 0;) {
+        struct place place = make_place(module, &function, &calls[i], i > 0);
+        translate_cython(&place, module, space);
+        array_push(site->places, place);
+    }
+    return site->places;
+}

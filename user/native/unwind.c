@@ -1,0 +1,133 @@
+/* Call frame information comes first. Without it a frame pointer is tried, and believed only if it
+ * leads to an address that a call would have pushed. */
+#include "native/unwind.h"
+
+#include "base/array.h"
+#include "base/util.h"
+#include "native/stubs.h"
+
+#define WORD sizeof(uint64_t)
+#define STACK_ALIGNMENT 16
+#define SEARCH_MAX (64 * KIB)
+
+/* The least that a frame can take: its saved registers and the locals that its prologue makes. */
+static uint64_t least_frame_size(const struct site *site, uint64_t start)
+{
+    int32_t saved = site->rule.cfa_offset;
+    for (size_t i = 0; i < site->rule.saved_count; i++)
+        saved = MAX(saved, -site->rule.saved_offsets[i]);
+    const uint8_t *code = elf_file_bytes(site->module->file, start, PROLOGUE_SIZE);
+    return saved + (code ? arch_locals_size(code) : 0);
+}
+
+/* Old return addresses lie about in a frame's unused room. Most betray themselves by following a
+ * call to some other function. */
+static bool may_have_called(struct code_map *code, uint64_t return_address, uint64_t function,
+                            bool is_expected)
+{
+    uint64_t target;
+    if (!code_map_follows_call(code, return_address, &target))
+        return false;
+    if (!target || target == function || is_expected)
+        return true;
+    const struct site *callee = code_map_site(code, target);
+    return callee && callee->module && stub_start(callee->module->file, callee->address);
+}
+
+/* For a sleeping thread the kernel tells only ip and sp. A frame that is defined by its frame
+ * pointer is then found by its size, or where that varies by searching for its return address. */
+static bool recover_cfa(struct code_map *code, const struct site *site, uint64_t address,
+                        const struct machine *machine, uint64_t *cfa)
+{
+    const struct rule *rule = &site->rule;
+    if (rule->kind != RULE_SIMPLE || machine->known & REGISTER_BIT(rule->cfa_register))
+        return false;
+    int16_t return_offset = 0;
+    for (size_t i = 0; i < rule->saved_count; i++) {
+        if (rule->saved_registers[i] == REGISTER_RETURN)
+            return_offset = rule->saved_offsets[i];
+    }
+    uint64_t start = cfi_function_start(site->module->file, site->address);
+    uint64_t function = address - site->address + start;
+    uint64_t least = machine->value[REGISTER_SP] + least_frame_size(site, start);
+    least = roundup(least, STACK_ALIGNMENT);
+    for (*cfa = least; return_offset && *cfa < least + SEARCH_MAX; *cfa += STACK_ALIGNMENT) {
+        uint64_t word;
+        if (!memory_read(machine->stack, *cfa + return_offset, &word, WORD))
+            return false;
+        if (may_have_called(code, word & CODE_ADDRESS_MASK, function, *cfa == least))
+            return true;
+    }
+    return false;
+}
+
+static bool try_rule(struct code_map *code, struct rule rule, struct machine *machine)
+{
+    struct machine caller = *machine;
+    uint64_t cfa, target;
+    if (!rule_find_cfa(&rule, machine, &cfa) || cfa % WORD ||
+        cfa < machine->value[REGISTER_SP] + CALL_PUSHES || !rule_apply(&rule, &caller, cfa))
+        return false;
+    const struct site *site = code_map_site(code, caller.ip - 1);
+    if (!site || (site->module && !site->rule.is_signal_frame &&
+                  !code_map_follows_call(code, caller.ip, &target)))
+        return false;
+    /* Nothing says where the frame saved the others. */
+    caller.known &= REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
+    *machine = caller;
+    return true;
+}
+
+/* A function that was interrupted may not have set up its frame yet, or may never do so. */
+static bool step_without_rule(struct code_map *code, struct machine *machine, bool interrupted)
+{
+    return (interrupted && CALL_PUSHES && try_rule(code, rule_at_entry(), machine)) ||
+           try_rule(code, rule_by_frame_pointer(), machine);
+}
+
+/* Fills in where the frame ends, and turns `machine` into the caller's. */
+static bool step(struct code_map *code, struct native_frame *frame, struct machine *machine,
+                 bool interrupted)
+{
+    const struct rule *rule = &frame->site->rule;
+    if (rule->kind == RULE_NONE) {
+        bool stepped = step_without_rule(code, machine, interrupted);
+        frame->high = machine->value[REGISTER_SP];
+        return stepped;
+    }
+    uint64_t cfa;
+    if (!rule_find_cfa(rule, machine, &cfa) &&
+        !recover_cfa(code, frame->site, machine->ip - !interrupted, machine, &cfa))
+        return false;
+    /* A signal's handler may run on a stack of its own. Every other caller is further up. */
+    if (!rule->is_signal_frame) {
+        if (cfa < frame->low + !interrupted)
+            return false;
+        frame->high = cfa;
+    }
+    return rule_apply(rule, machine, cfa);
+}
+
+void native_unwind(struct native_stack *out, struct code_map *code,
+                   const struct user_registers *registers, struct memory *stack, uint64_t time)
+{
+    array_clear(out->frames);
+    out->complete = false;
+    if (!(registers->known & REGISTER_BIT(REGISTER_SP)))
+        return;
+    code_map_prepare(code, time);
+    struct machine machine = {.stack = stack, .ip = registers->ip, .known = registers->known};
+    memcpy(machine.value, registers->value, sizeof(machine.value));
+    for (bool interrupted = true; array_length(out->frames) < NATIVE_DEPTH_MAX;) {
+        /* A return address is past its call, and may be past the end of the function. */
+        struct site *site = code_map_site(code, machine.ip - !interrupted);
+        if (!site)
+            return;
+        uint64_t sp = machine.value[REGISTER_SP];
+        array_push(out->frames, (struct native_frame){site, sp, sp});
+        out->complete = site->rule.kind == RULE_OUTERMOST;
+        if (out->complete || !step(code, &array_last(out->frames), &machine, interrupted))
+            return;
+        interrupted = site->rule.is_signal_frame;
+    }
+}
