@@ -1,0 +1,211 @@
+/* The figures, views and keys of `top`, on samples made by hand. */
+#include "base/text_buffer.h"
+#include "support/made_profile.h"
+#include "support/test.h"
+#include "ui/terminal.h"
+#include "ui/top_history.h"
+#include "ui/top_screen.h"
+
+#define TICK (SECOND / MADE_RATE)
+
+static struct top_stats stats;
+static struct top_screen screen;
+
+static void add(const char *stack, uint32_t tid, enum thread_state state, uint64_t ticks)
+{
+    struct sample sample = {0,
+                            ticks * TICK,
+                            ticks,
+                            made_stack(stats.profile, stack),
+                            made_thread(stats.profile, tid, tid == 1 ? "main" : "worker"),
+                            state};
+    top_stats_add(&stats, &sample);
+}
+
+static void end_second(void)
+{
+    top_stats_publish(&stats, stats.published_at + SECOND);
+    top_screen_update(&screen);
+}
+
+static void set_up(void)
+{
+    top_stats_init(&stats, profile_create(), SCOPE_RUNNING);
+    top_screen_init(&screen, &stats, VIEW_FUNCTIONS);
+    add("main:1 parse:5 parse:6 [gc]", 1, THREAD_HOLDING_GIL, 10);
+    add("main:1 parse:5", 1, THREAD_HOLDING_GIL, 50);
+    add("main:2 [gil_wait]", 1, THREAD_WAITING_GIL, 40);
+    add("run:8 hash:9", 2, THREAD_RUNNING, 30);
+    add("run:7 [lock]", 2, THREAD_WAITING, 70);
+    end_second();
+}
+
+static void tear_down(void)
+{
+    top_screen_deinit(&screen);
+    top_stats_deinit(&stats);
+}
+
+TestSuite(top_model, .init = set_up, .fini = tear_down);
+
+static void press(const char *keys)
+{
+    for (; *keys; keys++)
+        top_screen_press(&screen, *keys);
+}
+
+/* The rows on the screen, as "CELL CELL|CELL CELL|". */
+static const char *rows(void)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    array_each(row, screen.table.rows) {
+        fputs(row->heading ?: "", out);
+        for (size_t i = 0; !row->heading && i < screen.table.column_count; i++) {
+            enum cell_kind kind = screen.table.columns[i].kind;
+            fprintf(out, "%s%s", i ? " " : "",
+                    kind >= CELL_TEXT ? row->cells[i].text
+                                      : top_spell(kind, row->cells[i].number).text);
+        }
+        fputc('|', out);
+    }
+    return keep(text_buffer_close(&buffer));
+}
+
+static const char *selected_label(void)
+{
+    const struct top_row *row = &screen.table.rows[top_screen_place(&screen)->selected];
+    return row->cells[screen.table.column_count - 1].text;
+}
+
+Test(top_model, shares_cover_the_last_interval_and_times_the_whole_run)
+{
+    assert_contains(rows(), "50.00% 60.00% 0.500s 0.600s parse (app.py)|30.00% 30.00% 0.300s");
+    add("run:8 hash:9", 2, THREAD_RUNNING, 100);
+    end_second();
+    assert_contains(rows(), "100.00% 100.00% 1.30s 1.30s hash (app.py)|0.00% 0.00% 0.500s 0.600s");
+}
+
+Test(top_model, the_header_adds_up_every_state)
+{
+    struct text_buffer buffer;
+    struct top_source source = {"app\x1b", "3.12.1", "bpf", 100, {.torn = 2}};
+    struct top_query query = top_query_for(VIEW_LINES);
+    top_report(&stats, &source, &query, 1, text_buffer_open(&buffer));
+    cr_assert_str_eq(keep(text_buffer_close(&buffer)),
+                     "Collecting samples from 'app\\x1b' (python v3.12.1)\n"
+                     "Total Samples 90 (threads running; bpf sampler at 100 Hz, 2 lost)\n"
+                     "GIL: 60.00%, Active: 90.00%, Threads: 2, Processes 1, "
+                     "GIL wait: 40.00%, GC: 10.00%\n\n"
+                     "     %Own   %Total  OwnTime  TotalTime  Function (filename:line)\n"
+                     "   50.00%   60.00%   0.500s     0.600s  parse (app.py:5)\n"
+                     "  and 5 more\n\n");
+}
+
+Test(top_model, keys_change_which_threads_count)
+{
+    press("g");
+    assert_lacks(rows(), "hash");
+    press("i");
+    assert_contains(rows(), "0.700s 1.00s run (app.py)|");
+    assert_lacks(rows(), "[lock]");
+}
+
+Test(top_model, threads_say_what_they_do_now_and_leave_when_they_end)
+{
+    press("t");
+    assert_contains(rows(), "60.00% 60.00% 40.00% 0.600s 10 1 main ");
+    assert_contains(rows(), "30.00% 0.00% 0.00% 0.300s 10 2 worker lock run (app.py:7)|");
+    for (int second = 0; second < 2; second++) {
+        add("main:1", 1, THREAD_HOLDING_GIL, 100);
+        end_second();
+    }
+    assert_lacks(rows(), "worker");
+    press("p");
+    cr_assert_str_eq(rows(), "100.00% 100.00% 0.00% 2.90s 0.00% 10 1 |");
+}
+
+Test(top_model, a_function_opens_to_its_callers_and_callees)
+{
+    press("\n");
+    cr_assert_str_eq(rows(), "Called by|100.00% 0.600s main (app.py)|16.67% 0.100s parse (app.py)|"
+                             "Calls|83.33% 0.500s (its own code)|16.67% 0.100s [gc]|"
+                             "16.67% 0.100s parse (app.py)|");
+    press("\n");
+    cr_assert_str_eq(rows(), "Called by|Calls|100.00% 0.600s parse (app.py)|");
+    press("\033\033");
+    assert_contains(rows(), "hash");
+}
+
+Test(top_model, the_selection_follows_its_row_and_the_filter_narrows)
+{
+    press("j");
+    cr_assert_str_eq(selected_label(), "hash (app.py)");
+    add("other", 2, THREAD_RUNNING, 100);
+    end_second();
+    cr_assert_str_eq(selected_label(), "hash (app.py)");
+    press("/MAIq\177\n");
+    cr_assert_str_eq(rows(), "0.00% 0.00% 0.000s 0.600s main (app.py)|");
+}
+
+Test(top_model, any_keys_in_any_order_keep_the_selection_on_a_row)
+{
+    static const int keys[] = {'\n',
+                               '\n',
+                               '\033',
+                               '\t',
+                               'j',
+                               'k',
+                               '/',
+                               'x',
+                               'l',
+                               'g',
+                               'i',
+                               '2',
+                               '?',
+                               0x540d,
+                               SPECIAL(KEY_END),
+                               SPECIAL(KEY_NPAGE),
+                               SPECIAL(KEY_HOME),
+                               SPECIAL(KEY_BACKSPACE)};
+    unsigned seed = 7;
+    for (int step = 0; step < 20000; step++) {
+        top_screen_press(&screen, keys[rand_r(&seed) % COUNT_OF(keys)]);
+        if (step % 500 == 0) {
+            (step % 1000 ? top_stats_move : top_stats_reset)(&stats, profile_create());
+            add("main:1 parse:5", 1 + step % 3, THREAD_HOLDING_GIL, 50);
+            end_second();
+        }
+        size_t selected = top_screen_place(&screen)->selected;
+        if (selected && selected >= array_length(screen.table.rows))
+            cr_assert_fail("row %zu is selected at step %d", selected, step);
+    }
+}
+
+Test(top_model, endless_new_stacks_and_threads_take_bounded_memory_and_change_no_total)
+{
+    const int count = 120000;
+    size_t most_bytes = 0, most_rows = 0;
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE char *stack = xasprintf("main:1 generated%d:1 leaf:3", i);
+        add(stack, 100 + i, THREAD_HOLDING_GIL, 1);
+        if (top_stats_is_full(&stats))
+            top_stats_move(&stats, profile_create());
+        if (i % 5000 == 0)
+            top_stats_publish(&stats, stats.published_at + SECOND);
+        most_bytes = MAX(most_bytes, profile_bytes(stats.profile));
+        most_rows = MAX(most_rows, array_length(stats.lines.table.rows));
+    }
+    end_second();
+    cr_assert_leq(most_bytes, TOP_HISTORY_LIMIT);
+    cr_assert_leq(most_rows, 20000);
+    cr_assert_leq(array_length(stats.threads.items), 10000);
+    assert_contains(rows(), " 1200s 1200s leaf (app.py)|");
+    assert_contains(rows(), " 0.000s 1201s main (app.py)|");
+
+    AUTO(profile_destroyp) struct profile *saved = top_history_export(&stats);
+    const struct folded *folded = folded_parse(made_text(saved, "raw"));
+    cr_assert_eq(folded->total, count + 90);
+    cr_assert_eq(folded_count(folded, "main (app.py:1);parse (app.py:5)"), 60);
+    cr_assert_gt(folded_count(folded, RARE_STACKS ";leaf"), count / 2);
+}
