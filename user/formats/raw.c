@@ -17,11 +17,10 @@ static char *escape_label(const char *label)
 
 static void put_lines(const struct call_tree *tree, char *const *labels, FILE *out)
 {
-    AUTO_ARRAY const char **path = NULL;
+    AUTO_FREE const char **path = xcalloc(array_length(tree->nodes), sizeof(*path));
     for (uint32_t index = CALL_TREE_ROOT; (index = call_tree_next(tree, index, true));) {
         const struct call_node *node = &tree->nodes[index];
-        array_resize(path, node->depth);
-        array_last(path) = labels[node->label];
+        path[node->depth - 1] = labels[node->label];
         if (!node->own[SIDE_MAIN].count)
             continue;
         for (size_t i = 0; i < node->depth; i++) {
@@ -41,6 +40,7 @@ bool write_raw(const struct profile *profile, UNUSED const struct format_options
     call_tree_sort(&tree);
 
     AUTO_STRINGS char **labels = NULL;
+    array_reserve(labels, interner_count(&tree.labels));
     array_each(label, tree.labels.items)
         array_push(labels, escape_label(label->data));
     put_lines(&tree, labels, out);

@@ -3,23 +3,31 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "ui/terminal.h"
 #include "ui/top_screen.h"
 
 #define ACCENT INK(COLOR_CYAN)
 #define BAR_WIDTH 14
+#define KEPT_END 4
 #define COLUMNS_FOR_BARS 96
 #define LINES_FOR_HEADER 10
 #define LINES_FOR_SPACING 18
 #define LINES_FOR_FOOTER 5
+
+/* A selected row is one colour, since reversed colours would make a patchwork. */
+static attr_t unless_selected(const struct pen *pen, attr_t style)
+{
+    return pen->base ? A_NORMAL : style;
+}
 
 static void draw_bar(struct pen *pen, attr_t style, double solid, double faint, int width)
 {
     int start = pen->x;
     /* Anything above nothing shows. */
     pen_repeat(pen, style, glyph("━", "#"), (int)ceil(fmin(solid, 1) * width - 0.1));
-    pen_repeat(pen, A_DIM, glyph("─", "-"),
+    pen_repeat(pen, unless_selected(pen, A_DIM), glyph("─", "-"),
                start + (int)ceil(fmin(faint, 1) * width - 0.1) - pen->x);
     pen_pad(pen, A_NORMAL, start + width);
 }
@@ -108,7 +116,7 @@ static void draw_tabs(struct top_screen *screen, int y)
         }
     }
     enum top_view view = top_screen_place(screen)->query.view;
-    AUTO_FREE char *scope = xasprintf("threads %s", top_scope_name(screen->stats->scope));
+    AUTO_FREE char *scope = xasprintf("counting threads %s", top_scope_name(screen->stats->scope));
     if (view <= VIEW_LINES || view == VIEW_CALLS)
         draw_at_right(&pen, screen->stats->scope == SCOPE_RUNNING ? A_DIM : INK(COLOR_YELLOW),
                       scope, opened ? 40 : 0);
@@ -144,18 +152,33 @@ static attr_t state_style(enum thread_state state)
     return styles[state];
 }
 
-/* A selected row is one colour, since reversed colours would make a patchwork. */
-static attr_t unless_selected(const struct pen *pen, attr_t style)
-{
-    return pen->base ? A_NORMAL : style;
-}
-
 static void draw_label(struct pen *pen, const char *label, enum frame_kind kind)
 {
     const char *place = strstr(label, " (") ?: label + strlen(label);
     AUTO_FREE char *name = xasprintf("%.*s", (int)(place - label), label);
     pen_write(pen, unless_selected(pen, frame_style(kind)), name);
     pen_write(pen, unless_selected(pen, A_DIM), place);
+}
+
+/* The threads of a pool, and its processes, differ only in their last few characters. */
+static void draw_keeping_end(struct pen *pen, attr_t style, const char *text)
+{
+    size_t length = strlen(text);
+    bool too_long = columns_of(text) > pen->end - pen->x && length > KEPT_END;
+    const char *end = too_long ? text + length - KEPT_END : "";
+    if (!utf8_is_clean(end, strlen(end)))
+        end = "";
+    int reserved = columns_of(end);
+    pen->end -= reserved;
+    pen_write(pen, style, text);
+    pen->end += reserved;
+    pen_write(pen, style, end);
+}
+
+static int width_of(const struct top_column *column)
+{
+    int spare = column->kind == CELL_TEXT ? (COLS - COLUMNS_FOR_BARS) / 6 : 0;
+    return column->width + MAX(0, MIN(spare, 12));
 }
 
 static bool has_bars(const struct top_table *table)
@@ -172,7 +195,7 @@ static void draw_cell(struct pen *pen, const struct top_table *table, const stru
     if (column->kind == CELL_FRAME) {
         draw_label(pen, cell.text, row->kind);
     } else if (column->kind == CELL_TEXT) {
-        pen_write(pen, unless_selected(pen, state_style(row->state)), cell.text);
+        draw_keeping_end(pen, unless_selected(pen, state_style(row->state)), cell.text);
     } else {
         attr_t style = cell.number == 0                 ? A_DIM
                        : (int)index == table->sorted_by ? A_BOLD
@@ -188,7 +211,7 @@ static void draw_column_title(struct pen *pen, const struct top_table *table, si
     bool sorted = (int)index == table->sorted_by;
     if (column->kind < CELL_TEXT)
         pen_pad(pen, A_NORMAL, pen->x + column->width - columns_of(column->title) - sorted);
-    pen_format(pen, ACCENT | A_BOLD, "%s%s", sorted ? glyph("▾", "v") : "", column->title);
+    pen_format(pen, ACCENT | A_BOLD, "%s%s", sorted ? glyph("▾", "*") : "", column->title);
 }
 
 /* The titles, when `row` is NULL. */
@@ -205,7 +228,7 @@ static void draw_row(struct pen pen, const struct top_table *table, const struct
         }
         pen_pad(&pen, A_NORMAL, pen.x + (column->kind >= CELL_TEXT ? 2 : 1));
         struct pen cell = pen;
-        cell.end = column->width ? MIN(pen.end, pen.x + column->width) : pen.end;
+        cell.end = column->width ? MIN(pen.end, pen.x + width_of(column)) : pen.end;
         if (row)
             draw_cell(&cell, table, row, i);
         else
