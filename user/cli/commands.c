@@ -1,0 +1,33 @@
+#include "cli/commands.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+static const struct command table[] = {
+    {0},
+};
+
+const struct command *command_at(size_t index)
+{
+    return table[index].name ? &table[index] : NULL;
+}
+
+const struct command *command_named(const char *name)
+{
+    for (size_t i = 0; command_at(i); i++)
+        if (text_equal(table[i].name, name))
+            return &table[i];
+    return NULL;
+}
+
+int command_failed(const struct error *err)
+{
+    log_error(err);
+    return STATUS_FAILED;
+}
+
+int command_misused(const struct error *err)
+{
+    log_error(err);
+    return STATUS_USAGE;
+}

@@ -1,0 +1,69 @@
+#include "cli/options.h"
+
+#include "base/util.h"
+#include "cli/values.h"
+
+#define FIELD(member) offsetof(struct options, member)
+
+/* Commands that sample over time, and those that take a TARGET. */
+#define SAMPLING (FOR_RECORD | FOR_TOP | FOR_GIL | FOR_SERVE)
+#define TARGETED (SAMPLING | FOR_DUMP)
+#define EVERY (~0U)
+
+/* In the order of the help. */
+static const struct option_spec table[] = {
+    {"pid", 'p', TARGETED | FOR_DOCTOR, "PID", &pid_list_value, FIELD(targets.pids),
+     "A running process; may be repeated"},
+    {"subprocesses", 's', TARGETED, NULL, &switch_value, FIELD(targets.subprocesses),
+     "Include all descendants"},
+    {"python-version", 0, TARGETED | FOR_DOCTOR, "X.Y", &python_version_value,
+     FIELD(targets.python_version), "The target's Python, when detection fails"},
+
+    {"output", 'o', FOR_RECORD | FOR_GIL | FOR_REPORT | FOR_DIFF, "FILE", &text_value,
+     FIELD(output), "Where to write; - is standard output"},
+    {"format", 'f', FOR_RECORD | FOR_GIL | FOR_REPORT, "FORMAT", &format_value, FIELD(format),
+     "What to write; without it, the ending of -o decides"},
+    {"json", 'j', FOR_DUMP | FOR_GIL | FOR_PS | FOR_DIFF, NULL, &switch_value, FIELD(json),
+     "Print JSON"},
+
+    {"duration", 'd', SAMPLING, "TIME", &limit_value, FIELD(duration),
+     "How long to sample: 30, 0.5, 90s, 5m, 2h or unlimited"},
+    {"rate", 'r', SAMPLING, "HZ", &rate_value, FIELD(sampling.rate),
+     "Samples a second, from 1 to 50000 (default 100)"},
+    {"kill", 0, SAMPLING, NULL, &switch_value, FIELD(kill),
+     "End a launched command when -d runs out"},
+    {"gil", 'g', FOR_RECORD | FOR_TOP | FOR_SERVE, NULL, &switch_value, FIELD(sampling.gil_only),
+     "Keep only the thread that holds the GIL"},
+
+    {"threads", 't', FOR_RECORD | FOR_GIL | FOR_SERVE, NULL, &switch_value,
+     FIELD(sampling.thread_frames), "Put each stack under its thread's name"},
+    {"function", 'F', FOR_RECORD | FOR_GIL, NULL, &switch_value,
+     FIELD(sampling.naming.function_lines), "Give each function's first line, not the current one"},
+    {"nolineno", 0, FOR_RECORD | FOR_GIL, NULL, &switch_value, FIELD(sampling.naming.no_lines),
+     "Give no line numbers"},
+    {"full-filenames", 0, TARGETED, NULL, &switch_value, FIELD(sampling.naming.full_filenames),
+     "Do not shorten paths"},
+    {"bare-names", 0, TARGETED, NULL, &switch_value, FIELD(sampling.naming.bare_names),
+     "Write 'method' in place of 'Class.method'"},
+
+    {"sampler", 0, TARGETED, "KIND", &sampler_value, FIELD(sampling.choice),
+     "How to take samples; auto falls back from bpf to poll"},
+    {"nonblocking", 0, TARGETED, NULL, &switch_value, FIELD(nonblocking),
+     "Do not stop the target (the default)"},
+    {"allow-unsafe-kernel", 0, TARGETED, NULL, &switch_value, FIELD(sampling.allow_unsafe_kernel),
+     "Use BPF on a kernel that it is known to lock up"},
+
+    /* Accepted because py-spy accepts them. */
+    {"capture", 0, FOR_RECORD, NULL, &switch_value, FIELD(capture), NULL},
+    {"hideprogress", 0, FOR_RECORD, NULL, &switch_value, FIELD(hide_progress), NULL},
+    {"threads", 't', FOR_DUMP, NULL, &switch_value, FIELD(sampling.thread_frames), NULL},
+
+    {"quiet", 'q', EVERY, NULL, &switch_value, FIELD(quiet), "Print errors only"},
+    {"verbose", 'v', EVERY, NULL, &count_value, FIELD(verbosity), "Print more detail"},
+    {"help", 'h', EVERY, NULL, &switch_value, FIELD(help), "Print this help"},
+};
+
+const struct option_spec *option_at(size_t index)
+{
+    return index < COUNT_OF(table) ? &table[index] : NULL;
+}

@@ -1,0 +1,48 @@
+/* What every sampling command shares: launching the target, signals, and the sampler's loop. */
+#pragma once
+
+#include "cli/options.h"
+#include "sampler/sampler.h"
+
+struct session;
+
+/* Checks that the options name one kind of TARGET and agree with each other, and fills in what they
+ * imply. A failure is a usage error. */
+bool session_settle_options(struct options *options, struct error *err);
+
+/* Launches the command, if there is one, and starts sampling into `profile`. From here on SIGINT,
+ * SIGTERM, SIGHUP and SIGQUIT are blocked and reported by session_run. */
+struct session *session_start(const struct options *options, struct profile *profile,
+                              struct error *err);
+void session_destroy(struct session *session);
+DEFINE_CLEANUP(struct session, session_destroy)
+
+struct sampler *session_sampler(struct session *session);
+
+enum session_event {
+    SESSION_DEADLINE, /* the caller's deadline has come */
+    SESSION_READABLE, /* the caller's descriptor is readable */
+    SESSION_WOKEN,    /* a handler of the caller's ran, such as for SIGWINCH */
+    /* After these, call session_stop. */
+    SESSION_EXPIRED,     /* -d has run out */
+    SESSION_INTERRUPTED, /* by a signal */
+    SESSION_ENDED,       /* the targets are gone */
+};
+
+static inline bool session_is_over(enum session_event event)
+{
+    return event >= SESSION_EXPIRED;
+}
+
+/* Samples until something happens; the profile is then up to date. `deadline` may be NEVER, and
+ * `fd` -1. */
+enum session_event session_run(struct session *session, uint64_t deadline, int fd);
+
+/* Stops sampling and closes the profile. Fails when a launched command, or the descendants of a
+ * process, ran no Python that could be profiled. */
+bool session_stop(struct session *session, struct error *err);
+/* Prints the closing line: sampler, samples kept, lost and cut, and our own CPU time. */
+void session_log_summary(const struct session *session);
+/* Waits for a launched command, or ends it if the options say so. Gives the exit status: `status`
+ * if that is a failure, else the command's. */
+int session_finish(struct session *session, int status);

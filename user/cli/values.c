@@ -1,0 +1,163 @@
+#include "cli/values.h"
+
+#include <limits.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/util.h"
+
+#define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789."
+
+char *value_choices(const struct value_kind *kind)
+{
+    char *list = xstrdup(kind->choice(0));
+    for (size_t i = 1; kind->choice(i); i++) {
+        AUTO_FREE char *shorter = list;
+        list = xasprintf("%s%s%s", shorter, kind->choice(i + 1) ? ", " : " or ", kind->choice(i));
+    }
+    return list;
+}
+
+bool value_refuse_choice(const struct value_kind *kind, const char *text, struct error *err)
+{
+    AUTO_FREE char *choices = value_choices(kind);
+    error_set(err, "'%s' is unknown", text);
+    return error_remedy(err, "choose %s", choices);
+}
+
+static bool parse_switch(void *field, UNUSED const char *text, UNUSED struct error *err)
+{
+    *(bool *)field = true;
+    return true;
+}
+
+static bool parse_count(void *field, UNUSED const char *text, UNUSED struct error *err)
+{
+    ++*(int *)field;
+    return true;
+}
+
+static bool parse_text(void *field, const char *text, struct error *err)
+{
+    *(const char **)field = text;
+    return *text || error_set(err, "the value is empty");
+}
+
+static bool parse_text_list(void *field, const char *text, struct error *err)
+{
+    const char ***list = field;
+    return parse_text(array_extend(*list, 1), text, err);
+}
+
+static bool parse_label_list(void *field, const char *text, struct error *err)
+{
+    size_t key_length = strspn(text, LABEL_KEY_CHARACTERS);
+    if (key_length && text[key_length] == '=' && text[key_length + 1])
+        return parse_text_list(field, text, err);
+    error_set(err, "'%s' is not a label", text);
+    return error_remedy(err, "write KEY=VALUE, with letters, digits, '_' and '.' in the key");
+}
+
+static bool parse_pid_list(void *field, const char *text, struct error *err)
+{
+    pid_t **pids = field;
+    uint64_t pid;
+    if (!parse_number(text, &pid) || !pid || pid > INT_MAX) {
+        error_set(err, "'%s' is not a process id", text);
+        return error_remedy(err, "give one positive number, in decimal or 0x hex, for each -p");
+    }
+    array_push(*pids, (pid_t)pid);
+    return true;
+}
+
+static bool parse_up_to(uint32_t most, uint32_t *field, const char *text, struct error *err)
+{
+    uint64_t number;
+    if (!parse_number(text, &number) || !number || number > most) {
+        error_set(err, "'%s' is not allowed", text);
+        return error_remedy(err, "give a whole number from 1 to %u", most);
+    }
+    *field = number;
+    return true;
+}
+
+static bool parse_positive(void *field, const char *text, struct error *err)
+{
+    return parse_up_to(INT_MAX, field, text, err);
+}
+
+static bool parse_rate(void *field, const char *text, struct error *err)
+{
+    return parse_up_to(RATE_MAX, field, text, err);
+}
+
+static bool parse_positive_duration(void *field, const char *text, struct error *err)
+{
+    return parse_duration(text, field, err) &&
+           (*(uint64_t *)field || error_set(err, "the time must be more than 0"));
+}
+
+static bool parse_limit(void *field, const char *text, struct error *err)
+{
+    if (!text_equal(text, "unlimited"))
+        return parse_duration(text, field, err) ||
+               error_remedy(err, "write it like 30, 0.5, 90s, 5m, 2h or unlimited");
+    *(uint64_t *)field = NEVER;
+    return true;
+}
+
+static bool parse_bytes(void *field, const char *text, struct error *err)
+{
+    return parse_size(text, field, err);
+}
+
+static const char *format_choice(size_t index)
+{
+    return format_at(index) ? format_at(index)->name : NULL;
+}
+
+static bool parse_format(void *field, const char *text, struct error *err)
+{
+    *(const struct format **)field = format_named(text);
+    return format_named(text) || value_refuse_choice(&format_value, text, err);
+}
+
+static const char *sampler_choice(size_t index)
+{
+    static const char *const names[] = {
+        [SAMPLER_AUTO] = "auto", [SAMPLER_BPF] = "bpf", [SAMPLER_POLL] = "poll"};
+    return index < COUNT_OF(names) ? names[index] : NULL;
+}
+
+static bool parse_sampler(void *field, const char *text, struct error *err)
+{
+    for (size_t i = 0; sampler_choice(i); i++) {
+        if (text_equal(text, sampler_choice(i))) {
+            *(enum sampler_choice *)field = i;
+            return true;
+        }
+    }
+    return value_refuse_choice(&sampler_value, text, err);
+}
+
+static bool parse_python_version(void *field, const char *text, struct error *err)
+{
+    return py_version_parse(field, text, err);
+}
+
+const struct value_kind switch_value = {.parse = parse_switch, .repeats = true};
+const struct value_kind count_value = {.parse = parse_count, .repeats = true};
+const struct value_kind text_value = {.parse = parse_text};
+const struct value_kind text_list_value = {.parse = parse_text_list, .repeats = true};
+const struct value_kind label_list_value = {.parse = parse_label_list, .repeats = true};
+const struct value_kind pid_list_value = {.parse = parse_pid_list, .repeats = true};
+const struct value_kind positive_value = {.parse = parse_positive};
+const struct value_kind rate_value = {.parse = parse_rate};
+const struct value_kind duration_value = {.parse = parse_positive_duration};
+const struct value_kind limit_value = {.parse = parse_limit};
+const struct value_kind size_value = {.parse = parse_bytes};
+const struct value_kind format_value = {.parse = parse_format, .choice = format_choice};
+const struct value_kind sampler_value = {.parse = parse_sampler, .choice = sampler_choice};
+const struct value_kind python_version_value = {.parse = parse_python_version};
