@@ -4,6 +4,8 @@
 #include "base/text.h"
 
 static const struct command table[] = {
+    {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
+     completions_run, NULL},
     {0},
 };
 

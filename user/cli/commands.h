@@ -29,3 +29,5 @@ const struct command *command_named(const char *name);
 /* These print the error and give the exit status. */
 int command_failed(const struct error *err);
 int command_misused(const struct error *err);
+
+int completions_run(struct options *options);
