@@ -21,8 +21,6 @@ struct track {
     uint32_t state;
     uint64_t state_start;
     uint64_t end; /* of the last sample */
-    char phase;   /* of the last event */
-    uint64_t stamp; /* likewise, in microseconds */
 };
 
 struct trace {
@@ -73,17 +71,13 @@ static char *make_opening(const struct profile *profile, const struct frame *fra
     return text_buffer_close(&buffer);
 }
 
-/* A begin never shares its time with an end, since speedscope would put them in the wrong order. */
-static void put_edge(struct trace *trace, struct track *track, frame_id frame, char phase,
+static void put_edge(struct trace *trace, const struct track *track, frame_id frame, char phase,
                      uint64_t time)
 {
-    bool turns = track->phase && track->phase != phase;
-    track->stamp = MAX(microseconds(trace, time), track->stamp + turns);
-    track->phase = phase;
     fprintf(next_event(trace),
             "%s,\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 "}",
             trace->openings[trace->timeline.numbers_of_frames[frame]], phase, track->thread->pid,
-            track->thread->tid, track->stamp);
+            track->thread->tid, microseconds(trace, time));
 }
 
 static void change_stack(struct trace *trace, struct track *track, stack_id next, uint64_t time)
