@@ -120,8 +120,8 @@ static bool read_options(struct grammar *grammar, struct options *options, int a
         if (!spec)
             return refuse(grammar, options, code, word, err);
         /* py-spy reads -p=1 as -p 1. */
-        bool has_equals = spec->value && code == spec->letter && optarg[0] == '=' &&
-                          optarg != argv[optind - 1];
+        bool has_equals =
+            spec->value && code == spec->letter && optarg[0] == '=' && optarg != argv[optind - 1];
         if (!store(grammar, options, spec, has_equals ? optarg + 1 : optarg, err))
             return false;
     }

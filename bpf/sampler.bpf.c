@@ -1,0 +1,121 @@
+/* The sampler's entry points: the timer's tick, the lives of processes, and the scheduler. None of
+ * them writes to a target, signals it or makes it wait. */
+#include "thread_clocks.h"
+
+#define FIRST_KNOCK_PAUSE 1000000
+#define KNOCK_DOUBLINGS 10
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Python can appear in a process only by mapping code. A JIT does that all day, so it backs off. */
+static __always_inline void knock(struct target *target, __u32 pid, __u64 now)
+{
+    struct task_struct *task = current_task();
+    __u64 code_pages = BPF_CORE_READ(task, mm, exec_vm);
+    if (!code_pages || code_pages == target->code_pages || now < target->quiet_until)
+        return;
+    __u32 doublings = target->knocks < KNOCK_DOUBLINGS ? target->knocks : KNOCK_DOUBLINGS;
+    target->knocks++;
+    target->code_pages = code_pages;
+    target->quiet_until = now + ((__u64)FIRST_KNOCK_PAUSE << doublings);
+    send_event(RECORD_KNOCK, pid, 0, 0, true);
+}
+
+SEC("perf_event")
+int on_tick(void *context)
+{
+    __u32 pid = current_pid();
+    struct target *target = bpf_map_lookup_elem(&targets, &pid);
+    if (!target)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    if (!target->image) {
+        knock(target, pid, now);
+        return 0;
+    }
+    struct workspace *workspace = snapshot_begin(target, pid, now);
+    if (!workspace)
+        return 0;
+    struct snapshot *snapshot = &workspace->walk.snapshot;
+    struct thread_clock *clock = settings.track_threads ? clock_of(snapshot->tid) : 0;
+    if (clock) {
+        /* A clock that was set while its thread ran may have started on the wrong activity. */
+        clock_switch(clock, clock->activity, ACTIVITY_RUNNING, now);
+        snapshot->run_time = clock->spent[ACTIVITY_RUNNING];
+    }
+    if (!snapshot_finish(context, workspace) && !settings.track_threads)
+        __sync_fetch_and_add(&counters.overrun, 1);
+    return 0;
+}
+
+/* A child is a copy of its parent, so it can be sampled from its first instruction. */
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    __u32 parent = current_pid();
+    struct target *target = bpf_map_lookup_elem(&targets, &parent);
+    if (!target)
+        return 0;
+    struct task_struct *task = (struct task_struct *)context->args[1];
+    __u32 pid = task_pid(task);
+    if (pid == parent) {
+        if (settings.track_threads && target->image)
+            send_event(RECORD_THREAD_BORN, pid, task_tid(task), 0, true);
+    } else if (settings.follow_children) {
+        if (bpf_map_update_elem(&targets, &pid, target, BPF_ANY))
+            __sync_fetch_and_add(&counters.unwatched, 1);
+        else
+            send_event(RECORD_FORK, pid, parent, target->image,
+                       settings.track_threads && target->image);
+    }
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *context)
+{
+    __u32 pid = current_pid();
+    struct target *target = bpf_map_lookup_elem(&targets, &pid);
+    if (!target)
+        return 0;
+    target->image = 0;
+    target->knocks = 0;
+    target->code_pages = 0;
+    target->quiet_until = 0;
+    send_event(RECORD_EXEC, pid, 0, 0, true);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+    __u32 pid = current_pid();
+    struct target *target = bpf_map_lookup_elem(&targets, &pid);
+    if (!target)
+        return 0;
+    struct task_struct *task = current_task();
+    bool is_python = target->image;
+    if (BPF_CORE_READ(task, signal, live.counter)) {
+        if (settings.track_threads && is_python)
+            send_event(RECORD_THREAD_DIED, pid, current_tid(), 0, false);
+    } else if (!bpf_map_delete_elem(&targets, &pid)) {
+        send_event(RECORD_EXIT, pid, 0, 0, !settings.follow_children);
+    }
+    return 0;
+}
+
+/* Loaded only for wall-clock profiles. */
+SEC("raw_tp/sched_switch")
+int on_switch(struct bpf_raw_tracepoint_args *context)
+{
+    struct thread_clock *leaving = clock_of(current_tid());
+    struct thread_clock *coming = clock_of(task_tid((struct task_struct *)context->args[2]));
+    if (!leaving && !coming)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    if (coming)
+        clock_switch(coming, coming->activity, ACTIVITY_RUNNING, now);
+    if (leaving)
+        clock_switch_out(context, leaving, current_task(), (bool)context->args[0], now);
+    return 0;
+}

@@ -1,0 +1,238 @@
+/* Takes a snapshot of the current thread and sends it.
+ *
+ * The verifier checks a global function once, however often it is called, but a loop once for each
+ * turn. So each loop here is a small one around a smaller one around a global step, which loads in
+ * milliseconds and needs no bpf_loop.
+ */
+#pragma once
+
+#include "state.h"
+#include "walk_ranges.h"
+#include "walk_thread.h"
+
+#define STEPS_PER_BATCH 16
+#define NEW_CODE_PER_SNAPSHOT 128
+#define LOCALS_AT_TICK 64
+/* A thread that had no frames searches only the newest states, until this much time has passed. */
+#define FULL_SEARCH_INTERVAL 50000000
+/* Very deep stacks at a very high rate could take all of a CPU. Snapshots get a third at most. */
+#define CREDIT_SHARE 3
+#define CREDIT_MOST 20000000
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define DEFINE_REPEAT(name, step, times)                                                           \
+    __noinline int name(void)                                                                      \
+    {                                                                                              \
+        _Pragma("clang loop unroll(disable)") for (int i = 0; i < (times);                         \
+                                                   i++) if (!step()) return false;                 \
+        return true;                                                                               \
+    }
+
+/* name##_step, name##_batch, and name##_all for up to `most` steps. Each gives false at the end. */
+#define DEFINE_LOOP(name, body, most)                                                              \
+    __noinline int name##_step(void)                                                               \
+    {                                                                                              \
+        struct workspace *workspace = own_workspace();                                             \
+        return workspace && body(&workspace->walk);                                                \
+    }                                                                                              \
+    DEFINE_REPEAT(name##_batch, name##_step, STEPS_PER_BATCH)                                      \
+    DEFINE_REPEAT(name##_batches, name##_batch, STEPS_PER_BATCH)                                   \
+    DEFINE_REPEAT(name##_all, name##_batches, (most) / (STEPS_PER_BATCH * STEPS_PER_BATCH) + 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static __always_inline __u64 *seen_slot(__u64 identity)
+{
+    return &seen_code[identity & (SEEN_CODE_SLOTS - 1)];
+}
+
+/* `cursor` counts the frames whose code is new. */
+static __always_inline bool copy_next_frame(struct walk *walk)
+{
+    struct frame_copy *copy = walk_frames_step(walk);
+    if (!copy)
+        return false;
+    __u64 identity = copy->identity;
+    if (identity && *seen_slot(identity) != identity && walk->cursor < NEW_CODE_PER_SNAPSHOT) {
+        *seen_slot(identity) = identity;
+        copy->flags |= COPY_CODE_IS_NEW;
+        walk->cursor++;
+    }
+    return true;
+}
+
+/* How wide a string's characters are is not known here, so the most that it can take comes first.
+ */
+__noinline int copy_text(__u64 text, __u64 data_offset, __u64 widest)
+{
+    struct workspace *workspace = own_workspace();
+    if (!workspace)
+        return false;
+    struct walk *walk = &workspace->walk;
+    __u64 length = walk_word(walk, text + walk->layout.text_length) + 1;
+    return walk_copy_range(walk, text, data_offset + WIDE_TEXT_HEADER + widest * length) ||
+           walk_copy_range(walk, text, data_offset + length);
+}
+
+/* Names travel with the first snapshot that needs them: by the time that it is read, the code
+ * object may have been freed, or the process may be gone. */
+static __always_inline void copy_names(struct walk *walk, __u64 code)
+{
+    if (walk_load_code(walk, code) || !walk_copy_range(walk, code, walk->layout.code_read_size))
+        return;
+    copy_text(CODE_WORD(walk, code_name), walk->layout.text_ascii_data, 4);
+    copy_text(CODE_WORD(walk, code_filename), walk->layout.text_ascii_data, 4);
+    if (HAS_FIELD(walk, code_qualname))
+        copy_text(CODE_WORD(walk, code_qualname), walk->layout.text_ascii_data, 4);
+    copy_text(CODE_WORD(walk, code_lines), walk->layout.bytes_data, 1);
+}
+
+/* `cursor` is the frame's index. */
+static __always_inline bool copy_next_objects(struct walk *walk)
+{
+    __u64 index = walk->cursor++;
+    PIN_VALUE(index);
+    if (index >= SNAPSHOT_MAX_FRAMES || index >= walk->snapshot.frame_count)
+        return false;
+    const struct frame_copy *copy = walk_frame_at(walk, index);
+    if (copy->flags & COPY_CODE_IS_NEW)
+        copy_names(walk, copy->code);
+    if (settings.copy & COPY_LOCALS && copy->owner < OWNER_SHIM)
+        walk_copy_locals(walk, copy->address, LOCALS_AT_TICK);
+    return true;
+}
+
+DEFINE_LOOP(search, walk_search_step, MAX_THREAD_STATES)
+DEFINE_LOOP(frames, copy_next_frame, SNAPSHOT_MAX_FRAMES)
+DEFINE_LOOP(objects, copy_next_objects, SNAPSHOT_MAX_FRAMES)
+DEFINE_LOOP(stack, walk_stack_step, SNAPSHOT_MAX_STACK / PAGE_BYTES)
+
+__noinline int try_state(__u64 state)
+{
+    struct workspace *workspace = own_workspace();
+    return workspace ? walk_try_state(&workspace->walk, state) : RANK_NONE;
+}
+
+/* Gives the current thread's state if it has frames, and leaves it in the walk; else 0. */
+static __always_inline __u64 find_state(struct walk *walk, bool *is_new)
+{
+    struct snapshot *snapshot = &walk->snapshot;
+    struct state_hint *hint = &state_hints[snapshot->tid & (STATE_HINT_SLOTS - 1)];
+    __u64 hinted = hint->state;
+    int rank = try_state(hinted);
+    if (rank == RANK_CERTAIN)
+        return hinted;
+
+    __u64 owner = snapshot->ident ^ walk->salt;
+    bool lately_frameless = rank != RANK_HAS_FRAMES && hint->ident == owner &&
+                            snapshot->time - hint->searched < FULL_SEARCH_INTERVAL;
+    walk_search_begin(walk);
+    if (lately_frameless) {
+        search_batch();
+    } else {
+        search_all();
+        hint->ident = owner;
+        hint->searched = snapshot->time;
+    }
+    __u64 best = walk->best;
+    if (best)
+        hint->state = best;
+    if (walk->best_rank < RANK_HAS_FRAMES)
+        return 0;
+    *is_new = best != hinted;
+    hint->searched = 0;
+    return try_state(best) >= RANK_HAS_FRAMES ? best : 0;
+}
+
+static __always_inline void copy_native_state(struct workspace *workspace)
+{
+    struct walk *walk = &workspace->walk;
+    struct copied_range *range =
+        walk_open_range(walk, RANGE_REGISTERS, 0, sizeof(struct user_registers));
+    if (!range)
+        return;
+    struct user_registers *registers = (struct user_registers *)(range + 1);
+    cpu_user_registers(&workspace->registers, registers);
+    walk_close_range(walk, range, sizeof(*registers));
+
+    /* The C library puts a thread's own record just above its stack. */
+    __u64 pointer = registers->value[REGISTER_SP];
+    struct task_struct *task = current_task();
+    __u64 top = walk->snapshot.ident > pointer ? walk->snapshot.ident
+                                               : BPF_CORE_READ(task, mm, start_stack);
+    walk_stack_begin(walk, pointer, top);
+    stack_all();
+}
+
+static __always_inline void copy_kernel_stack(void *context, struct walk *walk)
+{
+    const __u32 most = SNAPSHOT_MAX_KERNEL_FRAMES * sizeof(__u64);
+    struct copied_range *range = walk_open_range(walk, RANGE_KERNEL, 0, most);
+    long size = range ? bpf_get_stack(context, range + 1, most, 0) : 0;
+    if (size > 0)
+        walk_close_range(walk, range, size);
+}
+
+static __always_inline bool has_credit(struct workspace *workspace, __u64 now)
+{
+    __s64 credit = (__s64)(workspace->credit + (now - workspace->credit_time) / CREDIT_SHARE);
+    workspace->credit = credit > CREDIT_MOST ? CREDIT_MOST : credit;
+    workspace->credit_time = now;
+    return credit > 0;
+}
+
+/* Fills in the snapshot's ids and time. NULL when the workspace is missing. */
+static __always_inline struct workspace *snapshot_begin(const struct target *target, __u32 pid,
+                                                        __u64 now)
+{
+    struct workspace *workspace = own_workspace();
+    if (!workspace)
+        return 0;
+    struct walk *walk = &workspace->walk;
+    bpf_probe_read_kernel(&walk->layout, sizeof(walk->layout), &target->layout);
+    walk->roots = target->roots;
+    walk->copy = settings.copy;
+    walk_begin(walk, pid, current_tid(), target->image);
+    walk->snapshot.time = now;
+    walk->snapshot.ident = cpu_thread_pointer(current_task());
+    load_saved_registers(&workspace->registers);
+    cpu_system_call(&workspace->registers, &walk->snapshot.call);
+    if (walk->snapshot.call.number != NO_SYSCALL)
+        walk->snapshot.flags |= SNAPSHOT_IN_SYSCALL;
+    return workspace;
+}
+
+/* False when a wanted snapshot had to be dropped. */
+static __always_inline bool snapshot_finish(void *context, struct workspace *workspace)
+{
+    struct walk *walk = &workspace->walk;
+    bool is_new_thread = false;
+    __u64 state = walk->snapshot.ident ? find_state(walk, &is_new_thread) : 0;
+    if (state)
+        walk_adopt_state(walk, state);
+    if (!walk_is_wanted(walk))
+        return true;
+    if (ring_is_crowded() || !has_credit(workspace, walk->snapshot.time))
+        return false;
+
+    walk->cursor = 0;
+    if (state) {
+        walk_frames_begin(walk);
+        frames_all();
+    }
+    /* The reader probes new files' paths, and fetches what did not fit, while the process lives. */
+    bool has_new_code = walk->cursor;
+    if (settings.copy & COPY_KERNEL)
+        copy_kernel_stack(context, walk);
+    if (settings.copy & COPY_NATIVE)
+        copy_native_state(workspace);
+    walk->cursor = 0;
+    if (has_new_code || settings.copy & COPY_LOCALS)
+        objects_all();
+
+    __u64 size = walk->snapshot.size;
+    PIN_VALUE(size);
+    bool urgent = has_new_code || (is_new_thread && settings.wake_for_threads);
+    bool sent = size <= SNAPSHOT_MAX_SIZE && ring_send(&walk->snapshot, size, urgent);
+    workspace->credit -= bpf_ktime_get_ns() - walk->snapshot.time;
+    return sent;
+}

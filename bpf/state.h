@@ -1,0 +1,149 @@
+/* The sampler's settings, maps and ring, and the ids of tasks. */
+#pragma once
+
+#include "protocol.h"
+#include "walk.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#ifdef __TARGET_ARCH_x86
+#include "cpu_x86_64.h"
+#endif
+
+#define MAX_NAMESPACE_DEPTH 8
+#define STATE_HINT_SLOTS 8192
+/* Snapshots leave this much of the ring to process events, which must not be lost. */
+#define EVENT_HEADROOM (128 * 1024)
+
+const volatile struct capture_settings settings = {};
+const volatile bool has_task_pt_regs = false;
+
+/* What the last search for a thread's state found. It is checked before every use, so threads may
+ * share a slot and nothing needs removing. */
+struct state_hint {
+    __u64 ident;
+    __u64 state;
+    __u64 searched;
+};
+
+/* Each CPU's own. A tick and a context switch both run with interrupts off, so they never nest. */
+struct workspace {
+    __u64 credit; /* how much time may be taken from targets now */
+    __u64 credit_time;
+    struct saved_registers registers;
+    struct walk walk;
+};
+
+struct capture_counters counters;
+/* The identities of code objects whose names have been through the ring. */
+__u64 seen_code[SEEN_CODE_SLOTS];
+struct state_hint state_hints[STATE_HINT_SLOTS];
+__u32 namespace_level; /* of pybpf's own PID namespace; 0 until learnt */
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct target);
+} targets SEC(".maps");
+
+/* By CPU. A per-CPU map cannot hold values this large. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct workspace));
+} workspaces SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, PAGE_BYTES);
+} ring SEC(".maps");
+
+WALK_INLINE bool walk_read(struct walk *walk, void *to, __u32 size, __u64 from)
+{
+    return bpf_probe_read_user(to, size, (const void *)from) == 0;
+}
+
+static __always_inline struct workspace *own_workspace(void)
+{
+    __u32 cpu = bpf_get_smp_processor_id();
+    return bpf_map_lookup_elem(&workspaces, &cpu);
+}
+
+static __always_inline struct task_struct *current_task(void)
+{
+    return (struct task_struct *)bpf_get_current_task();
+}
+
+/* A task's id as pybpf sees it, also from a namespace nested in pybpf's; 0 when it cannot see it.
+ */
+__noinline int id_in_own_namespace(__u64 task_address)
+{
+    struct pid *pid = BPF_CORE_READ((struct task_struct *)task_address, thread_pid);
+    __u32 deepest = BPF_CORE_READ(pid, level);
+    const char *numbers = (const char *)pid + bpf_core_field_offset(struct pid, numbers);
+    for (__u32 level = 1; level <= MAX_NAMESPACE_DEPTH && level <= deepest; level++) {
+        if (namespace_level && level != namespace_level)
+            continue;
+        struct upid *id = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
+        if (BPF_CORE_READ(id, ns, ns.inum) == settings.pid_namespace) {
+            namespace_level = level;
+            return BPF_CORE_READ(id, nr);
+        }
+    }
+    return 0;
+}
+
+static __always_inline __u32 task_tid(struct task_struct *task)
+{
+    return settings.pid_namespace ? id_in_own_namespace((__u64)task) : BPF_CORE_READ(task, pid);
+}
+
+static __always_inline __u32 task_pid(struct task_struct *task)
+{
+    if (settings.pid_namespace)
+        return id_in_own_namespace((__u64)BPF_CORE_READ(task, group_leader));
+    return BPF_CORE_READ(task, tgid);
+}
+
+static __always_inline __u32 current_pid(void)
+{
+    return settings.pid_namespace ? task_pid(current_task()) : bpf_get_current_pid_tgid() >> 32;
+}
+
+static __always_inline __u32 current_tid(void)
+{
+    return settings.pid_namespace ? task_tid(current_task()) : (__u32)bpf_get_current_pid_tgid();
+}
+
+static __always_inline void load_saved_registers(struct saved_registers *saved)
+{
+    const void *at = has_task_pt_regs ? (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())
+                                      : cpu_guess_saved_registers(current_task());
+    bpf_probe_read_kernel(saved, sizeof(*saved), at);
+}
+
+/* The reader is woken only when it must be: it otherwise drains the ring by its own clock. */
+static __always_inline bool ring_send(void *record, __u64 size, bool urgent)
+{
+    __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    __u64 mark = settings.ring_size / 8;
+    bool wake = urgent || settings.wake_always || (waiting + size) / mark != waiting / mark;
+    return !bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline bool ring_is_crowded(void)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + SNAPSHOT_MAX_SIZE + EVENT_HEADROOM >
+           settings.ring_size;
+}
+
+static __always_inline void send_event(enum record_kind kind, __u32 pid, __u32 other, __u32 image,
+                                       bool urgent)
+{
+    struct process_event event = {kind, pid, other, image, bpf_ktime_get_ns()};
+    if (!ring_send(&event, sizeof(event), urgent))
+        __sync_fetch_and_add(&counters.events_lost, 1);
+}

@@ -1,0 +1,85 @@
+/* Keeps each watched thread's clock, at context switches. */
+#pragma once
+
+#include "snapshot_current.h"
+
+/* tid -> index into `clocks`. Userspace adds and removes them. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} clock_slots SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct thread_clock);
+} clocks SEC(".maps");
+
+static __always_inline struct thread_clock *clock_of(__u32 tid)
+{
+    __u32 *slot = bpf_map_lookup_elem(&clock_slots, &tid);
+    return slot ? bpf_map_lookup_elem(&clocks, slot) : 0;
+}
+
+static __always_inline void clock_switch(struct thread_clock *clock, __u32 from, __u32 to,
+                                         __u64 now)
+{
+    volatile struct thread_clock *shared = clock;
+    shared->sequence++;
+    if (now > shared->since)
+        shared->spent[from & (ACTIVITY_COUNT - 1)] += now - shared->since;
+    shared->since = now;
+    shared->activity = to;
+    shared->sequence++;
+}
+
+static __always_inline __u32 task_state(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->__state))
+        return BPF_CORE_READ(task, __state);
+    return BPF_CORE_READ((struct task_struct___old *)task, state);
+}
+
+/* A waiter sleeps on a futex inside the GIL's own struct, which needs no symbol to recognise. */
+static __always_inline bool waits_for_gil(const struct target *target, struct workspace *workspace)
+{
+    struct system_call call;
+    load_saved_registers(&workspace->registers);
+    cpu_system_call(&workspace->registers, &call);
+    if (call.number != SYSCALL_FUTEX)
+        return false;
+    for (int i = 0; i < GIL_RANGES; i++)
+        if (call.arguments[0] >= target->gils[i].start && call.arguments[0] < target->gils[i].end)
+            return true;
+    return false;
+}
+
+/* `task` is still the current one, so its memory can be read. */
+static __always_inline void clock_switch_out(void *context, struct thread_clock *clock,
+                                             struct task_struct *task, bool preempted, __u64 now)
+{
+    __u32 pid = current_pid();
+    const struct target *target = bpf_map_lookup_elem(&targets, &pid);
+    struct workspace *workspace = own_workspace();
+    if (!target || !workspace)
+        return;
+    __u32 activity = ACTIVITY_RUNNABLE;
+    if (!preempted && task_state(task))
+        activity = waits_for_gil(target, workspace) ? ACTIVITY_GIL_WAIT : ACTIVITY_ASLEEP;
+    clock_switch(clock, ACTIVITY_RUNNING, activity, now);
+
+    /* Userspace reads a thread that stays off the CPU. It asks here for those too quick to catch.
+     */
+    if (!(clock->wanted & 1 << activity) || !target->image)
+        return;
+    clock->wanted &= ~(1 << activity);
+    workspace = snapshot_begin(target, pid, now);
+    if (!workspace)
+        return;
+    workspace->walk.snapshot.activity = activity;
+    snapshot_finish(context, workspace);
+}

@@ -1,0 +1,79 @@
+/* What the BPF sampler and userspace tell each other, beside snapshots. */
+#pragma once
+
+#include "snapshot.h"
+#include "walk_layout.h"
+
+#define THREAD_CLOCK_SLOTS 32768
+#define SEEN_CODE_SLOTS 32768
+#define GIL_RANGES 4
+#define WAIT_BUCKETS 128
+
+/* Fixed before loading, so that the verifier drops what is not used. */
+struct capture_settings {
+    __u32 copy;          /* enum copy_flags */
+    __u32 pid_namespace; /* the inode of pybpf's own; 0 for the host's */
+    __u32 ring_size;
+    __u8 follow_children;
+    __u8 track_threads; /* keep thread clocks, and report threads' births and deaths */
+    __u8 time_gil_waits;
+    __u8 wake_for_threads; /* their names are wanted before they are gone */
+    __u8 wake_always;
+    __u8 unused[3];
+};
+_Static_assert(sizeof(struct capture_settings) == 20, "shared with BPF");
+
+struct address_range {
+    __u64 start;
+    __u64 end;
+};
+
+/* A watched process. The map's key is its pid as pybpf sees it. */
+struct target {
+    __u32 image;       /* 0 until Python is found in it; then its snapshots carry this */
+    __u32 knocks;      /* since its last exec */
+    __u64 code_pages;  /* how many executable pages it had at its last knock */
+    __u64 quiet_until; /* no knock before this */
+    struct walk_roots roots;
+    struct walk_layout layout;
+    struct address_range gils[GIL_RANGES]; /* a futex in here is a wait for a GIL */
+};
+_Static_assert(sizeof(struct target) == 232, "shared with BPF");
+
+enum record_kind {
+    RECORD_SNAPSHOT,
+    RECORD_FORK,  /* `other` is the parent */
+    RECORD_EXEC,  /* the process is watched, but not sampled until Python is found in it again */
+    RECORD_KNOCK, /* a process without Python has mapped more code, and is using CPU */
+    RECORD_EXIT,
+    RECORD_THREAD_BORN, /* `other` is its tid */
+    RECORD_THREAD_DIED,
+};
+
+struct process_event {
+    __u32 kind; /* enum record_kind */
+    __u32 pid;
+    __u32 other;
+    __u32 image; /* of a fork: what the child inherited */
+    __u64 time;
+};
+_Static_assert(sizeof(struct process_event) == 24, "shared with BPF");
+
+/* Where a thread's time has gone. The scheduler hook writes it; userspace reads it in place. */
+struct thread_clock {
+    __u32 sequence; /* odd while being written; changes at every switch */
+    __u16 activity; /* enum activity */
+    __u16 wanted;   /* userspace's: a bit for each activity whose next start is to be copied */
+    __u64 since;
+    __u64 spent[ACTIVITY_COUNT]; /* up to `since` */
+    __u64 gil_wait;              /* the length so far of a wait for the GIL that may go on */
+    __u64 gil_turn;              /* what tells whether the GIL has been its own since */
+};
+_Static_assert(sizeof(struct thread_clock) == 64, "shared with BPF");
+
+/* Counted in BPF. */
+struct capture_counters {
+    __u64 overrun;     /* ticks dropped for want of room in the ring, or of time */
+    __u64 events_lost; /* process events, likewise */
+    __u64 unwatched;   /* children that did not fit the map of targets */
+};

@@ -1,0 +1,198 @@
+/* Follows a thread's chain of frames, and copies from each what changes. Whether the chain is whole
+ * is decided later, by cpython/stack.c. */
+#pragma once
+
+#include "walk.h"
+
+#define UNHASHED (~0ULL)
+#define TAIL_WORDS 3
+#define LONGEST_BYTECODE 0x7fffffff
+
+#define FRAME_WORD(walk, frame, field) WORD_AT(frame, (walk)->layout.field, FRAME_SPAN)
+#define FRAME_INT(walk, frame, field) INT_AT(frame, (walk)->layout.field, FRAME_SPAN)
+#define FRAME_BYTE(walk, frame, field) BYTE_AT(frame, (walk)->layout.field, FRAME_SPAN)
+
+/* A word that stands for a string's content: its cached hash, else its last characters. */
+WALK_INLINE __u64 walk_text_digest(struct walk *walk, __u64 text)
+{
+    __u64 words[TAIL_WORDS] = {0};
+    if (!walk_read(walk, words, 2 * sizeof(__u64), text + walk->layout.text_length))
+        return 0;
+    __u64 length = words[0];
+    if (words[1] != UNHASHED)
+        return mix_word(length, words[1]);
+    walk_read(walk, words, sizeof(words),
+              text + walk->layout.text_ascii_data + length - sizeof(words));
+    return mix_word(mix_word(mix_word(length, words[0]), words[1]), words[2]);
+}
+
+/* Of the code object in `code`. Before 3.12 there is no version number, and the allocator hands
+ * the same addresses to one generated function after another: only the names' content differs. */
+WALK_INLINE __u64 walk_code_identity(struct walk *walk, __u64 address)
+{
+    __u64 name = CODE_WORD(walk, code_name);
+    __u64 file = CODE_WORD(walk, code_filename);
+    __u64 identity = mix_word(mix_word(mix_word(walk->salt, address), name), file);
+    identity = mix_word(identity, CODE_WORD(walk, code_lines));
+    identity = mix_word(identity, CODE_INT(walk, code_first_line));
+    if (HAS_FIELD(walk, code_version) && CODE_INT(walk, code_version))
+        return mix_word(identity, CODE_INT(walk, code_version));
+    if (file != walk->last_file) {
+        walk->last_file = file;
+        walk->last_file_digest = walk_text_digest(walk, file);
+    }
+    identity = mix_word(identity, walk->last_file_digest);
+    if (HAS_FIELD(walk, code_qualname) && CODE_WORD(walk, code_qualname) != name)
+        identity = mix_word(identity, walk_text_digest(walk, CODE_WORD(walk, code_qualname)));
+    return mix_word(identity, walk_text_digest(walk, name));
+}
+
+/* Puts the code object into `code` and its identity into `last_identity`. Gives the frame's flags
+ * for a failure, else 0. */
+WALK_INLINE __u32 walk_load_code(struct walk *walk, __u64 address)
+{
+    if (address && address == walk->last_code)
+        return 0;
+    walk->last_code = 0;
+    __u64 size = walk->layout.code_read_size;
+    PIN_VALUE(size);
+    if (size > CODE_SPAN || address < PAGE_BYTES || address & 7)
+        return COPY_NOT_CODE;
+    if (!walk_read(walk, walk->code, size, address))
+        return COPY_CODE_UNREAD;
+    if (walk->roots.code_type && CODE_WORD(walk, object_type) != walk->roots.code_type)
+        return COPY_NOT_CODE;
+    walk->last_code = address;
+    walk->last_identity = walk_code_identity(walk, address);
+    return 0;
+}
+
+WALK_INLINE void walk_enter_chunk(struct walk *walk, __u64 chunk)
+{
+    walk->chunk_previous = chunk ? walk_word(walk, chunk + walk->layout.chunk_previous) : 0;
+    walk->chunk_end = chunk ? chunk + walk_word(walk, chunk + walk->layout.chunk_size) : 0;
+    walk->chunk = chunk;
+}
+
+WALK_INLINE bool walk_chunk_holds(const struct walk *walk, __u64 address)
+{
+    return address >= walk->chunk && address < walk->chunk_end;
+}
+
+/* After the thread state was adopted. */
+WALK_INLINE void walk_frames_begin(struct walk *walk)
+{
+    walk->window_start = walk->window_end = 0;
+    walk->chunk = walk->chunk_end = walk->chunk_previous = walk->stack_top = 0;
+    if (walk->layout.frame_style == FRAMES_ON_HEAP)
+        return;
+    walk_enter_chunk(walk, THREAD_WORD(walk, thread_chunk));
+    /* While a chunk is being pushed or popped, the top may belong to the other one. */
+    __u64 top = THREAD_WORD(walk, thread_top);
+    walk->stack_top = walk_chunk_holds(walk, top) ? top : 0;
+}
+
+/* Frames in a chunk lie side by side, callers below, so one read serves many. */
+WALK_INLINE const __u8 *walk_load_frame(struct walk *walk, __u64 address)
+{
+    __u64 end = address + (walk->layout.frame_read_size & (FRAME_SPAN - 1));
+    if (address >= walk->window_start && end <= walk->window_end)
+        return walk->window + ((address - walk->window_start) & (WINDOW_SIZE - 1));
+    if (!walk_chunk_holds(walk, address)) {
+        __u8 *apart = walk->window + WINDOW_SIZE;
+        return walk_read(walk, apart, (end - address) & (FRAME_SPAN - 1), address) ? apart : 0;
+    }
+    __u64 size = end - walk->chunk < WINDOW_SIZE ? end - walk->chunk : WINDOW_SIZE;
+    PIN_VALUE(size);
+    walk->window_end = 0;
+    if (size > WINDOW_SIZE || !walk_read(walk, walk->window, size, end - size))
+        return 0;
+    walk->window_start = end - size;
+    walk->window_end = end;
+    return walk->window + ((address - walk->window_start) & (WINDOW_SIZE - 1));
+}
+
+/* Where a frame that the thread owns lies on the data stack. */
+WALK_INLINE __u32 walk_place_frame(struct walk *walk, __u64 address)
+{
+    if (!walk_chunk_holds(walk, address) && walk->chunk_previous) {
+        walk->stack_top = 0;
+        walk_enter_chunk(walk, walk->chunk_previous);
+    }
+    if (!walk_chunk_holds(walk, address))
+        return COPY_OFF_STACK;
+    if (walk->stack_top && address >= walk->stack_top)
+        return COPY_POPPED;
+    /* The first chunk leaves its first slot empty. */
+    __u64 offset = address - walk->chunk - walk->layout.chunk_data;
+    if (!walk->chunk_previous)
+        return offset <= sizeof(__u64) ? COPY_STACK_BASE : 0;
+    return offset ? 0 : COPY_FIRST_IN_CHUNK;
+}
+
+WALK_INLINE void walk_copy_heap_frame(struct walk *walk, const __u8 *frame, struct frame_copy *copy)
+{
+    __s32 last = (__s32)FRAME_INT(walk, frame, frame_position);
+    copy->position = last < 0 ? -1 : (__s32)((__u32)last << (walk->layout.position_shift & 1));
+    copy->owner = OWNER_FRAME_OBJECT;
+    bool suspended = HAS_FIELD(walk, frame_depth) ? (__s32)FRAME_INT(walk, frame, frame_depth) >= 0
+                                                  : FRAME_WORD(walk, frame, frame_stack_top) != 0;
+    copy->flags |= suspended ? COPY_SUSPENDED : 0;
+}
+
+WALK_INLINE __s32 walk_position(struct walk *walk, const __u8 *frame, __u64 code)
+{
+    __u64 start = code + walk->layout.code_bytecode;
+    /* Without a GIL, each thread runs its own copy of the bytecode. */
+    if (HAS_FIELD(walk, code_tlbc) && FRAME_INT(walk, frame, frame_tlbc_index)) {
+        __u64 index = FRAME_INT(walk, frame, frame_tlbc_index);
+        start = walk_word(walk, CODE_WORD(walk, code_tlbc) + (index + 1) * sizeof(__u64));
+    }
+    __s64 position = (__s64)(FRAME_WORD(walk, frame, frame_position) - start);
+    return position < -2 || position > LONGEST_BYTECODE ? LONGEST_BYTECODE : (__s32)position;
+}
+
+WALK_INLINE void walk_copy_frame(struct walk *walk, const __u8 *frame, struct frame_copy *copy)
+{
+    bool on_heap = walk->layout.frame_style == FRAMES_ON_HEAP;
+    if (on_heap)
+        walk_copy_heap_frame(walk, frame, copy);
+    else
+        copy->owner = FRAME_BYTE(walk, frame, frame_owner);
+    if (copy->owner >= OWNER_SHIM)
+        return;
+    copy->code = FRAME_WORD(walk, frame, frame_code) & ~(__u64)walk->layout.reference_tags;
+    __u32 failure = walk_load_code(walk, copy->code);
+    copy->flags |= failure;
+    copy->identity = failure ? 0 : walk->last_identity;
+    if (on_heap)
+        return;
+    copy->position = walk_position(walk, frame, copy->code);
+    if (HAS_FIELD(walk, frame_is_entry) && FRAME_BYTE(walk, frame, frame_is_entry))
+        copy->flags |= COPY_IS_ENTRY;
+    if (copy->owner == OWNER_THREAD)
+        copy->flags |= walk_place_frame(walk, copy->address);
+}
+
+/* Copies one frame, and gives it; NULL when the chain has ended. */
+WALK_INLINE struct frame_copy *walk_frames_step(struct walk *walk)
+{
+    struct snapshot *snapshot = &walk->snapshot;
+    __u64 address = walk->frame;
+    __u64 index = snapshot->frame_count;
+    if (!address)
+        return 0;
+    const __u8 *frame = walk_load_frame(walk, address);
+    PIN_VALUE(index);
+    if (!frame || index >= SNAPSHOT_MAX_FRAMES) {
+        snapshot->flags |= frame ? SNAPSHOT_TRUNCATED : SNAPSHOT_BROKEN;
+        return 0;
+    }
+    struct frame_copy *copy = walk_frame_at(walk, index);
+    *copy = (struct frame_copy){.address = address};
+    walk->frame = FRAME_WORD(walk, frame, frame_previous);
+    walk_copy_frame(walk, frame, copy);
+    snapshot->frame_count = index + 1;
+    snapshot->size += sizeof(*copy);
+    return copy;
+}

@@ -1,0 +1,253 @@
+#include "capture/bpf.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/util.h"
+#include "capture/kernel.h"
+#include "capture/timers.h"
+#include "proc/copied.h"
+#include "sampler.skel.h"
+
+#define HOST_PID_NAMESPACE 0xeffffffc
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define RING_LEAST (2 * MIB)
+#define RING_MOST (64 * MIB)
+#define CLOCKS_SIZE (THREAD_CLOCK_SLOTS * sizeof(struct thread_clock))
+#define DRAIN_OVER (-ECANCELED)
+
+struct bpf_capture {
+    struct bpf_capture_options options;
+    struct sampler_bpf *skeleton;
+    struct ring_buffer *ring;
+    struct timers timers;
+    uint64_t drain_start;
+
+    struct thread_clock *clocks; /* mapped */
+    uint32_t clocks_used;
+    uint32_t *free_clocks; /* array */
+};
+
+__attribute__((format(printf, 2, 0))) static int print_libbpf(enum libbpf_print_level level,
+                                                              const char *format, va_list arguments)
+{
+    bool shown = level == LIBBPF_WARN && log_enabled(LOG_LEVEL_VERBOSE);
+    return shown ? vfprintf(stderr, format, arguments) : 0;
+}
+
+/* Room for about a sixteenth of a second with every CPU in Python. */
+static uint32_t choose_ring_size(const struct bpf_capture_options *options, long cpus)
+{
+    size_t snapshot = options->copy & (COPY_NATIVE | COPY_LOCALS) ? 32 * KIB : KIB;
+    size_t wanted = snapshot * options->rate * MIN(cpus, 32) / 16;
+    size_t size = RING_LEAST;
+    while (size < wanted && size < RING_MOST)
+        size *= 2;
+    return size;
+}
+
+static uint32_t own_pid_namespace(void)
+{
+    struct stat status;
+    bool is_host = stat("/proc/self/ns/pid", &status) || status.st_ino == HOST_PID_NAMESPACE;
+    return is_host ? 0 : status.st_ino;
+}
+
+static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_options *options)
+{
+    long cpus = sysconf(_SC_NPROCESSORS_CONF);
+    uint32_t ring_size = choose_ring_size(options, cpus);
+    skeleton->rodata->settings = (struct capture_settings){
+        .copy = options->copy,
+        .pid_namespace = own_pid_namespace(),
+        .ring_size = ring_size,
+        .follow_children = options->follow_children,
+        .track_threads = options->track_threads,
+        .time_gil_waits = options->time_gil_waits,
+        .wake_for_threads = options->wake_for_threads,
+        .wake_always = options->wake_always,
+    };
+    skeleton->rodata->has_task_pt_regs =
+        libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) > 0;
+
+    uint32_t clocks = options->track_threads ? THREAD_CLOCK_SLOTS : 1;
+    bpf_map__set_max_entries(skeleton->maps.ring, ring_size);
+    bpf_map__set_max_entries(skeleton->maps.workspaces, cpus);
+    bpf_map__set_max_entries(skeleton->maps.targets, options->processes);
+    bpf_map__set_max_entries(skeleton->maps.clocks, clocks);
+    bpf_map__set_max_entries(skeleton->maps.clock_slots, clocks);
+    bpf_program__set_autoload(skeleton->progs.on_switch, options->track_threads);
+    bpf_program__set_autoload(skeleton->progs.on_exec, options->on_event);
+    bpf_program__set_autoload(skeleton->progs.on_exit, options->on_event);
+    bpf_program__set_autoload(skeleton->progs.on_fork,
+                              options->follow_children || options->track_threads);
+}
+
+static bool fail_to_load(int code, struct error *err)
+{
+    if (access(KERNEL_BTF, R_OK)) {
+        error_set(err, "the kernel has no BTF (%s)", KERNEL_BTF);
+        return error_remedy(err, "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF");
+    }
+    error_set_errno(err, code, "cannot load the BPF sampler");
+    if (code == EPERM)
+        return error_remedy(err, "run as root, or grant CAP_BPF and CAP_PERFMON");
+    return error_remedy(err, "it needs Linux 5.8 or later, and -v shows what the kernel said");
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+    struct bpf_capture *capture = context;
+    const struct bpf_capture_options *options = &capture->options;
+    const struct process_event *event = data;
+    const struct snapshot *snapshot = data;
+    uint64_t time = 0;
+    if (event->kind != RECORD_SNAPSHOT) {
+        time = event->time;
+        if (options->on_event)
+            options->on_event(options->context, event);
+    } else if (snapshot_fits(snapshot, size)) {
+        time = snapshot->time;
+        options->on_snapshot(options->context, snapshot);
+    }
+    /* Or a reader that cannot keep up would never return. */
+    return time > capture->drain_start + MILLISECOND ? DRAIN_OVER : 0;
+}
+
+static bool map_clocks(struct bpf_capture *capture)
+{
+    void *clocks = mmap(NULL, CLOCKS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(capture->skeleton->maps.clocks), 0);
+    capture->clocks = clocks == MAP_FAILED ? NULL : clocks;
+    return capture->clocks;
+}
+
+static bool load(struct bpf_capture *capture)
+{
+    struct sampler_bpf *skeleton = capture->skeleton = sampler_bpf__open();
+    if (!skeleton)
+        return false;
+    configure(skeleton, &capture->options);
+    if (sampler_bpf__load(skeleton) || sampler_bpf__attach(skeleton))
+        return false;
+    capture->ring = ring_buffer__new(bpf_map__fd(skeleton->maps.ring), on_record, capture, NULL);
+    return capture->ring && (!capture->options.track_threads || map_clocks(capture));
+}
+
+struct bpf_capture *bpf_capture_create(const struct bpf_capture_options *options, struct error *err)
+{
+    if (!options->allow_unsafe_kernel && !running_kernel_is_safe(err))
+        return NULL;
+    libbpf_set_print(print_libbpf);
+    AUTO(bpf_capture_destroyp) struct bpf_capture *capture = xcalloc(1, sizeof(*capture));
+    capture->options = *options;
+    if (!load(capture)) {
+        fail_to_load(errno, err);
+        return NULL;
+    }
+    int program = bpf_program__fd(capture->skeleton->progs.on_tick);
+    return timers_init(&capture->timers, program, options->rate, err) ? TAKE(capture) : NULL;
+}
+
+void bpf_capture_destroy(struct bpf_capture *capture)
+{
+    if (!capture)
+        return;
+    timers_deinit(&capture->timers);
+    if (capture->clocks)
+        munmap(capture->clocks, CLOCKS_SIZE);
+    array_free(capture->free_clocks);
+    ring_buffer__free(capture->ring);
+    sampler_bpf__destroy(capture->skeleton);
+    free(capture);
+}
+
+void bpf_capture_enable_ticks(struct bpf_capture *capture, bool enable)
+{
+    timers_enable(&capture->timers, enable);
+}
+
+static int targets_fd(const struct bpf_capture *capture)
+{
+    return bpf_map__fd(capture->skeleton->maps.targets);
+}
+
+bool bpf_capture_watch(struct bpf_capture *capture, pid_t pid)
+{
+    return bpf_map_update_elem(targets_fd(capture), &pid, &(struct target){0}, BPF_NOEXIST) == 0 ||
+           errno == EEXIST;
+}
+
+bool bpf_capture_is_watching(const struct bpf_capture *capture, pid_t pid)
+{
+    struct target target;
+    return bpf_map_lookup_elem(targets_fd(capture), &pid, &target) == 0;
+}
+
+void bpf_capture_sample(struct bpf_capture *capture, pid_t pid, uint32_t image,
+                        const struct py_runtime *runtime, const struct py_gil_range *gils)
+{
+    struct target target = {
+        .image = image, .roots = runtime->roots, .layout = runtime->layout.walk};
+    for (size_t i = 0; i < MIN(array_length(gils), GIL_RANGES); i++)
+        target.gils[i] = (struct address_range){gils[i].start, gils[i].end};
+    /* Only if it exists: a process that has exited meanwhile must not come back. */
+    bpf_map_update_elem(targets_fd(capture), &pid, &target, BPF_EXIST);
+}
+
+void bpf_capture_stop_sampling(struct bpf_capture *capture, pid_t pid)
+{
+    bpf_map_update_elem(targets_fd(capture), &pid, &(struct target){0}, BPF_EXIST);
+}
+
+void bpf_capture_forget(struct bpf_capture *capture, pid_t pid)
+{
+    bpf_map_delete_elem(targets_fd(capture), &pid);
+}
+
+int bpf_capture_fd(const struct bpf_capture *capture)
+{
+    return ring_buffer__epoll_fd(capture->ring);
+}
+
+void bpf_capture_drain(struct bpf_capture *capture)
+{
+    capture->drain_start = clock_now();
+    ring_buffer__consume(capture->ring);
+}
+
+void bpf_capture_resend_names(struct bpf_capture *capture)
+{
+    memset(capture->skeleton->bss->seen_code, 0, sizeof(capture->skeleton->bss->seen_code));
+}
+
+struct capture_counters bpf_capture_counters(const struct bpf_capture *capture)
+{
+    return capture->skeleton->bss->counters;
+}
+
+struct thread_clock *bpf_capture_add_clock(struct bpf_capture *capture, pid_t tid,
+                                           enum activity activity, uint64_t now)
+{
+    if (!array_length(capture->free_clocks)) {
+        if (capture->clocks_used == THREAD_CLOCK_SLOTS)
+            return NULL;
+        array_push(capture->free_clocks, capture->clocks_used++);
+    }
+    uint32_t slot = array_last(capture->free_clocks);
+    capture->clocks[slot] = (struct thread_clock){.activity = activity, .since = now};
+    if (bpf_map_update_elem(bpf_map__fd(capture->skeleton->maps.clock_slots), &tid, &slot, BPF_ANY))
+        return NULL;
+    return &capture->clocks[array_pop(capture->free_clocks)];
+}
+
+void bpf_capture_remove_clock(struct bpf_capture *capture, pid_t tid, struct thread_clock *clock)
+{
+    bpf_map_delete_elem(bpf_map__fd(capture->skeleton->maps.clock_slots), &tid);
+    array_push(capture->free_clocks, (uint32_t)(clock - capture->clocks));
+}

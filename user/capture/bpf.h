@@ -1,0 +1,59 @@
+/* Snapshots and process events from BPF. Everything that it puts into the kernel is held by a
+ * descriptor, so nothing outlives pybpf. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "cpython/gil.h"
+#include "protocol.h"
+
+struct bpf_capture;
+
+struct bpf_capture_options {
+    uint32_t rate;
+    uint32_t copy;      /* enum copy_flags */
+    uint32_t processes; /* the most that will be watched at once */
+    bool allow_unsafe_kernel;
+    bool follow_children;
+    bool track_threads; /* the only option that attaches a scheduler hook */
+    bool time_gil_waits;
+    bool wake_for_threads; /* make the descriptor readable when a new thread is sampled */
+    bool wake_always;      /* or at every record */
+
+    /* What these are given lasts only for the call. `on_event` may be NULL, and then execs and
+     * exits are not hooked. */
+    void (*on_snapshot)(void *context, const struct snapshot *snapshot);
+    void (*on_event)(void *context, const struct process_event *event);
+    void *context;
+};
+
+/* Process events flow from here on; ticks only while enabled. */
+struct bpf_capture *bpf_capture_create(const struct bpf_capture_options *options,
+                                       struct error *err);
+void bpf_capture_destroy(struct bpf_capture *capture);
+DEFINE_CLEANUP(struct bpf_capture, bpf_capture_destroy)
+
+void bpf_capture_enable_ticks(struct bpf_capture *capture, bool enable);
+
+/* Reports a process's events without sampling it. False when there is no room. */
+bool bpf_capture_watch(struct bpf_capture *capture, pid_t pid);
+bool bpf_capture_is_watching(const struct bpf_capture *capture, pid_t pid);
+/* Samples a watched process until it execs. Its snapshots carry `image`, which is not 0. `gils` is
+ * an array, and may be NULL. */
+void bpf_capture_sample(struct bpf_capture *capture, pid_t pid, uint32_t image,
+                        const struct py_runtime *runtime, const struct py_gil_range *gils);
+/* Goes back to only watching it. */
+void bpf_capture_stop_sampling(struct bpf_capture *capture, pid_t pid);
+void bpf_capture_forget(struct bpf_capture *capture, pid_t pid);
+
+/* Readable when draining is urgent. Drain a few times a second in any case. */
+int bpf_capture_fd(const struct bpf_capture *capture);
+/* Hands over every record that was sent before the call. */
+void bpf_capture_drain(struct bpf_capture *capture);
+/* Has the names of every code object sent once more. */
+void bpf_capture_resend_names(struct bpf_capture *capture);
+struct capture_counters bpf_capture_counters(const struct bpf_capture *capture);
+
+/* With track_threads: starts a thread's clock. NULL when there is no room. */
+struct thread_clock *bpf_capture_add_clock(struct bpf_capture *capture, pid_t tid,
+                                           enum activity activity, uint64_t now);
+void bpf_capture_remove_clock(struct bpf_capture *capture, pid_t tid, struct thread_clock *clock);

@@ -1,0 +1,35 @@
+/* Snapshots by process_vm_readv alone. The target is not stopped, so each read is checked. A
+ * snapshot lasts until the reader's next. */
+#pragma once
+
+#include "cpython/walker.h"
+#include "proc/thread.h"
+
+struct reader;
+
+struct reader *reader_create(void);
+void reader_destroy(struct reader *reader);
+DEFINE_CLEANUP(struct reader, reader_destroy)
+
+enum capture_result {
+    CAPTURE_TAKEN,
+    CAPTURE_MOVING, /* the thread did not stand still for it */
+    CAPTURE_GONE,
+    CAPTURE_REFUSED, /* by the kernel */
+};
+
+/* Exact: the thread was blocked before the read, and had not run by the end of it. The snapshot has
+ * its system call. `counts` are those at which it stays true. */
+enum capture_result reader_take_blocked(struct reader *reader, const struct py_subject *subject,
+                                        struct memory *live, struct thread_counts *counts,
+                                        struct snapshot **snapshot);
+
+/* For a thread that may be running: two reads that agree. A torn stack is unlikely, not impossible.
+ * There are no registers. */
+enum capture_result reader_take_active(struct reader *reader, const struct py_subject *subject,
+                                       struct memory *live, struct snapshot **snapshot);
+
+/* No check at all: the caller has its own proof that the thread stood still. `blocked` may be
+ * NULL. */
+struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_subject *subject,
+                                       struct memory *live, const struct blocked_thread *blocked);

@@ -1,0 +1,188 @@
+/* The tracing is done by a child process, in a session of its own, that serves one request at a
+ * time and always finishes it. So nothing that is done to pybpf, SIGSTOP and SIGKILL included, can
+ * leave a thread stopped. The child gets out of any state that it cannot undo by exiting, which
+ * frees the thread: PTRACE_SEIZE and PTRACE_INTERRUPT send no signal that could outlast it. */
+#include "capture/tracer.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "proc/cpu.h"
+#include "proc/procfs.h"
+
+#define STOP_PATIENCE SECOND
+#define REPLY_PATIENCE_MS 1500
+#define CHILD_SOCKET 0
+
+/* Shared with the child. */
+struct exchange {
+    struct py_runtime runtime;
+    struct py_subject subject;
+    union {
+        struct snapshot snapshot;
+        char bytes[SNAPSHOT_MAX_SIZE];
+    };
+};
+
+struct tracer {
+    struct exchange *exchange;
+    pid_t child; /* 0 when there is none */
+    int socket;
+};
+
+/* Gives the signal that the thread was about to take, 0 for none, or -1 if it did not stop. The
+ * stop is not consumed: should we die now, the kernel still delivers that signal. */
+static int await_stop(pid_t tid)
+{
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    for (uint64_t now = clock_now(), end = now + STOP_PATIENCE; now < end; now = clock_now()) {
+        siginfo_t stop = {0};
+        if (waitid(P_PID, tid, &stop, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL))
+            return -1;
+        if (stop.si_pid && stop.si_code != CLD_TRAPPED)
+            return -1;
+        if (stop.si_pid)
+            return stop.si_status >> 8 == PTRACE_EVENT_STOP ? 0 : stop.si_status;
+        struct timespec left = timespec_from(end - now);
+        sigtimedwait(&child_signal, NULL, &left);
+    }
+    return -1;
+}
+
+static void copy_stopped(struct exchange *exchange, struct reader *reader)
+{
+    struct py_subject subject = exchange->subject;
+    subject.runtime = &exchange->runtime;
+    struct blocked_thread stopped = {.call.number = NO_SYSCALL};
+    struct user_regs_struct set;
+    if (!ptrace(PTRACE_GETREGSET, subject.tid, NT_PRSTATUS, &(struct iovec){&set, sizeof(set)}))
+        stopped.registers = cpu_registers(&set);
+    struct live_memory live;
+    live_memory_init(&live, subject.pid);
+    const struct snapshot *taken = reader_take_unchecked(reader, &subject, &live.memory, &stopped);
+    memcpy(exchange->bytes, taken, taken->size);
+    exchange->snapshot.activity = ACTIVITY_RUNNING;
+}
+
+static enum capture_result serve_request(struct exchange *exchange, struct reader *reader)
+{
+    pid_t tid = exchange->subject.tid;
+    if (ptrace(PTRACE_SEIZE, tid, NULL, NULL))
+        return errno == ESRCH ? CAPTURE_GONE : CAPTURE_REFUSED;
+    int signal = ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) ? -1 : await_stop(tid);
+    if (signal < 0)
+        return CAPTURE_MOVING;
+    copy_stopped(exchange, reader);
+    return ptrace(PTRACE_DETACH, tid, NULL, (long)signal) ? CAPTURE_MOVING : CAPTURE_TAKEN;
+}
+
+static void serve(struct exchange *exchange, int socket)
+{
+    sigset_t every;
+    sigfillset(&every);
+    sigprocmask(SIG_SETMASK, &every, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    setsid();
+    dup2(socket, CHILD_SOCKET);
+    closefrom(CHILD_SOCKET + 1);
+
+    struct reader *reader = reader_create();
+    char result = CAPTURE_TAKEN;
+    while (result != CAPTURE_MOVING && read(CHILD_SOCKET, &result, 1) == 1) {
+        result = (char)serve_request(exchange, reader);
+        send(CHILD_SOCKET, &result, 1, MSG_NOSIGNAL);
+    }
+}
+
+static bool spawn(struct tracer *tracer)
+{
+    int sockets[2];
+    if (!tracer->exchange || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+        return false;
+    AUTO_CLOSE int ours = sockets[0];
+    AUTO_CLOSE int theirs = sockets[1];
+    pid_t child = fork();
+    if (child == 0) {
+        serve(tracer->exchange, theirs);
+        _exit(0);
+    }
+    if (child < 0)
+        return false;
+    tracer->child = child;
+    tracer->socket = take_fd(&ours);
+    return true;
+}
+
+static void dismiss(struct tracer *tracer)
+{
+    if (!tracer->child)
+        return;
+    cleanup_close(&tracer->socket);
+    kill(tracer->child, SIGKILL);
+    waitpid(tracer->child, NULL, 0);
+    tracer->child = 0;
+}
+
+struct tracer *tracer_create(void)
+{
+    struct tracer *tracer = xcalloc(1, sizeof(*tracer));
+    void *shared = mmap(NULL, sizeof(struct exchange), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    tracer->exchange = shared == MAP_FAILED ? NULL : shared;
+    return tracer;
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    dismiss(tracer);
+    if (tracer->exchange)
+        munmap(tracer->exchange, sizeof(struct exchange));
+    free(tracer);
+}
+
+bool tracer_check(pid_t pid, struct error *err)
+{
+    struct task_status status;
+    if (!procfs_status(pid, &status) || !status.tracer)
+        return true;
+    error_set(err, "process %d is already traced by process %d", pid, status.tracer);
+    return error_remedy(err, "leave out --blocking, or end that debugger first");
+}
+
+static enum capture_result await_reply(const struct tracer *tracer)
+{
+    struct pollfd reply = {.fd = tracer->socket, .events = POLLIN};
+    int ready;
+    do
+        ready = poll(&reply, 1, REPLY_PATIENCE_MS);
+    while (ready < 0 && errno == EINTR);
+    char result;
+    return ready == 1 && read(tracer->socket, &result, 1) == 1 ? result : CAPTURE_MOVING;
+}
+
+enum capture_result tracer_take(struct tracer *tracer, const struct py_subject *subject,
+                                struct snapshot **snapshot)
+{
+    if (!tracer->child && !spawn(tracer))
+        return CAPTURE_REFUSED;
+    tracer->exchange->runtime = *subject->runtime;
+    tracer->exchange->subject = *subject;
+    bool sent = send(tracer->socket, "", 1, MSG_NOSIGNAL) == 1;
+    enum capture_result result = sent ? await_reply(tracer) : CAPTURE_MOVING;
+    if (result == CAPTURE_MOVING)
+        dismiss(tracer);
+    *snapshot = &tracer->exchange->snapshot;
+    return result;
+}

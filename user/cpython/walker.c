@@ -1,0 +1,108 @@
+#include "cpython/walker.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "walk_ranges.h"
+#include "walk_thread.h"
+
+struct py_walker {
+    struct walk walk;
+};
+
+WALK_INLINE bool walk_read(struct walk *walk, void *to, __u32 size, __u64 from)
+{
+    return memory_read((struct memory *)walk->source, from, to, size);
+}
+
+struct py_walker *py_walker_create(void)
+{
+    return xcalloc(1, sizeof(struct py_walker));
+}
+
+void py_walker_destroy(struct py_walker *walker)
+{
+    free(walker);
+}
+
+static void aim(struct walk *walk, const struct py_runtime *runtime, struct memory *memory)
+{
+    walk->layout = runtime->layout.walk;
+    walk->roots = runtime->roots;
+    walk->source = (uintptr_t)memory;
+}
+
+static uint64_t find_state(struct walk *walk, uint64_t guess)
+{
+    if (walk_try_state(walk, guess) == RANK_CERTAIN)
+        return guess;
+    walk_search_begin(walk);
+    for (int steps = 0; steps < MAX_THREAD_STATES && walk_search_step(walk);)
+        steps++;
+    return walk_try_state(walk, walk->best) >= RANK_HAS_FRAMES ? walk->best : 0;
+}
+
+static uint64_t load_state(struct walk *walk, const struct py_subject *subject)
+{
+    if (subject->find_state)
+        return subject->ident ? find_state(walk, subject->state) : 0;
+    if (!subject->state)
+        return 0;
+    if (!walk_read_state(walk, subject->state)) {
+        walk->snapshot.flags |= SNAPSHOT_BROKEN;
+        return 0;
+    }
+    if (!walk_locate_frames(walk))
+        walk->frame = 0;
+    return subject->state;
+}
+
+static void copy_native_state(struct walk *walk, const struct user_registers *registers)
+{
+    struct copied_range *range = walk_open_range(walk, RANGE_REGISTERS, 0, sizeof(*registers));
+    if (!range)
+        return;
+    *(struct user_registers *)(range + 1) = *registers;
+    walk_close_range(walk, range, sizeof(*registers));
+    walk_stack_begin(walk, registers->value[REGISTER_SP], walk->snapshot.ident);
+    while (walk_stack_step(walk))
+        continue;
+}
+
+static void copy_locals(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->snapshot.frame_count; i++)
+        if (walk_frame_at(walk, i)->owner < OWNER_SHIM)
+            walk_copy_locals(walk, walk_frame_at(walk, i)->address, SNAPSHOT_MAX_LOCALS);
+}
+
+struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subject *subject,
+                                struct memory *memory, const struct user_registers *registers)
+{
+    struct walk *walk = &walker->walk;
+    aim(walk, subject->runtime, memory);
+    walk_begin(walk, subject->pid, subject->tid, subject->image);
+    walk->snapshot.time = clock_now();
+    walk->snapshot.ident = subject->ident;
+
+    uint64_t state = load_state(walk, subject);
+    if (state) {
+        walk_adopt_state(walk, state);
+        walk_frames_begin(walk);
+        while (walk_frames_step(walk))
+            continue;
+    }
+    if (subject->copy & COPY_NATIVE && registers && registers->known)
+        copy_native_state(walk, registers);
+    if (subject->copy & COPY_LOCALS)
+        copy_locals(walk);
+    return &walk->snapshot;
+}
+
+uint64_t py_walker_identify(struct py_walker *walker, const struct py_runtime *runtime,
+                            const struct snapshot *like, struct memory *memory, uint64_t address)
+{
+    struct walk *walk = &walker->walk;
+    aim(walk, runtime, memory);
+    walk_begin(walk, like->pid, like->tid, like->image);
+    return walk_load_code(walk, address) ? 0 : walk->last_identity;
+}

@@ -1,0 +1,33 @@
+/* Takes snapshots from userspace, with the same walk that BPF runs. It is the caller's job to know
+ * that the thread stands still meanwhile. */
+#pragma once
+
+#include "cpython/runtime.h"
+#include "snapshot.h"
+
+struct py_walker;
+
+struct py_walker *py_walker_create(void);
+void py_walker_destroy(struct py_walker *walker);
+DEFINE_CLEANUP(struct py_walker, py_walker_destroy)
+
+/* Which thread to copy. Plain data, but for the runtime. */
+struct py_subject {
+    const struct py_runtime *runtime;
+    pid_t pid;
+    pid_t tid;
+    uint32_t image;  /* any number that changes when the process execs */
+    uint32_t copy;   /* enum copy_flags */
+    uint64_t ident;  /* Python's id for the thread; 0 when it has none */
+    uint64_t state;  /* its PyThreadState */
+    bool find_state; /* `state` is only a guess, and may be 0: search by `ident` */
+};
+
+/* The snapshot lasts until the walker's next. It has no frames when the thread runs no Python, and
+ * is SNAPSHOT_BROKEN too when that is for want of readable memory. `registers` may be NULL. */
+struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subject *subject,
+                                struct memory *memory, const struct user_registers *registers);
+
+/* The identity that a snapshot taken now would give the code object at `address`; 0 for none. */
+uint64_t py_walker_identify(struct py_walker *walker, const struct py_runtime *runtime,
+                            const struct snapshot *like, struct memory *memory, uint64_t address);

@@ -1,0 +1,30 @@
+/* The parts of a snapshot, and its copied ranges as memory. */
+#pragma once
+
+#include "proc/memory.h"
+#include "snapshot.h"
+
+static inline const struct frame_copy *snapshot_frames(const struct snapshot *snapshot)
+{
+    return (const struct frame_copy *)(snapshot + 1);
+}
+
+static inline const void *range_bytes(const struct copied_range *range)
+{
+    return range + 1;
+}
+
+/* Whether a record of `size` bytes holds all that its header claims. */
+bool snapshot_fits(const struct snapshot *snapshot, size_t size);
+/* The first range of a kind, or NULL. */
+const struct copied_range *snapshot_range(const struct snapshot *snapshot, enum range_kind kind);
+
+/* Reads from the snapshot's copies first, then from `behind`, which may be NULL. */
+struct copied_memory {
+    struct memory memory;
+    const struct snapshot *snapshot;
+    struct memory *behind;
+};
+
+struct memory *copied_memory_init(struct copied_memory *copied, const struct snapshot *snapshot,
+                                  struct memory *behind);

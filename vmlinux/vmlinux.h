@@ -1,0 +1,94 @@
+/* The kernel types that the BPF programs read, with only the fields that they read. libbpf moves
+ * each access to where the running kernel has that field. */
+#pragma once
+
+#define __VMLINUX_H__
+
+typedef unsigned char __u8;
+typedef short __s16;
+typedef unsigned short __u16;
+typedef int __s32;
+typedef unsigned int __u32;
+typedef long long __s64;
+typedef unsigned long long __u64;
+typedef __u16 __be16;
+typedef __u32 __be32;
+typedef __u32 __wsum;
+typedef _Bool bool;
+
+enum {
+    false,
+    true,
+};
+
+/* From the stable user interface. */
+enum {
+    BPF_MAP_TYPE_HASH = 1,
+    BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_RINGBUF = 27,
+    BPF_ANY = 0,
+    BPF_F_MMAPABLE = 1 << 10,
+    BPF_RB_AVAIL_DATA = 0,
+    BPF_RB_NO_WAKEUP = 1,
+    BPF_RB_FORCE_WAKEUP = 2,
+    BPF_FUNC_task_pt_regs = 175,
+};
+
+struct bpf_raw_tracepoint_args {
+    __u64 args[0];
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#include "vmlinux_arch.h"
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct signal_struct {
+    atomic_t live;
+};
+
+struct mm_struct {
+    unsigned long exec_vm;
+    unsigned long start_stack;
+};
+
+struct task_struct {
+    unsigned int __state;
+    void *stack;
+    unsigned int flags;
+    struct mm_struct *mm;
+    int pid;
+    int tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct thread_struct thread;
+};
+
+/* Before Linux 5.14. */
+struct task_struct___old {
+    long state;
+};
+
+#pragma clang attribute pop
