@@ -9,6 +9,8 @@ $(NODE_TOOLS): tests/browser/package-lock.json
 $(BUILD)/huge_profile: $(BUILD)/tests/bench/huge_profile.o $(BUILD)/libpybpf.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
+bench: $(BUILD)/huge_profile $(NODE_TOOLS)
+
 JAVASCRIPT := $(filter %.js,$(FILES))
 PRETTY     := $(filter user/formats/assets/viewer/% tests/%.js,$(FILES))
 

@@ -187,10 +187,7 @@ static void add_info(struct pass *pass)
     merge->coverage.mixed_rates |= !is_first && rate != info->rate;
     info->rate = merge->coverage.mixed_rates ? 0 : rate;
     info->sampler = is_first || sampler == info->sampler ? sampler : 0;
-    info->losses.overrun += more->losses.overrun;
-    info->losses.torn += more->losses.torn;
-    info->losses.unreadable += more->losses.unreadable;
-    info->losses.cut += more->losses.cut;
+    losses_add(&info->losses, &more->losses);
     add_span(merge, (struct span){more->start_unix, more->duration});
 }
 

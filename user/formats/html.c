@@ -1,4 +1,5 @@
 /* The web viewer and a profile, in one file. */
+#include "base/array.h"
 #include "formats/viewer.h"
 #include "formats/writers.h"
 
@@ -17,4 +18,26 @@ bool write_html(const struct profile *profile, const struct format_options *opti
     };
     viewer_write_page(&data, out);
     return true;
+}
+
+void viewer_write_comparison(struct profile *const profiles[2], const char *const names[2],
+                             FILE *out)
+{
+    AUTO(profile_destroyp) struct profile *both = profile_create();
+    AUTO_SLICES struct slice *slices = NULL;
+    struct losses losses = {0};
+    for (size_t side = 0; side < 2; side++) {
+        AUTO(copier_deinit) struct copier copier;
+        copier_init(&copier, profiles[side], both);
+        copier_info(&copier);
+        losses_add(&losses, &profile_info(both)->losses);
+        array_push(slices, slice_of_totals(profiles[side]));
+        slice_translate(&array_last(slices), &copier);
+    }
+    AUTO_FREE char *title = xasprintf("%s → %s", names[0], names[1]);
+    profile_edit_info(both)->title = profile_intern_string(both, title);
+    profile_edit_info(both)->losses = losses;
+    struct viewer_data data = {
+        .profile = both, .slices = slices, .sides = {names[0], names[1]}, .no_source = ""};
+    viewer_write_page(&data, out);
 }

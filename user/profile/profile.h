@@ -174,3 +174,11 @@ static inline uint64_t losses_lost(const struct losses *losses)
 {
     return losses->overrun + losses->torn + losses->unreadable;
 }
+
+static inline void losses_add(struct losses *sum, const struct losses *more)
+{
+    sum->overrun += more->overrun;
+    sum->torn += more->torn;
+    sum->unreadable += more->unreadable;
+    sum->cut += more->cut;
+}

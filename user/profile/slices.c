@@ -181,6 +181,14 @@ struct slice slice_of_totals(const struct profile *profile)
     return slice;
 }
 
+void slice_translate(struct slice *slice, struct copier *copier)
+{
+    array_each(sample, slice->samples) {
+        sample->stack = copier_stack(copier, sample->stack, (struct stack){0});
+        sample->origin = copier_origin(copier, sample->origin);
+    }
+}
+
 static struct slice *one_slice(const struct profile *profile)
 {
     struct slice *slices = NULL;

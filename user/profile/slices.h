@@ -1,7 +1,7 @@
 /* A profile's samples, summed within consecutive spans of time. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/copier.h"
 
 struct slice {
     uint64_t start; /* on the profile's clock */
@@ -11,6 +11,9 @@ struct slice {
 
 /* All of a profile, as one slice. */
 struct slice slice_of_totals(const struct profile *profile);
+
+/* Turns the ids in `slice` into those of the copier's new profile. */
+void slice_translate(struct slice *slice, struct copier *copier);
 
 #define AUTO_SLICES AUTO(slices_free)
 

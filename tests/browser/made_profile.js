@@ -1,0 +1,96 @@
+// Profiles made by hand, so that what the viewer should show is known exactly.
+
+import { execFileSync } from "node:child_process";
+import { gzipSync } from "node:zlib";
+import { ROOT, scratch } from "./harness.js";
+
+const SECOND = 1_000_000_000n;
+const TICK = 10_000_000;
+const FIRST_START = 1_700_000_000n;
+const WINDOW_SECONDS = 10n;
+
+export const APP = scratch(
+  "app.py",
+  `def main():
+    parse()
+    render()
+
+def parse():
+    return loads("<b>text</b>")
+`,
+);
+
+const FUNCTIONS = {
+  main: { file: APP, first: 1 },
+  parse: { file: APP, first: 5 },
+  render: { file: APP, first: 8 },
+  loads: { file: "/venv/site-packages/fast.py" },
+  memcpy: { kind: "native" },
+  schedule: { kind: "kernel" },
+  "[gc]": { kind: "gc" },
+  "[lock]": { kind: "wait" },
+};
+
+/**
+ * Writes a pprof file of the `index`th 10 seconds, at 100 Hz. A sample is its ticks, its stack and
+ * its labels. A stack is like "main:2 parse:6", or a list of {name, file, line}.
+ */
+export function madeWindow(name, index, samples, comments = []) {
+  const strings = [""];
+  const text = (value = "") =>
+    strings.includes(value) ? strings.indexOf(value) : strings.push(value) - 1;
+  const fields = [];
+  const location = ({ name, file, line = 0, first = 0, kind = "python" }) => {
+    const id = fields.length + 1;
+    fields.push(`location { id: ${id} line { function_id: ${id} line: ${line} } }
+      function { id: ${id} name: ${text(name)} filename: ${text(file)} start_line: ${first}
+        short_filename: ${text(file?.split("/").pop())} kind: ${text(kind)} }`);
+    return id;
+  };
+  const label = ([key, value]) =>
+    `label { key: ${text(key)} ${typeof value === "number" ? `num: ${value}` : `str: ${text(value)}`} }`;
+  for (const [ticks, stack, labels = {}] of samples) {
+    const ids = (typeof stack === "string" ? parseStack(stack) : stack).map(location).reverse();
+    fields.push(`sample { location_id: [${ids}] value: [${ticks}, ${ticks * TICK}]
+      ${Object.entries(labels).map(label).join(" ")} }`);
+  }
+  const facts = ["mode=wall", "rate=100", "sampler=bpf", ...comments];
+  fields.push(`sample_type { type: ${text("samples")} unit: ${text("count")} }
+    sample_type { type: ${text("wall")} unit: ${text("nanoseconds")} }
+    time_nanos: ${(FIRST_START + BigInt(index) * WINDOW_SECONDS) * SECOND}
+    duration_nanos: ${WINDOW_SECONDS * SECOND}
+    comment: [${facts.map((fact) => text(`pybpf.${fact}`))}]`);
+  const quoted = (value) => `"${Buffer.from(value).toString("hex").replace(/../g, "\\x$&")}"`;
+  const input = `${fields.join("\n")} string_table: [${strings.map(quoted)}]`;
+  const encode = ["--encode=pprof.Profile", "user/formats/pprof.proto"];
+  return scratch(`${name}.pb.gz`, gzipSync(execFileSync("protoc-c", encode, { input, cwd: ROOT })));
+}
+
+function parseStack(stack) {
+  return stack.split(" ").map((word) => {
+    const [name, line] = word.split(":");
+    return { name, line, ...FUNCTIONS[name] };
+  });
+}
+
+const web = { pid: 10, tid: 11, thread_name: "web", service: "shop", thread_state: "holding_gil" };
+const pool = { pid: 10, tid: 12, thread_name: "pool", service: "shop" };
+const cron = { pid: 20, tid: 21, thread_name: "cron", service: "jobs", thread_state: "waiting" };
+
+/** 1,000 ticks in all. */
+export const EARLY = madeWindow(
+  "early",
+  0,
+  [
+    [300, "main:2 parse:6 loads:1", web],
+    [100, "main:2 parse:6", web],
+    [60, "main:3 render:9 render:9 memcpy schedule", pool],
+    [40, "main:3 [lock]", cron],
+  ],
+  ["overrun=20", "torn=3", "cut=2"],
+);
+export const LATE = madeWindow("late", 1, [
+  [200, "main:2 parse:6 loads:1", web],
+  [240, "main:3 render:9 render:9 memcpy schedule", pool],
+  [60, "main:3 [gc]", web],
+]);

@@ -1,0 +1,311 @@
+// The page that `-f html` writes, on profiles whose every figure is known.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import {
+  AS_NOBODY,
+  colourAt,
+  dragStrip,
+  eventually,
+  flamePoint,
+  frameAt,
+  loaded,
+  NEEDS_ROOT,
+  runPybpf,
+  scratch,
+  selectFunction,
+  textOf,
+  textsOf,
+  tryPybpf,
+  withPage,
+} from "./harness.js";
+import { EARLY, LATE, madeWindow } from "./made_profile.js";
+
+function report(name, args, options) {
+  runPybpf(["report", "-o", scratch(`${name}.html`), ...args], options);
+  return scratch(`${name}.html`);
+}
+
+const PAGE = report("both", [EARLY, LATE]);
+const selected = (page) => textOf(page, "#selection");
+
+test("shows the sampler, the losses and each frame's time", () =>
+  withPage(PAGE, async (page) => {
+    assert.deepEqual(await textsOf(page, ".chip"), [
+      "Wall time",
+      "bpf sampler",
+      "100 Hz",
+      "20.0 s",
+      "1,000 samples",
+      "23 lost",
+      "2 cut",
+    ]);
+    assert.deepEqual(await textsOf(page, ".alarming"), ["23 lost"]);
+    assert.equal(await frameAt(page, 1, 0.5), "main app.py 10.0 s · 100.0%");
+    assert.equal(await frameAt(page, 2, 0.59), "parse app.py 6.00 s · 60.0%");
+    assert.equal(await frameAt(page, 2, 0.61), "render app.py 3.00 s · 30.0%");
+    assert.equal(await frameAt(page, 3, 0.55), "");
+  }));
+
+test("gives each kind of code its own colour, in either theme", () =>
+  withPage(PAGE, async (page) => {
+    assert.deepEqual(await textsOf(page, "#legend > span"), [
+      "Own code 10.0%",
+      "Libraries 50.0%",
+      "Native 0.0%",
+      "Kernel 30.0%",
+      "GC 6.0%",
+      "Waiting 4.0%",
+    ]);
+    const points = [
+      [2, 0.3],
+      [3, 0.3],
+      [4, 0.7],
+      [5, 0.7],
+      [2, 0.93],
+      [2, 0.98],
+    ];
+    const colours = () => Promise.all(points.map((point) => colourAt(page, ...point)));
+    const light = await colours();
+    await page.keyboard.press("t");
+    const all = [...light, ...(await colours())].map(([r, g, b]) =>
+      [r, g, b].map((c) => c >> 3).join(),
+    );
+    assert.equal(new Set(all).size, 2 * points.length);
+    assert.match(page.url(), /theme=dark/);
+  }));
+
+test("zooms, keeps the view in the URL, and goes back", () =>
+  withPage(PAGE, async (page) => {
+    await page.mouse.click(...(await flamePoint(page, 2, 0.7)));
+    assert.match(await frameAt(page, 4, 0.01), /^memcpy/);
+    await page.reload();
+    await loaded(page);
+    assert.match(await frameAt(page, 4, 0.02), /^memcpy/);
+    assert.equal(await textOf(page, "#details h2"), "render");
+    await page.goBack();
+    await eventually(() => frameAt(page, 2, 0.3), /^parse/);
+  }));
+
+test("ignores nonsense in the URL", () =>
+  withPage(PAGE, async (page) => {
+    await page.goto(`${page.url()}#tab=x&zoom=a.b&range=soon&state=constructor&selected=1&sort=-`);
+    await page.reload();
+    await loaded(page);
+    assert.match(await frameAt(page, 2, 0.3), /^parse/);
+  }));
+
+test("searches, counting each stack once", () =>
+  withPage(PAGE, async (page) => {
+    const cases = [
+      ["RENDER", "30.0% matched"],
+      ["fast.py", "50.0% matched"],
+      ["[gc]", "6.0% matched"],
+      ["/^(parse|loads)$/", "60.0% matched"],
+      ["/(/", "bad pattern"],
+      ["absent", "no match"],
+    ];
+    for (const [query, result] of cases) {
+      await page.fill("#search", query);
+      assert.equal(await textOf(page, "#matched"), result);
+    }
+    await page.fill("#search", "render");
+    const [match, other] = [await colourAt(page, 2, 0.7), await colourAt(page, 2, 0.3)];
+    assert.ok(match[3] > 2 * other[3], "what does not match fades");
+  }));
+
+test("inverts the graph", () =>
+  withPage(PAGE, async (page) => {
+    await page.click("#tab-inverted");
+    assert.equal(await frameAt(page, 1, 0.2), "loads fast.py 5.00 s · 50.0%");
+    assert.equal(await frameAt(page, 2, 0.2), "parse app.py 5.00 s · 50.0%");
+  }));
+
+test("sorts the table, and lists callers and callees", () =>
+  withPage(PAGE, async (page) => {
+    const first = () => textOf(page, "#table tbody tr:first-child");
+    await selectFunction(page, "render");
+    assert.equal(await first(), "5.00 s 50.0% 5.00 s 50.0% loads fast.py");
+    await page.click("th button[value=total]");
+    assert.equal(await first(), "10.0 s 100.0% main app.py");
+    await page.click("th button[value=total]");
+    assert.equal(await first(), "400 ms 4.0% 400 ms 4.0% [lock]");
+    assert.equal(await textOf(page, ".figure.total"), "30.0% total · 3.00 s");
+    assert.deepEqual(await textsOf(page, "[aria-label=Callers] .name"), ["main", "render"]);
+    assert.deepEqual(await textsOf(page, "[aria-label=Callees] tr"), [
+      "3.00 s 30.0% render app.py",
+      "3.00 s 30.0% memcpy",
+    ]);
+  }));
+
+test("filters by process, thread, label and state", () =>
+  withPage(PAGE, async (page) => {
+    const cases = [
+      ["process", "20", 40],
+      ["thread", "12", 300],
+      ["label", "service=shop", 960],
+      ["state", "gil", 660],
+      ["state", "cpu", 960],
+      ["state", "waiting", 40],
+    ];
+    for (const [filter, value, count] of cases) {
+      await page.selectOption(`#${filter}`, value);
+      assert.match(await selected(page), new RegExp(`^${count} samples`));
+      await page.selectOption(`#${filter}`, "");
+    }
+    await page.selectOption("#process", "20");
+    await page.selectOption("#state", "gil");
+    assert.equal(await textOf(page, "#message h2"), "No samples match");
+    await page.getByText("Clear the filters").click();
+    assert.equal(await selected(page), "1,000 samples · 10.0 s");
+  }));
+
+test("merges groups until they are split", () =>
+  withPage(report("grouped", ["--group-by", "service", EARLY, LATE]), async (page) => {
+    assert.match(await frameAt(page, 1, 0.5), /^main/);
+    await page.check("#split");
+    assert.equal(await frameAt(page, 1, 0.4), "service=shop 9.60 s · 96.0%");
+  }));
+
+test("selects a range by dragging, and compares two", () =>
+  withPage(PAGE, async (page) => {
+    await dragStrip(page, 0.1, 0.4);
+    assert.equal(await frameAt(page, 2, 0.1), "parse app.py 4.00 s · 80.0%");
+    await page.click("#compare");
+    await dragStrip(page, 0.9, 0.6);
+    assert.equal(
+      await frameAt(page, 2, 0.1),
+      "render app.py 2.40 s · 48.0% · was 12.0%, +36.0 points",
+    );
+    await page.click("#swap");
+    assert.equal(await frameAt(page, 2, 0.96), "[lock] 400 ms · 8.0% · was 0.0%, +8.0 points");
+  }));
+
+test("diff compares two profiles", () => {
+  runPybpf(["diff", "-f", "html", "-o", scratch("diff.html"), EARLY, LATE]);
+  return withPage(scratch("diff.html"), async (page) => {
+    assert.match(await frameAt(page, 2, 0.6), /^parse .* 40\.0% · was 80\.0%, −40\.0 points$/);
+    const [grew, shrank] = [await colourAt(page, 2, 0.2), await colourAt(page, 2, 0.6)];
+    assert.ok(grew[0] > grew[2] && shrank[0] < shrank[2], "red grew and blue shrank");
+    assert.match(await textOf(page, "#legend"), /late\.pb\.gz than in .*early\.pb\.gz/);
+    assert.equal((await textsOf(page, "#details tr"))[0], "+36.0 schedule");
+  });
+});
+
+test("works from the keyboard", () =>
+  withPage(PAGE, async (page) => {
+    const press = async (keys) => {
+      for (const key of keys.split(" ")) await page.keyboard.press(key);
+    };
+    await press("f ArrowDown ArrowDown ArrowRight Enter");
+    assert.match(await frameAt(page, 2, 0.01), /^render/);
+    await press("Backspace");
+    assert.match(await frameAt(page, 2, 0.02), /^parse/);
+    await press("/ l o a d s Enter 3 ArrowDown f ArrowDown Enter");
+    assert.deepEqual(await textsOf(page, "#table .name"), ["loads"]);
+    assert.equal(await textOf(page, "#details h2"), "loads");
+    await press("Escape Escape 1");
+    assert.equal(new URL(page.url()).hash, "");
+    await page.focus("#strip-canvas");
+    await press("ArrowRight ArrowRight");
+    assert.match(await frameAt(page, 2, 0.1), /^render/);
+    await press("?");
+    assert.ok(await page.isVisible("#help"));
+  }));
+
+test("exports the selection as pprof", () =>
+  withPage(PAGE, async (page) => {
+    await page.selectOption("#state", "gil");
+    await dragStrip(page, 0.6, 0.9);
+    const [download] = await Promise.all([page.waitForEvent("download"), page.click("#export")]);
+    await download.saveAs(scratch("export.pb.gz"));
+    const folded = (...args) =>
+      runPybpf([
+        "report",
+        "-f",
+        "raw",
+        "-o",
+        "-",
+        "--group-by",
+        "thread_name",
+        "--group-by",
+        "pid",
+        ...args,
+      ])
+        .split("\n")
+        .sort();
+    const exported = folded(scratch("export.pb.gz"));
+    assert.equal(exported.filter(Boolean).length, 2);
+    assert.deepEqual(exported, folded("--where", "thread_state=holding_gil", LATE));
+  }));
+
+test("shows the time beside each line, and the code only with --source", async () => {
+  const listing = async (page) => {
+    await selectFunction(page, "parse");
+    return textsOf(page, ".listing tr:has(td)");
+  };
+  await withPage(PAGE, async (page) => assert.deepEqual(await listing(page), ["6.00 s 1.00 s 6"]));
+  await withPage(report("source", ["--source", EARLY, LATE], AS_NOBODY), async (page) =>
+    assert.deepEqual(await listing(page), [
+      "5 def parse():",
+      '6.00 s 1.00 s 6 return loads("<b>text</b>")',
+    ]),
+  );
+});
+
+test("a stored profile gets only Python source embedded", () => {
+  const stack = [{ name: "thief", file: scratch("key", "secret"), line: 1 }];
+  return withPage(
+    report("thief", ["--source", madeWindow("thief", 0, [[1, stack]])], AS_NOBODY),
+    async (page) => {
+      await selectFunction(page, "thief");
+      assert.deepEqual(await textsOf(page, ".code"), [""]);
+    },
+  );
+});
+
+test("root reads no file that a stored profile names", NEEDS_ROOT, () => {
+  const { status, stderr } = tryPybpf(["report", "--source", "-o", "refused.html", EARLY]);
+  assert.equal(status, 1);
+  assert.match(stderr, /not read with root's rights/);
+});
+
+test("hostile names stay text", () => {
+  const name = `</script><!--<img src=x onerror=alert(1)>"'&amp;\u202e\n名🐍`;
+  const shown = `</script><!--<img src=x onerror=alert(1)>"'&amp;\\u202e\\u000a名🐍`;
+  const stack = [{ name, file: name, line: 1 }, { name: "__proto__" }, { name: "w".repeat(4000) }];
+  const labels = { tid: 1, thread_name: name, [name]: name, ["__proto__"]: "x" };
+  const window = madeWindow("hostile", 0, [
+    [1, stack, labels],
+    [1, stack, { tid: 2 }],
+  ]);
+  return withPage(report("hostile", [window]), async (page) => {
+    assert.ok((await frameAt(page, 1, 0.5)).startsWith(shown));
+    await selectFunction(page, shown);
+    assert.equal(await textOf(page, "#details h2"), shown);
+    assert.ok((await textsOf(page, "#thread option")).includes(`${shown} 1`));
+    assert.equal(await page.locator("img").count(), 0);
+    await assert.rejects(
+      page.evaluate(() => (document.body.innerHTML = "<p>")),
+      /TrustedHTML/,
+    );
+    await eventually(() => page.faults.splice(0).join(), /TrustedHTML/);
+  });
+});
+
+test("scrolls through very deep stacks", () => {
+  const names = Array.from({ length: 3000 }, (_, depth) => `f${depth}`);
+  return withPage(
+    report("deep", [scratch("deep.folded", `${names.join(";")} 7\n`)]),
+    async (page) => {
+      await page.locator("#flame").evaluate((flame) => flame.scrollTo(0, 2900 * 21));
+      assert.equal(await frameAt(page, 1, 0.5), "f2900 7 · 100.0%");
+    },
+  );
+});
+
+test("a file that was cut short says so", () =>
+  withPage(scratch("cut.html", readFileSync(PAGE).subarray(0, -50)), async (page) =>
+    assert.match(await textOf(page, "#message"), /This file is damaged/),
+  ));

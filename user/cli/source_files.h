@@ -1,0 +1,25 @@
+/* Reads the source files that a profile names, for the viewer. Anyone can put any path in a frame,
+ * so only Python source is kept, and only what the one who named it could have read. */
+#pragma once
+
+#include "base/interner.h"
+#include "formats/viewer.h"
+
+/* A zeroed struct is empty. */
+struct source_files {
+    struct source_text *texts; /* array */
+    struct interner tried;     /* paths */
+    size_t bytes;
+};
+
+void source_files_deinit(struct source_files *files);
+
+/* Reads each new file inside the root, and with the rights, of the process that was sampled in it.
+ * That must still be running, so call this soon after sampling. Starts at total `first` of
+ * profile_totals, and gives where to start next time. */
+size_t source_files_read_live(struct source_files *files, const struct profile *profile,
+                              size_t first);
+/* Reads the files of a stored profile with our own rights, and so refuses when we are privileged.
+ */
+bool source_files_read_stored(struct source_files *files, const struct profile *profile,
+                              struct error *err);
