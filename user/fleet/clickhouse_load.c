@@ -240,7 +240,7 @@ static bool merge_slice(const struct load *load, struct cursor *rows, struct err
     const uint64_t *index = map_find(&load->slice_indexes, key);
     if (!check_rows(load, rows, err))
         return false;
-    if (!index) /* its partition was dropped between the queries */
+    if (!index || !load->slices) /* its partition was dropped between the queries */
         return true;
     const struct slice *slice = &load->slices[*index];
     *profile_edit_info(input.profile) = slice->info;

@@ -71,7 +71,7 @@ char *path_without_releases(const char *path)
             out = is_release(folder) ? put_wordy_tokens(out, folder) : stpcpy(out, folder);
         *out++ = '/';
     }
-    memcpy(out, rest, strlen(rest));
+    memcpy(out, rest, strlen(rest) + 1);
     return result;
 }
 
