@@ -6,6 +6,11 @@
 static const struct command table[] = {
     {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
      completions_run, NULL},
+    {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles", report_run,
+     NULL},
+    {"diff", FOR_DIFF, "BEFORE AFTER", "Show what grew and shrank between two sources", diff_run,
+     NULL},
+    {"push", FOR_PUSH, "DIR URL", "Send a server what a store has not yet sent it", push_run, NULL},
     {0},
 };
 

@@ -31,3 +31,6 @@ int command_failed(const struct error *err);
 int command_misused(const struct error *err);
 
 int completions_run(struct options *options);
+int report_run(struct options *options);
+int diff_run(struct options *options);
+int push_run(struct options *options);

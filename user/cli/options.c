@@ -1,6 +1,8 @@
 #include "cli/options.h"
 
 #include "base/util.h"
+#include "cli/diff.h"
+#include "cli/selection.h"
 #include "cli/values.h"
 
 #define FIELD(member) offsetof(struct options, member)
@@ -8,6 +10,7 @@
 /* Commands that sample over time, and those that take a TARGET. */
 #define SAMPLING (FOR_RECORD | FOR_TOP | FOR_GIL | FOR_SERVE)
 #define TARGETED (SAMPLING | FOR_DUMP)
+#define READING (FOR_REPORT | FOR_DIFF | FOR_SERVE)
 #define EVERY (~0U)
 
 /* In the order of the help. */
@@ -22,6 +25,8 @@ static const struct option_spec table[] = {
     {"output", 'o', FOR_RECORD | FOR_GIL | FOR_REPORT | FOR_DIFF, "FILE", &text_value,
      FIELD(output), "Where to write; - is standard output"},
     {"format", 'f', FOR_RECORD | FOR_GIL | FOR_REPORT, "FORMAT", &format_value, FIELD(format),
+     "What to write; without it, the ending of -o decides"},
+    {"format", 'f', FOR_DIFF, "FORMAT", &diff_format_value, FIELD(diff.format),
      "What to write; without it, the ending of -o decides"},
     {"json", 'j', FOR_DUMP | FOR_GIL | FOR_PS | FOR_DIFF, NULL, &switch_value, FIELD(json),
      "Print JSON"},
@@ -52,6 +57,32 @@ static const struct option_spec table[] = {
      "Do not stop the target (the default)"},
     {"allow-unsafe-kernel", 0, TARGETED, NULL, &switch_value, FIELD(sampling.allow_unsafe_kernel),
      "Use BPF on a kernel that it is known to lock up"},
+
+    {"since", 0, READING, "WHEN", &moment_value, FIELD(selection.since),
+     "Windows that start from then on: an age such as 2h, or a date and time"},
+    {"until", 0, READING, "WHEN", &moment_value, FIELD(selection.until),
+     "Windows that start before then"},
+    {"where", 0, READING, "KEY=VALUE", &condition_list_value, FIELD(selection.where),
+     "Samples with this label, or without it for !=; may be repeated"},
+    {"group-by", 0, READING, "KEY", &text_list_value, FIELD(selection.group_by),
+     "Put each stack under this label's value; may be repeated"},
+    {"rate", 'r', FOR_REPORT | FOR_DIFF, "HZ", &rate_value, FIELD(selection.assumed_rate),
+     "The rate of files that do not state theirs"},
+    {"before-since", 0, FOR_DIFF, "WHEN", &moment_value, FIELD(diff.before.since),
+     "Give BEFORE a period of its own, from then"},
+    {"before-until", 0, FOR_DIFF, "WHEN", &moment_value, FIELD(diff.before.until),
+     "The end of that period (default: --since)"},
+    {"before-where", 0, FOR_DIFF, "KEY=VALUE", &condition_list_value, FIELD(diff.before.where),
+     "Take the place of --where for BEFORE"},
+    {"by-share", 0, FOR_DIFF, NULL, &switch_value, FIELD(diff.by_share),
+     "Judge each function's share of the whole, not its time"},
+    {"fail-above", 0, FOR_DIFF, "PERCENT", &percent_value, FIELD(diff.fail_above),
+     "Exit with 3 if anything grew by more than this part of all the time before"},
+
+    {"timeout", 0, FOR_PUSH, "TIME", &duration_value, FIELD(store.timeout),
+     "How long to wait for each answer to a push (default 30s)"},
+    {"credentials", 0, FOR_PUSH | READING, "FILE", &text_value, FIELD(selection.credentials),
+     "A server's PYBPF_USER=, PYBPF_PASSWORD= or PYBPF_TOKEN= lines"},
 
     /* Accepted because py-spy accepts them. */
     {"capture", 0, FOR_RECORD, NULL, &switch_value, FIELD(capture), NULL},

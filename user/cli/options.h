@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "fleet/source.h"
+#include "fleet/store.h"
 #include "formats/format.h"
 #include "sampler/options.h"
 
@@ -19,6 +21,21 @@ enum command_bit {
     FOR_SERVE = 1 << 8,
     FOR_DOCTOR = 1 << 9,
     FOR_COMPLETIONS = 1 << 10,
+};
+
+struct store_options {
+    const char *path;
+    uint64_t every;
+    struct retention retention;
+    const char *push; /* a URL */
+    uint64_t timeout; /* of one request */
+};
+
+struct diff_options {
+    struct selection before;
+    const char *format;
+    bool by_share;
+    double fail_above; /* 0 when not given */
 };
 
 struct options {
@@ -42,6 +59,10 @@ struct options {
     const char *output;
     const struct format *format; /* NULL when not given */
     bool json;
+
+    struct selection selection;
+    struct store_options store;
+    struct diff_options diff;
 };
 
 /* What an option's value is, which decides how it is read and how a shell completes it. */

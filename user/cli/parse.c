@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "cli/selection.h"
 
 /* getopt_long's code for a long option is this plus its place in the table. */
 #define FIRST_LONG_CODE 256
@@ -33,6 +34,8 @@ void options_deinit(struct options *options)
     array_free(options->targets.pids);
     array_free(options->sampling.threads);
     array_free(options->sampling.labels);
+    selection_deinit(&options->selection);
+    selection_deinit(&options->diff.before);
 }
 
 static void grammar_init(struct grammar *grammar, const struct command *command)

@@ -1,0 +1,155 @@
+/* Pushing to ClickHouse and reading back, on real servers. */
+#include "support/clickhouse.h"
+#include "fleet/source.h"
+#include "support/test.h"
+#include "support/windows.h"
+
+#define ODD_VALUE "a'); DROP TABLE pybpf_samples; -- \\ \" ` é"
+#define WINDOWS 6
+
+static const char *make_store(void)
+{
+    const char *store = scratch_path("store");
+    for (int i = 0; i < WINDOWS - 1; i++)
+        ADD_WINDOW(
+            store, SOME_HOUR + i * 600 * MINUTE,
+            textf("main (a.py:1);parse (a.py:%d) %d\nmain (a.py:2);[gc] 7\n 1", i, 900 * i * i + 1),
+            ARGS(textf("host=h%d", i % 2), "service=web"));
+    ADD_WINDOW(store, SOME_HOUR + MINUTE, "it's \\N\t`odd` (x'.py:1) 50", ARGS("host=" ODD_VALUE),
+               .rate = 1000);
+    return store;
+}
+
+static void forget_pushes(const char *store)
+{
+    assert_status(RUN("sh", "-c", "rm \"$0\"/.pybpf-sent-*", store), 0);
+}
+
+static void assert_pushes(const char *store, const char *url, const char *outcome)
+{
+    struct process *pybpf = RUN_PYBPF("push", store, url);
+    assert_status(pybpf, 0);
+    assert_contains(pybpf->err, outcome);
+}
+
+#define assert_same_report(store, url, ...)                                                        \
+    assert_text(REPORT(url, __VA_ARGS__), REPORT(store, __VA_ARGS__))
+
+static void assert_same_times(const char *url)
+{
+    struct error err;
+    struct coverage coverage;
+    AUTO(profile_destroyp)
+    struct profile *profile =
+        source_load(&url, 1, &(struct selection){.keep_times = true}, &coverage, &err);
+    cr_assert(profile, "%s", err.cause);
+    cr_assert_eq(array_length(coverage.windows), WINDOWS);
+    cr_assert_eq(coverage.recorded, WINDOWS * MINUTE);
+    array_free(coverage.windows);
+}
+
+/* The store, read directly, is the oracle. */
+static void assert_server_matches(const char *store, const char *url)
+{
+    assert_text(RUN_PYBPF("report", url)->out, RUN_PYBPF("report", store)->out);
+    assert_same_report(store, url, "--group-by", "host", "--group-by", ODD_VALUE);
+    assert_same_report(store, url, "--since", "2026-03-15T01:00Z", "--until", "2026-03-16T07:00Z");
+    assert_same_report(store, url, "--where", textf("host=%s", ODD_VALUE), "--where", "service=");
+    assert_same_report(store, url, "--where", "host=h0", "--where", "host=h1", "--where",
+                       "mode=cpu", "--where", "service!=db", "--where", "pid=4242");
+    assert_refused(RUN_PYBPF("report", url, "--where", "host=x' OR '1'='1"), 1, "no samples");
+
+    const char *merged = scratch_path("merged.pb.gz");
+    assert_status(RUN_PYBPF("report", url, "-o", merged), 0);
+    assert_same_report(store, merged, "--group-by", "service");
+    const char *diff =
+        RUN_PYBPF("diff", url, url, "--before-where", "host=h0", "--where", "host=h1")->out;
+    assert_contains(diff, "parse (a.py)");
+    assert_text(
+        diff,
+        RUN_PYBPF("diff", store, store, "--before-where", "host=h0", "--where", "host=h1")->out);
+    assert_same_times(url);
+}
+
+static void assert_round_trip(struct clickhouse server)
+{
+    const char *store = make_store(), *url = clickhouse_url(server, "profiles");
+    assert_refused(RUN_PYBPF("report", url), 1, "has no profiles in the database profiles");
+    assert_pushes(store, url, "sent 6 windows");
+    assert_pushes(store, url, "sent 0 windows");
+
+    /* As if pybpf had died before noting the push. With merges off, the copies stay. */
+    clickhouse_sql(server, "SYSTEM STOP MERGES");
+    forget_pushes(store);
+    assert_pushes(store, url, "sent 6 windows");
+    assert_text(clickhouse_sql(server, "SELECT count() FROM profiles.pybpf_samples"), "32\n");
+    assert_server_matches(store, url);
+}
+
+Test(clickhouse, debian_release)
+{
+    assert_round_trip(clickhouse_start(0));
+}
+
+Test(clickhouse, current_release)
+{
+    assert_round_trip(chdb_start());
+}
+
+/* The steps of docs/fleet.md. */
+Test(clickhouse, two_shards)
+{
+    struct clickhouse shards[] = {clickhouse_start(0), clickhouse_start(1)};
+    const char *empty = scratch_folder(), *store = make_store();
+    for (int i = 0; i < 2; i++)
+        assert_pushes(empty, clickhouse_url(shards[i], "shard"), "sent 0 windows");
+    clickhouse_sql(shards[0], "CREATE DATABASE fleet");
+    clickhouse_sql(shards[0], "CREATE TABLE fleet.pybpf_samples AS shard.pybpf_samples "
+                              "ENGINE = Distributed(pair, shard, pybpf_samples, window_id)");
+    clickhouse_sql(shards[0], "CREATE TABLE fleet.pybpf_stacks AS shard.pybpf_stacks "
+                              "ENGINE = Distributed(pair, shard, pybpf_stacks, stack_id)");
+    /* Ids are random; these send half of the windows to each shard. */
+    const char **paths = window_paths(store);
+    for (int i = 0; paths[i]; i++)
+        rename(paths[i], textf("%.*s%d.pb.gz", (int)(strlen(paths[i]) - 7), paths[i], i));
+
+    const char *url = clickhouse_url(shards[0], "fleet");
+    assert_pushes(store, url, "sent 6 windows");
+    forget_pushes(store);
+    assert_pushes(store, url, "sent 6 windows");
+    for (int i = 0; i < 2; i++)
+        assert_text(
+            clickhouse_sql(shards[i], "SELECT uniqExact(window_id) FROM shard.pybpf_samples"),
+            "3\n");
+    assert_server_matches(store, url);
+}
+
+Test(clickhouse, an_outage_loses_nothing)
+{
+    struct clickhouse server = clickhouse_start(0);
+    const char *store = scratch_path("store"), *url = clickhouse_url(server, "profiles");
+    ADD_WINDOW(store, SOME_HOUR, "main 1");
+    assert_pushes(store, url, "sent 1 window ");
+
+    /* More than one batch. A frozen server takes the request, and acts on it when it thaws. */
+    for (int i = 1; i <= 70; i++)
+        ADD_WINDOW(store, SOME_HOUR + i * MINUTE, "main 1");
+    kill(server.process->pid, SIGSTOP);
+    assert_refused(RUN_PYBPF("push", store, url, "--timeout", "0.5"), 1, "the 70 windows left");
+    kill(server.process->pid, SIGCONT);
+    assert_pushes(store, url, "sent 70 windows");
+    assert_text(REPORT(url), "main 71\n");
+}
+
+Test(clickhouse, passwords_and_read_only_users)
+{
+    const char *store = make_store(), *url = clickhouse_url(clickhouse_start(0), "profiles");
+    setenv("PYBPF_USER", "writer", true);
+    setenv("PYBPF_PASSWORD", "wrong", true);
+    assert_refused(RUN_PYBPF("push", store, url), 1, "check PYBPF_USER and PYBPF_PASSWORD");
+    setenv("PYBPF_PASSWORD", CLICKHOUSE_PASSWORD, true);
+    assert_pushes(store, url, "sent 6 windows");
+    setenv("PYBPF_USER", "reader", true);
+    unsetenv("PYBPF_PASSWORD");
+    assert_text(REPORT(url), REPORT(store));
+}

@@ -1,0 +1,181 @@
+/* Pushing to a strict stand-in for Pyroscope, and what all pushing shares: retries, the ledger,
+ * credentials and TLS. */
+#include <sys/stat.h>
+
+#include "base/text_buffer.h"
+#include "support/pyroscope.h"
+#include "support/test.h"
+#include "support/windows.h"
+
+#define PUSH(server, ...) RUN_PYBPF("push", scratch_path("store"), (server).url, ##__VA_ARGS__)
+
+static void add_recent(int minutes_ago, const char *folded, const char *const *labels)
+{
+    ADD_WINDOW(scratch_path("store"), clock_unix() - minutes_ago * MINUTE, folded, labels);
+}
+
+static size_t answers(struct pyroscope server, const char *answer)
+{
+    cr_assert(process_is_alive(server.process), "%s", server.process->err);
+    assert_lacks(server.process->out, "DUPLICATE");
+    return count_occurrences(server.process->out, answer);
+}
+
+Test(pyroscope, sends_pprof_that_go_reads)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    const char *long_value = textf("note=%02047dé", 0);
+    add_recent(
+        2, "process 1:\"app --token=hunter2\";<module> (a.py:1);f (a.py:7) 25",
+        ARGS("service=my shop{a=b}&c.py", "host=web-1", "k8s.pod=x,y}", "__name__=z", long_value));
+    assert_status(PUSH(server), 0);
+    assert_status(PUSH(server), 0);
+    cr_assert_eq(answers(server, "\n200 accepted my_shop_a_b__c.py{}\n"), 1);
+
+    const char *decoded = pprof_raw(scratch_path("0.pb.gz"));
+    assert_contains(decoded, "samples/count cpu/nanoseconds");
+    assert_contains(decoded, "25  250000000:");
+    assert_contains(decoded, "<module> a.py:1");
+    assert_contains(decoded, "host:[web-1] k8s_pod:[x,y}] label___name__:[z]");
+    assert_lacks(decoded, "pid");
+    assert_lacks(decoded, "hunter2");
+}
+
+Test(pyroscope, a_large_window_goes_in_parts_and_resumes_between_them)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    struct text_buffer buffer;
+    FILE *folded = text_buffer_open(&buffer);
+    for (int i = 0; i < 17000; i++)
+        fprintf(folded, "main;%0120d 1\n", i);
+    add_recent(2, keep(text_buffer_close(&buffer)), NULL);
+
+    scratch_write("plan", "200 500");
+    assert_refused(PUSH(server), 1, "answered 500");
+    assert_status(PUSH(server), 0);
+    cr_assert_gt(answers(server, "200 accepted python{}"), 1);
+    assert_text(pyroscope_received(), REPORT(scratch_path("store")));
+}
+
+Test(pyroscope, a_busy_or_slow_server_gets_everything_once)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    for (int i = 3; i > 0; i--)
+        add_recent(i, textf("window%d 1", i), NULL);
+    scratch_write("plan", "429 200 429 429 429 429");
+    assert_refused(PUSH(server), 1, "the 2 windows left");
+
+    scratch_write("plan", "hang");
+    struct process *stuck = START_PYBPF("push", scratch_path("store"), server.url, "--timeout=1h");
+    process_wait_for(server.process, "hanging");
+    assert_refused(PUSH(server), 0, "another pybpf is sending");
+    process_stop(stuck, SIGKILL);
+
+    assert_refused(PUSH(server), 0, "sent 2 windows");
+    assert_text(pyroscope_received(), "window1 1\nwindow2 1\nwindow3 1\n");
+    cr_assert_eq(answers(server, "200 accepted"), 3);
+
+    add_recent(0, "late 1", NULL);
+    process_stop(server.process, SIGKILL);
+    assert_refused(PUSH(server), 1, "no answer from http://127.0.0.1:");
+}
+
+Test(pyroscope, a_refused_or_damaged_window_holds_up_no_other)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    add_recent(120, "too_old 1", NULL);
+    assert_refused(PUSH(server), 1, "over an hour old");
+    add_recent(3, "refused_once 1", NULL);
+    add_recent(2, "fine 1", NULL);
+    scratch_write("plan", "422");
+    assert_refused(PUSH(server), 1, "was refused");
+    assert_text(pyroscope_received(), "fine 1\n");
+
+    add_recent(4, "damaged 1", NULL);
+    cr_assert_eq(truncate(window_paths(scratch_path("store"))[1], 20), 0);
+    struct process *pybpf = PUSH(server);
+    assert_status(pybpf, 0);
+    assert_contains(pybpf->err, "skipped");
+    assert_text(pyroscope_received(), "fine 1\nrefused_once 1\n");
+}
+
+Test(pyroscope, the_ledger_survives_a_torn_line_and_stays_small)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    add_recent(2, "first 1", NULL);
+    assert_status(PUSH(server), 0);
+    const char *script = "cd \"$0\"; f=$(echo .pybpf-sent-*[0-9a-f]); "
+                         "printf '%016x ffffffff\\n' $(seq 100) >>$f; printf 0123 >>$f";
+    assert_status(RUN("sh", "-c", script, scratch_path("store")), 0);
+    add_recent(1, "second 1", NULL);
+    assert_refused(PUSH(server), 0, "sent 1 window ");
+    assert_refused(PUSH(server), 0, "sent 0 windows");
+    assert_text(RUN("sh", "-c", "cat \"$0\"/.pybpf-sent-* | wc -l", scratch_path("store"))->out,
+                "2\n");
+}
+
+Test(pyroscope, credentials_reach_the_server_and_nobody_else)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    add_recent(2, "basic 1", NULL);
+    const char *file = scratch_write(
+        "credentials", "\xef\xbb\xbf# prod\r\nPYBPF_USER=me\r\nexport PYBPF_PASSWORD='hunter2'\r\n"
+                       "PYBPF_TENANT = team-a\r\n");
+    chmod(file, 0600);
+    scratch_write("headers", "Authorization: Basic bWU6aHVudGVyMg==\nX-Scope-OrgID: team-a\n");
+    const char *trace = scratch_path("trace");
+    assert_status(RUN(require_tool("strace"), "-f", "-v", "-s", "9999", "-e", "execve", "-o", trace,
+                      pybpf_path(), "push", scratch_path("store"), server.url, "--credentials",
+                      file),
+                  0);
+    assert_contains(file_read(trace, NULL), "\"curl\"");
+    assert_lacks(file_read(trace, NULL), "hunter2");
+
+    scratch_write("headers", "Authorization: Bearer right\n");
+    setenv("PYBPF_TOKEN", "hunter2", true);
+    struct process *refused = PUSH(server, "-v");
+    assert_refused(refused, 1, "401: wrong Authorization: Bearer *******");
+    setenv("PYBPF_TOKEN", "right\r\nX-Scope-OrgID: other", true);
+    assert_refused(PUSH(server), 2, "PYBPF_TOKEN holds a line break");
+    setenv("PYBPF_TOKEN", "right", true);
+    add_recent(1, "bearer 1", NULL);
+    cr_assert_eq(unlink(window_paths(scratch_path("store"))[0]), 0);
+    assert_status(PUSH(server), 0);
+    assert_text(pyroscope_received(), "basic 1\nbearer 1\n");
+}
+
+Test(pyroscope, bad_urls_and_redirects_are_refused)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    const char *store = scratch_path("store"), *address = strstr(server.url, "127.");
+    add_recent(1, "main 1", NULL);
+    struct process *pybpf =
+        RUN_PYBPF("push", store, textf("pyroscope+http://me:hunter2@%s", address));
+    assert_refused(pybpf, 2, "PYBPF_PASSWORD");
+    assert_lacks(pybpf->err, "hunter2");
+    assert_refused(RUN_PYBPF("push", store, textf("http://%s", address)), 2, "unknown scheme");
+    assert_refused(RUN_PYBPF("push", store, textf("clickhouse+http://%s/a`b", address)), 2,
+                   "database name");
+    assert_refused(RUN_PYBPF("report", server.url), 1, "only writes to Pyroscope");
+    scratch_write("plan", "307");
+    assert_refused(PUSH(server), 1, "follows no redirect");
+    setenv("PATH", scratch_folder(), true);
+    assert_refused(PUSH(server), 1, "install curl");
+}
+
+Test(pyroscope, tls_is_verified)
+{
+    const char *certificate = scratch_path("cert.pem"), *key = scratch_path("key.pem");
+    assert_status(RUN(require_tool("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes",
+                      "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-out",
+                      certificate, "-keyout", key),
+                  0);
+    struct pyroscope server = pyroscope_start(certificate, key);
+    add_recent(1, "main 1", NULL);
+    scratch_write(".curlrc", "insecure\n");
+    setenv("CURL_HOME", scratch_folder(), true);
+    assert_refused(PUSH(server), 1, "PYBPF_CA_FILE");
+    setenv("PYBPF_CA_FILE", certificate, true);
+    assert_status(PUSH(server), 0);
+    assert_text(pyroscope_received(), "main 1\n");
+}

@@ -1,0 +1,35 @@
+// Puts as much of ClickHouse's HTTP interface as pybpf uses in front of chdb, which is the engine
+// of a current release. Usage: chdb_server.js CHDB_MODULE FOLDER
+"use strict";
+
+const fs = require("node:fs");
+const http = require("node:http");
+const { buffer } = require("node:stream/consumers");
+const zlib = require("node:zlib");
+
+const [chdb, folder] = process.argv.slice(2);
+const session = new (require(chdb).Session)(`${folder}/chdb`);
+
+async function answer(request) {
+  const parameters = new URL(request.url, "http://localhost").searchParams;
+  let body = await buffer(request);
+  if (request.headers["content-encoding"] === "gzip") body = zlib.gunzipSync(body);
+  session.query(`USE \`${parameters.get("database") ?? "default"}\``);
+
+  const insert = parameters.get("query");
+  if (!insert) {
+    const format = /FORMAT (\w+)$/.exec(body.toString())?.[1] ?? "TSV";
+    return (await session.queryAsync(body.toString(), { format })).bytes();
+  }
+  fs.writeFileSync(`${folder}/rows`, body);
+  session.query(insert.replace(" FORMAT ", ` FROM INFILE '${folder}/rows' FORMAT `));
+  return "";
+}
+
+const server = http.createServer((request, response) =>
+  answer(request).then(
+    (bytes) => response.end(bytes),
+    (error) => response.writeHead(500).end(error.message.replace(/^.*?(?=Code: )/s, "")),
+  ),
+);
+server.listen(0, "127.0.0.1", () => console.log(`listening on ${server.address().port} `));

@@ -1,0 +1,51 @@
+/* `pybpf push`: sends a server what a store has not yet sent it. */
+#include "cli/push.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "fleet/push.h"
+
+struct server *push_server_create(const char *url, const struct options *options, struct error *err)
+{
+    struct server *server = server_create(url, options->selection.credentials, err);
+    if (server && options->store.timeout)
+        server->timeout = options->store.timeout;
+    return server;
+}
+
+int push_and_tell(const char *store, const struct server *server, bool will_retry)
+{
+    struct error err;
+    struct push_result result;
+    if (push_store(store, server, &result, &err)) {
+        if (result.stepped_aside)
+            log_info("another pybpf is sending %s to %s", store, server->origin);
+        else
+            log_info("sent %" PRIu64 " window%s to %s", result.sent, result.sent == 1 ? "" : "s",
+                     server->origin);
+        return STATUS_OK;
+    }
+    if (err.code != EAGAIN)
+        return command_failed(&err);
+    error_remedy(&err, "the next push will send the %" PRIu64 " window%s left", result.unsent,
+                 result.unsent == 1 ? "" : "s");
+    if (!will_retry)
+        return command_failed(&err);
+    log_warning("%s; %s", err.cause, err.remedy);
+    return STATUS_OK;
+}
+
+int push_run(struct options *options)
+{
+    struct error err;
+    if (array_length(options->words) != 2 || server_is_url(options->words[0])) {
+        error_set(&err, "push takes a store's directory and then a server's URL");
+        return command_misused(&err);
+    }
+    AUTO(server_destroyp)
+    struct server *server = push_server_create(options->words[1], options, &err);
+    return server ? push_and_tell(options->words[0], server, false) : command_misused(&err);
+}
