@@ -95,7 +95,7 @@ after(() => browser.close());
  * Opens a file or a URL for the length of `use`. The page must log no error, open no dialog, and
  * ask for nothing from anywhere else; `page.faults` lists what it did of these.
  */
-export async function withPage(place, use) {
+export async function withPage(place, use, ready = loaded) {
   const url = place.startsWith("/") ? pathToFileURL(place).href : place;
   const page = await context.newPage();
   page.setDefaultTimeout(WAIT_LIMIT);
@@ -109,7 +109,7 @@ export async function withPage(place, use) {
   });
   try {
     await page.goto(url);
-    await loaded(page);
+    await ready(page);
     await use(page);
     assert.deepEqual(page.faults, []);
   } finally {
