@@ -108,7 +108,7 @@ static bool only_wraps_last(const struct merger *merger, const struct place *pla
 
 static void emit_native(struct merger *merger, struct site *site)
 {
-    struct place *places = site_places(site, merger->space);
+    struct place *places = site_places(site, merger->space, merger->keep_plumbing);
     array_each(place, places) {
         if (merger->keep_plumbing || !(place->is_plumbing || only_wraps_last(merger, place)))
             array_push(merger->out, (struct merged_frame){MERGED_NATIVE, 0, place});
@@ -135,7 +135,6 @@ void native_merge(struct merged_frame **merged, const struct native_stack *nativ
 {
     struct merger merger = {
         .out = *merged, .python = python, .space = space, .keep_plumbing = keep_plumbing};
-    array_clear(merger.out);
     line_up(&merger, native);
     size_t depth = depth_after_start_up(&merger, native);
     for (size_t i = 0; i < depth && (has_runs_left(&merger) || !python->cut); i++) {

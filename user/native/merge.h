@@ -20,6 +20,7 @@ struct python_runs {
 enum merged_kind {
     MERGED_PYTHON,
     MERGED_NATIVE,
+    MERGED_KERNEL,
     MERGED_GAP, /* native frames are missing here */
 };
 
@@ -28,9 +29,9 @@ enum merged_kind {
 struct merged_frame {
     uint32_t kind;       /* enum merged_kind */
     uint32_t python;     /* which Python frame, counting from the innermost */
-    struct place *place; /* of a native frame */
+    struct place *place; /* of a native or kernel frame */
 };
 
-/* Replaces the array `*merged`, innermost first. */
+/* Adds to the array `*merged`, innermost first. */
 void native_merge(struct merged_frame **merged, const struct native_stack *native,
                   const struct python_runs *python, struct space *space, bool keep_plumbing);

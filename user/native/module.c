@@ -8,6 +8,8 @@
 #include "native/plumbing.h"
 #include "native/stubs.h"
 
+#define ENTRY_CODE_SIZE 42
+
 static void module_destroy(void *attachment)
 {
     struct module *module = attachment;
@@ -107,11 +109,20 @@ const char *module_symbol(struct module *module, uint64_t address, struct space 
     return function_index_find(&module->functions, address, start);
 }
 
+/* Older start-up files have no call frame information for _start. */
+static bool is_near_entry(struct module *module, uint64_t address)
+{
+    const Elf64_Ehdr *header = elf64_getehdr(module->file->elf);
+    return header && header->e_entry && address - header->e_entry < ENTRY_CODE_SIZE;
+}
+
 static struct rule find_rule(struct module *module, uint64_t address, struct space *space)
 {
     struct rule rule = cfi_rule(module->eh_frame, address);
     if (rule.kind != RULE_NONE)
         return rule;
+    if (is_near_entry(module, address))
+        return (struct rule){.kind = RULE_OUTERMOST};
     if (stub_start(module->file, address))
         return rule_at_entry();
     struct debug_info *info = module_debug_info(module, space);

@@ -28,19 +28,20 @@ struct site {
 
 struct module {
     struct elf_file *file;
-    const char *path; /* in the first process that was seen to map it */
-    char build_id[2 * BUILD_ID_MAX + 1];
+    const char *path;      /* in the first process that was seen to map it */
     const char *evaluator; /* its name, when this binary is the interpreter */
-    bool is_c_library;
     struct map sites;
     struct interner strings;
     Dwarf_CFI *eh_frame;
+    char build_id[2 * BUILD_ID_MAX + 1];
+    bool is_c_library;
 
+    /* What is read on demand. */
     bool debug_file_sought;
-    struct elf_file *debug_file;
     bool debug_info_sought;
-    struct debug_info *debug_info;
     bool functions_indexed;
+    struct elf_file *debug_file;
+    struct debug_info *debug_info;
     struct elf_file *mini_debug_file;
     struct function_index functions;
     struct map builtins;

@@ -117,13 +117,15 @@ static struct place make_place(struct module *module, const struct function *fun
     return place;
 }
 
-struct place *site_find_places(struct site *site, struct space *space)
+struct place *site_find_places(struct site *site, struct space *space, bool with_plumbing)
 {
     struct module *module = site->module;
     struct function function;
     find_function(site, space, &function);
     struct source_call calls[INLINED_MAX];
-    struct debug_info *info = module_debug_info(module, space);
+    /* The line table of an interpreter that was optimised as a whole takes 100 MiB to read. */
+    bool wants_source = with_plumbing || !module->evaluator;
+    struct debug_info *info = wants_source ? module_debug_info(module, space) : NULL;
     size_t count = info ? debug_info_calls(info, site->address, calls) : 0;
     if (count == 0)
         calls[count++] = (struct source_call){0};

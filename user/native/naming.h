@@ -4,7 +4,7 @@
 #include "native/module.h"
 
 enum site_role site_find_role(struct site *site, struct space *space);
-struct place *site_find_places(struct site *site, struct space *space);
+struct place *site_find_places(struct site *site, struct space *space, bool with_plumbing);
 
 /* Needs only the symbol tables, so a frame that stays hidden costs no DWARF. */
 static inline enum site_role site_role(struct site *site, struct space *space)
@@ -12,8 +12,9 @@ static inline enum site_role site_role(struct site *site, struct space *space)
     return site->role != SITE_UNNAMED ? site->role : site_find_role(site, space);
 }
 
-/* An array of at least one: the calls inlined at the site, innermost first, then its function. */
-static inline struct place *site_places(struct site *site, struct space *space)
+/* An array of at least one: the calls inlined at the site, innermost first, then its function.
+ * `with_plumbing` must be the same in every call. */
+static inline struct place *site_places(struct site *site, struct space *space, bool with_plumbing)
 {
-    return site->places ? site->places : site_find_places(site, space);
+    return site->places ? site->places : site_find_places(site, space, with_plumbing);
 }

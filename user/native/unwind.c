@@ -47,7 +47,9 @@ static bool recover_cfa(struct code_map *code, const struct site *site, uint64_t
         if (rule->saved_registers[i] == REGISTER_RETURN)
             return_offset = rule->saved_offsets[i];
     }
-    uint64_t start = cfi_function_start(site->module->file, site->address);
+    uint64_t start;
+    if (!module_symbol(site->module, site->address, code_map_space(code), &start))
+        start = cfi_function_start(site->module->file, site->address);
     uint64_t function = address - site->address + start;
     uint64_t least = machine->value[REGISTER_SP] + least_frame_size(site, start);
     least = roundup(least, STACK_ALIGNMENT);

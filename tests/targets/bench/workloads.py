@@ -56,6 +56,12 @@ def stalls():
     chain("a", "{next}()", "watch_clock()")()
 
 
+def native_hops():
+    """Each link calls the next through C. The extension must be on the path."""
+    globals()["hop"] = __import__("hops").hop
+    chain("a", "hop({next})", "hop(watch_clock)")()
+
+
 def asleep():
     chain("a", "{next}()", "time.sleep(3600)")()
 

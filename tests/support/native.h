@@ -1,0 +1,18 @@
+/* Building and starting the programs in tests/targets/native/. */
+#pragma once
+
+#include "support/python.h"
+
+/* What lies between `first` and the C function that `fifth` calls, in mixed.py. */
+#define HOPS_CHAIN                                                                                 \
+    "first;second;hop;hop_inlined;hop_inner;third;fourth;hop;hop_inlined;hop_inner;fifth"
+
+/* Compiles `source` without frame pointers into NAME.so in the scratch folder, which it gives. */
+const char *extension_build(const struct python *python, const char *source, const char *name);
+/* Builds the hops extension if it is not there yet, and starts a scenario of mixed.py. */
+struct process *mixed_start(const struct python *python, const char *scenario);
+
+/* The number of the line in a target's source that holds `text`. */
+int line_with(const char *target, const char *text);
+/* Waits until a process sleeps in read(0, ...), and gives what /proc/PID/syscall then says. */
+const char *wait_for_read(pid_t pid);
