@@ -152,4 +152,8 @@ Test(clickhouse, passwords_and_read_only_users)
     setenv("PYBPF_USER", "reader", true);
     unsetenv("PYBPF_PASSWORD");
     assert_text(REPORT(url), REPORT(store));
+    forget_pushes(store);
+    struct process *refused = RUN_PYBPF("push", store, url);
+    assert_refused(refused, 1, "readonly");
+    assert_lacks(refused->err, "the next push");
 }

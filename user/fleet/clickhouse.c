@@ -22,6 +22,15 @@ EMBED_FILE(clickhouse_schema, "user/fleet/assets/clickhouse.sql");
     "INSERT INTO pybpf_stacks (day, stack_id, kinds, names, files, short_files, binaries, lines, " \
     "first_lines) FORMAT RowBinary"
 
+enum exception {
+    NO_SUCH_COLUMN = 16,
+    UNKNOWN_TABLE = 60,
+    UNKNOWN_DATABASE = 81,
+    READONLY = 164,
+    DATABASE_ACCESS_DENIED = 291,
+    ACCESS_DENIED = 497,
+};
+
 static uint64_t add_stack(struct clickhouse_batch *batch, const struct profile *window,
                           stack_id stack)
 {
@@ -96,25 +105,40 @@ void clickhouse_batch_deinit(struct clickhouse_batch *batch)
     map_free(&batch->stack_days);
 }
 
+/* 0 unless the answer is one of the server's exceptions. */
+static long exception_code(const struct http_response *response)
+{
+    bool is_exception = response->status && text_starts_with(response->body, "Code: ");
+    return is_exception ? strtol(response->body + strlen("Code: "), NULL, 10) : 0;
+}
+
+bool clickhouse_lacks_tables(const struct http_response *response)
+{
+    long code = exception_code(response);
+    return code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE;
+}
+
+/* Most exceptions come with the status 500, even those that no later try can cure. */
+static bool post(const struct server *server, const struct http_request *request,
+                 struct http_response *response, struct error *err)
+{
+    static const long lasting[] = {NO_SUCH_COLUMN, UNKNOWN_TABLE,          UNKNOWN_DATABASE,
+                                   READONLY,       DATABASE_ACCESS_DENIED, ACCESS_DENIED};
+    if (http_post(server, request, response, err))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(lasting); i++)
+        if (exception_code(response) == lasting[i])
+            err->code = 0;
+    return false;
+}
+
 bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
                       struct error *err)
 {
     /* Or else a failure halfway would come after the status 200. */
     AUTO_FREE char *target = xasprintf("/?database=%s&wait_end_of_query=1", server->path);
     struct http_request request = {.target = target, .body = sql, .body_size = strlen(sql)};
-    return http_post(server, &request, response, err);
-}
-
-bool clickhouse_lacks_tables(const struct http_response *response)
-{
-    enum {
-        UNKNOWN_TABLE = 60,
-        UNKNOWN_DATABASE = 81
-    };
-    if (!response->status || !text_starts_with(response->body, "Code: "))
-        return false;
-    long code = strtol(response->body + strlen("Code: "), NULL, 10);
-    return code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE;
+    return post(server, &request, response, err);
 }
 
 static bool create_tables(const struct server *server, struct error *err)
@@ -141,7 +165,7 @@ static bool insert(const struct server *server, const char *statement, const uin
     AUTO_FREE char *target =
         xasprintf("/?database=%s&insert_distributed_sync=1&query=%s", server->path, query);
     struct http_request request = {target, rows, array_length(rows), .compress = true};
-    return http_post(server, &request, response, err);
+    return post(server, &request, response, err);
 }
 
 /* Stacks go first, so that no reader meets a sample without its stack. */

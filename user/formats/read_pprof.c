@@ -13,6 +13,8 @@
 
 /* A few bytes can name a location that is a long run of inlined calls. */
 #define MAX_EXPANDED_FRAMES (128 * MIB)
+/* Longer strings are cut, since any number of frames can share one. */
+#define MAX_STRING (8 * KIB)
 #define NO_COLUMN SIZE_MAX
 
 struct pprof_reader {
@@ -42,7 +44,7 @@ static string_id string_at(struct pprof_reader *reader, int64_t index)
     const ProtobufCBinaryData *text = &reader->file->string_table[index];
     if (!reader->strings[index] && text->len)
         reader->strings[index] =
-            profile_intern_text(reader->profile, (char *)text->data, text->len);
+            profile_intern_text(reader->profile, (char *)text->data, MIN(text->len, MAX_STRING));
     return reader->strings[index];
 }
 
