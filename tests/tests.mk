@@ -11,7 +11,7 @@ SANITIZE  := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sa
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
 TEST_OPTIONS := -Itests -DPROJECT_ROOT='"$(CURDIR)"' -DBUILD_FOLDER='"$(abspath $(BUILD))"'
 # Each suite leaves SUITE.tap in RESULTS, where scripts/check adds them up.
-SUITES  := unit e2e
+SUITES  := unit e2e browser
 RESULTS := $(BUILD)/results
 CRITERION_OPTIONS = --jobs $(JOBS) --filter '$(FILTER)' --tap=$(RESULTS)/$@.tap
 

@@ -6,6 +6,10 @@ NODE_TOOLS   := $(NODE_MODULES)/.package-lock.json
 $(NODE_TOOLS): tests/browser/package-lock.json
 	npm ci --prefix tests/browser --ignore-scripts --no-audit --no-fund --loglevel error
 
+browser: $(BUILD)/pybpf $(NODE_TOOLS)
+	PYBPF=$(abspath $<) node --test --test-reporter=spec --test-reporter-destination=stdout \
+		--test-reporter=tap --test-reporter-destination=$(RESULTS)/$@.tap tests/browser/*.test.js
+
 $(BUILD)/huge_profile: $(BUILD)/tests/bench/huge_profile.o $(BUILD)/libpybpf.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 

@@ -14,12 +14,20 @@
 #include "cli/selection.h"
 #include "cli/values.h"
 #include "fleet/compare.h"
+#include "fleet/server.h"
 #include "formats/flamegraph.h"
+#include "formats/viewer.h"
 #include "profile/names.h"
 
 static void write_flamegraph(const struct comparison *comparison, FILE *out)
 {
     flamegraph_write_diff(comparison->matched[BEFORE], comparison->matched[AFTER], out);
+}
+
+static void write_page(const struct comparison *comparison, FILE *out)
+{
+    viewer_write_comparison(comparison->matched, comparison->options.names,
+                            comparison->options.timed, out);
 }
 
 static const struct diff_format {
@@ -30,6 +38,7 @@ static const struct diff_format {
     {"text", ".txt", comparison_write_table},
     {"json", ".json", comparison_write_json},
     {"flamegraph", ".svg", write_flamegraph},
+    {"html", ".html", write_page},
 };
 
 static const char *format_choice(size_t index)
@@ -144,6 +153,16 @@ static struct compare_options compare_options_for(const struct sides *sides, boo
     return options;
 }
 
+/* By their files' names where those differ. A URL may hold a password. */
+static void name_sides(const char *names[SIDES], char *const sources[SIDES])
+{
+    const char *before = text_base_name(sources[BEFORE]), *after = text_base_name(sources[AFTER]);
+    bool usable = *before && *after && !text_equal(before, after) &&
+                  !server_is_url(sources[BEFORE]) && !server_is_url(sources[AFTER]);
+    names[BEFORE] = usable ? before : "before";
+    names[AFTER] = usable ? after : "after";
+}
+
 static int apply_gate(const struct comparison *comparison, double limit)
 {
     const char *label;
@@ -168,6 +187,7 @@ int diff_run(struct options *options)
         return command_failed(&err);
 
     struct compare_options how = compare_options_for(&sides, options->diff.by_share);
+    name_sides(how.names, options->words);
     AUTO(comparison_deinit) struct comparison comparison;
     comparison_init(&comparison, sides.profiles, &how);
     choose_format(options)->write(&comparison, output_stream(output));

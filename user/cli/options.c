@@ -26,6 +26,8 @@ static const struct option_spec table[] = {
      FIELD(output), "Where to write; - is standard output"},
     {"format", 'f', FOR_RECORD | FOR_GIL | FOR_REPORT, "FORMAT", &format_value, FIELD(format),
      "What to write; without it, the ending of -o decides"},
+    {"source", 0, FOR_REPORT, NULL, &switch_value, FIELD(source),
+     "Put the sampled source files into an html page"},
     {"format", 'f', FOR_DIFF, "FORMAT", &diff_format_value, FIELD(diff.format),
      "What to write; without it, the ending of -o decides"},
     {"json", 'j', FOR_DUMP | FOR_GIL | FOR_PS | FOR_DIFF, NULL, &switch_value, FIELD(json),

@@ -59,6 +59,7 @@ struct options {
     const char *output;
     const struct format *format; /* NULL when not given */
     bool json;
+    bool source; /* embed source files in html */
 
     struct selection selection;
     struct store_options store;

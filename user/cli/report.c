@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
-#include "fleet/dates.h"
-#include "profile/names.h"
+#include "cli/source_files.h"
+#include "cli/stored.h"
 
 static bool settle_options(struct options *options, struct error *err)
 {
@@ -17,7 +17,8 @@ static bool settle_options(struct options *options, struct error *err)
         error_set(err, "there is nothing to report on");
         return error_remedy(err, "name a pprof or folded file, a store or a ClickHouse URL");
     }
-    if (format->timeline && !text_equal(format->name, "speedscope")) {
+    bool is_html = text_equal(format->name, "html");
+    if (format->timeline && !is_html && !text_equal(format->name, "speedscope")) {
         error_set(err, "%s needs each sample's time, which stored profiles lack", format->name);
         return error_remedy(err, "choose another format, or give this one to `pybpf record`");
     }
@@ -25,22 +26,9 @@ static bool settle_options(struct options *options, struct error *err)
         error_set(err, "%s is not fit for a terminal", format->name);
         return error_remedy(err, "name a file with -o");
     }
-    options->selection.keep_labels =
-        text_equal(format->name, "pprof") || text_equal(format->name, "html");
-    return selection_check(&options->selection, err);
-}
-
-static void set_title(struct profile *profile, const struct coverage *coverage)
-{
-    struct profile_info *info = profile_edit_info(profile);
-    char first[DATE_TEXT_SIZE], last[DATE_TEXT_SIZE];
-    if (!info->start_unix)
-        return;
-    AUTO_FREE char *title =
-        xasprintf("%s window%s from %s to %s", spell_count(coverage->window_count).text,
-                  coverage->window_count == 1 ? "" : "s", date_format(info->start_unix, first),
-                  date_format(info->start_unix + info->duration, last));
-    info->title = profile_intern_string(profile, title);
+    options->selection.keep_labels = is_html || text_equal(format->name, "pprof");
+    options->selection.keep_times = is_html;
+    return source_files_check_option(options, err) && selection_check(&options->selection, err);
 }
 
 static bool report(const struct options *options, struct error *err)
@@ -48,16 +36,13 @@ static bool report(const struct options *options, struct error *err)
     AUTO(output_destroyp) struct output *output = output_open(options->output, 0666, err);
     if (!output)
         return false;
-    struct coverage coverage;
-    AUTO(profile_destroyp)
-    struct profile *profile =
-        source_load((const char *const *)options->words, array_length(options->words),
-                    &options->selection, &coverage, err);
-    if (!profile)
+    AUTO(stored_deinit) struct stored stored = {0};
+    AUTO(source_files_deinit) struct source_files files = {0};
+    if (!stored_load(&stored, (const char *const *)options->words, &options->selection, err) ||
+        (options->source && !source_files_read_stored(&files, stored.profile, err)))
         return false;
-    source_settle_weights(&profile, &coverage);
-    set_title(profile, &coverage);
-    if (!options->format->write(profile, &(struct format_options){0}, output_stream(output), err) ||
+    struct format_options how = {.windows = stored.windows, .sources = files.texts};
+    if (!options->format->write(stored.profile, &how, output_stream(output), err) ||
         !output_commit(output, err))
         return false;
     if (!output_is_stream(output))

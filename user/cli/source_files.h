@@ -3,7 +3,11 @@
 #pragma once
 
 #include "base/interner.h"
+#include "cli/options.h"
 #include "formats/viewer.h"
+
+/* Whether --source suits the format, which is settled. A failure is a usage error. */
+bool source_files_check_option(const struct options *options, struct error *err);
 
 /* A zeroed struct is empty. */
 struct source_files {

@@ -11,6 +11,7 @@ struct compare_options {
     bool timed;    /* false when only the counts are real */
     /* How long each side was recorded. When both are set, BEFORE's times are scaled to AFTER's. */
     uint64_t recorded[SIDES];
+    const char *names[SIDES]; /* for a page to call the sides by */
 };
 
 struct change {

@@ -13,15 +13,14 @@ bool write_html(const struct profile *profile, const struct format_options *opti
         .profile = profile,
         .slices = slices,
         .sources = options->sources,
-        .no_source = options->sources ? "This file's text could not be read."
-                                      : "Write the page with --source to see the code here.",
+        .no_source = "Write the page with --source to see the Python files that can be read.",
     };
     viewer_write_page(&data, out);
     return true;
 }
 
 void viewer_write_comparison(struct profile *const profiles[2], const char *const names[2],
-                             FILE *out)
+                             bool timed, FILE *out)
 {
     AUTO(profile_destroyp) struct profile *both = profile_create();
     AUTO_SLICES struct slice *slices = NULL;
@@ -33,6 +32,8 @@ void viewer_write_comparison(struct profile *const profiles[2], const char *cons
         losses_add(&losses, &profile_info(both)->losses);
         array_push(slices, slice_of_totals(profiles[side]));
         slice_translate(&array_last(slices), &copier);
+        array_each(sample, array_last(slices).samples)
+            sample->nanoseconds = timed ? sample->nanoseconds : 0;
     }
     AUTO_FREE char *title = xasprintf("%s → %s", names[0], names[1]);
     profile_edit_info(both)->title = profile_intern_string(both, title);

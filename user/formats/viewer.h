@@ -31,6 +31,7 @@ uint8_t *viewer_encode(const struct viewer_data *data);
 /* With `data`, a page that needs nothing else. With NULL, one that asks its server for "profile"
  * and for "source". A failed write to `out` is the caller's to find. */
 void viewer_write_page(const struct viewer_data *data, FILE *out);
-/* A page that compares two profiles, in which equal functions are spelled alike. */
+/* A page that compares two profiles, in which equal functions are spelled alike. Unless `timed`,
+ * it shows their counts alone. */
 void viewer_write_comparison(struct profile *const profiles[2], const char *const names[2],
-                             FILE *out);
+                             bool timed, FILE *out);

@@ -21,7 +21,7 @@ struct web_handler {
     void *context;
     /* Gives the HTTP status. */
     int (*answer)(void *context, const struct web_exchange *exchange);
-    /* Follows web_server_wake. */
+    /* Follows web_server_wake; may be NULL if that is never called. */
     void (*woken)(void *context);
 };
 

@@ -1,0 +1,16 @@
+/* Loads what `report` and `serve --from` show. */
+#pragma once
+
+#include "fleet/source.h"
+#include "profile/slices.h"
+
+/* A zeroed struct is empty. */
+struct stored {
+    struct profile *profile;
+    struct slice *windows; /* array, for slices_cut; filled only under `keep_times` */
+};
+
+/* `sources` is an array. */
+bool stored_load(struct stored *stored, const char *const *sources,
+                 const struct selection *selection, struct error *err);
+void stored_deinit(struct stored *stored);
