@@ -1,0 +1,71 @@
+/* A dump of the process in a core file. */
+#include "base/array.h"
+#include "elf/core.h"
+#include "sampler/dump_render.h"
+
+static const struct user_registers *registers_of(const struct core *core, pid_t tid)
+{
+    array_each(thread, core->threads) {
+        if (thread->tid == tid)
+            return &thread->registers;
+    }
+    return NULL;
+}
+
+static void render_threads(struct renderer *renderer, struct dump_source *source,
+                           const struct core *core)
+{
+    AUTO(py_walker_destroyp) struct py_walker *walker = py_walker_create();
+    for (size_t i = 0; i < array_length(source->states); i++) {
+        struct py_subject subject = dump_source_subject(source, renderer, i);
+        struct snapshot *snapshot = py_walker_take(walker, &subject, source->space->memory,
+                                                   registers_of(core, subject.tid));
+        /* There will be no other snapshot, so this one gets the benefit of the doubt. */
+        snapshot->flags |= SNAPSHOT_IN_SYSCALL;
+        if (!renderer_render(renderer, source, i, snapshot))
+            dump_source_threads(source, renderer)[i].caveat = "its frames are unreadable or corrupt";
+    }
+}
+
+static bool read_process(struct renderer *renderer, struct core *core, struct error *err)
+{
+    AUTO(dump_source_deinit) struct dump_source source = {.space = &core->space};
+    enum py_search result;
+    if (!dump_source_open(&source, renderer, &result, err))
+        return false;
+    AUTO_ARRAY pid_t *tids = NULL;
+    array_each(thread, core->threads)
+        array_push(tids, thread->tid);
+    struct dump_process process = {
+        .pid = core->space.pid,
+        .command_line = dump_keep(renderer->dump, core->command_line),
+        .executable = dump_keep(renderer->dump, core->executable),
+    };
+    dump_source_add(&source, renderer, process, tids, tids);
+    render_threads(renderer, &source, core);
+    renderer_finish(renderer);
+    return true;
+}
+
+bool dump_read_core(struct dump *dump, const char *path, const struct dump_request *request,
+                    struct error *err)
+{
+    AUTO(core_closep) struct core *core = core_open(path, err);
+    if (!core)
+        return false;
+    dump->core = dump_keep(dump, path);
+    dump->signal = core->signal;
+    AUTO(renderer_deinit) struct renderer renderer;
+    renderer_init(&renderer, dump, request);
+    bool read = read_process(&renderer, core, err);
+    struct error damage;
+    if (core_check_whole(core, &damage)) {
+        if (!read)
+            error_prefix(err, "%s", path);
+    } else if (read) {
+        array_push(dump->problems, damage);
+    } else {
+        *err = damage;
+    }
+    return read;
+}
