@@ -6,7 +6,6 @@
 #include "base/util.h"
 #include "cli/commands.h"
 #include "cli/dump_output.h"
-#include "cli/session.h"
 
 /* Each -l allows a value this many more characters. */
 #define VALUE_BUDGET 128
@@ -29,8 +28,14 @@ static bool settle_options(struct options *options, struct error *err)
         error_set(err, "--core takes no live process, subprocesses or kernel frames");
         return error_remedy(err, "leave out one or the other");
     }
+    if (options->blocking && options->sampling.choice != SAMPLER_AUTO) {
+        error_set(err, "--blocking and --sampler name different ways of reading");
+        return error_remedy(err, "leave out one or the other");
+    }
+    if (options->blocking)
+        options->sampling.choice = SAMPLER_PTRACE;
     options->sampling.native |= options->sampling.native_all;
-    return options->core || session_settle_options(options, err);
+    return true;
 }
 
 static struct dump_style choose_style(const struct options *options)
@@ -47,7 +52,7 @@ static struct dump_style choose_style(const struct options *options)
     };
 }
 
-int dump_command(struct options *options)
+int dump_run(struct options *options)
 {
     struct error err;
     if (!settle_options(options, &err))

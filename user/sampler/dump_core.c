@@ -12,6 +12,23 @@ static const struct user_registers *registers_of(const struct core *core, pid_t 
     return NULL;
 }
 
+/* By thread pointer, since a debugger outside a container records other ids than the C library has.
+ * Gives an array of all the ids. */
+static pid_t *match_threads(const struct core *core, struct py_thread *states)
+{
+    AUTO(map_free) struct map by_pointer = {0};
+    pid_t *tids = NULL;
+    array_each(thread, core->threads) {
+        map_put(&by_pointer, thread->thread_pointer, thread->tid);
+        array_push(tids, thread->tid);
+    }
+    array_each(state, states) {
+        const uint64_t *tid = map_find(&by_pointer, state->ident);
+        state->inner_tid = tid ? *tid : 0;
+    }
+    return tids;
+}
+
 static void render_threads(struct renderer *renderer, struct dump_source *source,
                            const struct core *core)
 {
@@ -33,9 +50,7 @@ static bool read_process(struct renderer *renderer, struct core *core, struct er
     enum py_search result;
     if (!dump_source_open(&source, renderer, &result, err))
         return false;
-    AUTO_ARRAY pid_t *tids = NULL;
-    array_each(thread, core->threads)
-        array_push(tids, thread->tid);
+    AUTO_ARRAY pid_t *tids = match_threads(core, source.states);
     struct dump_process process = {
         .pid = core->space.pid,
         .command_line = dump_keep(renderer->dump, core->command_line),

@@ -89,6 +89,7 @@ static enum py_search open_process(struct gathering *gathering, struct candidate
     source->descriptors = descriptors_create(candidate.pid);
     AUTO_ARRAY pid_t *tids = procfs_threads(candidate.pid);
     AUTO_ARRAY pid_t *inner_tids = inner_tids_of(candidate.pid, tids);
+    py_threads_find_tids(source->states, source->space->memory, inner_tids, &(int32_t){0});
     struct dump_process process = describe_process(gathering->renderer.dump, candidate);
     dump_source_add(source, &gathering->renderer, process, tids, inner_tids);
     array_push(gathering->sources, source);

@@ -43,7 +43,7 @@ bool dump_source_open(struct dump_source *source, struct renderer *renderer, enu
                       struct error *err);
 void dump_source_deinit(struct dump_source *source);
 /* Adds `process` to the dump, with a thread for each state but no frames yet. `tids` and
- * `inner_tids` are arrays of the same OS threads. */
+ * `inner_tids` are arrays of the same OS threads, and the states have their inner_tid by now. */
 void dump_source_add(struct dump_source *source, struct renderer *renderer,
                      struct dump_process process, const pid_t *tids, const pid_t *inner_tids);
 

@@ -58,15 +58,13 @@ static void add_native_threads(struct dump_source *source, const pid_t *inner_ti
 void dump_source_add(struct dump_source *source, struct renderer *renderer,
                      struct dump_process process, const pid_t *tids, const pid_t *inner_tids)
 {
-    struct memory *memory = source->space->memory;
-    py_threads_find_tids(source->states, memory, inner_tids, &(int32_t){0});
     if (renderer->request->sampling->native_all)
         add_native_threads(source, inner_tids);
     AUTO(map_free) struct map outer = {0};
     for (size_t i = 0; i < array_length(tids); i++)
         map_put(&outer, inner_tids[i], tids[i]);
     AUTO(py_thread_names_free) struct map names = {0};
-    py_thread_names_read(&names, &source->runtime, memory);
+    py_thread_names_read(&names, &source->runtime, source->space->memory);
 
     process.version = source->runtime.version;
     array_each(state, source->states) {
