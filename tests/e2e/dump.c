@@ -110,7 +110,8 @@ static int dump_a_racing_target(const struct python *python, const char *mode, i
         json_t *dump = DUMP("-p", target->pid_text, "-l", mode);
         json_t *thread;
         size_t index;
-        json_array_foreach (dump, index, thread) {
+        json_array_foreach(dump, index, thread)
+        {
             const char *stack = dump_stack(thread);
             if (*text_at(thread, "caveat"))
                 continue;
@@ -138,8 +139,8 @@ TestKeyPythons(dump, stops_running_threads_when_blocking)
 
 Test(dump, says_when_polling_could_not_verify_a_stack)
 {
-    struct process *target = START(python_default()->path, "-c",
-                                   "import os\nos.write(1, b'ready')\nwhile True: pass");
+    struct process *target =
+        START(python_default()->path, "-c", "import os\nos.write(1, b'ready')\nwhile True: pass");
     process_wait_for(target, "ready");
     struct process *pybpf = RUN_PYBPF("dump", "--sampler", "poll", "-p", target->pid_text);
     assert_status(pybpf, 0);
@@ -188,13 +189,13 @@ Test(dump, shows_every_interpreter)
 
 Test(dump, keeps_odd_names_as_text)
 {
-    struct process *target =
-        START(python_default()->path, "-c",
-              "import os, threading\n"
-              "threading.current_thread().name = 'a\"\\n\\x1b[2J'\n"
-              "def f(v='\\x1b[1m'): os.write(1, b'ready'); os.read(0, 1)\n"
-              "f.__code__ = f.__code__.replace(co_filename='\\udcff\\x9b.py', co_name='\\U0001f9f5')\n"
-              "f()");
+    struct process *target = START(
+        python_default()->path, "-c",
+        "import os, threading\n"
+        "threading.current_thread().name = 'a\"\\n\\x1b[2J'\n"
+        "def f(v='\\x1b[1m'): os.write(1, b'ready'); os.read(0, 1)\n"
+        "f.__code__ = f.__code__.replace(co_filename='\\udcff\\x9b.py', co_name='\\U0001f9f5')\n"
+        "f()");
     process_wait_for(target, "ready");
     json_t *thread = dump_thread_named(DUMP("-l", "-p", asleep(target)->pid_text), "a\"\n\x1b[2J");
     cr_assert_str_eq(dump_stack(thread), "<module>;🧵");
@@ -206,10 +207,11 @@ Test(dump, keeps_odd_names_as_text)
 
 Test(dump, marks_a_stack_that_is_too_deep)
 {
-    struct process *target = START(python_default()->path, "-c",
-                                   "import os, sys\nsys.setrecursionlimit(10**6)\n"
-                                   "def down(n): down(n - 1) if n else os.read(os.write(1, b'ready') - 5, 1)\n"
-                                   "down(100000)");
+    struct process *target =
+        START(python_default()->path, "-c",
+              "import os, sys\nsys.setrecursionlimit(10**6)\n"
+              "def down(n): down(n - 1) if n else os.read(os.write(1, b'ready') - 5, 1)\n"
+              "down(100000)");
     process_wait_for(target, "ready");
     const char *text = RUN_PYBPF("dump", "-p", asleep(target)->pid_text)->out;
     cr_assert_geq(count_occurrences(text, "    down ("), 1024);
@@ -233,7 +235,8 @@ Test(dump, leaves_a_stopped_process_stopped)
     kill(target->pid, SIGSTOP);
     wait_until(pid_state(target->pid) == 'T');
     assert_contains(dump_stack(json_array_get(DUMP("-p", target->pid_text), 0)), ";leaf");
-    assert_contains(dump_stack(json_array_get(DUMP("--blocking", "-p", target->pid_text), 0)), ";leaf");
+    assert_contains(dump_stack(json_array_get(DUMP("--blocking", "-p", target->pid_text), 0)),
+                    ";leaf");
     wait_until(pid_state(target->pid) == 'T');
 }
 
@@ -264,8 +267,8 @@ Test(dump, refuses_bad_input)
     assert_refused(RUN_PYBPF("dump", "-p", "1", "--core", "core"), 2, "--core");
 
     struct process *target = START_TARGET(python_default(), "variables.py");
-    assert_refused(RUN("sh", "-c", "\"$0\" dump -p $1 >/dev/full", pybpf_path(), target->pid_text), 1,
-                   "No space left");
+    assert_refused(RUN("sh", "-c", "\"$0\" dump -p $1 >/dev/full", pybpf_path(), target->pid_text),
+                   1, "No space left");
     struct process *partly = RUN_PYBPF("dump", "-p", shell->pid_text, "-p", target->pid_text);
     assert_status(partly, 1);
     assert_contains(partly->out, "leaf");
@@ -277,8 +280,9 @@ Test(dump, needs_no_root_for_ones_own_processes)
     struct process_options nobody = {.as_nobody = true};
     const char *pybpf = scratch_copy(pybpf_path());
     struct process *stranger = START_TARGET(python_default(), "variables.py");
-    assert_refused(process_wait(process_start(ARGS(pybpf, "dump", "-p", stranger->pid_text), &nobody)),
-                   1, "root");
+    assert_refused(
+        process_wait(process_start(ARGS(pybpf, "dump", "-p", stranger->pid_text), &nobody)), 1,
+        "root");
     /* Under Yama a process may be read by others only if it says so. */
     struct process *own = process_start(
         ARGS(python_default()->path, "-c",

@@ -5,8 +5,8 @@ static const char *make_core(struct process *target)
 {
     wait_until_asleep(target->pid);
     const char *core = scratch_path("core");
-    assert_status(RUN(require_tool("gdb"), "-nx", "-batch", "--readnever", "-iex", "set auto-load off",
-                      "-p", target->pid_text, "-ex", textf("gcore %s", core)),
+    assert_status(RUN(require_tool("gdb"), "-nx", "-batch", "--readnever", "-iex",
+                      "set auto-load off", "-p", target->pid_text, "-ex", textf("gcore %s", core)),
                   0);
     return core;
 }
@@ -47,7 +47,7 @@ Test(dump_core, says_that_a_core_is_cut_off)
         cr_assert_eq(truncate(core, kept), 0);
         struct process *pybpf = RUN_PYBPF("dump", "--core", core);
         cr_assert_leq(pybpf->status, 1);
-        assert_contains(pybpf->err, "cut off");
+        assert_contains(pybpf->err, "truncated");
     }
 }
 

@@ -9,11 +9,12 @@ static void assert_includes(json_t *ours, json_t *theirs, const char *where)
     size_t i;
     if (json_is_array(theirs)) {
         cr_assert_eq(json_array_size(ours), json_array_size(theirs), "%s", where);
-        json_array_foreach (theirs, i, value)
+        json_array_foreach(theirs, i, value)
             assert_includes(json_array_get(ours, i), value, textf("%s[%zu]", where, i));
     } else if (json_is_object(theirs)) {
         void *our_key = json_object_iter(ours);
-        json_object_foreach (theirs, key, value) {
+        json_object_foreach(theirs, key, value)
+        {
             cr_assert_str_eq(json_object_iter_key(our_key), key);
             assert_includes(json_object_get(ours, key), value, textf("%s.%s", where, key));
             our_key = json_object_iter_next(ours, our_key);
@@ -41,16 +42,19 @@ static void compare(const struct process *target, const char *flag)
 static void compare_on(const char *name)
 {
     const struct python *python = python_require(name);
-    compare(START_TARGET(python, "named_threads.py"), NULL);
-    compare(START_TARGET(python, "variables.py"), "--full-filenames");
-    struct process *target =
-        START(python->path, "-c",
-              "import os\n"
-              "def f(a, b='text', *c, d=None):\n"
-              "    e = [1.0, 0.5, -3, True, {'k': (1, 2)}, (1,), os]\n"
-              "    long, many = 'x' * 999, list(range(999))\n"
-              "    os.write(1, b'ready'); os.read(0, 1)\n"
-              "f(1)");
+    /* From 3.14 on, py-spy finds no names of threads. */
+    if (python->version < 314) {
+        compare(START_TARGET(python, "named_threads.py"), NULL);
+        compare(START_TARGET(python, "variables.py"), "--full-filenames");
+    }
+    const char *script =
+        scratch_write("script.py", "import os\n"
+                                   "def f(a, b='text', *c, d=None):\n"
+                                   "    e = [1.0, 0.5, -3, True, {'k': (1, 2)}, (1,), os]\n"
+                                   "    long, many = 'x' * 999, list(range(999))\n"
+                                   "    os.write(1, b'ready'); os.read(0, 1)\n"
+                                   "list(map(f, [1]))");
+    struct process *target = START(python->path, script);
     process_wait_for(target, "ready");
     compare(target, "-l");
 }

@@ -16,7 +16,8 @@ static void check_frame(json_t *frame)
                        "filename", &text, "module", &optional, "short_filename", &optional, "line",
                        &number, "is_entry", &number, "is_shim_entry", &number, "locals", &optional))
         cr_assert_fail("%s", error.text);
-    json_array_foreach (json_object_get(frame, "locals"), i, local) {
+    json_array_foreach(json_object_get(frame, "locals"), i, local)
+    {
         if (json_unpack_ex(local, &error, 0, "{s:s s:I s:b s:s}", "name", &text, "addr", &address,
                            "arg", &number, "repr", &text))
             cr_assert_fail("%s", error.text);
@@ -34,20 +35,19 @@ static void check_thread(json_t *thread)
                        "thread_id", &ident, "thread_name", &optional, "os_thread_id", &optional,
                        "active", &number, "owns_gil", &number, "frames", "process_info"))
         cr_assert_fail("%s", error.text);
-    json_array_foreach (json_object_get(thread, "frames"), i, frame)
-        check_frame(frame);
+    json_array_foreach(json_object_get(thread, "frames"), i, frame) check_frame(frame);
 }
 
 json_t *dump_parse(const struct process *program)
 {
     assert_status(program, 0);
     json_error_t error;
-    json_t *dump = keep(json_loadb(program->out, program->out_size, JSON_REJECT_DUPLICATES, &error));
+    json_t *dump =
+        keep(json_loadb(program->out, program->out_size, JSON_REJECT_DUPLICATES, &error));
     cr_assert(json_is_array(dump), "%s in:\n%.2000s", error.text, program->out);
     json_t *thread;
     size_t i;
-    json_array_foreach (dump, i, thread)
-        check_thread(thread);
+    json_array_foreach(dump, i, thread) check_thread(thread);
     return dump;
 }
 
@@ -60,7 +60,8 @@ json_t *dump_thread_named(json_t *dump, const char *name)
 {
     json_t *thread;
     size_t i;
-    json_array_foreach (dump, i, thread) {
+    json_array_foreach(dump, i, thread)
+    {
         if (text_equal(text_at(thread, "thread_name"), name))
             return thread;
     }
@@ -73,8 +74,8 @@ const char *dump_stack(json_t *thread)
     const char *stack = "";
     json_t *frame;
     size_t i;
-    json_array_foreach (json_object_get(thread, "frames"), i, frame)
-        stack = textf("%s%s%s", text_at(frame, "name"), i ? ";" : "", stack);
+    json_array_foreach(json_object_get(thread, "frames"), i, frame) stack =
+        textf("%s%s%s", text_at(frame, "name"), i ? ";" : "", stack);
     return stack;
 }
 

@@ -4,6 +4,9 @@
 #include "base/text.h"
 
 static const struct command table[] = {
+    {"dump", FOR_DUMP, "-p PID | --core FILE", "Print every thread's stack, now", dump_run, NULL},
+    {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",
+     doctor_run, NULL},
     {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
      completions_run, NULL},
     {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles", report_run,

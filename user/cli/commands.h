@@ -30,6 +30,8 @@ const struct command *command_named(const char *name);
 int command_failed(const struct error *err);
 int command_misused(const struct error *err);
 
+int dump_run(struct options *options);
+int doctor_run(struct options *options);
 int completions_run(struct options *options);
 int report_run(struct options *options);
 int diff_run(struct options *options);

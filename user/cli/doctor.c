@@ -102,8 +102,8 @@ static bool check_ptrace_policy(void)
         return true;
     }
     size_t hindrance = scope < 3 && has_capability(CAP_SYS_PTRACE) ? 0 : scope;
-    report(MIN(hindrance, GRADE_FAIL), "ptrace policy", "kernel.yama.ptrace_scope is %zu: %s", scope,
-           meanings[scope]);
+    report(MIN(hindrance, GRADE_FAIL), "ptrace policy", "kernel.yama.ptrace_scope is %zu: %s",
+           scope, meanings[scope]);
     return hindrance < 2;
 }
 
@@ -171,8 +171,8 @@ static bool check_process(pid_t pid, const struct py_version *forced)
     putchar('\n');
     if (procfs_status(pid, &status)) {
         AUTO_FREE char *command_line = procfs_command_line(pid);
-        report(GRADE_OK, "process", "%d, of user %u, in state %c: %s", pid, status.uid, status.state,
-               command_line ? command_line : "");
+        report(GRADE_OK, "process", "%d, of user %u, in state %c: %s", pid, status.uid,
+               status.state, command_line ? command_line : "");
         if (status.inner_tid != pid)
             report(GRADE_OK, "namespace", "it knows itself as process %d", status.inner_tid);
     }

@@ -17,7 +17,8 @@ static bool settle_options(struct options *options, struct error *err)
     const struct target_spec *targets = &options->targets;
     bool has_target = array_length(targets->pids) > 0 || target_spec_is_wide(targets);
     if (array_length(options->words) > 0) {
-        error_set(err, "dump does not launch commands, and '%s' is not an option", options->words[0]);
+        error_set(err, "dump does not launch commands, and '%s' is not an option",
+                  options->words[0]);
         return error_remedy(err, "start the program, then give its --pid");
     }
     if (!options->core && !has_target) {

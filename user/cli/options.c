@@ -19,6 +19,7 @@ static const struct option_spec table[] = {
      "A running process; may be repeated"},
     {"subprocesses", 's', TARGETED, NULL, &switch_value, FIELD(targets.subprocesses),
      "Include all descendants"},
+    {"core", 'c', FOR_DUMP, "FILE", &text_value, FIELD(core), "A core file, in place of a process"},
     {"python-version", 0, TARGETED | FOR_DOCTOR, "X.Y", &python_version_value,
      FIELD(targets.python_version), "The target's Python, when detection fails"},
 
@@ -32,6 +33,10 @@ static const struct option_spec table[] = {
      "What to write; without it, the ending of -o decides"},
     {"json", 'j', FOR_DUMP | FOR_GIL | FOR_PS | FOR_DIFF, NULL, &switch_value, FIELD(json),
      "Print JSON"},
+    {"locals", 'l', FOR_DUMP, NULL, &count_value, FIELD(locals),
+     "Show arguments and variables; repeat it for longer values"},
+    {"group", 0, FOR_DUMP, NULL, &switch_value, FIELD(group),
+     "Print equal stacks once, the rarest first"},
 
     {"duration", 'd', SAMPLING, "TIME", &limit_value, FIELD(duration),
      "How long to sample: 30, 0.5, 90s, 5m, 2h or unlimited"},
@@ -53,6 +58,16 @@ static const struct option_spec table[] = {
     {"bare-names", 0, TARGETED, NULL, &switch_value, FIELD(sampling.naming.bare_names),
      "Write 'method' in place of 'Class.method'"},
 
+    {"native", 'n', FOR_DUMP, NULL, &switch_value, FIELD(sampling.native),
+     "Add the frames of C, C++, Rust and Cython code"},
+    {"native-all", 0, FOR_DUMP, NULL, &switch_value, FIELD(sampling.native_all),
+     "As --native, and add threads that run no Python"},
+    {"keep-cpython-evals", 0, FOR_DUMP, NULL, &switch_value, FIELD(sampling.keep_cpython_evals),
+     "With --native, keep the interpreter's own C frames"},
+    {"kernel", 0, FOR_DUMP, NULL, &switch_value, FIELD(sampling.kernel), "Add kernel frames"},
+
+    {"blocking", 0, FOR_DUMP, NULL, &switch_value, FIELD(blocking),
+     "Stop each running thread with ptrace while it is read"},
     {"sampler", 0, TARGETED, "KIND", &sampler_value, FIELD(sampling.choice),
      "How to take samples; auto falls back from bpf to poll"},
     {"nonblocking", 0, TARGETED, NULL, &switch_value, FIELD(nonblocking),

@@ -61,6 +61,10 @@ struct options {
     bool json;
     bool source; /* embed source files in html */
 
+    const char *core;
+    int locals; /* how often -l was given */
+    bool group;
+
     struct selection selection;
     struct store_options store;
     struct diff_options diff;

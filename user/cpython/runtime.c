@@ -163,6 +163,14 @@ static enum py_search search(struct py_runtime *runtime, struct space *space,
     return describe(runtime, &image, forced, err) ? PY_FOUND : PY_UNSUPPORTED;
 }
 
+static enum py_search unreadable(struct error *err)
+{
+    if (err->code == EPERM || err->code == EACCES)
+        error_remedy(err, "run as root, or with CAP_SYS_PTRACE; 'pybpf doctor' says more");
+    /* The loader may not have mapped all of libpython yet. */
+    return err->code == EFAULT ? PY_ABSENT : PY_UNREADABLE;
+}
+
 enum py_search py_runtime_find(struct py_runtime *runtime, struct space *space,
                                struct binary_cache *binaries, const struct py_version *forced,
                                struct error *err)
@@ -171,18 +179,15 @@ enum py_search py_runtime_find(struct py_runtime *runtime, struct space *space,
     if (forced && forced->major)
         runtime->version = *forced;
     if (!space->refresh(space, err))
-        return PY_UNREADABLE;
+        return unreadable(err);
     enum py_search result = search(runtime, space, binaries, err);
-    uint64_t first;
     if (result != PY_FOUND) {
         error_prefix(err, "process %d", space->pid);
-    } else if (!memory_read(space->memory, runtime->roots.interpreters, &first, sizeof(first))) {
-        int cause = errno;
-        error_set_errno(err, cause, "cannot read the memory of process %d", space->pid);
-        if (cause == EPERM)
-            error_remedy(err, "run as root, or with CAP_SYS_PTRACE; `pybpf doctor` says more");
-        /* The loader may not have mapped all of libpython yet. */
-        return cause == EFAULT ? PY_ABSENT : PY_UNREADABLE;
+        return result;
     }
-    return result;
+    uint64_t first;
+    if (memory_read(space->memory, runtime->roots.interpreters, &first, sizeof(first)))
+        return PY_FOUND;
+    error_set_errno(err, errno, "cannot read the memory of process %d", space->pid);
+    return unreadable(err);
 }

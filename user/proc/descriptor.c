@@ -15,8 +15,15 @@
 #define SOCKET_PREFIX "socket:["
 #define COLUMNS_MAX 10
 
-enum inet_column { INET_LOCAL = 1, INET_REMOTE = 2, INET_INODE = 9 };
-enum unix_column { UNIX_INODE = 6, UNIX_PATH = 7 };
+enum inet_column {
+    INET_LOCAL = 1,
+    INET_REMOTE = 2,
+    INET_INODE = 9
+};
+enum unix_column {
+    UNIX_INODE = 6,
+    UNIX_PATH = 7
+};
 
 static const struct table {
     const char *file;

@@ -179,10 +179,12 @@ static bool catch_runners(struct catcher *catcher, size_t processes, struct erro
     enum sampler_choice choice = catcher->renderer->request->sampling->choice;
     if (choice == SAMPLER_PTRACE)
         catch_by_stopping(catcher);
-    if (choice == SAMPLER_PTRACE || choice == SAMPLER_POLL || catch_by_ticks(catcher, processes, err))
+    if (choice == SAMPLER_PTRACE || choice == SAMPLER_POLL ||
+        catch_by_ticks(catcher, processes, err))
         return true;
     if (choice == SAMPLER_AUTO)
-        log_warning("%s; running threads are polled, which is weaker: --blocking is exact", err->cause);
+        log_warning("%s; running threads are polled, which is weaker: --blocking is exact",
+                    err->cause);
     return choice == SAMPLER_AUTO;
 }
 

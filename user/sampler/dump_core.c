@@ -40,7 +40,8 @@ static void render_threads(struct renderer *renderer, struct dump_source *source
         /* There will be no other snapshot, so this one gets the benefit of the doubt. */
         snapshot->flags |= SNAPSHOT_IN_SYSCALL;
         if (!renderer_render(renderer, source, i, snapshot))
-            dump_source_threads(source, renderer)[i].caveat = "its frames are unreadable or corrupt";
+            dump_source_threads(source, renderer)[i].caveat =
+                "its frames are unreadable or corrupt";
     }
 }
 

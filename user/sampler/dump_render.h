@@ -22,7 +22,8 @@ struct renderer {
     struct py_stack *stack;
 };
 
-void renderer_init(struct renderer *renderer, struct dump *dump, const struct dump_request *request);
+void renderer_init(struct renderer *renderer, struct dump *dump,
+                   const struct dump_request *request);
 void renderer_deinit(struct renderer *renderer);
 /* What snapshots must hold for the request: enum copy_flags. */
 uint32_t renderer_copy_flags(const struct renderer *renderer);

@@ -93,15 +93,20 @@ struct wait wait_classify(const struct system_call *call, const struct py_gil_ra
     return wait;
 }
 
-struct wait_label wait_label(const struct wait *wait)
+const char *wait_kind_name(enum wait_kind kind)
 {
     static const char *const names[] = {
         [WAIT_GIL] = "gil wait", [WAIT_LOCK] = "lock",     [WAIT_SLEEP] = "sleep",
         [WAIT_IO] = "io",        [WAIT_OTHER] = "blocked",
     };
+    return names[kind];
+}
+
+struct wait_label wait_label(const struct wait *wait)
+{
     bool names_call = wait->kind >= WAIT_IO && *wait->call;
     struct wait_label label;
-    snprintf(label.text, sizeof(label.text), "[%s%s%s]", names[wait->kind], names_call ? ": " : "",
-             names_call ? wait->call : "");
+    snprintf(label.text, sizeof(label.text), "[%s%s%s]", wait_kind_name(wait->kind),
+             names_call ? ": " : "", names_call ? wait->call : "");
     return label;
 }

@@ -21,6 +21,8 @@ struct wait {
 /* `gils` is the array from py_gil_ranges. */
 struct wait wait_classify(const struct system_call *call, const struct py_gil_range *gils);
 
+const char *wait_kind_name(enum wait_kind kind);
+
 struct wait_label {
     char text[48];
 };
