@@ -23,6 +23,7 @@ struct quarry {
     struct dump_source *source;
     size_t thread;
     struct py_subject subject;
+    struct thread_counts before; /* the present round of reading sleepers */
     bool settled;
     bool elusive; /* only reading it as it runs is left */
 };
@@ -30,6 +31,7 @@ struct quarry {
 struct catcher {
     struct renderer *renderer;
     struct reader *reader;
+    struct page_cache *pages;
     struct quarry *quarries; /* array */
 };
 
@@ -72,16 +74,28 @@ static void settle(struct catcher *catcher, struct quarry *quarry, enum capture_
     }
 }
 
+/* The threads of a process mostly run the same code, so they share the pages that one round reads.
+ * Those are as good as its own to a thread that has not run since before the round. */
 static void read_sleepers(struct catcher *catcher)
 {
     array_each(quarry, catcher->quarries) {
+        if (is_open(quarry))
+            thread_read_counts(quarry->subject.pid, quarry->subject.tid, NULL, &quarry->before);
+    }
+    const struct dump_source *cached = NULL;
+    struct memory *pages = NULL;
+    array_each(quarry, catcher->quarries) {
         if (!is_open(quarry))
             continue;
+        if (cached != quarry->source)
+            pages = page_cache_reset(catcher->pages, quarry->source->space->memory);
+        cached = quarry->source;
         struct thread_counts counts;
         struct snapshot *snapshot = NULL;
-        enum capture_result result = reader_take_blocked(
-            catcher->reader, &quarry->subject, quarry->source->space->memory, &counts, &snapshot);
-        settle(catcher, quarry, result, snapshot);
+        enum capture_result result =
+            reader_take_blocked(catcher->reader, &quarry->subject, pages, &counts, &snapshot);
+        if (result != CAPTURE_TAKEN || thread_counts_equal(&counts, &quarry->before))
+            settle(catcher, quarry, result, snapshot);
     }
 }
 
@@ -203,8 +217,9 @@ static struct quarry *list_quarries(const struct renderer *renderer, struct dump
 bool dump_catch_threads(struct renderer *renderer, struct dump_source **sources, struct error *err)
 {
     AUTO(reader_destroyp) struct reader *reader = reader_create();
+    AUTO(page_cache_destroyp) struct page_cache *pages = page_cache_create();
     AUTO_ARRAY struct quarry *quarries = list_quarries(renderer, sources);
-    struct catcher catcher = {renderer, reader, quarries};
+    struct catcher catcher = {renderer, reader, pages, quarries};
     for (int i = 0; i < SLEEP_ATTEMPTS && any_open(&catcher); i++) {
         if (i > 0)
             pause_briefly();

@@ -39,20 +39,30 @@ uint32_t renderer_copy_flags(const struct renderer *renderer)
            (request->value_budget ? COPY_LOCALS : 0);
 }
 
-/* A core may come from another machine, whose packages cannot be looked for. */
-static struct dump_frame named_frame(struct renderer *renderer, const struct dump_source *source,
+/* `path` is the dump's own. A core may come from another machine, whose packages are not here. */
+static const char *shorten(struct renderer *renderer, struct dump_source *source, const char *path)
+{
+    if (renderer->dump->core || renderer->request->sampling->naming.full_filenames)
+        return path;
+    const char *shortened = map_get_pointer(&source->short_paths, (uintptr_t)path);
+    if (!shortened) {
+        shortened = short_path(renderer->paths, source->space->pid, path);
+        map_put_pointer(&source->short_paths, (uintptr_t)path, shortened);
+    }
+    return shortened;
+}
+
+static struct dump_frame named_frame(struct renderer *renderer, struct dump_source *source,
                                      const char *name, const char *path)
 {
     struct dump *dump = renderer->dump;
-    bool shorten = !dump->core && !renderer->request->sampling->naming.full_filenames;
     struct dump_frame frame = {.name = dump_keep(dump, name), .filename = dump_keep(dump, path)};
     frame.qualname = frame.name;
-    frame.short_filename =
-        shorten ? short_path(renderer->paths, source->space->pid, frame.filename) : frame.filename;
+    frame.short_filename = shorten(renderer, source, frame.filename);
     return frame;
 }
 
-static struct dump_frame python_frame(struct renderer *renderer, const struct dump_source *source,
+static struct dump_frame python_frame(struct renderer *renderer, struct dump_source *source,
                                       const struct py_frame *python, struct memory *memory)
 {
     const struct py_code *code = python->code;
@@ -73,7 +83,7 @@ static struct dump_frame python_frame(struct renderer *renderer, const struct du
     return frame;
 }
 
-static struct dump_frame native_frame(struct renderer *renderer, const struct dump_source *source,
+static struct dump_frame native_frame(struct renderer *renderer, struct dump_source *source,
                                       const struct merged_frame *merged)
 {
     static const struct place gap = {.name = NATIVE_GAP_NAME, .file = "", .binary = ""};

@@ -35,6 +35,7 @@ struct dump_source {
     struct py_runtime runtime;
     struct py_thread *states; /* array, in step with the process's threads */
     struct py_gil_range *gils;
+    struct map short_paths;
     struct code_map *code;           /* only for native frames */
     struct descriptors *descriptors; /* NULL for a core */
 };

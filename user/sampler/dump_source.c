@@ -39,6 +39,7 @@ void dump_source_deinit(struct dump_source *source)
 {
     array_free(source->states);
     array_free(source->gils);
+    map_free(&source->short_paths);
     code_map_destroy(source->code);
     descriptors_destroy(source->descriptors);
 }
