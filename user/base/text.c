@@ -87,8 +87,12 @@ static size_t spell(uint32_t character, char out[LONGEST_ESCAPE + 1])
 void text_put_printable(const char *text, FILE *out)
 {
     char spelled[LONGEST_ESCAPE + 1];
-    for (const char *end = text + strlen(text); text < end;)
-        fwrite(spelled, 1, spell(utf8_next(&text, end), spelled), out);
+    for (const char *end = text + strlen(text); text < end;) {
+        if (*text >= ' ' && *text <= '~')
+            putc_unlocked(*text++, out);
+        else
+            fwrite(spelled, 1, spell(utf8_next(&text, end), spelled), out);
+    }
 }
 
 char *text_printable(const char *text)

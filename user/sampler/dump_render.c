@@ -23,6 +23,8 @@ void renderer_init(struct renderer *renderer, struct dump *dump, const struct du
 
 void renderer_deinit(struct renderer *renderer)
 {
+    array_free(renderer->names);
+    map_free(&renderer->name_indexes);
     free(renderer->stack);
     page_cache_destroy(renderer->pages);
     native_frames_destroy(renderer->native);
@@ -62,19 +64,34 @@ static struct dump_frame named_frame(struct renderer *renderer, struct dump_sour
     return frame;
 }
 
+/* The names alone, made once for each code object. */
+static struct dump_frame frame_of_code(struct renderer *renderer, struct dump_source *source,
+                                       const struct py_frame *python)
+{
+    if (!python->code)
+        return named_frame(renderer, source, UNKNOWN_NAME, "");
+    const uint64_t *known = map_find(&renderer->name_indexes, python->identity);
+    if (known)
+        return renderer->names[*known];
+    struct dump_frame frame =
+        named_frame(renderer, source, python->code->name, python->code->filename);
+    frame.qualname = dump_keep(renderer->dump, python->code->qualname);
+    map_put(&renderer->name_indexes, python->identity, array_length(renderer->names));
+    array_push(renderer->names, frame);
+    return frame;
+}
+
 static struct dump_frame python_frame(struct renderer *renderer, struct dump_source *source,
                                       const struct py_frame *python, struct memory *memory)
 {
     const struct py_code *code = python->code;
     const struct py_version *version = &source->runtime.version;
-    struct dump_frame frame =
-        named_frame(renderer, source, code ? code->name : UNKNOWN_NAME, code ? code->filename : "");
+    struct dump_frame frame = frame_of_code(renderer, source, python);
     bool is_outermost = python == &renderer->stack->frames[renderer->stack->depth - 1];
     frame.is_entry = python->is_entry && !py_since(version, 12);
     frame.is_shim_entry = is_outermost || (python->is_entry && py_since(version, 12));
     if (!code)
         return frame;
-    frame.qualname = dump_keep(renderer->dump, code->qualname);
     frame.line = py_code_line(code, version, python->copy->position);
     if (renderer->request->value_budget) {
         frame.locals = py_locals_read(&source->runtime, memory, python->copy->address,
@@ -109,6 +126,7 @@ static struct dump_frame *render_frames(struct renderer *renderer, struct dump_s
     const struct py_frame *python = renderer->stack->frames;
     const struct py_frame *end = python + renderer->stack->depth;
     struct dump_frame *frames = NULL;
+    array_reserve(frames, array_length(merged));
     array_each(item, merged) {
         if (item->kind != MERGED_PYTHON)
             array_push(frames, native_frame(renderer, source, item));
@@ -187,6 +205,8 @@ static void drop_blank_states(struct dump_process *process)
     array_each(thread, process->threads) {
         if (!is_blank(thread) || (thread->tid && !map_find(&shown, thread->tid)))
             process->threads[kept++] = *thread;
+        else
+            dump_frames_free(&thread->frames);
     }
     array_resize(process->threads, kept);
 }

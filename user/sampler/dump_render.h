@@ -20,6 +20,8 @@ struct renderer {
     struct native_frames *native;
     struct page_cache *pages;
     struct py_stack *stack;
+    struct dump_frame *names; /* array */
+    struct map name_indexes;  /* by the identity of a code object */
 };
 
 void renderer_init(struct renderer *renderer, struct dump *dump,
