@@ -54,7 +54,8 @@ void live_memory_init(struct live_memory *live, pid_t pid)
 struct cache_slot {
     uint64_t page;
     uint64_t generation;
-    char *bytes; /* allocated at first use */
+    bool readable;
+    char *bytes;
 };
 
 /* Direct-mapped: a collision costs one more read. */
@@ -63,19 +64,31 @@ struct page_cache {
     struct memory *source;
     uint64_t generation;
     struct cache_slot slots[CACHE_SLOTS];
+    /* Handed out anew in each generation, so that short walks keep to the same few. */
+    char *buffers[CACHE_SLOTS];
+    size_t buffers_used;
 };
+
+static char *take_buffer(struct page_cache *cache)
+{
+    char **buffer = &cache->buffers[cache->buffers_used++];
+    if (!*buffer)
+        *buffer = xrealloc(NULL, CACHE_PAGE_SIZE);
+    return *buffer;
+}
 
 static const char *cached_page(struct page_cache *cache, uint64_t page)
 {
     struct cache_slot *slot = &cache->slots[(page ^ (page / CACHE_SLOTS)) % CACHE_SLOTS];
-    if (slot->generation == cache->generation && slot->page == page)
+    if (slot->generation != cache->generation)
+        slot->bytes = take_buffer(cache);
+    else if (slot->page == page && slot->readable)
         return slot->bytes;
-    if (!slot->bytes)
-        slot->bytes = xrealloc(NULL, CACHE_PAGE_SIZE);
-    bool read = memory_read(cache->source, page * CACHE_PAGE_SIZE, slot->bytes, CACHE_PAGE_SIZE);
+    slot->readable =
+        memory_read(cache->source, page * CACHE_PAGE_SIZE, slot->bytes, CACHE_PAGE_SIZE);
     slot->page = page;
-    slot->generation = read ? cache->generation : 0;
-    return read ? slot->bytes : NULL;
+    slot->generation = cache->generation;
+    return slot->readable ? slot->bytes : NULL;
 }
 
 static bool cached_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -106,7 +119,7 @@ struct page_cache *page_cache_create(void)
 void page_cache_destroy(struct page_cache *cache)
 {
     for (size_t i = 0; cache && i < CACHE_SLOTS; i++)
-        free(cache->slots[i].bytes);
+        free(cache->buffers[i]);
     free(cache);
 }
 
@@ -114,5 +127,6 @@ struct memory *page_cache_reset(struct page_cache *cache, struct memory *source)
 {
     cache->source = source;
     cache->generation++;
+    cache->buffers_used = 0;
     return &cache->memory;
 }
