@@ -19,14 +19,6 @@
 const volatile struct capture_settings settings = {};
 const volatile bool has_task_pt_regs = false;
 
-/* What the last search for a thread's state found. It is checked before every use, so threads may
- * share a slot and nothing needs removing. */
-struct state_hint {
-    __u64 ident;
-    __u64 state;
-    __u64 searched;
-};
-
 /* Each CPU's own. A tick and a context switch both run with interrupts off, so they never nest. */
 struct workspace {
     __u64 credit; /* how much time may be taken from targets now */

@@ -71,6 +71,14 @@ struct thread_clock {
 };
 _Static_assert(sizeof(struct thread_clock) == 64, "shared with BPF");
 
+/* What the last search for a thread's state found. It is checked before every use, so threads may
+ * share a slot and nothing needs removing. */
+struct state_hint {
+    __u64 ident;
+    __u64 state;
+    __u64 searched;
+};
+
 /* Counted in BPF. */
 struct capture_counters {
     __u64 overrun;     /* ticks dropped for want of room in the ring, or of time */
