@@ -107,10 +107,11 @@ struct frame_copy {
 _Static_assert(sizeof(struct frame_copy) == 32, "shared with BPF");
 
 enum range_kind {
-    RANGE_OBJECTS,   /* code objects, their names and lines; variable slots */
-    RANGE_STACK,     /* the user stack, from just below the stack pointer */
-    RANGE_REGISTERS, /* a struct user_registers; no address */
-    RANGE_KERNEL,    /* return addresses in the kernel, innermost first; no address */
+    RANGE_OBJECTS,     /* code objects, their names and lines; variable slots */
+    RANGE_STACK,       /* the user stack, from just below the stack pointer */
+    RANGE_REGISTERS,   /* a struct user_registers; no address */
+    RANGE_KERNEL,      /* return addresses in the kernel, innermost first; no address */
+    RANGE_KERNEL_TEXT, /* the same by name, as /proc/PID/stack has it, with a NUL */
 };
 
 struct copied_range {

@@ -25,6 +25,19 @@ struct process *mixed_start(const struct python *python, const char *scenario)
     return START_TARGET(python, "native/mixed.py", scratch_folder(), scenario);
 }
 
+struct process *mixed_start_stripped(const char *version, const char *option, const char *scenario)
+{
+    struct python copy = *python_require(version);
+    extension_build(&copy, target_path("native/hops.c"), "hops");
+    const char *home =
+        RUN(copy.path, "-c", "import sys; print('PYTHONHOME=' + sys.prefix, end='')")->out;
+    assert_status(RUN("strip", option, "-o", scratch_path("python"), copy.path), 0);
+    copy.path = scratch_path("python");
+    struct process_options options = {.environment = ARGS(home)};
+    return python_start_target(&copy, ARGS("native/mixed.py", scratch_folder(), scenario),
+                               &options);
+}
+
 int line_with(const char *target, const char *text)
 {
     char *source = file_read(target_path(target), NULL);

@@ -11,6 +11,8 @@
 const char *extension_build(const struct python *python, const char *source, const char *name);
 /* Builds the hops extension if it is not there yet, and starts a scenario of mixed.py. */
 struct process *mixed_start(const struct python *python, const char *scenario);
+/* The same on a copy of an interpreter, which `strip` has been run on with `option`. */
+struct process *mixed_start_stripped(const char *version, const char *option, const char *scenario);
 
 /* The number of the line in a target's source that holds `text`. */
 int line_with(const char *target, const char *text);

@@ -4,8 +4,10 @@
 
 #include "base/alloc.h"
 #include "proc/copied.h"
+#include "proc/procfs.h"
 
 #define ACTIVE_READS 8
+#define KERNEL_STACK_TEXT_MAX 8192
 
 struct reader {
     struct py_walker *walkers[2];
@@ -29,6 +31,15 @@ void reader_destroy(struct reader *reader)
     free(reader);
 }
 
+/* Only root may read it. That of a thread which we have stopped would show just that. */
+static void add_kernel_stack(struct py_walker *walker, pid_t tid)
+{
+    size_t size;
+    AUTO_FREE char *text = procfs_read(tid, "stack", KERNEL_STACK_TEXT_MAX, &size);
+    if (text && !strstr(text, " ptrace_stop"))
+        py_walker_add_range(walker, RANGE_KERNEL_TEXT, text, size + 1);
+}
+
 struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_subject *subject,
                                        struct memory *live, const struct blocked_thread *blocked)
 {
@@ -40,6 +51,8 @@ struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_su
         snapshot->call = blocked->call;
         snapshot->flags |= SNAPSHOT_IN_SYSCALL;
     }
+    if (blocked && subject->copy & COPY_KERNEL)
+        add_kernel_stack(reader->walkers[0], subject->tid);
     return snapshot;
 }
 

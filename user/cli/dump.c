@@ -35,7 +35,8 @@ static bool settle_options(struct options *options, struct error *err)
     }
     if (options->blocking)
         options->sampling.choice = SAMPLER_PTRACE;
-    options->sampling.native |= options->sampling.native_all;
+    options->sampling.native |=
+        options->sampling.native_all || options->sampling.keep_cpython_evals;
     return true;
 }
 

@@ -63,7 +63,7 @@ static const struct option_spec table[] = {
     {"native-all", 0, FOR_DUMP, NULL, &switch_value, FIELD(sampling.native_all),
      "As --native, and add threads that run no Python"},
     {"keep-cpython-evals", 0, FOR_DUMP, NULL, &switch_value, FIELD(sampling.keep_cpython_evals),
-     "With --native, keep the interpreter's own C frames"},
+     "As --native, and keep the interpreter's own C frames"},
     {"kernel", 0, FOR_DUMP, NULL, &switch_value, FIELD(sampling.kernel), "Add kernel frames"},
 
     {"blocking", 0, FOR_DUMP, NULL, &switch_value, FIELD(blocking),

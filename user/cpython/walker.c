@@ -1,5 +1,7 @@
 #include "cpython/walker.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "walk_ranges.h"
@@ -56,13 +58,20 @@ static uint64_t load_state(struct walk *walk, const struct py_subject *subject)
     return subject->state;
 }
 
-static void copy_native_state(struct walk *walk, const struct user_registers *registers)
+void py_walker_add_range(struct py_walker *walker, enum range_kind kind, const void *bytes,
+                         size_t size)
 {
-    struct copied_range *range = walk_open_range(walk, RANGE_REGISTERS, 0, sizeof(*registers));
+    struct copied_range *range = walk_open_range(&walker->walk, kind, 0, size);
     if (!range)
         return;
-    *(struct user_registers *)(range + 1) = *registers;
-    walk_close_range(walk, range, sizeof(*registers));
+    memcpy(range + 1, bytes, size);
+    walk_close_range(&walker->walk, range, size);
+}
+
+static void copy_native_state(struct py_walker *walker, const struct user_registers *registers)
+{
+    struct walk *walk = &walker->walk;
+    py_walker_add_range(walker, RANGE_REGISTERS, registers, sizeof(*registers));
     walk_stack_begin(walk, registers->value[REGISTER_SP], walk->snapshot.ident);
     while (walk_stack_step(walk))
         continue;
@@ -92,7 +101,7 @@ struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subjec
             continue;
     }
     if (subject->copy & COPY_NATIVE && registers && registers->known)
-        copy_native_state(walk, registers);
+        copy_native_state(walker, registers);
     if (subject->copy & COPY_LOCALS)
         copy_locals(walk);
     return &walk->snapshot;

@@ -27,6 +27,9 @@ struct py_subject {
  * is SNAPSHOT_BROKEN too when that is for want of readable memory. `registers` may be NULL. */
 struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subject *subject,
                                 struct memory *memory, const struct user_registers *registers);
+/* Adds a range that has no address to the last snapshot, if there is room. */
+void py_walker_add_range(struct py_walker *walker, enum range_kind kind, const void *bytes,
+                         size_t size);
 
 /* The identity that a snapshot taken now would give the code object at `address`; 0 for none. */
 uint64_t py_walker_identify(struct py_walker *walker, const struct py_runtime *runtime,

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/cursor.h"
+#include "base/hash.h"
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -22,32 +23,10 @@ struct kernel_symbols {
     char *lines;          /* array: "NAME" or "NAME\t[MODULE]", each with a NUL */
     struct range *ranges; /* the value is an offset into `lines` */
     struct map by_address;
-    struct map by_line; /* owns the places */
+    struct map by_text; /* owns the places */
     struct interner strings;
     struct place unknown;
 };
-
-struct kernel_symbols *kernel_symbols_create(void)
-{
-    struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
-    symbols->unknown = (struct place){
-        .name = "[kernel]", .file = "", .binary = KERNEL_BINARY, .build_id = symbols->build_id};
-    return symbols;
-}
-
-void kernel_symbols_destroy(struct kernel_symbols *symbols)
-{
-    if (!symbols)
-        return;
-    for (size_t i = 0; i < map_length(&symbols->by_line); i++)
-        free(map_pointer_at(&symbols->by_line, i));
-    map_free(&symbols->by_line);
-    map_free(&symbols->by_address);
-    interner_free(&symbols->strings);
-    array_free(symbols->lines);
-    array_free(symbols->ranges);
-    free(symbols);
-}
 
 static void read_build_id(struct kernel_symbols *symbols)
 {
@@ -64,6 +43,29 @@ static void read_build_id(struct kernel_symbols *symbols)
             memcmp(name, ELF_NOTE_GNU, name_size) == 0)
             build_id_to_hex(value, value_size, symbols->build_id);
     }
+}
+
+struct kernel_symbols *kernel_symbols_create(void)
+{
+    struct kernel_symbols *symbols = xcalloc(1, sizeof(*symbols));
+    symbols->unknown = (struct place){
+        .name = "[kernel]", .file = "", .binary = KERNEL_BINARY, .build_id = symbols->build_id};
+    read_build_id(symbols);
+    return symbols;
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    for (size_t i = 0; i < map_length(&symbols->by_text); i++)
+        free(map_pointer_at(&symbols->by_text, i));
+    map_free(&symbols->by_text);
+    map_free(&symbols->by_address);
+    interner_free(&symbols->strings);
+    array_free(symbols->lines);
+    array_free(symbols->ranges);
+    free(symbols);
 }
 
 /* ADDRESS TYPE NAME */
@@ -86,7 +88,6 @@ static void add_symbol(struct kernel_symbols *symbols, const char *line)
 static void load(struct kernel_symbols *symbols)
 {
     symbols->loaded = true;
-    read_build_id(symbols);
     AUTO_FCLOSE FILE *file = fopen("/proc/kallsyms", "re");
     char line[KIB];
     while (file && fgets(line, sizeof(line), file))
@@ -94,28 +95,31 @@ static void load(struct kernel_symbols *symbols)
     ranges_sort(symbols->ranges);
 }
 
-static const char *keep(struct kernel_symbols *symbols, const char *text)
+static const char *keep(struct kernel_symbols *symbols, const char *text, size_t length)
 {
-    uint32_t id = interner_add(&symbols->strings, text, strlen(text));
-    return interner_get(&symbols->strings, id).data;
+    return interner_get(&symbols->strings, interner_add(&symbols->strings, text, length)).data;
 }
 
-static struct place *place_for_line(struct kernel_symbols *symbols, uint64_t offset)
+/* `text` is a symbol, then anything, then "[MODULE]" if it is in one. */
+static struct place *place_for(struct kernel_symbols *symbols, const char *text)
 {
-    struct place *place = map_get_pointer(&symbols->by_line, offset);
+    size_t length = strcspn(text, "\n");
+    uint64_t key = hash_bytes(text, length);
+    struct place *place = map_get_pointer(&symbols->by_text, key);
     if (place)
         return place;
     place = xmemdup(&symbols->unknown, sizeof(*place));
     place->memo.generation = 0;
-    char *module = symbols->lines + offset;
+    AUTO_FREE char *symbol = xasprintf("%.*s", (int)strcspn(text, "+\t \n"), text);
     char name[FUNCTION_NAME_MAX];
-    demangle(strsep(&module, "\t"), name);
-    place->name = keep(symbols, name);
+    demangle(symbol, name);
+    place->name = keep(symbols, name, strlen(name));
+    const char *module = memchr(text, '[', length);
     if (module) {
-        place->binary = keep(symbols, module);
+        place->binary = keep(symbols, module, text + length - module);
         place->build_id = "";
     }
-    map_put_pointer(&symbols->by_line, offset, place);
+    map_put_pointer(&symbols->by_text, key, place);
     return place;
 }
 
@@ -127,7 +131,16 @@ struct place *kernel_place(struct kernel_symbols *symbols, uint64_t address)
     if (!symbols->loaded)
         load(symbols);
     const struct range *range = ranges_find(symbols->ranges, address);
-    place = range ? place_for_line(symbols, range->value) : &symbols->unknown;
+    place = range ? place_for(symbols, symbols->lines + range->value) : &symbols->unknown;
     map_put_pointer(&symbols->by_address, address, place);
     return place;
+}
+
+/* [<0>] NAME+0xOFFSET/0xSIZE [MODULE] */
+struct place *kernel_place_of_line(struct kernel_symbols *symbols, const char *line)
+{
+    const char *text = line + strcspn(line, " \n");
+    if (*text != ' ' || text_starts_with(text, " 0x"))
+        return &symbols->unknown;
+    return place_for(symbols, text + 1);
 }

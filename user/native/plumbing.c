@@ -30,9 +30,12 @@ static const char *const interpreter_internals[] = {
     "call_method", "call_maybe", "call_unbound*", "call_attribute", "callmethod", "object_vacall",
     "PyMethodDef_Raw*", "partial_call", "property_descr_[gs]et", "Py_CheckFunctionResult",
     "Py_*Call*_StackRef*",
+    /* Operators and attributes, which only pick the type's own function */
+    "PyObject_[GS]etAttr*", "PyObject_Generic[GS]etAttr*", "PyObject_[GS]etItem",
+    "PyObject_RichCompare*", "do_richcompare", "binary_op1", "binary_iop1",
     /* Generators and coroutines */
     "gen_send*", "gen_iternext", "gen_throw", "PyGen_*[sS]end", "PyIter_Send", "PyIter_Next",
-    "async_gen_asend_*", "coro_wrapper_*", "context_run",
+    "async_gen_asend_*", "coro_wrapper_*", "context_run", "PyForIter_*",
     /* Starting programs, modules and threads */
     "start", "main", "Py_Main", "Py_BytesMain", "Py_UnixMain", "Py_RunMain", "pymain_*", "PyRun_*",
     "pyrun_*", "run_mod", "run_eval_code_obj", "PyImport_ImportModuleLevel*", "import_name",

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/util.h"
 #include "native/kernel.h"
+#include "proc/copied.h"
 #include "proc/short_path.h"
 #include "sampler/python_runs.h"
 
@@ -20,16 +21,10 @@ struct native_frames {
     uint32_t generation; /* tells the ids that places remember from those of earlier profiles */
 };
 
-struct range_view {
-    uint64_t address;
-    size_t size;
-    const char *bytes;
-};
-
 /* Only the copy: the live stack has moved on. */
 struct stack_copy {
     struct memory memory;
-    struct range_view range;
+    const struct copied_range *range;
 };
 
 struct native_frames *native_frames_create(const struct sampler_options *options)
@@ -51,50 +46,54 @@ void native_frames_destroy(struct native_frames *frames)
     free(frames);
 }
 
-/* Empty when the snapshot has none of that kind. */
-static struct range_view find_range(const struct snapshot *snapshot, enum range_kind kind)
-{
-    size_t at = sizeof(*snapshot) + snapshot->frame_count * sizeof(struct frame_copy);
-    while (at + sizeof(struct copied_range) <= snapshot->size) {
-        const struct copied_range *range = (const void *)((const char *)snapshot + at);
-        at += sizeof(*range) + roundup((size_t)range->size, sizeof(uint64_t));
-        if (range->kind == kind && at <= snapshot->size)
-            return (struct range_view){range->address, range->size, (const char *)(range + 1)};
-    }
-    return (struct range_view){0};
-}
-
 static bool read_stack_copy(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
-    const struct range_view *range = &CONTAINER_OF(memory, struct stack_copy, memory)->range;
+    const struct copied_range *range = CONTAINER_OF(memory, struct stack_copy, memory)->range;
     uint64_t offset = address - range->address;
     if (offset >= range->size || size > range->size - offset) {
         errno = EFAULT;
         return false;
     }
-    memcpy(buffer, range->bytes + offset, size);
+    memcpy(buffer, (const char *)range_bytes(range) + offset, size);
     return true;
 }
 
+static const struct copied_range *range_or_empty(const struct snapshot *snapshot,
+                                                 enum range_kind kind)
+{
+    static const struct copied_range empty;
+    const struct copied_range *range = snapshot_range(snapshot, kind);
+    return range ? range : &empty;
+}
+
+static void add_kernel_frame(struct native_frames *frames, struct place *place)
+{
+    array_push(frames->merged, (struct merged_frame){MERGED_KERNEL, 0, place});
+}
+
+/* A tick gives addresses, and a sleeping thread gives names. */
 static void add_kernel_frames(struct native_frames *frames, const struct snapshot *snapshot)
 {
-    struct range_view range = find_range(snapshot, RANGE_KERNEL);
-    const uint64_t *addresses = (const uint64_t *)range.bytes;
-    for (size_t i = 0; i < range.size / sizeof(*addresses); i++) {
-        /* All but the first are return addresses, which may be past the end of their function. */
-        struct place *place = kernel_place(frames->kernel, addresses[i] - (i > 0));
-        array_push(frames->merged, (struct merged_frame){MERGED_KERNEL, 0, place});
-    }
+    const struct copied_range *range = range_or_empty(snapshot, RANGE_KERNEL);
+    const uint64_t *addresses = range_bytes(range);
+    /* All but the first are return addresses, which may be past the end of their function. */
+    for (size_t i = 0; i < range->size / sizeof(*addresses); i++)
+        add_kernel_frame(frames, kernel_place(frames->kernel, addresses[i] - (i > 0)));
+
+    range = snapshot_range(snapshot, RANGE_KERNEL_TEXT);
+    const char *line = range ? range_bytes(range) : "";
+    for (const char *end; (end = strchr(line, '\n')); line = end + 1)
+        add_kernel_frame(frames, kernel_place_of_line(frames->kernel, line));
 }
 
 static void add_user_frames(struct native_frames *frames, struct code_map *code,
                             const struct snapshot *snapshot, const struct python_chain *chain)
 {
     static const struct user_registers unknown;
-    struct range_view range = find_range(snapshot, RANGE_REGISTERS);
+    const struct copied_range *range = range_or_empty(snapshot, RANGE_REGISTERS);
     const struct user_registers *registers =
-        range.size == sizeof(unknown) ? (const void *)range.bytes : &unknown;
-    struct stack_copy stack = {{read_stack_copy}, find_range(snapshot, RANGE_STACK)};
+        range->size == sizeof(unknown) ? range_bytes(range) : &unknown;
+    struct stack_copy stack = {{read_stack_copy}, range_or_empty(snapshot, RANGE_STACK)};
     native_unwind(&frames->stack, code, registers, &stack.memory, snapshot->time);
     python_runs_find(&frames->runs, snapshot, chain, &stack.memory);
     native_merge(&frames->merged, &frames->stack, &frames->runs, code_map_space(code),
