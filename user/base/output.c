@@ -25,6 +25,8 @@ struct output {
     int fd;      /* what `stream` writes to: the draft, or the destination if that is a stream */
     int failure; /* the errno of the first failed write */
     bool is_stream;
+    bool is_new;
+    uid_t opener;
     int folder;
     char *name; /* in `folder` */
     int pinned; /* an existing file that may be written but not replaced, or -1 */
@@ -202,6 +204,7 @@ static bool open_special(struct output *output, const struct stat *seen, struct 
 
 static bool open_new(struct output *output, mode_t mode, struct error *err)
 {
+    output->is_new = true;
     output->fd = open_nameless(output->folder, mode);
     return output->fd >= 0 || fail(output, errno, err);
 }
@@ -293,6 +296,7 @@ struct output *output_open(const char *path, mode_t mode, struct error *err)
     output->path = xstrdup(text_equal(path, "-") ? "standard output" : path);
     output->fd = output->pinned = -1;
     output->folder = AT_FDCWD;
+    output->opener = acting_user();
     survive_file_size_limit();
     if (!open_path(output, path, mode, err) || !attach_stream(output, err))
         return NULL;
@@ -307,6 +311,16 @@ FILE *output_stream(struct output *output)
 bool output_is_stream(const struct output *output)
 {
     return output->is_stream;
+}
+
+uid_t output_opener(const struct output *output)
+{
+    return output->opener;
+}
+
+void output_give_new_file(struct output *output, uid_t uid, gid_t gid)
+{
+    UNUSED int given = output->is_new ? fchown(output->fd, uid, gid) : 0;
 }
 
 /* This and the next few give 0 or an errno value. */

@@ -18,6 +18,10 @@ struct output *output_open(const char *path, mode_t mode, struct error *err);
 FILE *output_stream(struct output *output);
 /* Whether `output` is standard output, a device or a pipe. */
 bool output_is_stream(const struct output *output);
+/* The user whose rights it was opened with, and must be committed with. */
+uid_t output_opener(const struct output *output);
+/* Chooses the owner of a file that does not exist yet. */
+void output_give_new_file(struct output *output, uid_t uid, gid_t gid);
 /* Reports any failed write, and otherwise puts the file in place. */
 bool output_commit(struct output *output, struct error *err);
 /* Discards what was not committed. */

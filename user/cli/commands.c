@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 static const struct command table[] = {
+    {"record", FOR_RECORD, "TARGET", "Sample and write a profile", record_run, NULL},
     {"dump", FOR_DUMP, "-p PID | --core FILE", "Print every thread's stack, now", dump_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",
      doctor_run, NULL},

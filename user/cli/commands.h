@@ -30,6 +30,7 @@ const struct command *command_named(const char *name);
 int command_failed(const struct error *err);
 int command_misused(const struct error *err);
 
+int record_run(struct options *options);
 int dump_run(struct options *options);
 int doctor_run(struct options *options);
 int completions_run(struct options *options);

@@ -32,7 +32,10 @@ void help_print_command(const struct command *command, FILE *out)
     fprintf(out, "%s\n\nUsage: pybpf %s [OPTIONS] %s\n", command->summary, command->name,
             command->arguments);
     if (strstr(command->arguments, "TARGET"))
-        fputs("\nTARGET is -p PID, or a command to launch: [--] COMMAND...\n", out);
+        fputs(
+            "\nTARGET is -p PID, a command to launch ([--] COMMAND...), or one or more of --all,\n"
+            "--cgroup, --container and --match.\n",
+            out);
     fputs("\nOptions:\n", out);
     for (size_t i = 0; option_at(i); i++)
         if (option_at(i)->help && option_at(i)->commands & command->bit)

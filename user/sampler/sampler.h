@@ -21,7 +21,7 @@ void sampler_set_consumer(struct sampler *sampler,
                           void (*consume)(void *context, const struct sample *sample),
                           void *context);
 
-bool sampler_start(struct sampler *sampler, struct error *err);
+void sampler_start(struct sampler *sampler);
 /* -1 when there is nothing to poll. */
 int sampler_fd(const struct sampler *sampler);
 uint64_t sampler_due(const struct sampler *sampler);

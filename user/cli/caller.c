@@ -1,0 +1,94 @@
+#include "cli/caller.h"
+
+#include <grp.h>
+#include <limits.h>
+#include <sys/fsuid.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/units.h"
+
+struct caller {
+    uid_t uid;
+    gid_t gid;
+};
+
+static bool read_id(const char *variable, uint32_t *id)
+{
+    const char *text = getenv(variable);
+    uint64_t number;
+    if (!text || !parse_number(text, &number) || number >= UINT32_MAX)
+        return false;
+    *id = number;
+    return true;
+}
+
+static bool find_caller(struct caller *caller)
+{
+    if (geteuid() || !read_id("SUDO_UID", &caller->uid) || !caller->uid)
+        return false;
+    if (!read_id("SUDO_GID", &caller->gid))
+        caller->gid = caller->uid;
+    return true;
+}
+
+/* An array. It asks `id`, which knows every source of groups, as a static binary could not. */
+static gid_t *groups_of(const struct caller *caller)
+{
+    gid_t *groups = NULL;
+    array_push(groups, caller->gid);
+    AUTO_FREE char *command = xasprintf("PATH=/usr/bin:/bin id -G %u 2>/dev/null", caller->uid);
+    FILE *answer = popen(command, "re");
+    char word[16];
+    uint64_t group;
+    while (answer && array_length(groups) < NGROUPS_MAX && fscanf(answer, "%15s", word) == 1)
+        if (parse_number(word, &group) && group != caller->gid)
+            array_push(groups, (gid_t)group);
+    if (answer)
+        pclose(answer);
+    return groups;
+}
+
+bool caller_become(struct error *err)
+{
+    struct caller caller;
+    if (!find_caller(&caller))
+        return true;
+    AUTO_ARRAY gid_t *groups = groups_of(&caller);
+    if (setgroups(array_length(groups), groups) || setresgid(caller.gid, caller.gid, caller.gid) ||
+        setresuid(caller.uid, caller.uid, caller.uid)) {
+        error_set_errno(err, errno, "cannot become user %u, who ran sudo", caller.uid);
+        return error_remedy(err, "unset SUDO_UID to run the command as root");
+    }
+    return true;
+}
+
+static void act_as(const struct caller *caller)
+{
+    setfsgid(caller ? caller->gid : getegid());
+    setfsuid(caller ? caller->uid : geteuid());
+}
+
+/* The caller's own rights come first, since root may have none on a network file system. */
+struct output *caller_open_output(const char *path, struct error *err)
+{
+    struct caller caller;
+    if (!find_caller(&caller))
+        return output_open(path, 0666, err);
+    act_as(&caller);
+    struct output *output = output_open(path, 0666, err);
+    act_as(NULL);
+    if (!output && err->code == EACCES && (output = output_open(path, 0666, err)))
+        output_give_new_file(output, caller.uid, caller.gid);
+    return output;
+}
+
+bool caller_commit_output(struct output *output, struct error *err)
+{
+    struct caller caller;
+    if (find_caller(&caller) && output_opener(output) == caller.uid)
+        act_as(&caller);
+    bool committed = output_commit(output, err);
+    act_as(NULL);
+    return committed;
+}

@@ -1,0 +1,196 @@
+/* pybpf record: samples the targets and writes one profile. */
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/caller.h"
+#include "cli/commands.h"
+#include "cli/session.h"
+
+#define PROGRESS_INTERVAL (250 * MILLISECOND)
+
+struct recording {
+    struct options *options;
+    const struct format *format;
+    char *path;
+    struct output *output;
+    struct profile *profile;
+    struct session *session;
+};
+
+static void recording_deinit(struct recording *recording)
+{
+    session_destroy(recording->session);
+    profile_destroy(recording->profile);
+    output_destroy(recording->output);
+    free(recording->path);
+}
+
+static const struct format *choose_format(const struct options *options)
+{
+    const struct format *implied =
+        options->output && !options->as_py_spy ? format_for_path(options->output) : NULL;
+    return options->format ? options->format : implied ? implied : format_at(0);
+}
+
+/* As py-spy's, STEM-2026-01-31T12:00:00Z.svg, but always in the working directory. */
+static char *default_path(const struct options *options, const struct format *format)
+{
+    time_t now = time(NULL);
+    struct tm local;
+    char stamp[32], zone[8] = "Z";
+    strftime(stamp, sizeof(stamp), "%FT%T", localtime_r(&now, &local));
+    if (local.tm_gmtoff)
+        snprintf(zone, sizeof(zone), "%c%02u:%02u", local.tm_gmtoff < 0 ? '-' : '+',
+                 (unsigned)labs(local.tm_gmtoff) / 3600 % 100,
+                 (unsigned)labs(local.tm_gmtoff) / 60 % 60);
+    if (options->targets.pids)
+        return xasprintf("%d-%s%s.%s", options->targets.pids[0], stamp, zone, format->extension);
+    const char *stem = array_length(options->words) ? text_base_name(options->words[0]) : "all";
+    return xasprintf("%s-%s%s.%s", stem, stamp, zone, format->extension);
+}
+
+static void set_title(struct profile *profile, const struct options *options)
+{
+    AUTO_FREE char *title = xstrdup(text_base_name(options->argv[0]));
+    for (int i = 1; i < options->argc; i++) {
+        AUTO_FREE char *shorter = title;
+        title = xasprintf("%s %s", shorter, options->argv[i]);
+    }
+    profile_edit_info(profile)->title = profile_intern_string(profile, title);
+}
+
+static bool open_output(struct recording *recording, struct error *err)
+{
+    const struct options *options = recording->options;
+    recording->path =
+        options->output ? xstrdup(options->output) : default_path(options, recording->format);
+    recording->output = caller_open_output(recording->path, err);
+    if (!recording->output)
+        return false;
+    if (recording->format->binary && isatty(fileno(output_stream(recording->output)))) {
+        error_set(err, "%s is not text, and the output is a terminal", recording->format->name);
+        return error_remedy(err, "name a file with -o");
+    }
+    return true;
+}
+
+static bool start(struct recording *recording, struct error *err)
+{
+    struct options *options = recording->options;
+    recording->format = choose_format(options);
+    recording->profile = profile_create();
+    set_title(recording->profile, options);
+    options->sampling.keep_threads = recording->format->timeline;
+    options->sampling.process_frames = options->targets.subprocesses;
+    if (!open_output(recording, err) ||
+        (recording->format->timeline && !profile_keep_timeline(recording->profile, err)))
+        return false;
+    recording->session = session_start(options, recording->profile, err);
+    return recording->session;
+}
+
+static void announce(const struct options *options)
+{
+    char limit[48] = "";
+    if (options->duration != NEVER)
+        snprintf(limit, sizeof(limit), " for %.10g seconds", (double)options->duration / SECOND);
+    if (options->as_py_spy)
+        log_info("Sampling process %u times a second%s. Press Control-C to exit.",
+                 options->sampling.rate, limit);
+    else
+        log_info("sampling %u times a second%s; press Ctrl-C to stop", options->sampling.rate,
+                 limit);
+}
+
+static void show_progress(const struct recording *recording)
+{
+    const struct options *options = recording->options;
+    struct sampler_status status = sampler_status(session_sampler(recording->session));
+    char limit[32] = "";
+    if (options->duration != NEVER)
+        snprintf(limit, sizeof(limit), " of %.10g", (double)options->duration / SECOND);
+    log_progress("%.1f%s s, %" PRIu64 " samples, %" PRIu64 " lost, %u process%s",
+                 (double)profile_info(recording->profile)->duration / SECOND, limit, status.kept,
+                 losses_lost(&status.losses), status.processes, status.processes == 1 ? "" : "es");
+}
+
+/* Ends early, with what there is, when the timeline can no longer be spooled. */
+static bool sample(struct recording *recording, struct error *err)
+{
+    const struct options *options = recording->options;
+    /* A launched command has the terminal, unless its output is held back. */
+    bool shows_progress =
+        !options->hide_progress && (options->capture || !array_length(options->words));
+    enum session_event event;
+    do {
+        event = session_run(recording->session, clock_now() + PROGRESS_INTERVAL, -1);
+        if (shows_progress)
+            show_progress(recording);
+    } while (!session_is_over(event) && profile_check_timeline(recording->profile, err));
+    log_clear_progress();
+    if (options->as_py_spy && (event == SESSION_ENDED || event == SESSION_INTERRUPTED))
+        log_info("Stopped sampling because %s",
+                 event == SESSION_ENDED ? "process exited" : "Control-C pressed");
+    return session_is_over(event);
+}
+
+static void report_written(const struct recording *recording)
+{
+    const struct options *options = recording->options;
+    struct sampler_status status = sampler_status(session_sampler(recording->session));
+    if (options->as_py_spy)
+        log_info("Wrote %s to '%s'. Samples: %" PRIu64 " Errors: %" PRIu64, recording->format->what,
+                 recording->path, status.kept, losses_lost(&status.losses));
+    else if (!output_is_stream(recording->output))
+        log_info("wrote %s", recording->path);
+    if (options->as_py_spy && recording->format->hint)
+        log_info("%s", recording->format->hint);
+    if (status.kept || !options->duration)
+        return;
+    if (!status.seen)
+        log_info("no Python process was found");
+    else if (options->sampling.threads)
+        log_info("no sample is of a thread that --thread names");
+    else if (!options->sampling.idle)
+        log_info("no thread ran Python on a CPU; add --idle to see where they wait");
+}
+
+static bool write_profile(struct recording *recording, struct error *err)
+{
+    const struct target_spec *targets = &recording->options->targets;
+    struct format_options format_options = {
+        .name_processes = targets->subprocesses || array_length(targets->pids) > 1 ||
+                          target_spec_is_wide(targets),
+    };
+    if (!recording->format->write(recording->profile, &format_options,
+                                  output_stream(recording->output), err) ||
+        !caller_commit_output(recording->output, err))
+        return false;
+    report_written(recording);
+    return true;
+}
+
+int record_run(struct options *options)
+{
+    struct error err;
+    if (!session_settle_options(options, &err))
+        return command_misused(&err);
+    if (options->as_py_spy && !(options->output && text_equal(options->output, "-")))
+        log_redirect_info(stdout, options->capture ? "" : "py-spy> ");
+    AUTO(recording_deinit) struct recording recording = {.options = options};
+    if (!start(&recording, &err))
+        return command_failed(&err);
+    announce(options);
+
+    int status = sample(&recording, &err) ? STATUS_OK : command_failed(&err);
+    if (session_stop(recording.session, &err) && write_profile(&recording, &err))
+        session_log_summary(recording.session);
+    else
+        status = command_failed(&err);
+    /* A reader of the output need not wait for a command that runs on. */
+    output_destroy(TAKE(recording.output));
+    return session_finish(recording.session, status);
+}

@@ -1,0 +1,280 @@
+/* Sampling with BPF: ticks and the lives of processes arrive, in order, through one ring. */
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/util.h"
+#include "proc/procfs.h"
+#include "sampler/roster.h"
+#include "sampler/source.h"
+#include "sampler/wall_clock.h"
+
+#define DRAIN_INTERVAL (250 * MILLISECOND)
+#define UPKEEP_INTERVAL (2 * SECOND)
+#define DESCENDANTS_MOST 8192
+#define HOST_PROCESSES_MOST 32768
+
+struct bpf_source {
+    struct source source;
+    struct targets *targets;
+    struct recorder *recorder;
+    struct bpf_capture *capture;
+    bool idle;
+    struct wall_clock wall; /* when idle */
+    bool started;
+    uint64_t round_due, upkeep_due;
+    struct capture_counters counted;
+    pid_t *doubtful; /* array: processes of whose exit no event may tell */
+};
+
+static struct bpf_source *own(struct source *source)
+{
+    return CONTAINER_OF(source, struct bpf_source, source);
+}
+
+static void publish(struct bpf_source *self, const struct process *process)
+{
+    bpf_capture_sample(self->capture, process->pid, process->image, &process->runtime,
+                       process->gils);
+}
+
+/* An exit just before the process was watched would never be reported. */
+static bool on_watch(void *context, struct process *process)
+{
+    struct bpf_source *self = context;
+    bool watched = bpf_capture_watch(self->capture, process->pid);
+    if (!watched || !procfs_is_alive(process->pid))
+        array_push(self->doubtful, process->pid);
+    return watched;
+}
+
+static void on_found(void *context, struct process *process, uint64_t since, bool by_fork)
+{
+    struct bpf_source *self = context;
+    if (self->idle && !by_fork)
+        process_locate_gils(process);
+    if (!by_fork)
+        publish(self, process);
+    if (self->idle && self->started && by_fork)
+        wall_clock_add_thread(&self->wall, process, process->pid, since);
+    else if (self->idle && self->started)
+        wall_clock_sync_threads(&self->wall, process);
+}
+
+static void on_lost(void *context, struct process *process, uint64_t time)
+{
+    struct bpf_source *self = context;
+    while (self->idle && map_length(&process->threads))
+        wall_clock_remove_thread(&self->wall, process, map_pointer_at(&process->threads, 0), time);
+}
+
+static void on_snapshot(void *context, const struct snapshot *snapshot)
+{
+    struct bpf_source *self = context;
+    struct process *process = targets_find(self->targets, snapshot->pid);
+    if (!process || process->image != snapshot->image) {
+        self->recorder->losses.unreadable++;
+    } else if (self->idle) {
+        wall_clock_on_snapshot(&self->wall, process, snapshot);
+    } else {
+        struct thread *thread = recorder_tells_threads_apart(self->recorder)
+                                    ? process_thread(process, snapshot->tid, snapshot->time)
+                                    : NULL;
+        struct observation seen = recorder_observe(self->recorder, process, thread, snapshot);
+        recorder_count(self->recorder, &seen, snapshot->time, 1);
+    }
+}
+
+static void on_thread_event(struct bpf_source *self, struct process *process,
+                            const struct process_event *event)
+{
+    struct thread *thread = map_get_pointer(&process->threads, event->other);
+    if (!process->image || !self->started)
+        return;
+    if (event->kind == RECORD_THREAD_BORN) {
+        if (!process->gils && process_locate_gils(process))
+            publish(self, process);
+        wall_clock_add_thread(&self->wall, process, event->other, event->time);
+    } else if (thread) {
+        wall_clock_remove_thread(&self->wall, process, thread, event->time);
+    }
+}
+
+static void on_exec(struct bpf_source *self, struct process *process, uint64_t time)
+{
+    bool was_python = process->image;
+    targets_on_exec(self->targets, process, time);
+    /* We may have published the old program's Python after the exec had withdrawn it. */
+    if (was_python && !process->image)
+        bpf_capture_stop_sampling(self->capture, process->pid);
+}
+
+static void on_event(void *context, const struct process_event *event)
+{
+    struct bpf_source *self = context;
+    struct process *process = targets_find(self->targets, event->pid);
+    if (event->kind == RECORD_FORK)
+        targets_on_fork(self->targets, event->other, event->pid, event->image, event->time);
+    else if (!process)
+        return;
+    else if (event->kind == RECORD_EXEC)
+        on_exec(self, process, event->time);
+    else if (event->kind == RECORD_EXIT)
+        targets_on_exit(self->targets, process, event->time);
+    else if (event->kind == RECORD_KNOCK)
+        targets_probe(self->targets, process);
+    else
+        on_thread_event(self, process, event);
+}
+
+/* After events were lost, nothing that we know of any process is certain. */
+static void start_over(struct bpf_source *self, uint64_t now)
+{
+    struct targets *targets = self->targets;
+    for (size_t i = map_length(&targets->all); i-- > 0;) {
+        struct process *process = map_pointer_at(&targets->all, i);
+        if (procfs_is_alive(process->pid) && bpf_capture_is_watching(self->capture, process->pid)) {
+            targets->seen -= process->image != 0;
+            on_exec(self, process, now);
+        } else {
+            bpf_capture_forget(self->capture, process->pid);
+            targets_on_exit(targets, process, now);
+        }
+    }
+    targets_scan(targets);
+}
+
+static void drop_doubtful(struct bpf_source *self, uint64_t now)
+{
+    while (array_length(self->doubtful)) {
+        struct process *process = targets_find(self->targets, array_pop(self->doubtful));
+        if (process) {
+            bpf_capture_forget(self->capture, process->pid);
+            targets_on_exit(self->targets, process, now);
+        }
+    }
+}
+
+static void read_counters(struct bpf_source *self, uint64_t now)
+{
+    struct capture_counters counters = bpf_capture_counters(self->capture);
+    bool lost_events = counters.events_lost != self->counted.events_lost;
+    self->recorder->losses.overrun += counters.overrun - self->counted.overrun;
+    self->targets->skipped += counters.unwatched - self->counted.unwatched;
+    self->counted = counters;
+    if (lost_events)
+        start_over(self, now);
+}
+
+static void keep_up(struct bpf_source *self, uint64_t now)
+{
+    struct map *pythons = &self->targets->pythons;
+    for (size_t i = 0; i < map_length(pythons); i++) {
+        struct process *process = map_pointer_at(pythons, i);
+        if (!self->idle)
+            roster_prune(process, now - UPKEEP_INTERVAL);
+        else if (map_length(&process->threads) > 1 && process_locate_gils(process))
+            publish(self, process);
+    }
+    /* A process that enters our PID namespace from outside is forked by none that we watch. */
+    if (self->targets->selection)
+        targets_scan(self->targets);
+    self->upkeep_due = now + UPKEEP_INTERVAL;
+}
+
+static void run_round(struct bpf_source *self)
+{
+    uint64_t now = clock_now();
+    struct map *pythons = &self->targets->pythons;
+    for (size_t i = 0; i < map_length(pythons); i++)
+        wall_clock_round(&self->wall, map_pointer_at(pythons, i), now);
+    self->round_due = now + varied_pause(self->wall.interval);
+}
+
+static void work(struct source *source, uint64_t now)
+{
+    struct bpf_source *self = own(source);
+    bpf_capture_drain(self->capture);
+    read_counters(self, now);
+    drop_doubtful(self, now);
+    if (namer_trim(self->recorder->namer))
+        bpf_capture_resend_names(self->capture);
+    if (self->idle && now >= self->round_due)
+        run_round(self);
+    if (now >= self->upkeep_due)
+        keep_up(self, now);
+    source->due = MIN(now + DRAIN_INTERVAL, self->idle ? self->round_due : NEVER);
+}
+
+static void start(struct source *source, uint64_t now)
+{
+    struct bpf_source *self = own(source);
+    struct map *pythons = &self->targets->pythons;
+    bpf_capture_drain(self->capture);
+    bpf_capture_enable_ticks(self->capture, true);
+    self->started = true;
+    for (size_t i = 0; self->idle && i < map_length(pythons); i++)
+        wall_clock_sync_threads(&self->wall, map_pointer_at(pythons, i));
+    self->upkeep_due = now + UPKEEP_INTERVAL;
+}
+
+static void settle(struct source *source, bool for_good)
+{
+    struct bpf_source *self = own(source);
+    struct map *pythons = &self->targets->pythons;
+    if (for_good)
+        bpf_capture_enable_ticks(self->capture, false);
+    self->round_due = 0;
+    uint64_t now = clock_now();
+    work(source, now);
+    for (size_t i = 0; for_good && i < map_length(pythons); i++)
+        on_lost(self, map_pointer_at(pythons, i), now);
+}
+
+static void destroy(struct source *source)
+{
+    struct bpf_source *self = own(source);
+    wall_clock_deinit(&self->wall);
+    bpf_capture_destroy(self->capture);
+    array_free(self->doubtful);
+    free(self);
+}
+
+static uint32_t most_processes(const struct target_spec *spec)
+{
+    if (target_spec_is_wide(spec))
+        return HOST_PROCESSES_MOST;
+    return array_length(spec->pids) + (spec->subprocesses ? DESCENDANTS_MOST : 1);
+}
+
+struct source *bpf_source_create(struct targets *targets, struct recorder *recorder,
+                                 struct error *err)
+{
+    const struct sampler_options *options = recorder->options;
+    AUTO_FREE struct bpf_source *self = xcalloc(1, sizeof(*self));
+    struct bpf_capture_options capture_options = {
+        .rate = options->rate,
+        .copy = recorder_copy_flags(recorder),
+        .processes = most_processes(targets->spec),
+        .allow_unsafe_kernel = options->allow_unsafe_kernel,
+        .follow_children = targets->spec->subprocesses || targets->selection,
+        .track_threads = options->idle,
+        .wake_for_threads = recorder_tells_threads_apart(recorder),
+        .on_snapshot = on_snapshot,
+        .on_event = on_event,
+        .context = self,
+    };
+    struct bpf_capture *capture = bpf_capture_create(&capture_options, err);
+    if (!capture)
+        return NULL;
+    *self = (struct bpf_source){
+        .source = {"bpf", bpf_capture_fd(capture), 0, start, work, settle, destroy},
+        .targets = targets,
+        .recorder = recorder,
+        .capture = capture,
+        .idle = options->idle,
+    };
+    if (self->idle)
+        wall_clock_init(&self->wall, capture, recorder);
+    targets_attach(targets, &(struct target_hooks){self, on_watch, on_found, on_lost, false});
+    return &TAKE(self)->source;
+}

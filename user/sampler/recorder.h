@@ -1,0 +1,46 @@
+/* Turns snapshots into observations, and observations into samples of the current profile. */
+#pragma once
+
+#include "sampler/namer.h"
+
+struct recorder {
+    const struct sampler_options *options;
+    struct namer *namer;
+    struct profile *profile;
+    uint32_t epoch; /* counts the profiles */
+    uint64_t period;
+    void (*consume)(void *context, const struct sample *sample);
+    void *context;
+    frame_id *frames; /* array; only for its room */
+
+    uint64_t kept;
+    struct losses losses;
+};
+
+void recorder_init(struct recorder *recorder, const struct sampler_options *options,
+                   struct binary_cache *binaries);
+void recorder_deinit(struct recorder *recorder);
+void recorder_use_profile(struct recorder *recorder, struct profile *profile);
+
+/* What snapshots must hold: enum copy_flags. */
+uint32_t recorder_copy_flags(const struct recorder *recorder);
+/* Whether recorder_observe needs a thread. */
+bool recorder_tells_threads_apart(const struct recorder *recorder);
+
+struct observation recorder_observe(struct recorder *recorder, struct process *process,
+                                    struct thread *thread, const struct snapshot *snapshot);
+/* Counts `ticks` for it, starting at `time`, as kept or as lost. */
+void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,
+                    uint64_t ticks);
+
+static inline bool recorder_can_count(const struct recorder *recorder,
+                                      const struct observation *observation)
+{
+    return observation->outcome != OUTCOME_NONE && observation->epoch == recorder->epoch;
+}
+
+/* To the nearest; 0 for a negative time. */
+static inline uint64_t recorder_ticks_in(const struct recorder *recorder, int64_t time)
+{
+    return time > 0 ? (time + recorder->period / 2) / recorder->period : 0;
+}

@@ -1,0 +1,29 @@
+/* A way of sampling: it watches the targets' lives, and feeds the recorder. */
+#pragma once
+
+#include "sampler/recorder.h"
+#include "sampler/targets.h"
+
+struct source {
+    const char *name;
+    int fd;       /* readable when there is urgent work, or -1 */
+    uint64_t due; /* when there is work in any case */
+    void (*start)(struct source *source, uint64_t now);
+    void (*work)(struct source *source, uint64_t now);
+    /* Counts what is still owed to threads, before the profile is closed. */
+    void (*settle)(struct source *source, bool for_good);
+    void (*destroy)(struct source *source);
+};
+
+/* Both attach to the targets, and borrow their arguments. */
+struct source *bpf_source_create(struct targets *targets, struct recorder *recorder,
+                                 struct error *err);
+/* With `blocking`, a running thread is stopped while it is read. */
+struct source *poll_source_create(struct targets *targets, struct recorder *recorder, bool blocking,
+                                  struct error *err);
+
+/* Between half and one and a half times `mean`, so that no work keeps in step with it. */
+static inline uint64_t varied_pause(uint64_t mean)
+{
+    return mean / 2 + (uint64_t)(drand48() * (double)mean);
+}

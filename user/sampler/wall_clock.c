@@ -1,0 +1,246 @@
+#include "sampler/wall_clock.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/util.h"
+#include "proc/procfs.h"
+#include "sampler/roster.h"
+
+#define SHORTEST_INTERVAL MILLISECOND
+/* By chance alone, time goes unpaid for a round or two. Beyond this many the thread is too quick
+ * for us, and BPF is asked for its stack. */
+#define ROUNDS_BEFORE_ASKING 4
+/* Time that went unpaid for this long cannot be put down to the stack that is seen next. */
+#define OLDEST_DEBT_ROUNDS 16
+#define OLDEST_DEBT_LEAST (100 * MILLISECOND)
+#define CLOCK_READS 64
+
+struct reading {
+    uint32_t sequence;
+    enum activity activity;
+    uint64_t stay; /* how long it has been in that activity */
+    int64_t owed[ACTIVITY_COUNT];
+};
+
+void wall_clock_init(struct wall_clock *wall, struct bpf_capture *capture,
+                     struct recorder *recorder)
+{
+    *wall = (struct wall_clock){capture, recorder, reader_create(),
+                                MAX(recorder->period, SHORTEST_INTERVAL)};
+}
+
+void wall_clock_deinit(struct wall_clock *wall)
+{
+    reader_destroy(wall->reader);
+}
+
+static uint32_t sequence_of(const struct thread *thread)
+{
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    return __atomic_load_n(&thread->clock->sequence, __ATOMIC_ACQUIRE);
+}
+
+static struct reading read_clock(const struct thread *thread, uint64_t now)
+{
+    struct thread_clock copy;
+    uint32_t sequence;
+    int reads = 0;
+    do {
+        sequence = sequence_of(thread);
+        copy = *thread->clock;
+    } while ((sequence & 1 || sequence != sequence_of(thread)) && ++reads < CLOCK_READS);
+
+    struct reading reading = {
+        sequence, copy.activity % ACTIVITY_COUNT, now - MIN(now, copy.since), {0}};
+    for (int i = 0; i < ACTIVITY_COUNT; i++)
+        reading.owed[i] = (int64_t)copy.spent[i] - thread->paid[i];
+    reading.owed[reading.activity] += (int64_t)reading.stay;
+    return reading;
+}
+
+static int64_t oldest_debt(const struct wall_clock *wall)
+{
+    return (int64_t)MAX(OLDEST_DEBT_ROUNDS * wall->interval, OLDEST_DEBT_LEAST);
+}
+
+/* Pays `owed`, which ends at `time`, to the last stack of that activity. Of the time before `stay`,
+ * only a little can be that stack's. Gives the ticks that had to be written off. */
+static uint64_t pay(struct wall_clock *wall, struct thread *thread, enum activity activity,
+                    int64_t owed, uint64_t stay, uint64_t time)
+{
+    struct recorder *recorder = wall->recorder;
+    uint64_t ticks = recorder_ticks_in(recorder, owed);
+    uint64_t sure = MIN(ticks, recorder_ticks_in(recorder, (int64_t)stay + oldest_debt(wall)));
+    thread->paid[activity] += (int64_t)(ticks * recorder->period);
+    recorder_count(recorder, &thread->last[activity], time - sure * recorder->period, sure);
+    return thread->last[activity].outcome == OUTCOME_IGNORED ? 0 : ticks - sure;
+}
+
+static void count_past(struct thread *thread, pid_t pid, uint64_t age)
+{
+    struct thread_counts counts;
+    if (!thread_read_counts(pid, thread->tid, NULL, &counts))
+        return;
+    uint64_t ran = MIN(counts.run_time, age);
+    uint64_t queued = MIN(counts.queue_time, age - ran);
+    thread->paid[ACTIVITY_RUNNING] -= (int64_t)ran;
+    thread->paid[ACTIVITY_RUNNABLE] -= (int64_t)queued;
+    thread->paid[ACTIVITY_ASLEEP] -= (int64_t)(age - ran - queued);
+}
+
+void wall_clock_add_thread(struct wall_clock *wall, struct process *process, pid_t tid,
+                           uint64_t born)
+{
+    uint64_t now = clock_now();
+    struct thread *thread = process_thread(process, tid, now);
+    if (thread->clock)
+        return;
+    thread->clock = bpf_capture_add_clock(wall->capture, tid, ACTIVITY_ASLEEP, now);
+    if (!thread->clock)
+        return;
+    struct blocked_thread blocked;
+    if (thread_locate(process->pid, tid, &blocked) == THREAD_IS_ACTIVE && !sequence_of(thread))
+        thread->clock->activity = ACTIVITY_RUNNING;
+    if (born && born < now)
+        count_past(thread, process->pid, now - born);
+}
+
+void wall_clock_remove_thread(struct wall_clock *wall, struct process *process,
+                              struct thread *thread, uint64_t time)
+{
+    if (thread->clock) {
+        wall_clock_settle(wall, thread, time);
+        bpf_capture_remove_clock(wall->capture, thread->tid, thread->clock);
+    }
+    process_remove_thread(process, thread);
+}
+
+void wall_clock_sync_threads(struct wall_clock *wall, struct process *process)
+{
+    uint64_t start = clock_now();
+    AUTO_ARRAY pid_t *tids = procfs_threads(process->pid);
+    array_each(tid, tids)
+        wall_clock_add_thread(wall, process, *tid, 0);
+    for (size_t i = map_length(&process->threads); i-- > 0;) {
+        struct thread *thread = map_pointer_at(&process->threads, i);
+        if (thread->last_seen < start)
+            wall_clock_remove_thread(wall, process, thread, start);
+    }
+}
+
+void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
+                            const struct snapshot *snapshot)
+{
+    struct recorder *recorder = wall->recorder;
+    struct thread *thread = process_thread(process, snapshot->tid, snapshot->time);
+    enum activity activity = snapshot->activity % ACTIVITY_COUNT;
+    int64_t owed = (int64_t)recorder->period; /* of a tick that came before the clock was set */
+    if (thread->clock && activity != ACTIVITY_RUNNING)
+        owed = read_clock(thread, snapshot->time).owed[activity];
+    else if (thread->clock && snapshot->run_time)
+        owed = (int64_t)snapshot->run_time - thread->paid[activity];
+
+    struct observation seen = recorder_observe(recorder, process, thread, snapshot);
+    if (seen.outcome == OUTCOME_TORN && owed < ROUNDS_BEFORE_ASKING * (int64_t)recorder->period)
+        return;
+    thread->last[activity] = seen;
+    thread->is_still &= activity == ACTIVITY_RUNNING;
+    /* Running time that is written off was either not in Python, or counted as lost by BPF. */
+    uint64_t written_off = pay(wall, thread, activity, owed, 0, snapshot->time);
+    recorder->losses.overrun += activity == ACTIVITY_RUNNING ? 0 : written_off;
+}
+
+/* Reads a thread that is off the CPU. Its clock proves that it stayed there meanwhile. */
+static bool observe_still(struct wall_clock *wall, struct process *process, struct thread *thread,
+                          const struct reading *reading, uint64_t now)
+{
+    uint32_t copy = recorder_copy_flags(wall->recorder);
+    struct blocked_thread blocked;
+    enum whereabouts where = reading->activity == ACTIVITY_RUNNABLE
+                                 ? THREAD_IS_ACTIVE
+                                 : thread_locate(process->pid, thread->tid, &blocked);
+    /* /proc has no registers for a thread that waits for a CPU; only BPF can give them. */
+    if (where == THREAD_IS_ACTIVE && (copy & (COPY_NATIVE | COPY_KERNEL) || !reading->sequence))
+        return false;
+    struct observation seen = {.outcome = OUTCOME_IGNORED, .epoch = wall->recorder->epoch};
+    roster_find_ident(process, thread, now);
+    if (where != THREAD_IS_GONE && (thread->ident || copy & COPY_ALL_THREADS)) {
+        struct py_subject subject = process_subject(process, thread, copy);
+        const struct snapshot *snapshot =
+            reader_take_unchecked(wall->reader, &subject, process_memory(process),
+                                  where == THREAD_IS_BLOCKED ? &blocked : NULL);
+        if (sequence_of(thread) != reading->sequence)
+            return false;
+        seen = recorder_observe(wall->recorder, process, thread, snapshot);
+    }
+    thread->last[reading->activity] = seen;
+    thread->still_sequence = reading->sequence;
+    thread->is_still = true;
+    return true;
+}
+
+static bool is_known_still(const struct wall_clock *wall, const struct thread *thread,
+                           const struct reading *reading)
+{
+    return thread->is_still && thread->still_sequence == reading->sequence &&
+           recorder_can_count(wall->recorder, &thread->last[reading->activity]);
+}
+
+static void visit(struct wall_clock *wall, struct process *process, struct thread *thread,
+                  uint64_t now)
+{
+    struct reading reading = read_clock(thread, now);
+    enum activity activity = reading.activity;
+    uint16_t wanted = 0;
+    if (activity != ACTIVITY_RUNNING && recorder_ticks_in(wall->recorder, reading.owed[activity])) {
+        if (is_known_still(wall, thread, &reading) ||
+            observe_still(wall, process, thread, &reading, now)) {
+            wall->recorder->losses.overrun +=
+                pay(wall, thread, activity, reading.owed[activity], reading.stay, now);
+            reading.owed[activity] = 0;
+        } else {
+            wanted = 1 << activity;
+        }
+    }
+    for (int i = ACTIVITY_RUNNABLE; i < ACTIVITY_COUNT; i++)
+        if (reading.owed[i] >= ROUNDS_BEFORE_ASKING * (int64_t)wall->interval)
+            wanted |= 1 << i;
+    if (wanted)
+        thread->clock->wanted |= wanted;
+}
+
+void wall_clock_round(struct wall_clock *wall, struct process *process, uint64_t now)
+{
+    for (size_t i = 0; i < map_length(&process->threads); i++) {
+        struct thread *thread = map_pointer_at(&process->threads, i);
+        if (thread->clock)
+            visit(wall, process, thread, now);
+    }
+}
+
+/* The last stack of that activity, or failing that of any. */
+static const struct observation *likeliest(const struct wall_clock *wall,
+                                           const struct thread *thread, int activity)
+{
+    for (int i = 0; i < ACTIVITY_COUNT; i++) {
+        const struct observation *seen = &thread->last[(activity + i) % ACTIVITY_COUNT];
+        if (recorder_can_count(wall->recorder, seen))
+            return seen;
+    }
+    return NULL;
+}
+
+void wall_clock_settle(struct wall_clock *wall, struct thread *thread, uint64_t now)
+{
+    struct recorder *recorder = wall->recorder;
+    struct reading reading = read_clock(thread, now);
+    int64_t carried = 0;
+    for (int i = 0; i < ACTIVITY_COUNT; i++) {
+        const struct observation *seen = likeliest(wall, thread, i);
+        int64_t owed = MIN(reading.owed[i], oldest_debt(wall));
+        uint64_t ticks = owed > 0 ? recorder_ticks_in(recorder, owed + carried) : 0;
+        carried += owed - (int64_t)(ticks * recorder->period);
+        if (seen)
+            recorder_count(recorder, seen, now - ticks * recorder->period, ticks);
+    }
+}
