@@ -146,6 +146,7 @@ Test(dump, says_when_polling_could_not_verify_a_stack)
     assert_status(pybpf, 0);
     assert_contains(pybpf->out, "(active");
     assert_contains(pybpf->out, "    <module> (<string>:");
+    assert_contains(pybpf->out, "so not verified]\n");
 }
 
 Test(dump, puts_the_one_stuck_thread_first)
@@ -238,6 +239,54 @@ Test(dump, leaves_a_stopped_process_stopped)
     assert_contains(dump_stack(json_array_get(DUMP("--blocking", "-p", target->pid_text), 0)),
                     ";leaf");
     wait_until(pid_state(target->pid) == 'T');
+}
+
+Test(dump, blocking_answers_for_a_target_that_is_already_traced)
+{
+    struct process *target = START(python_default()->path, "-c",
+                                   "import ctypes, os\nctypes.CDLL(None).ptrace(0, 0, 0, 0)\n"
+                                   "os.write(1, b'ready')\nwhile True: pass");
+    process_wait_for(target, "ready");
+    struct process *pybpf = RUN_PYBPF("dump", "--blocking", "-p", target->pid_text);
+    assert_status(pybpf, 0);
+    assert_contains(pybpf->err, "already traced");
+    assert_contains(pybpf->out, "so not verified]\n");
+}
+
+Test(dump, reads_a_process_whose_main_thread_has_exited)
+{
+    struct process *target =
+        START(python_default()->path, "-c",
+              "import ctypes, os, threading\n"
+              "threading.Thread(target=os.read, args=(0, 1), name='heir').start()\n"
+              "ctypes.CDLL(None).pthread_exit(None)");
+    wait_until(pid_state(target->pid) == 'Z');
+    json_t *dump = DUMP("-p", target->pid_text);
+    cr_assert_eq(json_array_size(dump), 1);
+    assert_contains(dump_stack(dump_thread_named(dump, "heir")), ";run");
+}
+
+Test(dump, adds_native_frames_and_threads)
+{
+    struct process *target =
+        START(python_default()->path, "-c",
+              "import ctypes, os, threading\nlibc = ctypes.CDLL(None)\n"
+              "libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)\n"
+              "def wait(): os.write(1, b'ready'); os.read(0, 1)\nwait()");
+    process_wait_for(target, "ready");
+    json_t *dump = DUMP("-p", asleep(target)->pid_text, "--native", "--nonblocking", "--threads");
+    cr_assert_eq(json_array_size(dump), 1);
+    json_t *top = json_array_get(json_object_get(json_array_get(dump, 0), "frames"), 0);
+    assert_contains(text_at(top, "name"), "read");
+    assert_contains(text_at(top, "module"), "libc.so");
+    assert_contains(dump_stack(json_array_get(dump, 0)), "<module>;wait;");
+
+    dump = DUMP("-p", target->pid_text, "--native-all", "-l");
+    cr_assert_eq(json_array_size(dump), 2);
+    json_t *foreign = json_array_get(dump, 1);
+    assert_contains(dump_stack(foreign), "pause");
+    cr_assert(json_equal(json_object_get(foreign, "thread_id"),
+                         json_object_get(foreign, "os_thread_id")));
 }
 
 Test(dump, survives_a_target_that_exits_meanwhile)

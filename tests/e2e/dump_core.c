@@ -26,6 +26,8 @@ TestKeyPythons(dump_core, gives_what_the_live_process_gave)
     assert_contains(pybpf->out, textf(": %s\nProcess %d: ", core, target->pid));
     assert_contains(pybpf->out, textf("\n\nThread %d: \"MainThread\"\n    leaf (/", target->pid));
     cr_assert_str_empty(pybpf->err);
+    const char *merged = dump_stack(json_array_get(DUMP("--native", "--core", core), 0));
+    assert_contains(strstr(merged, ";leaf;") ?: "", "read");
 }
 
 Test(dump_core, refuses_other_files)

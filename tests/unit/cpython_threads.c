@@ -62,3 +62,22 @@ TestKeyPythons(threads, wait_for_other_locks_outside_it)
     uint64_t unused;
     wait_until(thread_syscall(sleeper, &unused) == SYS_futex && !waits_in_a_gil(target, sleeper));
 }
+
+/* Laid out as musl's, with a flag that looks like an id where glibc has its own. */
+Test(threads, ids_are_found_in_another_c_library)
+{
+    static pid_t records[3][256];
+    AUTO_ARRAY struct py_thread *threads = NULL;
+    AUTO_ARRAY pid_t *tids = NULL;
+    for (pid_t i = 0; i < 3; i++) {
+        records[i][48 / sizeof(pid_t)] = i + 1;
+        records[i][720 / sizeof(pid_t)] = 1;
+        array_push(threads, (struct py_thread){.ident = (uintptr_t)records[i]});
+        array_push(tids, i + 1);
+    }
+    (void)array_pop(tids); /* it has ended */
+    struct live_memory self;
+    live_memory_init(&self, getpid());
+    py_threads_find_tids(threads, &self.memory, tids, &(int32_t){0});
+    cr_assert(threads[0].inner_tid == 1 && threads[1].inner_tid == 2 && threads[2].inner_tid == 0);
+}

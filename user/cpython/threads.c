@@ -8,11 +8,11 @@
 #define INTERPRETERS_MAX 4096
 #define THREADS_MAX (1 << 17)
 
-/* pthread_t points at the C library's record of the thread. The id is 720 bytes into glibc's and
- * 48 or 56 into musl's. */
-#define RECORD_SEARCH_SIZE 1024
-/* How many threads are asked where in their records the id is. */
-#define WITNESSES_MAX 8
+/* pthread_t points at the C library's record of the thread. This is where the id is in glibc's, in
+ * musl's, and in that of musl before 1.2.2. */
+static const int32_t TID_OFFSETS[] = {720, 48, 56};
+/* So many different ids at one of those settle it. */
+#define WITNESSES_MAX 16
 
 /* False at a cycle or past the limit. */
 static bool visit(struct map *seen, uint64_t address, size_t limit)
@@ -76,25 +76,6 @@ struct py_thread *py_threads_list(const struct py_runtime *runtime, struct memor
     return threads;
 }
 
-/* Adds a vote for each place in the thread's record that holds one of the ids. */
-static bool take_votes(struct memory *memory, uint64_t record, const struct map *tids,
-                       uint8_t votes[RECORD_SEARCH_SIZE / sizeof(pid_t)])
-{
-    pid_t words[RECORD_SEARCH_SIZE / sizeof(pid_t)];
-    size_t size = sizeof(words);
-    /* musl's record is small, and may end its mapping. */
-    while (size > 0 && !memory_read(memory, record, words, size))
-        size = size > 128 ? 128 : 0;
-    bool voted = false;
-    for (size_t i = 0; i < size / sizeof(pid_t); i++) {
-        if (map_find(tids, words[i])) {
-            votes[i]++;
-            voted = true;
-        }
-    }
-    return voted;
-}
-
 static pid_t read_tid(struct memory *memory, uint64_t record, int32_t offset,
                       const struct map *tids)
 {
@@ -102,26 +83,28 @@ static pid_t read_tid(struct memory *memory, uint64_t record, int32_t offset,
     return memory_read(memory, record + offset, &tid, sizeof(tid)) && map_find(tids, tid) ? tid : 0;
 }
 
-/* In a container the ids are small numbers that flags and counters also hold, so the offsets that
- * are known come first. */
+/* In a container the ids are small numbers that flags and counters also hold, so the offset that
+ * gives the most different ones wins. */
 static int32_t locate_tid(const struct py_thread *threads, struct memory *memory,
                           const struct map *tids)
 {
-    static const int32_t KNOWN[] = {720, 48, 56};
-    for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
-        array_each(thread, threads) {
-            if (read_tid(memory, thread->ident, KNOWN[i], tids))
-                return KNOWN[i];
+    int32_t best = 0;
+    size_t most = 0;
+    for (size_t i = 0; i < COUNT_OF(TID_OFFSETS); i++) {
+        AUTO(map_free) struct map found = {0};
+        for (size_t j = 0; j < array_length(threads) && map_length(&found) < WITNESSES_MAX; j++) {
+            pid_t tid = read_tid(memory, threads[j].ident, TID_OFFSETS[i], tids);
+            if (tid)
+                map_put(&found, tid, 0);
         }
+        if (map_length(&found) > most) {
+            most = map_length(&found);
+            best = TID_OFFSETS[i];
+        }
+        if (most == WITNESSES_MAX)
+            break;
     }
-    uint8_t votes[RECORD_SEARCH_SIZE / sizeof(pid_t)] = {0};
-    size_t witnesses = 0;
-    for (size_t i = 0; i < array_length(threads) && witnesses < WITNESSES_MAX; i++)
-        witnesses += take_votes(memory, threads[i].ident, tids, votes);
-    size_t best = 0;
-    for (size_t i = 0; i < COUNT_OF(votes); i++)
-        best = votes[i] > votes[best] ? i : best;
-    return best * sizeof(pid_t);
+    return best;
 }
 
 void py_threads_find_tids(struct py_thread *threads, struct memory *memory, const pid_t *inner_tids,

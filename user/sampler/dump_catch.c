@@ -82,14 +82,14 @@ static void read_sleepers(struct catcher *catcher)
         if (is_open(quarry))
             thread_read_counts(quarry->subject.pid, quarry->subject.tid, NULL, &quarry->before);
     }
-    const struct dump_source *cached = NULL;
+    pid_t cached = 0;
     struct memory *pages = NULL;
     array_each(quarry, catcher->quarries) {
         if (!is_open(quarry))
             continue;
-        if (cached != quarry->source)
+        if (cached != quarry->subject.pid)
             pages = page_cache_reset(catcher->pages, quarry->source->space->memory);
-        cached = quarry->source;
+        cached = quarry->subject.pid;
         struct thread_counts counts;
         struct snapshot *snapshot = NULL;
         enum capture_result result =
@@ -202,23 +202,28 @@ static bool catch_runners(struct catcher *catcher, size_t processes, struct erro
     return choice == SAMPLER_AUTO;
 }
 
-static struct quarry *list_quarries(const struct renderer *renderer, struct dump_source **sources)
+/* A state without an id was left by a thread that has ended, unless no state has one: then the C
+ * library is a strange one, and there is no telling which threads sleep. */
+static void add_quarries(struct quarry **quarries, const struct renderer *renderer,
+                         struct dump_source *source)
 {
-    struct quarry *quarries = NULL;
-    array_each(source, sources) {
-        for (size_t i = 0; i < array_length((*source)->states); i++) {
-            struct py_subject subject = dump_source_subject(*source, renderer, i);
-            array_push(quarries, (struct quarry){*source, i, subject, .elusive = !subject.tid});
-        }
+    bool has_ids = false;
+    array_each(state, source->states)
+        has_ids |= state->state && state->inner_tid;
+    for (size_t i = 0; i < array_length(source->states); i++) {
+        struct py_subject subject = dump_source_subject(source, renderer, i);
+        if (subject.tid || !has_ids)
+            array_push(*quarries, (struct quarry){source, i, subject, .elusive = !subject.tid});
     }
-    return quarries;
 }
 
 bool dump_catch_threads(struct renderer *renderer, struct dump_source **sources, struct error *err)
 {
     AUTO(reader_destroyp) struct reader *reader = reader_create();
     AUTO(page_cache_destroyp) struct page_cache *pages = page_cache_create();
-    AUTO_ARRAY struct quarry *quarries = list_quarries(renderer, sources);
+    AUTO_ARRAY struct quarry *quarries = NULL;
+    array_each(source, sources)
+        add_quarries(&quarries, renderer, *source);
     struct catcher catcher = {renderer, reader, pages, quarries};
     for (int i = 0; i < SLEEP_ATTEMPTS && any_open(&catcher); i++) {
         if (i > 0)
