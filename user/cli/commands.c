@@ -5,16 +5,18 @@
 
 static const struct command table[] = {
     {"record", FOR_RECORD, "TARGET", "Sample and write a profile", record_run, NULL},
+    {"top", FOR_TOP, "TARGET", "Show a live view of functions, threads and the GIL", top_run, NULL},
     {"dump", FOR_DUMP, "-p PID | --core FILE", "Print every thread's stack, now", dump_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",
      doctor_run, NULL},
-    {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
-     completions_run, NULL},
     {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles", report_run,
      NULL},
     {"diff", FOR_DIFF, "BEFORE AFTER", "Show what grew and shrank between two sources", diff_run,
      NULL},
     {"push", FOR_PUSH, "DIR URL", "Send a server what a store has not yet sent it", push_run, NULL},
+    {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
+     completions_run, NULL},
+    {"pyflame", 0, "FLAGS", "Profile with pyflame's flags and output", NULL, pyflame_run},
     {0},
 };
 

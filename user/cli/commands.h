@@ -31,9 +31,11 @@ int command_failed(const struct error *err);
 int command_misused(const struct error *err);
 
 int record_run(struct options *options);
+int top_run(struct options *options);
 int dump_run(struct options *options);
 int doctor_run(struct options *options);
-int completions_run(struct options *options);
 int report_run(struct options *options);
 int diff_run(struct options *options);
 int push_run(struct options *options);
+int completions_run(struct options *options);
+int pyflame_run(int argc, char **argv);

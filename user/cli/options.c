@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "cli/diff.h"
 #include "cli/selection.h"
+#include "cli/top.h"
 #include "cli/values.h"
 
 #define FIELD(member) offsetof(struct options, member)
@@ -45,6 +46,15 @@ static const struct option_spec table[] = {
      "Show arguments and variables; repeat it for longer values"},
     {"group", 0, FOR_DUMP, NULL, &switch_value, FIELD(group),
      "Print equal stacks once, the rarest first"},
+
+    {"view", 0, FOR_TOP, "VIEW", &top_view_value, FIELD(top.view), "What to show first"},
+    {"delay", 0, FOR_TOP, "TIME", &duration_value, FIELD(top.delay),
+     "Time between refreshes (default 1)"},
+    {"batch", 0, FOR_TOP, "N", &positive_value, FIELD(top.batch), "Print N plain tables and exit"},
+    {"output", 'o', FOR_TOP, "FILE", &text_value, FIELD(output),
+     "Where to save the profile, on the s key and at exit"},
+    {"format", 'f', FOR_TOP, "FORMAT", &format_value, FIELD(format),
+     "How to save it; not a timeline"},
 
     {"duration", 'd', SAMPLING, "TIME", &limit_value, FIELD(duration),
      "How long to sample: 30, 0.5, 90s, 5m, 2h or unlimited"},

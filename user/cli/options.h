@@ -59,6 +59,12 @@ struct options {
     const char *output;
     const struct format *format; /* NULL when not given */
     bool json;
+
+    struct {
+        uint64_t delay; /* 0 when not given */
+        uint32_t batch; /* likewise */
+        unsigned view;
+    } top;
     bool source; /* embed source files in html */
 
     const char *core;

@@ -19,7 +19,7 @@ struct terminal {
     FILE *keyboard;
 };
 
-static const int fatal_signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGUSR1, SIGUSR2};
+static const int fatal_signals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
 
 bool terminal_is_usable(void)
 {

@@ -1,0 +1,285 @@
+/* `pybpf top`: samples every thread by the clock, and shows the figures on a screen or as tables.
+ */
+#include "cli/top.h"
+
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/caller.h"
+#include "cli/commands.h"
+#include "cli/session.h"
+#include "cli/values.h"
+#include "ui/terminal.h"
+#include "ui/top_history.h"
+#include "ui/top_screen.h"
+
+#define FIRST_DELAY (250 * MILLISECOND)
+/* However long --delay is, memory is looked at this often. */
+#define LONGEST_RUN SECOND
+#define ROWS_IN_BATCH 50
+#define ROWS_AT_EXIT 10
+
+struct top {
+    struct options *options;
+    struct top_stats stats;
+    struct session *session;
+    struct top_screen *screen; /* NULL in batch mode */
+    struct output *output;     /* for -o, which is written at the end */
+    uint64_t next_refresh;
+    struct losses losses_at_reset;
+    bool quit;
+};
+
+static bool parse_view(void *field, const char *text, struct error *err)
+{
+    for (size_t i = 0; top_view_name(i); i++) {
+        if (text_equal(text, top_view_name(i))) {
+            *(unsigned *)field = i;
+            return true;
+        }
+    }
+    return value_refuse_choice(&top_view_value, text, err);
+}
+
+const struct value_kind top_view_value = {.parse = parse_view, .choice = top_view_name};
+
+static struct top_source source_of(const struct top *top)
+{
+    struct sampler_status status = sampler_status(session_sampler(top->session));
+    const struct losses *now = &status.losses, *then = &top->losses_at_reset;
+    bool wide = target_spec_is_wide(&top->options->targets);
+    return (struct top_source){
+        .target = wide ? "Python processes" : status.command_line,
+        .python = wide || status.seen > 1 ? "" : status.python,
+        .sampler = status.name,
+        .rate = top->options->sampling.rate,
+        .losses = {now->overrun - then->overrun, now->torn - then->torn,
+                   now->unreadable - then->unreadable, now->cut - then->cut},
+    };
+}
+
+static void consume(void *context, const struct sample *sample)
+{
+    top_stats_add(context, sample);
+}
+
+/* `carry` is top_stats_move or top_stats_reset. */
+static void renew_profile(struct top *top, void (*carry)(struct top_stats *, struct profile *))
+{
+    struct profile *next = profile_create();
+    sampler_switch_profile(session_sampler(top->session), next);
+    carry(&top->stats, next);
+    if (top->screen)
+        top_screen_update(top->screen);
+}
+
+static bool write_profile(const struct top *top, struct output *output, struct error *err)
+{
+    struct top_source source = source_of(top);
+    AUTO(profile_destroyp) struct profile *profile = top_history_export(&top->stats);
+    struct profile_info *info = profile_edit_info(profile);
+    info->title = profile_intern_string(profile, source.target);
+    info->losses = source.losses;
+    info->duration = top->stats.elapsed + (clock_now() - top->stats.published_at);
+    info->start = clock_now() - info->duration;
+    info->start_unix = clock_unix() - info->duration;
+    return top->options->format->write(profile, &(struct format_options){0}, output_stream(output),
+                                       err) &&
+           caller_commit_output(output, err);
+}
+
+static char *path_for_saving(const struct top *top)
+{
+    if (top->output && !output_is_stream(top->output))
+        return xstrdup(top->options->output);
+    char stamp[32];
+    strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H%M%S", localtime(&(time_t){time(NULL)}));
+    return xasprintf("pybpf-top-%s.%s", stamp, top->options->format->extension);
+}
+
+static void save(struct top *top)
+{
+    struct error err;
+    AUTO_FREE char *path = path_for_saving(top);
+    AUTO(output_destroyp) struct output *output = caller_open_output(path, &err);
+    if (output && write_profile(top, output, &err))
+        top_screen_notify(top->screen, xasprintf("Saved %s", path), false);
+    else
+        top_screen_notify(top->screen, xasprintf("%s; %s", err.cause, err.remedy), true);
+}
+
+static void take_keys(struct top *top, struct terminal *terminal)
+{
+    for (int key; !top->quit && (key = terminal_key(terminal)) != NO_KEY;) {
+        enum top_request request = top_screen_press(top->screen, key);
+        top->quit = request == REQUEST_QUIT;
+        if (request == REQUEST_SAVE)
+            save(top);
+        if (request == REQUEST_RESET) {
+            renew_profile(top, top_stats_reset);
+            top->losses_at_reset = sampler_status(session_sampler(top->session)).losses;
+        }
+    }
+}
+
+/* Samples until something happens. SESSION_DEADLINE says that a refresh is due. */
+static enum session_event sample_on(struct top *top, int fd)
+{
+    for (;;) {
+        uint64_t deadline = MIN(top->next_refresh, clock_now() + LONGEST_RUN);
+        enum session_event event = session_run(top->session, deadline, fd);
+        if (top_stats_is_full(&top->stats))
+            renew_profile(top, top_stats_move);
+        if (event != SESSION_DEADLINE)
+            return event;
+        if (deadline == top->next_refresh) {
+            top->next_refresh = clock_now() + top->options->top.delay;
+            return event;
+        }
+    }
+}
+
+static void print_table(struct top *top, size_t most_rows)
+{
+    struct top_source source = source_of(top);
+    struct top_query query = top_query_for(top->options->top.view);
+    top_report(&top->stats, &source, &query, most_rows, stdout);
+    top->quit |= fflush(stdout) != 0;
+}
+
+/* A last scrap of an interval would give shares that mean nothing. */
+static bool publish_remainder(struct top *top)
+{
+    uint64_t now = clock_now();
+    if (top->stats.elapsed && now - top->stats.published_at < top->options->top.delay / 4)
+        return false;
+    top_stats_publish(&top->stats, now);
+    return true;
+}
+
+static bool run_batch(struct top *top, struct error *err)
+{
+    top->next_refresh = clock_now() + top->options->top.delay;
+    for (uint32_t printed = 0; !top->quit;) {
+        enum session_event event = sample_on(top, -1);
+        if (session_is_over(event))
+            break;
+        if (event == SESSION_DEADLINE) {
+            top_stats_publish(&top->stats, clock_now());
+            top->quit = ++printed == top->options->top.batch;
+            print_table(top, ROWS_IN_BATCH);
+        }
+    }
+    if (!session_stop(top->session, err))
+        return false;
+    if (!top->quit && publish_remainder(top))
+        print_table(top, ROWS_IN_BATCH);
+    return true;
+}
+
+static void show_screen(struct top *top, struct terminal *terminal)
+{
+    AUTO(top_screen_deinit) struct top_screen screen;
+    top_screen_init(&screen, &top->stats, top->options->top.view);
+    top->screen = &screen;
+    top->next_refresh = clock_now() + MIN(FIRST_DELAY, top->options->top.delay);
+    while (!top->quit) {
+        struct top_source source = source_of(top);
+        top_screen_draw(&screen, &source);
+        enum session_event event = sample_on(top, terminal_fd(terminal));
+        if (session_is_over(event))
+            break;
+        if (event == SESSION_DEADLINE && !screen.paused) {
+            top_stats_publish(&top->stats, clock_now());
+            top_screen_update(&screen);
+        }
+        take_keys(top, terminal);
+    }
+    top->screen = NULL;
+}
+
+static bool run_interactive(struct top *top, struct error *err)
+{
+    struct terminal *terminal = terminal_create(err);
+    if (!terminal) {
+        top->quit = true;
+        session_stop(top->session, &(struct error){0});
+        return false;
+    }
+    /* Messages would land in the middle of the screen. */
+    bool silence = isatty(STDERR_FILENO) && !top->options->quiet;
+    if (silence)
+        log_set_level(LOG_LEVEL_QUIET);
+    show_screen(top, terminal);
+    terminal_destroy(terminal);
+    if (silence)
+        log_set_level(top->options->verbosity ? LOG_LEVEL_VERBOSE : LOG_LEVEL_NORMAL);
+
+    if (!session_stop(top->session, err))
+        return false;
+    if (!top->quit) { /* the user did not ask for the figures to vanish */
+        publish_remainder(top);
+        print_table(top, ROWS_AT_EXIT);
+    }
+    return true;
+}
+
+static bool settle_output(struct options *options, struct error *err)
+{
+    if (!options->format && options->output)
+        options->format = format_for_path(options->output);
+    options->format = options->format ?: format_at(0);
+    if (options->format->timeline) {
+        error_set(err, "top keeps no timeline, which %s needs", options->format->name);
+        return error_remedy(err, "choose flamegraph, raw, pprof or text, or use 'pybpf record'");
+    }
+    return true;
+}
+
+/* The header and the threads need every state, so -g and -i only choose what is counted. */
+static enum top_scope widen_sampling(struct sampler_options *sampling)
+{
+    enum top_scope scope = sampling->gil_only ? SCOPE_GIL
+                           : sampling->idle   ? SCOPE_ALL
+                                              : SCOPE_RUNNING;
+    sampling->gil_only = sampling->thread_frames = false;
+    sampling->idle = sampling->states = sampling->keep_threads = sampling->process_frames = true;
+    return scope;
+}
+
+static void top_deinit(struct top *top)
+{
+    session_destroy(top->session);
+    top_stats_deinit(&top->stats);
+    output_destroy(top->output);
+}
+
+int top_run(struct options *options)
+{
+    struct error err;
+    if (!session_settle_options(options, &err) || !settle_output(options, &err))
+        return command_misused(&err);
+    options->capture = true;
+    options->top.delay = options->top.delay ?: SECOND;
+
+    AUTO(top_deinit) struct top top = {.options = options};
+    top_stats_init(&top.stats, profile_create(), widen_sampling(&options->sampling));
+    if (options->output)
+        top.output = caller_open_output(options->output, &err);
+    if (top.output || !options->output)
+        top.session = session_start(options, top.stats.profile, &err);
+    if (!top.session)
+        return command_failed(&err);
+    sampler_set_consumer(session_sampler(top.session), consume, &top.stats);
+    top.stats.published_at = clock_now();
+
+    bool interactive = !options->top.batch && terminal_is_usable();
+    bool ok = interactive ? run_interactive(&top, &err) : run_batch(&top, &err);
+    ok = ok && (!top.output || write_profile(&top, top.output, &err));
+    /* A launched command has no terminal, so the user could not end it afterwards. */
+    options->kill |= top.quit;
+    return session_finish(top.session, ok ? STATUS_OK : command_failed(&err));
+}
