@@ -17,6 +17,8 @@ static const struct command table[] = {
     {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
      completions_run, NULL},
     {"pyflame", 0, "FLAGS", "Profile with pyflame's flags and output", NULL, pyflame_run},
+    {"serve", FOR_SERVE, "TARGET | --from SOURCE",
+     "Show a process live, or stored profiles, in a browser", serve_run, NULL},
     {0},
 };
 

@@ -39,3 +39,4 @@ int diff_run(struct options *options);
 int push_run(struct options *options);
 int completions_run(struct options *options);
 int pyflame_run(int argc, char **argv);
+int serve_run(struct options *options);

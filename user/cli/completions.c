@@ -48,12 +48,13 @@ static void put_action(const struct shell *shell, enum completion completion,
 
 static void put_value_action(const struct shell *shell, const struct option_spec *option)
 {
+    bool is_file = text_equal(option->value, "FILE") || text_equal(option->value, "SOURCE");
     bool is_folder = text_equal(option->value, "DIR") || text_equal(option->value, "PATH");
-    enum completion completion = option->kind->choice                ? COMPLETE_CHOICES
-                                 : text_equal(option->value, "FILE") ? COMPLETE_FILES
-                                 : text_equal(option->value, "PID")  ? COMPLETE_PIDS
-                                 : is_folder                         ? COMPLETE_FOLDERS
-                                                                     : COMPLETE_NOTHING;
+    enum completion completion = option->kind->choice               ? COMPLETE_CHOICES
+                                 : is_file                          ? COMPLETE_FILES
+                                 : text_equal(option->value, "PID") ? COMPLETE_PIDS
+                                 : is_folder                        ? COMPLETE_FOLDERS
+                                                                    : COMPLETE_NOTHING;
     put_action(shell, completion, option->kind->choice);
 }
 

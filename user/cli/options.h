@@ -66,6 +66,8 @@ struct options {
         unsigned view;
     } top;
     bool source; /* embed source files in html */
+    const char **from;
+    const char *listen;
 
     const char *core;
     int locals; /* how often -l was given */

@@ -31,6 +31,7 @@ void options_init(struct options *options, int argc, char **argv)
 void options_deinit(struct options *options)
 {
     array_free(options->words);
+    array_free(options->from);
     array_free(options->targets.pids);
     array_free(options->sampling.threads);
     array_free(options->sampling.labels);

@@ -8,6 +8,7 @@
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "cli/source_files.h"
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
@@ -18,6 +19,8 @@ struct recording {
     struct output *output;
     struct profile *profile;
     struct session *session;
+    struct source_files sources;
+    size_t totals_with_sources;
 };
 
 static void recording_deinit(struct recording *recording)
@@ -25,6 +28,7 @@ static void recording_deinit(struct recording *recording)
     session_destroy(recording->session);
     profile_destroy(recording->profile);
     output_destroy(recording->output);
+    source_files_deinit(&recording->sources);
     free(recording->path);
 }
 
@@ -127,6 +131,9 @@ static bool sample(struct recording *recording, struct error *err)
     enum session_event event;
     do {
         event = session_run(recording->session, clock_now() + PROGRESS_INTERVAL, -1);
+        if (options->source)
+            recording->totals_with_sources = source_files_read_live(
+                &recording->sources, recording->profile, recording->totals_with_sources);
         if (shows_progress)
             show_progress(recording);
     } while (!session_is_over(event) && profile_check_timeline(recording->profile, err));
@@ -164,6 +171,7 @@ static bool write_profile(struct recording *recording, struct error *err)
     struct format_options format_options = {
         .name_processes = targets->subprocesses || array_length(targets->pids) > 1 ||
                           target_spec_is_wide(targets),
+        .sources = recording->sources.texts,
     };
     if (!recording->format->write(recording->profile, &format_options,
                                   output_stream(recording->output), err) ||
@@ -176,7 +184,8 @@ static bool write_profile(struct recording *recording, struct error *err)
 int record_run(struct options *options)
 {
     struct error err;
-    if (!session_settle_options(options, &err))
+    if (!session_settle_options(options, &err) ||
+        !source_files_check_option(options, choose_format(options), &err))
         return command_misused(&err);
     if (options->as_py_spy && !(options->output && text_equal(options->output, "-")))
         log_redirect_info(stdout, options->capture ? "" : "py-spy> ");

@@ -28,7 +28,8 @@ static bool settle_options(struct options *options, struct error *err)
     }
     options->selection.keep_labels = is_html || text_equal(format->name, "pprof");
     options->selection.keep_times = is_html;
-    return source_files_check_option(options, err) && selection_check(&options->selection, err);
+    return source_files_check_option(options, format, err) &&
+           selection_check(&options->selection, err);
 }
 
 static bool report(const struct options *options, struct error *err)

@@ -176,6 +176,11 @@ enum session_event session_run(struct session *session, uint64_t deadline, int f
     }
 }
 
+bool session_was_interrupted(const struct session *session)
+{
+    return session->interrupted;
+}
+
 bool session_stop(struct session *session, struct error *err)
 {
     const struct options *options = session->options;

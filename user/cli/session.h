@@ -38,6 +38,9 @@ static inline bool session_is_over(enum session_event event)
  * `fd` -1. */
 enum session_event session_run(struct session *session, uint64_t deadline, int fd);
 
+/* Whether a signal has asked us to end, also while session_finish waited. */
+bool session_was_interrupted(const struct session *session);
+
 /* Stops sampling and closes the profile. Fails when a launched command, or the descendants of a
  * process, ran no Python that could be profiled. */
 bool session_stop(struct session *session, struct error *err);

@@ -19,9 +19,10 @@
 #define MOST_TRIED_BYTES (8 * MIB)
 #define MOST_AUXV_BYTES (4 * KIB)
 
-bool source_files_check_option(const struct options *options, struct error *err)
+bool source_files_check_option(const struct options *options, const struct format *format,
+                               struct error *err)
 {
-    if (!options->source || options->format == format_named("html"))
+    if (!options->source || format == format_named("html"))
         return true;
     error_set(err, "only a web page can hold source code");
     return error_remedy(err, "add -f html, or leave out --source");

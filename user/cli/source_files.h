@@ -6,8 +6,9 @@
 #include "cli/options.h"
 #include "formats/viewer.h"
 
-/* Whether --source suits the format, which is settled. A failure is a usage error. */
-bool source_files_check_option(const struct options *options, struct error *err);
+/* Whether --source suits the format. A failure is a usage error. */
+bool source_files_check_option(const struct options *options, const struct format *format,
+                               struct error *err);
 
 /* A zeroed struct is empty. */
 struct source_files {
