@@ -108,14 +108,15 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 SEC("raw_tp/sched_switch")
 int on_switch(struct bpf_raw_tracepoint_args *context)
 {
-    struct thread_clock *leaving = clock_of(current_tid());
     struct thread_clock *coming = clock_of(task_tid((struct task_struct *)context->args[2]));
-    if (!leaving && !coming)
-        return 0;
-    __u64 now = bpf_ktime_get_ns();
-    if (coming)
+    __u64 now = 0;
+    if (coming) {
+        now = bpf_ktime_get_ns();
         clock_switch(coming, coming->activity, ACTIVITY_RUNNING, now);
+    }
+    struct thread_clock *leaving = clock_of(current_tid());
     if (leaving)
-        clock_switch_out(context, leaving, current_task(), (bool)context->args[0], now);
+        clock_switch_out(context, leaving, current_task(), (bool)context->args[0],
+                         now ? now : bpf_ktime_get_ns());
     return 0;
 }
