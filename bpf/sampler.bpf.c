@@ -4,6 +4,8 @@
 
 #define FIRST_KNOCK_PAUSE 1000000
 #define KNOCK_DOUBLINGS 10
+#define PLAIN_KNOCK_PAUSE 250000000
+#define HASH_FACTOR 0x9e3779b97f4a7c15
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -12,7 +14,8 @@ static __always_inline void knock(struct target *target, __u32 pid, __u64 now)
 {
     struct task_struct *task = current_task();
     __u64 code_pages = BPF_CORE_READ(task, mm, exec_vm);
-    if (!code_pages || code_pages == target->code_pages || now < target->quiet_until)
+    if (!code_pages || code_pages == target->code_pages || now < target->quiet_until ||
+        BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return;
     __u32 doublings = target->knocks < KNOCK_DOUBLINGS ? target->knocks : KNOCK_DOUBLINGS;
     target->knocks++;
@@ -48,27 +51,45 @@ int on_tick(void *context)
     return 0;
 }
 
+static __always_inline void watch_child(__u32 pid, __u32 parent, const struct target *like)
+{
+    if (bpf_map_update_elem(&targets, &pid, like, BPF_ANY))
+        __sync_fetch_and_add(&counters.unwatched, 1);
+    else
+        send_event(RECORD_FORK, pid, parent, like->image, settings.track_threads && like->image);
+}
+
 /* A child is a copy of its parent, so it can be sampled from its first instruction. */
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
     __u32 parent = current_pid();
     struct target *target = bpf_map_lookup_elem(&targets, &parent);
-    if (!target)
+    if (!target && !settings.watch_all)
         return 0;
     struct task_struct *task = (struct task_struct *)context->args[1];
     __u32 pid = task_pid(task);
     if (pid == parent) {
-        if (settings.track_threads && target->image)
+        if (settings.track_threads && target && target->image)
             send_event(RECORD_THREAD_BORN, pid, task_tid(task), 0, true);
+    } else if (!target) {
+        /* As when a process is sent into our PID namespace from outside. */
+        watch_child(pid, parent, &(struct target){0});
     } else if (settings.follow_children) {
-        if (bpf_map_update_elem(&targets, &pid, target, BPF_ANY))
-            __sync_fetch_and_add(&counters.unwatched, 1);
-        else
-            send_event(RECORD_FORK, pid, parent, target->image,
-                       settings.track_threads && target->image);
+        watch_child(pid, parent, target);
     }
     return 0;
+}
+
+/* A number for the current executable file; never 0. */
+static __always_inline __u32 current_program(void)
+{
+    struct task_struct *task = current_task();
+    struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
+    __u64 place =
+        (__u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation);
+    __u32 program = (place * HASH_FACTOR + BPF_CORE_READ(inode, i_ino)) * HASH_FACTOR >> 32;
+    return program ? program : 1;
 }
 
 SEC("raw_tp/sched_process_exec")
@@ -78,11 +99,13 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     struct target *target = bpf_map_lookup_elem(&targets, &pid);
     if (!target)
         return 0;
+    __u32 program = current_program();
+    bool is_plain = plain_programs[program % PLAIN_PROGRAM_SLOTS] == program;
     target->image = 0;
     target->knocks = 0;
     target->code_pages = 0;
-    target->quiet_until = 0;
-    send_event(RECORD_EXEC, pid, 0, 0, true);
+    target->quiet_until = is_plain ? bpf_ktime_get_ns() + PLAIN_KNOCK_PAUSE : 0;
+    send_event(RECORD_EXEC, pid, program, 0, !is_plain);
     return 0;
 }
 

@@ -30,6 +30,8 @@ struct workspace {
 struct capture_counters counters;
 /* The identities of code objects whose names have been through the ring. */
 __u64 seen_code[SEEN_CODE_SLOTS];
+/* Programs in which userspace has never found Python. */
+__u32 plain_programs[PLAIN_PROGRAM_SLOTS];
 static struct state_hint state_hints[STATE_HINT_SLOTS];
 __u32 namespace_level; /* of pybpf's own PID namespace; 0 until learnt */
 

@@ -6,6 +6,7 @@
 
 #define THREAD_CLOCK_SLOTS 32768
 #define SEEN_CODE_SLOTS 32768
+#define PLAIN_PROGRAM_SLOTS 4096
 #define GIL_RANGES 4
 #define WAIT_BUCKETS 128
 
@@ -19,7 +20,8 @@ struct capture_settings {
     __u8 time_gil_waits;
     __u8 wake_for_threads; /* their names are wanted before they are gone */
     __u8 wake_always;
-    __u8 unused[3];
+    __u8 watch_all;
+    __u8 unused[2];
 };
 _Static_assert(sizeof(struct capture_settings) == 20, "shared with BPF");
 
@@ -43,7 +45,7 @@ _Static_assert(sizeof(struct target) == 232, "shared with BPF");
 enum record_kind {
     RECORD_SNAPSHOT,
     RECORD_FORK,  /* `other` is the parent */
-    RECORD_EXEC,  /* the process is watched, but not sampled until Python is found in it again */
+    RECORD_EXEC,  /* `other` is the program; nothing is sampled until Python is found in it */
     RECORD_KNOCK, /* a process without Python has mapped more code, and is using CPU */
     RECORD_EXIT,
     RECORD_THREAD_BORN, /* `other` is its tid */

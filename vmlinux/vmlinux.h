@@ -68,7 +68,22 @@ struct signal_struct {
     atomic_t live;
 };
 
+struct super_block {
+    __u32 s_dev;
+};
+
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    __u32 i_generation;
+};
+
+struct file {
+    struct inode *f_inode;
+};
+
 struct mm_struct {
+    struct file *exe_file;
     unsigned long exec_vm;
     unsigned long start_stack;
 };
@@ -78,6 +93,7 @@ struct task_struct {
     void *stack;
     unsigned int flags;
     struct mm_struct *mm;
+    unsigned int in_execve : 1;
     int pid;
     int tgid;
     struct task_struct *group_leader;

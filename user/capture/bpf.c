@@ -67,6 +67,7 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
         .pid_namespace = own_pid_namespace(),
         .ring_size = ring_size,
         .follow_children = options->follow_children,
+        .watch_all = options->watch_all,
         .track_threads = options->track_threads,
         .time_gil_waits = options->time_gil_waits,
         .wake_for_threads = options->wake_for_threads,
@@ -208,6 +209,11 @@ void bpf_capture_stop_sampling(struct bpf_capture *capture, pid_t pid)
 void bpf_capture_forget(struct bpf_capture *capture, pid_t pid)
 {
     bpf_map_delete_elem(targets_fd(capture), &pid);
+}
+
+void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, bool is_plain)
+{
+    capture->skeleton->bss->plain_programs[program % PLAIN_PROGRAM_SLOTS] = is_plain ? program : 0;
 }
 
 int bpf_capture_fd(const struct bpf_capture *capture)

@@ -14,6 +14,7 @@ struct bpf_capture_options {
     uint32_t processes; /* the most that will be watched at once */
     bool allow_unsafe_kernel;
     bool follow_children;
+    bool watch_all;     /* also the children of processes that are not watched */
     bool track_threads; /* the only option that attaches a scheduler hook */
     bool time_gil_waits;
     bool wake_for_threads; /* make the descriptor readable when a new thread is sampled */
@@ -44,6 +45,8 @@ void bpf_capture_sample(struct bpf_capture *capture, pid_t pid, uint32_t image,
 /* Goes back to only watching it. */
 void bpf_capture_stop_sampling(struct bpf_capture *capture, pid_t pid);
 void bpf_capture_forget(struct bpf_capture *capture, pid_t pid);
+/* The exec of a plain program is not urgent, and its process is slow to knock. */
+void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, bool is_plain);
 
 /* Readable when draining is urgent. Drain a few times a second in any case. */
 int bpf_capture_fd(const struct bpf_capture *capture);

@@ -6,7 +6,9 @@
 static const struct command table[] = {
     {"record", FOR_RECORD, "TARGET", "Sample and write a profile", record_run, NULL},
     {"top", FOR_TOP, "TARGET", "Show a live view of functions, threads and the GIL", top_run, NULL},
-    {"dump", FOR_DUMP, "-p PID | --core FILE", "Print every thread's stack, now", dump_run, NULL},
+    {"dump", FOR_DUMP, "-p PID | --all | --core FILE", "Print every thread's stack, now", dump_run,
+     NULL},
+    {"ps", FOR_PS, "", "List the Python processes that pybpf can see", ps_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",
      doctor_run, NULL},
     {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles", report_run,

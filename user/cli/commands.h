@@ -33,6 +33,7 @@ int command_misused(const struct error *err);
 int record_run(struct options *options);
 int top_run(struct options *options);
 int dump_run(struct options *options);
+int ps_run(struct options *options);
 int doctor_run(struct options *options);
 int report_run(struct options *options);
 int diff_run(struct options *options);

@@ -23,7 +23,11 @@ static bool settle_options(struct options *options, struct error *err)
     }
     if (!options->core && !has_target) {
         error_set(err, "nothing to dump");
-        return error_remedy(err, "give --pid PID or --core FILE");
+        return error_remedy(err, "give --pid PID, --all or --core FILE");
+    }
+    if (targets->pids && target_spec_is_wide(targets)) {
+        error_set(err, "there are two kinds of target");
+        return error_remedy(err, "give either --pid, or --all with its filters");
     }
     if (options->core && (has_target || targets->subprocesses || options->sampling.kernel)) {
         error_set(err, "--core takes no live process, subprocesses or kernel frames");

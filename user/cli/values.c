@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "sampler/filter.h"
 
 #define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789."
 
@@ -49,6 +50,11 @@ static bool parse_text_list(void *field, const char *text, struct error *err)
 {
     const char ***list = field;
     return parse_text(array_extend(*list, 1), text, err);
+}
+
+static bool parse_pattern(void *field, const char *text, struct error *err)
+{
+    return pattern_check(text, err) && parse_text(field, text, err);
 }
 
 static bool parse_label_list(void *field, const char *text, struct error *err)
@@ -151,6 +157,7 @@ const struct value_kind switch_value = {.parse = parse_switch, .repeats = true};
 const struct value_kind count_value = {.parse = parse_count, .repeats = true};
 const struct value_kind text_value = {.parse = parse_text};
 const struct value_kind text_list_value = {.parse = parse_text_list, .repeats = true};
+const struct value_kind pattern_value = {.parse = parse_pattern};
 const struct value_kind label_list_value = {.parse = parse_label_list, .repeats = true};
 const struct value_kind pid_list_value = {.parse = parse_pid_list, .repeats = true};
 const struct value_kind positive_value = {.parse = parse_positive};

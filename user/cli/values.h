@@ -6,6 +6,7 @@
 extern const struct value_kind switch_value;         /* bool */
 extern const struct value_kind count_value;          /* int: how often a switch was given */
 extern const struct value_kind text_value;           /* const char * */
+extern const struct value_kind pattern_value;        /* the same, a regular expression */
 extern const struct value_kind text_list_value;      /* array of const char * */
 extern const struct value_kind label_list_value;     /* the same, each "KEY=VALUE" */
 extern const struct value_kind pid_list_value;       /* array of pid_t */

@@ -67,6 +67,11 @@ static void on_lost(void *context, struct process *process, uint64_t time)
         wall_clock_remove_thread(&self->wall, process, map_pointer_at(&process->threads, 0), time);
 }
 
+static void on_judged(void *context, uint32_t program, bool is_plain)
+{
+    bpf_capture_mark_program(((struct bpf_source *)context)->capture, program, is_plain);
+}
+
 static void on_snapshot(void *context, const struct snapshot *snapshot)
 {
     struct bpf_source *self = context;
@@ -99,10 +104,11 @@ static void on_thread_event(struct bpf_source *self, struct process *process,
     }
 }
 
-static void on_exec(struct bpf_source *self, struct process *process, uint64_t time)
+static void on_exec(struct bpf_source *self, struct process *process, uint32_t program,
+                    uint64_t time)
 {
     bool was_python = process->image;
-    targets_on_exec(self->targets, process, time);
+    targets_on_exec(self->targets, process, program, time);
     /* We may have published the old program's Python after the exec had withdrawn it. */
     if (was_python && !process->image)
         bpf_capture_stop_sampling(self->capture, process->pid);
@@ -117,7 +123,7 @@ static void on_event(void *context, const struct process_event *event)
     else if (!process)
         return;
     else if (event->kind == RECORD_EXEC)
-        on_exec(self, process, event->time);
+        on_exec(self, process, event->other, event->time);
     else if (event->kind == RECORD_EXIT)
         targets_on_exit(self->targets, process, event->time);
     else if (event->kind == RECORD_KNOCK)
@@ -134,7 +140,7 @@ static void start_over(struct bpf_source *self, uint64_t now)
         struct process *process = map_pointer_at(&targets->all, i);
         if (procfs_is_alive(process->pid) && bpf_capture_is_watching(self->capture, process->pid)) {
             targets->seen -= process->image != 0;
-            on_exec(self, process, now);
+            on_exec(self, process, 0, now);
         } else {
             bpf_capture_forget(self->capture, process->pid);
             targets_on_exit(targets, process, now);
@@ -175,8 +181,7 @@ static void keep_up(struct bpf_source *self, uint64_t now)
         else if (map_length(&process->threads) > 1 && process_locate_gils(process))
             publish(self, process);
     }
-    /* A process that enters our PID namespace from outside is forked by none that we watch. */
-    if (self->targets->selection)
+    if (self->targets->filter)
         targets_scan(self->targets);
     self->upkeep_due = now + UPKEEP_INTERVAL;
 }
@@ -256,7 +261,8 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .copy = recorder_copy_flags(recorder),
         .processes = most_processes(targets->spec),
         .allow_unsafe_kernel = options->allow_unsafe_kernel,
-        .follow_children = targets->spec->subprocesses || targets->selection,
+        .follow_children = targets->spec->subprocesses || targets->filter,
+        .watch_all = targets->filter,
         .track_threads = options->idle,
         .wake_for_threads = recorder_tells_threads_apart(recorder),
         .on_snapshot = on_snapshot,
@@ -275,6 +281,7 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
     };
     if (self->idle)
         wall_clock_init(&self->wall, capture, recorder);
-    targets_attach(targets, &(struct target_hooks){self, on_watch, on_found, on_lost, false});
+    targets_attach(targets,
+                   &(struct target_hooks){self, on_watch, on_found, on_lost, false, on_judged});
     return &TAKE(self)->source;
 }

@@ -5,7 +5,7 @@
 #include "base/util.h"
 #include "proc/procfs.h"
 #include "sampler/dump_catch.h"
-#include "sampler/options.h"
+#include "sampler/filter.h"
 
 struct live_source {
     struct dump_source source;
@@ -21,7 +21,7 @@ struct gathering {
 /* A process that is yet to be looked at. */
 struct candidate {
     pid_t pid;
-    pid_t parent; /* 0 when it was named */
+    pid_t parent; /* 0 unless it was reached through its parent */
 };
 
 static void live_source_destroy(struct dump_source *source)
@@ -102,7 +102,7 @@ static void visit(struct gathering *gathering, struct candidate candidate)
     struct dump *dump = gathering->renderer.dump;
     struct error err = {0};
     enum py_search result = open_process(gathering, candidate, &err);
-    bool is_named = !candidate.parent;
+    bool is_named = !candidate.parent && !target_spec_is_wide(gathering->renderer.request->targets);
     bool must_be_python = is_named && !gathering->renderer.request->targets->subprocesses;
     if (result == PY_FOUND || (result == PY_ABSENT && !must_be_python) ||
         (result == PY_UNREADABLE && err.code == ESRCH && !is_named))
@@ -132,6 +132,25 @@ static void visit_tree(struct gathering *gathering, pid_t root)
     }
 }
 
+/* Of a whole host, much may be unreadable: that is said once. */
+static bool visit_host(struct gathering *gathering, struct error *err)
+{
+    AUTO(process_filter_destroyp)
+    struct process_filter *filter =
+        process_filter_create(gathering->renderer.request->targets, err);
+    if (!filter)
+        return false;
+    AUTO_ARRAY pid_t *pids = process_filter_list(filter);
+    array_each(pid, pids)
+        visit_tree(gathering, *pid);
+    struct dump *dump = gathering->renderer.dump;
+    if (array_length(dump->problems) > 0) {
+        error_count_skipped(&dump->problems[0], array_length(dump->problems));
+        array_resize(dump->problems, 1);
+    }
+    return true;
+}
+
 static bool explain_emptiness(const struct dump *dump, struct error *err)
 {
     if (array_length(dump->problems) > 0) {
@@ -139,11 +158,11 @@ static bool explain_emptiness(const struct dump *dump, struct error *err)
         return false;
     }
     error_set(err, "none of those processes runs Python");
-    return error_remedy(err, "check the process id");
+    return error_remedy(err, "see which do with 'pybpf ps'");
 }
 
 /* A process that has lost all its threads has exited. */
-static bool note_exits(struct dump *dump)
+static bool note_exits(struct dump *dump, bool roots_are_named)
 {
     size_t kept = 0;
     array_each(process, dump->processes) {
@@ -155,7 +174,7 @@ static bool note_exits(struct dump *dump)
         struct error err;
         error_set(&err, "process %d exited before it could be read", process->pid);
         array_push(dump->problems, err);
-        dump->incomplete |= !process->parent;
+        dump->incomplete |= roots_are_named && !process->parent;
     }
     array_resize(dump->processes, kept);
     return kept > 0;
@@ -169,8 +188,11 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
     renderer_init(&gathering.renderer, dump, request);
     array_each(pid, request->targets->pids)
         visit_tree(&gathering, *pid);
+    bool is_wide = target_spec_is_wide(request->targets);
+    if (is_wide && !visit_host(&gathering, err))
+        return false;
     if (!dump_catch_threads(&gathering.renderer, gathering.sources, err))
         return false;
     renderer_finish(&gathering.renderer);
-    return note_exits(dump) || explain_emptiness(dump, err);
+    return note_exits(dump, !is_wide) || explain_emptiness(dump, err);
 }

@@ -68,10 +68,12 @@ char *process_container(pid_t pid, const char *cgroups)
     if (id)
         return id;
     /* A mount namespace alone is no container: systemd gives one to many services. */
-    struct statx mounts;
-    if ((differs_from_ours(pid, "root") || differs_from_ours(pid, "ns/pid")) &&
-        identify_entry(pid, "ns/mnt", &mounts))
-        return xasprintf("ns-%llu", (unsigned long long)mounts.stx_ino);
+    const char *own = differs_from_ours(pid, "ns/pid") ? "ns/pid" : NULL;
+    if (!own && differs_from_ours(pid, "ns/mnt") && differs_from_ours(pid, "root"))
+        own = "ns/mnt";
+    struct statx namespace;
+    if (own && identify_entry(pid, own, &namespace))
+        return xasprintf("ns-%llu", (unsigned long long)namespace.stx_ino);
     return xstrdup("");
 }
 
@@ -80,10 +82,22 @@ static char *clean_name(const char *name)
     return *name ? utf8_clean(name, strnlen(name, NAME_MAX)) : NULL;
 }
 
+/* python, python3.13t or python3.11-dbg, but not python-lsp or "python: worker". */
+static bool names_interpreter(const char *path)
+{
+    const char *name = text_base_name(path);
+    if (!text_starts_with(name, "python") || strchr(path, ' '))
+        return false;
+    name += strlen("python");
+    name += strspn(name, "0123456789.");
+    name += strspn(name, "dmtu");
+    return !*name || text_equal(name, "-dbg");
+}
+
 char *script_from_arguments(const char *arguments, size_t size)
 {
     /* Anything else embeds Python or has rewritten its arguments, which then mean nothing. */
-    if (!text_starts_with(text_base_name(arguments), "python") || strchr(arguments, ' '))
+    if (!names_interpreter(arguments))
         return NULL;
     const char *end = arguments + size;
     for (const char *word = arguments + strlen(arguments) + 1; word < end;

@@ -19,8 +19,8 @@ void process_origin_deinit(struct process_origin *origin);
 
 /* The text of /proc/PID/cgroup, or "". This and the rest give new strings. */
 char *process_cgroups(pid_t pid);
-/* The id in its cgroup's name. Failing that, "ns-" and the number of its mount namespace, if it has
- * a root of its own. Else "". */
+/* The id in its cgroup's name. Failing that, "ns-" and the number of its PID namespace, if that is
+ * not ours, or of its mount namespace, if that gives it another root. Else "". */
 char *process_container(pid_t pid, const char *cgroups);
 
 /* NULL when there is none. */

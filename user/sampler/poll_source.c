@@ -34,21 +34,12 @@ static struct poll_source *own(struct source *source)
     return CONTAINER_OF(source, struct poll_source, source);
 }
 
-static bool on_watch(UNUSED void *context, UNUSED struct process *process)
-{
-    return true;
-}
-
 /* A descriptor of `maps` holds on to the address space that it was opened on. */
 static void on_found(UNUSED void *context, struct process *process, UNUSED uint64_t since,
                      UNUSED bool by_fork)
 {
     memory_word(process_memory(process), process->runtime.roots.interpreters);
     process->image_fd = procfs_open(process->live.memory.reader, "maps", O_RDONLY);
-}
-
-static void on_lost(UNUSED void *context, UNUSED struct process *process, UNUSED uint64_t time)
-{
 }
 
 static bool has_same_image(const struct process *process)
@@ -201,7 +192,7 @@ static void poll_thread(struct poll_source *self, struct process *process, struc
 static void notice_change(struct poll_source *self, struct process *process, uint64_t now)
 {
     if (procfs_is_alive(process->pid))
-        targets_on_exec(self->targets, process, now);
+        targets_on_exec(self->targets, process, 0, now);
     else
         targets_on_exit(self->targets, process, now);
 }
@@ -232,7 +223,7 @@ static void scan(struct poll_source *self, uint64_t now)
     }
     targets_scan(targets);
     /* Scanning a large tree is not to take more than a twentieth of a CPU. */
-    uint64_t least = targets->selection ? HOST_SCAN_INTERVAL : CHILD_SCAN_INTERVAL;
+    uint64_t least = targets->filter ? HOST_SCAN_INTERVAL : CHILD_SCAN_INTERVAL;
     self->scan_due = now + MAX(least, MIN(20 * (clock_now() - now), HOST_SCAN_INTERVAL));
 }
 
@@ -284,6 +275,6 @@ struct source *poll_source_create(struct targets *targets, struct recorder *reco
         .reader = reader_create(),
         .tracer = blocking ? tracer_create() : NULL,
     };
-    targets_attach(targets, &(struct target_hooks){self, on_watch, on_found, on_lost, true});
+    targets_attach(targets, &(struct target_hooks){.found = on_found, .keep_probing = true});
     return &self->source;
 }

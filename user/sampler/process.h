@@ -51,6 +51,7 @@ struct process {
     bool is_root;     /* named by the user */
     bool is_selected; /* passes the filters, or descends from a process that does */
     bool was_skipped;
+    uint32_t program;   /* what it last exec'd (programs.h); 0 when unknown */
     uint32_t probes;    /* for Python, since its exec */
     uint64_t probe_due; /* NEVER when none is planned */
     char *command_line; /* NULL until wanted */

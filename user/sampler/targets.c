@@ -12,6 +12,7 @@
 #define FIRST_PROBE_PAUSE (2 * MILLISECOND)
 #define PROBES_AFTER_EXEC 3
 #define LONGEST_PROBE_PAUSE SECOND
+#define PLAIN_PROBE_PAUSE (500 * MILLISECOND)
 #define PATIENCE_WITH_NAMED (60 * MILLISECOND)
 /* How long a descendant that outlives every root has to turn into Python. */
 #define ORPHAN_GRACE (250 * MILLISECOND)
@@ -53,7 +54,7 @@ bool targets_init(struct targets *targets, const struct target_spec *spec, bool 
     };
     if (!procfs_check(err))
         return false;
-    if (target_spec_is_wide(spec) && !(targets->selection = selection_create(spec, err)))
+    if (target_spec_is_wide(spec) && !(targets->filter = process_filter_create(spec, err)))
         return false;
     array_each(pid, spec->pids)
         if (!check_named(targets, *pid, err))
@@ -67,7 +68,8 @@ void targets_deinit(struct targets *targets)
         process_destroy(map_pointer_at(&targets->all, i));
     map_free(&targets->all);
     map_free(&targets->pythons);
-    selection_destroy(targets->selection);
+    process_filter_destroy(targets->filter);
+    programs_deinit(&targets->programs);
     binary_cache_destroy(targets->binaries);
     free(targets->command_line);
 }
@@ -82,6 +84,15 @@ static void skip(struct targets *targets, struct process *process, const struct 
     log_detail("skipped: %s", why->cause);
 }
 
+/* Only a process that we were free to look into says anything of its program. */
+static void judge_program(struct targets *targets, const struct process *process)
+{
+    uint32_t program = process->program;
+    if (process->is_selected && programs_note(&targets->programs, program, process->image))
+        targets->hooks.judged(targets->hooks.context, program,
+                              programs_is_plain(&targets->programs, program));
+}
+
 static void admit_python(struct targets *targets, struct process *process, uint64_t since,
                          bool by_fork)
 {
@@ -91,16 +102,23 @@ static void admit_python(struct targets *targets, struct process *process, uint6
         memcpy(targets->python, process->runtime.version.text, sizeof(targets->python));
         targets->command_line = xstrdup(process_command_line(process));
     }
-    targets->hooks.found(targets->hooks.context, process, since, by_fork);
+    judge_program(targets, process);
+    if (targets->hooks.found)
+        targets->hooks.found(targets->hooks.context, process, since, by_fork);
+}
+
+static void probe_at(struct targets *targets, struct process *process, uint64_t time)
+{
+    process->probe_due = time;
+    targets->probe_due = MIN(targets->probe_due, time);
 }
 
 static void plan_probe(struct targets *targets, struct process *process)
 {
     bool again = process->probes < PROBES_AFTER_EXEC || targets->hooks.keep_probing;
     uint64_t pause = MIN(FIRST_PROBE_PAUSE << MIN(process->probes, 16), LONGEST_PROBE_PAUSE);
-    process->probe_due = again ? clock_now() + pause : NEVER;
+    probe_at(targets, process, again ? clock_now() + pause : NEVER);
     process->probes++;
-    targets->probe_due = MIN(targets->probe_due, process->probe_due);
 }
 
 static void announce(const struct process *process)
@@ -118,8 +136,8 @@ static void announce(const struct process *process)
 void targets_probe(struct targets *targets, struct process *process)
 {
     process->probe_due = NEVER;
-    if (!process->is_selected && targets->selection)
-        process->is_selected = selection_admits(targets->selection, process->pid);
+    if (!process->is_selected && targets->filter)
+        process->is_selected = process_filter_admits(targets->filter, process->pid);
     if (process->image || !process->is_selected)
         return;
     struct error why;
@@ -165,7 +183,7 @@ static struct process *add_existing(struct targets *targets, pid_t pid, struct p
 {
     struct process *process = add(targets, pid, parent);
     process->probes = PROBES_AFTER_EXEC - 1;
-    if (!targets->hooks.watch(targets->hooks.context, process)) {
+    if (targets->hooks.watch && !targets->hooks.watch(targets->hooks.context, process)) {
         struct error why;
         error_set(&why, "process %d: too many processes are being followed", pid);
         skip(targets, process, &why);
@@ -207,7 +225,7 @@ static void scan_children(struct targets *targets)
     }
 }
 
-/* A process can also enter the selection by changing its cgroup or its title. */
+/* A process can also come to pass the filter by changing its cgroup or its title. */
 static void scan_host(struct targets *targets)
 {
     AUTO_ARRAY pid_t *pids = procfs_processes();
@@ -221,7 +239,7 @@ static void scan_host(struct targets *targets)
 
 void targets_scan(struct targets *targets)
 {
-    if (targets->selection)
+    if (targets->filter)
         scan_host(targets);
     if (targets->spec->subprocesses)
         scan_children(targets);
@@ -239,8 +257,10 @@ void targets_attach(struct targets *targets, const struct target_hooks *hooks)
 
 static void lose_python(struct targets *targets, struct process *process, uint64_t time)
 {
+    judge_program(targets, process);
     if (process->image) {
-        targets->hooks.lost(targets->hooks.context, process, time);
+        if (targets->hooks.lost)
+            targets->hooks.lost(targets->hooks.context, process, time);
         map_remove(&targets->pythons, process->pid);
         targets->last_departure = time;
     }
@@ -266,21 +286,29 @@ void targets_on_fork(struct targets *targets, pid_t parent_pid, pid_t pid, uint3
     if (parent && image && image == parent->image) {
         child->is_selected = true;
         process_inherit_python(child, parent);
-        admit_python(targets, child, time, true);
+        /* The scan had it sampled as a Python of its own, which must now be undone. */
+        admit_python(targets, child, time, !known);
     } else if (image || known || (parent && parent->image)) {
         targets_probe(targets, child);
     }
 }
 
-void targets_on_exec(struct targets *targets, struct process *process, uint64_t time)
+void targets_on_exec(struct targets *targets, struct process *process, uint32_t program,
+                     uint64_t time)
 {
     lose_python(targets, process, time);
+    process->program = targets->filter ? program : 0;
     process->was_skipped = false;
-    if (targets->selection && !targets->spec->subprocesses)
+    if (targets->filter && !targets->spec->subprocesses)
         process->is_selected = false;
     if (targets->name_ancestors && process->is_selected)
         process_command_line(process);
-    targets_probe(targets, process);
+    if (programs_is_plain(&targets->programs, program)) {
+        process->probes = PROBES_AFTER_EXEC;
+        probe_at(targets, process, time + PLAIN_PROBE_PAUSE);
+    } else {
+        targets_probe(targets, process);
+    }
 }
 
 void targets_on_exit(struct targets *targets, struct process *process, uint64_t time)
@@ -296,7 +324,7 @@ void targets_on_exit(struct targets *targets, struct process *process, uint64_t 
 
 bool targets_have_ended(const struct targets *targets, uint64_t now)
 {
-    if (targets->selection || targets->roots || map_length(&targets->pythons))
+    if (targets->filter || targets->roots || map_length(&targets->pythons))
         return false;
     return !map_length(&targets->all) || now > targets->last_departure + ORPHAN_GRACE;
 }

@@ -2,9 +2,11 @@
  * A source of samples reports what it sees of their lives, and is told what follows from that. */
 #pragma once
 
+#include "sampler/filter.h"
 #include "sampler/process.h"
-#include "sampler/selection.h"
+#include "sampler/programs.h"
 
+/* Each function may be NULL. */
 struct target_hooks {
     void *context;
     /* Called before anything is read of a process. False when there is no room for it. */
@@ -13,15 +15,17 @@ struct target_hooks {
     void (*found)(void *context, struct process *process, uint64_t since, bool by_fork);
     /* It has stopped running that Python at `time`, by exec or exit. */
     void (*lost)(void *context, struct process *process, uint64_t time);
-    /* Set where nothing tells when a process maps more code, so that it is asked again and again.
-     */
+    /* Set where nothing tells when a process maps more code: it is then asked again and again. */
     bool keep_probing;
+    /* Whether the execs of a program are worth hurrying for has changed. */
+    void (*judged)(void *context, uint32_t program, bool is_plain);
 };
 
 struct targets {
     const struct target_spec *spec;
     struct target_hooks hooks;
-    struct selection *selection; /* NULL unless the spec is wide */
+    struct process_filter *filter; /* NULL unless the spec is wide */
+    struct programs programs;      /* empty unless it is */
     struct binary_cache *binaries;
     bool name_ancestors;
 
@@ -52,7 +56,9 @@ static inline struct process *targets_find(const struct targets *targets, pid_t 
 /* `image` is what the child was sampled as from its birth; 0 for nothing. */
 void targets_on_fork(struct targets *targets, pid_t parent, pid_t child, uint32_t image,
                      uint64_t time);
-void targets_on_exec(struct targets *targets, struct process *process, uint64_t time);
+/* `program` is as in programs.h. */
+void targets_on_exec(struct targets *targets, struct process *process, uint32_t program,
+                     uint64_t time);
 void targets_on_exit(struct targets *targets, struct process *process, uint64_t time);
 /* Looks for Python in a process that has none so far. */
 void targets_probe(struct targets *targets, struct process *process);
