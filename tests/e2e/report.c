@@ -123,6 +123,19 @@ Test(report, needs_no_privileges)
     assert_text(report_raw(process_wait(pybpf)), "a 1\n");
 }
 
+/* pybpf 0.1.0 recorded that store, and every later release must read it. Never write it anew. */
+Test(report, opens_a_store_of_format_1)
+{
+    const char *store = PROJECT_ROOT "/tests/data/store-v1";
+    assert_text(REPORT(store, "--group-by", "host", "--group-by", "pid", "--where", "region=north",
+                       "--since", "2026-12-25T07:23:38Z"),
+                "host=web-1;pid=9;<module> (shop.py:15);checkout (shop.py:11);"
+                "Cart.total (shop.py:6) 4\n");
+    assert_contains(RUN_PYBPF("report", store)->out,
+                    "2 windows from 2026-12-25T07:23:38Z to 2026-12-25T07:23:39Z\n"
+                    "4 samples of CPU time in 1.00s at 100 Hz, bpf sampler, none lost\n");
+}
+
 Test(report, a_later_store_format_is_named_and_skipped)
 {
     const char *store = scratch_path("store");

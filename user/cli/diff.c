@@ -7,9 +7,9 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "cli/values.h"
@@ -181,7 +181,7 @@ int diff_run(struct options *options)
     struct error err;
     if (!settle_options(options, &err))
         return command_misused(&err);
-    AUTO(output_destroyp) struct output *output = output_open(options->output, 0666, &err);
+    AUTO(output_destroyp) struct output *output = caller_open_output(options->output, &err);
     AUTO(sides_deinit) struct sides sides = {0};
     if (!output || !load_sides(&sides, options, &err))
         return command_failed(&err);
@@ -191,7 +191,7 @@ int diff_run(struct options *options)
     AUTO(comparison_deinit) struct comparison comparison;
     comparison_init(&comparison, sides.profiles, &how);
     choose_format(options)->write(&comparison, output_stream(output));
-    if (!output_commit(output, &err))
+    if (!caller_commit_output(output, &err))
         return command_failed(&err);
     return apply_gate(&comparison, options->diff.fail_above);
 }

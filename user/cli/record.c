@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
+#include "cli/record_store.h"
 #include "cli/session.h"
 #include "cli/source_files.h"
 
@@ -187,6 +188,8 @@ int record_run(struct options *options)
     if (!session_settle_options(options, &err) ||
         !source_files_check_option(options, choose_format(options), &err))
         return command_misused(&err);
+    if (record_store_is_wanted(options))
+        return record_store_run(options);
     if (options->as_py_spy && !(options->output && text_equal(options->output, "-")))
         log_redirect_info(stdout, options->capture ? "" : "py-spy> ");
     AUTO(recording_deinit) struct recording recording = {.options = options};

@@ -1,8 +1,8 @@
 /* `pybpf report`: merges stored profiles and writes them in any format. */
 #include "base/array.h"
 #include "base/log.h"
-#include "base/output.h"
 #include "base/text.h"
+#include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "cli/source_files.h"
@@ -34,7 +34,7 @@ static bool settle_options(struct options *options, struct error *err)
 
 static bool report(const struct options *options, struct error *err)
 {
-    AUTO(output_destroyp) struct output *output = output_open(options->output, 0666, err);
+    AUTO(output_destroyp) struct output *output = caller_open_output(options->output, err);
     if (!output)
         return false;
     AUTO(stored_deinit) struct stored stored = {0};
@@ -44,7 +44,7 @@ static bool report(const struct options *options, struct error *err)
         return false;
     struct format_options how = {.windows = stored.windows, .sources = files.texts};
     if (!options->format->write(stored.profile, &how, output_stream(output), err) ||
-        !output_commit(output, err))
+        !caller_commit_output(output, err))
         return false;
     if (!output_is_stream(output))
         log_info("wrote %s to %s", options->format->what, options->output);
