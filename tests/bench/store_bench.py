@@ -65,7 +65,7 @@ def main() -> None:
             samples = int(query("SELECT sum(samples) FROM pybpf_samples"))
 
     print_table(
-        f"A minute of one busy core: {samples // WINDOWS:,} samples in {rows // WINDOWS:,} stacks",
+        f"A one-minute window: {samples // WINDOWS:,} samples in {rows // WINDOWS:,} stacks",
         ["Where", "Bytes a window", "Bytes a stack"],
         [["The store", f"{stored // WINDOWS:,}", f"{stored / rows:.0f}"],
          ["ClickHouse samples", f"{sample_bytes // WINDOWS:,}", f"{sample_bytes / rows:.0f}"],
