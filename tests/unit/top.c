@@ -125,6 +125,14 @@ Test(top_model, threads_say_what_they_do_now_and_leave_when_they_end)
     cr_assert_str_eq(rows(), "100.00% 100.00% 0.00% 2.90s 0.00% 10 1 |");
 }
 
+Test(top_model, a_thread_that_sleeps_with_the_gil_takes_no_cpu)
+{
+    add("main:3 [sleep]", 1, THREAD_HOLDING_GIL, 100);
+    end_second();
+    press("t");
+    assert_contains(rows(), "0.00% 100.00% 0.00% 0.600s 10 1 main sleep with GIL main (app.py:3)|");
+}
+
 Test(top_model, a_function_opens_to_its_callers_and_callees)
 {
     press("\n");

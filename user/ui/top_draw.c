@@ -11,7 +11,8 @@
 #define ACCENT INK(COLOR_CYAN)
 #define BAR_WIDTH 14
 #define KEPT_END 4
-#define COLUMNS_FOR_BARS 96
+#define COLUMNS_FOR_BARS 108
+#define COLUMNS_TO_SPARE 120
 #define LINES_FOR_HEADER 10
 #define LINES_FOR_SPACING 18
 #define LINES_FOR_FOOTER 5
@@ -68,7 +69,7 @@ static void draw_meters(const struct top_stats *stats, int y)
     } meters[] = {
         {"GIL held", recent->in_state[THREAD_HOLDING_GIL], COLOR_GREEN},
         {"GIL wait", recent->in_state[THREAD_WAITING_GIL], COLOR_RED},
-        {"Active", top_cpu_time(recent), COLOR_CYAN},
+        {"Active", recent->cpu, COLOR_CYAN},
         {"GC", recent->gc, COLOR_MAGENTA},
     };
     const int columns_of_text = 56;
@@ -89,7 +90,7 @@ static void draw_counts(const struct top_stats *stats, const struct top_source *
 {
     size_t active = 0, processes = top_tasks_count(&stats->processes);
     array_each(thread, stats->threads.items)
-        active += top_cpu_time(&thread->recent) > 0;
+        active += thread->recent.cpu > 0;
     AUTO_FREE char *sampling = top_source_describe(source);
     const char *dot = glyph(" · ", " | ");
     struct pen pen = pen_for_row(y);
@@ -177,7 +178,7 @@ static void draw_keeping_end(struct pen *pen, attr_t style, const char *text)
 
 static int width_of(const struct top_column *column)
 {
-    int spare = column->kind == CELL_TEXT ? (COLS - COLUMNS_FOR_BARS) / 6 : 0;
+    int spare = column->kind == CELL_TEXT ? (COLS - COLUMNS_TO_SPARE) / 4 : 0;
     return column->width + MAX(0, MIN(spare, 12));
 }
 
@@ -292,7 +293,7 @@ static void draw_help(int y, int end)
         {"q, Ctrl-C", "Quit"},
         {"", ""},
         {"%Own, %Total", "Time in the function itself, and with what it calls,"},
-        {"", "since the last refresh. Threads add up, so both can pass 100%"},
+        {"", "since the last refresh. Threads add up, even past 100%"},
         {"OwnTime, TotalTime", "The same since the start, in seconds"},
     };
     for (size_t i = 0; i < COUNT_OF(keys) && y < end; i++) {

@@ -27,7 +27,7 @@ static void put_header(const struct top_stats *stats, const struct top_source *s
     const struct top_times *recent = &stats->recent;
     fprintf(out, "GIL: %.2f%%, Active: %.2f%%, Threads: %zu, Processes %zu, ",
             100 * top_share(stats, recent->in_state[THREAD_HOLDING_GIL]),
-            100 * top_share(stats, top_cpu_time(recent)), top_tasks_count(&stats->threads),
+            100 * top_share(stats, recent->cpu), top_tasks_count(&stats->threads),
             top_tasks_count(&stats->processes));
     fprintf(out, "GIL wait: %.2f%%, GC: %.2f%%\n\n",
             100 * top_share(stats, recent->in_state[THREAD_WAITING_GIL]),

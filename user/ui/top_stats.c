@@ -39,12 +39,20 @@ bool top_scope_has(enum top_scope scope, enum thread_state state)
            (scope == SCOPE_RUNNING && state == THREAD_RUNNING);
 }
 
+const struct frame *top_wait_of(const struct profile *profile, stack_id id)
+{
+    struct stack stack = profile_stack(profile, id);
+    const struct frame *leaf =
+        profile_frame(profile, stack.depth ? stack.frames[stack.depth - 1] : 0);
+    return leaf->kind == FRAME_WAIT ? leaf : NULL;
+}
+
 struct stack top_code_of(const struct profile *profile, stack_id id)
 {
     struct stack stack = profile_stack(profile, id);
     while (stack.depth && profile_frame(profile, stack.frames[0])->kind == FRAME_PROCESS)
         stack = (struct stack){stack.frames + 1, stack.depth - 1};
-    if (stack.depth && profile_frame(profile, stack.frames[stack.depth - 1])->kind == FRAME_WAIT)
+    if (top_wait_of(profile, id))
         stack.depth--;
     return stack;
 }
@@ -102,12 +110,15 @@ static void count_functions(struct top_stats *stats, const struct sample *sample
 void top_stats_add(struct top_stats *stats, const struct sample *sample)
 {
     const struct origin *origin = profile_origin(stats->profile, sample->origin);
-    bool collecting = top_scope_has(SCOPE_RUNNING, sample->state) &&
-                      is_collecting(stats->profile, profile_stack(stats->profile, sample->stack));
+    bool running =
+        top_scope_has(SCOPE_RUNNING, sample->state) && !top_wait_of(stats->profile, sample->stack);
+    bool collecting =
+        running && is_collecting(stats->profile, profile_stack(stats->profile, sample->stack));
     struct top_task *const tasks[] = {task_for(&stats->threads, origin->pid, origin->tid),
                                       task_for(&stats->processes, origin->pid, 0)};
     for (size_t i = 0; i < COUNT_OF(tasks); i++) {
         tasks[i]->pending.in_state[sample->state] += sample->nanoseconds;
+        tasks[i]->pending.cpu += running ? sample->nanoseconds : 0;
         tasks[i]->pending.gc += collecting ? sample->nanoseconds : 0;
         tasks[i]->latest = (struct top_moment){sample->stack, sample->state, origin->thread_name};
     }
@@ -146,7 +157,7 @@ static void publish_tasks(struct top_tasks *tasks)
         task->published = time_accounted(&task->pending) || time_accounted(&task->recent);
         task->recent = task->pending;
         task->pending = (struct top_times){0};
-        task->cpu_time += top_cpu_time(&task->recent);
+        task->cpu_time += task->recent.cpu;
         task->moment = task->latest;
         task->thread_count = 0;
     }
@@ -169,6 +180,7 @@ void top_stats_publish(struct top_stats *stats, uint64_t now)
     array_each(thread, stats->threads.items) {
         for (int state = 0; state < THREAD_STATE_COUNT; state++)
             stats->recent.in_state[state] += thread->recent.in_state[state];
+        stats->recent.cpu += thread->recent.cpu;
         stats->recent.gc += thread->recent.gc;
         task_for(&stats->processes, thread->pid, 0)->thread_count++;
         /* Ticks straddle the interval's ends, which must not put a thread at 101%. */

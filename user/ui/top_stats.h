@@ -13,6 +13,7 @@ enum top_scope {
 
 struct top_times {
     uint64_t in_state[THREAD_STATE_COUNT];
+    uint64_t cpu; /* a thread can hold the GIL without a CPU */
     uint64_t gc;
 };
 
@@ -79,6 +80,8 @@ void top_stats_move(struct top_stats *stats, struct profile *next);
 void top_stats_reset(struct top_stats *stats, struct profile *next);
 
 bool top_scope_has(enum top_scope scope, enum thread_state state);
+/* The frame that says what a stack waits for, or NULL. */
+const struct frame *top_wait_of(const struct profile *profile, stack_id id);
 /* The stack without the frames that name its process and its wait. */
 struct stack top_code_of(const struct profile *profile, stack_id id);
 /* Of those that are published. */
@@ -89,11 +92,6 @@ const struct top_task *top_tasks_find(const struct top_tasks *tasks, uint64_t ke
 static inline uint64_t top_task_key(uint32_t pid, uint32_t tid)
 {
     return (uint64_t)pid << 32 | tid;
-}
-
-static inline uint64_t top_cpu_time(const struct top_times *times)
-{
-    return times->in_state[THREAD_RUNNING] + times->in_state[THREAD_HOLDING_GIL];
 }
 
 /* Of the last interval; threads add up, so it can pass 1. */

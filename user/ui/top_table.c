@@ -27,7 +27,7 @@ static const struct top_column line_columns[] = {
 static const struct top_column thread_columns[] = {
     {"%CPU", CELL_SHARE, 8, 0},     {"%GIL", CELL_SHARE, 8, 50},  {"%GILWait", CELL_SHARE, 9, 60},
     {"CPUTime", CELL_TIME, 8, 100}, {"PID", CELL_NUMBER, 7, 140}, {"TID", CELL_NUMBER, 7, 90},
-    {"Thread", CELL_TEXT, 16, 0},   {"Now", CELL_TEXT, 16, 70},   {"In", CELL_FRAME, 0, 0},
+    {"Thread", CELL_TEXT, 16, 0},   {"Now", CELL_TEXT, 17, 70},   {"In", CELL_FRAME, 0, 0},
 };
 
 static const struct top_column process_columns[] = {
@@ -116,7 +116,7 @@ static struct top_row task_row(const struct top_stats *stats, const struct top_t
 {
     return (struct top_row){
         .key = top_task_key(task->pid, task->tid),
-        .cells = {{top_share(stats, top_cpu_time(&task->recent))},
+        .cells = {{top_share(stats, task->recent.cpu)},
                   {top_share(stats, task->recent.in_state[THREAD_HOLDING_GIL])},
                   {top_share(stats, task->recent.in_state[THREAD_WAITING_GIL])},
                   {(double)task->cpu_time}},
@@ -132,14 +132,13 @@ static const char *activity_of(struct top_table *table, const struct profile *pr
         [THREAD_RUNNABLE] = "runnable", [THREAD_WAITING_GIL] = "gil wait",
         [THREAD_WAITING] = "waiting",
     };
-    struct stack stack = profile_stack(profile, moment->stack);
-    const struct frame *leaf =
-        profile_frame(profile, stack.depth ? stack.frames[stack.depth - 1] : 0);
-    if (leaf->kind != FRAME_WAIT)
+    const struct frame *leaf = top_wait_of(profile, moment->stack);
+    if (!leaf)
         return activities[moment->state];
     const char *wait = profile_string(profile, leaf->name);
     wait += *wait == '[';
-    return top_table_keep(table, xasprintf("%.*s", (int)strcspn(wait, "]"), wait));
+    return top_table_keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
+                                           moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
 }
 
 /* Python code says more about a thread than the system call that it ends in. */
