@@ -291,6 +291,7 @@ Test(dump, adds_native_frames_and_threads)
 
 Test(dump, survives_a_target_that_exits_meanwhile)
 {
+    require_bpf();
     for (int i = 0; i < 20; i++) {
         struct process *target = START_TARGET(python_default(), "racing.py");
         struct process *pybpf = START_PYBPF("dump", "-jl", "-p", target->pid_text);

@@ -13,7 +13,9 @@ static const char *make_core(struct process *target)
 
 TestKeyPythons(dump_core, gives_what_the_live_process_gave)
 {
-    struct process *target = START_TARGET(python, "variables.py");
+    /* A free-threaded build would reserve a gigabyte, and gdb would write all of it. */
+    struct process_options options = {.environment = ARGS("MIMALLOC_ARENA_RESERVE=0")};
+    struct process *target = python_start_target(python, ARGS("variables.py"), &options);
     wait_until_asleep(target->pid);
     json_t *live = json_array_get(DUMP("-l", "--full-filenames", "-p", target->pid_text), 0);
     const char *core = make_core(target);

@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "cli/commands.h"
 #include "cli/dump_output.h"
+#include "cli/session.h"
 
 /* Each -l allows a value this many more characters. */
 #define VALUE_BUDGET 128
@@ -25,22 +26,14 @@ static bool settle_options(struct options *options, struct error *err)
         error_set(err, "nothing to dump");
         return error_remedy(err, "give --pid PID, --all or --core FILE");
     }
-    if (targets->pids && target_spec_is_wide(targets)) {
-        error_set(err, "there are two kinds of target");
-        return error_remedy(err, "give either --pid, or --all with its filters");
-    }
     if (options->core && (has_target || targets->subprocesses || options->sampling.kernel)) {
         error_set(err, "--core takes no live process, subprocesses or kernel frames");
         return error_remedy(err, "leave out one or the other");
     }
-    if (options->blocking && options->sampling.choice != SAMPLER_AUTO) {
-        error_set(err, "--blocking and --sampler name different ways of reading");
-        return error_remedy(err, "leave out one or the other");
-    }
-    if (options->blocking)
-        options->sampling.choice = SAMPLER_PTRACE;
-    options->sampling.native |=
-        options->sampling.native_all || options->sampling.keep_cpython_evals;
+    if (!options->core)
+        return session_settle_options(options, err);
+    struct sampler_options *sampling = &options->sampling;
+    sampling->native |= sampling->native_all || sampling->keep_cpython_evals;
     return true;
 }
 

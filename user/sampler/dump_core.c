@@ -50,7 +50,7 @@ static bool read_process(struct renderer *renderer, struct core *core, struct er
     AUTO(dump_source_deinit) struct dump_source source = {.space = &core->space};
     enum py_search result;
     if (!dump_source_open(&source, renderer, &result, err))
-        return false;
+        return result == PY_ABSENT ? error_remedy(err, "give the core of a running Python") : false;
     AUTO_ARRAY pid_t *tids = match_threads(core, source.states);
     struct dump_process process = {
         .pid = core->space.pid,

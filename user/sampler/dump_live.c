@@ -96,12 +96,19 @@ static enum py_search open_process(struct gathering *gathering, struct candidate
     return PY_FOUND;
 }
 
+static void say_exited(struct error *err, pid_t pid)
+{
+    error_set(err, "process %d exited before it could be read", pid);
+}
+
 /* Descendants come and go, and many are not Python: only a refusal is worth a word. */
 static void visit(struct gathering *gathering, struct candidate candidate)
 {
     struct dump *dump = gathering->renderer.dump;
     struct error err = {0};
     enum py_search result = open_process(gathering, candidate, &err);
+    if (result == PY_ABSENT && !procfs_is_alive(candidate.pid))
+        say_exited(&err, candidate.pid);
     bool is_named = !candidate.parent && !target_spec_is_wide(gathering->renderer.request->targets);
     bool must_be_python = is_named && !gathering->renderer.request->targets->subprocesses;
     if (result == PY_FOUND || (result == PY_ABSENT && !must_be_python) ||
@@ -172,7 +179,7 @@ static bool note_exits(struct dump *dump, bool roots_are_named)
         }
         array_free(process->threads);
         struct error err;
-        error_set(&err, "process %d exited before it could be read", process->pid);
+        say_exited(&err, process->pid);
         array_push(dump->problems, err);
         dump->incomplete |= roots_are_named && !process->parent;
     }
