@@ -1,5 +1,6 @@
 /* The kernel types that the BPF programs read, with only the fields that they read. libbpf moves
- * each access to where the running kernel has that field. */
+ * each access to where the running kernel has that field. A struct that is reached through a
+ * pointer must also be named in user/capture/kernel_types.c. */
 #pragma once
 
 #define __VMLINUX_H__

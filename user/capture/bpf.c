@@ -10,12 +10,12 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "capture/kernel.h"
+#include "capture/kernel_types.h"
 #include "capture/timers.h"
 #include "proc/copied.h"
 #include "sampler.skel.h"
 
 #define HOST_PID_NAMESPACE 0xeffffffc
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define RING_LEAST (2 * MIB)
 #define RING_MOST (64 * MIB)
 #define CLOCKS_SIZE (THREAD_CLOCK_SLOTS * sizeof(struct thread_clock))
@@ -130,7 +130,10 @@ static bool map_clocks(struct bpf_capture *capture)
 
 static bool load(struct bpf_capture *capture)
 {
-    struct sampler_bpf *skeleton = capture->skeleton = sampler_bpf__open();
+    AUTO_CLOSE int types = kernel_types_extract();
+    AUTO_FREE char *types_path = types < 0 ? NULL : xasprintf("/proc/self/fd/%d", types);
+    LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path);
+    struct sampler_bpf *skeleton = capture->skeleton = sampler_bpf__open_opts(&open_options);
     if (!skeleton)
         return false;
     configure(skeleton, &capture->options);

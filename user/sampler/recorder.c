@@ -4,10 +4,20 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "proc/copied.h"
 #include "sampler/roster.h"
 #include "sampler/waits.h"
+
+#define RECENT_OBSERVATIONS 4096
+
+/* Hot code is in the same few stacks again and again, which then need no unwinding. */
+struct recent_observation {
+    uint64_t fingerprint;
+    struct observation seen;
+};
 
 static void add_to_profile(void *context, const struct sample *sample)
 {
@@ -23,6 +33,7 @@ void recorder_init(struct recorder *recorder, const struct sampler_options *opti
         .period = SECOND / options->rate,
         .consume = add_to_profile,
         .context = recorder,
+        .recent = xcalloc(RECENT_OBSERVATIONS, sizeof(struct recent_observation)),
     };
 }
 
@@ -30,6 +41,7 @@ void recorder_deinit(struct recorder *recorder)
 {
     namer_destroy(recorder->namer);
     array_free(recorder->frames);
+    free(recorder->recent);
 }
 
 void recorder_use_profile(struct recorder *recorder, struct profile *profile)
@@ -174,8 +186,8 @@ static bool is_wanted(const struct recorder *recorder, struct process *process,
     return is_wanted_thread(recorder->options, thread);
 }
 
-struct observation recorder_observe(struct recorder *recorder, struct process *process,
-                                    struct thread *thread, const struct snapshot *snapshot)
+static struct observation observe(struct recorder *recorder, struct process *process,
+                                  struct thread *thread, const struct snapshot *snapshot)
 {
     struct observation seen = {.outcome = OUTCOME_IGNORED, .epoch = recorder->epoch};
     if (!is_wanted(recorder, process, thread, snapshot))
@@ -195,6 +207,28 @@ struct observation recorder_observe(struct recorder *recorder, struct process *p
     seen.stack =
         profile_intern_stack(recorder->profile, recorder->frames, array_length(recorder->frames));
     return seen;
+}
+
+/* Of all that decides a running thread's observation. The frames' identities name the process. */
+static uint64_t fingerprint(const struct snapshot *snapshot)
+{
+    return hash_bytes(snapshot_frames(snapshot),
+                      snapshot->frame_count * sizeof(struct frame_copy)) +
+           hash_bytes((uint64_t[]){snapshot->flags, snapshot->cframe, snapshot->outer_frame},
+                      3 * sizeof(uint64_t));
+}
+
+struct observation recorder_observe(struct recorder *recorder, struct process *process,
+                                    struct thread *thread, const struct snapshot *snapshot)
+{
+    if (thread || recorder->options->native || recorder->options->kernel)
+        return observe(recorder, process, thread, snapshot);
+    uint64_t key = fingerprint(snapshot);
+    struct recent_observation *recent = &recorder->recent[key % RECENT_OBSERVATIONS];
+    if (recent->fingerprint != key || recent->seen.outcome != OUTCOME_KEPT ||
+        recent->seen.epoch != recorder->epoch)
+        *recent = (struct recent_observation){key, observe(recorder, process, thread, snapshot)};
+    return recent->seen;
 }
 
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,

@@ -12,6 +12,7 @@ struct recorder {
     void (*consume)(void *context, const struct sample *sample);
     void *context;
     frame_id *frames; /* array; only for its room */
+    struct recent_observation *recent;
 
     uint64_t kept;
     struct losses losses;

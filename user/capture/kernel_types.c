@@ -1,0 +1,179 @@
+#include "capture/kernel_types.h"
+
+#include <bpf/btf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/cursor.h"
+#include "base/map.h"
+#include "base/output.h"
+#include "base/text.h"
+#include "base/util.h"
+
+/* Every struct in vmlinux/ that the programs reach through a pointer. The kernel describes them
+ * near the start of its BTF, so most of that is never touched. */
+static const char *const roots[] = {
+    "task_struct",   "mm_struct", "signal_struct", "pid",         "upid",
+    "pid_namespace", "file",      "inode",         "super_block",
+};
+
+struct extraction {
+    struct cursor unread;          /* of the kernel's types */
+    const struct btf_type **types; /* array of those read so far, by id */
+    const char *strings;
+    size_t strings_size;
+    struct btf *small;
+    struct map copies; /* the kernel's id -> ours */
+};
+
+/* -1 for a kind that is newer than this code. */
+static long trailer_size(const struct btf_type *type)
+{
+    static const struct {
+        uint8_t fixed, each;
+    } sizes[] = {
+        [BTF_KIND_INT] = {4, 0},        [BTF_KIND_ARRAY] = {12, 0},   [BTF_KIND_STRUCT] = {0, 12},
+        [BTF_KIND_UNION] = {0, 12},     [BTF_KIND_ENUM] = {0, 8},     [BTF_KIND_VAR] = {4, 0},
+        [BTF_KIND_FUNC_PROTO] = {0, 8}, [BTF_KIND_DATASEC] = {0, 12}, [BTF_KIND_DECL_TAG] = {4, 0},
+        [BTF_KIND_ENUM64] = {0, 12},
+    };
+    unsigned kind = btf_kind(type);
+    return kind < COUNT_OF(sizes) ? sizes[kind].fixed + sizes[kind].each * btf_vlen(type) : -1;
+}
+
+static const struct btf_type *type_at(struct extraction *from, uint32_t id)
+{
+    while (array_length(from->types) <= id) {
+        const struct btf_type *type = cursor_take(&from->unread, sizeof(*type));
+        if (!type || !cursor_take(&from->unread, trailer_size(type)))
+            return NULL;
+        array_push(from->types, type);
+    }
+    return from->types[id];
+}
+
+static const char *name_at(const struct extraction *from, uint32_t offset)
+{
+    return offset < from->strings_size ? from->strings + offset : "";
+}
+
+static int copy_type(struct extraction *from, uint32_t id);
+
+/* A struct's fields must follow it at once, so their types are copied first. */
+static int copy_composite(struct extraction *from, const struct btf_type *type)
+{
+    const struct btf_member *members = btf_members(type);
+    for (int i = 0; i < btf_vlen(type); i++)
+        if (copy_type(from, members[i].type) < 0)
+            return -1;
+    int id = (btf_is_union(type) ? btf__add_union : btf__add_struct)(
+        from->small, name_at(from, type->name_off), type->size);
+    for (int i = 0; id > 0 && i < btf_vlen(type); i++)
+        if (btf__add_field(from->small, name_at(from, members[i].name_off),
+                           copy_type(from, members[i].type), btf_member_bit_offset(type, i),
+                           btf_member_bitfield_size(type, i)))
+            return -1;
+    return id;
+}
+
+/* Only layouts matter: a pointer is to nothing, an enum is an integer, and qualifiers go. */
+static int copy_new_type(struct extraction *from, const struct btf_type *type)
+{
+    if (btf_is_composite(type))
+        return copy_composite(from, type);
+    if (btf_is_ptr(type))
+        return btf__add_ptr(from->small, 0);
+    if (btf_is_int(type) || btf_is_any_enum(type) || btf_is_float(type))
+        return btf__add_int(from->small, "int", type->size,
+                            btf_is_int(type) ? btf_int_encoding(type) : 0);
+    if (!btf_is_array(type))
+        return btf_is_mod(type) || btf_is_typedef(type) ? copy_type(from, type->type) : -1;
+    int element = copy_type(from, btf_array(type)->type);
+    int index = copy_type(from, btf_array(type)->index_type);
+    return btf__add_array(from->small, index, element, btf_array(type)->nelems);
+}
+
+static int copy_type(struct extraction *from, uint32_t id)
+{
+    const uint64_t *copied = map_find(&from->copies, id);
+    if (copied)
+        return (int)*copied;
+    const struct btf_type *type = type_at(from, id);
+    int copy = type ? copy_new_type(from, type) : -1;
+    map_put(&from->copies, id, copy);
+    return copy;
+}
+
+static bool copy_roots(struct extraction *from)
+{
+    unsigned missing = (1U << COUNT_OF(roots)) - 1;
+    const struct btf_type *type;
+    for (uint32_t id = 1; missing && (type = type_at(from, id)); id++) {
+        for (size_t i = 0; btf_is_struct(type) && i < COUNT_OF(roots); i++) {
+            if (!(missing & 1U << i) || !text_equal(name_at(from, type->name_off), roots[i]))
+                continue;
+            if (copy_type(from, id) < 0)
+                return false;
+            missing &= ~(1U << i);
+        }
+    }
+    return !missing;
+}
+
+static int save(const struct btf *btf)
+{
+    uint32_t size;
+    const void *bytes = btf__raw_data(btf, &size);
+    AUTO_CLOSE int fd = memfd_create("pybpf-btf", MFD_CLOEXEC);
+    return fd >= 0 && bytes && !write_fully(fd, bytes, size) ? take_fd(&fd) : -1;
+}
+
+static int extract(const char *bytes, size_t size)
+{
+    const struct btf_header *header = (const struct btf_header *)bytes;
+    if (size < sizeof(*header) || header->magic != BTF_MAGIC ||
+        (uint64_t)header->hdr_len + header->type_off + header->type_len > size ||
+        (uint64_t)header->hdr_len + header->str_off + header->str_len > size)
+        return -1;
+    struct extraction from = {
+        .unread = cursor_over(bytes + header->hdr_len + header->type_off, header->type_len),
+        .strings = bytes + header->hdr_len + header->str_off,
+        .strings_size = header->str_len,
+        .small = btf__new_empty(),
+    };
+    array_push(from.types, NULL);
+    bool copied = from.small && !btf__set_pointer_size(from.small, sizeof(void *)) &&
+                  btf__add_int(from.small, "long", sizeof(long), BTF_INT_SIGNED) > 0 &&
+                  copy_roots(&from);
+    int fd = copied ? save(from.small) : -1;
+    btf__free(from.small);
+    map_free(&from.copies);
+    array_free(from.types);
+    return fd;
+}
+
+/* Linux lets the file be mapped from 6.16. */
+static int extract_by_reading(int fd, size_t size)
+{
+    AUTO_FREE char *bytes = xrealloc(NULL, size);
+    size_t used = 0;
+    for (ssize_t got; used < size && (got = read(fd, bytes + used, size - used)) > 0;)
+        used += got;
+    return extract(bytes, used);
+}
+
+int kernel_types_extract(void)
+{
+    AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status))
+        return -1;
+    char *mapped = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (mapped == MAP_FAILED)
+        return extract_by_reading(fd, status.st_size);
+    int small = extract(mapped, status.st_size);
+    munmap(mapped, status.st_size);
+    return small;
+}
