@@ -6,6 +6,8 @@
 
 static struct process *start_asleep(const struct python *python)
 {
+    /* Or the core of a free-threaded build would take a gigabyte. */
+    setenv("MIMALLOC_ARENA_RESERVE", "0", true);
     struct process *target = mixed_start(python, "asleep");
     wait_for_read(target->pid);
     return target;
