@@ -38,6 +38,7 @@ struct diff_options {
     double fail_above; /* 0 when not given */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
 struct options {
     int argc; /* the whole command line */
     char **argv;
