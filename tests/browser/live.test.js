@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { symlinkSync } from "node:fs";
+import { chmodSync, chownSync, readFileSync, symlinkSync } from "node:fs";
 import { get } from "node:http";
 import { connect } from "node:net";
 import { test } from "node:test";
@@ -30,8 +30,8 @@ import { APP, EARLY, LATE } from "./made_profile.js";
 const TARGET = scratchCopy(`${ROOT}/tests/targets/viewed.py`, "viewed.py");
 const SPIN = /s \d+ while not wanted\.is_set\(\):/;
 
-async function startTarget(t, args = [], options = {}) {
-  const target = start(t, PYTHON, [TARGET, ...args], options);
+async function startTarget(t, args = [], options = {}, python = PYTHON) {
+  const target = start(t, python, [TARGET, ...args], options);
   await eventually(() => target.output, /ready/);
   return target;
 }
@@ -165,6 +165,21 @@ test("a target's files are looked for in its own root", NEEDS_ROOT, async (t) =>
   const server = await startServer(t, ["-p", target.pid]);
   await eventually(async () => (await sourceOf(server, "/inside.py")).body, "# inside");
   assert.equal((await sourceOf(server, inside)).status, 204);
+});
+
+test("a set-user-ID process lends nobody its rights", NEEDS_ROOT, async (t) => {
+  const python = scratchCopy(PYTHON, "python3");
+  chownSync(python, AS_NOBODY.uid, AS_NOBODY.gid);
+  chmodSync(python, 0o4700);
+  const target = await startTarget(t, [], {}, python);
+  if (!readFileSync(`/proc/${target.pid}/status`, "utf8").includes(`Uid:\t0\t${AS_NOBODY.uid}`)) {
+    return t.skip("the temporary folder is mounted nosuid");
+  }
+  const server = await startServer(t, ["-p", target.pid]);
+  await withPage(server.url, async (page) => {
+    await selectFunction(page, "early");
+    await eventually(() => textOf(page, "[aria-label=Source]"), /No text/);
+  });
 });
 
 test("idle and stuck clients hold up neither sampling nor a browser", NEEDS_ROOT, async (t) => {

@@ -6,7 +6,7 @@ import { labelsOf, STATE_FILTERS, threadOf } from "viewer/selection.js";
 import { printable, spellShare } from "viewer/spell.js";
 import { changeView } from "viewer/view.js";
 
-/** @import { Profile } from "viewer/decode.js" */
+/** @import { Origin, Profile } from "viewer/decode.js" */
 /** @import { Model } from "viewer/model.js" */
 /** @typedef {[value: string, text: string][]} Choices */
 
@@ -57,6 +57,17 @@ function tidy(choices) {
     .sort(([a], [b]) => compare(a, b));
 }
 
+/**
+ * The labels of some origins but not all.
+ * @param {Origin[]} origins
+ */
+function tellingLabels(origins) {
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const label of origins.flatMap(labelsOf)) counts.set(label, (counts.get(label) ?? 0) + 1);
+  return [...counts].filter(([, count]) => count < origins.length).map(([label]) => label);
+}
+
 const surveyed = remember(survey);
 const choicesIn = remember((/** @type {Profile} */ profile, /** @type {string} */ process) => {
   const { origins, states } = surveyed(profile);
@@ -65,7 +76,7 @@ const choicesIn = remember((/** @type {Profile} */ profile, /** @type {string} *
   return {
     process: tidy(origins.map((o) => [String(o.pid), o.process ?? `process ${o.pid}`])),
     thread: tidy(inProcess.map((o) => [threadOf(o), `${o.thread || "thread"} ${o.tid || ""}`])),
-    label: tidy(origins.flatMap(labelsOf).map((label) => [label, label])),
+    label: tidy(tellingLabels(origins).map((label) => [label, label])),
     state: /** @type {Choices} */ (occurring.map(([value, { name }]) => [value, name])),
   };
 });

@@ -32,18 +32,33 @@ function highlight(line) {
 }
 
 /**
- * The numbers of the lines to show, in order.
+ * The numbers of the lines to show, in order. A blank line after the last sampled one ends them,
+ * since the next function may follow.
  * @param {number[]} sampled
  * @param {number} firstLine
- * @param {number} length Of the file; 0 without one.
+ * @param {string[]} text
  */
-function linesToShow(sampled, firstLine, length) {
+function linesToShow(sampled, firstLine, text) {
   const shown = new Set(sampled);
+  const lastSampled = Math.max(...sampled);
   for (const middle of [firstLine, ...sampled].filter(Boolean)) {
-    const last = Math.min(middle + CONTEXT, length);
-    for (let line = Math.max(middle - CONTEXT, firstLine, 1); line <= last; line++) shown.add(line);
+    const last = Math.min(middle + CONTEXT, text.length);
+    for (let line = Math.max(middle - CONTEXT, firstLine, 1); line <= last; line++) {
+      if (line > lastSampled && !text[line - 1].trim()) break;
+      shown.add(line);
+    }
   }
   return [...shown].sort((a, b) => a - b);
+}
+
+/**
+ * Without the indentation that they all share.
+ * @param {string[]} lines
+ */
+function dedent(lines) {
+  const indents = lines.map((line) => line.search(/\S/)).filter((indent) => indent >= 0);
+  const shared = Math.min(...indents);
+  return lines.map((line) => line.slice(shared));
 }
 
 /**
@@ -57,14 +72,14 @@ function listing(model, func, text) {
   const numbers = linesToShow(
     hottest.map(([line]) => line),
     func.firstLine,
-    text.length,
+    text,
   );
+  const codes = dedent(numbers.map((n) => printable((text[n - 1] ?? "").slice(0, LONGEST_LINE))));
   const time = (/** @type {number} */ weight) =>
     element("td", "number", weight ? model.spellWeight(weight) : "");
   const rows = numbers.map((number, i) => {
     const { total, self } = lines.get(number) ?? { total: 0, self: 0 };
-    const code = printable((text[number - 1] ?? "").slice(0, LONGEST_LINE));
-    const cell = element("td", "code", ...(func.category === "native" ? [code] : highlight(code)));
+    const cell = element("td", "code", ...highlight(codes[i]));
     return element(
       "tr",
       i > 0 && numbers[i - 1] !== number - 1 ? "after-gap" : "",
