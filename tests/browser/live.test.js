@@ -45,7 +45,7 @@ async function ask(url, headers = {}) {
 const sourceOf = (server, path) => ask(`${server.url}source?file=${encodeURIComponent(path)}`);
 const versionOf = async (server) =>
   Number((await ask(`${server.url}profile`)).headers["profile-version"]);
-const functionsIn = (page) => textOf(page, "#table .name");
+const functionsIn = (page) => textOf(page, "#table:visible .name");
 
 test("record embeds the source of a command that has ended", NEEDS_ROOT, () => {
   runPybpf([
@@ -66,7 +66,8 @@ test("record embeds the source of a command that has ended", NEEDS_ROOT, () => {
     assert.match(await textOf(page, "#title"), /viewed\.py/);
     await selectFunction(page, "spin");
     assert.match(await textOf(page, ".listing"), SPIN);
-    assert.match(await functionsIn(page), /early/);
+    await dragStrip(page, 0.95, 0);
+    assert.match(await functionsIn(page), /early.*\[lock\]|\[lock\].*early/);
     await dragStrip(page, 0.95, 1);
     assert.doesNotMatch(await functionsIn(page), /early/);
     await page.selectOption("#recent", "");

@@ -32,8 +32,11 @@ const PAGE = 100;
  * @returns {Column[]}
  */
 function measureColumns(model, name, title) {
+  const { total } = model.totals();
   const largestFirst = (/** @type {Float64Array} */ values) =>
-    /** @type {Column["compare"]} */ ((a, b) => values[b.id] - values[a.id]);
+    /** @type {Column["compare"]} */ (
+      (a, b) => values[b.id] - values[a.id] || total[b.id] - total[a.id]
+    );
   const weights = model.totals()[name];
   const changes = shareChanges(model, name);
   /** @type {Column[]} */
