@@ -48,6 +48,8 @@ int on_tick(void *context)
     }
     if (!snapshot_finish(context, workspace) && !settings.track_threads)
         __sync_fetch_and_add(&counters.overrun, 1);
+    if (settings.time_gil_waits && clock && snapshot->flags & SNAPSHOT_HOLDS_GIL)
+        gil_wait_end(clock);
     return 0;
 }
 
@@ -141,5 +143,18 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     if (leaving)
         clock_switch_out(context, leaving, current_task(), (bool)context->args[0],
                          now ? now : bpf_ktime_get_ns());
+    return 0;
+}
+
+/* Loaded only to time waits for the GIL. The current thread is the one that does the waking. */
+SEC("raw_tp/sched_waking")
+int on_waking(struct bpf_raw_tracepoint_args *context)
+{
+    struct thread_clock *waker = clock_of(current_tid());
+    if (!waker || !waker->gil_wait)
+        return 0;
+    struct thread_clock *woken = clock_of(task_tid((struct task_struct *)context->args[0]));
+    if (woken)
+        gil_wait_on_waking(waker, woken);
     return 0;
 }

@@ -1,6 +1,7 @@
 /* Keeps each watched thread's clock, at context switches. */
 #pragma once
 
+#include "gil_waits.h"
 #include "snapshot_current.h"
 
 /* tid -> index into `clocks`. Userspace adds and removes them. */
@@ -30,8 +31,10 @@ static __always_inline void clock_switch(struct thread_clock *clock, __u32 from,
 {
     volatile struct thread_clock *shared = clock;
     shared->sequence++;
-    if (now > shared->since)
-        shared->spent[from & (ACTIVITY_COUNT - 1)] += now - shared->since;
+    __u64 stay = now > shared->since ? now - shared->since : 0;
+    shared->spent[from & (ACTIVITY_COUNT - 1)] += stay;
+    if (settings.time_gil_waits)
+        gil_wait_advance(clock, from, stay);
     shared->since = now;
     shared->activity = to;
     shared->sequence++;
@@ -44,20 +47,6 @@ static __always_inline __u32 task_state(struct task_struct *task)
     return BPF_CORE_READ((struct task_struct___old *)task, state);
 }
 
-/* A waiter sleeps on a futex inside the GIL's own struct, which needs no symbol to recognise. */
-static __always_inline bool waits_for_gil(const struct target *target, struct workspace *workspace)
-{
-    struct system_call call;
-    load_saved_registers(&workspace->registers);
-    cpu_system_call(&workspace->registers, &call);
-    if (call.number != SYSCALL_FUTEX)
-        return false;
-    for (int i = 0; i < GIL_RANGES; i++)
-        if (call.arguments[0] >= target->gils[i].start && call.arguments[0] < target->gils[i].end)
-            return true;
-    return false;
-}
-
 /* `task` is still the current one, so its memory can be read. */
 static __always_inline void clock_switch_out(void *context, struct thread_clock *clock,
                                              struct task_struct *task, bool preempted, __u64 now)
@@ -68,9 +57,15 @@ static __always_inline void clock_switch_out(void *context, struct thread_clock 
     if (!target || !workspace)
         return;
     __u32 activity = ACTIVITY_RUNNABLE;
-    if (!preempted && task_state(task))
-        activity = waits_for_gil(target, workspace) ? ACTIVITY_GIL_WAIT : ACTIVITY_ASLEEP;
+    struct system_call call = {.number = NO_SYSCALL};
+    if (!preempted && task_state(task)) {
+        load_saved_registers(&workspace->registers);
+        cpu_system_call(&workspace->registers, &call);
+        activity = is_gil_futex(target, &call) ? ACTIVITY_GIL_WAIT : ACTIVITY_ASLEEP;
+    }
     clock_switch(clock, ACTIVITY_RUNNING, activity, now);
+    if (settings.time_gil_waits)
+        gil_wait_on_switch_out(clock, &call);
 
     /* Userspace reads a thread that stays off the CPU. It asks here for those too quick to catch.
      */

@@ -7,8 +7,7 @@
 #define THREAD_CLOCK_SLOTS 32768
 #define SEEN_CODE_SLOTS 32768
 #define PLAIN_PROGRAM_SLOTS 4096
-#define GIL_RANGES 4
-#define WAIT_BUCKETS 128
+#define GIL_RANGES 16
 
 /* Fixed before loading, so that the verifier drops what is not used. */
 struct capture_settings {
@@ -40,7 +39,7 @@ struct target {
     struct walk_layout layout;
     struct address_range gils[GIL_RANGES]; /* a futex in here is a wait for a GIL */
 };
-_Static_assert(sizeof(struct target) == 232, "shared with BPF");
+_Static_assert(sizeof(struct target) == 424, "shared with BPF");
 
 enum record_kind {
     RECORD_SNAPSHOT,
@@ -50,6 +49,7 @@ enum record_kind {
     RECORD_EXIT,
     RECORD_THREAD_BORN, /* `other` is its tid */
     RECORD_THREAD_DIED,
+    RECORD_GIL_WAIT, /* a struct gil_wait_event */
 };
 
 struct process_event {
@@ -61,6 +61,13 @@ struct process_event {
 };
 _Static_assert(sizeof(struct process_event) == 24, "shared with BPF");
 
+/* A wait for a GIL has ended. `event.other` is the tid. */
+struct gil_wait_event {
+    struct process_event event;
+    __u64 length;
+};
+_Static_assert(sizeof(struct gil_wait_event) == 32, "shared with BPF");
+
 /* Where a thread's time has gone. The scheduler hook writes it; userspace reads it in place. */
 struct thread_clock {
     __u32 sequence; /* odd while being written; changes at every switch */
@@ -68,8 +75,10 @@ struct thread_clock {
     __u16 wanted;   /* userspace's: a bit for each activity whose next start is to be copied */
     __u64 since;
     __u64 spent[ACTIVITY_COUNT]; /* up to `since` */
-    __u64 gil_wait;              /* the length so far of a wait for the GIL that may go on */
-    __u64 gil_turn;              /* what tells whether the GIL has been its own since */
+    /* With time_gil_waits: the wait for a GIL that may still be going on. */
+    __u64 gil_wait;  /* its length up to `since` */
+    __u32 gil_ran;   /* time on a CPU since its last sleep */
+    __u32 gil_futex; /* the low half of the address that it sleeps on, or 0 for the GIL's mutex */
 };
 _Static_assert(sizeof(struct thread_clock) == 64, "shared with BPF");
 
@@ -85,5 +94,6 @@ struct state_hint {
 struct capture_counters {
     __u64 overrun;     /* ticks dropped for want of room in the ring, or of time */
     __u64 events_lost; /* process events, likewise */
+    __u64 waits_lost;  /* ends of waits for a GIL, likewise */
     __u64 unwatched;   /* children that did not fit the map of targets */
 };

@@ -23,6 +23,15 @@ void map_put(struct map *map, uint64_t key, uint64_t value)
     stbds_hmput(map->entries, key, value);
 }
 
+void map_add(struct map *map, uint64_t key, uint64_t amount)
+{
+    uint64_t *value = map_find(map, key);
+    if (value)
+        *value += amount;
+    else
+        map_put(map, key, amount);
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
     (void)stbds_hmdel(map->entries, key);

@@ -18,6 +18,8 @@ struct map {
 /* The pointer lasts until the map next changes. NULL when the key is absent. */
 uint64_t *map_find(const struct map *map, uint64_t key);
 void map_put(struct map *map, uint64_t key, uint64_t value);
+/* Adds to the key's value, which starts at 0. */
+void map_add(struct map *map, uint64_t key, uint64_t amount);
 void map_remove(struct map *map, uint64_t key);
 size_t map_length(const struct map *map);
 /* Leaves an empty map. */

@@ -83,6 +83,7 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
     bpf_map__set_max_entries(skeleton->maps.clocks, clocks);
     bpf_map__set_max_entries(skeleton->maps.clock_slots, clocks);
     bpf_program__set_autoload(skeleton->progs.on_switch, options->track_threads);
+    bpf_program__set_autoload(skeleton->progs.on_waking, options->time_gil_waits);
     bpf_program__set_autoload(skeleton->progs.on_exec, options->on_event);
     bpf_program__set_autoload(skeleton->progs.on_exit, options->on_event);
     bpf_program__set_autoload(skeleton->progs.on_fork,

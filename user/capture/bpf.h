@@ -14,9 +14,9 @@ struct bpf_capture_options {
     uint32_t processes; /* the most that will be watched at once */
     bool allow_unsafe_kernel;
     bool follow_children;
-    bool watch_all;     /* also the children of processes that are not watched */
-    bool track_threads; /* the only option that attaches a scheduler hook */
-    bool time_gil_waits;
+    bool watch_all;        /* also the children of processes that are not watched */
+    bool track_threads;    /* the only option that attaches a scheduler hook */
+    bool time_gil_waits;   /* with that: report each wait as a RECORD_GIL_WAIT */
     bool wake_for_threads; /* make the descriptor readable when a new thread is sampled */
     bool wake_always;      /* or at every record */
 

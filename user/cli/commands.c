@@ -9,6 +9,8 @@ static const struct command table[] = {
     {"dump", FOR_DUMP, "-p PID | --all | --core FILE", "Print every thread's stack, now", dump_run,
      NULL},
     {"ps", FOR_PS, "", "List the Python processes that pybpf can see", ps_run, NULL},
+    {"gil", FOR_GIL, "TARGET", "Show who holds the GIL, who waits, and because of which code",
+     gil_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",
      doctor_run, NULL},
     {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles", report_run,

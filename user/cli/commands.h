@@ -34,6 +34,7 @@ int record_run(struct options *options);
 int top_run(struct options *options);
 int dump_run(struct options *options);
 int ps_run(struct options *options);
+int gil_run(struct options *options);
 int doctor_run(struct options *options);
 int report_run(struct options *options);
 int diff_run(struct options *options);

@@ -60,6 +60,7 @@ struct options {
     const char *output;
     const struct format *format; /* NULL when not given */
     bool json;
+    bool waiters; /* gil: write the waiters' profile, not the holders' */
 
     struct {
         uint64_t delay; /* 0 when not given */

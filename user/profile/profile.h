@@ -87,6 +87,8 @@ struct sample {
     stack_id stack;
     origin_id origin;
     uint32_t state; /* enum thread_state */
+    /* With watch_gil: 1 + the id of the interpreter whose GIL the thread uses; 0 for no GIL. */
+    uint32_t gil;
 };
 
 enum profile_mode {

@@ -31,8 +31,9 @@ static struct bpf_source *own(struct source *source)
     return CONTAINER_OF(source, struct bpf_source, source);
 }
 
-static void publish(struct bpf_source *self, const struct process *process)
+static void publish(struct bpf_source *self, struct process *process)
 {
+    process->has_new_gil = false;
     bpf_capture_sample(self->capture, process->pid, process->image, &process->runtime,
                        process->gils);
 }
@@ -80,6 +81,8 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
         self->recorder->losses.unreadable++;
     } else if (self->idle) {
         wall_clock_on_snapshot(&self->wall, process, snapshot);
+        if (process->has_new_gil)
+            publish(self, process);
     } else {
         struct thread *thread = recorder_tells_threads_apart(self->recorder)
                                     ? process_thread(process, snapshot->tid, snapshot->time)
@@ -120,6 +123,9 @@ static void on_event(void *context, const struct process_event *event)
     struct process *process = targets_find(self->targets, event->pid);
     if (event->kind == RECORD_FORK)
         targets_on_fork(self->targets, event->other, event->pid, event->image, event->time);
+    else if (event->kind == RECORD_GIL_WAIT)
+        recorder_count_gil_wait(self->recorder, event->pid, event->other,
+                                ((const struct gil_wait_event *)event)->length);
     else if (!process)
         return;
     else if (event->kind == RECORD_EXEC)
@@ -166,6 +172,7 @@ static void read_counters(struct bpf_source *self, uint64_t now)
     bool lost_events = counters.events_lost != self->counted.events_lost;
     self->recorder->losses.overrun += counters.overrun - self->counted.overrun;
     self->targets->skipped += counters.unwatched - self->counted.unwatched;
+    self->recorder->gil_waits_lost = counters.waits_lost;
     self->counted = counters;
     if (lost_events)
         start_over(self, now);
@@ -264,6 +271,7 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .follow_children = targets->spec->subprocesses || targets->filter,
         .watch_all = targets->filter,
         .track_threads = options->idle,
+        .time_gil_waits = options->watch_gil,
         .wake_for_threads = recorder_tells_threads_apart(recorder),
         .on_snapshot = on_snapshot,
         .on_event = on_event,

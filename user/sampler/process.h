@@ -25,6 +25,7 @@ struct observation {
     stack_id stack;
     origin_id origin;
     enum thread_state state;
+    uint32_t gil; /* as in struct sample */
 };
 
 struct thread {
@@ -35,6 +36,9 @@ struct thread {
     char *name;      /* NULL when it has none */
     uint64_t first_seen, last_seen;
     uint64_t ident_due, name_due; /* when to look for them again */
+
+    uint32_t gil; /* as in struct sample, while in `gil_interpreter` and until `gil_due` */
+    uint64_t gil_interpreter, gil_due;
 
     int64_t paid[ACTIVITY_COUNT]; /* how much of each activity's time has been counted */
     struct observation last[ACTIVITY_COUNT];
@@ -64,6 +68,7 @@ struct process {
     struct py_runtime runtime;
     struct process_origin origin;
     struct py_gil_range *gils;
+    bool has_new_gil;      /* that BPF has yet to be told of */
     struct code_map *code; /* NULL until native frames are wanted */
     struct map threads;    /* tid -> struct thread; only where threads are told apart */
     struct map names;      /* of threads, by ident */

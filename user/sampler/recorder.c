@@ -10,6 +10,7 @@
 #include "proc/copied.h"
 #include "sampler/roster.h"
 #include "sampler/waits.h"
+#include "sampler/which_gil.h"
 
 #define RECENT_OBSERVATIONS 4096
 
@@ -163,6 +164,8 @@ static enum thread_state describe_activity(struct recorder *recorder, const stru
             push_leaf(recorder, FRAME_WAIT, "[runnable]");
     } else if (snapshot->activity != ACTIVITY_RUNNING) {
         struct wait wait = wait_classify(&snapshot->call, process->gils);
+        if (snapshot->activity == ACTIVITY_GIL_WAIT)
+            wait.kind = WAIT_GIL;
         state = wait.kind == WAIT_GIL ? THREAD_WAITING_GIL : THREAD_WAITING;
         if (recorder->options->states)
             push_leaf(recorder, FRAME_WAIT, wait_label(&wait).text);
@@ -203,6 +206,8 @@ static struct observation observe(struct recorder *recorder, struct process *pro
     if (seen.outcome != OUTCOME_KEPT && seen.outcome != OUTCOME_CUT)
         return seen;
     seen.state = describe_activity(recorder, process, snapshot);
+    if (recorder->options->watch_gil)
+        seen.gil = which_gil(process, thread, snapshot->interpreter);
     seen.origin = origin_of(recorder, process, thread);
     seen.stack =
         profile_intern_stack(recorder->profile, recorder->frames, array_length(recorder->frames));
@@ -248,6 +253,13 @@ void recorder_count(struct recorder *recorder, const struct observation *observa
         .stack = observation->stack,
         .origin = observation->origin,
         .state = observation->state,
+        .gil = observation->gil,
     };
     recorder->consume(recorder->context, &sample);
+}
+
+void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t tid, uint64_t length)
+{
+    if (recorder->gil_waits.consume && length)
+        recorder->gil_waits.consume(recorder->gil_waits.context, pid, tid, length);
 }

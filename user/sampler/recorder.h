@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/namer.h"
+#include "sampler/sampler.h"
 
 struct recorder {
     const struct sampler_options *options;
@@ -11,11 +12,13 @@ struct recorder {
     uint64_t period;
     void (*consume)(void *context, const struct sample *sample);
     void *context;
+    struct gil_wait_consumer gil_waits;
     frame_id *frames; /* array; only for its room */
     struct recent_observation *recent;
 
     uint64_t kept;
     struct losses losses;
+    uint64_t gil_waits_lost;
 };
 
 void recorder_init(struct recorder *recorder, const struct sampler_options *options,
@@ -33,6 +36,10 @@ struct observation recorder_observe(struct recorder *recorder, struct process *p
 /* Counts `ticks` for it, starting at `time`, as kept or as lost. */
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,
                     uint64_t ticks);
+
+/* Passes on the length of one wait for a GIL. */
+void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t tid,
+                             uint64_t length);
 
 static inline bool recorder_can_count(const struct recorder *recorder,
                                       const struct observation *observation)

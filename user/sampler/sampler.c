@@ -65,6 +65,11 @@ void sampler_set_consumer(struct sampler *sampler,
     sampler->recorder.context = context;
 }
 
+void sampler_set_gil_wait_consumer(struct sampler *sampler, struct gil_wait_consumer consumer)
+{
+    sampler->recorder.gil_waits = consumer;
+}
+
 static void open_profile(struct sampler *sampler, uint64_t start)
 {
     struct profile *profile = sampler->recorder.profile;
@@ -146,6 +151,7 @@ struct sampler_status sampler_status(const struct sampler *sampler)
         .skipped = targets->skipped,
         .kept = sampler->recorder.kept,
         .losses = sampler->recorder.losses,
+        .gil_waits_lost = sampler->recorder.gil_waits_lost,
         .python = targets->python,
         .command_line = targets->command_line ? targets->command_line : "",
         .refusal = *targets->refusal.cause ? &targets->refusal : NULL,

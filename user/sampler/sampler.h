@@ -21,6 +21,14 @@ void sampler_set_consumer(struct sampler *sampler,
                           void (*consume)(void *context, const struct sample *sample),
                           void *context);
 
+struct gil_wait_consumer {
+    void (*consume)(void *context, uint32_t pid, uint32_t tid, uint64_t nanoseconds);
+    void *context;
+};
+
+/* With watch_gil, under BPF: hands over the length of each wait for a GIL. */
+void sampler_set_gil_wait_consumer(struct sampler *sampler, struct gil_wait_consumer consumer);
+
 void sampler_start(struct sampler *sampler);
 /* -1 when there is nothing to poll. */
 int sampler_fd(const struct sampler *sampler);
@@ -33,13 +41,14 @@ void sampler_switch_profile(struct sampler *sampler, struct profile *next);
 void sampler_stop(struct sampler *sampler);
 
 struct sampler_status {
-    const char *name;     /* "bpf", "poll" or "ptrace" */
-    bool ended;           /* every target is gone, and no other can appear */
-    uint32_t processes;   /* Python processes being sampled now */
-    uint32_t seen;        /* and ever */
-    uint32_t skipped;     /* processes that could not be read, or run an unknown Python */
-    uint64_t kept;        /* ticks since the start, over all profiles */
-    struct losses losses; /* likewise */
+    const char *name;        /* "bpf", "poll" or "ptrace" */
+    bool ended;              /* every target is gone, and no other can appear */
+    uint32_t processes;      /* Python processes being sampled now */
+    uint32_t seen;           /* and ever */
+    uint32_t skipped;        /* processes that could not be read, or run an unknown Python */
+    uint64_t kept;           /* ticks since the start, over all profiles */
+    struct losses losses;    /* likewise */
+    uint64_t gil_waits_lost; /* whose lengths were not handed over */
     /* Of the first Python process that was found; "" until then. */
     const char *python;
     const char *command_line;

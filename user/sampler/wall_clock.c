@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "proc/procfs.h"
 #include "sampler/roster.h"
+#include "sampler/waits.h"
 
 #define SHORTEST_INTERVAL MILLISECOND
 /* By chance alone, time goes unpaid for a round or two. Beyond this many the thread is too quick
@@ -20,6 +21,7 @@ struct reading {
     enum activity activity;
     uint64_t stay; /* how long it has been in that activity */
     int64_t owed[ACTIVITY_COUNT];
+    uint64_t gil_wait; /* the length of a wait for a GIL that has not been reported */
 };
 
 void wall_clock_init(struct wall_clock *wall, struct bpf_capture *capture,
@@ -51,10 +53,11 @@ static struct reading read_clock(const struct thread *thread, uint64_t now)
     } while ((sequence & 1 || sequence != sequence_of(thread)) && ++reads < CLOCK_READS);
 
     struct reading reading = {
-        sequence, copy.activity % ACTIVITY_COUNT, now - MIN(now, copy.since), {0}};
+        sequence, copy.activity % ACTIVITY_COUNT, now - MIN(now, copy.since), {0}, copy.gil_wait};
     for (int i = 0; i < ACTIVITY_COUNT; i++)
         reading.owed[i] = (int64_t)copy.spent[i] - thread->paid[i];
     reading.owed[reading.activity] += (int64_t)reading.stay;
+    reading.gil_wait += reading.activity == ACTIVITY_GIL_WAIT ? reading.stay : 0;
     return reading;
 }
 
@@ -88,6 +91,15 @@ static void count_past(struct thread *thread, pid_t pid, uint64_t age)
     thread->paid[ACTIVITY_ASLEEP] -= (int64_t)(age - ran - queued);
 }
 
+static enum activity activity_now(const struct process *process, pid_t tid)
+{
+    struct blocked_thread blocked;
+    enum whereabouts where = thread_locate(process->pid, tid, &blocked);
+    if (where == THREAD_IS_BLOCKED && wait_classify(&blocked.call, process->gils).kind == WAIT_GIL)
+        return ACTIVITY_GIL_WAIT;
+    return where == THREAD_IS_ACTIVE ? ACTIVITY_RUNNING : ACTIVITY_ASLEEP;
+}
+
 void wall_clock_add_thread(struct wall_clock *wall, struct process *process, pid_t tid,
                            uint64_t born)
 {
@@ -98,9 +110,9 @@ void wall_clock_add_thread(struct wall_clock *wall, struct process *process, pid
     thread->clock = bpf_capture_add_clock(wall->capture, tid, ACTIVITY_ASLEEP, now);
     if (!thread->clock)
         return;
-    struct blocked_thread blocked;
-    if (thread_locate(process->pid, tid, &blocked) == THREAD_IS_ACTIVE && !sequence_of(thread))
-        thread->clock->activity = ACTIVITY_RUNNING;
+    enum activity activity = activity_now(process, tid);
+    if (!sequence_of(thread))
+        thread->clock->activity = activity;
     if (born && born < now)
         count_past(thread, process->pid, now - born);
 }
@@ -110,6 +122,8 @@ void wall_clock_remove_thread(struct wall_clock *wall, struct process *process,
 {
     if (thread->clock) {
         wall_clock_settle(wall, thread, time);
+        recorder_count_gil_wait(wall->recorder, process->pid, thread->tid,
+                                read_clock(thread, time).gil_wait);
         bpf_capture_remove_clock(wall->capture, thread->tid, thread->clock);
     }
     process_remove_thread(process, thread);
@@ -166,11 +180,14 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
     roster_find_ident(process, thread, now);
     if (where != THREAD_IS_GONE && (thread->ident || copy & COPY_ALL_THREADS)) {
         struct py_subject subject = process_subject(process, thread, copy);
-        const struct snapshot *snapshot =
+        struct snapshot *snapshot =
             reader_take_unchecked(wall->reader, &subject, process_memory(process),
                                   where == THREAD_IS_BLOCKED ? &blocked : NULL);
         if (sequence_of(thread) != reading->sequence)
             return false;
+        /* To /proc, a waiter that has been woken but has not run yet is only runnable. */
+        if (reading->activity == ACTIVITY_GIL_WAIT)
+            snapshot->activity = ACTIVITY_GIL_WAIT;
         seen = recorder_observe(wall->recorder, process, thread, snapshot);
     }
     thread->last[reading->activity] = seen;
