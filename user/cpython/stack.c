@@ -151,8 +151,12 @@ static enum py_verdict judge(const struct chain *chain, const struct py_stack *s
     const struct snapshot *snapshot = chain->snapshot;
     if (chain->layout->frame_style == FRAMES_BY_CFRAME && !joins_outer_call(chain))
         return PY_STACK_TORN;
+    if (!is_cut(snapshot) && (!chain->count || reaches_root(chain, stack)))
+        return PY_STACK_WHOLE;
+    /* A thread may hang under generator.throw(); the part that is linked is worth showing. */
     if (!is_cut(snapshot))
-        return !chain->count || reaches_root(chain, stack) ? PY_STACK_WHOLE : PY_STACK_TORN;
+        return snapshot->activity > ACTIVITY_RUNNABLE && stack->depth ? PY_STACK_BROKEN
+                                                                      : PY_STACK_TORN;
     if (!is_cut_credibly(chain, stack))
         return PY_STACK_TORN;
     return snapshot->flags & SNAPSHOT_TRUNCATED ? PY_STACK_TRUNCATED : PY_STACK_BROKEN;

@@ -149,16 +149,22 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
     struct thread *thread = process_thread(process, snapshot->tid, snapshot->time);
     enum activity activity = snapshot->activity % ACTIVITY_COUNT;
     int64_t owed = (int64_t)recorder->period; /* of a tick that came before the clock was set */
-    if (thread->clock && activity != ACTIVITY_RUNNING)
-        owed = read_clock(thread, snapshot->time).owed[activity];
-    else if (thread->clock && snapshot->run_time)
+    if (thread->clock && activity != ACTIVITY_RUNNING) {
+        struct reading reading = read_clock(thread, snapshot->time);
+        owed = reading.owed[activity];
+        /* If it has not come back since, this stack stands for the rest of its absence too. */
+        thread->is_still = thread->clock->since == snapshot->time;
+        thread->still_sequence = reading.sequence;
+    } else if (thread->clock && snapshot->run_time) {
         owed = (int64_t)snapshot->run_time - thread->paid[activity];
+    }
 
     struct observation seen = recorder_observe(recorder, process, thread, snapshot);
-    if (seen.outcome == OUTCOME_TORN && owed < ROUNDS_BEFORE_ASKING * (int64_t)recorder->period)
+    if (seen.outcome == OUTCOME_TORN && owed < ROUNDS_BEFORE_ASKING * (int64_t)recorder->period) {
+        thread->is_still = false;
         return;
+    }
     thread->last[activity] = seen;
-    thread->is_still &= activity == ACTIVITY_RUNNING;
     /* Running time that is written off was either not in Python, or counted as lost by BPF. */
     uint64_t written_off = pay(wall, thread, activity, owed, 0, snapshot->time);
     recorder->losses.overrun += activity == ACTIVITY_RUNNING ? 0 : written_off;
@@ -173,8 +179,10 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
     enum whereabouts where = reading->activity == ACTIVITY_RUNNABLE
                                  ? THREAD_IS_ACTIVE
                                  : thread_locate(process->pid, thread->tid, &blocked);
-    /* /proc has no registers for a thread that waits for a CPU; only BPF can give them. */
-    if (where == THREAD_IS_ACTIVE && (copy & (COPY_NATIVE | COPY_KERNEL) || !reading->sequence))
+    /* /proc has no registers for a thread that waits for a CPU, so BPF gets the first chance. */
+    bool needs_bpf =
+        copy & (COPY_NATIVE | COPY_KERNEL) && reading->stay < ROUNDS_BEFORE_ASKING * wall->interval;
+    if (where == THREAD_IS_ACTIVE && (needs_bpf || !reading->sequence))
         return false;
     struct observation seen = {.outcome = OUTCOME_IGNORED, .epoch = wall->recorder->epoch};
     roster_find_ident(process, thread, now);
