@@ -1,0 +1,126 @@
+/* Several targets, and following their descendants. */
+#include "support/recording.h"
+#include "support/test.h"
+
+#define SEVERAL 20
+#define PROCESS "process [0-9]+[^;]*;"
+
+static struct process *start_tree(const struct python *python, const char *scenario)
+{
+    return START_TARGET(python, "record/tree.py", scenario);
+}
+
+Test(record_processes, pid_is_repeatable_and_may_be_hex)
+{
+    struct process *first = START_TARGET(python_require("2.7"), "record/busy.py", "0.15");
+    struct process *second = start_tree(python_default(), "generations");
+    struct recording *recording =
+        START_RECORDING("-r", "1000", "-p", first->pid_text, "-p", textf("%#x", second->pid));
+    process_wait(first);
+    process_wait(second);
+    recording_finish(recording);
+    assert_sampled(recording, "<module>;work;burn$", SEVERAL);
+    assert_sampled(recording, ";generations;parent;burn$", SEVERAL);
+    assert_never_sampled(recording, "child");
+}
+
+TestEachPython(record_processes, a_launched_command_is_sampled)
+{
+    struct recording *recording =
+        START_RECORDING("-r", "1000", python->path, target_path("record/busy.py"), "0.15");
+    assert_sampled(recording_finish(recording), "^<module>;work;burn$", SEVERAL);
+}
+
+/* A fresh fork has few of its pages mapped. */
+TestKeyPythons(record_processes, forks_appear_under_their_ancestors)
+{
+    struct process *target = start_tree(python, "generations");
+    struct recording *recording = RECORD(target, "-s");
+    assert_sampled(recording, "^" PROCESS "<module>;generations;parent;burn$", SEVERAL);
+    assert_sampled(recording, "^(" PROCESS "){2}<module>;generations;in_child;child;burn$",
+                   SEVERAL);
+    assert_sampled(recording, "^(" PROCESS "){3}<module>;.*;grandchild;burn$", SEVERAL);
+    assert_contains(recording->folded->text,
+                    textf("process %d:\"%s\";<module>", target->pid, target->command));
+}
+
+Test(record_processes, children_born_before_the_recording_are_found)
+{
+    struct recording *recording = RECORD(start_tree(python_default(), "born_earlier"), "-s");
+    assert_sampled(recording, ";child;burn$", SEVERAL);
+    assert_sampled(recording, ";grandchild;burn$", SEVERAL);
+}
+
+TestKeyPythons(record_processes, a_fork_that_python_was_not_told_of_is_followed)
+{
+    struct process *target = START_TARGET(python, "record/oddities.py", "forked_by_c");
+    assert_sampled(RECORD(target, "-s"), "^(" PROCESS "){2}<module>;forked_by_c;work;burn$",
+                   SEVERAL);
+}
+
+TestKeyPythons(record_processes, an_exec_into_another_python_is_followed)
+{
+    const char *other = python_require("3.13")->path;
+    struct recording *recording = RECORD(START_TARGET(python, "record/tree.py", "execs", other));
+    assert_sampled(recording, "^<module>;execs;parent;burn$", SEVERAL);
+    assert_sampled(recording, "^<module>;work;burn$", SEVERAL);
+}
+
+Test(record_processes, python_is_found_below_programs_that_are_not)
+{
+    struct recording *recording = RECORD(start_tree(python_default(), "through_shell"), "-s");
+    assert_sampled(recording, "^(" PROCESS "){3}<module>;work;burn$", SEVERAL);
+    assert_lacks(recording->pybpf->err, "warning");
+}
+
+Test(record_processes, an_orphan_is_still_followed)
+{
+    assert_sampled(RECORD(start_tree(python_default(), "orphan"), "-s"), ";grandchild;burn$",
+                   SEVERAL);
+}
+
+TestKeyPythons(record_processes, every_brief_child_is_sampled_amid_exits_and_zombies)
+{
+    struct process *target = start_tree(python, "churn");
+    struct recording *recording = RECORD(target, "-s");
+    cr_assert_eq(count_occurrences(target->out, "child "), 40);
+    for (const char *line = target->out; (line = strstr(line, "child ")); line++) {
+        long pid = strtol(line + strlen("child "), NULL, 10);
+        cr_assert(folded_count(recording->folded, textf(";process %ld:", pid)) > 0,
+                  "child %ld is missing: %s", pid, recording->pybpf->err);
+    }
+    assert_sampled(recording, ";churn;in_child;burn$", 400);
+}
+
+static size_t count_open_files(pid_t pid)
+{
+    return count_occurrences(RUN("ls", textf("/proc/%d/fd", pid))->out, "\n");
+}
+
+Test(record_processes, brief_programs_are_named_and_then_forgotten)
+{
+    struct process *target = start_tree(python_default(), "brief_programs");
+    struct process *bystander = START_TARGET(python_default(), "record/busy.py", "0");
+    struct recording *recording =
+        START_RECORDING("-s", "-r", "1000", "-p", target->pid_text, "-p", bystander->pid_text);
+    size_t files_before = count_open_files(recording->pybpf->pid);
+    process_wait(target);
+    wait_until(count_open_files(recording->pybpf->pid) <= files_before + 2);
+    process_wait(bystander);
+    assert_sampled(recording_finish(recording), "busy.py 0.04\";<module>;work;burn$", 100);
+}
+
+Test(record_processes, a_stranger_that_takes_a_targets_pid_is_not_sampled)
+{
+    pid_namespace_enter();
+    const struct python *python = python_default();
+    struct process *first = START_TARGET(python, "record/busy.py", "0.1");
+    struct process *second = START_TARGET(python, "record/busy.py", "0.1");
+    struct recording *recording =
+        START_RECORDING("-r", "1000", "-p", first->pid_text, "-p", second->pid_text);
+    process_wait(first);
+    assert_status(RUN(python->path, target_path("record/tree.py"), "with_pid", first->pid_text), 0);
+    process_wait(second);
+    assert_sampled(recording_finish(recording), "<module>;work;burn$", SEVERAL);
+    assert_never_sampled(recording, "with_pid");
+}

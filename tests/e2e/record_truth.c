@@ -1,0 +1,94 @@
+/* Every reported stack is one that the thread was in, and the shares of time are right. */
+#include "base/interner.h"
+#include "support/recording.h"
+#include "support/test.h"
+
+static void assert_all_possible(const struct recording *recording, const struct process *target)
+{
+    struct interner possible = {0};
+    for (char *rest = textf("%s", target->out), *line; (line = strsep(&rest, "\n"));)
+        interner_add(&possible, line, strlen(line));
+    array_each(stack, recording->folded->stacks) {
+        const char *file = strrchr(stack->text, '(');
+        size_t length = file ? file + strcspn(file, ":)") - stack->text : 0;
+        if (!interner_find(&possible, stack->text, length, &(uint32_t){0}))
+            cr_assert_fail("impossible stack, %ld times: %.3000s", stack->count, stack->text);
+    }
+    interner_free(&possible);
+}
+
+static void assert_every_family_sampled(const struct recording *recording, int version)
+{
+    static const char *const families[] = {"call",      "long",     "callback", "init",     "raise",
+                                           "generator", "delegate", "throw",    "coroutine"};
+    size_t count = version < 300 ? 6 : COUNT_OF(families);
+    for (size_t i = 0; i < count; i++)
+        cr_assert(folded_count(recording->folded, textf("(%s_a.py:", families[i])) > 0,
+                  "no sample of %s", families[i]);
+    assert_sampled(recording, "^<module>;main;work;", 10);
+    assert_sampled(recording, "^work;", 10);
+}
+
+TestEachPython(record_truth, no_stack_is_torn)
+{
+    struct process *target = START_TARGET(python, "record/families.py", "1");
+    struct recording *recording = RECORD(target, "-r", "20000", "--bare-names");
+    assert_all_possible(recording, target);
+    assert_every_family_sampled(recording, python->version);
+    assert_between(recording->summary.kept, 5000, 40000);
+    assert_between(recording->summary.lost, 0, 0.1 * recording->summary.kept);
+}
+
+TestKeyPythons(record_truth, no_stack_is_torn_when_blocking)
+{
+    struct process *target = START_TARGET(python, "record/families.py", "0.6");
+    struct recording *recording = RECORD(target, "-r", "2000", "--bare-names", "--blocking");
+    assert_all_possible(recording, target);
+    assert_sampled(recording, ";every_chain;", 20);
+}
+
+static double share_of(const struct recording *recording, const char *function)
+{
+    return (double)folded_count(recording->folded, textf(";%s (", function)) /
+           recording->folded->total;
+}
+
+Test(record_truth, known_shares_come_out_right)
+{
+    struct process *target = START_TARGET(python_default(), "record/shares.py", "unequal");
+    struct recording *recording = RECORD(target, "-r", "5000");
+    assert_between(share_of(recording, "large"), 0.55, 0.65);
+    assert_between(share_of(recording, "medium"), 0.25, 0.35);
+    assert_between(share_of(recording, "small"), 0.07, 0.13);
+}
+
+/* A fixed period would put every sample in the same one of the two functions. */
+Test(record_truth, shares_stay_right_when_the_work_has_the_sampling_period)
+{
+    struct process *target = START_TARGET(python_default(), "record/shares.py", "lockstep");
+    struct recording *recording = RECORD(target, "-r", "997");
+    assert_between(share_of(recording, "first_quarter"), 0.15, 0.35);
+    assert_between(share_of(recording, "remainder"), 0.65, 0.85);
+}
+
+Test(record_truth, totals_agree_with_the_kernels_cpu_time)
+{
+    struct process *target = START_TARGET(python_default(), "record/shares.py", "half_asleep");
+    struct recording *recording = START_RECORDING("-p", target->pid_text, "-r", "5000");
+    double before = pid_cpu_seconds(target->pid);
+    process_send(target, "\n");
+    process_wait_for(target, "done");
+    double expected = (pid_cpu_seconds(target->pid) - before) * 5000;
+    process_stop(recording->pybpf, SIGINT);
+    assert_between(recording_finish(recording)->summary.kept / expected, 0.95, 1.05);
+}
+
+TestKeyPythons(record_truth, a_reused_address_never_takes_another_functions_name)
+{
+    struct process *target = START_TARGET(python, "record/oddities.py", "reused_addresses");
+    struct recording *recording = RECORD(target, "-r", "5000", "--bare-names");
+    for (int kind = 0; kind < 7; kind++)
+        assert_never_sampled(recording, textf("caller_%d;made_[^%d]", kind, kind));
+    assert_never_sampled(recording, "caller_.;<module>|reused_addresses;made_");
+    assert_sampled(recording, "caller_.;made_.;burn", 10);
+}

@@ -1,0 +1,117 @@
+/* Wall-clock profiles: --idle, --states and --thread. */
+#include "support/recording.h"
+#include "support/test.h"
+
+#define RATE 200
+#define SECONDS 2
+
+/* Its threads have fallen asleep when this returns. */
+static struct process *start_waiters(const struct python *python, const char *scenario)
+{
+    return START_TARGET(python, "record/waiters.py", scenario);
+}
+
+static struct recording *record_for(const char *seconds, const struct process *target,
+                                    const char *const flags[])
+{
+    const char *const *common =
+        ARGS("-p", target->pid_text, "-r", textf("%d", RATE), "-d", seconds);
+    struct recording *recording = recording_start(words_join(common, flags), NULL);
+    return recording_finish_with(recording, sampler_for(flags));
+}
+
+static void assert_covers_duration(const struct recording *recording, const char *function)
+{
+    long count = folded_count(recording->folded, textf(";%s (", function));
+    cr_assert(count >= 0.98 * RATE * SECONDS && count <= 1.02 * RATE * SECONDS,
+              "%s has %ld samples of %d in:\n%.3000s\n%s", function, count, RATE * SECONDS,
+              recording->folded->text, recording->pybpf->err);
+}
+
+TestKeyPythons(record_waiting, every_thread_accounts_for_the_whole_duration)
+{
+    static const char *const functions[] = {"sleeps", "locks", "reads", "spins", "alternates"};
+    struct process *target = start_waiters(python, "mixed");
+    struct recording *recording = record_for(textf("%d", SECONDS), target, ARGS("--idle"));
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        assert_covers_duration(recording, functions[i]);
+    assert_never_sampled(recording, "\\[(sleep|lock|gil wait)\\]");
+}
+
+Test(record_waiting, without_idle_sleepers_are_left_out)
+{
+    struct recording *recording =
+        record_for("1", start_waiters(python_default(), "mixed"), ARGS("-t"));
+    assert_sampled(recording, ";spins", 1);
+    assert_never_sampled(recording, ";(sleeps|locks|reads)");
+}
+
+TestEachPython(record_waiting, states_name_the_wait)
+{
+    struct recording *recording =
+        record_for("0.3", start_waiters(python, "asleep"), ARGS("--states"));
+    assert_sampled(recording, ";sleeps;\\[sleep\\]$", 30);
+    assert_sampled(recording, ";locks;\\[lock\\]$", 30);
+    assert_sampled(recording, ";reads;\\[io: read\\]$", 30);
+    assert_sampled(recording, ";awaits_child;\\[blocked: wait4\\]$", 30);
+    cr_assert_eq(folded_count_matching(recording->folded, "\\]$"), recording->folded->total);
+}
+
+TestKeyPythons(record_waiting, states_tell_the_gil_from_a_lack_of_cores)
+{
+    struct recording *recording =
+        record_for("1", start_waiters(python, "contending"), ARGS("--states"));
+    assert_sampled(recording, ";spins$", 1);
+    assert_never_sampled(recording, ";spins;\\[(lock|sleep|io)");
+    if (python->free_threaded) {
+        assert_sampled(recording, ";spins;\\[runnable\\]$", RATE / 2);
+        assert_never_sampled(recording, "gil wait");
+    } else {
+        assert_sampled(recording, ";spins;\\[gil wait\\]$", RATE / 10);
+    }
+}
+
+Test(record_waiting, a_sleeper_that_moves_is_seen_at_each_place_in_turn)
+{
+    struct recording *recording = RECORD(start_waiters(python_default(), "moving"), "--idle");
+    assert_sampled(recording, ";first_nap$", 150);
+    assert_sampled(recording, ";second_nap$", 350);
+    assert_sampled(recording, "run;late_nap$", 150);
+}
+
+Test(record_waiting, thread_selects_by_name_tid_or_ident)
+{
+    struct process *target = start_waiters(python_default(), "asleep");
+    const char *ident = textf("%lu", strtoul(process_wait_for(target, "locks is "), NULL, 10));
+    struct recording *recording = record_for(
+        "0.3", target,
+        ARGS("--idle", "--thread", "sleeps", "--thread", ident, "--thread", target->pid_text));
+    assert_sampled(recording, ";sleeps$", 30);
+    assert_sampled(recording, ";locks$", 30);
+    assert_sampled(recording, "^<module>;", 30);
+    assert_never_sampled(recording, "reads|awaits_child");
+}
+
+Test(record_waiting, thread_selects_one_that_starts_later)
+{
+    struct process *target = START_TARGET(python_default(), "record/places.py");
+    struct recording *recording = RECORD(target, "-r", "2000", "--thread", "latecomer");
+    assert_sampled(recording, ";late;burn$", 10);
+    assert_never_sampled(recording, "^<module>");
+}
+
+Test(record_waiting, gil_keeps_only_the_holder_even_with_idle)
+{
+    struct process *target = start_waiters(python_default(), "mixed");
+    struct recording *recording = record_for("1", target, ARGS("--idle", "--gil"));
+    assert_sampled(recording, ";spins", 1);
+    assert_never_sampled(recording, ";(sleeps|locks|reads)");
+}
+
+Test(record_waiting, idle_works_without_bpf)
+{
+    struct process *target = start_waiters(python_default(), "asleep");
+    assert_sampled(record_for("0.5", target, ARGS("--states", "--sampler", "poll")),
+                   ";reads;\\[io: read\\]$", 30);
+    assert_sampled(record_for("0.5", target, ARGS("--idle", "--blocking")), ";reads$", 5);
+}

@@ -1,0 +1,118 @@
+/* Recording the programs in tests/targets/record/. */
+#include "support/recording.h"
+
+#include "support/test.h"
+
+const char *const *words_join(const char *const first[], const char *const second[])
+{
+    AUTO_ARRAY const char **words = NULL;
+    for (; *first; first++)
+        array_push(words, *first);
+    for (; *second; second++)
+        array_push(words, *second);
+    array_push(words, (const char *)NULL);
+    return keep(xmemdup(words, array_length(words) * sizeof(*words)));
+}
+
+static struct recording *start_as(const char *format, const char *const arguments[],
+                                  const struct process_options *options)
+{
+    static int serial;
+    struct recording *recording = keep(xcalloc(1, sizeof(*recording)));
+    recording->path = scratch_path(textf("profile-%d.%s", ++serial, format));
+    const char *program = pybpf_path();
+    if (options && options->as_nobody)
+        program = scratch_copy(program);
+    else
+        require_bpf();
+    const char *const *start = ARGS(program, "record", "-f", format, "-o", recording->path);
+    recording->pybpf = process_start(words_join(start, arguments), options);
+    process_wait_for(recording->pybpf, SAMPLING_BEGAN);
+    return recording;
+}
+
+struct recording *recording_start(const char *const arguments[],
+                                  const struct process_options *options)
+{
+    return start_as("raw", arguments, options);
+}
+
+static void wait_for_success(struct recording *recording, const char *sampler)
+{
+    assert_status(process_wait(recording->pybpf), 0);
+    recording->summary = summary_parse(recording->pybpf->err);
+    cr_assert_str_eq(recording->summary.sampler, sampler, "%s", recording->pybpf->err);
+}
+
+struct recording *recording_finish_with(struct recording *recording, const char *sampler)
+{
+    wait_for_success(recording, sampler);
+    recording->folded = folded_parse(file_read(recording->path, NULL));
+    cr_assert_eq(recording->folded->total, recording->summary.kept, "%ld samples written, but: %s",
+                 recording->folded->total, recording->pybpf->err);
+    return recording;
+}
+
+struct recording *recording_finish(struct recording *recording)
+{
+    return recording_finish_with(recording, "bpf");
+}
+
+static bool has_word(const char *const words[], const char *word)
+{
+    while (*words && !text_equal(*words, word))
+        words++;
+    return *words;
+}
+
+static struct recording *run_target(struct process *target, const char *format,
+                                    const char *const flags[])
+{
+    if (!has_word(flags, "-r"))
+        flags = words_join(ARGS("-r", "1000"), flags);
+    struct recording *recording =
+        start_as(format, words_join(ARGS("-p", target->pid_text), flags), NULL);
+    assert_status(process_wait(target), 0);
+    return recording;
+}
+
+const char *sampler_for(const char *const flags[])
+{
+    return has_word(flags, "--blocking") ? "ptrace" : has_word(flags, "poll") ? "poll" : "bpf";
+}
+
+struct recording *record_target(struct process *target, const char *const flags[])
+{
+    return recording_finish_with(run_target(target, "raw", flags), sampler_for(flags));
+}
+
+const char *record_target_as(struct process *target, const char *format, const char *const flags[])
+{
+    struct recording *recording = run_target(target, format, flags);
+    wait_for_success(recording, sampler_for(flags));
+    return recording->path;
+}
+
+long pid_status_number(pid_t pid, const char *field)
+{
+    const char *status = file_read(textf("/proc/%d/status", pid), NULL);
+    const char *label = textf("\n%s:", field);
+    const char *line = strstr(status, label);
+    if (line)
+        return strtol(line + strlen(label), NULL, 10);
+    cr_assert_fail("process %d has no %s", pid, field);
+    return 0;
+}
+
+struct process *start_spinning(void)
+{
+    struct process *target = START_TARGET(python_default(), "record/busy.py", "600");
+    process_send(target, "\n");
+    return target;
+}
+
+void wait_for_cpu(pid_t pid, double seconds)
+{
+    double goal = pid_cpu_seconds(pid) + seconds;
+    wait_until(pid_cpu_seconds(pid) >= goal);
+}

@@ -1,0 +1,56 @@
+/* Recording the programs in tests/targets/record/.
+ *
+ * They print "ready", wait for their input to end, work for a fixed amount of CPU time and exit, so
+ * a recording holds about as many samples on a loaded machine as on a quiet one. */
+#pragma once
+
+#include "support/folded.h"
+#include "support/pybpf.h"
+#include "support/python.h"
+
+/* Part of the line that pybpf prints once it is attached. */
+#define SAMPLING_BEGAN "ampling "
+
+struct recording {
+    struct process *pybpf;
+    const char *path;
+    /* Set by recording_finish. */
+    struct summary summary;
+    const struct folded *folded;
+};
+
+/* Starts `pybpf record` with these arguments and raw output, and waits until it samples. */
+#define START_RECORDING(...) recording_start(ARGS(__VA_ARGS__), NULL)
+struct recording *recording_start(const char *const arguments[],
+                                  const struct process_options *options);
+/* Waits for pybpf, and asserts that it succeeded, used `sampler` and wrote what it says it kept. */
+struct recording *recording_finish_with(struct recording *recording, const char *sampler);
+struct recording *recording_finish(struct recording *recording);
+
+/* Records a ready target, at 1 kHz unless the flags say otherwise, from its release to its end. */
+#define RECORD(target, ...)                                                                        \
+    record_target(target, (const char *const[]){"", ##__VA_ARGS__, NULL} + 1)
+struct recording *record_target(struct process *target, const char *const flags[]);
+/* The same in any format. Gives the output's path. */
+const char *record_target_as(struct process *target, const char *format, const char *const flags[]);
+
+/* Asserts that at least `minimum` samples have functions that match a regular expression. */
+#define assert_sampled(recording, pattern, minimum)                                                \
+    cr_assert(folded_count_matching((recording)->folded, pattern) >= (minimum),                    \
+              "under %d samples match %s in:\n%.3000s\n%s", (int)(minimum), pattern,               \
+              (recording)->folded->text, (recording)->pybpf->err)
+#define assert_never_sampled(recording, pattern)                                                   \
+    cr_assert(folded_count_matching((recording)->folded, pattern) == 0,                            \
+              "samples match %s in:\n%.3000s", pattern, (recording)->folded->text)
+
+/* Starts busy.py and lets it work until the test ends. */
+struct process *start_spinning(void);
+/* Waits until a process has used this much more CPU time. */
+void wait_for_cpu(pid_t pid, double seconds);
+
+/* The sampler that these flags ask for, as the summary names it. */
+const char *sampler_for(const char *const flags[]);
+/* Joins two lists of words. */
+const char *const *words_join(const char *const first[], const char *const second[]);
+/* A number in /proc/PID/status, such as "RssAnon". */
+long pid_status_number(pid_t pid, const char *field);
