@@ -173,6 +173,16 @@ Test(top, a_pipe_gets_tables_until_a_signal)
     assert_status(process_stop(top, SIGTERM), 0);
 }
 
+Test(top, a_reader_that_leaves_is_no_fault_but_a_full_disk_is)
+{
+    const char *top =
+        textf("%s top --delay 0.05 -p %s", pybpf_path(), start_target(NULL)->pid_text);
+    struct process *piped = RUN("bash", "-o", "pipefail", "-c", textf("%s | head -1", top));
+    assert_status(piped, 0);
+    cr_assert_str_empty(piped->err);
+    assert_refused(RUN("sh", "-c", textf("%s >/dev/full", top)), 1, "No space left");
+}
+
 Test(top, bad_flags_are_refused)
 {
     const char *pid = textf("%d", getpid());

@@ -116,13 +116,13 @@ Test(top_model, threads_say_what_they_do_now_and_leave_when_they_end)
     press("t");
     assert_contains(rows(), "60.00% 60.00% 40.00% 0.600s 10 1 main ");
     assert_contains(rows(), "30.00% 0.00% 0.00% 0.300s 10 2 worker lock run (app.py:7)|");
-    for (int second = 0; second < 2; second++) {
-        add("main:1", 1, THREAD_HOLDING_GIL, 100);
-        end_second();
-    }
+    top_stats_publish(&stats, stats.published_at + TICK / 2);
+    cr_assert_eq(top_tasks_count(&stats.threads), 2);
+    add("main:1", 1, THREAD_HOLDING_GIL, 100);
+    end_second();
     assert_lacks(rows(), "worker");
     press("p");
-    cr_assert_str_eq(rows(), "100.00% 100.00% 0.00% 2.90s 0.00% 10 1 |");
+    cr_assert_str_eq(rows(), "100.00% 100.00% 0.00% 1.90s 0.00% 10 1 |");
 }
 
 Test(top_model, a_thread_that_sleeps_with_the_gil_takes_no_cpu)
@@ -188,6 +188,14 @@ Test(top_model, any_keys_in_any_order_keep_the_selection_on_a_row)
         if (selected && selected >= array_length(screen.table.rows))
             cr_assert_fail("row %zu is selected at step %d", selected, step);
     }
+}
+
+Test(top_model, the_header_counts_threads_that_came_and_went_before_a_move)
+{
+    add("run:8", 3, THREAD_RUNNING, 25);
+    top_stats_move(&stats, profile_create());
+    end_second();
+    cr_assert_eq(stats.recent.cpu, 25 * TICK);
 }
 
 Test(top_model, endless_new_stacks_and_threads_take_bounded_memory_and_change_no_total)

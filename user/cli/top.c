@@ -30,6 +30,7 @@ struct top {
     struct output *output;     /* for -o, which is written at the end */
     uint64_t next_refresh;
     struct losses losses_at_reset;
+    int write_failure; /* an errno value */
     bool quit;
 };
 
@@ -147,7 +148,11 @@ static void print_table(struct top *top, size_t most_rows)
     struct top_source source = source_of(top);
     struct top_query query = top_query_for(top->options->top.view);
     top_report(&top->stats, &source, &query, most_rows, stdout);
-    top->quit |= fflush(stdout) != 0;
+    if (fflush(stdout) || ferror(stdout)) {
+        top->write_failure = errno;
+        top->quit = true;
+        clearerr(stdout);
+    }
 }
 
 /* A last scrap of an interval would give shares that mean nothing. */
@@ -279,6 +284,8 @@ int top_run(struct options *options)
     bool interactive = !options->top.batch && terminal_is_usable();
     bool ok = interactive ? run_interactive(&top, &err) : run_batch(&top, &err);
     ok = ok && (!top.output || write_profile(&top, top.output, &err));
+    if (ok && top.write_failure && top.write_failure != EPIPE) /* `top | head` is no fault */
+        ok = error_set_errno(&err, top.write_failure, "cannot write to standard output");
     /* A launched command has no terminal, so the user could not end it afterwards. */
     options->kill |= top.quit;
     return session_finish(top.session, ok ? STATUS_OK : command_failed(&err));

@@ -6,6 +6,7 @@
 #include "ui/top_history.h"
 
 #define MOST_ROWS 20000
+#define TICKS_TO_MISS 30
 
 void top_stats_init(struct top_stats *stats, struct profile *profile, enum top_scope scope)
 {
@@ -123,6 +124,8 @@ void top_stats_add(struct top_stats *stats, const struct sample *sample)
         tasks[i]->latest = (struct top_moment){sample->stack, sample->state, origin->thread_name};
     }
     count_functions(stats, sample);
+    if (!stats->tick && sample->count)
+        stats->tick = sample->nanoseconds / sample->count;
 
     struct sample anonymous = *sample;
     anonymous.origin = 0;
@@ -149,12 +152,13 @@ static uint64_t time_accounted(const struct top_times *times)
     return sum;
 }
 
-/* A live task accounts for every moment, so one with no time in two intervals has ended. One
- * interval would not do: it may be shorter than a tick. */
-static void publish_tasks(struct top_tasks *tasks)
+/* A live task accounts for every tick, so one with no time has ended, if enough ticks went by. */
+static void publish_tasks(struct top_tasks *tasks, bool enough_ticks)
 {
     array_each(task, tasks->items) {
-        task->published = time_accounted(&task->pending) || time_accounted(&task->recent);
+        task->seen |= time_accounted(&task->pending) > 0;
+        task->published = task->seen || (task->published && !enough_ticks);
+        task->seen &= !enough_ticks;
         task->recent = task->pending;
         task->pending = (struct top_times){0};
         task->cpu_time += task->recent.cpu;
@@ -172,16 +176,21 @@ void top_stats_publish(struct top_stats *stats, uint64_t now)
     stats->samples = stats->functions.table.sum.count;
     publish_functions(&stats->functions);
     publish_functions(&stats->lines);
-    publish_tasks(&stats->threads);
-    publish_tasks(&stats->processes);
+    bool enough_ticks = now - stats->checked_at >= TICKS_TO_MISS * stats->tick;
+    if (enough_ticks)
+        stats->checked_at = now;
+    publish_tasks(&stats->threads, enough_ticks);
+    publish_tasks(&stats->processes, enough_ticks);
 
     stats->recent = (struct top_times){0};
     stats->interval = interval;
-    array_each(thread, stats->threads.items) {
+    array_each(process, stats->processes.items) {
         for (int state = 0; state < THREAD_STATE_COUNT; state++)
-            stats->recent.in_state[state] += thread->recent.in_state[state];
-        stats->recent.cpu += thread->recent.cpu;
-        stats->recent.gc += thread->recent.gc;
+            stats->recent.in_state[state] += process->recent.in_state[state];
+        stats->recent.cpu += process->recent.cpu;
+        stats->recent.gc += process->recent.gc;
+    }
+    array_each(thread, stats->threads.items) {
         task_for(&stats->processes, thread->pid, 0)->thread_count++;
         /* Ticks straddle the interval's ends, which must not put a thread at 101%. */
         stats->interval = MAX(stats->interval, time_accounted(&thread->recent));

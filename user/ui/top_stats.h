@@ -29,6 +29,7 @@ struct top_task {
     uint32_t tid; /* 0 for a process */
     struct top_times pending;
     struct top_moment latest;
+    bool seen; /* since the last check for ended tasks */
     /* As published. */
     bool published;
     struct top_times recent;
@@ -57,6 +58,8 @@ struct top_stats {
     enum top_scope scope;
     struct top_functions functions, lines;
     struct top_tasks threads, processes;
+    uint64_t tick;
+    uint64_t checked_at; /* for ended tasks */
     uint64_t published_at;
     /* As published. */
     uint64_t interval; /* what the recent times were gathered in */
