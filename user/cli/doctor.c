@@ -9,12 +9,12 @@
 #include "base/util.h"
 #include "capture/bpf.h"
 #include "capture/kernel.h"
+#include "capture/kernel_types.h"
 #include "capture/tracer.h"
 #include "cli/commands.h"
 #include "cpython/threads.h"
 #include "proc/procfs.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define PTRACE_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 
 enum grade {
