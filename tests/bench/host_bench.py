@@ -61,6 +61,7 @@ def core_share(pid: int) -> float:
 class Recording:
     pid: int
     attach_seconds: float
+    attach_cpu_seconds: float
     attached: int
     folded: str = ""  # once it has ended
 
@@ -72,7 +73,8 @@ def record_all() -> Iterator[Recording]:
         process = start([PYBPF, "record", "--all", "--sampler", "bpf", "-v", "-r", str(RATE),
                          "-f", "raw", "-o", output.name])
         found = sum("runs Python" in line for line in await_line(process, "times a second"))
-        recording = Recording(process.pid, time.monotonic() - began, found)
+        recording = Recording(process.pid, time.monotonic() - began, cpu_seconds(process.pid),
+                              found)
         yield recording
         process.send_signal(signal.SIGINT)
         process.communicate()
@@ -95,7 +97,8 @@ def crowd_row(idle: int) -> list[str]:
         theirs = py_spy_share(crowd.pid)
     others = 4  # the two busy ones, their parent and this program
     return [str(idle), f"{recording.attached - others} in {recording.attach_seconds:.2f} s",
-            f"{ours:.2%}", f"{memory:.0f} MiB", f"{theirs:.0%}", fraction(ours, theirs)]
+            f"{recording.attach_cpu_seconds:.2f} s", f"{ours:.2%}", f"{memory:.0f} MiB",
+            f"{theirs:.0%}", fraction(ours, theirs)]
 
 
 def children_row() -> list[str]:
@@ -125,7 +128,8 @@ def main() -> None:
         os.execvp("unshare", ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable,
                               "-B", __file__])
     print_table(f"Mostly idle processes and two busy ones, at {RATE} Hz",
-                ["Idle", "Attached", "Share of a core", "Peak memory", "py-spy's share", "Ratio"],
+                ["Idle", "Attached", "CPU to attach", "Then, share of a core", "Peak memory",
+                 "py-spy's share", "Ratio"],
                 [crowd_row(50), crowd_row(500)])
     print_table(f"{CHILDREN} forked children that each burn {CHILD_SECONDS} s",
                 ["Samples expected", "Arrived with names", "Share"], [children_row()])

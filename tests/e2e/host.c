@@ -103,8 +103,9 @@ TestBothSamplers(sees_into_containers_and_not_out_of_its_namespace)
     struct process *outside = START_TARGET(python_default(), "worker.py");
     pid_namespace_enter();
     struct process *old = worker_start_in_container(python_require("3.9"), true);
+    const struct python *python = python_require("3.13"); /* which runs it once */
     struct process *pybpf = RECORD(sampler, "--all");
-    struct process *new = worker_start_in_container(python_require("3.13"), true);
+    struct process *new = worker_start_in_container(python, true);
     process_wait_for(pybpf, "(1 in its own namespace) runs Python 3.13");
     worker_do(outside, "burn 0.2");
     worker_do(old, "burn 0.2");
@@ -170,7 +171,7 @@ Test(host, names_the_samples_of_children_that_are_gone)
               stacks->text);
 }
 
-/* The first worker is older than the recording, and the server then forks another. */
+/* One worker is older than the recording. The other is killed, and the server forks a new one. */
 static void profile_server(struct process *server, const char *before_port, const char *sampler)
 {
     const char *port = textf("%ld", strtol(process_wait_for(server, before_port), NULL, 10));
@@ -180,6 +181,7 @@ static void profile_server(struct process *server, const char *before_port, cons
     struct process *pybpf = RECORD(sampler, "--match", "gunicorn|uwsgi");
     const char *doomed = textf("%ld", strtol(warm_up->out, NULL, 10));
     assert_status(RUN("kill", "-KILL", doomed), 0);
+    wait_until(RUN("kill", "-0", doomed)->status != 0);
     const struct process *answered = process_wait(process_start(load, NULL));
     assert_status(answered, 0);
     char *rest = answered->out;
@@ -265,12 +267,13 @@ Test(host, a_storm_of_other_programs_is_neither_probed_nor_remembered)
 
 Test(host, finds_python_in_a_program_that_had_shown_none)
 {
+    const struct python *python = python_require("3.12");
     struct process *pybpf = RECORD("bpf", "--all");
     kill(pybpf->pid, SIGSTOP);
-    run_often(10, textf("%s -V", python_require("3.12")->path));
+    run_often(10, textf("%s -V", python->path));
     kill(pybpf->pid, SIGCONT);
     await_events(pybpf);
-    struct process *worker = await_found(pybpf, START_TARGET(python_require("3.12"), "worker.py"));
+    struct process *worker = await_found(pybpf, START_TARGET(python, "worker.py"));
     worker_do(worker, "burn 0.1");
     finish(pybpf, "bpf");
     assert_burnt("pid", worker->pid_text);

@@ -57,6 +57,7 @@ struct process {
     bool was_skipped;
     uint32_t program;   /* what it last exec'd (programs.h); 0 when unknown */
     uint32_t probes;    /* for Python, since its exec */
+    uint64_t footprint; /* a hash of its memory's sizes at the last probe */
     uint64_t probe_due; /* NEVER when none is planned */
     char *command_line; /* NULL until wanted */
     char **ancestors;   /* array of the names of its followed ancestors, oldest first */

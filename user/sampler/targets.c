@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/util.h"
 #include "proc/procfs.h"
@@ -133,6 +134,18 @@ static void announce(const struct process *process)
                    status.inner_tid, process->runtime.version.text);
 }
 
+/* Polling asks every process on the host each second, and most have done nothing since. */
+static bool is_unchanged(const struct targets *targets, struct process *process)
+{
+    if (!targets->filter || !targets->hooks.keep_probing)
+        return false;
+    size_t size = 0;
+    AUTO_FREE char *sizes = procfs_read(process->pid, "statm", KIB, &size);
+    uint64_t before = process->footprint;
+    process->footprint = sizes ? hash_bytes(sizes, size) : 0;
+    return sizes && process->probes && process->footprint == before;
+}
+
 void targets_probe(struct targets *targets, struct process *process)
 {
     process->probe_due = NEVER;
@@ -141,7 +154,8 @@ void targets_probe(struct targets *targets, struct process *process)
     if (process->image || !process->is_selected)
         return;
     struct error why;
-    enum py_search result = search(targets, process, &why);
+    enum py_search result =
+        is_unchanged(targets, process) ? PY_ABSENT : search(targets, process, &why);
     if (result == PY_ABSENT) {
         plan_probe(targets, process);
     } else if (result == PY_FOUND) {
