@@ -1,6 +1,8 @@
 /* Labels, filters and the table of followed processes. */
+#include "base/text.h"
+#include "base/util.h"
 #include "sampler/targets.h"
-#include "support/test.h"
+#include "support/check.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 /* Above any pid that Linux gives out. */
