@@ -26,7 +26,8 @@ struct code_map {
     struct binary_cache *binaries;
     struct map regions;      /* by start */
     struct region **retired; /* array: unmapped, but the current stack may still point into them */
-    uint64_t refreshed;
+    uint64_t refreshed;      /* 0 while the mappings are those that the space came with */
+    uint64_t expires;
     uint64_t stack_time;
     struct recent_site recent[1 << RECENT_BITS];
 };
@@ -78,6 +79,7 @@ static void refresh(struct code_map *map)
 {
     struct error ignored;
     map->refreshed = clock_now();
+    map->expires = map->refreshed + MAPPINGS_LIFETIME;
     map->space->refresh(map->space, &ignored);
     for (size_t i = map_length(&map->regions); i-- > 0;) {
         struct region *region = map_pointer_at(&map->regions, i);
@@ -92,6 +94,7 @@ struct code_map *code_map_create(struct space *space, struct binary_cache *binar
     struct code_map *map = xcalloc(1, sizeof(*map));
     map->space = space;
     map->binaries = binaries;
+    map->expires = clock_now() + MAPPINGS_LIFETIME;
     return map;
 }
 
@@ -121,7 +124,7 @@ struct space *code_map_space(struct code_map *map)
 void code_map_prepare(struct code_map *map, uint64_t time)
 {
     map->stack_time = time;
-    if (time > map->refreshed + MAPPINGS_LIFETIME)
+    if (time > map->expires)
         refresh(map);
     free_retired(map);
 }

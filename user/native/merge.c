@@ -25,13 +25,9 @@ static uint64_t frame_size(const struct native_frame *frame)
 
 static bool is_evaluator(const struct merger *merger, const struct native_frame *frame)
 {
-    struct site *site = frame->site;
-    enum site_role role = site_role(site, merger->space);
-    uint64_t start;
+    enum site_role role = site_role(frame->site, merger->space);
     return role == SITE_EVALUATOR ||
-           (role == SITE_PLUMBING && merger->cold_size && frame_size(frame) == merger->cold_size &&
-            site->module->evaluator &&
-            !module_symbol(site->module, site->address, merger->space, &start));
+           (role == SITE_NAMELESS && merger->cold_size && frame_size(frame) == merger->cold_size);
 }
 
 static size_t count_evaluators(const struct merger *merger, const struct native_stack *native,
@@ -99,6 +95,14 @@ static bool emit_runs_of(struct merger *merger, const struct native_frame *frame
     return merger->next_run > before;
 }
 
+/* Most of a stripped interpreter's frames are plumbing, but the innermost is where the time goes.
+ */
+static bool does_work(struct site *site, struct space *space, bool is_innermost)
+{
+    enum site_role role = site_role(site, space);
+    return role == SITE_ORDINARY || (role == SITE_NAMELESS && is_innermost);
+}
+
 static bool only_wraps_last(const struct merger *merger, const struct place *place)
 {
     const struct place *last = array_length(merger->out) ? array_last(merger->out).place : NULL;
@@ -140,7 +144,7 @@ void native_merge(struct merged_frame **merged, const struct native_stack *nativ
     for (size_t i = 0; i < depth && (has_runs_left(&merger) || !python->cut); i++) {
         const struct native_frame *frame = &native->frames[i];
         bool ran_python = emit_runs_of(&merger, frame);
-        if (keep_plumbing || (!ran_python && site_role(frame->site, space) == SITE_ORDINARY))
+        if (keep_plumbing || (!ran_python && does_work(frame->site, space, i == 0)))
             emit_native(&merger, frame->site);
     }
     if (has_runs_left(&merger) || (!native->complete && !python->cut))

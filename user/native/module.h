@@ -11,9 +11,10 @@
 #include "native/place.h"
 
 enum site_role {
-    SITE_UNNAMED, /* so far */
+    SITE_UNEXAMINED,
     SITE_ORDINARY,
     SITE_PLUMBING,
+    SITE_NAMELESS,  /* in a stripped interpreter: it could be any of the others */
     SITE_EVALUATOR, /* runs Python frames; plumbing too */
 };
 

@@ -53,7 +53,7 @@ static bool is_plumbing(const struct module *module, const char *name)
 {
     if (!module->evaluator)
         return plumbing_in_extension(name);
-    return !name[0] || text_ends_with(name, "@plt") || plumbing_in_interpreter(name);
+    return text_ends_with(name, "@plt") || plumbing_in_interpreter(name);
 }
 
 enum site_role site_find_role(struct site *site, struct space *space)
@@ -62,6 +62,8 @@ enum site_role site_find_role(struct site *site, struct space *space)
     find_function(site, space, &function);
     if (site->module->evaluator && text_equal(function.name, site->module->evaluator))
         site->role = SITE_EVALUATOR;
+    else if (site->module->evaluator && !function.name[0])
+        site->role = SITE_NAMELESS;
     else if (!function.is_builtin && is_plumbing(site->module, function.name))
         site->role = SITE_PLUMBING;
     else

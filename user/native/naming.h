@@ -9,7 +9,7 @@ struct place *site_find_places(struct site *site, struct space *space, bool with
 /* Needs only the symbol tables, so a frame that stays hidden costs no DWARF. */
 static inline enum site_role site_role(struct site *site, struct space *space)
 {
-    return site->role != SITE_UNNAMED ? site->role : site_find_role(site, space);
+    return site->role != SITE_UNEXAMINED ? site->role : site_find_role(site, space);
 }
 
 /* An array of at least one: the calls inlined at the site, innermost first, then its function.

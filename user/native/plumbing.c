@@ -29,7 +29,7 @@ static const char *const interpreter_internals[] = {
     "methoddescr_call", "wrapperdescr_*call", "wrapper_call", "wrap_*", "type_call", "slot_*",
     "call_method", "call_maybe", "call_unbound*", "call_attribute", "callmethod", "object_vacall",
     "PyMethodDef_Raw*", "partial_call", "property_descr_[gs]et", "Py_CheckFunctionResult",
-    "Py_*Call*_StackRef*",
+    "Py*Call*_StackRef*",
     /* Operators and attributes, which only pick the type's own function */
     "PyObject_[GS]etAttr*", "PyObject_Generic[GS]etAttr*", "PyObject_[GS]etItem",
     "PyObject_RichCompare*", "do_richcompare", "binary_op1", "binary_iop1",

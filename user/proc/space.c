@@ -22,6 +22,15 @@ void space_deinit(struct space *space)
     array_free(space->mappings);
 }
 
+void space_inherit(struct space *child, const struct space *parent)
+{
+    space_deinit(child);
+    array_each(mapping, parent->mappings) {
+        array_push(child->mappings, *mapping);
+        array_last(child->mappings).path = xstrdup(mapping->path);
+    }
+}
+
 const struct mapping *space_mapping_at(const struct space *space, uint64_t address)
 {
     size_t low = 0;

@@ -43,6 +43,9 @@ void live_space_init(struct live_space *live, pid_t pid);
 /* Frees the mappings. */
 void space_deinit(struct space *space);
 
+/* Gives a forked child its parent's mappings, which serve if it exits before its own are read. */
+void space_inherit(struct space *child, const struct space *parent);
+
 /* Whether both map the same file. */
 bool mapping_same_file(const struct mapping *a, const struct mapping *b);
 /* Takes the path as the kernel spells it, with " (deleted)" where that applies. */

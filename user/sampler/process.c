@@ -63,6 +63,7 @@ void process_inherit_python(struct process *process, const struct process *paren
     process->image = parent->image;
     process->runtime = parent->runtime;
     process->tid_hint = parent->tid_hint;
+    space_inherit(&process->live.space, &parent->live.space);
     process_origin_copy(&process->origin, &parent->origin);
     array_each(gil, parent->gils)
         array_push(process->gils, *gil);

@@ -3,7 +3,7 @@
 
 
 cdef double sum_up(int count):
-    cdef volatile double total = 0
+    cdef double total = 0
     cdef int i
     for i in range(count): total += i  # in sum_up
     return total
