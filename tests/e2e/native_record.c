@@ -91,7 +91,7 @@ Test(native_record, keep_cpython_evals_shows_everything)
         RECORD(mixed_start(python_require("3.12"), "chain"), "--native", "--keep-cpython-evals");
     assert_always(
         recording,
-        "^[^;]*;__libc_start_main;.*Py_BytesMain;.*;_PyEval_EvalFrameDefault;<module>;chain;"
+        "^_start;__libc_start_main;.*Py_BytesMain;.*;_PyEval_EvalFrameDefault;<module>;chain;"
         ".*;hop_inner;.*_PyEval_EvalFrameDefault;third;.*spin_inner$");
 }
 

@@ -5,7 +5,7 @@
 #include "base/util.h"
 
 /* How far a symbol without a size, as assembly leaves them, is taken to reach. */
-#define UNSIZED_REACH 16
+#define UNSIZED_REACH 42
 #define ALIASES_MAX 16
 
 #define TABLE_SHIFT 32

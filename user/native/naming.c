@@ -33,13 +33,13 @@ static void find_function(const struct site *site, struct space *space, struct f
     uint64_t address = site->address + site->rule.is_signal_frame;
     function->name[0] = '\0';
     function->is_builtin = false;
-    const char *symbol = module_symbol(module, address, space, &function->start);
-    if (symbol) {
-        demangle(symbol, function->name);
-    } else if ((function->start = stub_start(module->file, address))) {
+    const char *symbol;
+    if ((function->start = stub_start(module->file, address))) {
         name_stub(module, function);
+    } else if ((symbol = module_symbol(module, address, space, &function->start))) {
+        demangle(symbol, function->name);
     } else {
-        if (site->rule.kind != RULE_NONE)
+        if (site->rule.kind == RULE_SIMPLE || site->rule.kind == RULE_GENERAL)
             function->start = cfi_function_start(module->file, address);
         if (!function->start)
             function->start = address;
