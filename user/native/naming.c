@@ -125,8 +125,9 @@ struct place *site_find_places(struct site *site, struct space *space, bool with
     struct function function;
     find_function(site, space, &function);
     struct source_call calls[INLINED_MAX];
-    /* The line table of an interpreter that was optimised as a whole takes 100 MiB to read. */
-    bool wants_source = with_plumbing || !module->evaluator;
+    /* The line table of an interpreter that was optimised as a whole takes 100 MiB to read, and
+     * unpacking the C library's DWARF costs as much as ten thousand samples. */
+    bool wants_source = with_plumbing || !(module->evaluator || module->is_c_library);
     struct debug_info *info = wants_source ? module_debug_info(module, space) : NULL;
     size_t count = info ? debug_info_calls(info, site->address, calls) : 0;
     if (count == 0)
