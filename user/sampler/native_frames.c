@@ -8,6 +8,8 @@
 #include "proc/short_path.h"
 #include "sampler/python_runs.h"
 
+#define CACHE_LINE_SIZE 64
+
 struct native_frames {
     const struct sampler_options *options;
     struct kernel_symbols *kernel;
@@ -58,6 +60,13 @@ static bool read_stack_copy(struct memory *memory, uint64_t address, void *buffe
     return true;
 }
 
+/* Another core wrote the copy, and each step of a walk would wait for the next cache line. */
+static void prefetch(const struct copied_range *range)
+{
+    for (size_t at = 0; at < range->size; at += CACHE_LINE_SIZE)
+        __builtin_prefetch((const char *)range_bytes(range) + at);
+}
+
 static const struct copied_range *range_or_empty(const struct snapshot *snapshot,
                                                  enum range_kind kind)
 {
@@ -94,6 +103,7 @@ static void add_user_frames(struct native_frames *frames, struct code_map *code,
     const struct user_registers *registers =
         range->size == sizeof(unknown) ? range_bytes(range) : &unknown;
     struct stack_copy stack = {{read_stack_copy}, range_or_empty(snapshot, RANGE_STACK)};
+    prefetch(stack.range);
     native_unwind(&frames->stack, code, registers, &stack.memory, snapshot->time);
     python_runs_find(&frames->runs, snapshot, chain, &stack.memory);
     native_merge(&frames->merged, &frames->stack, &frames->runs, code_map_space(code),
