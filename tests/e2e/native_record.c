@@ -59,6 +59,22 @@ Test(native_record, works_when_the_target_is_stopped_for_it)
                   "^<module>;chain;repeat;" SPINNING);
 }
 
+Test(native_record, falls_back_on_frame_pointers)
+{
+    extension_build(python_default(), target_path("native/hops.c"), "hops",
+                    ARGS("-g0", "-fno-omit-frame-pointer", "-fno-asynchronous-unwind-tables"));
+    assert_always(record_native("chain"), "^<module>;chain;repeat;first;second;hop;hop_inner;third;"
+                                          "fourth;hop;hop_inner;fifth;spin;spin_inner$");
+}
+
+Test(native_record, polling_marks_what_it_cannot_see_of_a_running_thread)
+{
+    struct recording *recording =
+        RECORD(mixed_start(python_default(), "chain"), "--native", "--sampler", "poll");
+    assert_sampled(recording, "^<module>;chain;repeat;first;second;third;fourth;fifth;" GAP "$", 1);
+    assert_contains(recording->pybpf->err, "--blocking");
+}
+
 Test(native_record, crosses_the_vdso_and_signal_frames)
 {
     struct recording *recording = record_native("awkward");
@@ -152,7 +168,7 @@ Test(native_record, shows_cython_by_its_own_names_and_lines)
     const char *generated = scratch_path("crunch.c");
     assert_status(RUN(require_tool("cython3"), target_path("native/crunch.pyx"), "-o", generated),
                   0);
-    extension_build(python_default(), generated, "crunch");
+    extension_build(python_default(), generated, "crunch", NULL);
     struct recording *recording = record_native("with_cython");
     assert_sampled(recording, "repeat;[^;]*<lambda>;call_back;[^;]*<lambda>;spin_up;sum_up$",
                    SEVERAL);
@@ -172,7 +188,8 @@ Test(native_record, follows_children_that_exit_constantly)
 /* The loader needs neither the section table nor the unwind tables. */
 Test(native_record, a_damaged_library_costs_its_frames_and_not_the_run)
 {
-    const char *library = extension_build(python_default(), target_path("native/hops.c"), "hops");
+    const char *library =
+        extension_build(python_default(), target_path("native/hops.c"), "hops", NULL);
     size_t size;
     char *bytes = file_read(library, &size);
     const Elf64_Ehdr *header = (const void *)bytes;

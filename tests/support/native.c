@@ -3,17 +3,20 @@
 
 #include <sys/syscall.h>
 
+#include "support/recording.h"
 #include "support/test.h"
 
-const char *extension_build(const struct python *python, const char *source, const char *name)
+const char *extension_build(const struct python *python, const char *source, const char *name,
+                            const char *const flags[])
 {
     struct process *query =
         RUN(python->path, "-c",
             "import sys, sysconfig; sys.stdout.write(sysconfig.get_paths()['include'])");
     assert_status(query, 0);
     const char *library = scratch_path(textf("%s.so", name));
-    assert_status(RUN("gcc", "-O2", "-g", "-fomit-frame-pointer", "-shared", "-fPIC", "-pthread",
-                      "-I", query->out, source, "-o", library),
+    const char *const *command = ARGS("gcc", "-O2", "-g", "-fomit-frame-pointer", "-shared",
+                                      "-fPIC", "-pthread", "-I", query->out, source, "-o", library);
+    assert_status(process_wait(process_start(flags ? words_join(command, flags) : command, NULL)),
                   0);
     return library;
 }
@@ -21,14 +24,14 @@ const char *extension_build(const struct python *python, const char *source, con
 struct process *mixed_start(const struct python *python, const char *scenario)
 {
     if (!file_exists(scratch_path("hops.so")))
-        extension_build(python, target_path("native/hops.c"), "hops");
+        extension_build(python, target_path("native/hops.c"), "hops", NULL);
     return START_TARGET(python, "native/mixed.py", scratch_folder(), scenario);
 }
 
 struct process *mixed_start_stripped(const char *version, const char *option, const char *scenario)
 {
     struct python copy = *python_require(version);
-    extension_build(&copy, target_path("native/hops.c"), "hops");
+    extension_build(&copy, target_path("native/hops.c"), "hops", NULL);
     const char *home =
         RUN(copy.path, "-c", "import sys; print('PYTHONHOME=' + sys.prefix, end='')")->out;
     assert_status(RUN("strip", option, "-o", scratch_path("python"), copy.path), 0);

@@ -7,8 +7,10 @@
 #define HOPS_CHAIN                                                                                 \
     "first;second;hop;hop_inlined;hop_inner;third;fourth;hop;hop_inlined;hop_inner;fifth"
 
-/* Compiles `source` without frame pointers into NAME.so in the scratch folder, which it gives. */
-const char *extension_build(const struct python *python, const char *source, const char *name);
+/* Compiles `source` into NAME.so in the scratch folder, which it gives. It has DWARF and no frame
+ * pointers, unless `flags`, which may be NULL, say otherwise. */
+const char *extension_build(const struct python *python, const char *source, const char *name,
+                            const char *const flags[]);
 /* Builds the hops extension if it is not there yet, and starts a scenario of mixed.py. */
 struct process *mixed_start(const struct python *python, const char *scenario);
 /* The same on a copy of an interpreter, which `strip` has been run on with `option`. */

@@ -4,6 +4,7 @@
 
 #include "native/merge.h"
 #include "support/native.h"
+#include "support/recording.h"
 #include "support/test.h"
 
 #define CALLS "main;outer;inlined;with_alloca;wait_for_input;"
@@ -19,11 +20,8 @@ struct walk {
 static const char *build(const char *const words[])
 {
     const char *program = scratch_path("sleeper");
-    AUTO_ARRAY const char **command = NULL;
-    for (; *words; words++)
-        array_push(command, *words);
-    const char *rest[] = {"-O2", target_path("native/sleeper.c"), "-o", program, NULL};
-    memcpy(array_extend(command, COUNT_OF(rest)), rest, sizeof(rest));
+    const char *const *command =
+        words_join(words, ARGS("-O2", target_path("native/sleeper.c"), "-o", program));
     assert_status(process_wait(process_start(command, NULL)), 0);
     return program;
 }

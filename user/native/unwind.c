@@ -63,28 +63,52 @@ static bool recover_cfa(struct code_map *code, const struct site *site, uint64_t
     return false;
 }
 
-static bool try_rule(struct code_map *code, struct rule rule, struct machine *machine)
+/* A guess is no reason to read the mappings again, so those that are known must do. */
+static bool could_be_return_address(struct code_map *code, uint64_t address)
 {
-    struct machine caller = *machine;
-    uint64_t cfa, target;
+    const struct mapping *mapping = space_mapping_at(code_map_space(code), address - 1);
+    const struct site *site =
+        mapping && mapping->executable ? code_map_site(code, address - 1) : NULL;
+    uint64_t target;
+    return site && (!site->module || site->rule.is_signal_frame ||
+                    code_map_follows_call(code, address, &target));
+}
+
+static bool guess_caller(struct code_map *code, struct rule rule, const struct machine *machine,
+                         struct machine *caller)
+{
+    uint64_t cfa;
+    *caller = *machine;
     if (!rule_find_cfa(&rule, machine, &cfa) || cfa % WORD ||
-        cfa < machine->value[REGISTER_SP] + CALL_PUSHES || !rule_apply(&rule, &caller, cfa))
-        return false;
-    const struct site *site = code_map_site(code, caller.ip - 1);
-    if (!site || (site->module && !site->rule.is_signal_frame &&
-                  !code_map_follows_call(code, caller.ip, &target)))
+        cfa < machine->value[REGISTER_SP] + CALL_PUSHES || !rule_apply(&rule, caller, cfa))
         return false;
     /* Nothing says where the frame saved the others. */
-    caller.known &= REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
-    *machine = caller;
-    return true;
+    caller->known &= REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
+    return could_be_return_address(code, caller->ip);
 }
 
 /* A function that was interrupted may not have set up its frame yet, or may never do so. */
-static bool step_without_rule(struct code_map *code, struct machine *machine, bool interrupted)
+static bool guess_frameless(struct code_map *code, const struct site *site,
+                            const struct machine *machine, struct machine *caller)
 {
-    return (interrupted && CALL_PUSHES && try_rule(code, rule_at_entry(), machine)) ||
-           try_rule(code, rule_by_frame_pointer(), machine);
+    uint64_t start;
+    if (!CALL_PUSHES || !guess_caller(code, rule_at_entry(), machine, caller))
+        return false;
+    return !site->module ||
+           !module_symbol(site->module, site->address, code_map_space(code), &start) ||
+           may_have_called(code, caller->ip, machine->ip - site->address + start, false);
+}
+
+static bool step_without_rule(struct code_map *code, struct native_frame *frame,
+                              struct machine *machine, bool interrupted)
+{
+    struct machine caller;
+    if (!(interrupted && guess_frameless(code, frame->site, machine, &caller)) &&
+        !guess_caller(code, rule_by_frame_pointer(), machine, &caller))
+        return false;
+    *machine = caller;
+    frame->high = caller.value[REGISTER_SP];
+    return true;
 }
 
 /* Fills in where the frame ends, and turns `machine` into the caller's. */
@@ -92,11 +116,8 @@ static bool step(struct code_map *code, struct native_frame *frame, struct machi
                  bool interrupted)
 {
     const struct rule *rule = &frame->site->rule;
-    if (rule->kind == RULE_NONE) {
-        bool stepped = step_without_rule(code, machine, interrupted);
-        frame->high = machine->value[REGISTER_SP];
-        return stepped;
-    }
+    if (rule->kind == RULE_NONE)
+        return step_without_rule(code, frame, machine, interrupted);
     uint64_t cfa;
     if (!rule_find_cfa(rule, machine, &cfa) &&
         !recover_cfa(code, frame->site, machine->ip - !interrupted, machine, &cfa))
