@@ -68,7 +68,8 @@ origin_id made_thread(struct profile *profile, uint32_t tid, const char *name)
 void made_add(struct profile *profile, stack_id stack, origin_id origin, enum thread_state state,
               uint64_t at, uint64_t ticks)
 {
-    struct sample sample = {MADE_START + at * PERIOD, ticks * PERIOD, ticks, stack, origin, state};
+    struct sample sample = {
+        MADE_START + at * PERIOD, ticks * PERIOD, ticks, stack, origin, .state = state};
     profile_add(profile, &sample);
 }
 
