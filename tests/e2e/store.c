@@ -193,15 +193,14 @@ Test(store, record_pushes_every_window_and_the_backlog)
 }
 
 /* The line in scripts/pybpf.cron, for a shorter time and in another directory. */
-static struct process *run_cron_line(void)
+static void run_cron_line(void)
 {
+    const char *file = PROJECT_ROOT "/scripts/pybpf.cron";
     const char *script = "PATH=${0%/*}:$PATH; eval \"$(sed -n \"s/^[* ]*root //; s/-d 55/-d 2/; "
                          "s|/var/lib/pybpf|$2|p\" $1)\"";
-    struct process *cron =
-        RUN("sh", "-c", script, pybpf_path(), PROJECT_ROOT "/scripts/pybpf.cron", STORE);
+    struct process *cron = RUN("sh", "-c", script, pybpf_path(), file, STORE);
     assert_status(cron, 0);
     assert_text(textf("%s%s", cron->out, cron->err), "");
-    return cron;
 }
 
 Test(store, the_cron_line_is_the_whole_deployment)
