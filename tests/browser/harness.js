@@ -162,8 +162,8 @@ export async function dragStrip(page, from, to) {
   await page.mouse.up();
 }
 
-/** Opens a function in the side panel, through the table. */
+/** Opens a function in the side panel, through the table, whose rows may be moving. */
 export async function selectFunction(page, name) {
   await page.click("#tab-table");
-  await page.locator("#table").getByText(name, { exact: true }).click();
+  await page.locator("#table").getByText(name, { exact: true }).dispatchEvent("click");
 }

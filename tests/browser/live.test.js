@@ -67,12 +67,12 @@ test("record embeds the source of a command that has ended", NEEDS_ROOT, () => {
     await selectFunction(page, "spin");
     assert.match(await textOf(page, ".listing"), SPIN);
     await dragStrip(page, 0.95, 0);
-    assert.match(await functionsIn(page), /early.*\[lock\]|\[lock\].*early/);
+    assert.match(await functionsIn(page), /early.*\[sleep\]|\[sleep\].*early/);
     await dragStrip(page, 0.95, 1);
     assert.doesNotMatch(await functionsIn(page), /early/);
     await page.selectOption("#recent", "");
     await page.selectOption("#state", "gil");
-    assert.doesNotMatch(await functionsIn(page), /\[lock\]/);
+    assert.doesNotMatch(await functionsIn(page), /\[sleep\]/);
   });
 });
 
