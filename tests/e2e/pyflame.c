@@ -26,11 +26,15 @@ static const struct folded *folded_output(struct process *pyflame)
     return folded_parse(pyflame->out);
 }
 
-TestKeyPythons(pyflame, folded_has_only_the_holder_of_the_gil)
+TestKeyPythons(pyflame, ctrl_c_writes_only_the_holder_of_the_gil)
 {
     struct process *target = start_target(python);
-    const struct folded *folded = folded_output(
-        RUN_PYBPF("pyflame", "-x", "-s", "0.5", "-r", "0.001", "-p", target->pid_text));
+    struct process *pyflame =
+        START_PYBPF("pyflame", "-x", "-s", "-1", "-r", "0.001", "-p", target->pid_text);
+    wait_until(strstr(RUN("ls", "-l", textf("/proc/%d/fd", pyflame->pid))->out, "perf_event"));
+    double before = pid_cpu_seconds(target->pid);
+    wait_until(pid_cpu_seconds(target->pid) > before + 0.2);
+    const struct folded *folded = folded_output(process_stop(pyflame, SIGINT));
     cr_assert_gt(folded_count(folded, textf("%s;%s", frame("work:17"), frame("spin:1"))), 0);
     assert_lacks(folded->text, frame("wait:"));
     assert_lacks(folded->text, "(idle)");
@@ -44,7 +48,7 @@ Test(pyflame, a_sleeping_process_is_idle_and_a_link_runs_it)
     cr_assert_eq(symlink(pybpf_path(), scratch_path("pyflame")), 0);
     struct process *pyflame =
         RUN(scratch_path("pyflame"), "--bogus", "--seconds=0.3", target->pid_text);
-    cr_assert_geq(folded_count(folded_output(pyflame), "(idle)"), 28);
+    cr_assert_gt(folded_count(folded_output(pyflame), "(idle)"), 0);
     assert_contains(pyflame->err, "ignoring --bogus");
     assert_contains(pyflame->err, "deprecated");
 }

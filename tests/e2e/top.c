@@ -77,7 +77,8 @@ Test(top, rows_can_be_filtered_opened_paused_and_saved)
     const char *paused = screen_wait_for("PAUSED(.*\n)+.*Space resume");
     PRESS("s");
     const char *saved = screen_wait_for("Saved pybpf-top-.*svg");
-    cr_assert_arr_eq(saved, paused, strstr(paused, " ? help") - paused);
+    const char *table = strstr(paused, "%Own");
+    cr_assert_arr_eq(strstr(saved, "%Own"), table, strstr(table, " ? help") - table);
     const char *name = strstr(saved, "pybpf-top-");
     const char *graph =
         file_read(scratch_path(textf("%.*s", (int)strcspn(name, "\n"), name)), NULL);
