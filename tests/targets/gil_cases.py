@@ -22,8 +22,7 @@ def spin():
             pass
 
 
-def digest():
-    data = b"x" * (32 << 20)
+def digest(data):
     while True:
         hashlib.sha256(data).digest()
 
@@ -47,26 +46,40 @@ def nap():
         time.sleep(0.001)
 
 
-def collect():
-    heap = [[] for _ in range(200000)]
+def collect(heap):
     while heap:
         gc.collect()
 
 
+def spin_after(gate):
+    os.read(gate, 1)
+    spin()
+
+
 def spinners():
+    """They start last, since on 2.7 they may keep the GIL from the main thread for good."""
+    if sys.version_info < (3,):  # which would otherwise let go every few microseconds
+        sys.setcheckinterval(200000)
+    gate, opener = os.pipe()
     for i in range(4):
-        start("spinner-%d" % i, spin)
+        start("spinner-%d" % i, spin_after, gate)
+    os.write(1, b"ready\n")
+    os.close(opener)
+    os.read(0, 1)
+    os._exit(0)
 
 
 def hashers():
     for i in range(2):
-        start("hasher-%d" % i, digest)
+        start("hasher-%d" % i, digest, b"x" * (32 << 20))
 
 
 def locked():
     lock = threading.Lock()
     lock.acquire()
     start("locked", take, lock)
+    while not any(frame.f_code is take.__code__ for frame in sys._current_frames().values()):
+        time.sleep(0.001)
     start("spinner", spin)
 
 
@@ -88,8 +101,26 @@ def convoy():
 
 
 def collector():
-    start("collector", collect)
+    start("collector", collect, [[] for _ in range(200000)])
     start("napper", nap)
+
+
+class Finalised(object):
+    def __del__(self):
+        os.write(1, b"collecting\n")
+        keeping_gil.pause()
+
+
+def stuck_collector():
+    """Once there is input, the main thread stays in a collection for good."""
+    start("sleeper", time.sleep, 3600)
+    gc.disable()
+    os.write(1, b"ready\n")
+    os.read(0, 1)
+    cycle = [Finalised()]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
 
 
 def spin_in_own_interpreter():

@@ -64,6 +64,10 @@ static void put_frame(const struct printer *printer, const struct dump_frame *fr
 {
     fputs("    ", printer->out);
     put(printer, GREEN, printer->style->bare_names ? frame->name : frame->qualname);
+    if (!*frame->short_filename && !frame->line && !frame->locals) {
+        fputc('\n', printer->out);
+        return;
+    }
     fputs(" (", printer->out);
     put(printer, CYAN, frame->short_filename);
     if (frame->line) {

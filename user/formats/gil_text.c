@@ -154,7 +154,7 @@ static void put_verdict(const struct report *report, const struct gil_account *a
     double held = MIN(gil_share(account, account->held), 1);
     fprintf(out,
             "\nThis %s is %s. The GIL was held %.0f%% of the time,\n"
-            "and %.0f%% of the time with others waiting for it; %.1f threads waited on average.\n",
+            "some thread waited for it %.0f%% of the time, and %.1f were waiting on average.\n",
             subject, openings[verdict], 100 * held,
             100 * MIN(gil_share(account, account->contended), 1),
             gil_share(account, account->waited));

@@ -88,7 +88,10 @@ void gil_ledger_add_sample(void *context, const struct sample *sample)
         thread->waited += length;
         account->waited += length;
         map_add(&account->waiters, sample->stack, length);
-        array_push(account->waits, (struct gil_wait){start, end, origin->tid});
+        /* Rounding to whole ticks makes a thread's samples overlap a little. */
+        start = MAX(start, thread->waited_until);
+        thread->waited_until = start + length;
+        array_push(account->waits, (struct gil_wait){start, start + length, origin->tid});
     } else if (sample->state == THREAD_HOLDING_GIL) {
         thread->held += length;
         account->held += length;
@@ -161,7 +164,6 @@ static void charge(struct gil_ledger *ledger, struct gil_account *account,
     if (!hold->blamed)
         return;
     map_add(&account->holders, hold->stack, hold->blamed);
-    account->contended += MIN(hold->blamed, hold->end - hold->start);
     if (ledger->side != GIL_SIDE_HOLDERS)
         return;
     ledger->uncounted += hold->blamed;
@@ -183,7 +185,6 @@ static void charge_nobody(struct gil_ledger *ledger, struct gil_account *account
     frame_id frame = profile_intern_named_frame(ledger->profile, FRAME_MARKER, NO_HOLDER_NAME);
     struct gil_hold nobody = {
         .start = time,
-        .end = time,
         .blamed = unexplained,
         .stack = profile_intern_stack(ledger->profile, &frame, 1),
         .origin = profile_intern_origin(ledger->profile, &(struct origin){.pid = account->pid}),
@@ -191,7 +192,23 @@ static void charge_nobody(struct gil_ledger *ledger, struct gil_account *account
     charge(ledger, account, &nobody);
 }
 
-static int by_start(const void *a, const void *b)
+static int compare_waits(const void *a, const void *b)
+{
+    const struct gil_wait *left = a, *right = b;
+    return (left->start > right->start) - (left->start < right->start);
+}
+
+/* Waits come in order of their starts, and their overlaps count once. */
+static void count_contention(struct gil_account *account, const struct gil_wait *wait)
+{
+    uint64_t start = MAX(wait->start, account->contended_until);
+    if (wait->end > start) {
+        account->contended += wait->end - start;
+        account->contended_until = wait->end;
+    }
+}
+
+static int compare_holds(const void *a, const void *b)
 {
     const struct gil_hold *left = a, *right = b;
     return (left->start > right->start) - (left->start < right->start);
@@ -204,6 +221,7 @@ static void blame_waits(struct gil_ledger *ledger, struct gil_account *account, 
     array_each(wait, account->waits) {
         struct gil_wait ripe = {wait->start, MIN(wait->end, horizon), wait->tid};
         unexplained += blame(ledger, account->holds, &ripe);
+        count_contention(account, &ripe);
         earliest = MIN(earliest, wait->start);
         if (wait->end > horizon)
             account->waits[kept++] =
@@ -233,7 +251,8 @@ void gil_ledger_settle(struct gil_ledger *ledger, uint64_t now)
     uint64_t horizon = now - MIN(now, LATEST_SAMPLE(ledger->period));
     for (size_t i = 0; i < map_length(&ledger->accounts); i++) {
         struct gil_account *account = map_pointer_at(&ledger->accounts, i);
-        array_sort(account->holds, by_start);
+        array_sort(account->holds, compare_holds);
+        array_sort(account->waits, compare_waits);
         blame_waits(ledger, account, horizon);
         retire_holds(ledger, account, horizon);
     }

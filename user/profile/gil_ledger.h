@@ -24,6 +24,7 @@ struct gil_thread {
     string_id name;
     uint32_t gil; /* the last that it was under, as in struct sample */
     uint64_t held, waited, released;
+    uint64_t waited_until; /* the end of its last sample of waiting */
     struct histogram waits;
 };
 
@@ -35,7 +36,8 @@ struct gil_account {
     uint32_t pid, gil;
     uint64_t first, last; /* the span of its samples */
     uint64_t held, waited;
-    uint64_t contended;          /* held while at least one thread waited */
+    uint64_t contended;          /* for how long at least one thread waited */
+    uint64_t contended_until;    /* the end of the last wait counted in that */
     struct map holders, waiters; /* stack -> time waited */
 
     struct gil_hold *holds; /* arrays: what has not been matched yet */

@@ -126,7 +126,9 @@ static struct dump_frame *render_frames(struct renderer *renderer, struct dump_s
     const struct py_frame *python = renderer->stack->frames;
     const struct py_frame *end = python + renderer->stack->depth;
     struct dump_frame *frames = NULL;
-    array_reserve(frames, array_length(merged));
+    array_reserve(frames, array_length(merged) + 1);
+    if (snapshot->flags & SNAPSHOT_IN_GC)
+        array_push(frames, named_frame(renderer, source, "[gc]", ""));
     array_each(item, merged) {
         if (item->kind != MERGED_PYTHON)
             array_push(frames, native_frame(renderer, source, item));

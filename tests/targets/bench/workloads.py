@@ -66,6 +66,27 @@ def asleep():
     chain("a", "{next}()", "time.sleep(3600)")()
 
 
+def contention():
+    """Four threads share one count of rounds and one last reading, so a handover is a stall."""
+    began = last = time.monotonic()
+    rounds = stalled = 0
+
+    def take_part():
+        nonlocal began, last, rounds, stalled
+        for now in iter(time.monotonic, None):
+            if now - last > LONGEST_STEP:
+                stalled += now - last
+            last = now
+            rounds += 1
+            if now - began > WINDOW:
+                window, rounds, stalled, began = (rounds, stalled, began), 0, 0, now
+                report(*window)
+
+    for _ in range(3):
+        threading.Thread(target=take_part, daemon=True).start()
+    take_part()
+
+
 def ping_pong():
     def echo():
         while True:
