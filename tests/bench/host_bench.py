@@ -17,7 +17,7 @@ from typing import Iterator
 from harness import PYBPF, ROOT, Command, fraction, installed, peak_mib, print_table
 
 RATE = 100
-STEADY_SECONDS = 10
+STEADY_SECONDS = 5
 CHILDREN, CHILD_SECONDS = 200, 0.05
 STORM_PROGRAMS = 5000
 

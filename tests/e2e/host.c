@@ -137,6 +137,12 @@ TestBothSamplers(keeps_to_a_cgroup)
     cr_assert_eq(folded_count(stacks_by("pid"), textf("pid=%s;", other->pid_text)), 0);
 }
 
+static void assert_holds_no_argument(const struct process *content)
+{
+    cr_assert(memmem(content->out, content->out_size, "worker.py", strlen("worker.py")));
+    cr_assert_not(memmem(content->out, content->out_size, "hunter2", strlen("hunter2")));
+}
+
 Test(host, labels_samples_and_keeps_no_argument)
 {
     struct process *worker = START_TARGET(python_default(), "worker.py", "--key=hunter2", "red");
@@ -151,9 +157,30 @@ Test(host, labels_samples_and_keeps_no_argument)
     assert_all_are("pid", worker->pid_text);
     assert_all_are("comm", "python3");
     assert_all_are("zone", "eu-1");
-    const struct process *content = RUN("gzip", "-dc", profile_path());
-    cr_assert(memmem(content->out, content->out_size, "worker.py", strlen("worker.py")));
-    cr_assert_not(memmem(content->out, content->out_size, "hunter2", strlen("hunter2")));
+    assert_holds_no_argument(RUN("gzip", "-dc", profile_path()));
+}
+
+TestBothSamplers(counts_sleepers_that_start_later)
+{
+    struct process *pybpf = RECORD(sampler, "--all", "--idle");
+    struct process *sleeper = await_found(pybpf, START_TARGET(python_default(), "worker.py"));
+    worker_do(await_found(pybpf, START_TARGET(python_default(), "worker.py")), "burn 0.2");
+    finish(pybpf, sampler);
+    const char *asleep = textf("^pid=%s;<module>;main$", sleeper->pid_text);
+    cr_assert(folded_count_matching(stacks_by("pid"), asleep) > 0, "%s", pybpf->err);
+}
+
+Test(host, a_store_holds_no_argument)
+{
+    const char *store = scratch_path("store");
+    struct process *worker = START_TARGET(python_default(), "worker.py", "--key=hunter2");
+    struct process *pybpf =
+        START_PYBPF("record", "-v", "-s", "--match", "hunter2", "--store", store);
+    await_found(pybpf, worker);
+    worker_do(worker, "burn 0.2");
+    worker_do(worker, "fork 2 0.1");
+    finish(pybpf, "bpf");
+    assert_holds_no_argument(RUN("find", store, "-type", "f", "-exec", "gzip", "-dcf", "{}", "+"));
 }
 
 Test(host, names_the_samples_of_children_that_are_gone)

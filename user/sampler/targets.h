@@ -54,7 +54,7 @@ static inline struct process *targets_find(const struct targets *targets, pid_t 
 }
 
 /* `image` is what the child was sampled as from its birth; 0 for nothing. */
-void targets_on_fork(struct targets *targets, pid_t parent, pid_t child, uint32_t image,
+void targets_on_fork(struct targets *targets, pid_t parent_pid, pid_t pid, uint32_t image,
                      uint64_t time);
 /* `program` is as in programs.h. */
 void targets_on_exec(struct targets *targets, struct process *process, uint32_t program,
