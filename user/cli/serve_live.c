@@ -111,7 +111,7 @@ int serve_live(struct options *options, const union web_address *address)
     options->sampling.keep_threads = true;
     options->sampling.process_frames = options->targets.subprocesses;
 
-    AUTO(live_deinit) struct live live = {0};
+    AUTO(live_deinit) struct live live = {.delivered = NULL};
     history_init(&live.history, HISTORY_LIMITS);
     struct web_handler handler = {&live, answer, take_deliveries};
     AUTO(web_server_destroyp) struct web_server *server = web_server_create(address, handler, &err);
