@@ -163,8 +163,9 @@ Test(read, our_pprof_loses_nothing)
         PROFILE_GIL, 997, profile_intern_string(profile, "poll"), 0, 5, 5, 6, {1, 2, 3, 4}};
     struct label label = {profile_intern_string(profile, "k"), profile_intern_string(profile, "v")};
     struct origin origin = {7, 8, 9, label.value, profile_intern_labels(profile, &label, 1)};
-    profile_add(profile, &(struct sample){0, 11, 2, 1, profile_intern_origin(profile, &origin),
-                                          THREAD_WAITING_GIL});
+    struct sample sample = {.nanoseconds = 11, .count = 2, .stack = 1, .state = THREAD_WAITING_GIL};
+    sample.origin = profile_intern_origin(profile, &origin);
+    profile_add(profile, &sample);
     size_t size, second_size;
     const char *bytes = write_as("pprof", profile, &size);
     AUTO(input_deinit) struct input second = parse(bytes, size);
