@@ -69,7 +69,13 @@ void made_add(struct profile *profile, stack_id stack, origin_id origin, enum th
               uint64_t at, uint64_t ticks)
 {
     struct sample sample = {
-        MADE_START + at * PERIOD, ticks * PERIOD, ticks, stack, origin, .state = state};
+        .time = MADE_START + at * PERIOD,
+        .nanoseconds = ticks * PERIOD,
+        .count = ticks,
+        .stack = stack,
+        .origin = origin,
+        .state = state,
+    };
     profile_add(profile, &sample);
 }
 

@@ -140,7 +140,9 @@ Test(chrometrace, waits_add_a_track_of_states_and_overlaps_never_turn_time_back)
     made_add(profile, stack, thread, THREAD_HOLDING_GIL, 0, 1);
     made_add(profile, stack, thread, THREAD_HOLDING_GIL, 1, 2);
     made_add(profile, stack, thread, THREAD_WAITING_GIL, 2, 4);
-    made_add(profile, stack, thread, THREAD_WAITING, 6, 10);
+    made_add(profile, stack, thread, THREAD_WAITING, 6, 3);
+    made_add(profile, stack, thread, THREAD_WAITING, 12, 4);
+    profile_edit_info(profile)->mode = PROFILE_WALL;
     cr_assert_str_eq(trace_track(profile, "main"), "B f 0, E f 160, ");
     cr_assert_str_eq(trace_track(profile, "main (state)"),
                      "holding the GIL 0-30, waiting for the GIL 30-60, sleeping 60-160, ");

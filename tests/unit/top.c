@@ -13,12 +13,13 @@ static struct top_screen screen;
 
 static void add(const char *stack, uint32_t tid, enum thread_state state, uint64_t ticks)
 {
-    struct sample sample = {0,
-                            ticks * TICK,
-                            ticks,
-                            made_stack(stats.profile, stack),
-                            made_thread(stats.profile, tid, tid == 1 ? "main" : "worker"),
-                            state};
+    struct sample sample = {
+        .nanoseconds = ticks * TICK,
+        .count = ticks,
+        .stack = made_stack(stats.profile, stack),
+        .origin = made_thread(stats.profile, tid, tid == 1 ? "main" : "worker"),
+        .state = state,
+    };
     top_stats_add(&stats, &sample);
 }
 

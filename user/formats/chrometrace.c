@@ -13,6 +13,8 @@
 
 /* Added to a tid to make the id of its track of states. Linux's own ids stay under 1 << 22. */
 #define STATE_TRACK (UINT32_C(1) << 30)
+/* By the clock, a thread is never absent, but its time may be put down a few ticks late. */
+#define WALL_GAP_TICKS 5
 
 struct track {
     const struct timeline_thread *thread;
@@ -173,11 +175,12 @@ static bool has_waits(const struct profile *profile)
 bool write_chrometrace(const struct profile *profile, UNUSED const struct format_options *options,
                        FILE *out, struct error *err)
 {
-    uint32_t rate = profile_info(profile)->rate;
+    const struct profile_info *info = profile_info(profile);
+    uint64_t gap_ticks = info->mode == PROFILE_WALL ? WALL_GAP_TICKS : 1;
     struct trace trace = {
         .out = out,
         .show_states = has_waits(profile),
-        .longest_gap = rate ? SECOND / rate : 0,
+        .longest_gap = info->rate ? gap_ticks * SECOND / info->rate : 0,
     };
     timeline_init(&trace.timeline, profile);
     array_each(id, trace.timeline.frames)
