@@ -12,6 +12,7 @@
 /* Just after exec, the loader has yet to map libpython. */
 #define FIRST_PROBE_PAUSE (2 * MILLISECOND)
 #define PROBES_AFTER_EXEC 3
+#define PROBES_MID_EXEC 9
 #define LONGEST_PROBE_PAUSE SECOND
 #define PLAIN_PROBE_PAUSE (500 * MILLISECOND)
 #define PATIENCE_WITH_NAMED (60 * MILLISECOND)
@@ -146,6 +147,17 @@ static bool is_unchanged(const struct targets *targets, struct process *process)
     return sizes && process->probes && process->footprint == before;
 }
 
+/* An exec maps the program before it sets the arguments, from which labels are made. A main thread
+ * that has exited shows no arguments either, but nor does it show anything else. */
+static bool is_mid_exec(pid_t pid)
+{
+    size_t arguments = 0, vector = 0;
+    free(procfs_read(pid, "cmdline", 1, &arguments));
+    if (!arguments)
+        free(procfs_read(pid, "auxv", 1, &vector));
+    return vector;
+}
+
 void targets_probe(struct targets *targets, struct process *process)
 {
     process->probe_due = NEVER;
@@ -158,6 +170,10 @@ void targets_probe(struct targets *targets, struct process *process)
         is_unchanged(targets, process) ? PY_ABSENT : search(targets, process, &why);
     if (result == PY_ABSENT) {
         plan_probe(targets, process);
+    } else if (result == PY_FOUND && process->probes < PROBES_MID_EXEC &&
+               is_mid_exec(process->pid)) {
+        process->footprint = 0;
+        probe_at(targets, process, clock_now() + (FIRST_PROBE_PAUSE << process->probes++));
     } else if (result == PY_FOUND) {
         process->image = ++targets->last_image;
         process_origin_read(&process->origin, process->pid);
