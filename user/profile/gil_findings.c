@@ -92,11 +92,12 @@ struct gil_line *gil_lines(const struct profile *profile, const struct gil_stack
         size_t depth = stack.depth;
         depth -= depth > 1 && profile_frame(profile, leaf)->kind == FRAME_GC;
         uint64_t key = (uint64_t)stack.frames[depth - 1] << 32 | leaf;
-        const uint64_t *index = map_find(&indexes, key);
-        if (index) {
-            lines[*index].waited += each->waited;
+        const uint64_t *known = map_find(&indexes, key);
+        size_t index = known ? *known : array_length(lines);
+        if (index < array_length(lines)) {
+            lines[index].waited += each->waited;
         } else {
-            map_put(&indexes, key, array_length(lines));
+            map_put(&indexes, key, index);
             array_push(lines, (struct gil_line){*each, depth, each->waited});
         }
     }

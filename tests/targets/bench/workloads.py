@@ -21,7 +21,7 @@ def chain(family, link, last):
 
 def report(rounds, stalled, began):
     now = time.monotonic()
-    print(began, now, rounds / (now - began), stalled / (now - began), flush=True)
+    os.write(1, f"{began} {now} {rounds / (now - began)} {stalled / (now - began)}\n".encode())
 
 
 def calls():
