@@ -140,6 +140,25 @@ Test(proc, a_plain_mapping_of_a_binary_has_no_load_bias)
     space_deinit(&live.space);
 }
 
+Test(proc, the_binaries_of_an_exited_process_can_still_be_read)
+{
+    struct process *target = start_python("", false);
+    struct live_space live;
+    live_space_init(&live, target->pid);
+    mapping_of(&live.space, "[vdso]");
+    process_wait(target);
+    AUTO(binary_cache_destroyp) struct binary_cache *cache = binary_cache_create();
+    array_each(mapping, live.space.mappings) {
+        if (!mapping->executable || text_equal(mapping->path, "[vsyscall]"))
+            continue;
+        AUTO(binary_releasep) struct binary *binary = binary_acquire(cache, &live.space, mapping);
+        uint64_t bias;
+        cr_assert(binary && binary_load_bias(binary, &live.space, mapping, &bias), "%s",
+                  mapping->path);
+    }
+    space_deinit(&live.space);
+}
+
 Test(proc, an_image_survives_the_truncation_of_its_file)
 {
     const char *path = scratch_write("file", "start");

@@ -1,6 +1,7 @@
 /* The cache of binaries, and where a process has loaded one. */
 #include "elf/binary.h"
 
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -125,14 +126,26 @@ static const struct mapping *first_mapping(const struct space *space, const stru
     return at;
 }
 
+/* The vDSO of a process that has exited is the same as ours. */
+static struct binary *from_own_vdso(struct binary_cache *cache)
+{
+    struct live_memory own;
+    live_memory_init(&own, getpid());
+    const struct mapping vdso = {.start = getauxval(AT_SYSINFO_EHDR)};
+    struct binary *binary = map_get_pointer(&cache->by_identity, vdso.start);
+    return binary ? binary : remember(cache, vdso.start, elf_file_from_memory(&own.memory, &vdso));
+}
+
 /* A process can change what it has mapped, so such a copy is not shared with others. */
 static struct binary *from_memory(struct binary_cache *cache, struct space *space,
                                   const struct mapping *mapping)
 {
     const struct mapping *first = first_mapping(space, mapping);
     char page[HEADER_PAGE_SIZE];
-    if (!first || !memory_read(space->memory, first->start, page, sizeof(page)))
+    if (!first)
         return NULL;
+    if (!memory_read(space->memory, first->start, page, sizeof(page)))
+        return errno == ESRCH && !mapping->inode ? from_own_vdso(cache) : NULL;
     uint64_t parts[] = {hash_bytes(page, sizeof(page)), first->start, space->pid};
     uint64_t identity = hash_bytes(parts, sizeof(parts));
     struct binary *binary = map_get_pointer(&cache->by_identity, identity);
