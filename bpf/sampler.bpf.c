@@ -46,7 +46,7 @@ int on_tick(void *context)
         clock_switch(clock, clock->activity, ACTIVITY_RUNNING, now);
         snapshot->run_time = clock->spent[ACTIVITY_RUNNING];
     }
-    if (!snapshot_finish(context, workspace) && !settings.track_threads)
+    if (!snapshot_finish(context, workspace))
         __sync_fetch_and_add(&counters.overrun, 1);
     if (settings.time_gil_waits && clock && snapshot->flags & SNAPSHOT_HOLDS_GIL)
         gil_wait_end(clock);

@@ -115,3 +115,37 @@ Test(record_waiting, idle_works_without_bpf)
                    ";reads;\\[io: read\\]$", 30);
     assert_sampled(record_for("0.5", target, ARGS("--idle", "--blocking")), ";reads$", 5);
 }
+
+Test(record_waiting, threads_that_end_within_a_tick_add_up)
+{
+    static const char *const samplers[] = {"bpf", "poll"};
+    for (size_t i = 0; i < COUNT_OF(samplers); i++) {
+        struct process *target = start_waiters(python_default(), "brief");
+        assert_sampled(RECORD(target, "--idle", "-r", "100", "--sampler", samplers[i]),
+                       ";brief_nap$", 40);
+    }
+}
+
+Test(record_waiting, threads_that_end_while_pybpf_is_suspended_count_as_lost)
+{
+    struct process *target = start_waiters(python_default(), "moving");
+    struct recording *recording = START_RECORDING("-p", target->pid_text, "-r", "1000", "--idle");
+    kill(recording->pybpf->pid, SIGSTOP);
+    wait_until(pid_state(recording->pybpf->pid) == 'T');
+    process_wait(target);
+    kill(recording->pybpf->pid, SIGCONT);
+    cr_assert_geq(recording_finish(recording)->summary.lost, 150);
+}
+
+Test(record_waiting, polling_does_not_give_a_suspension_to_the_next_stack)
+{
+    struct process *target = start_waiters(python_default(), "mixed");
+    struct recording *recording =
+        START_RECORDING("-p", target->pid_text, "-r", "1000", "--idle", "--sampler", "poll");
+    kill(recording->pybpf->pid, SIGSTOP);
+    wait_until(pid_state(recording->pybpf->pid) == 'T');
+    wait_for_cpu(target->pid, 0.4);
+    kill(recording->pybpf->pid, SIGCONT);
+    process_stop(recording->pybpf, SIGINT);
+    cr_assert_geq(recording_finish_with(recording, "poll")->summary.lost, 200);
+}

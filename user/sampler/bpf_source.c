@@ -170,7 +170,9 @@ static void read_counters(struct bpf_source *self, uint64_t now)
 {
     struct capture_counters counters = bpf_capture_counters(self->capture);
     bool lost_events = counters.events_lost != self->counted.events_lost;
-    self->recorder->losses.overrun += counters.overrun - self->counted.overrun;
+    /* By the wall clock, a later tick usually makes up for a dropped one. */
+    if (!self->idle)
+        self->recorder->losses.overrun += counters.overrun - self->counted.overrun;
     self->targets->skipped += counters.unwatched - self->counted.unwatched;
     self->recorder->gil_waits_lost = counters.waits_lost;
     self->counted = counters;
@@ -196,9 +198,7 @@ static void keep_up(struct bpf_source *self, uint64_t now)
 static void run_round(struct bpf_source *self)
 {
     uint64_t now = clock_now();
-    struct map *pythons = &self->targets->pythons;
-    for (size_t i = 0; i < map_length(pythons); i++)
-        wall_clock_round(&self->wall, map_pointer_at(pythons, i), now);
+    wall_clock_round(&self->wall, &self->targets->pythons, now);
     self->round_due = now + varied_pause(self->wall.interval);
 }
 

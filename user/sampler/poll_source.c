@@ -26,6 +26,7 @@ struct poll_source {
     struct recorder *recorder;
     struct reader *reader;
     struct tracer *tracer; /* NULL unless blocking */
+    uint64_t last_tick;    /* 0 before the first */
     uint64_t tick_due, scan_due;
 };
 
@@ -159,14 +160,16 @@ static void poll_wall(struct poll_source *self, struct process *process, struct 
     int64_t *paid = &thread->paid[ACTIVITY_ASLEEP];
     struct observation *last = &thread->last[ACTIVITY_ASLEEP];
     uint64_t ticks = recorder_ticks_in(recorder, (int64_t)now - *paid);
-    uint64_t start = *paid;
     *paid += (int64_t)(ticks * recorder->period);
     if (!ticks || !is_of_interest(self, process, thread, now))
         return;
-    if (!thread->is_still || !thread_counts_equal(counts, &thread->counts) ||
-        !recorder_can_count(recorder, last))
+    bool has_run = !thread_counts_equal(counts, &thread->counts);
+    if (has_run || !thread->is_still || !recorder_can_count(recorder, last))
         *last = observe_any(self, process, thread, counts);
-    recorder_count(recorder, last, start, ticks);
+    uint64_t most = recorder_ticks_in(recorder, recorder_oldest_debt(recorder));
+    uint64_t kept = has_run ? MIN(ticks, most) : ticks;
+    recorder_count(recorder, last, *paid - kept * recorder->period, kept);
+    recorder->losses.overrun += last->outcome == OUTCOME_IGNORED ? 0 : ticks - kept;
 }
 
 static void poll_thread(struct poll_source *self, struct process *process, struct thread *thread,
@@ -179,7 +182,10 @@ static void poll_thread(struct poll_source *self, struct process *process, struc
         return;
     }
     if (!thread->paid[ACTIVITY_ASLEEP]) {
-        thread->paid[ACTIVITY_ASLEEP] = (int64_t)now;
+        /* A new thread also stands for those that came and went since the last tick. */
+        int64_t gap = self->last_tick ? (int64_t)(now - self->last_tick) : 0;
+        thread->paid[ACTIVITY_ASLEEP] =
+            (int64_t)now - MIN(gap, recorder_oldest_debt(self->recorder));
         thread->paid[ACTIVITY_RUNNING] = (int64_t)counts.run_time;
         thread->counts = counts;
     }
@@ -187,6 +193,22 @@ static void poll_thread(struct poll_source *self, struct process *process, struc
         poll_wall(self, process, thread, &counts, now);
     else
         poll_cpu(self, process, thread, &counts, now);
+}
+
+static void poll_threads(struct poll_source *self, struct process *process, uint64_t now)
+{
+    list_threads(process, now);
+    for (size_t i = map_length(&process->threads); i-- > 0;)
+        poll_thread(self, process, map_pointer_at(&process->threads, i), now);
+    if (process->listed_threads)
+        return;
+    /* One has ended, so another may have started without changing their number. */
+    list_threads(process, now);
+    for (size_t i = map_length(&process->threads); i-- > 0;) {
+        struct thread *thread = map_pointer_at(&process->threads, i);
+        if (!thread->paid[ACTIVITY_ASLEEP])
+            poll_thread(self, process, thread, now);
+    }
 }
 
 static void notice_change(struct poll_source *self, struct process *process, uint64_t now)
@@ -202,15 +224,13 @@ static void tick(struct poll_source *self, uint64_t now)
     struct map *pythons = &self->targets->pythons;
     for (size_t i = map_length(pythons); i-- > 0;) {
         struct process *process = map_pointer_at(pythons, i);
-        if (!has_same_image(process)) {
+        if (has_same_image(process))
+            poll_threads(self, process, now);
+        else
             notice_change(self, process, now);
-            continue;
-        }
-        list_threads(process, now);
-        for (size_t j = map_length(&process->threads); j-- > 0;)
-            poll_thread(self, process, map_pointer_at(&process->threads, j), now);
     }
     namer_trim(self->recorder->namer);
+    self->last_tick = now;
 }
 
 static void scan(struct poll_source *self, uint64_t now)
@@ -242,7 +262,9 @@ static void work(struct source *source, uint64_t now)
 
 static void start(struct source *source, uint64_t now)
 {
-    own(source)->tick_due = now;
+    struct poll_source *self = own(source);
+    tick(self, now);
+    self->tick_due = now + varied_pause(self->recorder->period);
     /* The default slack of 50 microseconds would hold high rates down. */
     prctl(PR_SET_TIMERSLACK, 1000);
 }

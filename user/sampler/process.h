@@ -34,6 +34,7 @@ struct thread {
     uint64_t ident;  /* 0 until known */
     uint64_t state;  /* where its PyThreadState last was */
     char *name;      /* NULL when it has none */
+    uint64_t born;   /* 0 unless it started during a wall-clock recording under BPF */
     uint64_t first_seen, last_seen;
     uint64_t ident_due, name_due; /* when to look for them again */
 

@@ -1,6 +1,8 @@
 /* Turns snapshots into observations, and observations into samples of the current profile. */
 #pragma once
 
+#include "base/clock.h"
+#include "base/util.h"
 #include "sampler/namer.h"
 #include "sampler/sampler.h"
 
@@ -45,6 +47,12 @@ static inline bool recorder_can_count(const struct recorder *recorder,
                                       const struct observation *observation)
 {
     return observation->outcome != OUTCOME_NONE && observation->epoch == recorder->epoch;
+}
+
+/* Time that went unpaid for longer cannot be put down to the stack that is seen next. */
+static inline int64_t recorder_oldest_debt(const struct recorder *recorder)
+{
+    return (int64_t)MAX(16 * recorder->period, 100 * MILLISECOND);
 }
 
 /* To the nearest; 0 for a negative time. */

@@ -11,9 +11,6 @@
 /* By chance alone, time goes unpaid for a round or two. Beyond this many the thread is too quick
  * for us, and BPF is asked for its stack. */
 #define ROUNDS_BEFORE_ASKING 4
-/* Time that went unpaid for this long cannot be put down to the stack that is seen next. */
-#define OLDEST_DEBT_ROUNDS 16
-#define OLDEST_DEBT_LEAST (100 * MILLISECOND)
 #define CLOCK_READS 64
 
 struct reading {
@@ -27,8 +24,12 @@ struct reading {
 void wall_clock_init(struct wall_clock *wall, struct bpf_capture *capture,
                      struct recorder *recorder)
 {
-    *wall = (struct wall_clock){capture, recorder, reader_create(),
-                                MAX(recorder->period, SHORTEST_INTERVAL)};
+    *wall = (struct wall_clock){
+        .capture = capture,
+        .recorder = recorder,
+        .reader = reader_create(),
+        .interval = MAX(recorder->period, SHORTEST_INTERVAL),
+    };
 }
 
 void wall_clock_deinit(struct wall_clock *wall)
@@ -61,9 +62,13 @@ static struct reading read_clock(const struct thread *thread, uint64_t now)
     return reading;
 }
 
-static int64_t oldest_debt(const struct wall_clock *wall)
+/* Most brief threads are never seen. One that is stands for the others too, so its first sighting
+ * is worth the whole `gap` between two chances, unless it turns out to live long. */
+static int64_t with_advance(const struct thread *thread, enum activity activity, int64_t owed,
+                            uint64_t gap)
 {
-    return (int64_t)MAX(OLDEST_DEBT_ROUNDS * wall->interval, OLDEST_DEBT_LEAST);
+    bool is_first = thread->born && thread->last[activity].outcome == OUTCOME_NONE;
+    return is_first ? MAX(owed, (int64_t)gap) : owed;
 }
 
 /* Pays `owed`, which ends at `time`, to the last stack of that activity. Of the time before `stay`,
@@ -73,10 +78,76 @@ static uint64_t pay(struct wall_clock *wall, struct thread *thread, enum activit
 {
     struct recorder *recorder = wall->recorder;
     uint64_t ticks = recorder_ticks_in(recorder, owed);
-    uint64_t sure = MIN(ticks, recorder_ticks_in(recorder, (int64_t)stay + oldest_debt(wall)));
+    uint64_t sure =
+        MIN(ticks, recorder_ticks_in(recorder, (int64_t)stay + recorder_oldest_debt(recorder)));
     thread->paid[activity] += (int64_t)(ticks * recorder->period);
     recorder_count(recorder, &thread->last[activity], time - sure * recorder->period, sure);
     return thread->last[activity].outcome == OUTCOME_IGNORED ? 0 : ticks - sure;
+}
+
+/* Running time that found no stack was not spent in Python, unless BPF dropped its ticks. */
+static void write_off(struct wall_clock *wall, enum activity activity, uint64_t ticks)
+{
+    if (ticks && activity == ACTIVITY_RUNNING) {
+        ticks = MIN(ticks, bpf_capture_counters(wall->capture).overrun - wall->dropped);
+        wall->dropped += ticks;
+    }
+    wall->recorder->losses.overrun += ticks;
+}
+
+/* The last stack of that activity, or failing that of any. */
+static const struct observation *likeliest(const struct wall_clock *wall,
+                                           const struct thread *thread, int activity)
+{
+    for (int i = 0; i < ACTIVITY_COUNT; i++) {
+        const struct observation *seen = &thread->last[(activity + i) % ACTIVITY_COUNT];
+        if (recorder_can_count(wall->recorder, seen))
+            return seen;
+    }
+    return NULL;
+}
+
+/* Pays whatever is left, to the stacks that were seen last. */
+static void settle(struct wall_clock *wall, struct thread *thread, const struct reading *reading,
+                   uint64_t now)
+{
+    struct recorder *recorder = wall->recorder;
+    int64_t carried = 0;
+    for (int i = 0; i < ACTIVITY_COUNT; i++)
+        carried += MIN(reading->owed[i], 0);
+    for (int i = 0; i < ACTIVITY_COUNT; i++) {
+        const struct observation *seen = likeliest(wall, thread, i);
+        if (!seen || reading->owed[i] <= 0)
+            continue;
+        int64_t owed = MIN(reading->owed[i], recorder_oldest_debt(recorder));
+        uint64_t ticks = recorder_ticks_in(recorder, owed + carried);
+        carried += owed - (int64_t)(ticks * recorder->period);
+        recorder_count(recorder, seen, now - ticks * recorder->period, ticks);
+        if (seen->outcome != OUTCOME_IGNORED)
+            write_off(wall, i, recorder_ticks_in(recorder, reading->owed[i] - owed));
+    }
+}
+
+/* What a brief thread was never seen doing is made up for by the advances to others. */
+static void settle_brief(struct wall_clock *wall, struct thread *thread,
+                         const struct reading *reading, uint64_t now)
+{
+    for (int i = 0; i < ACTIVITY_COUNT; i++)
+        if (recorder_can_count(wall->recorder, &thread->last[i]))
+            pay(wall, thread, i, reading->owed[i], 0, now);
+}
+
+static void close_account(struct wall_clock *wall, struct thread *thread,
+                          const struct reading *reading, uint64_t now)
+{
+    int64_t life = (int64_t)(now - thread->born);
+    if (thread->born && life < recorder_oldest_debt(wall->recorder))
+        settle_brief(wall, thread, reading, now);
+    else if (thread->born && thread->first_seen > now) /* it ended before we heard of it */
+        write_off(wall, ACTIVITY_ASLEEP,
+                  recorder_ticks_in(wall->recorder, life - MAX(thread->paid[ACTIVITY_RUNNING], 0)));
+    else
+        settle(wall, thread, reading, now);
 }
 
 static void count_past(struct thread *thread, pid_t pid, uint64_t age)
@@ -113,6 +184,7 @@ void wall_clock_add_thread(struct wall_clock *wall, struct process *process, pid
     enum activity activity = activity_now(process, tid);
     if (!sequence_of(thread))
         thread->clock->activity = activity;
+    thread->born = born;
     if (born && born < now)
         count_past(thread, process->pid, now - born);
 }
@@ -121,9 +193,9 @@ void wall_clock_remove_thread(struct wall_clock *wall, struct process *process,
                               struct thread *thread, uint64_t time)
 {
     if (thread->clock) {
-        wall_clock_settle(wall, thread, time);
-        recorder_count_gil_wait(wall->recorder, process->pid, thread->tid,
-                                read_clock(thread, time).gil_wait);
+        struct reading reading = read_clock(thread, time);
+        close_account(wall, thread, &reading, time);
+        recorder_count_gil_wait(wall->recorder, process->pid, thread->tid, reading.gil_wait);
         bpf_capture_remove_clock(wall->capture, thread->tid, thread->clock);
     }
     process_remove_thread(process, thread);
@@ -156,7 +228,8 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
         thread->is_still = thread->clock->since == snapshot->time;
         thread->still_sequence = reading.sequence;
     } else if (thread->clock && snapshot->run_time) {
-        owed = (int64_t)snapshot->run_time - thread->paid[activity];
+        owed = with_advance(thread, activity, (int64_t)snapshot->run_time - thread->paid[activity],
+                            recorder->period);
     }
 
     struct observation seen = recorder_observe(recorder, process, thread, snapshot);
@@ -165,9 +238,7 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
         return;
     }
     thread->last[activity] = seen;
-    /* Running time that is written off was either not in Python, or counted as lost by BPF. */
-    uint64_t written_off = pay(wall, thread, activity, owed, 0, snapshot->time);
-    recorder->losses.overrun += activity == ACTIVITY_RUNNING ? 0 : written_off;
+    write_off(wall, activity, pay(wall, thread, activity, owed, 0, snapshot->time));
 }
 
 /* Reads a thread that is off the CPU. Its clock proves that it stayed there meanwhile. */
@@ -204,10 +275,12 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
     return true;
 }
 
+/* A search for its thread state can miss, so a sleeper without one is looked at again. */
 static bool is_known_still(const struct wall_clock *wall, const struct thread *thread,
-                           const struct reading *reading)
+                           const struct reading *reading, uint64_t now)
 {
     return thread->is_still && thread->still_sequence == reading->sequence &&
+           (thread->ident || now < thread->ident_due) &&
            recorder_can_count(wall->recorder, &thread->last[reading->activity]);
 }
 
@@ -217,11 +290,11 @@ static void visit(struct wall_clock *wall, struct process *process, struct threa
     struct reading reading = read_clock(thread, now);
     enum activity activity = reading.activity;
     uint16_t wanted = 0;
-    if (activity != ACTIVITY_RUNNING && recorder_ticks_in(wall->recorder, reading.owed[activity])) {
-        if (is_known_still(wall, thread, &reading) ||
+    int64_t owed = with_advance(thread, activity, reading.owed[activity], wall->gap);
+    if (activity != ACTIVITY_RUNNING && recorder_ticks_in(wall->recorder, owed)) {
+        if (is_known_still(wall, thread, &reading, now) ||
             observe_still(wall, process, thread, &reading, now)) {
-            wall->recorder->losses.overrun +=
-                pay(wall, thread, activity, reading.owed[activity], reading.stay, now);
+            write_off(wall, activity, pay(wall, thread, activity, owed, reading.stay, now));
             reading.owed[activity] = 0;
         } else {
             wanted = 1 << activity;
@@ -234,38 +307,16 @@ static void visit(struct wall_clock *wall, struct process *process, struct threa
         thread->clock->wanted |= wanted;
 }
 
-void wall_clock_round(struct wall_clock *wall, struct process *process, uint64_t now)
+void wall_clock_round(struct wall_clock *wall, struct map *processes, uint64_t now)
 {
-    for (size_t i = 0; i < map_length(&process->threads); i++) {
-        struct thread *thread = map_pointer_at(&process->threads, i);
-        if (thread->clock)
-            visit(wall, process, thread, now);
-    }
-}
-
-/* The last stack of that activity, or failing that of any. */
-static const struct observation *likeliest(const struct wall_clock *wall,
-                                           const struct thread *thread, int activity)
-{
-    for (int i = 0; i < ACTIVITY_COUNT; i++) {
-        const struct observation *seen = &thread->last[(activity + i) % ACTIVITY_COUNT];
-        if (recorder_can_count(wall->recorder, seen))
-            return seen;
-    }
-    return NULL;
-}
-
-void wall_clock_settle(struct wall_clock *wall, struct thread *thread, uint64_t now)
-{
-    struct recorder *recorder = wall->recorder;
-    struct reading reading = read_clock(thread, now);
-    int64_t carried = 0;
-    for (int i = 0; i < ACTIVITY_COUNT; i++) {
-        const struct observation *seen = likeliest(wall, thread, i);
-        int64_t owed = MIN(reading.owed[i], oldest_debt(wall));
-        uint64_t ticks = owed > 0 ? recorder_ticks_in(recorder, owed + carried) : 0;
-        carried += owed - (int64_t)(ticks * recorder->period);
-        if (seen)
-            recorder_count(recorder, seen, now - ticks * recorder->period, ticks);
+    wall->gap = MIN(now - wall->last_round, ROUNDS_BEFORE_ASKING * wall->interval);
+    wall->last_round = now;
+    for (size_t i = 0; i < map_length(processes); i++) {
+        struct process *process = map_pointer_at(processes, i);
+        for (size_t j = 0; j < map_length(&process->threads); j++) {
+            struct thread *thread = map_pointer_at(&process->threads, j);
+            if (thread->clock)
+                visit(wall, process, thread, now);
+        }
     }
 }

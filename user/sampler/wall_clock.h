@@ -15,6 +15,9 @@ struct wall_clock {
     struct recorder *recorder;
     struct reader *reader;
     uint64_t interval; /* the mean time between two rounds */
+    uint64_t last_round;
+    uint64_t gap;     /* between the last two rounds */
+    uint64_t dropped; /* how many of the ticks that BPF dropped have been counted as lost */
 };
 
 void wall_clock_init(struct wall_clock *wall, struct bpf_capture *capture,
@@ -32,7 +35,5 @@ void wall_clock_sync_threads(struct wall_clock *wall, struct process *process);
 
 void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
                             const struct snapshot *snapshot);
-/* Pays for the threads that are off the CPU now. */
-void wall_clock_round(struct wall_clock *wall, struct process *process, uint64_t now);
-/* Pays whatever is left, to the stacks that were seen last. */
-void wall_clock_settle(struct wall_clock *wall, struct thread *thread, uint64_t now);
+/* Pays for the threads that are off the CPU now. `processes` maps pids to struct process. */
+void wall_clock_round(struct wall_clock *wall, struct map *processes, uint64_t now);

@@ -106,5 +106,18 @@ def moving():
     start(late_nap).join()
 
 
+def brief_nap():
+    time.sleep(0.002)
+
+
+def brief():
+    """A second and a half of naps, each in a thread of its own."""
+    ready()
+    for _ in range(750):
+        thread = threading.Thread(target=brief_nap)
+        thread.start()
+        thread.join()
+
+
 globals()[sys.argv[1]]()
 os._exit(0)
