@@ -184,3 +184,54 @@ Test(record_behaviour, the_output_is_replaced_only_at_the_end)
     assert_status(process_wait(pybpf), 0);
     cr_assert_gt(folded_count_matching(folded_parse(file_read(path, NULL)), IN_WORK), 0);
 }
+
+Test(record_behaviour, under_sudo_the_command_gets_the_callers_name_and_home)
+{
+    struct process_options sudo = {
+        .environment = ARGS("SUDO_UID=65534", "HOME=/root", "USER=root", "LOGNAME=chosen"),
+        .folder = scratch_folder(),
+    };
+    const char *code = "import os, pwd; e = os.environ; "
+                       "print(e['HOME'] == pwd.getpwuid(65534).pw_dir, e['USER'], e['LOGNAME'])";
+    struct recording *recording =
+        recording_start(ARGS("--", python_default()->path, "-c", code), &sudo);
+    cr_assert_str_eq(process_wait(recording->pybpf)->out, "True nobody chosen\n");
+}
+
+Test(record_behaviour, a_failing_commands_status_wins_over_pybpfs_own)
+{
+    struct process *pybpf =
+        START_PYBPF("record", "-o", scratch_path("profile.svg"), "--", "sh", "-c", "exit 7");
+    assert_status(process_wait(pybpf), 7);
+    assert_contains(pybpf->err, "not Python");
+}
+
+Test(record_behaviour, ctrl_c_reaches_a_command_in_a_group_of_its_own)
+{
+    const char *code = "import os, time; os.setpgrp(); print(6 * 7); time.sleep(3600)";
+    const char *command = textf("exec %s record -o %s -- %s -c '%s'", pybpf_path(),
+                                scratch_path("profile.svg"), python_default()->path, code);
+    struct process *terminal = START(require_tool("script"), "-qec", command, "/dev/null");
+    process_wait_for(terminal, "42\r");
+    process_send(terminal, "\003");
+    process_wait_for(terminal, "KeyboardInterrupt");
+}
+
+Test(record_behaviour, a_background_job_shows_no_progress)
+{
+    const char *command = textf("set -m; %s record -d 0.6 -p %d -o %s & wait", pybpf_path(),
+                                start_spinning()->pid, scratch_path("profile.svg"));
+    struct process *terminal =
+        START("env", "TERM=xterm", require_tool("script"), "-qec", command, "/dev/null");
+    process_wait_for(terminal, "s of CPU");
+    assert_lacks(terminal->out, "\033[K");
+}
+
+Test(record_behaviour, messages_stay_out_of_the_profile_when_standard_error_is_closed)
+{
+    const char *path = scratch_path("profile");
+    const char *command = textf("exec %s record -f raw -d 0.1 -p %d -o %s 2>&-", pybpf_path(),
+                                start_spinning()->pid, path);
+    assert_status(RUN("sh", "-c", command), 0);
+    assert_lacks(file_read(path, NULL), "pybpf: ");
+}

@@ -96,9 +96,16 @@ void log_detail(const char *format, ...)
     put_line(stderr, "pybpf: ", line);
 }
 
+/* The terminal's last line then belongs to the shell, or to another job. */
+static bool is_in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
 void log_progress(const char *format, ...)
 {
-    if (!log_enabled(LOG_LEVEL_NORMAL) || !is_capable_terminal(stderr))
+    if (!log_enabled(LOG_LEVEL_NORMAL) || !is_capable_terminal(stderr) || is_in_background())
         return;
     FORMAT_LINE(line, format);
     /* A line that wraps cannot be overwritten. */

@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <limits.h>
+#include <pwd.h>
 #include <sys/fsuid.h>
 
 #include "base/array.h"
@@ -49,11 +50,37 @@ static gid_t *groups_of(const struct caller *caller)
     return groups;
 }
 
+static void replace_variable(const char *variable, const char *roots, const char *callers)
+{
+    const char *value = getenv(variable);
+    if (value && text_equal(value, roots))
+        setenv(variable, callers, true);
+}
+
+/* sudo has put root's name and home in the environment, and the caller cannot use that home. */
+static void restore_environment(const struct caller *caller)
+{
+    AUTO_FREE char *command =
+        xasprintf("PATH=/usr/bin:/bin getent passwd %u 2>/dev/null", caller->uid);
+    FILE *answer = popen(command, "re");
+    if (!answer)
+        return;
+    struct passwd entry, *found;
+    char strings[BUFSIZ];
+    if (fgetpwent_r(answer, &entry, strings, sizeof(strings), &found) == 0) {
+        replace_variable("HOME", "/root", entry.pw_dir);
+        replace_variable("USER", "root", entry.pw_name);
+        replace_variable("LOGNAME", "root", entry.pw_name);
+    }
+    pclose(answer);
+}
+
 bool caller_become(struct error *err)
 {
     struct caller caller;
     if (!find_caller(&caller))
         return true;
+    restore_environment(&caller);
     AUTO_ARRAY gid_t *groups = groups_of(&caller);
     if (setgroups(array_length(groups), groups) || setresgid(caller.gid, caller.gid, caller.gid) ||
         setresuid(caller.uid, caller.uid, caller.uid)) {

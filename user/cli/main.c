@@ -1,5 +1,7 @@
 /* Picks the command, by the first word or by the name that pybpf was run under. */
+#include <fcntl.h>
 #include <locale.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -78,8 +80,17 @@ static int run(int argc, char **argv)
     return run_command(argc, argv, as_py_spy);
 }
 
+/* Or the next file to be opened would get our messages. These still cannot be read or written. */
+static void reserve_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_closed_streams();
     /* Only for the widths of characters: numbers keep their C spelling. */
     setlocale(LC_CTYPE, "");
     int status = run(argc, argv);

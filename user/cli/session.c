@@ -130,7 +130,13 @@ struct sampler *session_sampler(struct session *session)
     return session->sampler;
 }
 
-/* What the terminal sends reaches the whole group, and so the command, by itself. */
+/* What the terminal sends reaches our whole group, but a command such as `timeout` leaves that. */
+static bool has_reached_command(const struct signalfd_siginfo *signal, pid_t command)
+{
+    return signal->ssi_code == SI_KERNEL && signal->ssi_signo != SIGHUP &&
+           getpgid(command) == getpgrp();
+}
+
 static void take_signals(struct session *session)
 {
     struct signalfd_siginfo signal;
@@ -138,7 +144,7 @@ static void take_signals(struct session *session)
         int number = (int)signal.ssi_signo;
         if (number == SIGCHLD)
             continue;
-        if (session->launch.pid && (signal.ssi_code != SI_KERNEL || number == SIGHUP))
+        if (session->launch.pid && !has_reached_command(&signal, session->launch.pid))
             kill(session->launch.pid, number);
         session->interrupted |= !session->launched || (number != SIGUSR1 && number != SIGUSR2);
     }
@@ -195,7 +201,8 @@ bool session_stop(struct session *session, struct error *err)
     if (options->targets.subprocesses)
         return refuse(err, "no Python ran in the target or its subprocesses",
                       "check the target with 'pybpf ps'");
-    error_set(err, "%s is not Python", session->launched ? options->words[0] : "the target");
+    error_set(err, "%s is not Python, or the recording ended before that could be seen",
+              session->launched ? options->words[0] : "the target");
     return error_remedy(err, "if it starts Python as a child, add --subprocesses");
 }
 
@@ -263,5 +270,5 @@ int session_finish(struct session *session, int status)
     int own_status = ended_by_us ? STATUS_OK : session->launch.status;
     if (own_status || status)
         launch_replay(&session->launch);
-    return status || options->as_py_spy ? status : own_status;
+    return own_status && !options->as_py_spy ? own_status : status;
 }
