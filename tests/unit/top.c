@@ -191,6 +191,19 @@ Test(top_model, any_keys_in_any_order_keep_the_selection_on_a_row)
     }
 }
 
+Test(top_model, repeated_samples_all_count_also_across_a_move)
+{
+    for (int tick = 0; tick < 100; tick++) {
+        add("run:8 hash:9", 2, THREAD_RUNNING, 1);
+        if (tick == 40)
+            top_stats_move(&stats, profile_create());
+    }
+    AUTO(profile_destroyp) struct profile *saved = top_history_export(&stats);
+    cr_assert_eq(profile_ticks(saved), 190);
+    end_second();
+    assert_contains(rows(), "100.00% 100.00% 1.30s 1.30s hash (app.py)|");
+}
+
 Test(top_model, the_header_counts_threads_that_came_and_went_before_a_move)
 {
     add("run:8", 3, THREAD_RUNNING, 25);

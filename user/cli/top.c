@@ -77,7 +77,7 @@ static void renew_profile(struct top *top, void (*carry)(struct top_stats *, str
         top_screen_update(top->screen);
 }
 
-static bool write_profile(const struct top *top, struct output *output, struct error *err)
+static bool write_profile(struct top *top, struct output *output, struct error *err)
 {
     struct top_source source = source_of(top);
     AUTO(profile_destroyp) struct profile *profile = top_history_export(&top->stats);

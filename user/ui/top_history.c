@@ -43,8 +43,9 @@ void top_history_condense(struct profile *from, struct profile *to)
     }
 }
 
-struct profile *top_history_export(const struct top_stats *stats)
+struct profile *top_history_export(struct top_stats *stats)
 {
+    top_stats_catch_up(stats);
     struct profile *copy = profile_create();
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, stats->profile, copy);

@@ -12,4 +12,4 @@
  * only their innermost frame, under RARE_STACKS, and the lightest not even that. */
 void top_history_condense(struct profile *from, struct profile *to);
 /* A new profile of the samples in the scope, for the caller to give a title and losses. */
-struct profile *top_history_export(const struct top_stats *stats);
+struct profile *top_history_export(struct top_stats *stats);

@@ -31,6 +31,7 @@ void top_stats_deinit(struct top_stats *stats)
     clear_functions(&stats->lines);
     clear_tasks(&stats->threads);
     clear_tasks(&stats->processes);
+    array_free(stats->repeats);
     profile_destroy(stats->profile);
 }
 
@@ -108,7 +109,7 @@ static void count_functions(struct top_stats *stats, const struct sample *sample
     function_table_add(&stats->lines.table, stats->profile, code, sample_weight(sample));
 }
 
-void top_stats_add(struct top_stats *stats, const struct sample *sample)
+static void count_sample(struct top_stats *stats, const struct sample *sample)
 {
     const struct origin *origin = profile_origin(stats->profile, sample->origin);
     bool running =
@@ -130,6 +131,38 @@ void top_stats_add(struct top_stats *stats, const struct sample *sample)
     struct sample anonymous = *sample;
     anonymous.origin = 0;
     profile_add(stats->profile, &anonymous);
+}
+
+static void count_repeats(struct top_stats *stats, struct sample *repeats)
+{
+    if (repeats->nanoseconds)
+        count_sample(stats, repeats);
+    repeats->count = repeats->nanoseconds = 0;
+}
+
+/* A sleeping thread gives the same sample at every tick, so repeats are summed and counted later.
+ */
+void top_stats_add(struct top_stats *stats, const struct sample *sample)
+{
+    while (array_length(stats->repeats) <= sample->origin)
+        array_push(stats->repeats, (struct sample){0});
+    struct sample *repeats = &stats->repeats[sample->origin];
+    if (repeats->stack && repeats->stack == sample->stack && repeats->state == sample->state) {
+        repeats->count += sample->count;
+        repeats->nanoseconds += sample->nanoseconds;
+        return;
+    }
+    count_repeats(stats, repeats);
+    count_sample(stats, sample);
+    *repeats =
+        (struct sample){.stack = sample->stack, .origin = sample->origin, .state = sample->state};
+}
+
+void top_stats_catch_up(struct top_stats *stats)
+{
+    array_each(repeats, stats->repeats)
+        count_repeats(stats, repeats);
+    array_clear(stats->repeats);
 }
 
 static void publish_functions(struct top_functions *functions)
@@ -170,6 +203,7 @@ static void publish_tasks(struct top_tasks *tasks, bool enough_ticks)
 
 void top_stats_publish(struct top_stats *stats, uint64_t now)
 {
+    top_stats_catch_up(stats);
     uint64_t interval = now - stats->published_at;
     stats->published_at = now;
     stats->elapsed += interval;
@@ -200,6 +234,7 @@ void top_stats_publish(struct top_stats *stats, uint64_t now)
 /* The new scope has no recent figures until the next interval ends. */
 void top_stats_set_scope(struct top_stats *stats, enum top_scope scope)
 {
+    top_stats_catch_up(stats);
     stats->scope = scope;
     clear_functions(&stats->functions);
     clear_functions(&stats->lines);
@@ -256,6 +291,7 @@ static void switch_profile(struct top_stats *stats, struct profile *next)
 
 void top_stats_move(struct top_stats *stats, struct profile *next)
 {
+    top_stats_catch_up(stats);
     top_history_condense(stats->profile, next);
     move_functions(&stats->functions);
     move_functions(&stats->lines);
@@ -264,6 +300,7 @@ void top_stats_move(struct top_stats *stats, struct profile *next)
 
 void top_stats_reset(struct top_stats *stats, struct profile *next)
 {
+    top_stats_catch_up(stats);
     clear_functions(&stats->functions);
     clear_functions(&stats->lines);
     switch_profile(stats, next);

@@ -58,6 +58,7 @@ struct top_stats {
     enum top_scope scope;
     struct top_functions functions, lines;
     struct top_tasks threads, processes;
+    struct sample *repeats; /* array, by origin: the last sample, weighing what is uncounted */
     uint64_t tick;
     uint64_t checked_at; /* for ended tasks */
     uint64_t published_at;
@@ -73,6 +74,8 @@ void top_stats_init(struct top_stats *stats, struct profile *profile, enum top_s
 void top_stats_deinit(struct top_stats *stats);
 
 void top_stats_add(struct top_stats *stats, const struct sample *sample);
+/* Brings `profile` up to date with the last sample. */
+void top_stats_catch_up(struct top_stats *stats);
 void top_stats_publish(struct top_stats *stats, uint64_t now);
 void top_stats_set_scope(struct top_stats *stats, enum top_scope scope);
 
