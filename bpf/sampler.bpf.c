@@ -95,7 +95,7 @@ static __always_inline __u32 current_program(void)
 }
 
 SEC("raw_tp/sched_process_exec")
-int on_exec(struct bpf_raw_tracepoint_args *context)
+int on_exec(void)
 {
     __u32 pid = current_pid();
     struct target *target = bpf_map_lookup_elem(&targets, &pid);
@@ -112,7 +112,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 }
 
 SEC("raw_tp/sched_process_exit")
-int on_exit(struct bpf_raw_tracepoint_args *context)
+int on_exit(void)
 {
     __u32 pid = current_pid();
     struct target *target = bpf_map_lookup_elem(&targets, &pid);

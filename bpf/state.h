@@ -123,8 +123,9 @@ static __always_inline void load_saved_registers(struct saved_registers *saved)
 static __always_inline bool ring_send(void *record, __u64 size, bool urgent)
 {
     __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-    __u64 mark = settings.ring_size / 8;
-    bool wake = urgent || settings.wake_always || (waiting + size) / mark != waiting / mark;
+    /* The size is a power of two, so passing an eighth of it changes a high bit. */
+    bool passes_mark = ((waiting + size) ^ waiting) >= settings.ring_size / 8;
+    bool wake = urgent || settings.wake_always || passes_mark;
     return !bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
