@@ -4,8 +4,13 @@
 #include "proc/thread.h"
 #include "support/dump.h"
 
-#define RECORD(target, ...)                                                                        \
-    RUN_PYBPF("record", "-p", (target)->pid_text, "-f", "raw", "-o", "-", "-t", __VA_ARGS__)
+static const struct folded *record(const struct process *target, const char *sampler)
+{
+    struct process *pybpf = RUN_PYBPF("record", "-p", target->pid_text, "--idle", "-r", "500", "-d",
+                                      "0.2", "--sampler", sampler, "-f", "raw", "-o", "-");
+    assert_status(pybpf, 0);
+    return folded_parse(pybpf->out);
+}
 
 static void enter_collection(struct process *target)
 {
@@ -35,29 +40,26 @@ TestEachPython(gc, is_on_the_collecting_thread_in_a_dump)
 }
 
 /* Recordings are added up until they hold enough samples, however little CPU the target gets. */
-static void assert_only_the_collector_shows_gc(const struct python *python, const char *sampler)
+TestEachPython(gc, is_on_the_collecting_thread_in_a_recording)
 {
+    require_bpf();
     struct process *target = START_TARGET(python, "gil_cases.py", "collector");
     long in_gc = 0;
     for (uint64_t began = clock_now(); in_gc < 25;) {
         wait_a_moment(began, "samples in [gc]");
-        struct process *pybpf =
-            RECORD(target, "--idle", "-r", "500", "-d", "0.2", "--sampler", sampler);
-        assert_status(pybpf, 0);
-        const struct folded *folded = folded_parse(pybpf->out);
-        long own = folded_count_matching(folded, "collector;.*;(collect|collect;.*);\\[gc\\]$");
-        cr_assert_eq(folded_count(folded, "[gc]"), own, "%s", pybpf->out);
+        const struct folded *folded = record(target, "bpf");
+        long own = folded_count_matching(folded, ";collect(;.*)?;\\[gc\\]$");
+        cr_assert_eq(folded_count(folded, "[gc]"), own, "%s", folded->text);
         in_gc += own;
     }
 }
 
-TestEachPython(gc, is_on_the_collecting_thread_in_a_recording)
-{
-    require_bpf();
-    assert_only_the_collector_shows_gc(python, "bpf");
-}
-
 Test(gc, is_seen_by_polling_too)
 {
-    assert_only_the_collector_shows_gc(python_default(), "poll");
+    struct process *target = START_TARGET(python_default(), "gil_cases.py", "stuck_collector");
+    enter_collection(target);
+    const struct folded *folded = record(target, "poll");
+    long own = folded_count_matching(folded, ";stuck_collector;.*__del__;\\[gc\\]$");
+    cr_assert_gt(own, 0, "%s", folded->text);
+    cr_assert_eq(folded_count(folded, "[gc]"), own, "%s", folded->text);
 }

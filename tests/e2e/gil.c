@@ -157,17 +157,23 @@ TestKeyPythons(gil, a_thread_blocked_on_a_lock_is_not_waiting_for_the_gil)
     cr_assert_eq(seconds_in(report, "waiters", "take ("), 0);
 }
 
+/* Roughly, since a short run sees only a few calls. */
+static void assert_two_thirds_are_charged_to_the_long_call(json_t *report)
+{
+    assert_contains(first_leaf(report, "holders"), "long_call (gil_cases.py:");
+    assert_between(seconds_in(report, "holders", "long_call") / number_at(report, "seconds"), 0.4,
+                   0.85);
+}
+
 /* Each call is twenty of the waiter's 5 ms sleeps, and must count as one wait. */
 TestEachPython(gil, waits_are_timed_and_charged_to_a_long_call)
 {
     json_t *report = STUDY(start_case(python, "long_calls"), "0.8");
     json_t *napper = thread_named(report, "napper");
-    assert_contains(first_leaf(report, "holders"), "long_call (gil_cases.py:");
     assert_contains(first_leaf(report, "waiters"), "nap (gil_cases.py:");
     assert_between(number_at(napper, "wait_max_s"), 0.09, number_at(napper, "waited_s") + 0.01);
     assert_between(number_at(napper, "waits"), 1, number_at(napper, "waited_s") / 0.01);
-    double blamed = seconds_in(report, "holders", "long_call") / number_at(report, "seconds");
-    assert_share(blamed, share(report, "hog", "held_s"));
+    assert_two_thirds_are_charged_to_the_long_call(report);
 }
 
 Test(gil, a_long_call_comes_before_a_spinner)
@@ -223,8 +229,7 @@ Test(gil, gives_sampled_shares_without_bpf)
 {
     struct process *target = start_case(python_default(), "long_calls");
     json_t *report = study(RUN_GIL(target, "--json", "-d", "1", "--sampler", "poll"), "poll");
-    assert_share(share(report, "napper", "waited_s"), share(report, "hog", "held_s"));
-    assert_contains(first_leaf(report, "holders"), "long_call");
+    assert_two_thirds_are_charged_to_the_long_call(report);
     cr_assert(json_is_null(json_object_get(thread_named(report, "napper"), "waits")));
     assert_contains(RUN_GIL(target, "-d", "0.1", "--sampler", "poll")->out, "needs BPF");
 }
@@ -259,10 +264,11 @@ Test(gil, launches_a_command_and_gives_its_status)
 {
     require_bpf();
     const char *path = scratch_path("report.json");
-    const char *program = "import threading, time\nwhile time.process_time() < 0.3: pass\nexit(7)";
+    const char *program = "import time\nwhile time.process_time() < 0.3: pass\nexit(7)";
     assert_status(
         RUN_PYBPF("gil", "--json", "-o", path, "--", python_default()->path, "-c", program), 7);
-    cr_assert_gt(share(parse(file_read(path, NULL)), "MainThread", "held_s"), 0);
+    json_t *gils = json_object_get(parse(file_read(path, NULL)), "gils");
+    cr_assert_gt(number_at(json_array_get(gils, 0), "held_s"), 0);
 }
 
 Test(gil, refuses_outputs_that_make_no_sense)

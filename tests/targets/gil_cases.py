@@ -113,8 +113,8 @@ class Finalised(object):
 
 def stuck_collector():
     """Once there is input, the main thread stays in a collection for good."""
-    start("sleeper", time.sleep, 3600)
     gc.disable()
+    start("sleeper", time.sleep, 3600)
     os.write(1, b"ready\n")
     os.read(0, 1)
     cycle = [Finalised()]
