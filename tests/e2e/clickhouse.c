@@ -102,7 +102,7 @@ Test(clickhouse, two_shards)
     struct clickhouse shards[] = {clickhouse_start(0), clickhouse_start(1)};
     const char *empty = scratch_folder(), *store = make_store();
     for (int i = 0; i < 2; i++)
-        assert_pushes(empty, clickhouse_url(shards[i], "shard"), "sent 0 windows");
+        assert_pushes(empty, clickhouse_url(shards[i], "shard"), "holds no windows");
     clickhouse_sql(shards[0], "CREATE DATABASE fleet");
     clickhouse_sql(shards[0], "CREATE TABLE fleet.pybpf_samples AS shard.pybpf_samples "
                               "ENGINE = Distributed(pair, shard, pybpf_samples, window_id)");
@@ -122,6 +122,38 @@ Test(clickhouse, two_shards)
             clickhouse_sql(shards[i], "SELECT uniqExact(window_id) FROM shard.pybpf_samples"),
             "3\n");
     assert_server_matches(store, url);
+}
+
+/* The viewer's filters go by these, and not by labels of the same names. */
+Test(clickhouse, threads_and_states_come_back)
+{
+    const char *store = scratch_path("store"), *url = clickhouse_url(clickhouse_start(0), "p");
+    ADD_WINDOW(store, SOME_HOUR, "main 1",
+               ARGS("host=a", "tid=7", "thread_name=worker", "thread_state=waiting_gil"));
+    assert_pushes(store, url, "sent 1 window ");
+    struct error err;
+    AUTO(profile_destroyp)
+    struct profile *profile =
+        source_load(&url, 1, &(struct selection){.keep_labels = true}, NULL, &err);
+    cr_assert(profile, "%s", err.cause);
+    size_t count;
+    const struct sample *sample = profile_totals(profile, &count);
+    const struct origin *origin = profile_origin(profile, sample->origin);
+    cr_assert_eq(sample->state, THREAD_WAITING_GIL);
+    cr_assert(origin->pid == 4242 && origin->tid == 7);
+    assert_text(profile_string(profile, origin->thread_name), "worker");
+    cr_assert_eq(profile_labels(profile, origin->labels).count, 1);
+}
+
+Test(clickhouse, serve_browses_a_server)
+{
+    const char *url = clickhouse_url(clickhouse_start(0), "profiles");
+    assert_pushes(make_store(), url, "sent 6 windows");
+    struct process *pybpf = START_PYBPF("serve", "--from", url, "--where", "host=h1");
+    const char *rest = process_wait_for(pybpf, "http://");
+    const char *fetch = "curl --silent --fail \"$0\" | gzip --decompress | tr -d '\\0'";
+    const char *place = textf("http://%.*sprofile", (int)strcspn(rest, "\n"), rest);
+    assert_contains(RUN("sh", "-c", fetch, place)->out, "2 windows from 2026-03-15T01:00:00Z");
 }
 
 Test(clickhouse, an_outage_loses_nothing)

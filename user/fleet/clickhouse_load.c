@@ -183,8 +183,9 @@ static bool load_stacks(struct load *load, struct error *err)
     return check_rows(load, &rows, err);
 }
 
-static origin_id take_origin(const struct selection *selection, struct cursor *rows,
-                             struct profile *profile)
+/* Fills in the sample's origin and state. */
+static void take_labels(const struct selection *selection, struct cursor *rows,
+                        struct profile *profile, struct sample *sample)
 {
     size_t count =
         selection->keep_labels ? row_take_length(rows) : array_length(selection->group_by);
@@ -196,10 +197,15 @@ static origin_id take_origin(const struct selection *selection, struct cursor *r
                                                            profile, selection->group_by[i])});
     if (selection->keep_labels)
         rows->failed |= row_take_length(rows) != count;
-    array_each(label, labels)
+    struct origin origin = {0};
+    size_t kept = 0;
+    array_each(label, labels) {
         label->value = row_take_string(rows, profile);
-    struct origin origin = {.labels = profile_intern_labels(profile, labels, count)};
-    return profile_intern_origin(profile, &origin);
+        if (!label_restore(profile, *label, &origin, sample))
+            labels[kept++] = *label;
+    }
+    origin.labels = profile_intern_labels(profile, labels, kept);
+    sample->origin = profile_intern_origin(profile, &origin);
 }
 
 static void take_sum(const struct load *load, struct cursor *rows, struct copier *copier)
@@ -211,7 +217,7 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
     memcpy(&nanoseconds, &bits, sizeof(nanoseconds));
     sample.nanoseconds =
         nanoseconds >= 0 && nanoseconds < 1e19 ? (uint64_t)nanoseconds : UINT64_MAX;
-    sample.origin = take_origin(load->merge->selection, rows, copier->to);
+    take_labels(load->merge->selection, rows, copier->to, &sample);
     if (stack) {
         sample.stack = copier_stack(copier, *stack, (struct stack){0});
     } else { /* someone deleted it */

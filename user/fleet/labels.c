@@ -5,7 +5,9 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/pprof.h"
+#include "formats/read.h"
 #include "profile/names.h"
 
 static void add_if_absent(struct label_set *set, const char *key, const char *value)
@@ -44,4 +46,42 @@ const char *label_set_get(const struct label_set *set, const char *key)
         if (text_equal(label->key, key))
             return label->value;
     return "";
+}
+
+static bool restore_id(const char *text, uint32_t *id)
+{
+    uint64_t number;
+    if (!parse_number(text, &number) || number > UINT32_MAX)
+        return false;
+    *id = number;
+    return true;
+}
+
+bool label_restore(const struct profile *profile, struct label label, struct origin *origin,
+                   struct sample *sample)
+{
+    const char *key = profile_string(profile, label.key);
+    const char *value = profile_string(profile, label.value);
+    if (text_equal(key, PPROF_LABEL_PID))
+        return restore_id(value, &origin->pid);
+    if (text_equal(key, PPROF_LABEL_TID))
+        return restore_id(value, &origin->tid);
+    if (text_equal(key, PPROF_LABEL_STATE))
+        return thread_state_named(value, &sample->state);
+    if (!text_equal(key, PPROF_LABEL_THREAD_NAME))
+        return false;
+    origin->thread_name = label.value;
+    return true;
+}
+
+bool label_key_is_reserved(const char *key)
+{
+    static const char *const reserved[] = {
+        LABEL_MODE,        PPROF_LABEL_PID,         PPROF_LABEL_TID,
+        PPROF_LABEL_IDENT, PPROF_LABEL_THREAD_NAME, PPROF_LABEL_STATE,
+    };
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (text_equal(key, reserved[i]))
+            return true;
+    return false;
 }

@@ -25,3 +25,9 @@ void label_set_fill(struct label_set *set, const struct profile *profile,
 void label_set_deinit(struct label_set *set);
 /* "" when there is no such label. */
 const char *label_set_get(const struct label_set *set, const char *key);
+
+/* The inverse of label_set_fill, for one label: false unless it stands for an id or a state. */
+bool label_restore(const struct profile *profile, struct label label, struct origin *origin,
+                   struct sample *sample);
+/* Whether pybpf gives the key a meaning that a label of the user's would hide, or be hidden by. */
+bool label_key_is_reserved(const char *key);

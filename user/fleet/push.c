@@ -134,6 +134,7 @@ bool push_store(const char *path, const struct server *server, struct push_resul
     array_each(window, windows)
         if (ledger_parts_sent(&push.ledger, window->id) != LEDGER_DONE)
             array_push(push.pending, *window);
+    result->is_empty = !array_length(windows);
     result->unsent = array_length(push.pending);
     return server->kind == SERVER_CLICKHOUSE ? push_to_clickhouse(&push, err)
                                              : push_to_pyroscope(&push, err);

@@ -4,6 +4,7 @@
 #include "fleet/server.h"
 
 struct push_result {
+    bool is_empty;      /* the store holds no window at all */
     bool stepped_aside; /* another process is sending this store to this server */
     uint64_t sent;      /* windows */
     uint64_t unsent;

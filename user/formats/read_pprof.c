@@ -255,7 +255,7 @@ static bool read_stack(struct pprof_reader *reader, const Pprof__Sample *from, s
            error_set(err, "its stacks hold more than the limit of %zu frames", MAX_EXPANDED_FRAMES);
 }
 
-static bool read_state(const char *name, uint32_t *state)
+bool thread_state_named(const char *name, uint32_t *state)
 {
     for (uint32_t known = 0; known < THREAD_STATE_COUNT; known++) {
         if (text_equal(name, thread_state_name(known))) {
@@ -287,7 +287,7 @@ static void read_label(struct pprof_reader *reader, const Pprof__Label *label,
     else if (text_equal(key, PPROF_LABEL_THREAD_NAME))
         origin->thread_name = text;
     else if (!text_equal(key, PPROF_LABEL_STATE) ||
-             !read_state(text_at(reader, label->str), &sample->state))
+             !thread_state_named(text_at(reader, label->str), &sample->state))
         array_push(reader->labels,
                    (struct label){string_at(reader, label->key),
                                   text ?: number_string(reader->profile, label->num)});
