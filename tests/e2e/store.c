@@ -61,7 +61,7 @@ Test(store, a_window_is_private_pprof_without_arguments)
     const char *decoded = pprof_raw(window);
     for (const char *const *part =
              ARGS("pybpf.store_version=1", "pybpf.rate=100", "pybpf.mode=wall", "pybpf.sampler=bpf",
-                  "region:[north]", " burn ");
+                  "region:[north]", "tid:[", " burn ");
          *part; part++)
         assert_contains(decoded, *part);
     assert_text(RUN("zgrep", "-ac", "hunter2", window)->out, "0\n");
@@ -115,7 +115,7 @@ Test(store, retention_deletes_only_our_own_files)
 
     record_one_window(target, "--keep", "7d");
     cr_assert(!file_exists(expired) && file_exists(kept));
-    record_one_window(target, "--max-size", "1");
+    record_one_window(target, "--max-size", "1B");
     cr_assert_eq(window_count(STORE), 2, "the link and the newest window");
     cr_assert(file_exists(link) && file_exists(outside) && file_exists(backup) &&
               file_exists(notes));
@@ -155,12 +155,25 @@ Test(store, misuse_is_refused_before_recording)
     assert_refused(RUN_PYBPF("record", "-p", pid, "--keep", "7d"), 2, "add --store DIR");
     assert_refused(RUN_PYBPF("record", "-p", pid, "--store", STORE, "-o", "x"), 2, "-o and -f");
     assert_refused(RUN_PYBPF("record", "-p", pid, "--store", STORE, "--push", "x"), 2, "scheme");
+    assert_refused(RUN_PYBPF("record", "-p", pid, "--store", STORE, "--label", "mode=canary"), 2,
+                   "sets 'mode' itself");
     assert_refused(RUN_PYBPF("record", "-p", pid, "--store", scratch_write("file", "")), 1,
                    "Not a directory");
     mkdir(STORE, 0700);
     cr_assert_eq(symlink(scratch_path("victim"), scratch_path("store/.pybpf-lock")), 0);
     assert_refused(RUN_PYBPF("record", "-p", pid, "--store", STORE), 1, "cannot lock");
     cr_assert_not(file_exists(scratch_path("victim")));
+}
+
+Test(store, a_slip_in_retention_deletes_nothing)
+{
+    struct process *target = start_target();
+    ADD_WINDOW(STORE, SOME_HOUR, "main 1");
+    assert_refused(RUN_PYBPF(RECORD_ARGS(target), "--keep", "365"), 2, "has no unit");
+    assert_refused(RUN_PYBPF(RECORD_ARGS(target), "--max-size", "500"), 2, "has no unit");
+    assert_refused(RUN_PYBPF(RECORD_ARGS(target), "--max-size", "0G"), 2, "more than 0");
+    assert_refused(RUN_PYBPF(RECORD_ARGS(target), "--keep", "1m"), 2, "as soon as it is written");
+    cr_assert_eq(window_count(STORE), 1);
 }
 
 Test(store, a_hanging_server_does_not_delay_sampling)

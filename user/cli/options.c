@@ -135,7 +135,7 @@ static const struct option_spec table[] = {
      "Write each window of time as a pprof file there"},
     {"every", 0, FOR_RECORD, "TIME", &duration_value, FIELD(store.every),
      "The length of a window (default: -d, or else 60s)"},
-    {"keep", 0, FOR_RECORD, "TIME", &duration_value, FIELD(store.retention.age),
+    {"keep", 0, FOR_RECORD, "TIME", &age_value, FIELD(store.retention.age),
      "Delete windows that are older, such as 7d"},
     {"max-size", 0, FOR_RECORD, "SIZE", &size_value, FIELD(store.retention.size),
      "Delete the oldest windows past this size, such as 1G"},

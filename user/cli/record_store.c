@@ -36,6 +36,12 @@ static bool settle_options(struct options *options, struct error *err)
         return error_set(err, "--every must be at least 0.1s");
     if (!store->every && options->duration == NEVER)
         store->every = DEFAULT_WINDOW;
+    options->sampling.keep_threads = options->sampling.thread_frames;
+    uint64_t window = MIN(store->every ?: NEVER, options->duration);
+    if (store->retention.age && store->retention.age <= window) {
+        error_set(err, "--keep would delete each window as soon as it is written");
+        return error_remedy(err, "keep them for longer, or shorten them with --every");
+    }
     return true;
 }
 

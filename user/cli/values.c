@@ -1,5 +1,6 @@
 #include "cli/values.h"
 
+#include <ctype.h>
 #include <limits.h>
 
 #include "base/array.h"
@@ -7,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "fleet/labels.h"
 #include "sampler/filter.h"
 
 #define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789."
@@ -60,10 +62,15 @@ static bool parse_pattern(void *field, const char *text, struct error *err)
 static bool parse_label_list(void *field, const char *text, struct error *err)
 {
     size_t key_length = strspn(text, LABEL_KEY_CHARACTERS);
-    if (key_length && text[key_length] == '=' && text[key_length + 1])
+    if (!key_length || text[key_length] != '=' || !text[key_length + 1]) {
+        error_set(err, "'%s' is not a label", text);
+        return error_remedy(err, "write KEY=VALUE, with letters, digits, '_' and '.' in the key");
+    }
+    AUTO_FREE char *key = xasprintf("%.*s", (int)key_length, text);
+    if (!label_key_is_reserved(key))
         return parse_text_list(field, text, err);
-    error_set(err, "'%s' is not a label", text);
-    return error_remedy(err, "write KEY=VALUE, with letters, digits, '_' and '.' in the key");
+    error_set(err, "pybpf sets '%s' itself", key);
+    return error_remedy(err, "choose another key");
 }
 
 static bool parse_pid_list(void *field, const char *text, struct error *err)
@@ -114,9 +121,25 @@ static bool parse_limit(void *field, const char *text, struct error *err)
     return true;
 }
 
+/* For limits that delete: "7" taken as seconds, or "500" as bytes, would empty a store. */
+static bool require_unit(const char *text, const char *example, struct error *err)
+{
+    if (isalpha((unsigned char)text[strlen(text) - 1]))
+        return true;
+    error_set(err, "'%s' has no unit", text);
+    return error_remedy(err, "write it like %s", example);
+}
+
+static bool parse_age(void *field, const char *text, struct error *err)
+{
+    return parse_positive_duration(field, text, err) && require_unit(text, "12h or 7d", err);
+}
+
 static bool parse_bytes(void *field, const char *text, struct error *err)
 {
-    return parse_size(text, field, err);
+    return parse_size(text, field, err) &&
+           (*(uint64_t *)field || error_set(err, "the size must be more than 0")) &&
+           require_unit(text, "500M or 1G", err);
 }
 
 static const char *format_choice(size_t index)
@@ -163,6 +186,7 @@ const struct value_kind pid_list_value = {.parse = parse_pid_list, .repeats = tr
 const struct value_kind positive_value = {.parse = parse_positive};
 const struct value_kind rate_value = {.parse = parse_rate};
 const struct value_kind duration_value = {.parse = parse_positive_duration};
+const struct value_kind age_value = {.parse = parse_age};
 const struct value_kind limit_value = {.parse = parse_limit};
 const struct value_kind size_value = {.parse = parse_bytes};
 const struct value_kind format_value = {.parse = parse_format, .choice = format_choice};

@@ -13,8 +13,9 @@ extern const struct value_kind pid_list_value;       /* array of pid_t */
 extern const struct value_kind positive_value;       /* uint32_t, above 0 */
 extern const struct value_kind rate_value;           /* uint32_t */
 extern const struct value_kind duration_value;       /* uint64_t nanoseconds, above 0 */
+extern const struct value_kind age_value;            /* the same, written with a unit */
 extern const struct value_kind limit_value;          /* uint64_t nanoseconds, or NEVER */
-extern const struct value_kind size_value;           /* uint64_t bytes */
+extern const struct value_kind size_value;           /* uint64_t bytes, above 0, with a unit */
 extern const struct value_kind format_value;         /* const struct format * */
 extern const struct value_kind sampler_value;        /* enum sampler_choice */
 extern const struct value_kind python_version_value; /* struct py_version */
