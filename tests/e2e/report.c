@@ -22,11 +22,22 @@ Test(report, merges_stores_and_counts_each_window_once)
     assert_status(RUN_PYBPF("report", fleet, "-o", scratch_path("fleet/a/merged.pb.gz")), 0);
     assert_text(REPORT(fleet, scratch_path("copy")), "main;parse 1110\nmain;render 20\n");
 
+    const char **copies = window_paths(scratch_path("copy"));
+    assert_text(REPORT(copies[0], fleet, copies[1]), "main;parse 1110\nmain;render 20\n");
+
     const char *table = RUN_PYBPF("report", fleet)->out;
     assert_contains(table, "3 windows from 2026-03-14T15:00:00Z to 2026-03-14T15:03:00Z");
     assert_contains(table, "1,130 samples of CPU time");
     assert_contains(table, "9 lost");
     assert_contains(table, "11.10s");
+}
+
+Test(report, groups_head_the_table)
+{
+    assert_contains(RUN_PYBPF("report", make_fleet(), "--group-by", "host")->out,
+                    "Function (filename)\n"
+                    "  0.00%  88.50%    0.000s     10.00s  host=b\n"
+                    "  0.00%  11.50%    0.000s      1.30s  host=a\n");
 }
 
 Test(report, selects_by_time_and_label)

@@ -128,6 +128,17 @@ static bool load_directory(struct loader *loader, const struct store *store, int
     return loaded;
 }
 
+/* Whether `path` is a window that has been read already. It counts as read from now on. */
+static bool is_repeat(struct loader *loader, const char *path)
+{
+    struct window window;
+    if (!window_from_name(text_base_name(path), &window))
+        return false;
+    bool is_known = map_find(&loader->window_ids, window.id);
+    map_put(&loader->window_ids, window.id, 0);
+    return is_known;
+}
+
 static bool load_path(struct loader *loader, const char *path, struct error *err)
 {
     bool is_stdin = text_equal(path, "-");
@@ -145,6 +156,8 @@ static bool load_path(struct loader *loader, const char *path, struct error *err
             log_warning("%s holds no profiles", path);
         return true;
     }
+    if (is_repeat(loader, path))
+        return true;
     AUTO(input_deinit) struct input input = {0};
     loader->merge.coverage.continuous = false;
     return (input_read(&input, fd, err) && merge_add(&loader->merge, &input, err)) ||

@@ -13,9 +13,17 @@ static int compare_weights(struct weight a, struct weight b)
     return (a.count < b.count) - (a.count > b.count);
 }
 
+/* Made by --group-by. Having no time of its own, it would otherwise be lost among the last rows. */
+static bool is_group(const struct function_row *row)
+{
+    return row->kind == FRAME_PROCESS && !text_starts_with(row->label, "process ");
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct function_row *a = left, *b = right;
+    if (is_group(a) != is_group(b))
+        return is_group(a) ? -1 : 1;
     return compare_weights(a->own, b->own)
                ?: compare_weights(a->total, b->total) ?: strcmp(a->label, b->label);
 }
