@@ -238,6 +238,7 @@ test("exports the selection as pprof", () =>
     const exported = folded(scratch("export.pb.gz"));
     assert.equal(exported.filter(Boolean).length, 2);
     assert.deepEqual(exported, folded("--where", "thread_state=holding_gil", LATE));
+    assert.match(runPybpf(["report", scratch("export.pb.gz")]), /23 lost.* 2 cut/);
   }));
 
 test("shows the time beside each line, and the code only with --source", async () => {
@@ -251,6 +252,18 @@ test("shows the time beside each line, and the code only with --source", async (
       "5 def parse():",
       '6.00 s 1.00 s 6 return loads("<b>text</b>")',
     ]),
+  );
+});
+
+test("a docstring holds no keywords", () => {
+  const text = 'def f():\n  """One or\n  two, if any.\n  """\n  return 1\n';
+  const stack = [{ name: "f", file: scratch("documented.py", text), line: 5 }];
+  return withPage(
+    report("documented", ["--source", madeWindow("documented", 0, [[1, stack]])], AS_NOBODY),
+    async (page) => {
+      await selectFunction(page, "f");
+      assert.deepEqual(await textsOf(page, ".keyword"), ["def", "return"]);
+    },
   );
 });
 

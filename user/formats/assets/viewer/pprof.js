@@ -63,7 +63,7 @@ class Writer {
   }
 
   header() {
-    const { mode, rate, sampler, start } = this.profile.info;
+    const { mode, rate, sampler, start, losses } = this.profile.info;
     const span = spanOf(this.model.current.slices);
     const measure = this.index(mode === "gil" ? "gil_wait" : mode);
     const time = message({ 1: measure, 2: this.index("nanoseconds") });
@@ -71,7 +71,7 @@ class Writer {
     this.emit({ 1: time, 11: time, 12: rate && 1e9 / rate });
     this.emit({ 9: start && (start + span.start) * 1e6, 10: (span.end - span.start) * 1e6 });
     if (!this.profile.samples.timed) this.emit({ 14: this.index("samples") });
-    for (const [key, value] of Object.entries({ mode, rate, sampler })) {
+    for (const [key, value] of Object.entries({ mode, rate, sampler, ...losses })) {
       if (value) this.emit({ 13: this.index(`pybpf.${key}=${value}`) });
     }
   }

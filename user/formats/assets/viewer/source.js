@@ -15,15 +15,35 @@ const LONGEST_LINE = 400;
 const KEYWORDS =
   "and as assert async await break class continue def del elif else except finally for from " +
   "global if import in is lambda nonlocal not or pass raise return try while with yield None True False";
-const TOKEN = new RegExp(`(#.*|"[^"]*"|'[^']*'|\\b(?:${KEYWORDS.replaceAll(" ", "|")})\\b)`);
+const STRING = `""".*?(?:"""|$)|'''.*?(?:'''|$)|"[^"]*"|'[^']*'`;
+const TOKEN = new RegExp(`(#.*|${STRING}|\\b(?:${KEYWORDS.replaceAll(" ", "|")})\\b)`);
 
 const splitLines = remember((/** @type {string} */ text) => text.trimEnd().split(/\r\n|\r|\n/));
 
 /**
- * Colours Python's comments, strings and keywords, as far as one line reveals them.
- * @param {string} line
+ * The numbers of the lines, from `first` to `last`, that begin inside a triple-quoted string.
+ * @param {string[]} text
+ * @param {number} first
+ * @param {number} last
  */
-function highlight(line) {
+function linesInStrings(text, first, last) {
+  const inside = new Set();
+  for (let line = Math.max(first, 1), open = ""; line <= Math.min(last, text.length); line++) {
+    if (open) inside.add(line);
+    for (const [quote] of text[line - 1].matchAll(/"""|'''/g)) {
+      open = open === quote ? "" : open || quote;
+    }
+  }
+  return inside;
+}
+
+/**
+ * Colours Python's comments, strings and keywords.
+ * @param {string} line
+ * @param {boolean} isInString
+ */
+function highlight(line, isInString) {
+  if (isInString) return [element("span", "string", line)];
   return line.split(TOKEN).map((piece, i) => {
     if (i % 2 === 0) return piece;
     const kind = piece.startsWith("#") ? "comment" : /^["']/.test(piece) ? "string" : "keyword";
@@ -75,11 +95,12 @@ function listing(model, func, text) {
     text,
   );
   const codes = dedent(numbers.map((n) => printable((text[n - 1] ?? "").slice(0, LONGEST_LINE))));
+  const inStrings = linesInStrings(text, func.firstLine, Math.max(...numbers));
   const time = (/** @type {number} */ weight) =>
     element("td", "number", weight ? model.spellWeight(weight) : "");
   const rows = numbers.map((number, i) => {
     const { total, self } = lines.get(number) ?? { total: 0, self: 0 };
-    const cell = element("td", "code", ...highlight(codes[i]));
+    const cell = element("td", "code", ...highlight(codes[i], inStrings.has(number)));
     return element(
       "tr",
       i > 0 && numbers[i - 1] !== number - 1 ? "after-gap" : "",
