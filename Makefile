@@ -62,5 +62,6 @@ $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 clean:
 	rm -rf $(BUILD)
 
+include scripts/package/package.mk
 -include tests/tests.mk
 -include $(OBJECTS:.o=.d) $(wildcard $(BUILD)/bpf/*.d)
