@@ -141,8 +141,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     }
     struct thread_clock *leaving = clock_of(current_tid());
     if (leaving)
-        clock_switch_out(context, leaving, current_task(), (bool)context->args[0],
-                         now ? now : bpf_ktime_get_ns());
+        clock_switch_out(context, leaving, (bool)context->args[0], now ? now : bpf_ktime_get_ns());
     return 0;
 }
 

@@ -40,28 +40,45 @@ static __always_inline void clock_switch(struct thread_clock *clock, __u32 from,
     shared->sequence++;
 }
 
-static __always_inline __u32 task_state(struct task_struct *task)
+/* Every switch pays for these two, so they load directly where the kernel allows it: a helper call
+ * costs more than all the rest. */
+static __always_inline __u32 current_state(void)
 {
-    if (bpf_core_field_exists(task->__state))
-        return BPF_CORE_READ(task, __state);
-    return BPF_CORE_READ((struct task_struct___old *)task, state);
+    struct task_struct *task = current_task();
+    if (!bpf_core_field_exists(task->__state))
+        return BPF_CORE_READ((struct task_struct___old *)task, state);
+    return has_task_pt_regs ? bpf_get_current_task_btf()->__state : BPF_CORE_READ(task, __state);
 }
 
-/* `task` is still the current one, so its memory can be read. */
-static __always_inline void clock_switch_out(void *context, struct thread_clock *clock,
-                                             struct task_struct *task, bool preempted, __u64 now)
+static __always_inline void current_system_call(struct system_call *call)
+{
+    if (has_task_pt_regs) {
+        cpu_system_call((const void *)bpf_task_pt_regs(bpf_get_current_task_btf()), call);
+        return;
+    }
+    struct workspace *workspace = own_workspace();
+    if (!workspace)
+        return;
+    load_saved_registers(&workspace->registers);
+    cpu_system_call(&workspace->registers, call);
+}
+
+static __always_inline const struct target *current_target(void)
 {
     __u32 pid = current_pid();
-    const struct target *target = bpf_map_lookup_elem(&targets, &pid);
-    struct workspace *workspace = own_workspace();
-    if (!target || !workspace)
-        return;
+    return bpf_map_lookup_elem(&targets, &pid);
+}
+
+/* The thread that leaves is still the current one, so its memory can be read. */
+static __always_inline void clock_switch_out(void *context, struct thread_clock *clock,
+                                             bool preempted, __u64 now)
+{
     __u32 activity = ACTIVITY_RUNNABLE;
     struct system_call call = {.number = NO_SYSCALL};
-    if (!preempted && task_state(task)) {
-        load_saved_registers(&workspace->registers);
-        cpu_system_call(&workspace->registers, &call);
-        activity = is_gil_futex(target, &call) ? ACTIVITY_GIL_WAIT : ACTIVITY_ASLEEP;
+    if (!preempted && current_state()) {
+        current_system_call(&call);
+        const struct target *owner = call.number == SYSCALL_FUTEX ? current_target() : 0;
+        activity = owner && is_gil_futex(owner, &call) ? ACTIVITY_GIL_WAIT : ACTIVITY_ASLEEP;
     }
     clock_switch(clock, ACTIVITY_RUNNING, activity, now);
     if (settings.time_gil_waits)
@@ -69,10 +86,11 @@ static __always_inline void clock_switch_out(void *context, struct thread_clock 
 
     /* Userspace reads a thread that stays off the CPU. It asks here for those too quick to catch.
      */
-    if (!(clock->wanted & 1 << activity) || !target->image)
+    const struct target *target = clock->wanted & 1 << activity ? current_target() : 0;
+    if (!target || !target->image)
         return;
     clock->wanted &= ~(1 << activity);
-    workspace = snapshot_begin(target, pid, now);
+    struct workspace *workspace = snapshot_begin(target, current_pid(), now);
     if (!workspace)
         return;
     workspace->walk.snapshot.activity = activity;

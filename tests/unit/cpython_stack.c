@@ -46,7 +46,9 @@ static struct specimen *take_specimen(const struct python *python)
     AUTO(reader_destroyp) struct reader *reader = reader_create();
     struct snapshot *taken = NULL;
     struct thread_counts counts;
-    wait_until(reader_take_blocked(reader, &subject, memory, &counts, &taken) == CAPTURE_TAKEN);
+    wait_until(thread_read_counts(target->pid, target->pid, NULL, &counts) &&
+               reader_take_blocked(reader, &subject, memory, &counts, NULL, &taken) ==
+                   CAPTURE_TAKEN);
     specimen->snapshot = keep(xmemdup(taken, taken->size));
     specimen->frames = (struct frame_copy *)(specimen->snapshot + 1);
     /* As if a tick had caught it between two instructions. */

@@ -57,14 +57,11 @@ struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_su
 }
 
 enum capture_result reader_take_blocked(struct reader *reader, const struct py_subject *subject,
-                                        struct memory *live, struct thread_counts *counts,
-                                        struct snapshot **snapshot)
+                                        struct memory *live, const struct thread_counts *counts,
+                                        int *counts_fd, struct snapshot **snapshot)
 {
-    AUTO_CLOSE int counts_fd = -1;
     struct blocked_thread blocked;
     struct thread_counts after;
-    if (!thread_read_counts(subject->pid, subject->tid, &counts_fd, counts))
-        return CAPTURE_GONE;
     enum whereabouts where = thread_locate(subject->pid, subject->tid, &blocked);
     if (where != THREAD_IS_BLOCKED)
         return where == THREAD_IS_GONE ? CAPTURE_GONE : CAPTURE_MOVING;
@@ -72,7 +69,7 @@ enum capture_result reader_take_blocked(struct reader *reader, const struct py_s
     /* Without times, the counts change only when a thread leaves the CPU. */
     if (!counts->run_time && thread_locate(subject->pid, subject->tid, &blocked) != where)
         return CAPTURE_MOVING;
-    if (!thread_read_counts(subject->pid, subject->tid, &counts_fd, &after))
+    if (!thread_read_counts(subject->pid, subject->tid, counts_fd, &after))
         return CAPTURE_GONE;
     return thread_counts_equal(counts, &after) ? CAPTURE_TAKEN : CAPTURE_MOVING;
 }

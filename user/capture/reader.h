@@ -18,11 +18,11 @@ enum capture_result {
     CAPTURE_REFUSED, /* by the kernel */
 };
 
-/* Exact: the thread was blocked before the read, and had not run by the end of it. The snapshot has
- * its system call. `counts` are those at which it stays true. */
+/* Exact: the thread is blocked, and has not run from when thread_read_counts gave `counts` to the
+ * end of the read. `counts_fd` is what that call kept. The snapshot has its system call. */
 enum capture_result reader_take_blocked(struct reader *reader, const struct py_subject *subject,
-                                        struct memory *live, struct thread_counts *counts,
-                                        struct snapshot **snapshot);
+                                        struct memory *live, const struct thread_counts *counts,
+                                        int *counts_fd, struct snapshot **snapshot);
 
 /* For a thread that may be running: two reads that agree. A torn stack is unlikely, not impossible.
  * There are no registers. */

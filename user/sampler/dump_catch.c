@@ -7,12 +7,14 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/util.h"
 #include "capture/bpf.h"
 #include "capture/tracer.h"
 #include "sampler/options.h"
 
 /* A thread that waits for the GIL wakes now and then, and is not worth loading BPF for. */
 #define SLEEP_ATTEMPTS 4
+#define BATCH_SIZE 24
 #define PAUSE (250 * MICROSECOND)
 #define PATIENCE SECOND
 #define TICK_RATE 2000
@@ -23,7 +25,6 @@ struct quarry {
     struct dump_source *source;
     size_t thread;
     struct py_subject subject;
-    struct thread_counts before; /* the present round of reading sleepers */
     bool settled;
     bool elusive; /* only reading it as it runs is left */
 };
@@ -74,29 +75,40 @@ static void settle(struct catcher *catcher, struct quarry *quarry, enum capture_
     }
 }
 
-/* The threads of a process mostly run the same code, so they share the pages that one round reads.
- * Those are as good as its own to a thread that has not run since before the round. */
-static void read_sleepers(struct catcher *catcher)
+/* The threads of a process mostly run the same code, so they share the pages that one batch reads.
+ * Those are as good as its own to a thread that has not run since before the batch. */
+static void read_batch(struct catcher *catcher, struct quarry *batch, size_t count)
 {
-    array_each(quarry, catcher->quarries) {
-        if (is_open(quarry))
-            thread_read_counts(quarry->subject.pid, quarry->subject.tid, NULL, &quarry->before);
+    struct thread_counts before[BATCH_SIZE];
+    int counts_fds[BATCH_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        counts_fds[i] = -1;
+        if (is_open(&batch[i]))
+            thread_read_counts(batch[i].subject.pid, batch[i].subject.tid, &counts_fds[i],
+                               &before[i]);
     }
     pid_t cached = 0;
     struct memory *pages = NULL;
-    array_each(quarry, catcher->quarries) {
+    for (size_t i = 0; i < count; i++) {
+        struct quarry *quarry = &batch[i];
+        AUTO_CLOSE int counts_fd = counts_fds[i];
         if (!is_open(quarry))
             continue;
         if (cached != quarry->subject.pid)
             pages = page_cache_reset(catcher->pages, quarry->source->space->memory);
         cached = quarry->subject.pid;
-        struct thread_counts counts;
         struct snapshot *snapshot = NULL;
-        enum capture_result result =
-            reader_take_blocked(catcher->reader, &quarry->subject, pages, &counts, &snapshot);
-        if (result != CAPTURE_TAKEN || thread_counts_equal(&counts, &quarry->before))
-            settle(catcher, quarry, result, snapshot);
+        enum capture_result result = reader_take_blocked(catcher->reader, &quarry->subject, pages,
+                                                         &before[i], &counts_fd, &snapshot);
+        settle(catcher, quarry, result, snapshot);
     }
+}
+
+static void read_sleepers(struct catcher *catcher)
+{
+    size_t count = array_length(catcher->quarries);
+    for (size_t first = 0; first < count; first += BATCH_SIZE)
+        read_batch(catcher, &catcher->quarries[first], MIN(count - first, BATCH_SIZE));
 }
 
 static void pause_briefly(void)

@@ -145,8 +145,9 @@ static struct observation observe_any(struct poll_source *self, struct process *
     struct py_subject subject =
         process_subject(process, thread, recorder_copy_flags(self->recorder));
     struct snapshot *snapshot = NULL;
+    thread->counts = *counts;
     enum capture_result result = reader_take_blocked(
-        self->reader, &subject, process_memory(process), &thread->counts, &snapshot);
+        self->reader, &subject, process_memory(process), counts, &thread->counts_fd, &snapshot);
     thread->is_still = result == CAPTURE_TAKEN;
     return result == CAPTURE_MOVING ? observe_active(self, process, thread, is_queued)
                                     : conclude(self, process, thread, result, snapshot);
