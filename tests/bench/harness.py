@@ -4,10 +4,12 @@ A benchmark is a program NAME_bench.py in this folder; `make bench BENCH=NAME` r
 """
 
 import contextlib
+import functools
 import os
 import signal
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -31,9 +33,16 @@ def installed(name: str, program: str = "python") -> Path:
     return path
 
 
-def pinned(core: int, command: Command) -> list[str]:
+@functools.cache
+def check_machine() -> None:
     if TARGET_CORE == PROFILER_CORE:
         raise SystemExit("the benchmarks need two cores")
+    if os.getloadavg()[0] > len(os.sched_getaffinity(0)):
+        print("warning: the machine is busy, which distorts every figure", file=sys.stderr)
+
+
+def pinned(core: int, command: Command) -> list[str]:
+    check_machine()
     return ["taskset", "--cpu-list", str(core), *map(str, command)]
 
 
