@@ -134,7 +134,7 @@ static frame_id thread_frame(struct profile *profile, const struct thread *threa
 static origin_id origin_of(const struct recorder *recorder, const struct process *process,
                            const struct thread *thread)
 {
-    if (!recorder->options->keep_threads)
+    if (!thread || !recorder->options->keep_threads)
         return process->plain_origin;
     struct origin origin = {
         .pid = process->pid,
@@ -200,7 +200,7 @@ static struct observation observe(struct recorder *recorder, struct process *pro
     array_clear(recorder->frames);
     array_each(frame, process->root_frames)
         array_push(recorder->frames, *frame);
-    if (recorder->options->thread_frames)
+    if (thread && recorder->options->thread_frames)
         array_push(recorder->frames, thread_frame(recorder->profile, thread));
     seen.outcome = namer_append(recorder->namer, process, snapshot, &recorder->frames);
     if (seen.outcome != OUTCOME_KEPT && seen.outcome != OUTCOME_CUT)
