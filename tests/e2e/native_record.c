@@ -130,6 +130,14 @@ Test(native_record, kernel_frames_follow_a_system_call)
                    SEVERAL);
 }
 
+Test(native_record, a_brief_wait_does_not_end_in_our_own_hook)
+{
+    struct recording *recording =
+        RECORD(mixed_start(python_default(), "brief_naps"), "--kernel", "--states");
+    assert_sampled(recording, "^<module>;brief_naps;.*nanosleep;.sleep.$", SEVERAL);
+    assert_never_sampled(recording, "(_on_switch|;__schedule);.*(sleep|runnable).$");
+}
+
 static struct recording *record_asleep(const struct python *python, const char *const flags[])
 {
     struct process *target = mixed_start(python, "asleep");

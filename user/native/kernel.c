@@ -22,6 +22,7 @@ struct kernel_symbols {
     char build_id[2 * BUILD_ID_MAX + 1];
     char *lines;          /* array: "NAME" or "NAME\t[MODULE]", each with a NUL */
     struct range *ranges; /* the value is an offset into `lines` */
+    uint64_t scheduler_start, scheduler_end;
     struct map by_address;
     struct map by_text; /* owns the places */
     struct interner strings;
@@ -78,6 +79,10 @@ static void add_symbol(struct kernel_symbols *symbols, const char *line)
     const char *name = rest + 3;
     if (text_starts_with(name, "__pfx_")) /* padding before a function */
         return;
+    if (text_equal(name, "__sched_text_start\n"))
+        symbols->scheduler_start = address;
+    if (text_equal(name, "__sched_text_end\n"))
+        symbols->scheduler_end = address;
     size_t length = strcspn(name, "\n");
     array_push(symbols->ranges,
                (struct range){address, address + FUNCTION_SIZE_MAX, array_length(symbols->lines)});
@@ -134,6 +139,13 @@ struct place *kernel_place(struct kernel_symbols *symbols, uint64_t address)
     place = range ? place_for(symbols, symbols->lines + range->value) : &symbols->unknown;
     map_put_pointer(&symbols->by_address, address, place);
     return place;
+}
+
+bool kernel_is_scheduler(struct kernel_symbols *symbols, uint64_t address)
+{
+    if (!symbols->loaded)
+        load(symbols);
+    return address >= symbols->scheduler_start && address < symbols->scheduler_end;
 }
 
 /* [<0>] NAME+0xOFFSET/0xSIZE [MODULE] */

@@ -80,16 +80,31 @@ static void add_kernel_frame(struct native_frames *frames, struct place *place)
     array_push(frames->merged, (struct merged_frame){MERGED_KERNEL, 0, place});
 }
 
-/* A tick gives addresses, and a sleeping thread gives names. */
-static void add_kernel_frames(struct native_frames *frames, const struct snapshot *snapshot)
+/* A thread that leaves the CPU is copied by our hook, which the scheduler calls. /proc shows
+ * neither, and a wait should have one stack whichever way it was seen. */
+static void add_kernel_addresses(struct native_frames *frames, const struct snapshot *snapshot)
 {
     const struct copied_range *range = range_or_empty(snapshot, RANGE_KERNEL);
     const uint64_t *addresses = range_bytes(range);
-    /* All but the first are return addresses, which may be past the end of their function. */
-    for (size_t i = 0; i < range->size / sizeof(*addresses); i++)
-        add_kernel_frame(frames, kernel_place(frames->kernel, addresses[i] - (i > 0)));
+    bool in_hook = true;
+    for (size_t i = 0; i < range->size / sizeof(*addresses); i++) {
+        /* All but the first are return addresses, which may be past the end of their function. */
+        uint64_t address = addresses[i] - (i > 0);
+        if (snapshot->activity == ACTIVITY_RUNNING ||
+            !kernel_is_scheduler(frames->kernel, address)) {
+            add_kernel_frame(frames, kernel_place(frames->kernel, address));
+        } else if (in_hook) {
+            array_clear(frames->merged);
+            in_hook = false;
+        }
+    }
+}
 
-    range = snapshot_range(snapshot, RANGE_KERNEL_TEXT);
+/* BPF gives addresses, and /proc gives names. */
+static void add_kernel_frames(struct native_frames *frames, const struct snapshot *snapshot)
+{
+    add_kernel_addresses(frames, snapshot);
+    const struct copied_range *range = snapshot_range(snapshot, RANGE_KERNEL_TEXT);
     const char *line = range ? range_bytes(range) : "";
     for (const char *end; (end = strchr(line, '\n')); line = end + 1)
         add_kernel_frame(frames, kernel_place_of_line(frames->kernel, line));

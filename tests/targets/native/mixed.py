@@ -100,6 +100,11 @@ def system_calls():
     repeat(lambda: os.read(zero, 1 << 22))
 
 
+def brief_naps():
+    ready()
+    repeat(lambda: (time.sleep(0.00001), sum(range(3000))))
+
+
 def with_numpy():
     import numpy
     numbers = numpy.random.rand(200000)
