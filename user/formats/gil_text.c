@@ -164,10 +164,23 @@ static void put_verdict(const struct report *report, const struct gil_account *a
         fputs("It is seldom free, though, so more threads would not run more Python.\n", out);
 }
 
+static void put_service(const struct report *report, const struct gil_account *account)
+{
+    struct labels labels = profile_labels(report->profile, account->labels);
+    for (size_t i = 0; i < labels.count; i++) {
+        if (!text_equal(profile_string(report->profile, labels.items[i].key), "service"))
+            continue;
+        fputs(" (", report->out);
+        text_put_printable(profile_string(report->profile, labels.items[i].value), report->out);
+        fputc(')', report->out);
+    }
+}
+
 static void put_account(const struct report *report, const struct gil_account *account)
 {
     if (array_length(report->findings->accounts) > 1) {
         fprintf(report->out, "\n== Process %" PRIu32, account->pid);
+        put_service(report, account);
         if (report->several_interpreters && account->gil)
             fprintf(report->out, ", interpreter %" PRIu32, account->gil - 1);
         fprintf(report->out, ", for %s\n", spell_seconds(account->last - account->first).text);

@@ -80,6 +80,7 @@ void gil_ledger_add_sample(void *context, const struct sample *sample)
     uint64_t start = sample->time, length = sample->nanoseconds, end = start + length;
     thread->name = origin->thread_name ? origin->thread_name : thread->name;
     thread->gil = sample->gil;
+    account->labels = origin->labels;
     account->first = MIN(account->first, start);
     account->last = MAX(account->last, end);
 

@@ -34,6 +34,7 @@ struct gil_wait;
 /* One GIL. The threads of a process that has none share an account whose `gil` is 0. */
 struct gil_account {
     uint32_t pid, gil;
+    labels_id labels;     /* of its process */
     uint64_t first, last; /* the span of its samples */
     uint64_t held, waited;
     uint64_t contended;          /* for how long at least one thread waited */
