@@ -87,6 +87,31 @@ Test(top_model, shares_cover_the_last_interval_and_times_the_whole_run)
     assert_contains(rows(), "100.00% 100.00% 1.30s 1.30s hash (app.py)|0.00% 0.00% 0.500s 0.600s");
 }
 
+static void hold_gil(uint32_t tid, uint32_t gil, uint64_t ticks)
+{
+    struct sample sample = {
+        .nanoseconds = ticks * TICK,
+        .count = ticks,
+        .stack = made_stack(stats.profile, "spin:1"),
+        .origin = made_thread(stats.profile, tid, "worker"),
+        .state = THREAD_HOLDING_GIL,
+        .gil = gil,
+    };
+    top_stats_add(&stats, &sample);
+}
+
+Test(top_model, only_several_gils_are_held_for_more_than_all_the_time)
+{
+    hold_gil(3, 1, 55);
+    hold_gil(4, 1, 55);
+    end_second();
+    cr_assert_eq(stats.recent.in_state[THREAD_HOLDING_GIL], stats.interval);
+    hold_gil(3, 1, 100);
+    hold_gil(4, 2, 100);
+    end_second();
+    cr_assert_eq(stats.recent.in_state[THREAD_HOLDING_GIL], 2 * stats.interval);
+}
+
 Test(top_model, the_header_adds_up_every_state)
 {
     struct text_buffer buffer;

@@ -90,7 +90,8 @@ static enum gil_side choose_side(const struct study *study)
 static bool start(struct study *study, struct error *err)
 {
     struct options *options = study->options;
-    options->sampling.idle = options->sampling.watch_gil = options->sampling.keep_threads = true;
+    options->sampling.idle = options->sampling.keep_threads = true;
+    options->sampling.tell_gils_apart = options->sampling.time_gil_waits = true;
     options->sampling.process_frames = options->targets.subprocesses;
     study->profile = profile_create();
     gil_ledger_init(&study->ledger, study->profile, choose_side(study),

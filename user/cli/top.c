@@ -252,6 +252,7 @@ static enum top_scope widen_sampling(struct sampler_options *sampling)
                                               : SCOPE_RUNNING;
     sampling->gil_only = sampling->thread_frames = false;
     sampling->idle = sampling->states = sampling->keep_threads = sampling->process_frames = true;
+    sampling->tell_gils_apart = true;
     return scope;
 }
 

@@ -87,7 +87,7 @@ struct sample {
     stack_id stack;
     origin_id origin;
     uint32_t state; /* enum thread_state */
-    /* With watch_gil: 1 + the id of the interpreter whose GIL the thread uses; 0 for no GIL. */
+    /* With tell_gils_apart: 1 + the id of the interpreter whose GIL it uses; 0 for no GIL. */
     uint32_t gil;
 };
 

@@ -271,7 +271,7 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .follow_children = targets->spec->subprocesses || targets->filter,
         .watch_all = targets->filter,
         .track_threads = options->idle,
-        .time_gil_waits = options->watch_gil,
+        .time_gil_waits = options->time_gil_waits,
         .wake_for_threads = recorder_tells_threads_apart(recorder),
         .on_snapshot = on_snapshot,
         .on_event = on_event,

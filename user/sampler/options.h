@@ -50,7 +50,8 @@ struct sampler_options {
     bool idle;            /* count every thread by the clock, running or not */
     bool states;          /* with `idle`: end the stack of a waiting thread in what it waits for */
     bool gil_only;        /* keep only the holder of the GIL */
-    bool watch_gil;       /* with `idle`: say which GIL each sample is under, and time waits */
+    bool tell_gils_apart; /* with `idle`: say which GIL each sample is under */
+    bool time_gil_waits;  /* with `idle`, under BPF */
     const char **threads; /* keep only these: tids, idents or names */
 
     bool native;

@@ -206,7 +206,7 @@ static struct observation observe(struct recorder *recorder, struct process *pro
     if (seen.outcome != OUTCOME_KEPT && seen.outcome != OUTCOME_CUT)
         return seen;
     seen.state = describe_activity(recorder, process, snapshot);
-    if (recorder->options->watch_gil)
+    if (recorder->options->tell_gils_apart)
         seen.gil = which_gil(process, thread, snapshot->interpreter);
     seen.origin = origin_of(recorder, process, thread);
     seen.stack =

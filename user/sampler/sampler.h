@@ -26,7 +26,7 @@ struct gil_wait_consumer {
     void *context;
 };
 
-/* With watch_gil, under BPF: hands over the length of each wait for a GIL. */
+/* With time_gil_waits, under BPF: hands over the length of each wait for a GIL. */
 void sampler_set_gil_wait_consumer(struct sampler *sampler, struct gil_wait_consumer consumer);
 
 void sampler_start(struct sampler *sampler);

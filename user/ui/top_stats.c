@@ -32,6 +32,7 @@ void top_stats_deinit(struct top_stats *stats)
     clear_tasks(&stats->threads);
     clear_tasks(&stats->processes);
     array_free(stats->repeats);
+    map_free(&stats->gils_held);
     profile_destroy(stats->profile);
 }
 
@@ -124,6 +125,8 @@ static void count_sample(struct top_stats *stats, const struct sample *sample)
         tasks[i]->pending.gc += collecting ? sample->nanoseconds : 0;
         tasks[i]->latest = (struct top_moment){sample->stack, sample->state, origin->thread_name};
     }
+    if (sample->state == THREAD_HOLDING_GIL)
+        map_add(&stats->gils_held, top_task_key(origin->pid, sample->gil), sample->nanoseconds);
     count_functions(stats, sample);
     if (!stats->tick && sample->count)
         stats->tick = sample->nanoseconds / sample->count;
@@ -147,15 +150,16 @@ void top_stats_add(struct top_stats *stats, const struct sample *sample)
     while (array_length(stats->repeats) <= sample->origin)
         array_push(stats->repeats, (struct sample){0});
     struct sample *repeats = &stats->repeats[sample->origin];
-    if (repeats->stack && repeats->stack == sample->stack && repeats->state == sample->state) {
+    if (repeats->stack && repeats->stack == sample->stack && repeats->state == sample->state &&
+        repeats->gil == sample->gil) {
         repeats->count += sample->count;
         repeats->nanoseconds += sample->nanoseconds;
         return;
     }
     count_repeats(stats, repeats);
     count_sample(stats, sample);
-    *repeats =
-        (struct sample){.stack = sample->stack, .origin = sample->origin, .state = sample->state};
+    *repeats = *sample;
+    repeats->count = repeats->nanoseconds = 0;
 }
 
 void top_stats_catch_up(struct top_stats *stats)
@@ -201,6 +205,16 @@ static void publish_tasks(struct top_tasks *tasks, bool enough_ticks)
     drop_unpublished(tasks);
 }
 
+/* Time is often counted a few ticks late, which must put neither a thread nor a GIL over 100%. */
+static uint64_t stretch(const struct top_stats *stats, uint64_t interval)
+{
+    array_each(thread, stats->threads.items)
+        interval = MAX(interval, time_accounted(&thread->recent));
+    for (size_t i = 0; i < map_length(&stats->gils_held); i++)
+        interval = MAX(interval, stats->gils_held.entries[i].value);
+    return interval;
+}
+
 void top_stats_publish(struct top_stats *stats, uint64_t now)
 {
     top_stats_catch_up(stats);
@@ -216,19 +230,17 @@ void top_stats_publish(struct top_stats *stats, uint64_t now)
     publish_tasks(&stats->threads, enough_ticks);
     publish_tasks(&stats->processes, enough_ticks);
 
+    stats->interval = stretch(stats, interval);
+    map_free(&stats->gils_held);
     stats->recent = (struct top_times){0};
-    stats->interval = interval;
     array_each(process, stats->processes.items) {
         for (int state = 0; state < THREAD_STATE_COUNT; state++)
             stats->recent.in_state[state] += process->recent.in_state[state];
         stats->recent.cpu += process->recent.cpu;
         stats->recent.gc += process->recent.gc;
     }
-    array_each(thread, stats->threads.items) {
+    array_each(thread, stats->threads.items)
         task_for(&stats->processes, thread->pid, 0)->thread_count++;
-        /* Ticks straddle the interval's ends, which must not put a thread at 101%. */
-        stats->interval = MAX(stats->interval, time_accounted(&thread->recent));
-    }
 }
 
 /* The new scope has no recent figures until the next interval ends. */

@@ -59,6 +59,7 @@ struct top_stats {
     struct top_functions functions, lines;
     struct top_tasks threads, processes;
     struct sample *repeats; /* array, by origin: the last sample, weighing what is uncounted */
+    struct map gils_held;   /* pending times, by process and GIL */
     uint64_t tick;
     uint64_t checked_at; /* for ended tasks */
     uint64_t published_at;
