@@ -49,8 +49,8 @@ bool parse_duration(const char *text, uint64_t *nanoseconds, struct error *err)
         const char *suffix;
         uint64_t unit;
     } units[] = {
-        {"", SECOND},         {"ms", MILLISECOND},   {"s", SECOND},          {"m", 60 * SECOND},
-        {"min", 60 * SECOND}, {"h", 3600 * SECOND},  {"d", 86400 * SECOND}, {"w", 604800 * SECOND},
+        {"", SECOND},         {"ms", MILLISECOND},  {"s", SECOND},         {"m", 60 * SECOND},
+        {"min", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", 86400 * SECOND}, {"w", 604800 * SECOND},
     };
     double value;
     const char *suffix = parse_decimal(text, &value);
