@@ -149,3 +149,15 @@ Test(record_waiting, polling_does_not_give_a_suspension_to_the_next_stack)
     process_stop(recording->pybpf, SIGINT);
     cr_assert_geq(recording_finish_with(recording, "poll")->summary.lost, 200);
 }
+
+Test(record_waiting, running_time_that_overflows_the_ring_counts_as_lost)
+{
+    struct process *target = START_TARGET(python_default(), "record/deep.py", "500", "600");
+    struct recording *recording = START_RECORDING("-p", target->pid_text, "-r", "10000", "--idle");
+    kill(recording->pybpf->pid, SIGSTOP);
+    process_send(target, "\n");
+    wait_for_cpu(target->pid, 0.6);
+    kill(recording->pybpf->pid, SIGCONT);
+    process_stop(recording->pybpf, SIGINT);
+    cr_assert_geq(recording_finish(recording)->summary.lost, 2000);
+}

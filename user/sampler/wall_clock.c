@@ -11,6 +11,7 @@
 /* By chance alone, time goes unpaid for a round or two. Beyond this many the thread is too quick
  * for us, and BPF is asked for its stack. */
 #define ROUNDS_BEFORE_ASKING 4
+#define YOUTH_ROUNDS 4
 #define CLOCK_READS 64
 
 struct reading {
@@ -62,13 +63,19 @@ static struct reading read_clock(const struct thread *thread, uint64_t now)
     return reading;
 }
 
-/* Most brief threads are never seen. One that is stands for the others too, so its first sighting
- * is worth the whole `gap` between two chances, unless it turns out to live long. */
-static int64_t with_advance(const struct thread *thread, enum activity activity, int64_t owed,
-                            uint64_t gap)
+static bool is_young(const struct wall_clock *wall, const struct thread *thread, uint64_t now)
 {
-    bool is_first = thread->born && thread->last[activity].outcome == OUTCOME_NONE;
-    return is_first ? MAX(owed, (int64_t)gap) : owed;
+    return thread->born && now < thread->born + YOUTH_ROUNDS * wall->interval;
+}
+
+/* Most brief threads are never seen. One that is stands for the others too, so its first sighting
+ * is worth the whole gap between two chances, unless it turns out to live long. */
+static int64_t advance(const struct wall_clock *wall, const struct thread *thread,
+                       enum activity activity, uint64_t now)
+{
+    if (!is_young(wall, thread, now) || thread->last[activity].outcome != OUTCOME_NONE)
+        return 0;
+    return (int64_t)(activity == ACTIVITY_RUNNING ? wall->recorder->period : wall->gap);
 }
 
 /* Pays `owed`, which ends at `time`, to the last stack of that activity. Of the time before `stay`,
@@ -141,7 +148,7 @@ static void close_account(struct wall_clock *wall, struct thread *thread,
                           const struct reading *reading, uint64_t now)
 {
     int64_t life = (int64_t)(now - thread->born);
-    if (thread->born && life < recorder_oldest_debt(wall->recorder))
+    if (is_young(wall, thread, now))
         settle_brief(wall, thread, reading, now);
     else if (thread->born && thread->first_seen > now) /* it ended before we heard of it */
         write_off(wall, ACTIVITY_ASLEEP,
@@ -150,8 +157,13 @@ static void close_account(struct wall_clock *wall, struct thread *thread,
         settle(wall, thread, reading, now);
 }
 
-static void count_past(struct thread *thread, pid_t pid, uint64_t age)
+static void count_past(struct thread *thread, pid_t pid, uint64_t age, uint64_t period)
 {
+    /* Or threads that are alike would all be rounded the same way. */
+    int64_t offset = (int64_t)((drand48() - 0.5) * (double)period);
+    thread->paid[ACTIVITY_RUNNING] += offset;
+    thread->paid[ACTIVITY_ASLEEP] -= offset;
+
     struct thread_counts counts;
     if (!thread_read_counts(pid, thread->tid, NULL, &counts))
         return;
@@ -186,7 +198,7 @@ void wall_clock_add_thread(struct wall_clock *wall, struct process *process, pid
         thread->clock->activity = activity;
     thread->born = born;
     if (born && born < now)
-        count_past(thread, process->pid, now - born);
+        count_past(thread, process->pid, now - born, wall->recorder->period);
 }
 
 void wall_clock_remove_thread(struct wall_clock *wall, struct process *process,
@@ -228,8 +240,8 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
         thread->is_still = thread->clock->since == snapshot->time;
         thread->still_sequence = reading.sequence;
     } else if (thread->clock && snapshot->run_time) {
-        owed = with_advance(thread, activity, (int64_t)snapshot->run_time - thread->paid[activity],
-                            recorder->period);
+        owed = MAX((int64_t)snapshot->run_time - thread->paid[activity],
+                   advance(wall, thread, activity, snapshot->time));
     }
 
     struct observation seen = recorder_observe(recorder, process, thread, snapshot);
@@ -290,7 +302,7 @@ static void visit(struct wall_clock *wall, struct process *process, struct threa
     struct reading reading = read_clock(thread, now);
     enum activity activity = reading.activity;
     uint16_t wanted = 0;
-    int64_t owed = with_advance(thread, activity, reading.owed[activity], wall->gap);
+    int64_t owed = MAX(reading.owed[activity], advance(wall, thread, activity, now));
     if (activity != ACTIVITY_RUNNING && recorder_ticks_in(wall->recorder, owed)) {
         if (is_known_still(wall, thread, &reading, now) ||
             observe_still(wall, process, thread, &reading, now)) {
@@ -309,7 +321,7 @@ static void visit(struct wall_clock *wall, struct process *process, struct threa
 
 void wall_clock_round(struct wall_clock *wall, struct map *processes, uint64_t now)
 {
-    wall->gap = MIN(now - wall->last_round, ROUNDS_BEFORE_ASKING * wall->interval);
+    wall->gap = MIN(now - wall->last_round, YOUTH_ROUNDS * wall->interval);
     wall->last_round = now;
     for (size_t i = 0; i < map_length(processes); i++) {
         struct process *process = map_pointer_at(processes, i);
