@@ -208,13 +208,15 @@ Test(record_behaviour, a_failing_commands_status_wins_over_pybpfs_own)
 
 Test(record_behaviour, ctrl_c_reaches_a_command_in_a_group_of_its_own)
 {
-    const char *code = "import os, time; os.setpgrp(); print(6 * 7); time.sleep(3600)";
+    /* Python's own handler misses a signal that comes just before the sleep. */
+    const char *code = "import os, signal, time; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+                       "os.setpgrp(); print(6 * 7); time.sleep(3600)";
     const char *command = textf("exec %s record -o %s -- %s -c '%s'", pybpf_path(),
                                 scratch_path("profile.svg"), python_default()->path, code);
     struct process *terminal = START(require_tool("script"), "-qec", command, "/dev/null");
     process_wait_for(terminal, "42\r");
     process_send(terminal, "\003");
-    process_wait_for(terminal, "KeyboardInterrupt");
+    assert_status(process_wait(terminal), 128 + SIGINT);
 }
 
 Test(record_behaviour, a_background_job_shows_no_progress)
