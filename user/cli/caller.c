@@ -33,20 +33,71 @@ static bool find_caller(struct caller *caller)
     return true;
 }
 
-/* An array. It asks `id`, which knows every source of groups, as a static binary could not. */
-static gid_t *groups_of(const struct caller *caller)
+struct account {
+    struct passwd entry;
+    char strings[BUFSIZ];
+};
+
+static bool read_account(FILE *file, uid_t uid, struct account *account)
+{
+    struct passwd *found;
+    while (file && !fgetpwent_r(file, &account->entry, account->strings, BUFSIZ, &found))
+        if (found->pw_uid == uid)
+            return true;
+    return false;
+}
+
+/* `getent` and `id` know every source of users, as a static binary could not. The files in /etc
+ * stand in for them in a root that has no shell. */
+static bool find_account(uid_t uid, struct account *account)
+{
+    AUTO_FREE char *command = xasprintf("PATH=/usr/bin:/bin getent passwd %u 2>/dev/null", uid);
+    FILE *answer = popen(command, "re");
+    bool found = read_account(answer, uid, account);
+    if (answer)
+        pclose(answer);
+    AUTO_FCLOSE FILE *file = found ? NULL : fopen("/etc/passwd", "re");
+    return found || read_account(file, uid, account);
+}
+
+/* An array, empty when `id` cannot be run. */
+static gid_t *groups_from_id(uid_t uid)
 {
     gid_t *groups = NULL;
-    array_push(groups, caller->gid);
-    AUTO_FREE char *command = xasprintf("PATH=/usr/bin:/bin id -G %u 2>/dev/null", caller->uid);
+    AUTO_FREE char *command = xasprintf("PATH=/usr/bin:/bin id -G %u 2>/dev/null", uid);
     FILE *answer = popen(command, "re");
     char word[16];
     uint64_t group;
-    while (answer && array_length(groups) < NGROUPS_MAX && fscanf(answer, "%15s", word) == 1)
-        if (parse_number(word, &group) && group != caller->gid)
+    while (answer && fscanf(answer, "%15s", word) == 1)
+        if (parse_number(word, &group))
             array_push(groups, (gid_t)group);
     if (answer)
         pclose(answer);
+    return groups;
+}
+
+static gid_t *groups_from_file(const char *user)
+{
+    gid_t *groups = NULL;
+    AUTO_FCLOSE FILE *file = fopen("/etc/group", "re");
+    for (const struct group *group; file && (group = fgetgrent(file));)
+        for (char *const *member = group->gr_mem; *member; member++)
+            if (text_equal(*member, user))
+                array_push(groups, group->gr_gid);
+    return groups;
+}
+
+/* An array. `user` is NULL when the caller has no name. */
+static gid_t *groups_of(const struct caller *caller, const char *user)
+{
+    AUTO_ARRAY gid_t *listed = groups_from_id(caller->uid);
+    if (!listed && user)
+        listed = groups_from_file(user);
+    gid_t *groups = NULL;
+    array_push(groups, caller->gid);
+    array_each(group, listed)
+        if (*group != caller->gid && array_length(groups) < NGROUPS_MAX)
+            array_push(groups, *group);
     return groups;
 }
 
@@ -58,21 +109,11 @@ static void replace_variable(const char *variable, const char *roots, const char
 }
 
 /* sudo has put root's name and home in the environment, and the caller cannot use that home. */
-static void restore_environment(const struct caller *caller)
+static void restore_environment(const struct passwd *entry)
 {
-    AUTO_FREE char *command =
-        xasprintf("PATH=/usr/bin:/bin getent passwd %u 2>/dev/null", caller->uid);
-    FILE *answer = popen(command, "re");
-    if (!answer)
-        return;
-    struct passwd entry, *found;
-    char strings[BUFSIZ];
-    if (fgetpwent_r(answer, &entry, strings, sizeof(strings), &found) == 0) {
-        replace_variable("HOME", "/root", entry.pw_dir);
-        replace_variable("USER", "root", entry.pw_name);
-        replace_variable("LOGNAME", "root", entry.pw_name);
-    }
-    pclose(answer);
+    replace_variable("HOME", "/root", entry->pw_dir);
+    replace_variable("USER", "root", entry->pw_name);
+    replace_variable("LOGNAME", "root", entry->pw_name);
 }
 
 bool caller_become(struct error *err)
@@ -80,8 +121,11 @@ bool caller_become(struct error *err)
     struct caller caller;
     if (!find_caller(&caller))
         return true;
-    restore_environment(&caller);
-    AUTO_ARRAY gid_t *groups = groups_of(&caller);
+    struct account account;
+    bool named = find_account(caller.uid, &account);
+    if (named)
+        restore_environment(&account.entry);
+    AUTO_ARRAY gid_t *groups = groups_of(&caller, named ? account.entry.pw_name : NULL);
     if (setgroups(array_length(groups), groups) || setresgid(caller.gid, caller.gid, caller.gid) ||
         setresuid(caller.uid, caller.uid, caller.uid)) {
         error_set_errno(err, errno, "cannot become user %u, who ran sudo", caller.uid);
