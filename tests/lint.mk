@@ -30,6 +30,7 @@ $(LINTED)/%.format: % .clang-format
 TIDY_OPTIONS = $(C_OPTIONS)
 $(LINTED)/bpf/%: TIDY_OPTIONS = $(BPF_OPTIONS)
 $(LINTED)/scripts/%: TIDY_OPTIONS = -O2 -isystem /usr/include/python3.11
+$(LINTED)/scripts/package/%: TIDY_OPTIONS = $(C_OPTIONS)
 $(LINTED)/tests/%: TIDY_OPTIONS = $(C_OPTIONS) $(TEST_OPTIONS) -isystem /usr/include/python3.11
 
 # A pass prints only a count of the warnings in system headers.

@@ -1,9 +1,87 @@
 # The static binary, installation and packages. docs/install.md describes them.
 
-.PHONY: static
-static: $(BUILD)/pybpf-static
+PACKAGE := scripts/package
+PREFIX  ?= /usr/local
+# `make install STATIC=1` installs the static binary, and LINKS='py-spy pyflame' adds those names.
+STATIC :=
+LINKS  :=
 
-# The group frees the archives from any order. glibc warns of each function that needs a shared library.
-$(BUILD)/pybpf-static: $(OBJECTS) $(BUILD)/scripts/package/no_resolver.o
+.PHONY: static install uninstall deb wheel test-packages
+
+static: $(BUILD)/pybpf-static $(BUILD)/pybpf-static.NOTICES
+
+# The group frees the archives from any order. glibc warns of each function that needs a shared
+# library, so warnings are fatal.
+$(BUILD)/pybpf-static: $(OBJECTS) $(BUILD)/$(PACKAGE)/no_resolver.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--gc-sections,-z,relro,-z,now,--fatal-warnings \
 		-Wl,-Map=$@.map -o $@ $^ -Wl,--start-group $(LIBS) -Wl,--end-group
+
+NOTICE_SOURCES := LICENSE $(addprefix $(PACKAGE)/,notices libraries.txt)
+$(BUILD)/pybpf-static.NOTICES: $(BUILD)/pybpf-static $(NOTICE_SOURCES)
+	$(PACKAGE)/notices $<.map > $@
+$(BUILD)/pybpf.NOTICES: $(NOTICE_SOURCES)
+	@mkdir -p $(@D)
+	$(PACKAGE)/notices > $@
+
+$(BUILD)/man-commands: $(BUILD)/$(PACKAGE)/man_commands.o $(filter-out %/cli/main.o,$(OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/pybpf.1: $(PACKAGE)/pybpf.1.in $(BUILD)/man-commands
+	$(BUILD)/man-commands > $@.commands
+	sed -e 's/@VERSION@/$(VERSION)/' -e '/@COMMANDS@/{r $@.commands' -e 'd}' $< > $@
+
+$(BUILD)/completions.%: $(BUILD)/pybpf
+	$< completions $* > $@
+
+PROGRAM := $(BUILD)/pybpf$(if $(STATIC),-static)
+MANUALS := $(BUILD)/pybpf.1 $(addprefix $(BUILD)/completions.,bash zsh fish)
+
+ROOT     = $(DESTDIR)$(PREFIX)
+DOC      = share/doc/pybpf
+MAN      = share/man/man1/pybpf.1
+FOR_BASH = share/bash-completion/completions/pybpf
+FOR_ZSH  = share/zsh/site-functions/_pybpf
+FOR_FISH = share/fish/vendor_completions.d/pybpf.fish
+is_ours  = [ "$$(readlink "$(ROOT)/bin/$(1)")" = pybpf ]
+
+install: $(PROGRAM) $(PROGRAM).NOTICES $(MANUALS)
+	$(if $(filter-out py-spy pyflame,$(LINKS)),$(error LINKS takes py-spy and pyflame))
+	install -D -m 755 $(PROGRAM) "$(ROOT)/bin/pybpf"
+	install -D -m 644 $(BUILD)/pybpf.1 "$(ROOT)/$(MAN)"
+	install -D -m 644 $(BUILD)/completions.bash "$(ROOT)/$(FOR_BASH)"
+	install -D -m 644 $(BUILD)/completions.zsh "$(ROOT)/$(FOR_ZSH)"
+	install -D -m 644 $(BUILD)/completions.fish "$(ROOT)/$(FOR_FISH)"
+	install -D -m 644 $(PROGRAM).NOTICES "$(ROOT)/$(DOC)/NOTICES"
+	install -D -m 644 -t "$(ROOT)/$(DOC)" README.md LICENSE
+	install -D -m 644 -t "$(ROOT)/$(DOC)/docs" docs/*
+	install -D -m 644 -t "$(ROOT)/$(DOC)/examples" scripts/pybpf.cron scripts/pybpf.service
+	sed -i 's|/usr/local/bin|$(PREFIX)/bin|' "$(ROOT)/$(DOC)"/examples/*
+	for name in $(LINKS); do $(call is_ours,$$name) || ln -sT pybpf "$(ROOT)/bin/$$name" || exit; done
+
+uninstall:
+	for name in py-spy pyflame; do ! $(call is_ours,$$name) || rm "$(ROOT)/bin/$$name"; done
+	rm -f $(foreach file,bin/pybpf $(MAN) $(FOR_BASH) $(FOR_ZSH) $(FOR_FISH),"$(ROOT)/$(file)")
+	rm -rf "$(ROOT)/$(DOC)"
+
+deb: $(BUILD)/pybpf $(BUILD)/pybpf.NOTICES $(MANUALS)
+	rm -rf $(BUILD)/deb
+	$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/pybpf STATIC= LINKS=
+	$(PACKAGE)/build-deb $(VERSION) $(BUILD)/deb $(BUILD)/dist
+
+wheel: static $(MANUALS)
+	BUILD=$(BUILD) python3 -B $(PACKAGE)/backend.py $(BUILD)/dist
+
+# `make e2e` holds the man page to the help.
+e2e: $(BUILD)/pybpf.1
+
+$(BUILD)/package-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/packages/*.c tests/support/*.c)) \
+		$(BUILD)/libpybpf.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion
+
+# One test at a time, since they run make in this tree.
+test-packages:
+	scripts/install-packages build package
+	$(MAKE) deb wheel $(BUILD)/package-tests
+	BUILD=$(BUILD) MAKEFLAGS= $(BUILD)/package-tests --jobs 1 --filter '$(FILTER)'
+
+-include $(wildcard $(BUILD)/$(PACKAGE)/*.d)
