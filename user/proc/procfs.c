@@ -10,7 +10,8 @@
 #include "base/util.h"
 
 #define COMMAND_LINE_MAX (4 * KIB)
-#define STATUS_MAX MIB /* a process may be in 65,536 groups */
+#define TASK_IS_EXITING 0x4 /* PF_EXITING */
+#define STATUS_MAX MIB      /* a process may be in 65,536 groups */
 #define CHILDREN_MAX (32 * MIB)
 
 int procfs_open(pid_t pid, const char *name, int flags)
@@ -124,11 +125,28 @@ gid_t *procfs_groups(pid_t tid)
     return groups;
 }
 
+/* BPF reports an exit after this flag is set, but well before the thread is a zombie. */
+static bool is_exiting(pid_t pid, pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "task/%d/stat", tid);
+    AUTO_FREE char *text = procfs_read(pid, name, STATUS_MAX, NULL);
+    const char *fields = text ? strrchr(text, ')') : NULL;
+    unsigned flags;
+    return !fields || sscanf(fields, ") %*c %*d %*d %*d %*d %*d %u", &flags) != 1 ||
+           flags & TASK_IS_EXITING;
+}
+
 bool procfs_is_alive(pid_t pid)
 {
-    struct task_status status;
-    /* A main thread that has exited stays a zombie for as long as the others run. */
-    return procfs_status(pid, &status) && (!strchr("ZX", status.state) || status.threads > 1);
+    if (!is_exiting(pid, pid))
+        return true;
+    /* The main thread may have exited while others run, and one that execs takes over its id. */
+    AUTO_ARRAY pid_t *tids = procfs_threads(pid);
+    array_each(tid, tids)
+        if (!is_exiting(pid, *tid))
+            return true;
+    return !is_exiting(pid, pid);
 }
 
 static pid_t *list_ids(const char *path)

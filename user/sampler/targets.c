@@ -36,6 +36,10 @@ static bool check_named(struct targets *targets, pid_t pid, struct error *err)
         error_set(err, "there is no running process %d", pid);
         return error_remedy(err, "check the id with 'pybpf ps'; in a container, use its own ids");
     }
+    if (status.kernel_thread) {
+        error_set(err, "process %d is a kernel thread, not Python", pid);
+        return error_remedy(err, "check the id with 'pybpf ps'");
+    }
     struct process *process = process_create(status.pid, NULL);
     uint64_t end = clock_now() + (targets->spec->subprocesses ? 0 : PATIENCE_WITH_NAMED);
     enum py_search result;
