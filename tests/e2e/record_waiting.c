@@ -46,6 +46,38 @@ Test(record_waiting, without_idle_sleepers_are_left_out)
     assert_never_sampled(recording, ";(sleeps|locks|reads)");
 }
 
+static bool hooks_the_scheduler(const struct process *target, const char *flag)
+{
+    struct recording *recording = START_RECORDING("-p", target->pid_text, flag);
+    const char *held = RUN("sh", "-c", textf("cat /proc/%d/fdinfo/*", recording->pybpf->pid))->out;
+    process_stop(recording->pybpf, SIGINT);
+    recording_finish(recording);
+    cr_assert_not_null(strstr(held, "sched_process_exit"));
+    return strstr(held, "sched_switch");
+}
+
+Test(record_waiting, only_a_wall_clock_profile_hooks_the_scheduler)
+{
+    struct process *target = start_waiters(python_default(), "asleep");
+    cr_assert_not(hooks_the_scheduler(target, "--threads"));
+    cr_assert(hooks_the_scheduler(target, "--idle"));
+}
+
+Test(record_waiting, a_sleeper_is_read_once)
+{
+    require_bpf();
+    struct process *target = start_waiters(python_default(), "asleep");
+    struct process *traced =
+        RUN(require_tool("strace"), "-e", "trace=process_vm_readv", "-o", scratch_path("reads"),
+            pybpf_path(), "record", "--idle", "-r", "1000", "-d", "1", "-p", target->pid_text, "-o",
+            scratch_path("profile.svg"));
+    struct summary summary = summary_parse(traced->err);
+    cr_assert_str_eq(summary.sampler, "bpf");
+    cr_assert_gt(summary.kept, 3000);
+    assert_between(count_occurrences(file_read(scratch_path("reads"), NULL), "process_vm_readv"), 1,
+                   summary.kept / 5.0);
+}
+
 TestEachPython(record_waiting, states_name_the_wait)
 {
     struct recording *recording =

@@ -43,6 +43,7 @@ struct thread {
 
     int64_t paid[ACTIVITY_COUNT]; /* how much of each activity's time has been counted */
     struct observation last[ACTIVITY_COUNT];
+    uint64_t last_paid[ACTIVITY_COUNT]; /* when each of those was last known to hold */
 
     struct thread_clock *clock; /* under BPF */
     uint32_t still_sequence;    /* the clock's, when the thread was last read */

@@ -88,6 +88,7 @@ static uint64_t pay(struct wall_clock *wall, struct thread *thread, enum activit
     uint64_t sure =
         MIN(ticks, recorder_ticks_in(recorder, (int64_t)stay + recorder_oldest_debt(recorder)));
     thread->paid[activity] += (int64_t)(ticks * recorder->period);
+    thread->last_paid[activity] = time;
     recorder_count(recorder, &thread->last[activity], time - sure * recorder->period, sure);
     return thread->last[activity].outcome == OUTCOME_IGNORED ? 0 : ticks - sure;
 }
@@ -114,9 +115,8 @@ static const struct observation *likeliest(const struct wall_clock *wall,
     return NULL;
 }
 
-/* Pays whatever is left, to the stacks that were seen last. */
-static void settle(struct wall_clock *wall, struct thread *thread, const struct reading *reading,
-                   uint64_t now)
+/* Pays whatever is left to the stacks that were seen last, and dates it to when they were. */
+static void settle(struct wall_clock *wall, struct thread *thread, const struct reading *reading)
 {
     struct recorder *recorder = wall->recorder;
     int64_t carried = 0;
@@ -129,7 +129,7 @@ static void settle(struct wall_clock *wall, struct thread *thread, const struct 
         int64_t owed = MIN(reading->owed[i], recorder_oldest_debt(recorder));
         uint64_t ticks = recorder_ticks_in(recorder, owed + carried);
         carried += owed - (int64_t)(ticks * recorder->period);
-        recorder_count(recorder, seen, now - ticks * recorder->period, ticks);
+        recorder_count(recorder, seen, thread->last_paid[seen - thread->last], ticks);
         if (seen->outcome != OUTCOME_IGNORED)
             write_off(wall, i, recorder_ticks_in(recorder, reading->owed[i] - owed));
     }
@@ -154,7 +154,7 @@ static void close_account(struct wall_clock *wall, struct thread *thread,
         write_off(wall, ACTIVITY_ASLEEP,
                   recorder_ticks_in(wall->recorder, life - MAX(thread->paid[ACTIVITY_RUNNING], 0)));
     else
-        settle(wall, thread, reading, now);
+        settle(wall, thread, reading);
 }
 
 static void count_past(struct thread *thread, pid_t pid, uint64_t age, uint64_t period)
