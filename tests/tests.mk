@@ -36,8 +36,12 @@ e2e: $(BUILD)/e2e-tests $(BUILD)/pybpf
 	$< $(CRITERION_OPTIONS)
 
 BENCH ?= $(patsubst tests/bench/%_bench.py,%,$(wildcard tests/bench/*_bench.py))
+BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+$(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/tests/bench/%.o $(BUILD)/libpybpf.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
 .PHONY: bench
-bench: $(BUILD)/pybpf
+bench: $(BUILD)/pybpf $(BENCH_PROGRAMS)
 	@for name in $(BENCH); do PYBPF=$(abspath $<) python3 -B tests/bench/$${name}_bench.py || exit; done
 
 $(BUILD)/tests/%.o: C_OPTIONS += $(TEST_OPTIONS)

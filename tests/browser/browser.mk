@@ -10,10 +10,7 @@ browser: $(BUILD)/pybpf $(NODE_TOOLS)
 	PYBPF=$(abspath $<) node --test --test-reporter=spec --test-reporter-destination=stdout \
 		--test-reporter=tap --test-reporter-destination=$(RESULTS)/$@.tap tests/browser/*.test.js
 
-$(BUILD)/huge_profile: $(BUILD)/tests/bench/huge_profile.o $(BUILD)/libpybpf.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
-
-bench: $(BUILD)/huge_profile $(NODE_TOOLS)
+bench: $(NODE_TOOLS)
 
 JAVASCRIPT := $(filter %.js,$(FILES))
 PRETTY     := $(filter user/formats/assets/viewer/% tests/%.js,$(FILES))
