@@ -29,15 +29,13 @@ static __always_inline struct thread_clock *clock_of(__u32 tid)
 static __always_inline void clock_switch(struct thread_clock *clock, __u32 from, __u32 to,
                                          __u64 now)
 {
-    volatile struct thread_clock *shared = clock;
-    shared->sequence++;
-    __u64 stay = now > shared->since ? now - shared->since : 0;
-    shared->spent[from & (ACTIVITY_COUNT - 1)] += stay;
+    __u64 stay = now > clock->since ? now - clock->since : 0;
+    clock->spent[from & (ACTIVITY_COUNT - 1)] += stay;
     if (settings.time_gil_waits)
         gil_wait_advance(clock, from, stay);
-    shared->since = now;
-    shared->activity = to;
-    shared->sequence++;
+    clock->since = now;
+    clock->activity = to;
+    clock->seal = thread_clock_seal(clock);
 }
 
 /* Every switch pays for these two, so they load directly where the kernel allows it: a helper call

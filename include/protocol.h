@@ -70,7 +70,7 @@ _Static_assert(sizeof(struct gil_wait_event) == 32, "shared with BPF");
 
 /* Where a thread's time has gone. The scheduler hook writes it; userspace reads it in place. */
 struct thread_clock {
-    __u32 sequence; /* odd while being written; changes at every switch */
+    __u32 seal;     /* thread_clock_seal; 0 before the first switch, and changes at each */
     __u16 activity; /* enum activity */
     __u16 wanted;   /* userspace's: a bit for each activity whose next start is to be copied */
     __u64 since;
@@ -81,6 +81,16 @@ struct thread_clock {
     __u32 gil_futex; /* the low half of the address that it sleeps on, or 0 for the GIL's mutex */
 };
 _Static_assert(sizeof(struct thread_clock) == 64, "shared with BPF");
+
+/* A sequence lock would need barriers on AArch64, where BPF has none before Linux 5.18. So a copy
+ * is checked by its content: the times only grow, and any mix of old and new gives another sum. */
+static inline __u32 thread_clock_seal(const struct thread_clock *clock)
+{
+    __u64 sum = clock->since;
+    for (int i = 0; i < ACTIVITY_COUNT; i++)
+        sum += clock->spent[i];
+    return (sum * ACTIVITY_COUNT + clock->activity) << 1 | 1;
+}
 
 /* What the last search for a thread's state found. It is checked before every use, so threads may
  * share a slot and nothing needs removing. */

@@ -46,10 +46,10 @@ struct thread {
     uint64_t last_paid[ACTIVITY_COUNT]; /* when each of those was last known to hold */
 
     struct thread_clock *clock; /* under BPF */
-    uint32_t still_sequence;    /* the clock's, when the thread was last read */
+    uint32_t still_seal;        /* the clock's, when the thread was last read */
     int counts_fd;              /* under polling */
     struct thread_counts counts;
-    bool is_still; /* it was last read where `still_sequence` or `counts` show it to be */
+    bool is_still; /* it was last read where `still_seal` or `counts` show it to be */
 };
 
 struct process {

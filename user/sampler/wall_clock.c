@@ -1,5 +1,7 @@
 #include "sampler/wall_clock.h"
 
+#include <string.h>
+
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
@@ -15,7 +17,7 @@
 #define CLOCK_READS 64
 
 struct reading {
-    uint32_t sequence;
+    uint32_t seal;
     enum activity activity;
     uint64_t stay; /* how long it has been in that activity */
     int64_t owed[ACTIVITY_COUNT];
@@ -38,24 +40,30 @@ void wall_clock_deinit(struct wall_clock *wall)
     reader_destroy(wall->reader);
 }
 
-static uint32_t sequence_of(const struct thread *thread)
+static uint32_t seal_of(const struct thread *thread)
 {
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    return __atomic_load_n(&thread->clock->sequence, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&thread->clock->seal, __ATOMIC_ACQUIRE);
+}
+
+static bool is_whole(const struct thread_clock *copy)
+{
+    static const uint64_t nothing[ACTIVITY_COUNT];
+    return copy->seal ? copy->seal == thread_clock_seal(copy)
+                      : memcmp(copy->spent, nothing, sizeof(nothing)) == 0;
 }
 
 static struct reading read_clock(const struct thread *thread, uint64_t now)
 {
     struct thread_clock copy;
-    uint32_t sequence;
     int reads = 0;
-    do {
-        sequence = sequence_of(thread);
-        copy = *thread->clock;
-    } while ((sequence & 1 || sequence != sequence_of(thread)) && ++reads < CLOCK_READS);
+    do
+        copy = *(const volatile struct thread_clock *)thread->clock;
+    while (!is_whole(&copy) && ++reads < CLOCK_READS);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
 
     struct reading reading = {
-        sequence, copy.activity % ACTIVITY_COUNT, now - MIN(now, copy.since), {0}, copy.gil_wait};
+        copy.seal, copy.activity % ACTIVITY_COUNT, now - MIN(now, copy.since), {0}, copy.gil_wait};
     for (int i = 0; i < ACTIVITY_COUNT; i++)
         reading.owed[i] = (int64_t)copy.spent[i] - thread->paid[i];
     reading.owed[reading.activity] += (int64_t)reading.stay;
@@ -194,7 +202,7 @@ void wall_clock_add_thread(struct wall_clock *wall, struct process *process, pid
     if (!thread->clock)
         return;
     enum activity activity = activity_now(process, tid);
-    if (!sequence_of(thread))
+    if (!seal_of(thread))
         thread->clock->activity = activity;
     thread->born = born;
     if (born && born < now)
@@ -238,7 +246,7 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
         owed = reading.owed[activity];
         /* If it has not come back since, this stack stands for the rest of its absence too. */
         thread->is_still = thread->clock->since == snapshot->time;
-        thread->still_sequence = reading.sequence;
+        thread->still_seal = reading.seal;
     } else if (thread->clock && snapshot->run_time) {
         owed = MAX((int64_t)snapshot->run_time - thread->paid[activity],
                    advance(wall, thread, activity, snapshot->time));
@@ -265,7 +273,7 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
     /* /proc has no registers for a thread that waits for a CPU, so BPF gets the first chance. */
     bool needs_bpf =
         copy & (COPY_NATIVE | COPY_KERNEL) && reading->stay < ROUNDS_BEFORE_ASKING * wall->interval;
-    if (where == THREAD_IS_ACTIVE && (needs_bpf || !reading->sequence))
+    if (where == THREAD_IS_ACTIVE && (needs_bpf || !reading->seal))
         return false;
     struct observation seen = {.outcome = OUTCOME_IGNORED, .epoch = wall->recorder->epoch};
     roster_find_ident(process, thread, now);
@@ -274,7 +282,7 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
         struct snapshot *snapshot =
             reader_take_unchecked(wall->reader, &subject, process_memory(process),
                                   where == THREAD_IS_BLOCKED ? &blocked : NULL);
-        if (sequence_of(thread) != reading->sequence)
+        if (seal_of(thread) != reading->seal)
             return false;
         /* To /proc, a waiter that has been woken but has not run yet is only runnable. */
         if (reading->activity == ACTIVITY_GIL_WAIT)
@@ -282,7 +290,7 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
         seen = recorder_observe(wall->recorder, process, thread, snapshot);
     }
     thread->last[reading->activity] = seen;
-    thread->still_sequence = reading->sequence;
+    thread->still_seal = reading->seal;
     thread->is_still = true;
     return true;
 }
@@ -291,7 +299,7 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
 static bool is_known_still(const struct wall_clock *wall, const struct thread *thread,
                            const struct reading *reading, uint64_t now)
 {
-    return thread->is_still && thread->still_sequence == reading->sequence &&
+    return thread->is_still && thread->still_seal == reading->seal &&
            (thread->ident || now < thread->ident_due) &&
            recorder_can_count(wall->recorder, &thread->last[reading->activity]);
 }
