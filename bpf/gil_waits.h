@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "musl_waiter.h"
 #include "state.h"
 
 #define LONGEST_RETRY 500000
@@ -15,15 +16,43 @@
 #define FUTEX_WAIT 0
 #define FUTEX_WAKE 1
 
+/* Few threads can have joined the queue between a waiter's joining it and its sleep. */
+#define NEWER_WAITERS_MOST 8
+
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word;
+    bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+    return word;
+}
+
+__noinline int is_queued_in(__u64 node, __u64 start, __u64 end)
+{
+    __u64 newer = user_word(node);
+    for (int i = 0; i < NEWER_WAITERS_MOST && newer; i++) {
+        node = newer;
+        newer = user_word(node);
+    }
+    for (int i = 0; i < GIL_SIZE_MOST && start + i < end; i += sizeof(__u64))
+        if (user_word(start + i) == node)
+            return true;
+    return false;
+}
+
 /* The address lies inside the GIL's own struct, which needs no symbol to recognise. */
 static __always_inline bool is_gil_futex(const struct target *target,
                                          const struct system_call *call)
 {
     if (call->number != SYSCALL_FUTEX)
         return false;
-    for (int i = 0; i < GIL_RANGES && target->gils[i].end; i++)
-        if (call->arguments[0] >= target->gils[i].start && call->arguments[0] < target->gils[i].end)
+    __u64 futex = call->arguments[0];
+    __u64 node = musl_waiter_of(call);
+    for (int i = 0; i < GIL_RANGES && target->gils[i].end; i++) {
+        const struct address_range *gil = &target->gils[i];
+        if ((futex >= gil->start && futex < gil->end) ||
+            (node && is_queued_in(node, gil->start, gil->end)))
             return true;
+    }
     return false;
 }
 
@@ -65,7 +94,8 @@ static __always_inline void gil_wait_on_switch_out(struct thread_clock *clock,
         gil_wait_end(clock);
     /* Waiters also wake each other through the GIL's mutex, which proves nothing. glibc sleeps on a
      * mutex with plain FUTEX_WAIT, and on a condition or a semaphore with FUTEX_WAIT_BITSET. */
-    bool on_condition = clock->activity == ACTIVITY_GIL_WAIT && futex_command(call) != FUTEX_WAIT;
+    bool on_condition = clock->activity == ACTIVITY_GIL_WAIT &&
+                        (futex_command(call) != FUTEX_WAIT || musl_waiter_of(call));
     clock->gil_futex = on_condition ? call->arguments[0] : 0;
 }
 
