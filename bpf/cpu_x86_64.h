@@ -7,6 +7,9 @@
 #include <bpf/bpf_helpers.h>
 
 #define SYSCALL_FUTEX 202
+#define KERNEL_STACK_SIZE 16384
+#define USER_CODE_SEGMENT 0x33
+#define FRED_PADDING 16 /* left free at the top with CONFIG_X86_FRED */
 
 /* The kernel's pt_regs, whose layout ptrace fixes. */
 struct saved_registers {
@@ -19,10 +22,15 @@ static __always_inline __u64 cpu_thread_pointer(struct task_struct *task)
     return BPF_CORE_READ(task, thread.fsbase);
 }
 
-/* For kernels without bpf_task_pt_regs: they are saved at the top of the 16 KiB kernel stack. */
-static __always_inline const void *cpu_guess_saved_registers(struct task_struct *task)
+/* For kernels without bpf_task_pt_regs: they are saved at the top of the kernel stack. */
+static __always_inline const void *cpu_guess_saved_registers(struct task_struct *task,
+                                                             __u32 page_size)
 {
-    return (const char *)BPF_CORE_READ(task, stack) + 16384 - sizeof(struct saved_registers);
+    const char *top = (const char *)BPF_CORE_READ(task, stack) + KERNEL_STACK_SIZE;
+    const struct saved_registers *saved = (const struct saved_registers *)top - 1;
+    __u16 segment = 0;
+    bpf_probe_read_kernel(&segment, sizeof(segment), &saved->cs);
+    return (const char *)saved - (segment == USER_CODE_SEGMENT ? 0 : FRED_PADDING);
 }
 
 static __always_inline void cpu_system_call(const struct saved_registers *saved,

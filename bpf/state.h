@@ -9,6 +9,8 @@
 
 #ifdef __TARGET_ARCH_x86
 #include "cpu_x86_64.h"
+#else
+#include "cpu_aarch64.h"
 #endif
 
 #define MAX_NAMESPACE_DEPTH 8
@@ -18,6 +20,7 @@
 
 const volatile struct capture_settings settings = {};
 const volatile bool has_task_pt_regs = false;
+const volatile __u32 page_size = 0;
 
 /* Each CPU's own. A tick and a context switch both run with interrupts off, so they never nest. */
 struct workspace {
@@ -115,7 +118,7 @@ static __always_inline __u32 current_tid(void)
 static __always_inline void load_saved_registers(struct saved_registers *saved)
 {
     const void *at = has_task_pt_regs ? (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())
-                                      : cpu_guess_saved_registers(current_task());
+                                      : cpu_guess_saved_registers(current_task(), page_size);
     bpf_probe_read_kernel(saved, sizeof(*saved), at);
 }
 

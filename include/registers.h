@@ -5,12 +5,17 @@
 
 #define REGISTER_COUNT 32
 
+/* A pthread_t is the address of the C library's record of the thread. On x86-64 the record starts
+ * at the thread pointer. On AArch64 it ends there, and its size differs between libraries and their
+ * releases: it is the nearest record that starts at most THREAD_RECORD_MOST below. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define REGISTER_FP 29
 #define REGISTER_SP 31
+#define THREAD_RECORD_MOST 4088
 #else
 #define REGISTER_FP 6
 #define REGISTER_SP 7
+#define THREAD_RECORD_MOST 0
 #endif
 
 struct user_registers {

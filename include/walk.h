@@ -35,6 +35,7 @@ struct walk {
     __u64 candidate;
     __u64 best;
     __u64 best_rank;
+    __u64 nearest;
 
     /* Following the frames. */
     __u64 frame;

@@ -1,8 +1,9 @@
 /* Finds the PyThreadState of an OS thread, and reads where its frames start.
  *
- * A state is the thread's when its thread_id is the thread pointer. That holds on every version,
- * with the GIL released and after a fork from C, and it assumes nothing about the C library's keys.
- * The lists are searched once; later ticks only check the state that was found.
+ * A state is the thread's when its thread_id is at the thread pointer (registers.h says how near).
+ * That holds on every version, with the GIL released and after a fork from C, and it assumes
+ * nothing about the C library's keys. The lists are searched once; later ticks only check the state
+ * that was found.
  */
 #pragma once
 
@@ -59,10 +60,16 @@ WALK_INLINE bool walk_locate_frames(struct walk *walk)
     return walk->frame || snapshot->outer_frame;
 }
 
+/* How far below the thread pointer the record of the state in `thread` starts. */
+WALK_INLINE __u64 walk_record_distance(struct walk *walk)
+{
+    return walk->snapshot.ident - THREAD_WORD(walk, thread_id);
+}
+
 /* Of the state in `thread`, which is at `state`. */
 WALK_INLINE enum state_rank walk_rank_state(struct walk *walk, __u64 state)
 {
-    if (THREAD_WORD(walk, thread_id) != walk->snapshot.ident)
+    if (walk_record_distance(walk) > THREAD_RECORD_MOST)
         return RANK_NONE;
     if (!walk_locate_frames(walk))
         return RANK_FRAMELESS;
@@ -84,6 +91,18 @@ WALK_INLINE void walk_search_begin(struct walk *walk)
     walk->candidate = 0;
     walk->best = 0;
     walk->best_rank = RANK_NONE;
+    walk->nearest = THREAD_RECORD_MOST;
+}
+
+/* A record that is nearer than those before it proves that they were a neighbour's. */
+WALK_INLINE bool walk_is_nearest_record(struct walk *walk)
+{
+    __u64 distance = walk_record_distance(walk);
+    if (distance < walk->nearest) {
+        walk->nearest = distance;
+        walk->best_rank = RANK_NONE;
+    }
+    return distance == walk->nearest;
 }
 
 /* False when the search is over. Newer interpreters come first, and win a tie: a thread that is in
@@ -103,12 +122,14 @@ WALK_INLINE bool walk_search_step(struct walk *walk)
     if (!walk_read_state(walk, state))
         return true;
     walk->candidate = THREAD_WORD(walk, thread_next);
+    if (THREAD_RECORD_MOST && !walk_is_nearest_record(walk))
+        return true;
     __u64 rank = walk_rank_state(walk, state);
     if (rank > walk->best_rank) {
         walk->best = state;
         walk->best_rank = rank;
     }
-    return rank != RANK_CERTAIN;
+    return rank != RANK_CERTAIN || THREAD_RECORD_MOST;
 }
 
 WALK_INLINE bool walk_is_collecting(struct walk *walk)
@@ -131,6 +152,7 @@ WALK_INLINE void walk_adopt_state(struct walk *walk, __u64 state)
 {
     struct snapshot *snapshot = &walk->snapshot;
     snapshot->thread_state = state;
+    snapshot->ident = THREAD_WORD(walk, thread_id);
     snapshot->interpreter = THREAD_WORD(walk, thread_interp);
     snapshot->flags |= walk_gil_flags(walk, state);
     if (snapshot->flags & SNAPSHOT_ATTACHED && walk_is_collecting(walk))

@@ -99,6 +99,7 @@ struct task_struct {
     int tgid;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    int *clear_child_tid;
     struct signal_struct *signal;
     struct thread_struct thread;
 };

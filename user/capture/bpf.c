@@ -73,7 +73,10 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
         .wake_for_threads = options->wake_for_threads,
         .wake_always = options->wake_always,
     };
+    skeleton->rodata->page_size = getpagesize();
+    /* The variable lets tests run the fallback for kernels before 5.15. */
     skeleton->rodata->has_task_pt_regs =
+        !getenv("PYBPF_TEST_WITHOUT_TASK_PT_REGS") &&
         libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_task_pt_regs, NULL) > 0;
 
     uint32_t clocks = options->track_threads ? THREAD_CLOCK_SLOTS : 1;

@@ -16,7 +16,7 @@
  * near the start of its BTF, so most of that is never touched. */
 static const char *const roots[] = {
     "task_struct",   "mm_struct", "signal_struct", "pid",         "upid",
-    "pid_namespace", "file",      "inode",         "super_block",
+    "pid_namespace", "file",      "inode",         "super_block", "pt_regs",
 };
 
 struct extraction {

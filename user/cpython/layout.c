@@ -5,10 +5,13 @@
 
 #include "base/util.h"
 
-#ifndef __x86_64__
+#if defined(__x86_64__)
+#define TABLE "cpython/layouts/x86_64.inc"
+#elif defined(__aarch64__)
+#define TABLE "cpython/layouts/aarch64.inc"
+#else
 #error "no CPython layouts for this architecture: see docs/cpython.md"
 #endif
-#define TABLE "cpython/layouts/x86_64.inc"
 
 #define NO FIELD_ABSENT
 #define AT(member) offsetof(struct py_layout, member)

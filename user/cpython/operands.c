@@ -1,4 +1,4 @@
-/* Picks memory operands out of x86-64 code. */
+/* Picks memory operands out of x86-64 code. On other CPUs it finds none. */
 #include "cpython/operands.h"
 
 #include <elf.h>
@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/util.h"
+#include "proc/cpu.h"
 
 #define FUNCTION_READ_MAX 256
 /* The size of a function that has no symbol is unknown. */
@@ -91,7 +92,7 @@ static void scan(const struct py_image *image, struct extent function, struct op
 struct operand *operands_of(const struct py_image *image, const char *function)
 {
     struct extent code;
-    if (!py_image_symbol(image, function, &code))
+    if (CPU_ELF_MACHINE != EM_X86_64 || !py_image_symbol(image, function, &code))
         return NULL;
     code.size = MIN(code.size, FUNCTION_READ_MAX);
     struct operand *operands = NULL;

@@ -10,7 +10,11 @@
 
 /* pthread_t points at the C library's record of the thread. This is where the id is in glibc's, in
  * musl's, and in that of musl before 1.2.2. */
+#if defined(__x86_64__)
 static const int32_t TID_OFFSETS[] = {720, 48, 56};
+#else
+static const int32_t TID_OFFSETS[] = {208, 32, 56};
+#endif
 /* So many different ids at one of those settle it. */
 #define WITNESSES_MAX 16
 

@@ -23,7 +23,9 @@ static pid_t *match_threads(const struct core *core, struct py_thread *states)
         array_push(tids, thread->tid);
     }
     array_each(state, states) {
-        const uint64_t *tid = map_find(&by_pointer, state->ident);
+        const uint64_t *tid = NULL;
+        for (size_t gap = 0; !tid && gap <= THREAD_RECORD_MOST; gap += sizeof(uint64_t))
+            tid = map_find(&by_pointer, state->ident + gap);
         state->inner_tid = tid ? *tid : 0;
     }
     return tids;

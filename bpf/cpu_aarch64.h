@@ -1,0 +1,51 @@
+/* A task's user registers on AArch64. */
+#pragma once
+
+#include "snapshot.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define SYSCALL_FUTEX 98
+#define KERNEL_STACK_LEAST 16384
+
+/* The start of the kernel's pt_regs. */
+struct saved_registers {
+    __u64 x[31], sp, pc, pstate, orig_x0;
+    __s32 syscallno;
+};
+
+/* The kernel only saves it at a context switch, and a busy program may go long without its first.
+ * Until then, the address at which glibc keeps the thread's id lies in the same record. */
+static __always_inline __u64 cpu_thread_pointer(struct task_struct *task)
+{
+    __u64 saved = BPF_CORE_READ(task, thread.uw.tp_value);
+    return saved ? saved : (__u64)BPF_CORE_READ(task, clear_child_tid);
+}
+
+/* For kernels without bpf_task_pt_regs: they are saved at the top of the kernel stack. */
+static __always_inline const void *cpu_guess_saved_registers(struct task_struct *task,
+                                                             __u32 page_size)
+{
+    __u32 size = page_size > KERNEL_STACK_LEAST ? page_size : KERNEL_STACK_LEAST;
+    return (const char *)BPF_CORE_READ(task, stack) + size - bpf_core_type_size(struct pt_regs);
+}
+
+static __always_inline void cpu_system_call(const struct saved_registers *saved,
+                                            struct system_call *call)
+{
+    call->number = saved->syscallno < 0 ? NO_SYSCALL : saved->syscallno;
+    call->arguments[0] = saved->orig_x0; /* x0 makes way for the result */
+    call->arguments[1] = saved->x[1];
+    call->arguments[2] = saved->x[2];
+    call->arguments[3] = saved->x[3];
+}
+
+static __always_inline void cpu_user_registers(const struct saved_registers *saved,
+                                               struct user_registers *registers)
+{
+    __builtin_memcpy(registers->value, saved->x, sizeof(saved->x));
+    registers->value[REGISTER_SP] = saved->sp;
+    registers->ip = saved->pc;
+    registers->known = 0xffffffff;
+}
