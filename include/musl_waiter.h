@@ -5,14 +5,13 @@
 
 #include "snapshot.h"
 
-#define MUSL_WAITER_FUTEX 20 /* its offset; the node starts with a pointer to the next newer one   \
-                              */
+/* The futex's offset in a node, which starts with a pointer to the next newer one. */
+#define MUSL_WAITER_FUTEX 20
 #define MUSL_WAITER_ASLEEP 2
 #define MUSL_FUTEX_WAIT 128
 #define GIL_SIZE_MOST 256
 
-/* Of a futex call: the node that it may be sleeping in, or 0. None of glibc's locks is so aligned.
- */
+/* Of a futex call: the node that it may sleep in, or 0. glibc aligns its mutexes otherwise. */
 static inline __u64 musl_waiter_of(const struct system_call *call)
 {
     __u64 node = call->arguments[0] - MUSL_WAITER_FUTEX;
