@@ -1,10 +1,8 @@
 /* A task's user registers on AArch64. */
 #pragma once
 
+#include "current_task.h"
 #include "snapshot.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
 
 #define SYSCALL_FUTEX 98
 #define KERNEL_STACK_LEAST 16384
@@ -17,10 +15,10 @@ struct saved_registers {
 
 /* The kernel only saves it at a context switch, and a busy program may go long without its first.
  * Until then, the address at which glibc keeps the thread's id lies in the same record. */
-static __always_inline __u64 cpu_thread_pointer(struct task_struct *task)
+static __always_inline __u64 cpu_thread_pointer(void)
 {
-    __u64 saved = BPF_CORE_READ(task, thread.uw.tp_value);
-    return saved ? saved : (__u64)BPF_CORE_READ(task, clear_child_tid);
+    __u64 saved = CURRENT_TASK(thread.uw.tp_value);
+    return saved ? saved : (__u64)BPF_CORE_READ(current_task(), clear_child_tid);
 }
 
 /* For kernels without bpf_task_pt_regs: they are saved at the top of the kernel stack. */

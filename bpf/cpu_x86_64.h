@@ -1,10 +1,8 @@
 /* A task's user registers on x86-64. */
 #pragma once
 
+#include "current_task.h"
 #include "snapshot.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
 
 #define SYSCALL_FUTEX 202
 #define KERNEL_STACK_SIZE 16384
@@ -17,9 +15,9 @@ struct saved_registers {
     __u64 orig_ax, ip, cs, flags, sp, ss;
 };
 
-static __always_inline __u64 cpu_thread_pointer(struct task_struct *task)
+static __always_inline __u64 cpu_thread_pointer(void)
 {
-    return BPF_CORE_READ(task, thread.fsbase);
+    return CURRENT_TASK(thread.fsbase);
 }
 
 /* For kernels without bpf_task_pt_regs: they are saved at the top of the kernel stack. */

@@ -5,7 +5,8 @@
 #define FIRST_KNOCK_PAUSE 1000000
 #define KNOCK_DOUBLINGS 10
 #define PLAIN_KNOCK_PAUSE 250000000
-#define HASH_FACTOR 0x9e3779b97f4a7c15
+
+static const struct target no_target;
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -55,10 +56,14 @@ int on_tick(void *context)
 
 static __always_inline void watch_child(__u32 pid, __u32 parent, const struct target *like)
 {
-    if (bpf_map_update_elem(&targets, &pid, like, BPF_ANY))
+    bpf_map_update_elem(&targets, &pid, like, BPF_ANY);
+    struct target *child = bpf_map_lookup_elem(&targets, &pid);
+    if (!child) {
         __sync_fetch_and_add(&counters.unwatched, 1);
-    else
-        send_event(RECORD_FORK, pid, parent, like->image, settings.track_threads && like->image);
+        return;
+    }
+    child->incarnation = bpf_ktime_get_ns();
+    send_event(RECORD_FORK, pid, parent, like->image, settings.track_threads && like->image);
 }
 
 /* A child is a copy of its parent, so it can be sampled from its first instruction. */
@@ -76,7 +81,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
             send_event(RECORD_THREAD_BORN, pid, task_tid(task), 0, true);
     } else if (!target) {
         /* As when a process is sent into our PID namespace from outside. */
-        watch_child(pid, parent, &(struct target){0});
+        watch_child(pid, parent, &no_target);
     } else if (settings.follow_children) {
         watch_child(pid, parent, target);
     }
@@ -90,7 +95,7 @@ static __always_inline __u32 current_program(void)
     struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
     __u64 place =
         (__u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation);
-    __u32 program = (place * HASH_FACTOR + BPF_CORE_READ(inode, i_ino)) * HASH_FACTOR >> 32;
+    __u32 program = (place * GOLDEN_FACTOR + BPF_CORE_READ(inode, i_ino)) * GOLDEN_FACTOR >> 32;
     return program ? program : 1;
 }
 

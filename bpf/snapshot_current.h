@@ -1,8 +1,8 @@
 /* Takes a snapshot of the current thread and sends it.
  *
  * The verifier checks a global function once, however often it is called, but a loop once for each
- * turn. So each loop here is a small one around a smaller one around a global step, which loads in
- * milliseconds and needs no bpf_loop.
+ * turn. So there is one loop, of three short ones around a global step, and it serves every
+ * purpose. That loads in milliseconds and needs no bpf_loop.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #include "walk_ranges.h"
 #include "walk_thread.h"
 
-#define STEPS_PER_BATCH 16
+#define REPEATS 20
 #define NEW_CODE_PER_SNAPSHOT 128
 #define LOCALS_AT_TICK 64
 /* A thread that had no frames searches only the newest states, until this much time has passed. */
@@ -19,45 +19,50 @@
 #define CREDIT_SHARE 3
 #define CREDIT_MOST 20000000
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define DEFINE_REPEAT(name, step, times)                                                           \
-    __noinline int name(void)                                                                      \
-    {                                                                                              \
-        _Pragma("clang loop unroll(disable)") for (int i = 0; i < (times);                         \
-                                                   i++) if (!step()) return false;                 \
-        return true;                                                                               \
-    }
-
-/* name##_step, name##_batch, and name##_all for up to `most` steps. Each gives false at the end. */
-#define DEFINE_LOOP(name, body, most)                                                              \
-    __noinline int name##_step(void)                                                               \
-    {                                                                                              \
-        struct workspace *workspace = own_workspace();                                             \
-        return workspace && body(&workspace->walk);                                                \
-    }                                                                                              \
-    DEFINE_REPEAT(name##_batch, name##_step, STEPS_PER_BATCH)                                      \
-    DEFINE_REPEAT(name##_batches, name##_batch, STEPS_PER_BATCH)                                   \
-    DEFINE_REPEAT(name##_all, name##_batches, (most) / (STEPS_PER_BATCH * STEPS_PER_BATCH) + 1)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
 static __always_inline __u64 *seen_slot(__u64 identity)
 {
     return &seen_code[identity & (SEEN_CODE_SLOTS - 1)];
 }
 
-/* `cursor` counts the frames whose code is new. */
-static __always_inline bool copy_next_frame(struct walk *walk)
+static __always_inline struct workspace *workspace_of(struct walk *walk)
 {
-    struct frame_copy *copy = walk_frames_step(walk);
-    if (!copy)
-        return false;
+    return (struct workspace *)((char *)walk - __builtin_offsetof(struct workspace, walk));
+}
+
+static __always_inline struct known_code *known_slot(struct workspace *workspace, __u64 key)
+{
+    return &workspace->known[key >> (64 - KNOWN_CODE_BITS)];
+}
+
+static __always_inline __u64 known_key(const struct workspace *workspace, __u64 code)
+{
+    return (workspace->epoch ^ code) * GOLDEN_FACTOR;
+}
+
+/* Reading a code object costs more than all else that is done for a frame. */
+WALK_INLINE __u64 walk_recall_code(struct walk *walk, __u64 code)
+{
+    struct workspace *workspace = workspace_of(walk);
+    __u64 key = known_key(workspace, code);
+    const struct known_code *known = known_slot(workspace, key);
+    return workspace->epoch && known->key == key ? known->identity : 0;
+}
+
+/* `cursor` counts the frames whose code is new. */
+WALK_INLINE void walk_note_code(struct walk *walk, struct frame_copy *copy)
+{
     __u64 identity = copy->identity;
-    if (identity && *seen_slot(identity) != identity && walk->cursor < NEW_CODE_PER_SNAPSHOT) {
+    if (*seen_slot(identity) != identity) {
+        if (walk->cursor >= NEW_CODE_PER_SNAPSHOT)
+            return;
         *seen_slot(identity) = identity;
         copy->flags |= COPY_CODE_IS_NEW;
         walk->cursor++;
     }
-    return true;
+    struct workspace *workspace = workspace_of(walk);
+    __u64 key = known_key(workspace, copy->code);
+    if (workspace->epoch)
+        *known_slot(workspace, key) = (struct known_code){key, identity};
 }
 
 /* How wide a string's characters are is not known here, so the most that it can take comes first.
@@ -101,10 +106,40 @@ static __always_inline bool copy_next_objects(struct walk *walk)
     return true;
 }
 
-DEFINE_LOOP(search, walk_search_step, MAX_THREAD_STATES)
-DEFINE_LOOP(frames, copy_next_frame, SNAPSHOT_MAX_FRAMES)
-DEFINE_LOOP(objects, copy_next_objects, SNAPSHOT_MAX_FRAMES)
-DEFINE_LOOP(stack, walk_stack_step, SNAPSHOT_MAX_STACK / PAGE_BYTES)
+/* False when the loop is over. */
+__noinline int step(void)
+{
+    struct workspace *workspace = own_workspace();
+    if (!workspace)
+        return false;
+    if (workspace->loop == LOOP_FRAMES)
+        return walk_frames_step(&workspace->walk);
+    if (workspace->loop == LOOP_SEARCH)
+        return walk_search_step(&workspace->walk);
+    if (workspace->loop == LOOP_OBJECTS)
+        return copy_next_objects(&workspace->walk);
+    return settings.copy & COPY_NATIVE && walk_stack_step(&workspace->walk);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define DEFINE_REPEAT(name, body, times)                                                           \
+    __noinline int name(void)                                                                      \
+    {                                                                                              \
+        _Pragma("clang loop unroll(disable)") for (int i = 0; i < (times);                         \
+                                                   i++) if (!body()) return false;                 \
+        return true;                                                                               \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+DEFINE_REPEAT(some_steps, step, REPEATS)
+DEFINE_REPEAT(many_steps, some_steps, REPEATS)
+DEFINE_REPEAT(all_steps, many_steps, MAX_THREAD_STATES / (REPEATS * REPEATS) + 1)
+
+static __always_inline void run_loop(struct workspace *workspace, enum loop loop)
+{
+    workspace->loop = loop;
+    all_steps();
+}
 
 __noinline int try_state(__u64 state)
 {
@@ -126,10 +161,11 @@ static __always_inline __u64 find_state(struct walk *walk, bool *is_new)
     bool lately_frameless = rank != RANK_HAS_FRAMES && hint->ident == owner &&
                             snapshot->time - hint->searched < FULL_SEARCH_INTERVAL;
     walk_search_begin(walk);
+    workspace_of(walk)->loop = LOOP_SEARCH;
     if (lately_frameless) {
-        search_batch();
+        some_steps();
     } else {
-        search_all();
+        all_steps();
         hint->ident = owner;
         hint->searched = snapshot->time;
     }
@@ -143,6 +179,15 @@ static __always_inline __u64 find_state(struct walk *walk, bool *is_new)
     return try_state(best) >= RANK_HAS_FRAMES ? best : 0;
 }
 
+static __always_inline void copy_frames(struct workspace *workspace)
+{
+    struct walk *walk = &workspace->walk;
+    __u64 epoch = walk_code_epoch(walk);
+    workspace->epoch = epoch ? mix_word(walk->salt, epoch << 32 | seen_code_clearings) : 0;
+    walk_frames_begin(walk);
+    run_loop(workspace, LOOP_FRAMES);
+}
+
 static __always_inline void copy_native_state(struct workspace *workspace)
 {
     struct walk *walk = &workspace->walk;
@@ -151,6 +196,7 @@ static __always_inline void copy_native_state(struct workspace *workspace)
     if (!range)
         return;
     struct user_registers *registers = (struct user_registers *)(range + 1);
+    load_saved_registers(&workspace->registers);
     cpu_user_registers(&workspace->registers, registers);
     walk_close_range(walk, range, sizeof(*registers));
 
@@ -160,7 +206,7 @@ static __always_inline void copy_native_state(struct workspace *workspace)
     __u64 top = walk->snapshot.ident > pointer ? walk->snapshot.ident
                                                : BPF_CORE_READ(task, mm, start_stack);
     walk_stack_begin(walk, pointer, top);
-    stack_all();
+    run_loop(workspace, LOOP_STACK);
 }
 
 static __always_inline void copy_kernel_stack(void *context, struct walk *walk)
@@ -188,14 +234,14 @@ static __always_inline struct workspace *snapshot_begin(const struct target *tar
     if (!workspace)
         return 0;
     struct walk *walk = &workspace->walk;
-    bpf_probe_read_kernel(&walk->layout, sizeof(walk->layout), &target->layout);
+    walk->layout = target->layout;
     walk->roots = target->roots;
     walk->copy = settings.copy;
     walk_begin(walk, pid, current_tid(), target->image);
     walk->snapshot.time = now;
-    walk->snapshot.ident = cpu_thread_pointer(current_task());
-    load_saved_registers(&workspace->registers);
-    cpu_system_call(&workspace->registers, &walk->snapshot.call);
+    walk->snapshot.incarnation = target->incarnation;
+    walk->snapshot.ident = cpu_thread_pointer();
+    current_system_call(&walk->snapshot.call);
     if (walk->snapshot.call.number != NO_SYSCALL)
         walk->snapshot.flags |= SNAPSHOT_IN_SYSCALL;
     return workspace;
@@ -215,10 +261,8 @@ static __always_inline bool snapshot_finish(void *context, struct workspace *wor
         return false;
 
     walk->cursor = 0;
-    if (state) {
-        walk_frames_begin(walk);
-        frames_all();
-    }
+    if (state)
+        copy_frames(workspace);
     /* The reader probes new files' paths, and fetches what did not fit, while the process lives. */
     bool has_new_code = walk->cursor;
     if (settings.copy & COPY_KERNEL)
@@ -227,7 +271,7 @@ static __always_inline bool snapshot_finish(void *context, struct workspace *wor
         copy_native_state(workspace);
     walk->cursor = 0;
     if (has_new_code || settings.copy & COPY_LOCALS)
-        objects_all();
+        run_loop(workspace, LOOP_OBJECTS);
 
     __u64 size = walk->snapshot.size;
     PIN_VALUE(size);

@@ -15,24 +15,41 @@
 
 #define MAX_NAMESPACE_DEPTH 8
 #define STATE_HINT_SLOTS 8192
+#define KNOWN_CODE_BITS 11
 /* Snapshots leave this much of the ring to process events, which must not be lost. */
 #define EVENT_HEADROOM (128 * 1024)
 
 const volatile struct capture_settings settings = {};
-const volatile bool has_task_pt_regs = false;
 const volatile __u32 page_size = 0;
+
+/* A code object that was read in some epoch (walk_layout.h), and whose names have been sent. */
+struct known_code {
+    __u64 key; /* of its process, its address and that epoch */
+    __u64 identity;
+};
+
+enum loop {
+    LOOP_FRAMES,
+    LOOP_SEARCH,
+    LOOP_OBJECTS,
+    LOOP_STACK,
+};
 
 /* Each CPU's own. A tick and a context switch both run with interrupts off, so they never nest. */
 struct workspace {
     __u64 credit; /* how much time may be taken from targets now */
     __u64 credit_time;
+    __u64 loop;  /* enum loop: what a step does now */
+    __u64 epoch; /* what the keys of known code have in common now; 0 when there is no telling */
     struct saved_registers registers;
     struct walk walk;
+    struct known_code known[1 << KNOWN_CODE_BITS];
 };
 
 struct capture_counters counters;
 /* The identities of code objects whose names have been through the ring. */
 __u64 seen_code[SEEN_CODE_SLOTS];
+__u32 seen_code_clearings;
 /* Programs in which userspace has never found Python. */
 __u32 plain_programs[PLAIN_PROGRAM_SLOTS];
 static struct state_hint state_hints[STATE_HINT_SLOTS];
@@ -67,11 +84,6 @@ static __always_inline struct workspace *own_workspace(void)
 {
     __u32 cpu = bpf_get_smp_processor_id();
     return bpf_map_lookup_elem(&workspaces, &cpu);
-}
-
-static __always_inline struct task_struct *current_task(void)
-{
-    return (struct task_struct *)bpf_get_current_task();
 }
 
 /* A task's id as pybpf sees it, also from a namespace nested in pybpf's; 0 when it cannot see it.
@@ -120,6 +132,19 @@ static __always_inline void load_saved_registers(struct saved_registers *saved)
     const void *at = has_task_pt_regs ? (const void *)bpf_task_pt_regs(bpf_get_current_task_btf())
                                       : cpu_guess_saved_registers(current_task(), page_size);
     bpf_probe_read_kernel(saved, sizeof(*saved), at);
+}
+
+static __always_inline void current_system_call(struct system_call *call)
+{
+    if (has_task_pt_regs) {
+        cpu_system_call((const void *)bpf_task_pt_regs(bpf_get_current_task_btf()), call);
+        return;
+    }
+    struct workspace *workspace = own_workspace();
+    if (!workspace)
+        return;
+    load_saved_registers(&workspace->registers);
+    cpu_system_call(&workspace->registers, call);
 }
 
 /* The reader is woken only when it must be: it otherwise drains the ring by its own clock. */

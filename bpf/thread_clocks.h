@@ -38,27 +38,12 @@ static __always_inline void clock_switch(struct thread_clock *clock, __u32 from,
     clock->seal = thread_clock_seal(clock);
 }
 
-/* Every switch pays for these two, so they load directly where the kernel allows it: a helper call
- * costs more than all the rest. */
 static __always_inline __u32 current_state(void)
 {
     struct task_struct *task = current_task();
     if (!bpf_core_field_exists(task->__state))
         return BPF_CORE_READ((struct task_struct___old *)task, state);
-    return has_task_pt_regs ? bpf_get_current_task_btf()->__state : BPF_CORE_READ(task, __state);
-}
-
-static __always_inline void current_system_call(struct system_call *call)
-{
-    if (has_task_pt_regs) {
-        cpu_system_call((const void *)bpf_task_pt_regs(bpf_get_current_task_btf()), call);
-        return;
-    }
-    struct workspace *workspace = own_workspace();
-    if (!workspace)
-        return;
-    load_saved_registers(&workspace->registers);
-    cpu_system_call(&workspace->registers, call);
+    return CURRENT_TASK(__state);
 }
 
 static __always_inline const struct target *current_target(void)

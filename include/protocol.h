@@ -32,14 +32,15 @@ struct address_range {
 /* A watched process. The map's key is its pid as pybpf sees it. */
 struct target {
     __u32 image;       /* 0 until Python is found in it; then its snapshots carry this */
-    __u32 knocks;      /* since its last exec */
+    __u32 incarnation; /* of its snapshots; differs from that of the pid's last owner */
+    __u64 knocks;      /* since its last exec */
     __u64 code_pages;  /* how many executable pages it had at its last knock */
     __u64 quiet_until; /* no knock before this */
     struct walk_roots roots;
     struct walk_layout layout;
     struct address_range gils[GIL_RANGES]; /* a futex in here is a wait for a GIL */
 };
-_Static_assert(sizeof(struct target) == 424, "shared with BPF");
+_Static_assert(sizeof(struct target) == 448, "shared with BPF");
 
 enum record_kind {
     RECORD_SNAPSHOT,

@@ -60,7 +60,9 @@ struct snapshot {
     __u16 flags; /* enum snapshot_flags */
     __u16 activity;
     __u32 frame_count;
-    __u32 unused;
+    /* Goes into identities. A process can take over a pid, or an interpreter its place, and then
+     * repeat the addresses and version numbers of the one before it. */
+    __u32 incarnation;
     __u64 time;
     __u64 run_time; /* how long the thread has been on a CPU, where that is tracked */
     __u64 ident;    /* its thread pointer, which is Python's id for it */

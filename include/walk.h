@@ -4,7 +4,7 @@
  * that every sampler takes the same snapshot. They only copy and follow pointers. Their loops are
  * written as steps, which BPF calls through functions that the verifier checks once.
  *
- * The includer defines walk_read.
+ * The includer defines walk_read, walk_recall_code and walk_note_code.
  */
 #pragma once
 
@@ -13,10 +13,15 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
+/* One copy for all callers: the time to load a program follows its length. */
+#define WALK_SHARED static __attribute__((noinline, unused))
+
+#define GOLDEN_FACTOR 0x9e3779b97f4a7c15ULL
 #define PAGE_BYTES 4096
 #define MAX_THREAD_STATES 8192
 
 /* Offsets are masked to these sizes, so that no table can lead a read out of its buffer. */
+#define HEADER_SPAN 32
 #define THREAD_SPAN 512
 #define FRAME_SPAN 256
 #define CODE_SPAN 256
@@ -54,9 +59,10 @@ struct walk {
     __u64 stack_at;
     __u64 stack_end;
 
-    __u8 thread[THREAD_SPAN + 8];
-    __u8 code[CODE_SPAN + 8];
-    __u8 window[WINDOW_SIZE + FRAME_SPAN + 8];
+    __u8 header[HEADER_SPAN];
+    __u8 thread[THREAD_SPAN];
+    __u8 code[CODE_SPAN];
+    __u8 window[WINDOW_SIZE + FRAME_SPAN];
 
     struct snapshot snapshot;
     __u8 body[SNAPSHOT_MAX_SIZE - sizeof(struct snapshot)];
@@ -65,6 +71,10 @@ struct walk {
 
 /* All or nothing. */
 WALK_INLINE bool walk_read(struct walk *walk, void *to, __u32 size, __u64 from);
+/* The identity of the code object at that address, if it is certain without a read; else 0. */
+WALK_INLINE __u64 walk_recall_code(struct walk *walk, __u64 code);
+/* The frame's code object has just been read. */
+WALK_INLINE void walk_note_code(struct walk *walk, struct frame_copy *copy);
 
 #ifdef __bpf__
 /* Stops the compiler from checking one register and using another. */
@@ -77,10 +87,19 @@ typedef __u64 __attribute__((aligned(1), may_alias)) loose_u64;
 typedef __u32 __attribute__((aligned(1), may_alias)) loose_u32;
 #endif
 
-#define WORD_AT(buffer, offset, span) (*(const loose_u64 *)&(buffer)[(offset) & ((span)-1)])
-#define INT_AT(buffer, offset, span) (*(const loose_u32 *)&(buffer)[(offset) & ((span)-1)])
+/* As a function's argument, an array of bytes no longer makes clang load one byte at a time. */
+WALK_INLINE const void *aligned_field(const __u8 *buffer, __u32 offset)
+{
+    return buffer + offset;
+}
+
+#define WORD_AT(buffer, offset, span)                                                              \
+    (*(const loose_u64 *)aligned_field(buffer, (offset) & ((span)-8)))
+#define INT_AT(buffer, offset, span)                                                               \
+    (*(const loose_u32 *)aligned_field(buffer, (offset) & ((span)-4)))
 #define BYTE_AT(buffer, offset, span) ((buffer)[(offset) & ((span)-1)])
 
+#define HEADER_WORD(walk, field) WORD_AT((walk)->header, (walk)->layout.field, HEADER_SPAN)
 #define THREAD_WORD(walk, field) WORD_AT((walk)->thread, (walk)->layout.field, THREAD_SPAN)
 #define THREAD_INT(walk, field) INT_AT((walk)->thread, (walk)->layout.field, THREAD_SPAN)
 #define CODE_WORD(walk, field) WORD_AT((walk)->code, (walk)->layout.field, CODE_SPAN)
@@ -94,9 +113,16 @@ WALK_INLINE __u64 walk_word(struct walk *walk, __u64 address)
     return walk_read(walk, &word, sizeof(word), address) ? word : 0;
 }
 
+/* The first `size` bytes of a struct of up to three words; zeros when unreadable. */
+WALK_INLINE void walk_read_header(struct walk *walk, __u64 address, __u32 size)
+{
+    if (!walk_read(walk, walk->header, size & (HEADER_SPAN - 1), address))
+        __builtin_memset(walk->header, 0, HEADER_SPAN);
+}
+
 WALK_INLINE __u64 mix_word(__u64 hash, __u64 word)
 {
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+    hash = (hash ^ word) * GOLDEN_FACTOR;
     return hash ^ hash >> 29;
 }
 
@@ -109,6 +135,12 @@ WALK_INLINE __u64 image_salt(__u32 pid, __u32 image)
 WALK_INLINE struct frame_copy *walk_frame_at(struct walk *walk, __u64 index)
 {
     return (struct frame_copy *)walk->body + index;
+}
+
+WALK_INLINE void walk_incarnate(struct walk *walk, __u32 incarnation)
+{
+    walk->snapshot.incarnation = incarnation;
+    walk->salt = mix_word(walk->salt, incarnation);
 }
 
 /* The layout and the roots are the caller's to fill. */

@@ -13,7 +13,7 @@
 #define FRAME_BYTE(walk, frame, field) BYTE_AT(frame, (walk)->layout.field, FRAME_SPAN)
 
 /* A word that stands for a string's content: its cached hash, else its last characters. */
-WALK_INLINE __u64 walk_text_digest(struct walk *walk, __u64 text)
+WALK_SHARED __u64 walk_text_digest(struct walk *walk, __u64 text)
 {
     __u64 words[TAIL_WORDS] = {0};
     if (!walk_read(walk, words, 2 * sizeof(__u64), text + walk->layout.text_length))
@@ -49,7 +49,7 @@ WALK_INLINE __u64 walk_code_identity(struct walk *walk, __u64 address)
 
 /* Puts the code object into `code` and its identity into `last_identity`. Gives the frame's flags
  * for a failure, else 0. */
-WALK_INLINE __u32 walk_load_code(struct walk *walk, __u64 address)
+WALK_SHARED __u32 walk_load_code(struct walk *walk, __u64 address)
 {
     if (address && address == walk->last_code)
         return 0;
@@ -67,10 +67,20 @@ WALK_INLINE __u32 walk_load_code(struct walk *walk, __u64 address)
     return 0;
 }
 
+/* Of the snapshot's interpreter; 0 when it has none. See walk_roots. */
+WALK_INLINE __u32 walk_code_epoch(struct walk *walk)
+{
+    __u64 count = walk->roots.code_epoch;
+    if (HAS_FIELD(walk, interp_code_epoch))
+        count = walk->snapshot.interpreter + walk->layout.interp_code_epoch;
+    return count ? walk_word(walk, count) : 0;
+}
+
 WALK_INLINE void walk_enter_chunk(struct walk *walk, __u64 chunk)
 {
-    walk->chunk_previous = chunk ? walk_word(walk, chunk + walk->layout.chunk_previous) : 0;
-    walk->chunk_end = chunk ? chunk + walk_word(walk, chunk + walk->layout.chunk_size) : 0;
+    walk_read_header(walk, chunk, walk->layout.chunk_size + sizeof(__u64));
+    walk->chunk_previous = HEADER_WORD(walk, chunk_previous);
+    walk->chunk_end = chunk + HEADER_WORD(walk, chunk_size);
     walk->chunk = chunk;
 }
 
@@ -140,16 +150,23 @@ WALK_INLINE void walk_copy_heap_frame(struct walk *walk, const __u8 *frame, stru
     copy->flags |= suspended ? COPY_SUSPENDED : 0;
 }
 
-WALK_INLINE __s32 walk_position(struct walk *walk, const __u8 *frame, __u64 code)
+WALK_INLINE __s32 walk_position(struct walk *walk, const __u8 *frame, __u64 code, __u64 variant)
 {
     __u64 start = code + walk->layout.code_bytecode;
-    /* Without a GIL, each thread runs its own copy of the bytecode. */
-    if (HAS_FIELD(walk, code_tlbc) && FRAME_INT(walk, frame, frame_tlbc_index)) {
-        __u64 index = FRAME_INT(walk, frame, frame_tlbc_index);
-        start = walk_word(walk, CODE_WORD(walk, code_tlbc) + (index + 1) * sizeof(__u64));
-    }
+    if (variant)
+        start = walk_word(walk, CODE_WORD(walk, code_tlbc) + (variant + 1) * sizeof(__u64));
     __s64 position = (__s64)(FRAME_WORD(walk, frame, frame_position) - start);
     return position < -2 || position > LONGEST_BYTECODE ? LONGEST_BYTECODE : (__s32)position;
+}
+
+WALK_INLINE void walk_identify_code(struct walk *walk, struct frame_copy *copy)
+{
+    __u32 failure = walk_load_code(walk, copy->code);
+    copy->flags |= failure;
+    if (failure)
+        return;
+    copy->identity = walk->last_identity;
+    walk_note_code(walk, copy);
 }
 
 WALK_INLINE void walk_copy_frame(struct walk *walk, const __u8 *frame, struct frame_copy *copy)
@@ -162,31 +179,33 @@ WALK_INLINE void walk_copy_frame(struct walk *walk, const __u8 *frame, struct fr
     if (copy->owner >= OWNER_SHIM)
         return;
     copy->code = FRAME_WORD(walk, frame, frame_code) & ~(__u64)walk->layout.reference_tags;
-    __u32 failure = walk_load_code(walk, copy->code);
-    copy->flags |= failure;
-    copy->identity = failure ? 0 : walk->last_identity;
+    /* Without a GIL, each thread runs its own variant of the bytecode, which the code leads to. */
+    __u64 variant = HAS_FIELD(walk, code_tlbc) ? FRAME_INT(walk, frame, frame_tlbc_index) : 0;
+    copy->identity = variant ? 0 : walk_recall_code(walk, copy->code);
+    if (!copy->identity)
+        walk_identify_code(walk, copy);
     if (on_heap)
         return;
-    copy->position = walk_position(walk, frame, copy->code);
+    copy->position = walk_position(walk, frame, copy->code, variant);
     if (HAS_FIELD(walk, frame_is_entry) && FRAME_BYTE(walk, frame, frame_is_entry))
         copy->flags |= COPY_IS_ENTRY;
     if (copy->owner == OWNER_THREAD)
         copy->flags |= walk_place_frame(walk, copy->address);
 }
 
-/* Copies one frame, and gives it; NULL when the chain has ended. */
-WALK_INLINE struct frame_copy *walk_frames_step(struct walk *walk)
+/* Copies one frame. False when the chain has ended. */
+WALK_INLINE bool walk_frames_step(struct walk *walk)
 {
     struct snapshot *snapshot = &walk->snapshot;
     __u64 address = walk->frame;
     __u64 index = snapshot->frame_count;
     if (!address)
-        return 0;
+        return false;
     const __u8 *frame = walk_load_frame(walk, address);
     PIN_VALUE(index);
     if (!frame || index >= SNAPSHOT_MAX_FRAMES) {
         snapshot->flags |= frame ? SNAPSHOT_TRUNCATED : SNAPSHOT_BROKEN;
-        return 0;
+        return false;
     }
     struct frame_copy *copy = walk_frame_at(walk, index);
     *copy = (struct frame_copy){.address = address};
@@ -194,5 +213,5 @@ WALK_INLINE struct frame_copy *walk_frames_step(struct walk *walk)
     walk_copy_frame(walk, frame, copy);
     snapshot->frame_count = index + 1;
     snapshot->size += sizeof(*copy);
-    return copy;
+    return true;
 }

@@ -24,6 +24,8 @@ struct walk_layout {
     /* PyInterpreterState */
     __u16 interp_next;
     __u16 interp_threads;
+    __u16 interp_id;            /* only from 3.13, where each numbers its own code objects */
+    __u16 interp_code_epoch;    /* 3.13 and later; see walk_roots */
     __u32 interp_gc_collecting; /* int; 3.9 and later */
     __u32 interp_stopper;       /* free-threaded: stoptheworld.requester */
 
@@ -83,8 +85,8 @@ struct walk_layout {
     __u16 text_length;     /* the hash is the next word */
     __u16 text_ascii_data; /* of a compact ASCII string */
     __u16 bytes_data;
-};
-_Static_assert(sizeof(struct walk_layout) == 112, "shared with BPF");
+} __attribute__((aligned(8))); /* so that BPF copies it by words */
+_Static_assert(sizeof(struct walk_layout) == 120, "shared with BPF");
 
 /* Addresses in the process. */
 struct walk_roots {
@@ -92,5 +94,8 @@ struct walk_roots {
     __u64 gil_holder;    /* up to 3.11: of the pointer to the current thread state; else 0 */
     __u64 gc_collecting; /* up to 3.8, where it can be found: of the collector's flag; else 0 */
     __u64 code_type;     /* PyCode_Type; 0 when unknown */
+    /* 3.12, where it can be found: of a 32-bit count of the code objects that were made, or freed.
+     * While it stands still, none can have taken another's address. */
+    __u64 code_epoch;
 };
-_Static_assert(sizeof(struct walk_roots) == 32, "shared with BPF");
+_Static_assert(sizeof(struct walk_roots) == 40, "shared with BPF");

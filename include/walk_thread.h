@@ -9,6 +9,8 @@
 
 #include "walk.h"
 
+#define RUNTIME_SIZE_LEAST (256 * 1024)
+
 enum state_rank {
     RANK_NONE,
     RANK_FRAMELESS,
@@ -53,8 +55,9 @@ WALK_INLINE bool walk_locate_frames(struct walk *walk)
         walk->frame = THREAD_WORD(walk, thread_frame);
         return walk->frame && walk->frame != snapshot->base_frame;
     }
-    walk->frame = walk_word(walk, snapshot->cframe + walk->layout.cframe_current);
-    __u64 outer = walk_word(walk, snapshot->cframe + walk->layout.cframe_previous);
+    walk_read_header(walk, snapshot->cframe, walk->layout.cframe_previous + sizeof(__u64));
+    walk->frame = HEADER_WORD(walk, cframe_current);
+    __u64 outer = HEADER_WORD(walk, cframe_previous);
     if (outer)
         snapshot->outer_frame = walk_word(walk, outer + walk->layout.cframe_current);
     return walk->frame || snapshot->outer_frame;
@@ -67,7 +70,7 @@ WALK_INLINE __u64 walk_record_distance(struct walk *walk)
 }
 
 /* Of the state in `thread`, which is at `state`. */
-WALK_INLINE enum state_rank walk_rank_state(struct walk *walk, __u64 state)
+WALK_SHARED enum state_rank walk_rank_state(struct walk *walk, __u64 state)
 {
     if (walk_record_distance(walk) > THREAD_RECORD_MOST)
         return RANK_NONE;
@@ -147,6 +150,14 @@ WALK_INLINE bool walk_is_collecting(struct walk *walk)
     return stopper == snapshot->thread_state;
 }
 
+/* The first is a member of _PyRuntime, and so is told without a read. */
+WALK_INLINE __u32 walk_interpreter_id(struct walk *walk, __u64 interpreter)
+{
+    if (!HAS_FIELD(walk, interp_id) || interpreter - walk->roots.interpreters < RUNTIME_SIZE_LEAST)
+        return 0;
+    return walk_word(walk, interpreter + walk->layout.interp_id);
+}
+
 /* Takes the state in `thread`, whose frames have been located, as the snapshot's. */
 WALK_INLINE void walk_adopt_state(struct walk *walk, __u64 state)
 {
@@ -154,6 +165,7 @@ WALK_INLINE void walk_adopt_state(struct walk *walk, __u64 state)
     snapshot->thread_state = state;
     snapshot->ident = THREAD_WORD(walk, thread_id);
     snapshot->interpreter = THREAD_WORD(walk, thread_interp);
+    walk_incarnate(walk, snapshot->incarnation + walk_interpreter_id(walk, snapshot->interpreter));
     snapshot->flags |= walk_gil_flags(walk, state);
     if (snapshot->flags & SNAPSHOT_ATTACHED && walk_is_collecting(walk))
         snapshot->flags |= SNAPSHOT_IN_GC;

@@ -107,6 +107,12 @@ void probe_interpreter(void)
 #else
     FIELD(interp.modules, PyInterpreterState, modules);
 #endif
+#if SINCE(14)
+    FIELD(walk.interp_code_epoch, PyInterpreterState, _code_object_generation);
+#elif SINCE(13)
+    FIELD(walk.interp_code_epoch, PyInterpreterState, func_state.next_version);
+    VALUE(interp.words, sizeof(PyInterpreterState) / sizeof(void *));
+#endif
 #ifdef Py_GIL_DISABLED
     FIELD(interp.own_gil, PyInterpreterState, _gil);
     FIELD(walk.interp_stopper, PyInterpreterState, stoptheworld.requester);
@@ -348,6 +354,11 @@ void probe_published(void)
     PUBLISHED(type.flags, type_object.tp_flags);
     PUBLISHED(dict.keys, dict_object.ma_keys);
     PUBLISHED(dict.values, dict_object.ma_values);
+#endif
+#if SINCE(14)
+    PUBLISHED(walk.interp_code_epoch, interpreter_state.code_object_generation);
+#elif SINCE(13)
+    PUBLISHED(interp.words, interpreter_state.size);
 #endif
 #ifdef Py_GIL_DISABLED
     PUBLISHED(interp.own_gil, interpreter_state.gil_runtime_state);

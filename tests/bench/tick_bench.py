@@ -33,7 +33,7 @@ def tick_row(python: str, rate: int) -> list[str]:
             empty.append(stalled_share(target, [EMPTY, str(rate)]) - alone)
             ours.append(stalled_share(target, record(target.pid, rate, "-f", "raw")) - alone)
     floor, cost = (statistics.median(shares) * 1e6 / rate for shares in (empty, ours))
-    return [python, f"{rate:,} Hz", f"{floor:.1f} µs", f"{cost:.1f} µs", f"{cost / floor:.2f} times"]
+    return [python, f"{rate:,} Hz", f"{floor:.1f} µs", f"{cost:.1f} µs", f"{cost / floor:.2f}"]
 
 
 def first_sample_row(*flags: str) -> list[str]:

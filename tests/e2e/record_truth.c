@@ -83,12 +83,23 @@ Test(record_truth, totals_agree_with_the_kernels_cpu_time)
     assert_between(recording_finish(recording)->summary.kept / expected, 0.95, 1.05);
 }
 
-TestKeyPythons(record_truth, a_reused_address_never_takes_another_functions_name)
+TestEachPython(record_truth, a_reused_address_never_takes_another_functions_name)
 {
-    struct process *target = START_TARGET(python, "record/oddities.py", "reused_addresses");
+    struct process *target = START_TARGET(python, "record/lookalikes.py", "in_one_process");
     struct recording *recording = RECORD(target, "-r", "5000", "--bare-names");
     for (int kind = 0; kind < 7; kind++)
         assert_never_sampled(recording, textf("caller_%d;made_[^%d]", kind, kind));
-    assert_never_sampled(recording, "caller_.;<module>|reused_addresses;made_");
+    assert_never_sampled(recording, "caller_.;<module>|in_one_process;made_");
     assert_sampled(recording, "caller_.;made_.;burn", 10);
+}
+
+#define OWN_VERSION_NUMBERS(X, ...) X(3_13, __VA_ARGS__) X(3_14, __VA_ARGS__) X(3_15, __VA_ARGS__)
+
+TEST_ON(OWN_VERSION_NUMBERS, record_truth, an_interpreter_never_takes_the_last_ones_names)
+{
+    struct recording *recording =
+        RECORD(START_TARGET(python, "record/lookalikes.py", "in_interpreters"));
+    /* Each burns 40 ms. Taken for the one before it, it would have no samples. */
+    for (int kind = 0; kind < 7; kind++)
+        assert_sampled(recording, textf(";made_%d;burn", kind), 10);
 }

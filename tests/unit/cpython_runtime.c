@@ -93,6 +93,35 @@ Test(runtime, statics_are_where_their_symbols_say)
     }
 }
 
+static uint32_t code_epoch(const struct attached *target)
+{
+    const struct py_runtime *runtime = &target->runtime;
+    uint64_t address = runtime->roots.code_epoch;
+    if (runtime->layout.walk.interp_code_epoch != FIELD_ABSENT) {
+        cr_assert(memory_read(target->memory, runtime->roots.interpreters, &address, 8));
+        address += runtime->layout.walk.interp_code_epoch;
+    }
+    uint32_t epoch = 0;
+    cr_assert(!address || memory_read(target->memory, address, &epoch, sizeof(epoch)));
+    return epoch;
+}
+
+TestEachPython(runtime, the_code_epoch_is_found_from_3_12_and_moves_with_the_code)
+{
+    struct process *process = start_ready(ARGS(python->path, "-uc",
+                                               "import sys\n"
+                                               "print('ready'); sys.stdin.readline()\n"
+                                               "eval('1'); __import__('gc').collect()\n"
+                                               "print('again'); sys.stdin.readline()\n"),
+                                          NULL);
+    struct attached *target = attach(process);
+    uint32_t before = code_epoch(target);
+    cr_assert_eq(before != 0, python->version >= 312);
+    process_send(process, "\n");
+    process_wait_for(process, "again\n");
+    cr_assert_eq(code_epoch(target) > before, python->version >= 312);
+}
+
 TestEachPython(runtime, is_found_before_it_has_run)
 {
     struct attached *running = attach(start_ready(ARGS(python->path, "-c", REPORT), NULL));

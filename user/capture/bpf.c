@@ -200,8 +200,13 @@ bool bpf_capture_is_watching(const struct bpf_capture *capture, pid_t pid)
 void bpf_capture_sample(struct bpf_capture *capture, pid_t pid, uint32_t image,
                         const struct py_runtime *runtime, const struct py_gil_range *gils)
 {
-    struct target target = {
-        .image = image, .roots = runtime->roots, .layout = runtime->layout.walk};
+    struct target target;
+    if (bpf_map_lookup_elem(targets_fd(capture), &pid, &target))
+        return;
+    target = (struct target){.image = image,
+                             .incarnation = target.incarnation,
+                             .roots = runtime->roots,
+                             .layout = runtime->layout.walk};
     for (size_t i = 0; i < MIN(array_length(gils), GIL_RANGES); i++)
         target.gils[i] = (struct address_range){gils[i].start, gils[i].end};
     /* Only if it exists: a process that has exited meanwhile must not come back. */
@@ -237,6 +242,7 @@ void bpf_capture_drain(struct bpf_capture *capture)
 void bpf_capture_resend_names(struct bpf_capture *capture)
 {
     memset(capture->skeleton->bss->seen_code, 0, sizeof(capture->skeleton->bss->seen_code));
+    capture->skeleton->bss->seen_code_clearings++;
 }
 
 struct capture_counters bpf_capture_counters(const struct bpf_capture *capture)

@@ -12,16 +12,15 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* Every struct in vmlinux/ that the programs reach through a pointer. The kernel describes them
- * near the start of its BTF, so most of that is never touched. */
+/* Every struct in vmlinux/ that the programs reach through a pointer. */
 static const char *const roots[] = {
     "task_struct",   "mm_struct", "signal_struct", "pid",         "upid",
     "pid_namespace", "file",      "inode",         "super_block", "pt_regs",
 };
 
 struct extraction {
-    struct cursor unread;          /* of the kernel's types */
-    const struct btf_type **types; /* array of those read so far, by id */
+    const char *types;
+    uint32_t *offsets; /* array: of the kernel's types, by id */
     const char *strings;
     size_t strings_size;
     struct btf *small;
@@ -43,15 +42,10 @@ static long trailer_size(const struct btf_type *type)
     return kind < COUNT_OF(sizes) ? sizes[kind].fixed + sizes[kind].each * btf_vlen(type) : -1;
 }
 
-static const struct btf_type *type_at(struct extraction *from, uint32_t id)
+static const struct btf_type *type_at(const struct extraction *from, uint32_t id)
 {
-    while (array_length(from->types) <= id) {
-        const struct btf_type *type = cursor_take(&from->unread, sizeof(*type));
-        if (!type || !cursor_take(&from->unread, trailer_size(type)))
-            return NULL;
-        array_push(from->types, type);
-    }
-    return from->types[id];
+    return id && id < array_length(from->offsets) ? (const void *)(from->types + from->offsets[id])
+                                                  : NULL;
 }
 
 static const char *name_at(const struct extraction *from, uint32_t offset)
@@ -106,20 +100,37 @@ static int copy_type(struct extraction *from, uint32_t id)
     return copy;
 }
 
-static bool copy_roots(struct extraction *from)
+static void note_root(const char *name, uint32_t id, uint32_t *root_ids)
 {
-    unsigned missing = (1U << COUNT_OF(roots)) - 1;
-    const struct btf_type *type;
-    for (uint32_t id = 1; missing && (type = type_at(from, id)); id++) {
-        for (size_t i = 0; btf_is_struct(type) && i < COUNT_OF(roots); i++) {
-            if (!(missing & 1U << i) || !text_equal(name_at(from, type->name_off), roots[i]))
-                continue;
-            if (copy_type(from, id) < 0)
-                return false;
-            missing &= ~(1U << i);
-        }
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (name[0] == roots[i][0] && !root_ids[i] && text_equal(name, roots[i]))
+            root_ids[i] = id;
+}
+
+/* There are over 100,000 types, so this loop is a good part of starting up. */
+static void index_types(struct extraction *from, size_t size, uint32_t *root_ids)
+{
+    struct cursor unread = cursor_over(from->types, size);
+    array_resize(from->offsets, size / sizeof(struct btf_type) + 1);
+    uint32_t id = 1;
+    for (const struct btf_type *type;
+         (type = cursor_take(&unread, sizeof(*type))) && cursor_take(&unread, trailer_size(type));
+         id++) {
+        from->offsets[id] = (const char *)type - from->types;
+        if (btf_is_struct(type))
+            note_root(name_at(from, type->name_off), id, root_ids);
     }
-    return !missing;
+    array_resize(from->offsets, id);
+}
+
+static bool copy_roots(struct extraction *from, size_t size)
+{
+    uint32_t root_ids[COUNT_OF(roots)] = {0};
+    index_types(from, size, root_ids);
+    for (size_t i = 0; i < COUNT_OF(roots); i++)
+        if (copy_type(from, root_ids[i]) < 0)
+            return false;
+    return true;
 }
 
 static int save(const struct btf *btf)
@@ -138,19 +149,18 @@ static int extract(const char *bytes, size_t size)
         (uint64_t)header->hdr_len + header->str_off + header->str_len > size)
         return -1;
     struct extraction from = {
-        .unread = cursor_over(bytes + header->hdr_len + header->type_off, header->type_len),
+        .types = bytes + header->hdr_len + header->type_off,
         .strings = bytes + header->hdr_len + header->str_off,
         .strings_size = header->str_len,
         .small = btf__new_empty(),
     };
-    array_push(from.types, NULL);
     bool copied = from.small && !btf__set_pointer_size(from.small, sizeof(void *)) &&
                   btf__add_int(from.small, "long", sizeof(long), BTF_INT_SIGNED) > 0 &&
-                  copy_roots(&from);
+                  copy_roots(&from, header->type_len);
     int fd = copied ? save(from.small) : -1;
     btf__free(from.small);
     map_free(&from.copies);
-    array_free(from.types);
+    array_free(from.offsets);
     return fd;
 }
 

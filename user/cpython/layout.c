@@ -117,6 +117,7 @@ static void derive(struct py_layout *layout)
     walk->interp_gc_collecting = layout->interp.gc == FIELD_ABSENT
                                      ? FIELD_ABSENT
                                      : layout->interp.gc + layout->interp.gc_collecting;
+    walk->interp_id = walk->frame_style == FRAMES_DIRECT ? layout->interp.id : FIELD_ABSENT;
     walk->thread_read_size =
         END_OF(walk->thread_next, walk->thread_interp, walk->thread_id, walk->thread_frame,
                walk->thread_cframe, walk->thread_chunk, walk->thread_top, walk->thread_base_frame,
@@ -158,6 +159,7 @@ static bool take_published(struct py_layout *layout, const struct py_published *
             continue;
         uint64_t value;
         memcpy(&value, (const char *)published + row->by_build[build], sizeof(value));
+        value /= row->member == AT(interp.words) ? sizeof(uint64_t) : 1;
         if (value >= FIELD_ABSENT)
             return false;
         member_set(layout, row->member, value);
@@ -185,6 +187,9 @@ bool py_layout_adopt(struct py_layout *layout, const struct py_published *publis
 {
     struct py_layout adopted = *layout;
     bool sensible = take_published(&adopted, published) && move_followers(&adopted, layout);
+    /* 3.13 does not publish this one, and a wrong word would never change. */
+    if (adopted.interp.words != layout->interp.words)
+        adopted.walk.interp_code_epoch = FIELD_ABSENT;
     derive(&adopted);
     if (!sensible || adopted.walk.thread_read_size > THREAD_READ_MAX ||
         adopted.walk.frame_read_size > FRAME_READ_MAX ||

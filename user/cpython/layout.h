@@ -18,6 +18,7 @@ struct py_layout {
     } runtime;
     struct { /* PyInterpreterState */
         uint16_t id, modules;
+        uint16_t words;         /* 3.13: its size */
         uint16_t gil;           /* a pointer, since interpreters may share one */
         uint16_t own_gil;       /* free-threaded */
         uint16_t gc;            /* the collector's state */

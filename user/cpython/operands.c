@@ -9,6 +9,7 @@
 #include "proc/cpu.h"
 
 #define FUNCTION_READ_MAX 256
+#define WHOLE_FUNCTION_MAX (16 * KIB)
 /* The size of a function that has no symbol is unknown. */
 #define CALLEE_READ_SIZE 96
 
@@ -18,6 +19,7 @@ enum opcode {
     OP_COMPARE_TO = 0x39,
     OP_COMPARE_WITH = 0x3b,
     OP_ARITHMETIC_IMM8 = 0x83,
+    OP_STORE = 0x89,
     OP_LOAD = 0x8b,
     OP_LOAD_ADDRESS = 0x8d,
     OP_MOVE_IMM32 = 0xb8, /* plus the register's number */
@@ -53,6 +55,8 @@ static bool decode(struct cursor code, uint64_t address, struct operand *operand
         *operand = (struct operand){OPERAND_FIELD, displacement};
     else if (opcode == OP_LOAD_ADDRESS)
         *operand = (struct operand){OPERAND_ADDRESS, target};
+    else if (opcode == OP_STORE)
+        *operand = (struct operand){OPERAND_STORED, target};
     else if (opcode == OP_ARITHMETIC_IMM8)
         *operand = (struct operand){OPERAND_VALUE, target + 1};
     else if (opcode == OP_LOAD || opcode == OP_COMPARE_TO || opcode == OP_COMPARE_WITH)
@@ -101,4 +105,32 @@ struct operand *operands_of(const struct py_image *image, const char *function)
     array_each(callee, callees)
         scan(image, (struct extent){*callee, CALLEE_READ_SIZE}, &operands, NULL);
     return operands;
+}
+
+static bool is_loaded(const struct operand *operands, uint64_t address)
+{
+    array_each(operand, operands) {
+        if (operand->kind == OPERAND_VALUE && operand->address == address)
+            return true;
+    }
+    return false;
+}
+
+uint64_t operand_updated_by(const struct py_image *image, const char *function)
+{
+    struct extent code;
+    if (CPU_ELF_MACHINE != EM_X86_64 || !py_image_symbol(image, function, &code) ||
+        code.size > WHOLE_FUNCTION_MAX)
+        return 0;
+    AUTO_ARRAY struct operand *operands = NULL;
+    scan(image, code, &operands, NULL);
+    uint64_t found = 0;
+    array_each(operand, operands) {
+        if (operand->kind != OPERAND_STORED || !is_loaded(operands, operand->address))
+            continue;
+        if (found && found != operand->address)
+            return 0;
+        found = operand->address;
+    }
+    return found;
 }

@@ -5,7 +5,8 @@
 #include "cpython/image.h"
 
 enum operand_kind {
-    OPERAND_VALUE,   /* a variable that is read or written */
+    OPERAND_VALUE,   /* a variable that is read, or changed in place */
+    OPERAND_STORED,  /* a variable that is written */
     OPERAND_ADDRESS, /* something whose address is taken */
     OPERAND_FIELD,   /* an offset from a register */
 };
@@ -18,3 +19,5 @@ struct operand {
 /* An array, in the order of the code, followed by the operands of the functions that it calls
  * directly. This matches patterns and does not disassemble, so check what it gives. */
 struct operand *operands_of(const struct py_image *image, const char *function);
+/* The one variable that `function` both loads and stores; 0 when there is none, or several. */
+uint64_t operand_updated_by(const struct py_image *image, const char *function);

@@ -10,6 +10,7 @@
 
 /* How far a patch release or a vendor may plausibly have moved a member of _PyRuntime. */
 #define DRIFT_MAX 256
+#define FROZEN_CODE_MOST 65536
 
 /* The address in the process of an exported variable, or 0. */
 static uint64_t find_variable(const struct py_image *image, const char *name)
@@ -85,6 +86,18 @@ static uint64_t runtime_member(const struct py_runtime *runtime, uint16_t offset
     return offset == FIELD_ABSENT ? 0 : runtime->address + offset;
 }
 
+/* 3.12 takes each co_version from a static counter, which starts after its frozen modules' own. */
+static uint64_t find_code_counter(const struct py_image *image)
+{
+    uint32_t first;
+    uint64_t address = operand_updated_by(image, "_PyCode_New");
+    const void *stated = binary_bytes(image->binary, (struct extent){address, sizeof(first)});
+    if (!address || !stated || !py_image_holds(image, address, PF_W))
+        return 0;
+    memcpy(&first, stated, sizeof(first));
+    return first > 0 && first <= FROZEN_CODE_MOST ? address + image->bias : 0;
+}
+
 static void find_roots_in_runtime(struct py_runtime *runtime, const struct py_image *image)
 {
     uint64_t address = py_image_runtime(image);
@@ -97,6 +110,8 @@ static void find_roots_in_runtime(struct py_runtime *runtime, const struct py_im
     runtime->roots.interpreters = runtime_member(runtime, layout->runtime.interpreters);
     runtime->roots.gil_holder = runtime_member(runtime, layout->runtime.gil_holder);
     runtime->roots.gc_collecting = runtime_member(runtime, layout->runtime.gc_collecting);
+    if (runtime->version.minor == 12)
+        runtime->roots.code_epoch = find_code_counter(image);
 }
 
 /* The size of a code object, which the file states, gives away most forks and wrong versions. */

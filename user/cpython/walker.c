@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/util.h"
 #include "walk_ranges.h"
 #include "walk_thread.h"
 
@@ -14,6 +15,16 @@ struct py_walker {
 WALK_INLINE bool walk_read(struct walk *walk, void *to, __u32 size, __u64 from)
 {
     return memory_read((struct memory *)walk->source, from, to, size);
+}
+
+/* The process may run between two reads here, so nothing is remembered. */
+WALK_INLINE __u64 walk_recall_code(UNUSED struct walk *walk, UNUSED __u64 code)
+{
+    return 0;
+}
+
+WALK_INLINE void walk_note_code(UNUSED struct walk *walk, UNUSED struct frame_copy *copy)
+{
 }
 
 struct py_walker *py_walker_create(void)
@@ -91,6 +102,7 @@ struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subjec
     aim(walk, subject->runtime, memory);
     walk_begin(walk, subject->pid, subject->tid, subject->image);
     walk->snapshot.time = clock_now();
+    walk->snapshot.incarnation = subject->incarnation;
     walk->snapshot.ident = subject->ident;
 
     uint64_t state = load_state(walk, subject);
@@ -113,5 +125,6 @@ uint64_t py_walker_identify(struct py_walker *walker, const struct py_runtime *r
     struct walk *walk = &walker->walk;
     aim(walk, runtime, memory);
     walk_begin(walk, like->pid, like->tid, like->image);
+    walk_incarnate(walk, like->incarnation);
     return walk_load_code(walk, address) ? 0 : walk->last_identity;
 }

@@ -16,11 +16,12 @@ struct py_subject {
     const struct py_runtime *runtime;
     pid_t pid;
     pid_t tid;
-    uint32_t image;  /* any number that changes when the process execs */
-    uint32_t copy;   /* enum copy_flags */
-    uint64_t ident;  /* Python's id for the thread; 0 when it has none */
-    uint64_t state;  /* its PyThreadState */
-    bool find_state; /* `state` is only a guess, and may be 0: search by `ident` */
+    uint32_t image;       /* any number that changes when the process execs */
+    uint32_t incarnation; /* any that differs from that of the pid's last owner */
+    uint32_t copy;        /* enum copy_flags */
+    uint64_t ident;       /* Python's id for the thread; 0 when it has none */
+    uint64_t state;       /* its PyThreadState */
+    bool find_state;      /* `state` is only a guess, and may be 0: search by `ident` */
 };
 
 /* The snapshot lasts until the walker's next. It has no frames when the thread runs no Python, and

@@ -22,6 +22,7 @@ struct process *process_create(pid_t pid, struct process *parent)
 {
     struct process *process = xcalloc(1, sizeof(*process));
     process->pid = pid;
+    process->incarnation = clock_now();
     process->probe_due = NEVER;
     process->image_fd = -1;
     live_space_init(&process->live, pid);
@@ -122,6 +123,7 @@ struct py_subject process_subject(const struct process *process, const struct th
         .pid = process->pid,
         .tid = thread->tid,
         .image = process->image,
+        .incarnation = process->incarnation,
         .copy = copy,
         .ident = thread->ident,
         .state = thread->state,

@@ -54,8 +54,9 @@ struct thread {
 
 struct process {
     pid_t pid;
-    bool is_root;     /* named by the user */
-    bool is_selected; /* passes the filters, or descends from a process that does */
+    uint32_t incarnation; /* tells it from the pid's last owner */
+    bool is_root;         /* named by the user */
+    bool is_selected;     /* passes the filters, or descends from a process that does */
     bool was_skipped;
     uint32_t program;   /* what it last exec'd (programs.h); 0 when unknown */
     uint32_t probes;    /* for Python, since its exec */

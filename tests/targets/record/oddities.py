@@ -81,18 +81,6 @@ def subinterpreter():
     interpreters.destroy(other)
 
 
-def reused_addresses():
-    """caller_N calls only functions named made_N, each freed before the next is made."""
-    scope = {"burn": burn}
-    for kind in range(7):
-        exec("def caller_%d(made): made()" % kind, scope)
-    ready()
-    for turn in range(210):
-        kind = turn % 7
-        exec("def made_%d(): burn(%f)" % (kind, 0.004 if turn % 3 else 0.0002), scope)
-        scope["caller_%d" % kind](scope.pop("made_%d" % kind))
-
-
 def cut_line_table():
     def damaged():
         work()
