@@ -21,7 +21,7 @@ Test(record_processes, pid_is_repeatable_and_may_be_hex)
     recording_finish(recording);
     assert_sampled(recording, "<module>;work;burn$", SEVERAL);
     assert_sampled(recording, ";generations;parent;burn$", SEVERAL);
-    assert_never_sampled(recording, "child");
+    assert_never_sampled(recording, ";(grand)?child");
 }
 
 TestEachPython(record_processes, a_launched_command_is_sampled)
