@@ -8,6 +8,8 @@ DEPTH = 30
 WINDOW = 0.1
 # A pause between two readings of the clock that is longer than this was not the loop's own doing.
 LONGEST_STEP = 2e-6
+# And one that is longer than this was another task's, not an interrupt's.
+LONGEST_INTERRUPT = 200e-6
 
 
 def chain(family, link, last):
@@ -38,14 +40,14 @@ def generators():
         sum(b())
 
 
-def watch_clock():
+def watch_clock(longest=float("inf")):
     clock = time.monotonic
     while True:
         began = last = clock()
         rounds = stalled = 0
         while last - began < WINDOW:
             now = clock()
-            if now - last > LONGEST_STEP:
+            if LONGEST_STEP < now - last < longest:
                 stalled += now - last
             last = now
             rounds += 1
@@ -54,6 +56,10 @@ def watch_clock():
 
 def stalls():
     chain("a", "{next}()", "watch_clock()")()
+
+
+def interrupts():
+    chain("a", "{next}()", "watch_clock(LONGEST_INTERRUPT)")()
 
 
 def native_hops():
