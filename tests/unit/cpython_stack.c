@@ -113,6 +113,13 @@ TestKeyPythons(cpython_stack, names_no_code_object_that_has_another_identity_now
     cr_assert_eq(specimen->stack.unknown, 1);
 }
 
+TestKeyPythons(cpython_stack, shares_no_identity_with_the_next_owner_of_the_pid)
+{
+    struct specimen *specimen = take_specimen(python);
+    specimen->snapshot->incarnation++;
+    cr_assert_str_eq(unwound(specimen), "? ? ? ? ? ");
+}
+
 TestKeyPythons(cpython_stack, reads_code_that_was_not_resident_at_the_tick)
 {
     struct specimen *specimen = take_specimen(python);

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/array.h"
+#include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/output.h"
@@ -20,7 +20,8 @@ static const char *const roots[] = {
 
 struct extraction {
     const char *types;
-    uint32_t *offsets; /* array: of the kernel's types, by id */
+    uint32_t *offsets; /* of the kernel's types, by id */
+    uint32_t count;
     const char *strings;
     size_t strings_size;
     struct btf *small;
@@ -44,8 +45,7 @@ static long trailer_size(const struct btf_type *type)
 
 static const struct btf_type *type_at(const struct extraction *from, uint32_t id)
 {
-    return id && id < array_length(from->offsets) ? (const void *)(from->types + from->offsets[id])
-                                                  : NULL;
+    return id && id < from->count ? (const void *)(from->types + from->offsets[id]) : NULL;
 }
 
 static const char *name_at(const struct extraction *from, uint32_t offset)
@@ -111,7 +111,7 @@ static void note_root(const char *name, uint32_t id, uint32_t *root_ids)
 static void index_types(struct extraction *from, size_t size, uint32_t *root_ids)
 {
     struct cursor unread = cursor_over(from->types, size);
-    array_resize(from->offsets, size / sizeof(struct btf_type) + 1);
+    from->offsets = xcalloc(size / sizeof(struct btf_type) + 1, sizeof(*from->offsets));
     uint32_t id = 1;
     for (const struct btf_type *type;
          (type = cursor_take(&unread, sizeof(*type))) && cursor_take(&unread, trailer_size(type));
@@ -120,7 +120,7 @@ static void index_types(struct extraction *from, size_t size, uint32_t *root_ids
         if (btf_is_struct(type))
             note_root(name_at(from, type->name_off), id, root_ids);
     }
-    array_resize(from->offsets, id);
+    from->count = id;
 }
 
 static bool copy_roots(struct extraction *from, size_t size)
@@ -160,7 +160,7 @@ static int extract(const char *bytes, size_t size)
     int fd = copied ? save(from.small) : -1;
     btf__free(from.small);
     map_free(&from.copies);
-    array_free(from.offsets);
+    free(from.offsets);
     return fd;
 }
 
