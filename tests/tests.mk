@@ -7,6 +7,7 @@ C_OPTIONS += $(WERROR)
 
 SANITIZED := $(BUILD)/sanitized
 SANITIZE  := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+WITH_SANITIZERS := --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)' HARDENING=
 
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
 TEST_OPTIONS := -Itests -DPROJECT_ROOT='"$(CURDIR)"' -DBUILD_FOLDER='"$(abspath $(BUILD))"'
@@ -26,14 +27,23 @@ $(RESULTS):
 
 # Criterion passes a test that leaks, so any sanitizer report fails the run.
 unit:
-	$(MAKE) --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)' HARDENING= \
-		$(SANITIZED)/unit-tests
+	$(MAKE) $(WITH_SANITIZERS) $(SANITIZED)/unit-tests
 	@rm -f $(SANITIZED)/report.*
 	ASAN_OPTIONS=log_path=$(abspath $(SANITIZED))/report $(SANITIZED)/unit-tests $(CRITERION_OPTIONS); \
 		status=$$?; ! cat $(SANITIZED)/report.* 2>/dev/null && exit $$status
 
 e2e: $(BUILD)/e2e-tests $(BUILD)/pybpf
 	$< $(CRITERION_OPTIONS)
+
+# Tests ignore the status of some runs, so reports go to files, in a folder open to every user that
+# tests run as. GCC's UBSan writes there only when it is linked statically.
+.PHONY: e2e-sanitized
+e2e-sanitized: $(BUILD)/e2e-tests | $(RESULTS)
+	$(MAKE) $(WITH_SANITIZERS) LDFLAGS='-static-libasan -static-libubsan' $(SANITIZED)/pybpf
+	reports=$$(mktemp -d) && chmod 1777 $$reports && trap 'rm -r $$reports' EXIT && \
+		PYBPF=$(abspath $(SANITIZED))/pybpf ASAN_OPTIONS=log_path=$$reports/asan \
+		UBSAN_OPTIONS=log_path=$$reports/ubsan:print_stacktrace=1 $< $(CRITERION_OPTIONS); \
+		status=$$?; ! cat $$reports/* 2>/dev/null && exit $$status
 
 BENCH ?= $(patsubst tests/bench/%_bench.py,%,$(wildcard tests/bench/*_bench.py))
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
@@ -57,4 +67,5 @@ $(BUILD)/unit-tests $(BUILD)/e2e-tests: $(call objects_in,tests/support) $(BUILD
 
 include tests/lint.mk
 include tests/browser/browser.mk
+include tests/fuzz/fuzz.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)

@@ -72,7 +72,7 @@ wheel: static $(MANUALS)
 	BUILD=$(BUILD) python3 -B $(PACKAGE)/backend.py $(BUILD)/dist
 
 # `make e2e` holds the man page to the help.
-e2e: $(BUILD)/pybpf.1
+e2e e2e-sanitized: $(BUILD)/pybpf.1
 
 $(BUILD)/package-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/packages/*.c tests/support/*.c)) \
 		$(BUILD)/libpybpf.a

@@ -77,7 +77,7 @@ static void add_mapping(struct space *space, char *line)
     mapping.start = take_number(&line, 16);
     mapping.end = take_number(&line, 16);
     /* Mappings that change between two reads of the file can overlap. */
-    if (strnlen(line, 5) < 5 ||
+    if (strnlen(line, 5) < 5 || mapping.end <= mapping.start ||
         (space->mappings && mapping.start < array_last(space->mappings).end))
         return;
     mapping.readable = line[0] == 'r';

@@ -1,0 +1,126 @@
+/* An interpreter's memory: its published offsets, threads, frames, code objects and values. */
+#include "base/array.h"
+#include "base/util.h"
+#include "cpython/gil.h"
+#include "cpython/locals.h"
+#include "cpython/stack.h"
+#include "cpython/threads.h"
+#include "cpython/walker.h"
+#include "fuzz/capture.h"
+#include "fuzz/fuzz.h"
+#include "proc/copied.h"
+
+/* More would only repeat the same code, more slowly. */
+#define THREADS_EXPLORED 4
+#define FRAMES_DESCRIBED 6
+#define PUBLISHED_SIZE KIB
+#define VALUE_BUDGET 128
+
+/* pybpf takes them from the file, whose bytes these start as. */
+static void adopt_published_offsets(struct py_runtime *runtime, struct memory *memory)
+{
+    struct py_published published = {0};
+    struct error err = {0};
+    if (py_since(&runtime->version, 13) &&
+        memory_read(memory, runtime->address, &published, PUBLISHED_SIZE) &&
+        !py_layout_adopt(&runtime->layout, &published, &err))
+        expect_cause(&err);
+}
+
+static void check_stack(const struct py_stack *stack, const struct py_runtime *runtime)
+{
+    expect(stack->unknown <= stack->depth && (stack->verdict != PY_STACK_TORN || !stack->depth));
+    for (const struct py_frame *frame = stack->frames; frame < stack->frames + stack->depth;
+         frame++) {
+        if (!frame->code)
+            continue;
+        expect_clean(frame->code->name);
+        expect_clean(frame->code->qualname);
+        expect_clean(frame->code->filename);
+        expect(py_code_line(frame->code, &runtime->version, frame->copy->position) <= INT32_MAX);
+    }
+}
+
+static void explore_threads(const struct py_runtime *runtime, struct memory *memory,
+                            struct py_thread *threads)
+{
+    AUTO_ARRAY pid_t *tids = NULL;
+    for (pid_t tid = 1; tid < 4; tid++)
+        array_push(tids, tid);
+    py_threads_find_tids(threads, memory, tids, &(int32_t){0});
+    UNUSED AUTO_ARRAY struct py_gil_range *gils = py_gil_ranges(runtime, memory);
+    if (threads)
+        py_gil_is_enabled(runtime, memory, threads->interpreter);
+}
+
+void explore_frames(struct py_runtime *runtime, struct memory *memory)
+{
+    static struct py_stack stack;
+    static struct py_walker *walker;
+    walker = walker ?: py_walker_create();
+    adopt_published_offsets(runtime, memory);
+    bool whole;
+    AUTO_ARRAY struct py_thread *threads = py_threads_list(runtime, memory, &whole);
+    explore_threads(runtime, memory, threads);
+    AUTO(code_cache_destroyp) struct code_cache *cache = code_cache_create();
+    for (size_t i = 0; i < MIN(array_length(threads), THREADS_EXPLORED); i++) {
+        /* As `dump` takes one thread, and as a sampler takes the next. */
+        struct py_subject subject = {runtime, .copy = COPY_NATIVE | COPY_LOCALS,
+                                     .ident = threads[i].ident, .find_state = i % 2};
+        subject.state = subject.find_state ? threads[0].state : threads[i].state;
+        struct user_registers registers = {.known = 1 << REGISTER_SP};
+        registers.value[REGISTER_SP] = threads[i].ident - 8;
+        const struct snapshot *snapshot = py_walker_take(walker, &subject, memory, &registers);
+        expect(snapshot_fits(snapshot, SNAPSHOT_MAX_SIZE));
+        code_cache_trim(cache);
+        py_stack_unwind(&stack, cache, &(struct code_source){runtime, snapshot, memory});
+        check_stack(&stack, runtime);
+    }
+}
+
+static void describe_locals(const struct py_runtime *runtime, struct memory *memory,
+                            const struct frame_copy *frame)
+{
+    struct py_local *locals =
+        py_locals_read(runtime, memory, frame->address, frame->code, VALUE_BUDGET);
+    array_each(local, locals) {
+        expect_clean(local->name);
+        expect_printable(local->value, strlen(local->value));
+        expect(!strchr(local->value, '\n') && strlen(local->value) <= 16 * VALUE_BUDGET);
+    }
+    py_locals_free(locals);
+}
+
+void explore_values(struct py_runtime *runtime, struct memory *memory)
+{
+    static struct py_walker *walker;
+    walker = walker ?: py_walker_create();
+    AUTO(py_thread_names_free) struct map names = {0};
+    py_thread_names_read(&names, runtime, memory);
+    for (size_t i = 0; i < map_length(&names); i++)
+        expect_clean(map_pointer_at(&names, i));
+
+    bool whole;
+    AUTO_ARRAY struct py_thread *threads = py_threads_list(runtime, memory, &whole);
+    if (!threads)
+        return;
+    struct py_subject subject = {runtime, .state = array_last(threads).state};
+    const struct snapshot *snapshot = py_walker_take(walker, &subject, memory, NULL);
+    for (size_t i = 0; i < MIN(snapshot->frame_count, FRAMES_DESCRIBED); i++)
+        if (snapshot_frames(snapshot)[i].identity)
+            describe_locals(runtime, memory, &snapshot_frames(snapshot)[i]);
+}
+
+void fuzz_frames(const uint8_t *data, size_t size)
+{
+    AUTO(capture_close) struct capture capture = {0};
+    if (capture_open(&capture, data, size))
+        explore_frames(&capture.runtime, capture_memory(&capture));
+}
+
+void fuzz_values(const uint8_t *data, size_t size)
+{
+    AUTO(capture_close) struct capture capture = {0};
+    if (capture_open(&capture, data, size))
+        explore_values(&capture.runtime, capture_memory(&capture));
+}

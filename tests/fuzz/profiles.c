@@ -1,0 +1,110 @@
+/* Folded and pprof files, taken all the way through `report` or `diff`. An input's size picks the
+ * command, so that every input is a plain file. */
+#include "base/array.h"
+#include "base/text.h"
+#include "base/text_buffer.h"
+#include "cli/stored.h"
+#include "fleet/compare.h"
+#include "formats/flamegraph.h"
+#include "formats/format.h"
+#include "formats/read.h"
+#include "formats/viewer.h"
+#include "fuzz/fuzz.h"
+#include "fuzz/stand_ins.h"
+
+static void expect_same_ticks(const struct profile *profile, const char *written, size_t size)
+{
+    AUTO(profile_destroyp) struct profile *again = NULL;
+    struct error err;
+    const char *path = file_holding(written, size);
+    again = source_load(&path, 1, &(struct selection){0}, NULL, &err);
+    expect(again && profile_ticks(again) == profile_ticks(profile));
+}
+
+static void check_report(const struct profile *profile, const char *format, const char *written,
+                         size_t size)
+{
+    if (text_equal(format, "pprof"))
+        expect_same_ticks(profile, written, size);
+    else if (text_equal(format, "speedscope"))
+        expect_json(written, size);
+    else if (text_equal(format, "text") || text_equal(format, "raw"))
+        expect_printable(written, size);
+}
+
+static void report(const char *path, const char *format, bool grouped)
+{
+    AUTO_ARRAY const char **sources = NULL;
+    AUTO_ARRAY const char **keys = NULL;
+    array_push(sources, path);
+    if (grouped)
+        array_push(keys, "thread_name");
+    struct selection selection = {.group_by = keys, .keep_times = text_equal(format, "html")};
+    selection.keep_labels = selection.keep_times || text_equal(format, "pprof");
+    AUTO(stored_deinit) struct stored stored = {0};
+    struct error err = {0};
+    if (!stored_load(&stored, sources, &selection, &err)) {
+        expect_cause(&err);
+        return;
+    }
+    struct text_buffer out;
+    struct format_options how = {.windows = stored.windows};
+    expect(format_named(format)->write(stored.profile, &how, text_buffer_open(&out), &err));
+    AUTO_FREE char *written = text_buffer_close(&out);
+    check_report(stored.profile, format, written, out.size);
+}
+
+static void write_comparison(const struct comparison *comparison, size_t choice)
+{
+    struct text_buffer out;
+    FILE *stream = text_buffer_open(&out);
+    if (choice == 0)
+        comparison_write_table(comparison, stream);
+    else if (choice == 1)
+        comparison_write_json(comparison, stream);
+    else if (choice == 2)
+        flamegraph_write_diff(comparison->matched[BEFORE], comparison->matched[AFTER], stream);
+    else
+        viewer_write_comparison(comparison->matched, comparison->options.names, true, stream);
+    AUTO_FREE char *written = text_buffer_close(&out);
+    if (choice == 0)
+        expect_printable(written, out.size);
+    else if (choice == 1)
+        expect_json(written, out.size);
+}
+
+static void diff(const char *path, size_t choice)
+{
+    static const char other[] = "main (app.py:1);work (/srv/v1/app.py:7) 900\nmain (app.py:2) 40\n";
+    struct error err;
+    AUTO(profile_destroyp) struct profile *before = NULL;
+    AUTO(profile_destroyp) struct profile *after = NULL;
+    before = source_load(&path, 1, &(struct selection){0}, NULL, &err);
+    if (!before)
+        return;
+    path = file_holding(other, strlen(other));
+    after = source_load(&path, 1, &(struct selection){0}, NULL, &err);
+    struct compare_options how = {.by_share = choice & 4, .timed = true, .names = {"a", "b"}};
+    AUTO(comparison_deinit) struct comparison comparison;
+    comparison_init(&comparison, (struct profile *[]){before, after}, &how);
+    write_comparison(&comparison, choice % 4);
+}
+
+void fuzz_profile(const uint8_t *data, size_t size)
+{
+    static const char *const formats[] = {"text",       "raw",        "pprof",
+                                          "speedscope", "flamegraph", "html"};
+    /* Most inputs are refused, and that is found out soonest without a file. */
+    AUTO(input_deinit) struct input input = {0};
+    struct error err = {0};
+    bool is_gzip = size >= 2 && data[0] == 0x1f && data[1] == 0x8b;
+    if (!is_gzip && !input_parse(&input, (const char *)data, size, &err)) {
+        expect_cause(&err);
+        return;
+    }
+    size_t choice = size % (COUNT_OF(formats) + 1), variant = size / (COUNT_OF(formats) + 1);
+    if (choice < COUNT_OF(formats))
+        report(file_holding(data, size), formats[choice], variant % 2);
+    else
+        diff(file_holding(data, size), variant);
+}

@@ -1,0 +1,90 @@
+/* A snapshot as it comes out of the ring, named as a recording would name it. Any bytes are also a
+ * line table, so the input is read as one in each encoding. */
+#include "base/array.h"
+#include "base/util.h"
+#include "cpython/code.h"
+#include "fuzz/capture.h"
+#include "fuzz/fuzz.h"
+#include "fuzz/stand_ins.h"
+#include "proc/copied.h"
+#include "sampler/namer.h"
+#include "sampler/waits.h"
+
+#define LINE_TABLE_SIZE 64
+
+static const char KERNEL_SYMBOLS[] = "ffffffff81000000 T _text\n"
+                                     "ffffffff81001000 T __sched_text_start\n"
+                                     "ffffffff81002000 T __sched_text_end\n";
+
+/* What the snapshot carries is also all that can be read of its process. */
+static struct copied_memory carried;
+
+static bool read_carried(UNUSED struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    return memory_read(&carried.memory, address, buffer, size);
+}
+
+static bool keep_mappings(UNUSED struct space *space, UNUSED struct error *err)
+{
+    return true;
+}
+
+static void name_snapshot(const struct capture *capture, const struct snapshot *snapshot)
+{
+    uint8_t bits = capture->header.options;
+    struct sampler_options options = {
+        .native = bits & 1,
+        .kernel = bits & 2,
+        .native_all = bits & 4,
+        .naming = {.full_filenames = true, .function_lines = bits & 8, .bare_names = bits & 16},
+    };
+    /* All of the process's address space is generated code. */
+    AUTO(space_deinit) struct space space = {.refresh = keep_mappings};
+    array_push(space.mappings,
+               (struct mapping){.end = UINT64_MAX, .executable = true, .path = xstrdup("")});
+    AUTO(code_map_destroyp) struct code_map *code = code_map_create(&space, NULL);
+    struct process process = {.runtime = capture->runtime, .code = code};
+    copied_memory_init(&carried, snapshot, NULL);
+    process_memory(&process)->read = read_carried;
+    AUTO(profile_destroyp) struct profile *profile = profile_create();
+    AUTO_ARRAY frame_id *frames = NULL;
+    struct namer *namer = namer_create(&options, NULL);
+    namer_use_profile(namer, profile);
+    enum outcome outcome = namer_append(namer, &process, snapshot, &frames);
+    expect(outcome != OUTCOME_TORN || !frames);
+    array_each(frame, frames)
+        expect(*frame < profile_frame_count(profile));
+    namer_destroy(namer);
+}
+
+static void read_as_line_table(const uint8_t *data, size_t size)
+{
+    static const struct py_version versions[] = {{.major = 2, .minor = 7},
+                                                 {.major = 3, .minor = 9},
+                                                 {.major = 3, .minor = 10},
+                                                 {.major = 3, .minor = 11}};
+    struct py_code code = {.line_table_size = MIN(size, LINE_TABLE_SIZE)};
+    AUTO_FREE uint8_t *table = xmemdup(data + size - code.line_table_size, code.line_table_size);
+    code.line_table = table;
+    code.first_line = size % 2 ? INT32_MAX : 1;
+    for (size_t i = 0; i < COUNT_OF(versions); i++)
+        for (int64_t position = 0; position <= INT32_MAX; position = position * 8 + 7)
+            expect(py_code_line(&code, &versions[i], position) <= INT32_MAX);
+}
+
+void fuzz_snapshots(const uint8_t *data, size_t size)
+{
+    read_as_line_table(data, size);
+    AUTO(capture_close) struct capture capture = {0};
+    if (!capture_open(&capture, data, size))
+        return;
+    const struct snapshot *snapshot = (const struct snapshot *)capture.rest.at;
+    if (!snapshot_fits(snapshot, cursor_left(&capture.rest)))
+        return;
+    struct wait wait = wait_classify(&snapshot->call, NULL);
+    expect_clean(wait_label(&wait).text);
+    file_holding(KERNEL_SYMBOLS, strlen(KERNEL_SYMBOLS));
+    stand_ins_begin((struct cursor){0});
+    name_snapshot(&capture, snapshot);
+    stand_ins_end();
+}

@@ -1,0 +1,127 @@
+/* What people type, and names. The input's first byte picks a parser. */
+#include "base/text.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/parse.h"
+#include "cli/pyflame_flags.h"
+#include "fleet/dates.h"
+#include "fleet/match.h"
+#include "fleet/server.h"
+#include "fuzz/fuzz.h"
+#include "fuzz/stand_ins.h"
+#include "native/cython.h"
+#include "native/demangle.h"
+#include "ui/web_address.h"
+
+#define NOW (UINT64_C(1773500000) * SECOND)
+
+static void parse_pyflame_flags(int argc, char **argv)
+{
+    struct pyflame_flags flags;
+    struct error err = {0};
+    pyflame_flags_init(&flags, argc, argv);
+    if (!pyflame_flags_parse(&flags, &err))
+        expect_cause(&err);
+    pyflame_flags_deinit(&flags);
+}
+
+/* One word on each line. The command is not run. */
+static void parse_command_line(char *text)
+{
+    if (strstr(text, "--match")) /* its parser is the C library's */
+        return;
+    AUTO_ARRAY char **words = NULL;
+    while (text)
+        array_push(words, strsep(&text, "\n"));
+    int count = array_length(words);
+    array_push(words, NULL);
+    const struct command *command = command_named(words[0]);
+    if (!command || command->run_unparsed) {
+        parse_pyflame_flags(count, words);
+        return;
+    }
+    AUTO(options_deinit) struct options options;
+    struct error err = {0};
+    options_init(&options, count, words);
+    if (!options_parse(&options, command, count, words, &err))
+        expect_cause(&err);
+}
+
+static void parse_date(char *text)
+{
+    uint64_t moment, again;
+    char spelled[DATE_TEXT_SIZE];
+    struct error err = {0};
+    if (!date_parse(text, NOW, &moment, &err)) {
+        expect_cause(&err);
+        return;
+    }
+    expect(date_parse(date_format(moment, spelled), NOW, &again, &err));
+    expect(again == moment - moment % SECOND);
+}
+
+static void parse_quantities(char *text)
+{
+    uint64_t value;
+    struct error err;
+    struct py_version version;
+    parse_number(text, &value);
+    expect(!parse_duration(text, &value, &err) || value <= INT64_MAX);
+    expect(!parse_size(text, &value, &err) || value <= INT64_MAX);
+    py_version_parse(&version, text, &err);
+}
+
+static void parse_addresses(char *text)
+{
+    struct error err;
+    union web_address address;
+    web_host_is_ours(text);
+    if (web_address_parse(text, &address, &err)) {
+        AUTO_FREE char *spelled = web_address_spell(&address);
+        expect(web_host_is_ours(spelled));
+    }
+    AUTO(server_destroyp) struct server *server = server_create(text, "", &err);
+    expect(!server || (server_is_url(text) && !strpbrk(server->path, "'\"`\\ \n?#")));
+}
+
+static void parse_credentials(char *text)
+{
+    AUTO(credentials_deinit) struct credentials credentials;
+    struct error err;
+    if (!credentials_init(&credentials, file_holding(text, strlen(text)), &err))
+        return;
+    expect(!credentials.token || !strpbrk(credentials.token, "\r\n"));
+    credentials_redact(&credentials, text);
+}
+
+static void parse_file_names(char *text)
+{
+    struct window window;
+    expect(!window_from_name(text, &window) || text_equal(window.name, text));
+    AUTO_FREE char *clean = utf8_clean(text, strlen(text));
+    AUTO_FREE char *path = path_without_releases(clean);
+    expect_clean(path);
+    AUTO_FREE char *printable = text_printable(text);
+    expect_printable(printable, strlen(printable));
+}
+
+static void parse_symbol(char *text)
+{
+    char name[FUNCTION_NAME_MAX];
+    demangle(text, name);
+    expect(strnlen(name, sizeof(name)) < sizeof(name));
+    cython_function_name(text, &(struct function_index){0});
+}
+
+void fuzz_text(const uint8_t *data, size_t size)
+{
+    static void (*const parsers[])(char *text) = {
+        parse_command_line, parse_date,       parse_quantities, parse_addresses,
+        parse_credentials,  parse_file_names, parse_symbol,
+    };
+    if (!size)
+        return;
+    AUTO_FREE char *text = input_as_string(data + 1, size - 1);
+    parsers[(uint8_t)(data[0] - '0') % COUNT_OF(parsers)](text);
+}
