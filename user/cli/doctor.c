@@ -1,7 +1,5 @@
 /* `pybpf doctor`: what works on this host, what does not, and the remedy. */
-#include <linux/capability.h>
 #include <stdarg.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "base/array.h"
@@ -13,6 +11,7 @@
 #include "capture/tracer.h"
 #include "cli/commands.h"
 #include "cpython/threads.h"
+#include "proc/capability.h"
 #include "proc/procfs.h"
 
 #define PTRACE_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
@@ -57,14 +56,6 @@ static void check_kernel(void)
         report(GRADE_NOTE, "BTF", "there is no " KERNEL_BTF ", which the BPF sampler needs");
 }
 
-static bool has_capability(unsigned capability)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
 static void check_capabilities(void)
 {
     static const struct {
@@ -80,7 +71,7 @@ static void check_capabilities(void)
          CAP_SYS_ADMIN},
     };
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        if (has_capability(wanted[i].number) || has_capability(wanted[i].older))
+        if (capability_is_held(wanted[i].number) || capability_is_held(wanted[i].older))
             report(GRADE_OK, "capability", "%s, to %s", wanted[i].name, wanted[i].purpose);
         else
             report(GRADE_NOTE, "capability", "no %s, to %s", wanted[i].name, wanted[i].purpose);
@@ -101,7 +92,7 @@ static bool check_ptrace_policy(void)
         report(GRADE_OK, "ptrace policy", "no Yama: %s", meanings[0]);
         return true;
     }
-    size_t hindrance = scope < 3 && has_capability(CAP_SYS_PTRACE) ? 0 : scope;
+    size_t hindrance = scope < 3 && capability_is_held(CAP_SYS_PTRACE) ? 0 : scope;
     report(MIN(hindrance, GRADE_FAIL), "ptrace policy", "kernel.yama.ptrace_scope is %zu: %s",
            scope, meanings[scope]);
     return hindrance < 2;

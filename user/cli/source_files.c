@@ -4,12 +4,11 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/capability.h>
-#include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "proc/capability.h"
 #include "proc/lookup.h"
 #include "proc/procfs.h"
 #include "proc/space.h"
@@ -73,10 +72,8 @@ static void take_file(struct source_files *files, const char *path, int fd)
 
 static bool ignores_file_permissions(void)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return geteuid() == 0 || syscall(SYS_capget, &header, sets) != 0 ||
-           (sets[0].effective & (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH)));
+    return geteuid() == 0 || capability_is_held(CAP_DAC_OVERRIDE) ||
+           capability_is_held(CAP_DAC_READ_SEARCH);
 }
 
 /* Only root can take on another user's rights. */

@@ -58,7 +58,7 @@ static const Elf64_Phdr *load_at(const struct core_file *file, uint64_t address)
 static int core_open_path(struct space *space, const char *path)
 {
     const struct stat *owner = &file_of(space)->status;
-    struct credentials user = {owner->st_uid, owner->st_gid, NULL, 0};
+    struct credentials user = {owner->st_uid, owner->st_gid, .reads_any_file = owner->st_uid == 0};
     AUTO_CLOSE int root = open(path[0] == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
     return lookup_open(root, path, &user);
 }

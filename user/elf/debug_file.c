@@ -12,6 +12,7 @@
 #include "proc/lookup.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
+#define NOBODY_ID 65534
 #define MINI_MAX (64 * MIB)
 #define XZ_MEMORY_MAX (128 * MIB)
 #define CHECKSUM_MAX (1024 * MIB)
@@ -58,8 +59,12 @@ static struct elf_file *find_by_build_id(const struct wanted *wanted, struct spa
     AUTO_FREE char *path =
         xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", wanted->build_id, wanted->build_id + 2);
     struct elf_file *file = accept_if_wanted(space->open_path(space, path), wanted);
-    AUTO_CLOSE int root = file ? -1 : open("/", O_PATH | O_CLOEXEC);
-    return file ? file : accept_if_wanted(lookup_open(root, path, NULL), wanted);
+    if (file)
+        return file;
+    /* The target chose the id, and its user means nothing in our own root. */
+    static const struct credentials nobody = {.uid = NOBODY_ID, .gid = NOBODY_ID};
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    return accept_if_wanted(lookup_open(root, path, &nobody), wanted);
 }
 
 /* Both kinds of link start with a file name. Gives it, and leaves `rest` after it. */

@@ -13,6 +13,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "proc/capability.h"
 
 #define PATIENCE SECOND
 #define HELPER_STACK_SIZE (256 * KIB)
@@ -61,15 +62,19 @@ static int resolve(int root, const char *path, uint64_t restrictions)
 }
 
 /* The C library's setgroups would change every thread. */
-static bool become_on_this_thread(const struct credentials *user)
+static bool take_ids_on_this_thread(const struct credentials *user)
 {
-    if (geteuid() != 0 || user->uid == 0)
-        return true;
-    if (syscall(SYS_setgroups, user->group_count, user->groups) != 0)
+    if (syscall(SYS_setgroups, user->group_count, user->groups) != 0 && user->uid != 0)
         return false;
     setfsgid(user->gid);
     setfsuid(user->uid);
     return (gid_t)setfsgid(-1) == user->gid && (uid_t)setfsuid(-1) == user->uid;
+}
+
+static bool become_on_this_thread(const struct credentials *user)
+{
+    return user->reads_any_file || ((geteuid() != 0 || take_ids_on_this_thread(user)) &&
+                                    capabilities_drop_on_this_thread());
 }
 
 static int perform(const struct lookup *lookup)

@@ -6,12 +6,14 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-/* Whose rights a lookup has, where we are root. */
+/* Whose rights a lookup has. Only root can take on the ids; others just give up their capabilities.
+ */
 struct credentials {
     uid_t uid;
     gid_t gid;
     const gid_t *groups;
     size_t group_count;
+    bool reads_any_file; /* as root does, unless it has dropped its capabilities */
 };
 
 /* These take `root` as "/" for an absolute path and as the working directory for a relative one.

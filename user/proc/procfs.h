@@ -24,6 +24,7 @@ struct task_status {
     pid_t inner_tid; /* as it sees itself, in its own PID namespace */
     uid_t uid;       /* effective */
     gid_t gid;
+    uint64_t capabilities; /* effective, in its own user namespace */
     uint32_t threads;
     bool kernel_thread;
 };

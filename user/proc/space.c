@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "proc/capability.h"
 #include "proc/lookup.h"
 #include "proc/procfs.h"
 
@@ -151,15 +152,30 @@ static bool is_on_fuse(struct space *space, int fd)
     return type && (text_starts_with(type, " - fuse ") || text_starts_with(type, " - fuse."));
 }
 
+static bool is_public(int fd)
+{
+    struct statx status;
+    return stat_cached(fd, &status) && status.stx_mode & S_IROTH;
+}
+
+/* Only root can take on another user's rights, so for others the file must be open to all. */
+static int open_as_process(struct space *space, int root, const char *path)
+{
+    struct task_status status;
+    if (!procfs_status(memory_of(space)->reader, &status))
+        return -1;
+    AUTO_ARRAY gid_t *groups = procfs_groups(memory_of(space)->reader);
+    struct credentials user = {status.uid, status.gid, groups, array_length(groups),
+                               status.uid == 0 && status.capabilities & READ_ANY_FILE};
+    AUTO_CLOSE int fd = lookup_open(root, path, &user);
+    bool had_its_rights = geteuid() == 0 || geteuid() == user.uid || user.reads_any_file;
+    return had_its_rights || is_public(fd) ? take_fd(&fd) : -1;
+}
+
 static int live_open_path(struct space *space, const char *path)
 {
     AUTO_CLOSE int root = follow_link(space, path[0] == '/' ? "root" : "cwd");
-    struct task_status status;
-    if (root < 0 || !procfs_status(memory_of(space)->reader, &status))
-        return -1;
-    AUTO_ARRAY gid_t *groups = status.uid ? procfs_groups(memory_of(space)->reader) : NULL;
-    struct credentials user = {status.uid, status.gid, groups, array_length(groups)};
-    AUTO_CLOSE int fd = lookup_open(root, path, &user);
+    AUTO_CLOSE int fd = root < 0 ? -1 : open_as_process(space, root, path);
     return fd < 0 || is_on_fuse(space, fd) ? -1 : take_fd(&fd);
 }
 
@@ -187,10 +203,15 @@ static int open_by_link(struct space *space, const struct mapping *mapping, cons
     return reopen_regular(handle);
 }
 
+/* Any rights will do for the very file that is mapped. Root may have none over NFS. */
 static int open_by_path(struct space *space, const struct mapping *mapping)
 {
-    AUTO_CLOSE int fd = live_open_path(space, mapping->path);
-    return has_inode_of(fd, mapping) ? take_fd(&fd) : -1;
+    AUTO_CLOSE int root = follow_link(space, "root");
+    if (root < 0)
+        return -1;
+    AUTO_CLOSE int fd = geteuid() == 0 ? open_as_process(space, root, mapping->path)
+                                       : lookup_open(root, mapping->path, NULL);
+    return has_inode_of(fd, mapping) && !is_on_fuse(space, fd) ? take_fd(&fd) : -1;
 }
 
 /* For a process that has exited, or has changed its root since it mapped the file. */

@@ -1,0 +1,12 @@
+/* pybpf's own capabilities. Each thread has its own. */
+#pragma once
+
+#include <linux/capability.h>
+#include <stdbool.h>
+
+/* With either of these, no file's permissions stop a read. */
+#define READ_ANY_FILE (CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH))
+
+/* Whether a CAP_ number is in effect. */
+bool capability_is_held(unsigned capability);
+bool capabilities_drop_on_this_thread(void);
