@@ -116,3 +116,13 @@ void wait_for_cpu(pid_t pid, double seconds)
     double goal = pid_cpu_seconds(pid) + seconds;
     wait_until(pid_cpu_seconds(pid) >= goal);
 }
+
+long *numbers_in(const char *pattern, const char *label)
+{
+    long *numbers = NULL;
+    const char *lines = RUN("sh", "-c", textf("grep -hs '^%s' %s", label, pattern))->out;
+    for (; (lines = strstr(lines, label)); lines++)
+        array_push(numbers, strtol(lines + strlen(label), NULL, 10));
+    cr_assert(numbers, "no %s in %s", label, pattern);
+    return numbers;
+}

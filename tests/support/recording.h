@@ -54,3 +54,5 @@ const char *sampler_for(const char *const flags[]);
 const char *const *words_join(const char *const first[], const char *const second[]);
 /* A number in /proc/PID/status, such as "RssAnon". */
 long pid_status_number(pid_t pid, const char *field);
+/* The numbers after `label` in the files that match `pattern`, as an array. */
+long *numbers_in(const char *pattern, const char *label);
