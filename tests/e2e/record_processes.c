@@ -1,4 +1,6 @@
 /* Several targets, and following their descendants. */
+#include <bpf/bpf.h>
+
 #include "support/recording.h"
 #include "support/test.h"
 
@@ -110,17 +112,34 @@ Test(record_processes, brief_programs_are_named_and_then_forgotten)
     assert_sampled(recording_finish(recording), "busy.py 0.04\";<module>;work;burn$", 100);
 }
 
-Test(record_processes, a_stranger_that_takes_a_targets_pid_is_not_sampled)
+/* Whether the BPF sampler of `pybpf` would act on a tick in process `pid`. */
+static bool is_watched(const struct process *pybpf, pid_t pid)
 {
-    pid_namespace_enter();
-    const struct python *python = python_default();
-    struct process *first = START_TARGET(python, "record/busy.py", "0.1");
-    struct process *second = START_TARGET(python, "record/busy.py", "0.1");
+    AUTO_ARRAY long *ids = numbers_in(textf("/proc/%d/fdinfo/*", pybpf->pid), "map_id:");
+    array_each(id, ids) {
+        AUTO_CLOSE int map = bpf_map_get_fd_by_id(*id);
+        struct bpf_map_info info = {0};
+        cr_assert_eq(bpf_obj_get_info_by_fd(map, &info, &(uint32_t){sizeof(info)}), 0);
+        if (text_equal(info.name, "targets"))
+            return bpf_map_lookup_elem(map, &pid, keep(xcalloc(1, info.value_size))) == 0;
+    }
+    cr_assert_fail("pybpf has no map of targets");
+    return false;
+}
+
+/* pybpf is suspended, so the id's next owner is safe however soon it comes. */
+Test(record_processes, an_id_is_forgotten_before_it_can_be_reused)
+{
+    struct process *first = START_TARGET(python_default(), "record/busy.py", "0.1");
+    struct process *second = START_TARGET(python_default(), "record/busy.py", "0.1");
     struct recording *recording =
         START_RECORDING("-r", "1000", "-p", first->pid_text, "-p", second->pid_text);
+    cr_assert(is_watched(recording->pybpf, first->pid));
+    kill(recording->pybpf->pid, SIGSTOP);
+    wait_until(pid_state(recording->pybpf->pid) == 'T');
     process_wait(first);
-    assert_status(RUN(python->path, target_path("record/tree.py"), "with_pid", first->pid_text), 0);
+    cr_assert_not(is_watched(recording->pybpf, first->pid));
+    kill(recording->pybpf->pid, SIGCONT);
     process_wait(second);
     assert_sampled(recording_finish(recording), "<module>;work;burn$", SEVERAL);
-    assert_never_sampled(recording, "with_pid");
 }

@@ -1,8 +1,5 @@
 """tree.py SCENARIO [ARGUMENT]: starts other processes."""
-import ctypes
 import os
-import signal
-import struct
 import subprocess
 import sys
 
@@ -85,17 +82,6 @@ def brief_programs():
     ready()
     for _ in range(10):
         subprocess.check_call([sys.executable, "-S", BUSY, "0.04"])
-
-
-def with_pid():
-    """Runs `child` in a process with the id asked for."""
-    clone3 = 435
-    pid = ctypes.c_int(int(sys.argv[2]))
-    request = struct.pack("10Q", 0, 0, 0, 0, signal.SIGCHLD, 0, 0, 0, ctypes.addressof(pid), 1)
-    if ctypes.PyDLL(None).syscall(clone3, request, len(request)) == 0:
-        child()
-        os._exit(0)
-    assert os.wait() == (pid.value, 0)
 
 
 globals()[sys.argv[1]]()
