@@ -101,14 +101,15 @@ TestKeyPythons(native_record, hides_plumbing_but_not_the_builtin_at_work)
     assert_never_sampled(recording, "PyEval_|[vV]ectorcall|Py_RunMain|__libc_start");
 }
 
+/* Reading the interpreter's DWARF can outlast the target, whose mappings are then not read again.
+ */
 Test(native_record, keep_cpython_evals_shows_everything)
 {
-    struct recording *recording =
-        RECORD(mixed_start(python_require("3.12"), "chain"), "--native", "--keep-cpython-evals");
-    assert_always(
-        recording,
-        "^_start;__libc_start_main;.*Py_BytesMain;.*;_PyEval_EvalFrameDefault;<module>;chain;"
-        ".*;hop_inner;.*_PyEval_EvalFrameDefault;third;.*spin_inner$");
+    struct recording *recording = RECORD(mixed_start(python_require("3.12"), "loaded_chain"),
+                                         "--native", "--keep-cpython-evals");
+    assert_always(recording,
+                  "^_start;__libc_start_main;.*Py_BytesMain;.*;_PyEval_EvalFrameDefault;<module>;"
+                  "loaded_chain;chain;.*;hop_inner;.*_PyEval_EvalFrameDefault;third;.*spin_inner$");
 }
 
 Test(native_record, native_all_adds_threads_without_python)

@@ -52,6 +52,11 @@ def chain():
     repeat(first)
 
 
+def loaded_chain():
+    load_hops()
+    chain()
+
+
 def asleep():
     global leaf
     leaf = "nap"
