@@ -21,3 +21,9 @@ struct operand {
 struct operand *operands_of(const struct py_image *image, const char *function);
 /* The one variable that `function` both loads and stores; 0 when there is none, or several. */
 uint64_t operand_updated_by(const struct py_image *image, const char *function);
+
+/* Each appends what the `bytes` of a function seem to use and to call, unchecked. */
+void operands_scan_x86_64(const uint8_t *bytes, struct extent function, struct operand **operands,
+                          uint64_t **callees);
+void operands_scan_aarch64(const uint8_t *bytes, struct extent function, struct operand **operands,
+                           uint64_t **callees);
