@@ -132,7 +132,7 @@ WALK_INLINE bool walk_search_step(struct walk *walk)
         walk->best = state;
         walk->best_rank = rank;
     }
-    return rank != RANK_CERTAIN || THREAD_RECORD_MOST;
+    return rank != RANK_CERTAIN || THREAD_RECORD_MOST > 0;
 }
 
 WALK_INLINE bool walk_is_collecting(struct walk *walk)
