@@ -46,7 +46,7 @@ static void read_thread(UNUSED const char *text)
     struct blocked_thread blocked;
     thread_read_counts(NO_PROCESS, NO_PROCESS, NULL, &counts);
     thread_locate(NO_PROCESS, NO_PROCESS, &blocked);
-    struct wait wait = wait_classify(&blocked.call, NULL);
+    struct wait wait = wait_classify(&blocked.call, NULL, NULL);
     expect_clean(wait_label(&wait).text);
 }
 

@@ -81,7 +81,7 @@ void fuzz_snapshots(const uint8_t *data, size_t size)
     const struct snapshot *snapshot = (const struct snapshot *)capture.rest.at;
     if (!snapshot_fits(snapshot, cursor_left(&capture.rest)))
         return;
-    struct wait wait = wait_classify(&snapshot->call, NULL);
+    struct wait wait = wait_classify(&snapshot->call, NULL, NULL);
     expect_clean(wait_label(&wait).text);
     file_holding(KERNEL_SYMBOLS, strlen(KERNEL_SYMBOLS));
     stand_ins_begin((struct cursor){0});

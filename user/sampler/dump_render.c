@@ -141,7 +141,7 @@ static struct dump_frame *render_frames(struct renderer *renderer, struct dump_s
 static struct dump_wait render_wait(struct dump *dump, struct dump_source *source,
                                     const struct snapshot *snapshot)
 {
-    struct wait wait = wait_classify(&snapshot->call, source->gils);
+    struct wait wait = wait_classify(&snapshot->call, source->gils, source->space->memory);
     AUTO_FREE char *object =
         wait.fd >= 0 ? descriptor_describe(source->descriptors, snapshot->tid, wait.fd) : NULL;
     return (struct dump_wait){

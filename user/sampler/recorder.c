@@ -152,7 +152,7 @@ static void push_leaf(struct recorder *recorder, enum frame_kind kind, const cha
 }
 
 /* Adds the frame that says what the thread is doing, if any does. */
-static enum thread_state describe_activity(struct recorder *recorder, const struct process *process,
+static enum thread_state describe_activity(struct recorder *recorder, struct process *process,
                                            const struct snapshot *snapshot)
 {
     enum thread_state state = THREAD_RUNNING;
@@ -163,7 +163,7 @@ static enum thread_state describe_activity(struct recorder *recorder, const stru
         if (recorder->options->states)
             push_leaf(recorder, FRAME_WAIT, "[runnable]");
     } else if (snapshot->activity != ACTIVITY_RUNNING) {
-        struct wait wait = wait_classify(&snapshot->call, process->gils);
+        struct wait wait = wait_classify(&snapshot->call, process->gils, process_memory(process));
         if (snapshot->activity == ACTIVITY_GIL_WAIT)
             wait.kind = WAIT_GIL;
         state = wait.kind == WAIT_GIL ? THREAD_WAITING_GIL : THREAD_WAITING;

@@ -3,9 +3,12 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "base/array.h"
 #include "base/util.h"
+#include "musl_waiter.h"
 
 #define NO_ARGUMENT (-1)
+#define MUSL_QUEUE_MOST 1024
 
 struct known_call {
     const char *name;
@@ -73,7 +76,31 @@ static const struct known_call *find_call(int64_t number)
     return NULL;
 }
 
-struct wait wait_classify(const struct system_call *call, const struct py_gil_range *gils)
+static bool is_queued_in(uint64_t node, const struct py_gil_range *gils, struct memory *memory)
+{
+    uint64_t newer;
+    for (int i = 0; i < MUSL_QUEUE_MOST && (newer = memory_word(memory, node)); i++)
+        node = newer;
+    array_each(gil, gils) {
+        uint64_t words[GIL_SIZE_MOST / sizeof(uint64_t)] = {0};
+        memory_read(memory, gil->start, words, MIN(gil->end - gil->start, sizeof(words)));
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            if (words[i] == node)
+                return true;
+    }
+    return false;
+}
+
+static bool is_gil_futex(const struct system_call *call, const struct py_gil_range *gils,
+                         struct memory *memory)
+{
+    uint64_t node = musl_waiter_of(call);
+    return py_gil_range_at(gils, call->arguments[0]) ||
+           (gils && node && is_queued_in(node, gils, memory));
+}
+
+struct wait wait_classify(const struct system_call *call, const struct py_gil_range *gils,
+                          struct memory *memory)
 {
     struct wait wait = {.kind = WAIT_OTHER, .fd = -1};
     const struct known_call *known = find_call(call->number);
@@ -88,7 +115,7 @@ struct wait wait_classify(const struct system_call *call, const struct py_gil_ra
         wait.fd = (int)call->arguments[known->fd_argument];
     if (known->count_argument != NO_ARGUMENT && !(int)call->arguments[known->count_argument])
         wait.kind = WAIT_SLEEP;
-    if (call->number == SYS_futex && py_gil_range_at(gils, call->arguments[0]))
+    if (call->number == SYS_futex && is_gil_futex(call, gils, memory))
         wait.kind = WAIT_GIL;
     return wait;
 }

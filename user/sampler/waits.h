@@ -18,8 +18,9 @@ struct wait {
     int fd;        /* the descriptor that it waits on, or -1 */
 };
 
-/* `gils` is the array from py_gil_ranges. */
-struct wait wait_classify(const struct system_call *call, const struct py_gil_range *gils);
+/* `gils` is the array from py_gil_ranges. Without any, `memory` may be NULL. */
+struct wait wait_classify(const struct system_call *call, const struct py_gil_range *gils,
+                          struct memory *memory);
 
 const char *wait_kind_name(enum wait_kind kind);
 

@@ -182,11 +182,12 @@ static void count_past(struct thread *thread, pid_t pid, uint64_t age, uint64_t 
     thread->paid[ACTIVITY_ASLEEP] -= (int64_t)(age - ran - queued);
 }
 
-static enum activity activity_now(const struct process *process, pid_t tid)
+static enum activity activity_now(struct process *process, pid_t tid)
 {
     struct blocked_thread blocked;
     enum whereabouts where = thread_locate(process->pid, tid, &blocked);
-    if (where == THREAD_IS_BLOCKED && wait_classify(&blocked.call, process->gils).kind == WAIT_GIL)
+    if (where == THREAD_IS_BLOCKED &&
+        wait_classify(&blocked.call, process->gils, process_memory(process)).kind == WAIT_GIL)
         return ACTIVITY_GIL_WAIT;
     return where == THREAD_IS_ACTIVE ? ACTIVITY_RUNNING : ACTIVITY_ASLEEP;
 }
