@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -93,6 +94,15 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
                               options->follow_children || options->track_threads);
 }
 
+/* Before Linux 5.11, maps count as locked memory. libbpf raises the limit where it may; where it
+ * may not, the kernel refuses the sampler but takes a program that needs next to nothing. */
+static bool lacks_locked_memory(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+           libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) > 0;
+}
+
 static bool fail_to_load(int code, struct error *err)
 {
     if (access(KERNEL_BTF, R_OK)) {
@@ -100,6 +110,8 @@ static bool fail_to_load(int code, struct error *err)
         return error_remedy(err, "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF");
     }
     error_set_errno(err, code, "cannot load the BPF sampler");
+    if (code == EPERM && lacks_locked_memory())
+        return error_remedy(err, "raise 'ulimit -l', or grant CAP_SYS_RESOURCE");
     if (code == EPERM)
         return error_remedy(err, "run as root, or grant CAP_BPF and CAP_PERFMON");
     return error_remedy(err, "it needs Linux 5.8 or later, and -v shows what the kernel said");
