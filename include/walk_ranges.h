@@ -57,7 +57,7 @@ WALK_INLINE void walk_copy_locals(struct walk *walk, __u64 frame, __u64 count)
 WALK_INLINE void walk_stack_begin(struct walk *walk, __u64 pointer, __u64 end)
 {
     walk->stack_at = (pointer - RED_ZONE) & ~7ULL;
-    walk->stack_end = end > pointer ? (end + 7) & ~7ULL : ~0ULL;
+    walk->stack_end = end > pointer ? (end + 7) & ~7ULL : ~7ULL;
     walk->cursor = walk->snapshot.size - sizeof(struct snapshot);
     struct copied_range *range = walk_open_range(walk, RANGE_STACK, walk->stack_at, 0);
     if (range)

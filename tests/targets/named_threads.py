@@ -37,5 +37,9 @@ for name in NAMES:
     thread.start()
     reported.acquire()
 report("MainThread")
+if sys.argv[1:] == ["impostors"]:
+    impostor = Subclass.__new__(Subclass)
+    vars(impostor).update(("a%d" % number, 0) for number in range(10 ** 5))
+    threading._active.update(dict.fromkeys(range(10 ** 5), impostor))
 os.write(1, b"ready\n")
 sys.stdin.read()

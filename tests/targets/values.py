@@ -38,6 +38,11 @@ values = dict(
     split=vars(instance), point=collections.namedtuple("Point", "x y")(1, 2), cycle=cycle,
     deep=deep, wide=wide, long_list=list(range(10 ** 5)), thing=instance, impostor=float(),
 )
+if sys.argv[1:] == ["hollow"]:
+    hollow = dict.fromkeys(range(10 ** 5))
+    for key in range(10 ** 5 - 1):
+        del hollow[key]
+    values.update(hollow=hollow, hollows=[hollow] * 50)
 if sys.argv[1:] == ["numpy"]:
     import numpy
     values["numpy"] = [numpy.bool_(1), numpy.int8(-3), numpy.uint16(65535), numpy.int64(-2 ** 40),

@@ -27,6 +27,19 @@ TestEachPython(threads, have_their_ids_and_names)
     }
 }
 
+/* Each impostor has 100,000 attributes, none of them a name, and there are as many of them. */
+Test(threads, the_search_for_names_is_bounded)
+{
+    struct attached *target =
+        attach(START_TARGET(python_default(), "named_threads.py", "impostors"));
+    struct rationed_memory ration;
+    AUTO(py_thread_names_free) struct map names = {0};
+    py_thread_names_read(&names, &target->runtime,
+                         rationed_memory_init(&ration, target->memory, 50000));
+    cr_assert_eq(map_length(&names), 8);
+    cr_assert_gt(ration.reads_left, 0);
+}
+
 static bool waits_in_a_gil(const struct attached *target, pid_t tid)
 {
     AUTO_ARRAY struct py_gil_range *ranges = py_gil_ranges(&target->runtime, target->memory);

@@ -80,3 +80,13 @@ Test(values, numpy_scalars_are_numbers)
     cr_assert_str_eq(value(values_start(python_default(), "numpy"), "numpy"),
                      "[True, -3, 65535, -1099511627776, 0.1, 2.5]");
 }
+
+Test(values, empty_slots_do_not_multiply_the_work)
+{
+    struct values values = values_start(python_default(), "hollow");
+    cr_assert_str_eq(value(values, "hollow"), "{99999: None}");
+    struct rationed_memory ration;
+    values.target->memory = rationed_memory_init(&ration, values.target->memory, 400000);
+    cr_assert_str_eq(value(values, "hollows"), "...");
+    cr_assert_gt(ration.reads_left, 0);
+}

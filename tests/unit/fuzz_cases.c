@@ -1,4 +1,5 @@
-/* Small inputs of the kinds that fuzzing found fault with, through the same harnesses. */
+/* Small inputs of the kinds that fuzzing found fault with, most through the same harnesses. */
+#include "cpython/walker.h"
 #include "fuzz/fuzz.h"
 #include "support/test.h"
 
@@ -15,4 +16,21 @@ Test(fuzz_cases, a_mapping_that_ends_before_it_starts)
 {
     REPLAY(fuzz_procfs, "1"
                         "2000-1000 r-xp 0 08:01 5 /a\n");
+}
+
+static bool read_zeros(UNUSED struct memory *memory, UNUSED uint64_t address, void *to, size_t size)
+{
+    memset(to, 0, size);
+    return true;
+}
+
+/* A core file can claim memory anywhere. */
+Test(fuzz_cases, a_stack_at_the_last_address_keeps_ranges_aligned)
+{
+    struct py_subject subject = {&(struct py_runtime){0}, .copy = COPY_NATIVE};
+    struct user_registers registers = {.known = 1U << REGISTER_SP};
+    registers.value[REGISTER_SP] = -64;
+    AUTO(py_walker_destroyp) struct py_walker *walker = py_walker_create();
+    cr_assert_eq(
+        py_walker_take(walker, &subject, &(struct memory){read_zeros}, &registers)->size % 8, 0);
 }

@@ -8,10 +8,14 @@
 
 #define NAMED_THREADS_MAX (1 << 17)
 #define THREAD_NAME_MAX 256
+/* The search pays its way: each name that it finds allows more reads. */
+#define FIRST_READS (1 << 18)
+#define READS_PER_NAME 256
 
 static void read_names_of(struct map *names, const struct py_runtime *runtime,
-                          struct memory *memory, uint64_t interpreter)
+                          struct rationed_memory *ration, uint64_t interpreter)
 {
+    struct memory *memory = &ration->memory;
     uint64_t modules = memory_word(memory, interpreter + runtime->layout.interp.modules);
     uint64_t threading = py_dict_get(runtime, memory, modules, "threading");
     uint64_t active = py_attribute_get(runtime, memory, threading, "_active");
@@ -24,8 +28,11 @@ static void read_names_of(struct map *names, const struct py_runtime *runtime,
             continue;
         uint64_t object = py_attribute_get(runtime, memory, item->value, attribute);
         char *name = object ? py_str_read(runtime, memory, object, THREAD_NAME_MAX) : NULL;
-        if (name)
-            map_put_pointer(names, ident.magnitude, name);
+        if (!name)
+            continue;
+        map_put_pointer(names, ident.magnitude, name);
+        if (map_length(names) < NAMED_THREADS_MAX)
+            ration->reads_left += READS_PER_NAME;
     }
 }
 
@@ -36,9 +43,11 @@ void py_thread_names_read(struct map *names, const struct py_runtime *runtime,
     memory = page_cache_reset(cache, memory);
     bool whole;
     AUTO_ARRAY uint64_t *interpreters = py_interpreters_list(runtime, memory, &whole);
+    struct rationed_memory ration;
+    rationed_memory_init(&ration, memory, FIRST_READS);
     /* The oldest first: another interpreter calls whichever thread entered it "MainThread". */
     while (array_length(interpreters) > 0)
-        read_names_of(names, runtime, memory, array_pop(interpreters));
+        read_names_of(names, runtime, &ration, array_pop(interpreters));
 }
 
 void py_thread_names_free(struct map *names)

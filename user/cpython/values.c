@@ -18,6 +18,9 @@
 #define CUT_SIZE 5
 /* An element that does not fit is described and then dropped, so length does not bound the work. */
 #define VISITS_PER_CHARACTER 4
+#define READS_PER_VISIT 64
+/* For the empty slots of all the dicts and sets in one value. */
+#define SPARE_READS (1 << 18)
 
 struct describer {
     const struct py_runtime *runtime;
@@ -195,10 +198,14 @@ static char *describe(struct describer *describer, uint64_t object, long room)
 char *py_value_describe(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                         size_t budget)
 {
+    size_t visits = budget * VISITS_PER_CHARACTER;
+    struct rationed_memory ration;
     struct describer describer = {
         .runtime = runtime,
-        .memory = memory,
-        .visits_left = budget * VISITS_PER_CHARACTER,
+        .memory = rationed_memory_init(&ration, memory, SPARE_READS + visits * READS_PER_VISIT),
+        .visits_left = visits,
     };
-    return describe(&describer, object, budget);
+    AUTO_FREE char *text = describe(&describer, object, budget);
+    /* A container whose reads failed would pass for a shorter one. */
+    return ration.reads_left ? TAKE(text) : xstrdup("...");
 }

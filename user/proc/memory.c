@@ -1,4 +1,4 @@
-/* The memory of a live process, and a cache of pages in front of any memory. */
+/* The memory of a live process, and a cache of pages or a ration in front of any memory. */
 #include "proc/memory.h"
 
 #include <errno.h>
@@ -129,4 +129,22 @@ struct memory *page_cache_reset(struct page_cache *cache, struct memory *source)
     cache->generation++;
     cache->buffers_used = 0;
     return &cache->memory;
+}
+
+static bool rationed_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct rationed_memory *rationed = CONTAINER_OF(memory, struct rationed_memory, memory);
+    if (rationed->reads_left == 0) {
+        errno = EFAULT;
+        return false;
+    }
+    rationed->reads_left--;
+    return memory_read(rationed->source, address, buffer, size);
+}
+
+struct memory *rationed_memory_init(struct rationed_memory *rationed, struct memory *source,
+                                    size_t reads)
+{
+    *rationed = (struct rationed_memory){{rationed_read}, source, reads};
+    return &rationed->memory;
 }

@@ -47,3 +47,14 @@ void page_cache_destroy(struct page_cache *cache);
 DEFINE_CLEANUP(struct page_cache, page_cache_destroy)
 /* Forgets every page, in constant time, and gives the cached view of `source`. */
 struct memory *page_cache_reset(struct page_cache *cache, struct memory *source);
+
+/* Fails, with EFAULT, once its reads are used up. This bounds a walk through nested tables, whose
+ * own limits would multiply. */
+struct rationed_memory {
+    struct memory memory;
+    struct memory *source;
+    size_t reads_left;
+};
+
+struct memory *rationed_memory_init(struct rationed_memory *rationed, struct memory *source,
+                                    size_t reads);
