@@ -27,7 +27,8 @@ static bool read_zeros(UNUSED struct memory *memory, UNUSED uint64_t address, vo
 /* A core file can claim memory anywhere. */
 Test(fuzz_cases, a_stack_at_the_last_address_keeps_ranges_aligned)
 {
-    struct py_subject subject = {&(struct py_runtime){0}, .copy = COPY_NATIVE};
+    static const struct py_runtime runtime;
+    struct py_subject subject = {&runtime, .copy = COPY_NATIVE};
     struct user_registers registers = {.known = 1U << REGISTER_SP};
     registers.value[REGISTER_SP] = -64;
     AUTO(py_walker_destroyp) struct py_walker *walker = py_walker_create();
