@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "support/check.h"
 #include "support/namespace.h"
 
@@ -58,6 +59,8 @@ static void execute(const char *const argv[], const struct process_options *opti
     unsetenv("SUDO_USER");
     unsetenv("BXFI_MAP"); /* marks a Criterion worker */
     setenv("PYTHONDONTWRITEBYTECODE", "1", true);
+    if (text_ends_with(argv[0], "strace")) /* LeakSanitizer needs to be the tracer itself */
+        setenv("LSAN_OPTIONS", "detect_leaks=0", true);
     for (const char *const *entry = options->environment; entry && *entry; entry++)
         putenv((char *)*entry);
     if (options->prepare)

@@ -1,6 +1,10 @@
 /* Small inputs of the kinds that fuzzing found fault with, most through the same harnesses. */
+#include <linux/btf.h>
+
+#include "capture/kernel_types.h"
 #include "cpython/walker.h"
 #include "fuzz/fuzz.h"
+#include "fuzz/stand_ins.h"
 #include "support/test.h"
 
 #define REPLAY(harness, literal) replay(harness, literal, sizeof(literal) - 1)
@@ -34,4 +38,33 @@ Test(fuzz_cases, a_stack_at_the_last_address_keeps_ranges_aligned)
     AUTO(py_walker_destroyp) struct py_walker *walker = py_walker_create();
     cr_assert_eq(
         py_walker_take(walker, &subject, &(struct memory){read_zeros}, &registers)->size % 8, 0);
+}
+
+struct tiny_btf {
+    struct btf_header header;
+    struct btf_type task;
+    struct btf_member member;
+    char names[16];
+};
+
+static void assert_btf_is_refused(const struct tiny_btf *btf)
+{
+    file_holding(btf, sizeof(*btf));
+    stand_ins_begin((struct cursor){0});
+    cr_assert_eq(kernel_types_extract(), -1);
+    stand_ins_end();
+}
+
+Test(fuzz_cases, kernel_types_that_contain_themselves_or_are_misaligned)
+{
+    size_t size = sizeof(struct btf_type) + sizeof(struct btf_member);
+    struct tiny_btf btf = {
+        .header = {BTF_MAGIC, BTF_VERSION, 0, sizeof(btf.header), 0, size, size, sizeof(btf.names)},
+        .task = {.name_off = 1, .info = BTF_KIND_STRUCT << 24 | 1, .size = 8},
+        .member.type = 1,
+        .names = "\0task_struct",
+    };
+    assert_btf_is_refused(&btf);
+    btf.header.type_off = 1;
+    assert_btf_is_refused(&btf);
 }

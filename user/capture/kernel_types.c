@@ -95,6 +95,7 @@ static int copy_type(struct extraction *from, uint32_t id)
     if (copied)
         return (int)*copied;
     const struct btf_type *type = type_at(from, id);
+    map_put(&from->copies, id, -1); /* in case it contains itself */
     int copy = type ? copy_new_type(from, type) : -1;
     map_put(&from->copies, id, copy);
     return copy;
@@ -141,13 +142,22 @@ static int save(const struct btf *btf)
     return fd >= 0 && bytes && !write_fully(fd, bytes, size) ? take_fd(&fd) : -1;
 }
 
-static int extract(const char *bytes, size_t size)
+static bool has_sound_header(const char *bytes, size_t size)
 {
     const struct btf_header *header = (const struct btf_header *)bytes;
-    if (size < sizeof(*header) || header->magic != BTF_MAGIC ||
-        (uint64_t)header->hdr_len + header->type_off + header->type_len > size ||
-        (uint64_t)header->hdr_len + header->str_off + header->str_len > size)
+    if (size < sizeof(*header) || header->magic != BTF_MAGIC)
+        return false;
+    uint64_t types = (uint64_t)header->hdr_len + header->type_off;
+    uint64_t strings_end = (uint64_t)header->hdr_len + header->str_off + header->str_len;
+    return types % sizeof(uint32_t) == 0 && types + header->type_len <= size && header->str_len &&
+           strings_end <= size && bytes[strings_end - 1] == '\0';
+}
+
+static int extract(const char *bytes, size_t size)
+{
+    if (!has_sound_header(bytes, size))
         return -1;
+    const struct btf_header *header = (const struct btf_header *)bytes;
     struct extraction from = {
         .types = bytes + header->hdr_len + header->type_off,
         .strings = bytes + header->hdr_len + header->str_off,
