@@ -79,7 +79,8 @@ static void put_native_ranges(uint8_t **out, struct memory *live, struct user_re
     put_range(out, (struct copied_range){0, sizeof(names), RANGE_KERNEL_TEXT}, names);
 }
 
-/* Of the main thread. It carries its code objects, as one from BPF does. */
+/* Of the main thread. It carries its code objects, as one from BPF does. Writes all but the
+ * ranges, which it leaves in `out`. */
 static void put_snapshot(uint8_t **out, const struct py_runtime *runtime, struct spy *spy,
                          pid_t pid)
 {
@@ -95,10 +96,11 @@ static void put_snapshot(uint8_t **out, const struct py_runtime *runtime, struct
     thread_locate(pid, pid, &blocked);
     snapshot->call = blocked.call;
     snapshot->activity = ACTIVITY_ASLEEP;
-    memcpy(array_extend(*out, snapshot->size), snapshot, snapshot->size);
     put_native_ranges(out, spy->live, blocked.registers);
     put_what_was_read(out, spy);
-    ((struct snapshot *)*out)->size = array_length(*out);
+    size_t without_ranges = snapshot->size;
+    snapshot->size += array_length(*out);
+    fwrite(snapshot, 1, without_ranges, stdout);
 }
 
 static void write_header(const struct py_runtime *runtime)
@@ -130,6 +132,7 @@ int main(int argc, char **argv)
         log_error(&err);
         return 1;
     }
+    write_header(&runtime);
     struct spy spy = {{read_and_note}, live.space.memory, {0}};
     AUTO_ARRAY uint8_t *out = NULL;
     if (text_equal(argv[1], "snapshots")) {
@@ -138,7 +141,6 @@ int main(int argc, char **argv)
         (text_equal(argv[1], "frames") ? explore_frames : explore_values)(&runtime, &spy.memory);
         put_what_was_read(&out, &spy);
     }
-    write_header(&runtime);
     fwrite(out, 1, array_length(out), stdout);
     map_free(&spy.words);
     space_deinit(&live.space);

@@ -73,7 +73,8 @@ def note(kind: int, value: bytes) -> bytes:
 def core_of(capture: bytes) -> bytes:
     """The captured memory, under a small stand-in for the interpreter's binary."""
     runtime, = struct.unpack_from("<Q", capture, RUNTIME_ADDRESS)
-    program = compile_library("-s", HERE / "interpreter.c", f"-DVERSION={3 << 24 | capture[1] << 16}",
+    version = 3 << 24 | capture[1] << 16
+    program = compile_library("-s", HERE / "interpreter.c", f"-DVERSION={version}",
                               f"-Wl,--defsym,_PyRuntime={runtime},-Ttext-segment=0x400000")
     loads, files = [], []
     for kind, flags, offset, address, _, size, extent, _ in segments(program):
@@ -158,7 +159,7 @@ def unwind_seeds() -> Seeds:
 
 def profile_seeds(pybpf: str) -> Seeds:
     work = "import time\nwhile time.process_time() < 0.1: sorted(range(99), key=abs)"
-    for options in ([], ["--threads", "--idle"], ["--native", "--subprocesses"]):
+    for options in (["--function"], ["--threads", "--idle"], ["--native", "--subprocesses"]):
         run(pybpf, "record", "-q", *options, "-o", "a.pb.gz", "--", sys.executable, "-Sc", work)
         packed = Path("a.pb.gz").read_bytes()
         yield from (("pprof", packed), ("pprof", gzip.decompress(packed)))
@@ -172,7 +173,7 @@ def profile_seeds(pybpf: str) -> Seeds:
 
 def kernel_types() -> bytes:
     names = b"\0task_struct\0mm_struct\0signal_struct\0pid\0upid\0pid_namespace\0file\0inode\0" \
-            b"super_block\0"
+            b"super_block\0pt_regs\0"
     # An int, a pointer, an array and a typedef; then each struct, with a member of one of those.
     types = [1, 1 << 24, 4, 32, 0, 2 << 24, 1, 0, 3 << 24, 0, 1, 1, 2, 1, 8 << 24, 3]
     for number, start in enumerate(i + 1 for i, byte in enumerate(names[:-1]) if not byte):
@@ -213,8 +214,9 @@ def fleet_seeds() -> Seeds:
     stacks = (words(5) + texts("python", "native") + texts("main", "read") + 3 * texts("a.py", "")
               + 2 * struct.pack("<BII", 2, 7, 0))
     slices = b"".join(words(key) + text("wall") + struct.pack("<I", 100 * key) + text("bpf")
-                      + words(10 ** 18, 10 ** 18 + 10 ** 9, 1, 2, 3, 4, 1, 10 ** 9) for key in (1, 2))
-    labels = texts("pid", "thread_state", "thread_name", "zone") + texts("7", "waiting", "Main", "a")
+                      + words(10 ** 18, 10 ** 18 + 10 ** 9, 1, 2, 3, 4, 1, 10 ** 9)
+                      for key in (1, 2))
+    labels = texts("pid", "thread_state", "thread_name", "zone") + texts("7", "waiting", "M", "a")
     for choice, columns in enumerate([b"", text("7"), labels, labels]):
         sums = b"".join(words(key, 4 + key, 3) + struct.pack("<d", 3e7) + columns for key in (1, 2))
         yield "fleet", bytes([choice]) + b"<end>".join([sums, slices, stacks])
@@ -243,7 +245,7 @@ def text_seeds(pybpf: str) -> Seeds:
 
 
 def main() -> None:
-    folder, pybpf, capture = map(os.path.abspath, sys.argv[1:])
+    folder, pybpf, capture = (os.path.abspath(path) for path in sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         for seeds in (interpreter_seeds(capture), elf_seeds(), unwind_seeds(), profile_seeds(pybpf),

@@ -1,5 +1,7 @@
 /* Just enough of an interpreter, with Cython's marks and method tables, for pybpf to take it for
  * one. Macros choose the version and which symbols give it away. */
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 #define KEEP __attribute__((used))
 
 void outside(const void *first, const void *second);
