@@ -241,3 +241,21 @@ Test(native_unwind, a_damaged_file_costs_only_its_own_frames)
     }
     assert_between(complete, 1, 149);
 }
+
+Test(native_unwind, a_module_forgets_the_sites_that_an_era_did_not_use)
+{
+    struct live_space live;
+    live_space_init(&live, getpid());
+    AUTO(binary_cache_destroyp) struct binary_cache *binaries = binary_cache_create();
+    AUTO(code_map_destroyp) struct code_map *code = code_map_create(&live.space, binaries);
+    code_map_prepare(code, clock_now());
+    struct site *used = code_map_site(code, (uintptr_t)describe);
+    struct module *module = code_map_site(code, (uintptr_t)walk_space)->module;
+    for (int era = 0; era < 2; era++) {
+        cr_assert_eq(map_length(&module->sites), 2);
+        module_enter_era(module, module->era + 1);
+        cr_assert_eq(module_site(module, used->address, &live.space), used);
+    }
+    cr_assert_eq(map_length(&module->sites), 1);
+    space_deinit(&live.space);
+}

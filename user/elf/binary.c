@@ -126,7 +126,13 @@ static const struct mapping *first_mapping(const struct space *space, const stru
     return at;
 }
 
-/* The vDSO of a process that has exited is the same as ours. */
+static bool begins_own_vdso(const char page[HEADER_PAGE_SIZE])
+{
+    const void *own = (const void *)getauxval(AT_SYSINFO_EHDR);
+    return own && memcmp(page, own, HEADER_PAGE_SIZE) == 0;
+}
+
+/* It serves for every process that has the same, or has exited. */
 static struct binary *from_own_vdso(struct binary_cache *cache)
 {
     struct live_memory own;
@@ -146,6 +152,8 @@ static struct binary *from_memory(struct binary_cache *cache, struct space *spac
         return NULL;
     if (!memory_read(space->memory, first->start, page, sizeof(page)))
         return errno == ESRCH && !mapping->inode ? from_own_vdso(cache) : NULL;
+    if (begins_own_vdso(page))
+        return from_own_vdso(cache);
     uint64_t parts[] = {hash_bytes(page, sizeof(page)), first->start, space->pid};
     uint64_t identity = hash_bytes(parts, sizeof(parts));
     struct binary *binary = map_get_pointer(&cache->by_identity, identity);

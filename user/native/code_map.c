@@ -8,6 +8,7 @@
 #define RECENT_BITS 9
 /* A library can be closed and another opened at its address, which no missing address betrays. */
 #define MAPPINGS_LIFETIME (500 * MILLISECOND)
+#define ERA_LENGTH (30 * SECOND)
 
 struct region {
     struct mapping mapping; /* a copy, with its own path */
@@ -29,6 +30,7 @@ struct code_map {
     uint64_t refreshed;      /* 0 while the mappings are those that the space came with */
     uint64_t expires;
     uint64_t stack_time;
+    uint64_t era; /* of `recent`; see module_enter_era */
     struct recent_site recent[1 << RECENT_BITS];
 };
 
@@ -123,6 +125,10 @@ struct space *code_map_space(struct code_map *map)
 
 void code_map_prepare(struct code_map *map, uint64_t time)
 {
+    uint64_t era = clock_now() / ERA_LENGTH;
+    if (era != map->era)
+        memset(map->recent, 0, sizeof(map->recent));
+    map->era = era;
     map->stack_time = time;
     if (time > map->expires)
         refresh(map);
@@ -157,6 +163,7 @@ static struct site *find_site(struct code_map *map, uint64_t address)
     if (!region->binary)
         return &region->opaque;
     struct module *module = module_of(region->binary, region->mapping.path);
+    module_enter_era(module, map->era);
     return module_site(module, address - region->bias, map->space);
 }
 

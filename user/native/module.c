@@ -10,15 +10,18 @@
 
 #define ENTRY_CODE_SIZE 42
 
+static void site_destroy(struct site *site)
+{
+    free(site->rule.frame);
+    array_free(site->places);
+    free(site);
+}
+
 static void module_destroy(void *attachment)
 {
     struct module *module = attachment;
-    for (size_t i = 0; i < map_length(&module->sites); i++) {
-        struct site *site = map_pointer_at(&module->sites, i);
-        free(site->rule.frame);
-        array_free(site->places);
-        free(site);
-    }
+    for (size_t i = 0; i < map_length(&module->sites); i++)
+        site_destroy(map_pointer_at(&module->sites, i));
     map_free(&module->sites);
     map_free(&module->builtins);
     interner_free(&module->strings);
@@ -129,14 +132,31 @@ static struct rule find_rule(struct module *module, uint64_t address, struct spa
     return cfi_rule(info ? debug_info_cfi(info) : NULL, address);
 }
 
+void module_enter_era(struct module *module, uint64_t era)
+{
+    if (module->era == era)
+        return;
+    module->era = era;
+    for (size_t i = map_length(&module->sites); i-- > 0;) {
+        struct site *site = map_pointer_at(&module->sites, i);
+        if (site->is_used) {
+            site->is_used = false;
+        } else {
+            map_remove(&module->sites, site->address);
+            site_destroy(site);
+        }
+    }
+}
+
 struct site *module_site(struct module *module, uint64_t address, struct space *space)
 {
     struct site *site = map_get_pointer(&module->sites, address);
-    if (site)
-        return site;
-    site = xcalloc(1, sizeof(*site));
-    *site = (struct site){
-        .rule = find_rule(module, address, space), .module = module, .address = address};
-    map_put_pointer(&module->sites, address, site);
+    if (!site) {
+        site = xcalloc(1, sizeof(*site));
+        *site = (struct site){
+            .rule = find_rule(module, address, space), .module = module, .address = address};
+        map_put_pointer(&module->sites, address, site);
+    }
+    site->is_used = true;
     return site;
 }

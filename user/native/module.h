@@ -24,6 +24,7 @@ struct site {
     struct module *module; /* NULL for code that belongs to no readable binary */
     uint64_t address;
     uint8_t role;         /* enum site_role */
+    bool is_used;         /* in the module's era */
     struct place *places; /* array, innermost first; empty until they are asked for */
 };
 
@@ -32,6 +33,7 @@ struct module {
     const char *path;      /* in the first process that was seen to map it */
     const char *evaluator; /* its name, when this binary is the interpreter */
     struct map sites;
+    uint64_t era;
     struct interner strings;
     Dwarf_CFI *eh_frame;
     char build_id[2 * BUILD_ID_MAX + 1];
@@ -52,6 +54,9 @@ struct module {
 /* The module lives as long as the binary. */
 struct module *module_of(struct binary *binary, const char *path);
 
+/* Ticks land on ever new instructions, so the first call of an era frees the sites that the last era
+ * did not ask for. */
+void module_enter_era(struct module *module, uint64_t era);
 /* `space` is any process that maps the module: debug files are looked for in its root. */
 struct site *module_site(struct module *module, uint64_t address, struct space *space);
 /* NULL when there is none. */

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The strings are clean UTF-8, and "" where unknown. A place lives as long as its binary. */
+/* The strings are clean UTF-8, and "" where unknown. They live as long as the binary. */
 struct place {
     const char *name; /* without a symbol: the function's offset in the binary, as "0x1a2b" */
     const char *file; /* of the source */

@@ -19,6 +19,6 @@ struct native_stack {
 };
 
 /* `registers` may hold as little as the instruction and stack pointers. `stack` gives the thread's
- * stack as it was at `time`. The sites last until the next walk with the same `code`. */
+ * stack as it was at `time`. The sites last until the next walk. */
 void native_unwind(struct native_stack *out, struct code_map *code,
                    const struct user_registers *registers, struct memory *stack, uint64_t time);

@@ -12,7 +12,7 @@
 #include "proc/memory.h"
 #include "proc/procfs.h"
 
-#define REMEMBERED_MAX 65536
+#define REMEMBERED_MAX 16384
 #define EXITED 0 /* the identity of a root that can no longer be reached */
 
 struct short_paths {
