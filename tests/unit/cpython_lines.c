@@ -126,7 +126,8 @@ Test(lines, absurd_objects_are_cut_or_refused)
     const struct py_layout *layout = &forge()->runtime.layout;
     const struct walk_layout *walk = &layout->walk;
     cr_assert_eq(name_length_with(0, 0, true), 3);
-    cr_assert_eq(name_length_with(NAME + walk->text_length, 1 << 30, true), PY_NAME_MAX);
+    cr_assert_eq(name_length_with(NAME + walk->text_length, 1 << 30, true),
+                 PY_NAME_MAX + strlen(CUT_MARK));
     cr_assert_eq(name_length_with(NAME + walk->text_length, -1, true), -1);
     cr_assert_eq(name_length_with(NAME + layout->text.state, 7 * layout->text.kind_unit, true), -1);
     cr_assert_eq(name_length_with(CODE + walk->code_filename, -8, true), -1);

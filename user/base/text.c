@@ -66,6 +66,21 @@ char *utf8_clean(const char *bytes, size_t size)
     return xrealloc(clean, length + 1);
 }
 
+static bool is_continuation(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+char *text_abridge(const char *bytes, size_t size, size_t limit)
+{
+    size_t head = (limit - strlen(CUT_MARK)) / 2, tail = head;
+    while (head && is_continuation(bytes[head]))
+        head--;
+    while (tail && is_continuation(bytes[size - tail]))
+        tail--;
+    return xasprintf("%.*s" CUT_MARK "%.*s", (int)head, bytes, (int)tail, bytes + size - tail);
+}
+
 bool text_is_control(uint32_t character)
 {
     bool breaks_or_reorders = (character >= 0x2028 && character <= 0x202e) ||

@@ -9,6 +9,8 @@
 
 #define REPLACEMENT_CHARACTER 0xfffd
 #define UTF8_MAX 4
+/* Stands for what was cut from a name. */
+#define CUT_MARK "..."
 
 /* Decodes the character at `*at`, which is before `end`, and steps past it. A bad byte gives
  * U+FFFD. */
@@ -18,6 +20,8 @@ size_t utf8_encode(uint32_t character, char out[UTF8_MAX]);
 bool utf8_is_clean(const char *bytes, size_t size);
 /* A new string in which bad bytes and NUL have become U+FFFD. */
 char *utf8_clean(const char *bytes, size_t size);
+/* A new string of at most `limit` bytes, which is less than `size`: both ends, around CUT_MARK. */
+char *text_abridge(const char *bytes, size_t size, size_t limit);
 
 /* Whether a terminal would act on this character instead of showing it. */
 bool text_is_control(uint32_t character);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_buffer.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/record_store.h"
@@ -12,6 +13,7 @@
 #include "cli/source_files.h"
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
+#define LONGEST_TITLE 4096
 
 struct recording {
     struct options *options;
@@ -59,11 +61,14 @@ static char *default_path(const struct options *options, const struct format *fo
 
 static void set_title(struct profile *profile, const struct options *options)
 {
-    AUTO_FREE char *title = xstrdup(text_base_name(options->argv[0]));
-    for (int i = 1; i < options->argc; i++) {
-        AUTO_FREE char *shorter = title;
-        title = xasprintf("%s %s", shorter, options->argv[i]);
-    }
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    fputs(text_base_name(options->argv[0]), out);
+    for (int i = 1; i < options->argc; i++)
+        fprintf(out, " %s", options->argv[i]);
+    AUTO_FREE char *whole = text_buffer_close(&buffer);
+    AUTO_FREE char *title =
+        buffer.size > LONGEST_TITLE ? text_abridge(whole, buffer.size, LONGEST_TITLE) : TAKE(whole);
     profile_edit_info(profile)->title = profile_intern_string(profile, title);
 }
 

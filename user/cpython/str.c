@@ -71,18 +71,22 @@ char *py_characters_read(const struct py_characters *characters, struct memory *
     return xrealloc(text, size + 1);
 }
 
+static char *read_byte_string(const struct py_characters *characters, struct memory *memory,
+                              size_t limit)
+{
+    size_t size = MIN(characters->count, limit);
+    AUTO_FREE char *bytes = copy_characters(characters, memory, size);
+    return bytes ? utf8_clean(bytes, size) : NULL;
+}
+
 char *py_str_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                   size_t limit)
 {
     struct py_characters characters;
-    if (runtime->version.major > 2) {
-        return py_unicode_locate(runtime, memory, object, &characters)
-                   ? py_characters_read(&characters, memory, limit)
-                   : NULL;
-    }
-    if (!py_bytes_locate(runtime, memory, object, &characters))
+    bool is_unicode = runtime->version.major > 2;
+    if (!(is_unicode ? py_unicode_locate : py_bytes_locate)(runtime, memory, object, &characters))
         return NULL;
-    size_t size = MIN(characters.count, limit);
-    AUTO_FREE char *bytes = copy_characters(&characters, memory, size);
-    return bytes ? utf8_clean(bytes, size) : NULL;
+    AUTO_FREE char *text =
+        (is_unicode ? py_characters_read : read_byte_string)(&characters, memory, limit);
+    return text && characters.count > limit ? xasprintf("%s" CUT_MARK, text) : TAKE(text);
 }

@@ -21,6 +21,6 @@ bool py_bytes_locate(const struct py_runtime *runtime, struct memory *memory, ui
 char *py_characters_read(const struct py_characters *characters, struct memory *memory,
                          size_t limit);
 
-/* The first `limit` characters of the version's own str, as clean UTF-8, or NULL. */
+/* The version's own str as clean UTF-8, or NULL. CUT_MARK stands for what is past `limit`. */
 char *py_str_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                   size_t limit);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/string_array.h"
+#include "base/text.h"
 #include "cpython/threads.h"
 #include "proc/procfs.h"
 
@@ -16,6 +17,8 @@ static void inherit_ancestors(struct process *process, struct process *parent)
         array_push(process->ancestors, xstrdup(*name));
     if (array_length(process->ancestors) < ANCESTORS_MOST)
         array_push(process->ancestors, process_frame_name(parent));
+    else if (array_length(process->ancestors) == ANCESTORS_MOST)
+        array_push(process->ancestors, xstrdup("process " CUT_MARK));
 }
 
 struct process *process_create(pid_t pid, struct process *parent)
