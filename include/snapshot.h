@@ -15,6 +15,8 @@
 #define SNAPSHOT_MAX_STACK (128 * 1024)
 #define SNAPSHOT_MAX_KERNEL_FRAMES 64
 #define SNAPSHOT_MAX_LOCALS 256
+/* How many are searched for that of a thread. */
+#define MAX_THREAD_STATES 8192
 
 /* What a snapshot is to hold beside the frames. */
 enum copy_flags {

@@ -18,7 +18,6 @@
 
 #define GOLDEN_FACTOR 0x9e3779b97f4a7c15ULL
 #define PAGE_BYTES 4096
-#define MAX_THREAD_STATES 8192
 
 /* Offsets are masked to these sizes, so that no table can lead a read out of its buffer. */
 #define HEADER_SPAN 32

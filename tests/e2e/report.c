@@ -116,15 +116,6 @@ Test(report, reads_gzip_standard_input_and_folders_of_files)
     assert_contains(RUN_PYBPF("report", plain, "--rate", "4")->out, "0.500s");
 }
 
-Test(report, refuses_a_file_that_decompresses_past_the_limit)
-{
-    const char *script = "yes 'a 1' | head -c 1M | gzip >$1; "
-                         "while cat $1; do :; done | $0 report -";
-    struct process *pybpf = RUN("sh", "-c", script, pybpf_path(), scratch_path("piece.gz"));
-    assert_status(pybpf, 1);
-    assert_contains(pybpf->err, "over the limit of 256 MiB");
-}
-
 Test(report, needs_no_privileges)
 {
     require_root();

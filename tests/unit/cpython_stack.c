@@ -16,6 +16,7 @@ static const char script[] = "import os\n"
                              "upper()\n";
 
 struct specimen {
+    struct process *target;
     struct live_space live;
     struct py_runtime runtime;
     struct snapshot *snapshot;
@@ -28,6 +29,7 @@ static struct specimen *take_specimen(const struct python *python)
     struct process *target = START(python->path, "-c", script);
     process_wait_for(target, "ready");
     struct specimen *specimen = keep(xcalloc(1, sizeof(*specimen)));
+    specimen->target = target;
     AUTO(binary_cache_destroyp) struct binary_cache *binaries = binary_cache_create();
     struct error err;
     live_space_init(&specimen->live, target->pid);
@@ -69,6 +71,26 @@ static const char *unwound(struct specimen *specimen)
     for (size_t i = 0; i < stack->depth; i++)
         names = textf("%s%s ", names, stack->frames[i].code ? stack->frames[i].code->name : "?");
     return names;
+}
+
+Test(code_cache, forgets_only_what_has_gone_unused)
+{
+    struct specimen *specimen = take_specimen(python_default());
+    struct code_source source = {&specimen->runtime, specimen->snapshot,
+                                 &specimen->live.memory.memory};
+    const struct frame_copy *used = &specimen->frames[0], *unused = &specimen->frames[1];
+    AUTO(code_cache_destroyp) struct code_cache *cache = code_cache_create();
+    uint64_t identity, now = clock_now(), later = 60 * SECOND;
+    cr_assert(code_cache_get(cache, &source, used, &identity));
+    cr_assert(code_cache_get(cache, &source, unused, &identity));
+    process_stop(specimen->target, SIGKILL); /* so that only the cache can answer */
+
+    cr_assert_not(code_cache_trim(cache, now));
+    for (int sweep = 1; sweep <= 2; sweep++) {
+        cr_assert(code_cache_trim(cache, now + sweep * later));
+        cr_assert(code_cache_get(cache, &source, used, &identity));
+    }
+    cr_assert_not(code_cache_get(cache, &source, unused, &identity));
 }
 
 /* Of the whole stack's frame at `depth`, counted from the innermost. */

@@ -68,6 +68,8 @@ static const struct option_spec table[] = {
      "Samples a second, from 1 to 50000 (default 500)"},
     {"rate", 'r', SAMPLING & ~FOR_GIL, "HZ", &rate_value, FIELD(sampling.rate),
      "Samples a second, from 1 to 50000 (default 100)"},
+    {"max-memory", 0, FOR_RECORD | FOR_GIL | READING, "SIZE", &size_value, FIELD(max_memory),
+     "The most for a profile's distinct stacks (default 1G)"},
     {"kill", 0, SAMPLING, NULL, &switch_value, FIELD(kill),
      "End a launched command when -d runs out"},
     {"gil", 'g', FOR_RECORD | FOR_TOP | FOR_SERVE, NULL, &switch_value, FIELD(sampling.gil_only),

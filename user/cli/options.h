@@ -47,6 +47,7 @@ struct options {
     bool help;
     bool quiet;
     int verbosity;
+    uint64_t max_memory; /* 0 when not given */
 
     struct target_spec targets;
     struct sampler_options sampling;

@@ -3,14 +3,25 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/util.h"
 #include "cpython/walker.h"
 #include "proc/copied.h"
 
 #define CACHE_LIMIT (24 * MIB)
+/* Until the next trim. One stack can name gigabytes of line tables. */
+#define OVERDRAFT_LIMIT (96 * MIB)
+/* Processes end and code is freed without a word, so what goes unused for this long is dropped. */
+#define SWEEP_INTERVAL (30 * SECOND)
 #define BOOKKEEPING_PER_CODE 192
 #define RECENT_SLOTS 2048
+
+struct cached_code {
+    struct py_code code;
+    uint32_t bytes;
+    bool is_used; /* since the last sweep */
+};
 
 struct recent_code {
     uint64_t identity;
@@ -18,8 +29,9 @@ struct recent_code {
 };
 
 struct code_cache {
-    struct map codes; /* identity -> struct py_code */
+    struct map codes; /* identity -> struct cached_code */
     size_t bytes;
+    uint64_t sweep_due;
     struct py_walker *walker;
     struct recent_code recent[RECENT_SLOTS]; /* spares most frames the hash table */
 };
@@ -28,34 +40,44 @@ struct code_cache *code_cache_create(void)
 {
     struct code_cache *cache = xcalloc(1, sizeof(*cache));
     cache->walker = py_walker_create();
+    cache->sweep_due = clock_now() + SWEEP_INTERVAL;
     return cache;
 }
 
-static void empty(struct code_cache *cache)
+static void sweep(struct code_cache *cache, bool keep_used)
 {
-    for (size_t i = 0; i < map_length(&cache->codes); i++) {
-        AUTO_FREE struct py_code *code = map_pointer_at(&cache->codes, i);
-        py_code_deinit(code);
+    AUTO(map_free) struct map old = cache->codes;
+    cache->codes = (struct map){0};
+    for (size_t i = 0; i < map_length(&old); i++) {
+        struct cached_code *cached = map_pointer_at(&old, i);
+        if (keep_used && cached->is_used) {
+            cached->is_used = false;
+            map_put_pointer(&cache->codes, old.entries[i].key, cached);
+        } else {
+            cache->bytes -= cached->bytes;
+            py_code_deinit(&cached->code);
+            free(cached);
+        }
     }
-    map_free(&cache->codes);
     memset(cache->recent, 0, sizeof(cache->recent));
-    cache->bytes = 0;
 }
 
 void code_cache_destroy(struct code_cache *cache)
 {
     if (!cache)
         return;
-    empty(cache);
+    sweep(cache, false);
     py_walker_destroy(cache->walker);
     free(cache);
 }
 
-bool code_cache_trim(struct code_cache *cache)
+bool code_cache_trim(struct code_cache *cache, uint64_t now)
 {
-    if (cache->bytes <= CACHE_LIMIT)
+    bool fits = cache->bytes <= CACHE_LIMIT;
+    if (fits && now < cache->sweep_due)
         return false;
-    empty(cache);
+    sweep(cache, fits);
+    cache->sweep_due = now + SWEEP_INTERVAL;
     return true;
 }
 
@@ -108,18 +130,21 @@ static bool read_code(struct code_cache *cache, const struct code_source *source
     return true;
 }
 
-static const struct py_code *load(struct code_cache *cache, const struct code_source *source,
-                                  const struct frame_copy *frame, uint64_t identity)
+static struct cached_code *load(struct code_cache *cache, const struct code_source *source,
+                                const struct frame_copy *frame, uint64_t identity)
 {
-    struct py_code *code = map_get_pointer(&cache->codes, identity);
+    struct cached_code *cached = map_get_pointer(&cache->codes, identity);
     struct py_code read;
-    if (code || !read_code(cache, source, frame, identity, &read))
-        return code;
-    code = xmemdup(&read, sizeof(read));
-    map_put_pointer(&cache->codes, identity, code);
-    cache->bytes += BOOKKEEPING_PER_CODE + strlen(read.name) + strlen(read.qualname) +
+    if (cached || cache->bytes > OVERDRAFT_LIMIT ||
+        !read_code(cache, source, frame, identity, &read))
+        return cached;
+    cached = xcalloc(1, sizeof(*cached));
+    cached->code = read;
+    cached->bytes = BOOKKEEPING_PER_CODE + strlen(read.name) + strlen(read.qualname) +
                     strlen(read.filename) + read.line_table_size;
-    return code;
+    map_put_pointer(&cache->codes, identity, cached);
+    cache->bytes += cached->bytes;
+    return cached;
 }
 
 const struct py_code *code_cache_get(struct code_cache *cache, const struct code_source *source,
@@ -132,8 +157,10 @@ const struct py_code *code_cache_get(struct code_cache *cache, const struct code
     struct recent_code *recent = &cache->recent[*identity % RECENT_SLOTS];
     if (recent->identity == *identity)
         return recent->code;
-    const struct py_code *code = load(cache, source, frame, *identity);
-    if (code)
-        *recent = (struct recent_code){*identity, code};
-    return code;
+    struct cached_code *cached = load(cache, source, frame, *identity);
+    if (!cached)
+        return NULL;
+    cached->is_used = true;
+    *recent = (struct recent_code){*identity, &cached->code};
+    return &cached->code;
 }

@@ -23,5 +23,6 @@ struct code_source {
 const struct py_code *code_cache_get(struct code_cache *cache, const struct code_source *source,
                                      const struct frame_copy *frame, uint64_t *identity);
 
-/* Empties the cache if it has outgrown its limit, and says whether it did. */
-bool code_cache_trim(struct code_cache *cache);
+/* Drops what has gone unused, now and then, and everything if the cache has outgrown its limit.
+ * Says whether it may have dropped anything. */
+bool code_cache_trim(struct code_cache *cache, uint64_t now);

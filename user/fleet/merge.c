@@ -129,7 +129,7 @@ static bool add_sample(struct pass *pass, struct sample sample, struct route rou
     sample.stack =
         copier_stack(&pass->copier, sample.stack, profile_stack(merge->profile, route.roots));
     profile_add(merge->profile, &sample);
-    return true;
+    return profile_check_room(merge->profile, err);
 }
 
 static bool add_samples(struct pass *pass, struct error *err)

@@ -247,7 +247,7 @@ static bool read_sample(struct folded_reader *reader, struct slice line, struct 
     sample.origin = profile_intern_origin(reader->input->profile, &origin);
     if (sample.count)
         profile_add(reader->input->profile, &sample);
-    return true;
+    return profile_check_room(reader->input->profile, err);
 }
 
 /* Austin's comments say what was measured. */

@@ -14,7 +14,7 @@
 /* A few bytes can name a location that is a long run of inlined calls. */
 #define MAX_EXPANDED_FRAMES (128 * MIB)
 /* Longer strings are cut, since any number of frames can share one. */
-#define MAX_STRING (8 * KIB)
+#define MAX_STRING (32 * KIB)
 #define NO_COLUMN SIZE_MAX
 
 struct pprof_reader {
@@ -35,6 +35,14 @@ struct pprof_reader {
     uint64_t count, nanoseconds, expanded_frames;
 };
 
+static string_id intern_abridged(struct profile *profile, const char *bytes, size_t size)
+{
+    if (size <= MAX_STRING)
+        return profile_intern_text(profile, bytes, size);
+    AUTO_FREE char *abridged = text_abridge(bytes, size, MAX_STRING);
+    return profile_intern_string(profile, abridged);
+}
+
 static string_id string_at(struct pprof_reader *reader, int64_t index)
 {
     if ((uint64_t)index >= reader->file->n_string_table) {
@@ -43,8 +51,7 @@ static string_id string_at(struct pprof_reader *reader, int64_t index)
     }
     const ProtobufCBinaryData *text = &reader->file->string_table[index];
     if (!reader->strings[index] && text->len)
-        reader->strings[index] =
-            profile_intern_text(reader->profile, (char *)text->data, MIN(text->len, MAX_STRING));
+        reader->strings[index] = intern_abridged(reader->profile, (char *)text->data, text->len);
     return reader->strings[index];
 }
 
@@ -210,7 +217,7 @@ static void name_frame(struct pprof_reader *reader, const Pprof__Line *line, str
 static void read_location(struct pprof_reader *reader, const Pprof__Location *location)
 {
     struct frame frame = frame_at(reader, location);
-    for (size_t i = location->n_line; i-- > 0;) {
+    for (size_t i = location->n_line; i-- > 0 && !profile_is_full(reader->profile);) {
         name_frame(reader, location->line[i], &frame);
         array_push(reader->frames, profile_intern_frame(reader->profile, &frame));
     }
@@ -224,7 +231,7 @@ static void read_location(struct pprof_reader *reader, const Pprof__Location *lo
     array_push(reader->frames, profile_intern_frame(reader->profile, &frame));
 }
 
-static void read_locations(struct pprof_reader *reader)
+static bool read_locations(struct pprof_reader *reader, struct error *err)
 {
     INDEX_TABLE(reader, mapping, mappings);
     INDEX_TABLE(reader, function, functions);
@@ -233,7 +240,10 @@ static void read_locations(struct pprof_reader *reader)
     for (size_t i = 0; i < reader->file->n_location; i++) {
         read_location(reader, reader->file->location[i]);
         array_push(reader->frame_starts, array_length(reader->frames));
+        if (!profile_check_room(reader->profile, err))
+            return false;
     }
+    return true;
 }
 
 static bool read_stack(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
@@ -336,7 +346,7 @@ static bool read_samples(struct pprof_reader *reader, struct error *err)
         const Pprof__Sample *from = reader->file->sample[i];
         struct sample sample = {0};
         if (!read_weight(reader, from, &sample, err) || !read_stack(reader, from, &sample, err) ||
-            !read_origin(reader, from, &sample, err))
+            !read_origin(reader, from, &sample, err) || !profile_check_room(reader->profile, err))
             return false;
         if (sample.count)
             profile_add(reader->profile, &sample);
@@ -369,6 +379,5 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
     if (!choose_columns(&reader, err))
         return false;
     read_info(&reader, input);
-    read_locations(&reader);
-    return read_samples(&reader, err);
+    return read_locations(&reader, err) && read_samples(&reader, err);
 }

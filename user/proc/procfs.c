@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -219,10 +220,12 @@ static char *ask_any_thread(pid_t pid, char *(*ask)(pid_t tid))
 static char *clean_command(const char *bytes, size_t size)
 {
     char *text = utf8_clean(bytes, size);
-    size_t length = strnlen(text, COMMAND_LINE_MAX);
+    if (strlen(text) <= COMMAND_LINE_MAX)
+        return text;
+    size_t length = COMMAND_LINE_MAX - strlen(CUT_MARK);
     while ((text[length] & 0xc0) == 0x80)
         length--;
-    text[length] = '\0';
+    memcpy(text + length, CUT_MARK, sizeof(CUT_MARK));
     return text;
 }
 
@@ -237,6 +240,14 @@ static char *read_arguments(pid_t tid)
     for (size_t i = 0; i < size; i++)
         bytes[i] = bytes[i] ? bytes[i] : ' ';
     return size ? clean_command(bytes, size) : NULL;
+}
+
+size_t procfs_thread_count(pid_t pid)
+{
+    char path[32];
+    struct stat status;
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    return stat(path, &status) == 0 ? status.st_nlink - 2 : 0;
 }
 
 char *procfs_command_line(pid_t pid)

@@ -38,6 +38,8 @@ bool procfs_is_alive(pid_t pid);
 
 /* These give arrays (base/array.h), empty when the process is gone. */
 pid_t *procfs_threads(pid_t pid);
+/* Without listing them. 0 when it is gone. */
+size_t procfs_thread_count(pid_t pid);
 pid_t *procfs_children(pid_t pid);
 pid_t *procfs_processes(void);
 

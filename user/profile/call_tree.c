@@ -4,9 +4,12 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/log.h"
 #include "profile/names.h"
 
 #define UNLABELLED UINT32_MAX
+/* With its entry in `children`. In a stack, the same frame takes 4. */
+#define BYTES_PER_NODE 128
 
 static uint32_t add_label(struct call_tree *tree, const char *text)
 {
@@ -27,10 +30,15 @@ void call_tree_deinit(struct call_tree *tree)
     map_free(&tree->children);
 }
 
+static uint64_t key_of_child(uint32_t parent, uint32_t label)
+{
+    return (uint64_t)parent << 32 | label;
+}
+
 static uint32_t descend_to(struct call_tree *tree, uint32_t parent, uint32_t label,
                            enum frame_kind kind)
 {
-    uint64_t key = (uint64_t)parent << 32 | label;
+    uint64_t key = key_of_child(parent, label);
     const uint64_t *known = map_find(&tree->children, key);
     if (known)
         return *known;
@@ -46,12 +54,22 @@ static uint32_t descend_to(struct call_tree *tree, uint32_t parent, uint32_t lab
     return index;
 }
 
+static uint32_t descend_to_overflow(struct call_tree *tree, uint32_t parent)
+{
+    if (!tree->has_been_full)
+        log_warning("the call tree is full, so its further branches end in " PROFILE_FULL_NAME
+                    "; --max-memory gives it more room");
+    tree->has_been_full = true;
+    return descend_to(tree, parent, add_label(tree, PROFILE_FULL_NAME), FRAME_MARKER);
+}
+
 /* `labels` remembers each frame's label. */
 static uint32_t find_leaf(struct call_tree *tree, const struct profile *profile, struct stack stack,
                           uint32_t *labels)
 {
     if (!stack.depth)
         return descend_to(tree, CALL_TREE_ROOT, add_label(tree, EMPTY_STACK_NAME), FRAME_MARKER);
+    bool is_full = array_length(tree->nodes) > profile_max_memory() / BYTES_PER_NODE;
     uint32_t node = CALL_TREE_ROOT;
     for (size_t i = 0; i < stack.depth; i++) {
         frame_id id = stack.frames[i];
@@ -60,6 +78,8 @@ static uint32_t find_leaf(struct call_tree *tree, const struct profile *profile,
             AUTO_FREE char *text = frame_label(profile, frame);
             labels[id] = add_label(tree, *text ? text : "[unknown]");
         }
+        if (is_full && !map_find(&tree->children, key_of_child(node, labels[id])))
+            return descend_to_overflow(tree, node);
         node = descend_to(tree, node, labels[id], frame->kind);
     }
     return node;

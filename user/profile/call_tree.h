@@ -34,11 +34,13 @@ struct call_tree {
     struct call_node *nodes; /* array; the root is labelled "all" */
     struct interner labels;
     struct map children; /* by parent and label */
+    bool has_been_full;
 };
 
 void call_tree_init(struct call_tree *tree);
 void call_tree_deinit(struct call_tree *tree);
 
+/* Once the tree has reached profile_max_memory, new branches end in PROFILE_FULL_NAME. */
 void call_tree_add(struct call_tree *tree, const struct profile *profile, enum tree_side side);
 /* Links each node's children in the order of their labels. Call it after the last call_tree_add. */
 void call_tree_sort(struct call_tree *tree);

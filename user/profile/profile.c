@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/interner.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "profile/spool.h"
 
 #define STATE_BITS 3
@@ -19,8 +20,12 @@ struct profile {
     struct sample *totals; /* array */
     struct map total_indexes;
     uint64_t ticks, nanoseconds;
+    uint64_t spelled; /* the bytes of every frame's and every origin's strings */
+    bool is_frozen;
     struct spool *timeline;
 };
+
+static uint64_t max_memory = 1024 * MIB;
 
 struct profile *profile_create(void)
 {
@@ -65,14 +70,53 @@ size_t profile_bytes(const struct profile *profile)
            array_length(profile->totals) * (sizeof(struct sample) + INDEX_BYTES_PER_TOTAL);
 }
 
+void profile_set_max_memory(uint64_t bytes)
+{
+    max_memory = bytes;
+}
+
+uint64_t profile_max_memory(void)
+{
+    return max_memory;
+}
+
+bool profile_is_full(const struct profile *profile)
+{
+    return profile_bytes(profile) + profile->spelled > max_memory;
+}
+
+bool profile_check_room(const struct profile *profile, struct error *err)
+{
+    if (!profile_is_full(profile))
+        return true;
+    error_set(err, "the distinct stacks take more than the limit of %.4g MiB of memory",
+              (double)max_memory / MIB);
+    return error_remedy(err, "read fewer at once, or raise --max-memory");
+}
+
+void profile_freeze(struct profile *profile, bool frozen)
+{
+    profile->is_frozen = frozen;
+}
+
+static uint32_t intern(struct profile *profile, struct interner *table, const void *data,
+                       size_t size)
+{
+    uint32_t id = 0;
+    if (!profile->is_frozen)
+        return interner_add(table, data, size);
+    interner_find(table, data, size, &id);
+    return id;
+}
+
 string_id profile_intern_text(struct profile *profile, const char *bytes, size_t size)
 {
     if (!size)
-        return interner_add(&profile->strings, "", 0);
+        return intern(profile, &profile->strings, "", 0);
     if (utf8_is_clean(bytes, size))
-        return interner_add(&profile->strings, bytes, size);
+        return intern(profile, &profile->strings, bytes, size);
     AUTO_FREE char *clean = utf8_clean(bytes, size);
-    return interner_add(&profile->strings, clean, strlen(clean));
+    return intern(profile, &profile->strings, clean, strlen(clean));
 }
 
 string_id profile_intern_string(struct profile *profile, const char *text)
@@ -82,7 +126,13 @@ string_id profile_intern_string(struct profile *profile, const char *text)
 
 frame_id profile_intern_frame(struct profile *profile, const struct frame *frame)
 {
-    return interner_add(&profile->frames, frame, sizeof(*frame));
+    uint32_t known = profile_frame_count(profile);
+    frame_id id = intern(profile, &profile->frames, frame, sizeof(*frame));
+    if (id == known)
+        profile->spelled += profile_string_size(profile, frame->name) +
+                            profile_string_size(profile, frame->file ?: frame->binary) +
+                            profile_string_size(profile, frame->short_file);
+    return id;
 }
 
 frame_id profile_intern_named_frame(struct profile *profile, enum frame_kind kind, const char *name)
@@ -93,7 +143,7 @@ frame_id profile_intern_named_frame(struct profile *profile, enum frame_kind kin
 
 stack_id profile_intern_stack(struct profile *profile, const frame_id *frames, size_t depth)
 {
-    return interner_add(&profile->stacks, frames, depth * sizeof(*frames));
+    return intern(profile, &profile->stacks, frames, depth * sizeof(*frames));
 }
 
 /* Orders labels by key, and equal keys by their place in the caller's list. */
@@ -115,17 +165,31 @@ labels_id profile_intern_labels(struct profile *profile, const struct label *lab
     for (size_t i = 0; i < count; i++)
         if (i + 1 == count || sorted[i + 1]->key != sorted[i]->key)
             array_push(unique, *sorted[i]);
-    return interner_add(&profile->labels, unique, array_length(unique) * sizeof(*unique));
+    return intern(profile, &profile->labels, unique, array_length(unique) * sizeof(*unique));
 }
 
 origin_id profile_intern_origin(struct profile *profile, const struct origin *origin)
 {
-    return interner_add(&profile->origins, origin, sizeof(*origin));
+    uint32_t known = profile_origin_count(profile);
+    origin_id id = intern(profile, &profile->origins, origin, sizeof(*origin));
+    if (id != known)
+        return id;
+    struct labels labels = profile_labels(profile, origin->labels);
+    for (size_t i = 0; i < labels.count; i++)
+        profile->spelled += profile_string_size(profile, labels.items[i].key) +
+                            profile_string_size(profile, labels.items[i].value);
+    profile->spelled += profile_string_size(profile, origin->thread_name);
+    return id;
 }
 
 const char *profile_string(const struct profile *profile, string_id id)
 {
     return interner_get(&profile->strings, id).data;
+}
+
+size_t profile_string_size(const struct profile *profile, string_id id)
+{
+    return interner_get(&profile->strings, id).size;
 }
 
 const struct frame *profile_frame(const struct profile *profile, frame_id id)
@@ -170,10 +234,19 @@ uint32_t profile_origin_count(const struct profile *profile)
     return interner_count(&profile->origins);
 }
 
+static uint64_t key_of_total(const struct sample *sample)
+{
+    return (uint64_t)sample->stack << 32 | (uint64_t)sample->origin << STATE_BITS | sample->state;
+}
+
+bool profile_has_total(const struct profile *profile, const struct sample *sample)
+{
+    return map_find(&profile->total_indexes, key_of_total(sample));
+}
+
 void profile_add(struct profile *profile, const struct sample *sample)
 {
-    uint64_t key =
-        (uint64_t)sample->stack << 32 | (uint64_t)sample->origin << STATE_BITS | sample->state;
+    uint64_t key = key_of_total(sample);
     const uint64_t *index = map_find(&profile->total_indexes, key);
     if (index) {
         profile->totals[*index].count += sample->count;

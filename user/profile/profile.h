@@ -13,6 +13,9 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 
+/* The marker that stands for the stacks that found no room. */
+#define PROFILE_FULL_NAME "[profile full]"
+
 typedef uint32_t string_id;
 typedef uint32_t frame_id;
 typedef uint32_t stack_id;
@@ -126,6 +129,16 @@ struct profile_info *profile_edit_info(struct profile *profile);
 const struct profile_info *profile_info(const struct profile *profile);
 /* About how much memory the profile takes. */
 size_t profile_bytes(const struct profile *profile);
+/* The limit for each profile of this process. */
+void profile_set_max_memory(uint64_t bytes);
+uint64_t profile_max_memory(void);
+/* Whether it would pass that limit with every frame and origin spelled out, as writing it does: any
+ * number of them can share one long name. */
+bool profile_is_full(const struct profile *profile);
+/* Fails when it is full. */
+bool profile_check_room(const struct profile *profile, struct error *err);
+/* While it is frozen, interning something new gives id 0. */
+void profile_freeze(struct profile *profile, bool frozen);
 
 /* Bytes that are not UTF-8 become U+FFFD, so every string in a profile is valid. */
 string_id profile_intern_text(struct profile *profile, const char *bytes, size_t size);
@@ -140,6 +153,7 @@ labels_id profile_intern_labels(struct profile *profile, const struct label *lab
 origin_id profile_intern_origin(struct profile *profile, const struct origin *origin);
 
 const char *profile_string(const struct profile *profile, string_id id);
+size_t profile_string_size(const struct profile *profile, string_id id);
 const struct frame *profile_frame(const struct profile *profile, frame_id id);
 struct stack profile_stack(const struct profile *profile, stack_id id);
 struct labels profile_labels(const struct profile *profile, labels_id id);
@@ -152,6 +166,8 @@ uint32_t profile_origin_count(const struct profile *profile);
 
 /* Allocates only for a new combination of stack, origin and state. */
 void profile_add(struct profile *profile, const struct sample *sample);
+/* Whether that combination has been added before. */
+bool profile_has_total(const struct profile *profile, const struct sample *sample);
 
 /* One sample for each combination of stack, origin and state, holding their sums and the time of
  * the first. The pointer lasts until the next profile_add. */

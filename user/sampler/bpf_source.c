@@ -21,6 +21,7 @@ struct bpf_source {
     bool idle;
     struct wall_clock wall; /* when idle */
     bool started;
+    bool has_told_of_crowd;
     uint64_t round_due, upkeep_due;
     struct capture_counters counted;
     pid_t *doubtful; /* array: processes of whose exit no event may tell */
@@ -48,13 +49,26 @@ static bool on_watch(void *context, struct process *process)
     return watched;
 }
 
+/* A tick cannot tell a thread that its search did not reach from one that runs no Python. */
+static void check_for_crowd(struct bpf_source *self, const struct process *process)
+{
+    if (self->has_told_of_crowd || procfs_thread_count(process->pid) <= MAX_THREAD_STATES)
+        return;
+    self->has_told_of_crowd = true;
+    log_warning("process %d has over %d threads, so its oldest may be missed while they run; "
+                "--sampler poll finds them all",
+                process->pid, MAX_THREAD_STATES);
+}
+
 static void on_found(void *context, struct process *process, uint64_t since, bool by_fork)
 {
     struct bpf_source *self = context;
     if (self->idle && !by_fork)
         process_locate_gils(process);
-    if (!by_fork)
+    if (!by_fork) {
         publish(self, process);
+        check_for_crowd(self, process);
+    }
     if (self->idle && self->started && by_fork)
         wall_clock_add_thread(&self->wall, process, process->pid, since);
     else if (self->idle && self->started)
@@ -174,6 +188,8 @@ static void read_counters(struct bpf_source *self, uint64_t now)
     if (!self->idle)
         self->recorder->losses.overrun += counters.overrun - self->counted.overrun;
     self->targets->skipped += counters.unwatched - self->counted.unwatched;
+    if (counters.unwatched != self->counted.unwatched)
+        error_set(&self->targets->refusal, "too many processes are being followed");
     self->recorder->gil_waits_lost = counters.waits_lost;
     self->counted = counters;
     if (lost_events)
@@ -185,6 +201,7 @@ static void keep_up(struct bpf_source *self, uint64_t now)
     struct map *pythons = &self->targets->pythons;
     for (size_t i = 0; i < map_length(pythons); i++) {
         struct process *process = map_pointer_at(pythons, i);
+        check_for_crowd(self, process);
         if (!self->idle)
             roster_prune(process, now - UPKEEP_INTERVAL);
         else if (map_length(&process->threads) > 1 && process_locate_gils(process))
@@ -208,7 +225,7 @@ static void work(struct source *source, uint64_t now)
     bpf_capture_drain(self->capture);
     read_counters(self, now);
     drop_doubtful(self, now);
-    if (namer_trim(self->recorder->namer))
+    if (recorder_trim(self->recorder, now))
         bpf_capture_resend_names(self->capture);
     if (self->idle && now >= self->round_due)
         run_round(self);

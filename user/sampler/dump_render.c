@@ -2,6 +2,7 @@
 #include "sampler/dump_render.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "proc/copied.h"
 #include "sampler/waits.h"
 
@@ -175,7 +176,7 @@ bool renderer_render(struct renderer *renderer, struct dump_source *source, size
     struct dump_thread *threads = dump_source_threads(source, renderer);
     struct dump_thread *rendered = &threads[thread];
     struct code_source codes = {&source->runtime, snapshot, source->space->memory};
-    code_cache_trim(renderer->codes);
+    code_cache_trim(renderer->codes, clock_now());
     py_stack_unwind(renderer->stack, renderer->codes, &codes);
     if (renderer->stack->verdict == PY_STACK_TORN)
         return false;

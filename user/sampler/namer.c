@@ -58,9 +58,9 @@ void namer_use_profile(struct namer *namer, struct profile *profile)
         native_frames_use_profile(namer->native, profile, namer->paths);
 }
 
-bool namer_trim(struct namer *namer)
+bool namer_trim(struct namer *namer, uint64_t now)
 {
-    return code_cache_trim(namer->codes);
+    return code_cache_trim(namer->codes, now);
 }
 
 static uint32_t shown_line(const struct naming *naming, const struct process *process,

@@ -14,5 +14,5 @@ void namer_use_profile(struct namer *namer, struct profile *profile);
 /* Appends the snapshot's frames to the array `*frames`, outermost first. */
 enum outcome namer_append(struct namer *namer, struct process *process,
                           const struct snapshot *snapshot, frame_id **frames);
-/* Keeps its memory bounded. True when it has forgotten the code objects that it knew. */
-bool namer_trim(struct namer *namer);
+/* Keeps its memory bounded. True when it has forgotten code objects that it knew. */
+bool namer_trim(struct namer *namer, uint64_t now);

@@ -230,7 +230,7 @@ static void tick(struct poll_source *self, uint64_t now)
         else
             notice_change(self, process, now);
     }
-    namer_trim(self->recorder->namer);
+    recorder_trim(self->recorder, now);
     self->last_tick = now;
 }
 

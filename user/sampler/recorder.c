@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proc/copied.h"
@@ -50,6 +51,15 @@ void recorder_use_profile(struct recorder *recorder, struct profile *profile)
     recorder->profile = profile;
     recorder->epoch++;
     namer_use_profile(recorder->namer, profile);
+}
+
+bool recorder_trim(struct recorder *recorder, uint64_t now)
+{
+    if (!namer_trim(recorder->namer, now))
+        return false;
+    /* Or hot code would seem unused, and its names would be passed over when they come again. */
+    memset(recorder->recent, 0, RECENT_OBSERVATIONS * sizeof(*recorder->recent));
+    return true;
 }
 
 uint32_t recorder_copy_flags(const struct recorder *recorder)
@@ -189,8 +199,8 @@ static bool is_wanted(const struct recorder *recorder, struct process *process,
     return is_wanted_thread(recorder->options, thread);
 }
 
-static struct observation observe(struct recorder *recorder, struct process *process,
-                                  struct thread *thread, const struct snapshot *snapshot)
+static struct observation describe(struct recorder *recorder, struct process *process,
+                                   struct thread *thread, const struct snapshot *snapshot)
 {
     struct observation seen = {.outcome = OUTCOME_IGNORED, .epoch = recorder->epoch};
     if (!is_wanted(recorder, process, thread, snapshot))
@@ -211,6 +221,35 @@ static struct observation observe(struct recorder *recorder, struct process *pro
     seen.origin = origin_of(recorder, process, thread);
     seen.stack =
         profile_intern_stack(recorder->profile, recorder->frames, array_length(recorder->frames));
+    return seen;
+}
+
+static void mark_as_overflow(struct recorder *recorder, struct observation *seen)
+{
+    if (!recorder->has_been_full)
+        log_warning("the profile is full, so new stacks count as " PROFILE_FULL_NAME
+                    "; --max-memory gives it more room");
+    recorder->has_been_full = true;
+    frame_id marker =
+        profile_intern_named_frame(recorder->profile, FRAME_MARKER, PROFILE_FULL_NAME);
+    seen->stack = profile_intern_stack(recorder->profile, &marker, 1);
+    seen->outcome = OUTCOME_CUT;
+}
+
+/* A full profile goes on counting the stacks that it has. */
+static struct observation observe(struct recorder *recorder, struct process *process,
+                                  struct thread *thread, const struct snapshot *snapshot)
+{
+    struct profile *profile = recorder->profile;
+    if (!profile_is_full(profile))
+        return describe(recorder, process, thread, snapshot);
+    profile_freeze(profile, true);
+    struct observation seen = describe(recorder, process, thread, snapshot);
+    profile_freeze(profile, false);
+    struct sample like = {.stack = seen.stack, .origin = seen.origin, .state = seen.state};
+    if ((seen.outcome == OUTCOME_KEPT || seen.outcome == OUTCOME_CUT) &&
+        !(seen.stack && profile_has_total(profile, &like)))
+        mark_as_overflow(recorder, &seen);
     return seen;
 }
 

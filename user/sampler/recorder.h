@@ -17,6 +17,7 @@ struct recorder {
     struct gil_wait_consumer gil_waits;
     frame_id *frames; /* array; only for its room */
     struct recent_observation *recent;
+    bool has_been_full;
 
     uint64_t kept;
     struct losses losses;
@@ -27,6 +28,8 @@ void recorder_init(struct recorder *recorder, const struct sampler_options *opti
                    struct binary_cache *binaries);
 void recorder_deinit(struct recorder *recorder);
 void recorder_use_profile(struct recorder *recorder, struct profile *profile);
+/* As namer_trim. */
+bool recorder_trim(struct recorder *recorder, uint64_t now);
 
 /* What snapshots must hold: enum copy_flags. */
 uint32_t recorder_copy_flags(const struct recorder *recorder);

@@ -10,6 +10,8 @@
 #include "proc/procfs.h"
 
 #define LONGEST_PAUSE SECOND
+/* Names are read all at once, so among thousands of threads a new one has to wait for its own. */
+#define PAUSE_PER_NAME (20 * MICROSECOND)
 
 /* A new thread is about to introduce itself; an old one that has not is unlikely to. */
 static uint64_t next_try(const struct thread *thread, uint64_t now)
@@ -73,7 +75,11 @@ void roster_find_name(struct process *process, struct thread *thread, uint64_t n
 {
     if (!thread->ident || now < thread->name_due)
         return;
-    if (process->names_time < (thread->name ? now - LONGEST_PAUSE / 2 : now)) {
+    /* One reading serves every thread that was due by then. */
+    uint64_t due = thread->name_due ? thread->name_due : thread->first_seen;
+    if (process->names_time < (thread->name ? now - LONGEST_PAUSE / 2 : due)) {
+        if (clock_now() < process->names_time + map_length(&process->names) * PAUSE_PER_NAME)
+            return;
         process->names_time = clock_now();
         py_thread_names_free(&process->names);
         py_thread_names_read(&process->names, &process->runtime, process_memory(process));

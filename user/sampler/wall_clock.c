@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/util.h"
 #include "proc/procfs.h"
 #include "sampler/roster.h"
@@ -200,8 +201,11 @@ void wall_clock_add_thread(struct wall_clock *wall, struct process *process, pid
     if (thread->clock)
         return;
     thread->clock = bpf_capture_add_clock(wall->capture, tid, ACTIVITY_ASLEEP, now);
-    if (!thread->clock)
+    if (!thread->clock) {
+        if (!wall->threads_without_clock++)
+            log_warning("past %d threads, the rest count only while they run", THREAD_CLOCK_SLOTS);
         return;
+    }
     enum activity activity = activity_now(process, tid);
     if (!seal_of(thread))
         thread->clock->activity = activity;

@@ -18,6 +18,7 @@ struct wall_clock {
     uint64_t last_round;
     uint64_t gap;     /* between the last two rounds */
     uint64_t dropped; /* how many of the ticks that BPF dropped have been counted as lost */
+    uint64_t threads_without_clock;
 };
 
 void wall_clock_init(struct wall_clock *wall, struct bpf_capture *capture,
