@@ -9,7 +9,7 @@ FILES ?= $(ALL_FILES)
 scripts_for = $(shell awk '/^\#!.*$(1)/ { print FILENAME } { nextfile }' $(2) /dev/null)
 python_in = $(sort $(filter %.py,$(1)) $(call scripts_for,python,$(1)))
 # Programs that tests profile are not annotated: they must also run on Python 2.7.
-typed_python_in = $(filter scripts/% user/% tests/bench/%,$(call python_in,$(1)))
+typed_python_in = $(filter scripts/% user/% tests/bench/% tests/soak/%,$(call python_in,$(1)))
 
 LINTS := $(addsuffix .format,$(filter %.c %.h,$(FILES))) \
 	$(addsuffix .tidy,$(filter %.c,$(FILES))) \

@@ -66,6 +66,7 @@ $(BUILD)/unit-tests $(BUILD)/e2e-tests: $(call objects_in,tests/support) $(BUILD
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcriterion
 
 include tests/lint.mk
+include tests/soak/soak.mk
 include tests/browser/browser.mk
 include tests/fuzz/fuzz.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)
