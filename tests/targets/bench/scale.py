@@ -1,0 +1,49 @@
+"""scale.py NAME COUNT: what the benchmark of scale profiles."""
+import sys
+import threading
+import time
+
+DEPTH = 30
+RATE = 50000
+
+
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+
+
+def nest(depth, function, *arguments):
+    return nest(depth - 1, function, *arguments) if depth else function(*arguments)
+
+
+def threads(count):
+    """One is busy. Each of the others wakes once a second."""
+    def doze():
+        while True:
+            time.sleep(1)
+
+    for _ in range(count - 1):
+        threading.Thread(target=nest, args=(DEPTH, doze), daemon=True).start()
+    print("ready", flush=True)
+    burn(3600)
+
+
+def code(count):
+    """Each function has a name and a file of its own, runs for two ticks and is freed."""
+    def model():
+        burn(2 / RATE)
+
+    for number in range(count):
+        name = f"generated_{number}"
+        changes = dict(co_name=name, co_qualname=name, co_filename=f"<template {number}>")
+        type(model)(model.__code__.replace(**changes), globals())()
+
+
+def samples(count):
+    """In stacks of 100 depths."""
+    for step in range(count // 100):
+        nest(step % 100, burn, 100 / RATE)
+
+
+globals()[sys.argv[1]](int(sys.argv[2]))
