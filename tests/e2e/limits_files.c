@@ -25,21 +25,22 @@ Test(limits_files, an_endless_file_is_refused)
 Test(limits_files, endless_compressed_text_is_refused)
 {
     assert_script_refused(640,
-                   "yes 'a 1' | head -c 1M | gzip >piece.gz; "
-                   "while cat piece.gz; do :; done | \"$@\" report -",
-                   "over the limit of 256 MiB");
+                          "yes 'a 1' | head -c 1M | gzip >piece.gz; "
+                          "while cat piece.gz; do :; done | \"$@\" report -",
+                          "over the limit of 256 MiB");
 }
 
 Test(limits_files, too_many_distinct_stacks_are_refused)
 {
     assert_script_refused(ROOM, "seq -f '%.0f 1' 2000000 | \"$@\" report --max-memory 16M -",
-                   "limit of 16 MiB of memory");
+                          "limit of 16 MiB of memory");
 }
 
 Test(limits_files, the_limit_holds_for_the_sum_of_files)
 {
     const char *files = "for i in $(seq 40); do seq -f \"$i.%.0f 1\" 10000 >$i.folded; done; ";
-    assert_script_refused(ROOM, textf("%s \"$@\" report --max-memory 16M .", files), "raise --max-memory");
+    assert_script_refused(ROOM, textf("%s \"$@\" report --max-memory 16M .", files),
+                          "raise --max-memory");
     assert_status(run_capped_script(ROOM, "\"$@\" report --max-memory 16M 1.folded"), 0);
 }
 
@@ -60,8 +61,9 @@ Test(limits_files, a_long_name_loses_its_middle)
 Test(limits_files, a_deep_stack_is_refused)
 {
     assert_script_refused(ROOM, report_on("deep_stack", ""), "deeper than the limit of 65536");
-    assert_script_refused(ROOM, "(yes 'f;' | head -n 9000000 | tr -d '\\n'; echo ' 1') | \"$@\" report -",
-                   "deeper than the limit of 65536");
+    assert_script_refused(ROOM,
+                          "(yes 'f;' | head -n 9000000 | tr -d '\\n'; echo ' 1') | \"$@\" report -",
+                          "deeper than the limit of 65536");
 }
 
 Test(limits_files, too_many_frames_are_refused)
@@ -82,9 +84,9 @@ Test(limits_files, too_many_messages_are_refused)
 /* Its 2 million frames take 8 MB as stacks, and 250 MB as a tree. */
 Test(limits_files, a_full_call_tree_marks_its_branches_and_keeps_the_total)
 {
-    struct process *pybpf = run_capped_script(
-        ROOM, "seq -f \"%.0f$(yes ';f' | head -n 1000 | tr -d '\\n') 1\" 2000 | "
-              "\"$@\" report --max-memory 16M -f raw -");
+    struct process *pybpf =
+        run_capped_script(ROOM, "seq -f \"%.0f$(yes ';f' | head -n 1000 | tr -d '\\n') 1\" 2000 | "
+                                "\"$@\" report --max-memory 16M -f raw -");
     assert_status(pybpf, 0);
     cr_assert_eq(count_occurrences(pybpf->err, "the call tree is full"), 1);
     size_t whole = count_occurrences(pybpf->out, ";f 1\n");

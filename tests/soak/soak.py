@@ -4,6 +4,7 @@ It runs in a PID namespace of its own, so that it sees no other process and leav
 FOLDER gets the store, the logs and every reading.
 """
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -19,6 +20,15 @@ PYTHONS = Path(os.environ.get("PYBPF_PYTHONS", "/var/cache/pybpf/pythons"))
 WINDOW_SECONDS = 10
 SECONDS_BETWEEN_READINGS = 3  # out of step with the windows
 MOST_LOST = 0.02
+NICENESS = 10  # of the workloads
+
+
+def give_way() -> None:
+    """Where the kernel groups tasks by session, only a session's niceness counts against others."""
+    os.setsid()
+    os.nice(NICENESS)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/autogroup").write_text(str(NICENESS))
 
 
 def start_workloads(folder: Path) -> list[subprocess.Popen[bytes]]:
@@ -30,10 +40,11 @@ def start_workloads(folder: Path) -> list[subprocess.Popen[bytes]]:
         server = subprocess.Popen(
             ["gunicorn", "--bind", f"fd://{listener.fileno()}", "--workers", "3",
              "--max-requests", "100", "--max-requests-jitter", "50", "--chdir", HERE, "workloads"],
-            pass_fds=[listener.fileno()], stderr=log)
+            pass_fds=[listener.fileno()], stderr=log, preexec_fn=give_way)
         commands = [python("3.12", "client", str(listener.getsockname()[1])),
                     python("3.10", "pool"), python("3.13", "generate"), python("3.12", "storm")]
-        return [server, *(subprocess.Popen(command, stderr=log) for command in commands)]
+        return [server, *(subprocess.Popen(command, stderr=log, preexec_fn=give_way)
+                          for command in commands)]
 
 
 def record(pybpf: str, seconds: int, folder: Path) -> list[list[float]]:

@@ -54,8 +54,8 @@ struct module {
 /* The module lives as long as the binary. */
 struct module *module_of(struct binary *binary, const char *path);
 
-/* Ticks land on ever new instructions, so the first call of an era frees the sites that the last era
- * did not ask for. */
+/* Ticks land on ever new instructions, so the first call of an era frees the sites that the last
+ * era did not ask for. */
 void module_enter_era(struct module *module, uint64_t era);
 /* `space` is any process that maps the module: debug files are looked for in its root. */
 struct site *module_site(struct module *module, uint64_t address, struct space *space);
