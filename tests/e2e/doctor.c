@@ -41,3 +41,15 @@ Test(doctor, says_what_it_finds_in_a_process)
     assert_status(pybpf, 1);
     assert_contains(pybpf->out, "not a Python process");
 }
+
+/* Only pybpf's view of the setting is changed, in a mount namespace of its own. */
+Test(doctor, names_a_ptrace_policy_that_forbids_reading)
+{
+    require_root();
+    const char *script = "mount -t tmpfs none $0 && mkdir $0/yama && "
+                         "echo 3 > $0/yama/ptrace_scope && exec \"$@\"";
+    struct process *pybpf =
+        RUN("unshare", "--mount", "sh", "-c", script, "/proc/sys/kernel", pybpf_path(), "doctor");
+    assert_status(pybpf, 1);
+    assert_contains(pybpf->out, "FAIL  ptrace policy kernel.yama.ptrace_scope is 3");
+}

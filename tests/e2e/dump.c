@@ -206,6 +206,18 @@ Test(dump, keeps_odd_names_as_text)
     cr_assert(utf8_is_clean(text, strlen(text)));
 }
 
+/* From 3.12 a call from C adds a shim, and from 3.13 a warm constructor adds a trampoline. */
+TestKeyPythons(dump, shows_no_shim_and_no_trampoline)
+{
+    struct process *target = START(python->path, "-c",
+                                   "import os\nclass A(object):\n    def __init__(self, n):\n"
+                                   "        if n == 999: os.write(1, b'ready'); os.read(0, 1)\n"
+                                   "def make(n): A(n)\nlist(map(make, range(1000)))");
+    process_wait_for(target, "ready");
+    json_t *dump = DUMP("-p", asleep(target)->pid_text);
+    cr_assert_str_eq(dump_stack(json_array_get(dump, 0)), "<module>;make;__init__");
+}
+
 Test(dump, marks_a_stack_that_is_too_deep)
 {
     struct process *target =
@@ -239,6 +251,30 @@ Test(dump, leaves_a_stopped_process_stopped)
     assert_contains(dump_stack(json_array_get(DUMP("--blocking", "-p", target->pid_text), 0)),
                     ";leaf");
     wait_until(pid_state(target->pid) == 'T');
+}
+
+/* The target stays in state D until the test releases it. */
+Test(dump, answers_for_a_process_in_uninterruptible_sleep)
+{
+    struct process *target =
+        START_TARGET(python_default(), "record/oddities.py", "uninterruptible");
+    wait_until(pid_state(target->pid) == 'D');
+    static const char *const ways[] = {"--sampler=auto", "--sampler=poll", "--blocking", "-n"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        assert_contains(dump_stack(json_array_get(DUMP(ways[i], "-p", target->pid_text), 0)),
+                        "<module>;uninterruptible");
+}
+
+TestKeyPythons(dump, finds_the_thread_of_a_fork_that_python_was_not_told_of)
+{
+    struct process *parent = START(python->path, "-c",
+                                   "import ctypes, os\nif ctypes.PyDLL(None).fork() == 0:\n"
+                                   "    os.write(1, b'child %d.' % os.getpid())\nos.read(0, 1)");
+    pid_t child = (pid_t)strtol(process_wait_for(parent, "child "), NULL, 10);
+    wait_until_asleep(child);
+    json_t *thread = json_array_get(DUMP("-p", textf("%d", child)), 0);
+    cr_assert_eq(json_integer_value(json_object_get(thread, "os_thread_id")), child);
+    cr_assert_str_eq(dump_stack(thread), "<module>");
 }
 
 Test(dump, blocking_answers_for_a_target_that_is_already_traced)

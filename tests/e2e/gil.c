@@ -276,3 +276,20 @@ Test(gil, refuses_outputs_that_make_no_sense)
     assert_refused(RUN_PYBPF("gil", "--json", "-f", "raw", "true"), 2, "both write");
     assert_refused(RUN_PYBPF("gil", "--waiters", "true"), 2, "add -o");
 }
+
+Test(gil, keeps_odd_names_as_text)
+{
+    require_bpf();
+    const char *code = "import os, threading\ndef spin():\n    while True: pass\n"
+                       "name = 'a;\"\\n\\x1b[2J\\U0001f40d\\ud800z'\n"
+                       "spin.__code__ = spin.__code__.replace(co_qualname=name, co_filename=name)\n"
+                       "threading.Thread(target=spin, name=name).start()\n"
+                       "os.write(1, b'ready')\nspin()";
+    struct process *target = START(python_default()->path, "-c", code);
+    process_wait_for(target, "ready");
+    const char *text = RUN_GIL(target, "-d", "0.3")->out;
+    assert_contains(text, "a;\"\\n\\x1b[2J🐍");
+    assert_lacks(text, "\x1b");
+    cr_assert(utf8_is_clean(text, strlen(text)));
+    assert_contains(json_dumps(STUDY(target, "0.3"), 0), "a;\\\"\\n\\u001B[2J🐍");
+}

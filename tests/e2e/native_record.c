@@ -36,6 +36,20 @@ TestKeyPythons(native_record, merges_in_other_threads)
         "^(Thread\\.)?_+bootstrap;[A-Za-z_.]*inner;(Thread\\.)?run;chain;repeat;" SPINNING);
 }
 
+Test(native_record, hides_the_trampolines_that_python_makes_for_perf)
+{
+    assert_always(RECORD(mixed_start(python_require("3.13"), "trampolined"), "--native"),
+                  "^<module>;trampolined;chain;repeat;" SPINNING);
+}
+
+TEST_ON(JIT_PYTHONS, native_record, keeps_python_frames_under_the_jit)
+{
+    struct recording *recording =
+        RECORD(python_start_target(python, ARGS("record/busy.py", "0.3"), &with_jit), "--native");
+    assert_sampled(recording, "^<module>;work;burn;(" GAP ";)?\\[generated code\\]", SEVERAL);
+    assert_sampled(recording, "^<module>;work;burn", 0.9 * recording->summary.kept);
+}
+
 static struct recording *record_stripped(const char *version, const char *scenario)
 {
     return RECORD(mixed_start_stripped(version, "--strip-all", scenario), "--native");

@@ -183,3 +183,20 @@ Test(record_attach, to_a_process_that_is_already_traced)
     cr_assert(ptrace(PTRACE_SEIZE, target->pid, NULL, NULL) == 0);
     assert_sampled(RECORD(target), IN_WORK, SEVERAL);
 }
+
+Test(record_attach, by_the_clock_to_a_process_in_state_d_or_t)
+{
+    struct process *stuck = START_TARGET(python_default(), "record/oddities.py", "uninterruptible");
+    struct process *stopped = START_TARGET(python_default(), "record/oddities.py", "asleep");
+    kill(stopped->pid, SIGSTOP);
+    wait_until(pid_state(stuck->pid) == 'D' && pid_state(stopped->pid) == 'T');
+    static const char *const samplers[] = {"bpf", "poll"};
+    for (size_t i = 0; i < COUNT_OF(samplers); i++) {
+        struct recording *recording =
+            recording_finish_with(START_RECORDING("--sampler", samplers[i], "--states", "-d", "0.3",
+                                                  "-p", stuck->pid_text, "-p", stopped->pid_text),
+                                  samplers[i]);
+        assert_sampled(recording, "^<module>;uninterruptible;\\[blocked: clone\\]$", 1);
+        assert_sampled(recording, "^<module>;asleep;ready", 1);
+    }
+}

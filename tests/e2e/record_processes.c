@@ -56,8 +56,11 @@ Test(record_processes, children_born_before_the_recording_are_found)
 TestKeyPythons(record_processes, a_fork_that_python_was_not_told_of_is_followed)
 {
     struct process *target = START_TARGET(python, "record/oddities.py", "forked_by_c");
-    assert_sampled(RECORD(target, "-s"), "^(" PROCESS "){2}<module>;forked_by_c;work;burn$",
+    struct recording *recording = RECORD(target, "-s", "-t");
+    assert_sampled(recording, "^(" PROCESS "){2}thread[^;]*;<module>;forked_by_c;work;burn$",
                    SEVERAL);
+    long child = strtol(process_wait_for(target, "child "), NULL, 10);
+    cr_assert_geq(folded_count(recording->folded, textf(";thread (%ld)", child)), SEVERAL);
 }
 
 TestKeyPythons(record_processes, an_exec_into_another_python_is_followed)
@@ -73,6 +76,23 @@ Test(record_processes, python_is_found_below_programs_that_are_not)
     struct recording *recording = RECORD(start_tree(python_default(), "through_shell"), "-s");
     assert_sampled(recording, "^(" PROCESS "){3}<module>;work;burn$", SEVERAL);
     assert_lacks(recording->pybpf->err, "warning");
+}
+
+Test(record_processes, a_busy_child_that_is_not_python_is_not_examined_again_and_again)
+{
+    require_bpf();
+    struct process *shell = START("sh", "-c", "while :; do :; done & echo child $!; wait");
+    pid_t child = (pid_t)strtol(process_wait_for(shell, "child "), NULL, 10);
+    const char *trace = scratch_path("trace");
+    struct process *pybpf =
+        START(require_tool("strace"), "-D", "-o", trace, "-e", "trace=openat", pybpf_path(),
+              "record", "--sampler", "bpf", "-s", "-r", "1000", "-p", shell->pid_text, "-o", "-");
+    process_wait_for(pybpf, SAMPLING_BEGAN);
+    wait_for_cpu(child, 0.5);
+    process_stop(pybpf, SIGINT);
+    wait_until(strstr(file_read(trace, NULL), "+++ exited"));
+    size_t looks = count_occurrences(file_read(trace, NULL), textf("/proc/%d/maps", child));
+    assert_between(looks, 1, 3);
 }
 
 Test(record_processes, an_orphan_is_still_followed)

@@ -39,6 +39,15 @@ TestEachPython(record_truth, no_stack_is_torn)
     assert_between(recording->summary.lost, 0, 0.1 * recording->summary.kept);
 }
 
+TEST_ON(JIT_PYTHONS, record_truth, no_stack_is_torn_under_the_jit)
+{
+    struct process *target =
+        python_start_target(python, ARGS("record/families.py", "1"), &with_jit);
+    struct recording *recording = RECORD(target, "-r", "20000", "--bare-names");
+    assert_all_possible(recording, target);
+    assert_every_family_sampled(recording, python->version);
+}
+
 TestKeyPythons(record_truth, no_stack_is_torn_when_blocking)
 {
     struct process *target = START_TARGET(python, "record/families.py", "0.6");

@@ -43,6 +43,8 @@ const struct python *python_require(const char *name)
     return keep(xmemdup(&python, sizeof(python)));
 }
 
+const struct process_options with_jit = {.environment = ARGS("PYTHON_JIT=1")};
+
 const struct python *python_require_tag(const char *tag)
 {
     char *name = textf("%s", tag);

@@ -24,6 +24,8 @@ const struct python *python_default(void);
 #define START_TARGET(python, ...) python_start_target(python, ARGS(__VA_ARGS__), NULL)
 struct process *python_start_target(const struct python *python, const char *const script_argv[],
                                     const struct process_options *options);
+/* Turns on the compiler of JIT_PYTHONS. */
+extern const struct process_options with_jit;
 
 /* Each defines one test per interpreter, named like `suite/name_3_13t`. The body that follows sees
  * `const struct python *python`. */
@@ -42,6 +44,8 @@ struct process *python_start_target(const struct python *python, const char *con
 #define KEY_PYTHONS(X, ...)                                                                        \
     X(2_7, __VA_ARGS__) X(3_9, __VA_ARGS__) X(debian, __VA_ARGS__) X(3_12, __VA_ARGS__)            \
     X(3_14t, __VA_ARGS__) X(3_15, __VA_ARGS__)
+
+#define JIT_PYTHONS(X, ...) X(3_13, __VA_ARGS__) X(3_14, __VA_ARGS__) X(3_15, __VA_ARGS__)
 
 #define TEST_ON(pythons, suite, name)                                                              \
     static void suite##_##name(const struct python *python);                                       \

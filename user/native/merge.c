@@ -103,6 +103,12 @@ static bool does_work(struct site *site, struct space *space, bool is_innermost)
     return role == SITE_ORDINARY || (role == SITE_NAMELESS && is_innermost);
 }
 
+/* Under `python -X perf`, each call of the evaluator goes through a generated stub. */
+static bool is_trampoline(const struct merger *merger, const struct native_stack *native, size_t i)
+{
+    return i > 0 && !native->frames[i].site->module && is_evaluator(merger, &native->frames[i - 1]);
+}
+
 static bool only_wraps_last(const struct merger *merger, const struct place *place)
 {
     const struct place *last = array_length(merger->out) ? array_last(merger->out).place : NULL;
@@ -144,7 +150,8 @@ void native_merge(struct merged_frame **merged, const struct native_stack *nativ
     for (size_t i = 0; i < depth && (has_runs_left(&merger) || !python->cut); i++) {
         const struct native_frame *frame = &native->frames[i];
         bool ran_python = emit_runs_of(&merger, frame);
-        if (keep_plumbing || (!ran_python && does_work(frame->site, space, i == 0)))
+        if (keep_plumbing || (!ran_python && does_work(frame->site, space, i == 0) &&
+                              !is_trampoline(&merger, native, i)))
             emit_native(&merger, frame->site);
     }
     if (has_runs_left(&merger) || (!native->complete && !python->cut))

@@ -57,6 +57,12 @@ def loaded_chain():
     chain()
 
 
+def trampolined():
+    sys.activate_stack_trampoline("perf")
+    os.unlink("/tmp/perf-%d.map" % os.getpid())
+    chain()
+
+
 def asleep():
     global leaf
     leaf = "nap"

@@ -52,6 +52,7 @@ def forked_by_c():
     """Python is not told of the fork, so its idea of the thread's id is the parent's."""
     ready()
     if libc_with_gil.fork() == 0:
+        say("child %d" % os.getpid())
         work()
         os._exit(0)
     os.wait()
