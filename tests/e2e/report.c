@@ -116,6 +116,16 @@ Test(report, reads_gzip_standard_input_and_folders_of_files)
     assert_contains(RUN_PYBPF("report", plain, "--rate", "4")->out, "0.500s");
 }
 
+Test(report, a_folder_gives_its_profiles_and_not_their_backups)
+{
+    mkdir(scratch_path("saved"), 0700);
+    scratch_write("saved/ONE.FOLDED", "a 1\n");
+    scratch_write("saved/two.raw", "b 1\n");
+    scratch_write("saved/three.folded", "c 1\n");
+    scratch_write("saved/three.folded~", "c 1\n");
+    assert_text(REPORT(scratch_path("saved")), "a 1\nb 1\nc 1\n");
+}
+
 Test(report, needs_no_privileges)
 {
     require_root();

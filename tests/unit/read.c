@@ -84,6 +84,18 @@ Test(read, frames_are_taken_apart)
     cr_assert_eq(frame->line, 12);
     assert_text(refolded(BYTES("std::sort;operator();(idle);a:b 1\n")),
                 "std::sort;operator();(idle);a:b 1\n");
+    assert_text(refolded(BYTES("f (a.py:5)_[j];g (a.py:6) [GIL] 1\n")),
+                "f (a.py:5)_[j];g (a.py:6) [GIL] 1\n");
+}
+
+Test(read, what_was_handed_over_by_mistake_is_named)
+{
+    char tar[512] = "store/";
+    strcpy(tar + 257, "ustar");
+    assert_contains(refusal(tar, sizeof(tar)), "a tar archive");
+    assert_contains(refusal(BYTES("BZh91AY&SY\1")), "bzip2");
+    assert_contains(refusal(BYTES("\177ELF\2\1")), "a core file");
+    assert_contains(refusal(BYTES("\xff\xfe\x1f\0\xef\0\x08\0")), "saved as UTF-16");
 }
 
 Test(read, a_command_line_from_py_spy_is_one_frame)

@@ -50,13 +50,19 @@ static char *trim(char *text)
     return text + strspn(text, " \t");
 }
 
-static char *unquote(char *text)
+/* A shell takes " #" for the start of a comment, and systemd for part of the value. */
+static bool assign_written(struct credentials *credentials, const struct setting *setting,
+                           char *value, struct error *err)
 {
-    size_t length = strlen(text);
-    if (length < 2 || !strchr("'\"", text[0]) || text[length - 1] != text[0])
-        return text;
-    text[length - 1] = '\0';
-    return text + 1;
+    size_t length = strlen(value);
+    if (length >= 2 && strchr("'\"", value[0]) && value[length - 1] == value[0]) {
+        value[length - 1] = '\0';
+        return assign(credentials, setting, value + 1, err);
+    }
+    if (!strstr(value, " #") && !strstr(value, "\t#"))
+        return assign(credentials, setting, value, err);
+    error_set(err, "the # in %s may or may not start a comment", setting->name);
+    return error_remedy(err, "give a comment its own line, or put the whole value in quotes");
 }
 
 /* Errors never quote the line, which may be a bare secret. */
@@ -69,7 +75,7 @@ static bool read_line(struct credentials *credentials, char *line, struct error 
     const char *name = trim(strsep(&line, "="));
     for (size_t i = 0; line && i < COUNT_OF(settings); i++)
         if (text_equal(name, settings[i].name))
-            return assign(credentials, &settings[i], unquote(trim(line)), err);
+            return assign_written(credentials, &settings[i], trim(line), err);
     error_set(err, "not a known NAME=VALUE");
     return error_remedy(err, "use the names PYBPF_USER, PYBPF_PASSWORD, PYBPF_TOKEN, PYBPF_TENANT "
                              "and PYBPF_CA_FILE");
@@ -90,8 +96,11 @@ static bool read_file(struct credentials *credentials, const char *path, struct 
         log_warning("every user can read the credentials in %s; chmod 600 it", path);
 
     char *rest = text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+    if (!strchr(rest, '='))
+        log_warning("there are no credentials in %s", path);
+    const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (size_t number = 1; rest; number++)
-        if (!read_line(credentials, trim(strsep(&rest, "\n")), err))
+        if (!read_line(credentials, trim(strsep(&rest, line_end)), err))
             return error_prefix(err, "%s, line %zu", path, number);
     return true;
 }

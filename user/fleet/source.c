@@ -2,6 +2,7 @@
 #include "fleet/source.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <sys/stat.h>
 
@@ -52,14 +53,13 @@ static bool load_window(struct loader *loader, const struct store *store,
 
 static bool has_profile_ending(const char *name)
 {
-    static const char *const endings[] = {".pb", ".pprof", ".folded", ".collapsed"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        const char *ending = strrchr(name, '.');
-        if (ending && text_equal(ending, ".gz"))
-            ending = memrchr(name, '.', ending - name);
-        if (ending && text_starts_with(ending, endings[i]))
+    static const char *const patterns[] = {"*.pb", "*.pprof", "*.folded", "*.collapsed", "*.raw"};
+    AUTO_FREE char *plain = xstrdup(name);
+    if (fnmatch("*.gz", name, FNM_CASEFOLD) == 0)
+        *strrchr(plain, '.') = '\0';
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], plain, FNM_CASEFOLD) == 0)
             return true;
-    }
     return false;
 }
 

@@ -9,6 +9,7 @@
 
 #define CHUNK_SIZE (128 * KIB)
 #define SNIFF_SIZE 512
+#define TAR_MAGIC_AT 257
 
 static bool has_magic(const char *bytes, size_t size, const char *magic)
 {
@@ -97,6 +98,8 @@ static bool refuse_known_stranger(const char *bytes, size_t size, struct error *
         {"PK\x03\x04", "a zip archive", "unpack it first"},
         {"\x28\xb5\x2f\xfd", "compressed with zstd", "decompress it first"},
         {"\xfd\x37zXZ", "compressed with xz", "decompress it first"},
+        {"BZh91AY&SY", "compressed with bzip2", "decompress it first"},
+        {"\177ELF", "a core file or a program", "read a core with `pybpf dump --core`"},
         {"\x1f\x8b", "compressed twice", "decompress it first"},
     };
     for (size_t i = 0; i < COUNT_OF(strangers); i++) {
@@ -104,6 +107,11 @@ static bool refuse_known_stranger(const char *bytes, size_t size, struct error *
             error_set(err, "it is %s, not a pprof or folded file", strangers[i].what);
             return error_remedy(err, "%s", strangers[i].remedy);
         }
+    }
+    if (size > TAR_MAGIC_AT && !bytes[TAR_MAGIC_AT - 1] &&
+        has_magic(bytes + TAR_MAGIC_AT, size - TAR_MAGIC_AT, "ustar")) {
+        error_set(err, "it is a tar archive, not a pprof or folded file");
+        return error_remedy(err, "unpack it first");
     }
     return true;
 }
@@ -115,7 +123,10 @@ bool input_parse(struct input *input, const char *bytes, size_t size, struct err
     input->profile = profile_create();
     if (has_magic(bytes, size, "\xff\xfe") || has_magic(bytes, size, "\xfe\xff")) {
         AUTO_ARRAY char *text = decode_utf16((const uint8_t *)bytes, size);
-        return read_folded(input, text ?: "", array_length(text), err);
+        if (looks_like_text(text, array_length(text)))
+            return read_folded(input, text ?: "", array_length(text), err);
+        error_set(err, "it is binary data that was saved as UTF-16 text, which damages it");
+        return error_remedy(err, "write it with -o, not with PowerShell's >");
     }
     if (!refuse_known_stranger(bytes, size, err))
         return false;

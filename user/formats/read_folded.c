@@ -107,6 +107,9 @@ static bool split_at_colons(struct slice text, struct slice *name, struct slice 
     const char *colon = memrchr(text.at, ':', length_of(text));
     if (!colon || colon == text.at || colon[-1] == ':')
         return false;
+    /* A line and a suffix, as in "main (app.py:5)_[j]", are no function's name. */
+    if (colon + 1 < text.end && isdigit((uint8_t)colon[1]))
+        return false;
     *file = (struct slice){text.at, colon};
     *name = (struct slice){colon + 1, text.end};
     return numbered || colon[-1] == '>' ||
