@@ -15,7 +15,7 @@ BPF_OPTIONS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-
 	-D__TARGET_ARCH_$(subst x86_64,x86,$(subst aarch64,arm64,$(ARCH))) \
 	-Iinclude -Ivmlinux -Ivmlinux/$(ARCH)
 
-LIBS := -lbpf -ldw -lelf -liberty -llzma -lz -lprotobuf-c -ljansson -levent_extra -levent_core \
+LIBS := -lbpf -ldw -lelf -liberty -llzma -lz -lprotobuf-c -levent_extra -levent_core \
 	-lncursesw -ltinfo -lm -pthread
 
 PROTOS    := $(wildcard user/*/*.proto)

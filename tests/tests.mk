@@ -10,6 +10,7 @@ SANITIZE  := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sa
 WITH_SANITIZERS := --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)' HARDENING=
 
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
+TEST_LIBS := -lcriterion -ljansson
 TEST_OPTIONS := -Itests -DPROJECT_ROOT='"$(CURDIR)"' -DBUILD_FOLDER='"$(abspath $(BUILD))"'
 # Each suite leaves SUITE.tap in RESULTS, where scripts/check adds them up.
 SUITES  := unit e2e browser
@@ -63,7 +64,7 @@ $(BUILD)/libpybpf.a: $(filter-out %/cli/main.o,$(OBJECTS))
 $(BUILD)/unit-tests: $(call objects_in,tests/unit)
 $(BUILD)/e2e-tests: $(call objects_in,tests/e2e)
 $(BUILD)/unit-tests $(BUILD)/e2e-tests: $(call objects_in,tests/support) $(BUILD)/libpybpf.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcriterion
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(TEST_LIBS)
 
 include tests/lint.mk
 include tests/soak/soak.mk

@@ -76,7 +76,7 @@ e2e e2e-sanitized: $(BUILD)/pybpf.1
 
 $(BUILD)/package-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/packages/*.c tests/support/*.c)) \
 		$(BUILD)/libpybpf.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcriterion
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) $(TEST_LIBS)
 
 # One test at a time, since they run make in this tree.
 test-packages:

@@ -94,6 +94,17 @@ static bool is_offence(const char *call)
     return *call >= 'a' && *call <= 'z';
 }
 
+/* Stopping and reading a thread, and ending pybpf's own helper process. */
+static bool is_part_of_blocking(const char *call, const struct process *target)
+{
+    static const char *const requests[] = {"SEIZE", "INTERRUPT", "GETREGSET", "DETACH"};
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        if (text_starts_with(call, textf("ptrace(PTRACE_%s,", requests[i])))
+            return true;
+    return text_starts_with(call, "kill(") && strstr(call, "SIGKILL") &&
+           strtol(call + strlen("kill("), NULL, 10) != target->pid;
+}
+
 /* Runs pybpf on `target`, and gives the calls of all its threads and children that could have
  * touched another process. It is ended after printing `ready`, unless that is NULL. */
 static const char *offences_of(const struct process *target, const char *const arguments[],
@@ -117,9 +128,12 @@ static const char *offences_of(const struct process *target, const char *const a
     assert_contains(trace, textf("\"/proc/%d/maps\"", target->pid));
     assert_contains(strsep(&trace, "\n"), " execve("); /* its own */
     const char *offences = "";
-    for (const char *line; (line = strsep(&trace, "\n")) && strlen(offences) < KIB;)
-        if (is_offence(line + strspn(line, "0123456789 ")))
+    bool blocks = text_equal(sampler_for(arguments), "ptrace");
+    for (const char *line; (line = strsep(&trace, "\n")) && strlen(offences) < KIB;) {
+        const char *call = line + strspn(line, "0123456789 ");
+        if (is_offence(call) && !(blocks && is_part_of_blocking(call, target)))
             offences = textf("%s%s\n", offences, line);
+    }
     return offences;
 }
 
@@ -174,13 +188,15 @@ Test(promise_hands_off, serve)
     assert_hands_off(ARGS("serve", "--idle", "-d", "0.2"), "samples kept");
 }
 
-/* This also shows that the trace can see an offence. The thread in epoll_wait is left asleep. */
+/* The thread in epoll_wait is left asleep. */
 Test(promise_hands_off, only_blocking_traces_and_it_sends_no_signal)
 {
     struct process *witness = start_witness();
     const char *const *record =
         ARGS("record", "--blocking", "--idle", "-d", "0.3", "-o", scratch_path("profile.svg"));
-    assert_contains(offences_of(witness, record, NULL), "PTRACE_INTERRUPT");
+    const char *offences = offences_of(witness, record, NULL);
+    cr_assert_str_empty(offences, "%s", offences);
+    assert_contains(file_read(scratch_path("trace"), NULL), "PTRACE_INTERRUPT");
     assert_status(RUN_PYBPF("dump", "--blocking", "--native", "-p", witness->pid_text), 0);
     assert_noticed_nothing(witness);
 }

@@ -73,6 +73,19 @@ Test(record_behaviour, quiet_says_nothing_and_verbose_says_more)
     cr_assert_str_empty(quiet->err, "%s", quiet->err);
 }
 
+Test(record_behaviour, no_command_writes_pprof_to_a_terminal)
+{
+    const char *pid = textf("-p %d", start_spinning()->pid);
+    const char *const commands[] = {textf("record %s", pid), textf("gil %s", pid),
+                                    textf("top %s", pid), "report -"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const char *command = textf("%s %s -f pprof -o /dev/stdout", pybpf_path(), commands[i]);
+        struct process *terminal = RUN(require_tool("script"), "-qec", command, "/dev/null");
+        assert_status(terminal, 1);
+        assert_contains(terminal->out, "pprof is not text");
+    }
+}
+
 Test(record_behaviour, a_terminal_shows_progress)
 {
     struct process *target = start_spinning();

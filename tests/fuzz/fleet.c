@@ -4,7 +4,7 @@
 #include <glob.h>
 
 #include "base/array.h"
-#include "base/output.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "fleet/clickhouse.h"
 #include "fleet/ledger.h"

@@ -30,13 +30,12 @@ extern const struct process_options with_jit;
 /* Each defines one test per interpreter, named like `suite/name_3_13t`. The body that follows sees
  * `const struct python *python`. */
 #define TestEachPython(suite, name) TEST_ON(EACH_PYTHON, suite, name)
-#define TestEachPython3(suite, name) TEST_ON(EACH_PYTHON_3, suite, name)
 /* One interpreter for each design of frames. */
 #define TestKeyPythons(suite, name) TEST_ON(KEY_PYTHONS, suite, name)
 
 /* clang-format off */
-#define EACH_PYTHON(X, ...) X(2_7, __VA_ARGS__) EACH_PYTHON_3(X, __VA_ARGS__)
-#define EACH_PYTHON_3(X, ...)                                                                      \
+#define EACH_PYTHON(X, ...)                                                                        \
+    X(2_7, __VA_ARGS__)                                                                            \
     X(3_6, __VA_ARGS__) X(3_7, __VA_ARGS__) X(3_8, __VA_ARGS__) X(3_9, __VA_ARGS__)                \
     X(3_10, __VA_ARGS__) X(3_11, __VA_ARGS__) X(3_12, __VA_ARGS__) X(3_13, __VA_ARGS__)            \
     X(3_14, __VA_ARGS__) X(3_15, __VA_ARGS__) X(3_13t, __VA_ARGS__) X(3_14t, __VA_ARGS__)          \

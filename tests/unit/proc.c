@@ -5,6 +5,7 @@
 
 #include "elf/binary.h"
 #include "elf/image.h"
+#include "proc/page_cache.h"
 #include "proc/procfs.h"
 #include "proc/short_path.h"
 #include "support/test.h"

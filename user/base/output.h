@@ -27,9 +27,3 @@ bool output_commit(struct output *output, struct error *err);
 /* Discards what was not committed. */
 void output_destroy(struct output *output);
 DEFINE_CLEANUP(struct output, output_destroy)
-
-/* A nameless file for spooling, in $TMPDIR, /var/tmp or /tmp. */
-FILE *temporary_file(struct error *err);
-
-/* Writes all of `data`, through interruptions and short writes. Gives 0 or an errno value. */
-int write_fully(int fd, const void *data, size_t size);

@@ -7,8 +7,9 @@
 
 #include "base/alloc.h"
 #include "base/cursor.h"
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/map.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "base/util.h"
 

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "proc/copied.h"
+#include "proc/page_cache.h"
 #include "proc/procfs.h"
 
 #define ACTIVE_READS 8

@@ -1,13 +1,12 @@
 #include "cli/caller.h"
 
 #include <grp.h>
-#include <limits.h>
-#include <pwd.h>
 #include <sys/fsuid.h>
 
 #include "base/array.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/account.h"
 
 struct caller {
     uid_t uid;
@@ -33,74 +32,6 @@ static bool find_caller(struct caller *caller)
     return true;
 }
 
-struct account {
-    struct passwd entry;
-    char strings[BUFSIZ];
-};
-
-static bool read_account(FILE *file, uid_t uid, struct account *account)
-{
-    struct passwd *found;
-    while (file && !fgetpwent_r(file, &account->entry, account->strings, BUFSIZ, &found))
-        if (found->pw_uid == uid)
-            return true;
-    return false;
-}
-
-/* `getent` and `id` know every source of users, as a static binary could not. The files in /etc
- * stand in for them in a root that has no shell. */
-static bool find_account(uid_t uid, struct account *account)
-{
-    AUTO_FREE char *command = xasprintf("PATH=/usr/bin:/bin getent passwd %u 2>/dev/null", uid);
-    FILE *answer = popen(command, "re");
-    bool found = read_account(answer, uid, account);
-    if (answer)
-        pclose(answer);
-    AUTO_FCLOSE FILE *file = found ? NULL : fopen("/etc/passwd", "re");
-    return found || read_account(file, uid, account);
-}
-
-/* An array, empty when `id` cannot be run. */
-static gid_t *groups_from_id(uid_t uid)
-{
-    gid_t *groups = NULL;
-    AUTO_FREE char *command = xasprintf("PATH=/usr/bin:/bin id -G %u 2>/dev/null", uid);
-    FILE *answer = popen(command, "re");
-    char word[16];
-    uint64_t group;
-    while (answer && fscanf(answer, "%15s", word) == 1)
-        if (parse_number(word, &group))
-            array_push(groups, (gid_t)group);
-    if (answer)
-        pclose(answer);
-    return groups;
-}
-
-static gid_t *groups_from_file(const char *user)
-{
-    gid_t *groups = NULL;
-    AUTO_FCLOSE FILE *file = fopen("/etc/group", "re");
-    for (const struct group *group; file && (group = fgetgrent(file));)
-        for (char *const *member = group->gr_mem; *member; member++)
-            if (text_equal(*member, user))
-                array_push(groups, group->gr_gid);
-    return groups;
-}
-
-/* An array. `user` is NULL when the caller has no name. */
-static gid_t *groups_of(const struct caller *caller, const char *user)
-{
-    AUTO_ARRAY gid_t *listed = groups_from_id(caller->uid);
-    if (!listed && user)
-        listed = groups_from_file(user);
-    gid_t *groups = NULL;
-    array_push(groups, caller->gid);
-    array_each(group, listed)
-        if (*group != caller->gid && array_length(groups) < NGROUPS_MAX)
-            array_push(groups, *group);
-    return groups;
-}
-
 static void replace_variable(const char *variable, const char *roots, const char *callers)
 {
     const char *value = getenv(variable);
@@ -122,10 +53,11 @@ bool caller_become(struct error *err)
     if (!find_caller(&caller))
         return true;
     struct account account;
-    bool named = find_account(caller.uid, &account);
+    bool named = account_find(caller.uid, &account);
     if (named)
         restore_environment(&account.entry);
-    AUTO_ARRAY gid_t *groups = groups_of(&caller, named ? account.entry.pw_name : NULL);
+    AUTO_ARRAY gid_t *groups =
+        account_groups(caller.uid, caller.gid, named ? account.entry.pw_name : NULL);
     if (setgroups(array_length(groups), groups) || setresgid(caller.gid, caller.gid, caller.gid) ||
         setresuid(caller.uid, caller.uid, caller.uid)) {
         error_set_errno(err, errno, "cannot become user %u, who ran sudo", caller.uid);
@@ -152,6 +84,16 @@ struct output *caller_open_output(const char *path, struct error *err)
     if (!output && err->code == EACCES && (output = output_open(path, 0666, err)))
         output_give_new_file(output, caller.uid, caller.gid);
     return output;
+}
+
+struct output *caller_open_profile(const char *path, const struct format *format, struct error *err)
+{
+    AUTO(output_destroyp) struct output *output = caller_open_output(path, err);
+    if (!output || !format->binary || !isatty(fileno(output_stream(output))))
+        return TAKE(output);
+    error_set(err, "%s is not text, and the output is a terminal", format->name);
+    error_remedy(err, "name a file with -o");
+    return NULL;
 }
 
 bool caller_commit_output(struct output *output, struct error *err)

@@ -2,10 +2,15 @@
 #pragma once
 
 #include "base/output.h"
+#include "formats/format.h"
 
 /* Becomes the caller for good: uid, gid and groups. Does nothing when not under sudo. */
 bool caller_become(struct error *err);
 
-/* output_open and output_commit, for a file that the caller is to own. */
+/* output_open, for a file that the caller is to own. */
 struct output *caller_open_output(const char *path, struct error *err);
+/* The same for a profile. A binary format is refused a terminal. */
+struct output *caller_open_profile(const char *path, const struct format *format,
+                                   struct error *err);
+/* output_commit, with the rights that opened it. */
 bool caller_commit_output(struct output *output, struct error *err);

@@ -70,13 +70,9 @@ static bool open_outputs(struct study *study, struct error *err)
     }
     if (!study->format)
         return true;
-    study->profile_output = caller_open_output(study->profile_path, err);
+    study->profile_output = caller_open_profile(study->profile_path, study->format, err);
     if (!study->profile_output)
         return false;
-    if (study->format->binary && isatty(fileno(output_stream(study->profile_output)))) {
-        error_set(err, "%s is not text, and the output is a terminal", study->format->name);
-        return error_remedy(err, "name a file with -o");
-    }
     return !study->format->timeline || profile_keep_timeline(study->profile, err);
 }
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/output.h"
+#include "base/file.h"
 #include "cli/caller.h"
 
 #define STATUS_NOT_RUN 127

@@ -1,10 +1,9 @@
 /* `pybpf ps`: the Python processes that can be profiled. */
-#include <pwd.h>
-
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "cli/account.h"
 #include "cli/commands.h"
 #include "formats/escape.h"
 #include "proc/procfs.h"
@@ -30,14 +29,12 @@ struct line {
     char *cells[COLUMN_COUNT];
 };
 
-/* Only /etc/passwd is asked, since a static binary cannot load the other sources of names. */
 static char *look_up_user(uid_t uid)
 {
-    AUTO_FCLOSE FILE *file = fopen("/etc/passwd", "re");
-    for (const struct passwd *entry; file && (entry = fgetpwent(file));)
-        if (entry->pw_uid == uid)
-            return utf8_clean(entry->pw_name, strlen(entry->pw_name));
-    return xasprintf("%u", uid);
+    struct account account;
+    if (!account_find_in_file(uid, &account))
+        return xasprintf("%u", uid);
+    return utf8_clean(account.entry.pw_name, strlen(account.entry.pw_name));
 }
 
 static const char *user_name(struct map *users, uid_t uid)

@@ -77,14 +77,8 @@ static bool open_output(struct recording *recording, struct error *err)
     const struct options *options = recording->options;
     recording->path =
         options->output ? xstrdup(options->output) : default_path(options, recording->format);
-    recording->output = caller_open_output(recording->path, err);
-    if (!recording->output)
-        return false;
-    if (recording->format->binary && isatty(fileno(output_stream(recording->output)))) {
-        error_set(err, "%s is not text, and the output is a terminal", recording->format->name);
-        return error_remedy(err, "name a file with -o");
-    }
-    return true;
+    recording->output = caller_open_profile(recording->path, recording->format, err);
+    return recording->output;
 }
 
 static bool start(struct recording *recording, struct error *err)

@@ -22,10 +22,6 @@ static bool settle_options(struct options *options, struct error *err)
         error_set(err, "%s needs each sample's time, which stored profiles lack", format->name);
         return error_remedy(err, "choose another format, or give this one to `pybpf record`");
     }
-    if (format->binary && text_equal(options->output, "-") && isatty(STDOUT_FILENO)) {
-        error_set(err, "%s is not fit for a terminal", format->name);
-        return error_remedy(err, "name a file with -o");
-    }
     options->selection.keep_labels = is_html || text_equal(format->name, "pprof");
     options->selection.keep_times = is_html;
     return source_files_check_option(options, format, err) &&
@@ -34,7 +30,8 @@ static bool settle_options(struct options *options, struct error *err)
 
 static bool report(const struct options *options, struct error *err)
 {
-    AUTO(output_destroyp) struct output *output = caller_open_output(options->output, err);
+    AUTO(output_destroyp)
+    struct output *output = caller_open_profile(options->output, options->format, err);
     if (!output)
         return false;
     AUTO(stored_deinit) struct stored stored = {0};

@@ -46,6 +46,6 @@ bool session_was_interrupted(const struct session *session);
 bool session_stop(struct session *session, struct error *err);
 /* Prints the closing line: sampler, samples kept, lost and cut, and our own CPU time. */
 void session_log_summary(const struct session *session);
-/* Waits for a launched command, or ends it if the options say so. Gives the exit status: `status`
- * if that is a failure, else the command's. */
+/* Waits for a launched command, or ends it if the options say so. Gives the exit status: the
+ * command's if that is a failure, else `status`. */
 int session_finish(struct session *session, int status);

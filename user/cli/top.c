@@ -274,7 +274,7 @@ int top_run(struct options *options)
     AUTO(top_deinit) struct top top = {.options = options};
     top_stats_init(&top.stats, profile_create(), widen_sampling(&options->sampling));
     if (options->output)
-        top.output = caller_open_output(options->output, &err);
+        top.output = caller_open_profile(options->output, options->format, &err);
     if (top.output || !options->output)
         top.session = session_start(options, top.stats.profile, &err);
     if (!top.session)

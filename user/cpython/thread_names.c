@@ -5,6 +5,7 @@
 #include "cpython/dict.h"
 #include "cpython/object.h"
 #include "cpython/str.h"
+#include "proc/page_cache.h"
 
 #define NAMED_THREADS_MAX (1 << 17)
 #define THREAD_NAME_MAX 256

@@ -197,13 +197,13 @@ static bool read_segments(struct core_file *file, struct core_landmarks *landmar
 static int compare_loads(const void *a, const void *b)
 {
     const Elf64_Phdr *left = a, *right = b;
-    return (left->p_vaddr > right->p_vaddr) - (left->p_vaddr < right->p_vaddr);
+    return COMPARE(left->p_vaddr, right->p_vaddr);
 }
 
 static int compare_mappings(const void *a, const void *b)
 {
     const struct mapping *left = a, *right = b;
-    return (left->start > right->start) - (left->start < right->start);
+    return COMPARE(left->start, right->start);
 }
 
 /* The notes give the files, and the segments give anonymous memory and all permissions. */

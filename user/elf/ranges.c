@@ -2,13 +2,14 @@
 #include "elf/ranges.h"
 
 #include "base/array.h"
+#include "base/util.h"
 
 static int compare_ranges(const void *a, const void *b)
 {
     const struct range *left = a, *right = b;
     if (left->start != right->start)
         return left->start < right->start ? -1 : 1;
-    return (left->value > right->value) - (left->value < right->value);
+    return COMPARE(left->value, right->value);
 }
 
 void ranges_sort(struct range *ranges)

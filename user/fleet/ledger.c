@@ -6,8 +6,8 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/hash.h"
-#include "base/output.h"
 #include "base/text_buffer.h"
 
 #define LINE_FORMAT "%016" PRIx64 " %08" PRIx32 "\n"

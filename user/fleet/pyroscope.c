@@ -118,7 +118,7 @@ static bool part_is_full(const struct splitter *splitter)
 static int compare_placed(const void *left, const void *right)
 {
     const struct placed_sample *a = left, *b = right;
-    return strcmp(a->service, b->service) ?: (a->sample > b->sample) - (a->sample < b->sample);
+    return strcmp(a->service, b->service) ?: COMPARE(a->sample, b->sample);
 }
 
 struct pyroscope_part *pyroscope_split(const struct profile *window)

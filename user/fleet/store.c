@@ -9,8 +9,8 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
-#include "base/output.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "formats/pprof.h"

@@ -12,6 +12,7 @@
 #include "formats/escape.h"
 #include "formats/palette.h"
 #include "formats/writers.h"
+#include "profile/call_tree.h"
 #include "profile/names.h"
 
 EMBED_FILE(flamegraph_script, "user/formats/assets/flamegraph.js");
@@ -27,6 +28,15 @@ EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");
 
 #define MOST_FRAMES_DRAWN 20000
 #define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
+
+struct flamegraph {
+    const struct call_tree *tree; /* sorted */
+    const char *title;
+    const char *subtitle;
+    /* Colours each frame by how its share of the whole changed from SIDE_BASELINE to SIDE_MAIN. Its
+     * width is the mean of the two shares, so code that only one side ran is there to see. */
+    bool differential;
+};
 
 struct drawing {
     const struct flamegraph *graph;
@@ -220,7 +230,7 @@ static void put_data(const struct drawing *drawing)
     fputs("]}</script>\n", out);
 }
 
-void flamegraph_write(const struct flamegraph *graph, FILE *out)
+static void flamegraph_write(const struct flamegraph *graph, FILE *out)
 {
     struct drawing drawing = {.graph = graph, .nodes = graph->tree->nodes, .out = out};
     survey(&drawing);

@@ -146,7 +146,7 @@ static int by_frames(const void *left, const void *right)
     struct stack b = ((const struct ranked_stack *)right)->stack;
     size_t depth = shared_depth(a, b);
     if (depth == a.depth || depth == b.depth)
-        return (a.depth > b.depth) - (a.depth < b.depth);
+        return COMPARE(a.depth, b.depth);
     return a.frames[depth] < b.frames[depth] ? -1 : 1;
 }
 
@@ -195,7 +195,7 @@ static void put_slices(const struct viewer_data *data, uint8_t **out)
 static int by_stack(const void *left, const void *right)
 {
     const struct sample *a = left, *b = right;
-    return (a->stack > b->stack) - (a->stack < b->stack);
+    return COMPARE(a->stack, b->stack);
 }
 
 static void put_samples(const struct slice *slices, const uint32_t *places, uint8_t **out)

@@ -38,16 +38,6 @@ void live_memory_init(struct live_memory *live, pid_t pid);
 /* Picks another thread that still has the address space. False, with ESRCH, when none has. */
 bool live_memory_change_reader(struct live_memory *live);
 
-/* Keeps the pages that were read, so that a walk over nearby objects takes few system calls. Only
- * for memory that does not change until page_cache_reset. */
-struct page_cache;
-
-struct page_cache *page_cache_create(void);
-void page_cache_destroy(struct page_cache *cache);
-DEFINE_CLEANUP(struct page_cache, page_cache_destroy)
-/* Forgets every page, in constant time, and gives the cached view of `source`. */
-struct memory *page_cache_reset(struct page_cache *cache, struct memory *source);
-
 /* Fails, with EFAULT, once its reads are used up. This bounds a walk through nested tables, whose
  * own limits would multiply. */
 struct rationed_memory {

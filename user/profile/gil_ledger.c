@@ -196,7 +196,7 @@ static void charge_nobody(struct gil_ledger *ledger, struct gil_account *account
 static int compare_waits(const void *a, const void *b)
 {
     const struct gil_wait *left = a, *right = b;
-    return (left->start > right->start) - (left->start < right->start);
+    return COMPARE(left->start, right->start);
 }
 
 /* Waits come in order of their starts, and their overlaps count once. */
@@ -212,7 +212,7 @@ static void count_contention(struct gil_account *account, const struct gil_wait 
 static int compare_holds(const void *a, const void *b)
 {
     const struct gil_hold *left = a, *right = b;
-    return (left->start > right->start) - (left->start < right->start);
+    return COMPARE(left->start, right->start);
 }
 
 static void blame_waits(struct gil_ledger *ledger, struct gil_account *account, uint64_t horizon)

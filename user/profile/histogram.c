@@ -23,7 +23,7 @@ void histogram_add(struct histogram *histogram, uint64_t value)
 static int by_key(const void *a, const void *b)
 {
     const struct map_entry *left = a, *right = b;
-    return (left->key > right->key) - (left->key < right->key);
+    return COMPARE(left->key, right->key);
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent)

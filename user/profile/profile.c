@@ -151,7 +151,7 @@ static int compare_label_pointers(const void *left, const void *right)
 {
     const struct label *a = *(const struct label *const *)left;
     const struct label *b = *(const struct label *const *)right;
-    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (a > b) - (a < b);
+    return COMPARE(a->key, b->key) ?: COMPARE(a, b);
 }
 
 labels_id profile_intern_labels(struct profile *profile, const struct label *labels, size_t count)

@@ -33,21 +33,16 @@ size_t slices_sample_count(const struct slice *slices)
     return count;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int by_identity(const void *left, const void *right)
 {
     const struct sample *a = left, *b = right;
-    return compare_numbers(a->stack, b->stack)
-               ?: compare_numbers(a->origin, b->origin) ?: compare_numbers(a->state, b->state);
+    return COMPARE(a->stack, b->stack)
+               ?: COMPARE(a->origin, b->origin) ?: COMPARE(a->state, b->state);
 }
 
 static int by_start(const void *a, const void *b)
 {
-    return compare_numbers(((const struct slice *)a)->start, ((const struct slice *)b)->start);
+    return COMPARE(((const struct slice *)a)->start, ((const struct slice *)b)->start);
 }
 
 /* Into a new array, so that the room of the samples that were summed is given back. */

@@ -2,7 +2,7 @@
 #include "profile/spool.h"
 
 #include "base/alloc.h"
-#include "base/output.h"
+#include "base/file.h"
 
 #define BATCH_LENGTH 2048
 

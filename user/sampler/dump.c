@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/util.h"
 
 const char *dump_keep(struct dump *dump, const char *text)
 {
@@ -46,18 +47,13 @@ static uint32_t stack_id(struct interner *stacks, const struct dump_thread *thre
     return interner_add(stacks, key, array_length(key) * sizeof(*key));
 }
 
-static int compare_numbers(long a, long b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_groups(const void *left, const void *right)
 {
     const struct dump_member *a = ((const struct dump_group *)left)->members;
     const struct dump_member *b = ((const struct dump_group *)right)->members;
-    return compare_numbers(array_length(a), array_length(b))
-               ?: compare_numbers(a->process - b->process, 0)
-               ?: compare_numbers(b->thread - a->thread, 0);
+    return COMPARE(array_length(a), array_length(b))
+               ?: COMPARE(a->process - b->process, 0)
+               ?: COMPARE(b->thread - a->thread, 0);
 }
 
 struct dump_group *dump_groups(const struct dump *dump)

@@ -10,6 +10,7 @@
 #include "base/util.h"
 #include "capture/bpf.h"
 #include "capture/tracer.h"
+#include "proc/page_cache.h"
 #include "sampler/options.h"
 
 /* A thread that waits for the GIL wakes now and then, and is not worth loading BPF for. */

@@ -6,6 +6,7 @@
 #include "cpython/threads.h"
 #include "cpython/walker.h"
 #include "proc/descriptor.h"
+#include "proc/page_cache.h"
 #include "proc/short_path.h"
 #include "sampler/dump.h"
 #include "sampler/native_frames.h"

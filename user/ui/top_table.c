@@ -246,7 +246,7 @@ static int compare_rows(const void *left, const void *right, void *context)
     for (size_t i = 0; i < COUNT_OF(columns); i++)
         if (a->cells[columns[i]].number != b->cells[columns[i]].number)
             return a->cells[columns[i]].number > b->cells[columns[i]].number ? -1 : 1;
-    return (a->key > b->key) - (a->key < b->key);
+    return COMPARE(a->key, b->key);
 }
 
 static void fill(struct top_table *table, struct top_stats *stats, const struct top_query *query)

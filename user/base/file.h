@@ -1,0 +1,25 @@
+/* Files without names, and writes that finish. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Writes all of `data`, through interruptions and short writes. Gives 0 or an errno value. */
+int write_fully(int fd, const void *data, size_t size);
+/* Turns death at `ulimit -f` into EFBIG. */
+void survive_file_size_limit(void);
+
+struct hidden_name {
+    char text[32];
+};
+
+/* A random name that starts with a dot. */
+struct hidden_name make_hidden_name(void);
+/* A new file on the file system of `folder`. -1 sets errno. */
+int open_nameless(int folder, mode_t mode);
+
+/* A nameless file for spooling, in $TMPDIR, /var/tmp or /tmp, as a descriptor or as a stream. */
+int open_temporary(struct error *err);
+FILE *temporary_file(struct error *err);

@@ -1,0 +1,90 @@
+#include "proc/page_cache.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/util.h"
+
+#define CACHE_PAGE_SIZE 4096
+#define CACHE_SLOTS 256
+
+struct cache_slot {
+    uint64_t page;
+    uint64_t generation;
+    bool readable;
+    char *bytes;
+};
+
+/* Direct-mapped: a collision costs one more read. */
+struct page_cache {
+    struct memory memory;
+    struct memory *source;
+    uint64_t generation;
+    struct cache_slot slots[CACHE_SLOTS];
+    /* Handed out anew in each generation, so that short walks keep to the same few. */
+    char *buffers[CACHE_SLOTS];
+    size_t buffers_used;
+};
+
+static char *take_buffer(struct page_cache *cache)
+{
+    char **buffer = &cache->buffers[cache->buffers_used++];
+    if (!*buffer)
+        *buffer = xrealloc(NULL, CACHE_PAGE_SIZE);
+    return *buffer;
+}
+
+static const char *cached_page(struct page_cache *cache, uint64_t page)
+{
+    struct cache_slot *slot = &cache->slots[(page ^ (page / CACHE_SLOTS)) % CACHE_SLOTS];
+    if (slot->generation != cache->generation)
+        slot->bytes = take_buffer(cache);
+    else if (slot->page == page && slot->readable)
+        return slot->bytes;
+    slot->readable =
+        memory_read(cache->source, page * CACHE_PAGE_SIZE, slot->bytes, CACHE_PAGE_SIZE);
+    slot->page = page;
+    slot->generation = cache->generation;
+    return slot->readable ? slot->bytes : NULL;
+}
+
+static bool cached_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct page_cache *cache = CONTAINER_OF(memory, struct page_cache, memory);
+    if (size > CACHE_PAGE_SIZE)
+        return memory_read(cache->source, address, buffer, size);
+    for (size_t done = 0; done < size;) {
+        const char *page = cached_page(cache, (address + done) / CACHE_PAGE_SIZE);
+        /* A copy or a cut-off core may hold part of a page. */
+        if (!page)
+            return errno == EFAULT && memory_read(cache->source, address, buffer, size);
+        size_t within = (address + done) % CACHE_PAGE_SIZE;
+        size_t part = MIN(size - done, CACHE_PAGE_SIZE - within);
+        memcpy((char *)buffer + done, page + within, part);
+        done += part;
+    }
+    return true;
+}
+
+struct page_cache *page_cache_create(void)
+{
+    struct page_cache *cache = xcalloc(1, sizeof(*cache));
+    cache->memory.read = cached_read;
+    return cache;
+}
+
+void page_cache_destroy(struct page_cache *cache)
+{
+    for (size_t i = 0; cache && i < CACHE_SLOTS; i++)
+        free(cache->buffers[i]);
+    free(cache);
+}
+
+struct memory *page_cache_reset(struct page_cache *cache, struct memory *source)
+{
+    cache->source = source;
+    cache->generation++;
+    cache->buffers_used = 0;
+    return &cache->memory;
+}

@@ -1,0 +1,13 @@
+/* Keeps the pages that were read, so that a walk over nearby objects takes few system calls. Only
+ * for memory that does not change until page_cache_reset. */
+#pragma once
+
+#include "proc/memory.h"
+
+struct page_cache;
+
+struct page_cache *page_cache_create(void);
+void page_cache_destroy(struct page_cache *cache);
+DEFINE_CLEANUP(struct page_cache, page_cache_destroy)
+/* Forgets every page, in constant time, and gives the cached view of `source`. */
+struct memory *page_cache_reset(struct page_cache *cache, struct memory *source);
