@@ -1,6 +1,7 @@
 /* Whatever happens to pybpf, the target runs on and nothing stays in the kernel. */
 #include <bpf/bpf.h>
 
+#include "proc/procfs.h"
 #include "support/recording.h"
 #include "support/test.h"
 
@@ -76,4 +77,22 @@ Test(promise_no_remains, in_a_launched_command_that_outlives_pybpf)
     assert_lacks(descriptors_of(command), "anon_inode");
     kill_and_assert_gone(pybpf);
     wait_for_cpu(command, 0.05);
+}
+
+static bool has_child_in_a_page_fault(const struct process *pybpf)
+{
+    AUTO_ARRAY pid_t *children = procfs_children(pybpf->pid);
+    return array_length(children) && pid_state(children[0]) == 'D';
+}
+
+Test(promise_no_remains, of_a_blocking_pybpf_that_is_killed_while_a_read_hangs)
+{
+    struct process *target =
+        START_TARGET(python_default(), "record/oddities.py", "page_that_never_comes");
+    process_send(target, "\n");
+    wait_for_cpu(target->pid, 0.01);
+    struct process *pybpf = START_RECORDING("--blocking", "-p", target->pid_text)->pybpf;
+    wait_until(pid_state(target->pid) == 't' && has_child_in_a_page_fault(pybpf));
+    process_stop(pybpf, SIGKILL);
+    wait_for_cpu(target->pid, 0.05);
 }

@@ -20,6 +20,8 @@
 
 #define STOP_PATIENCE SECOND
 #define REPLY_PATIENCE_MS 1500
+/* A read can wait for ever on a page, and pybpf may not be there to end the child. */
+#define REQUEST_LIMIT_SECONDS 2
 #define CHILD_SOCKET 0
 
 /* Shared with the child. */
@@ -88,9 +90,11 @@ static enum capture_result serve_request(struct exchange *exchange, struct reade
 
 static void serve(struct exchange *exchange, int socket)
 {
-    sigset_t every;
-    sigfillset(&every);
-    sigprocmask(SIG_SETMASK, &every, NULL);
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGALRM);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    signal(SIGALRM, SIG_DFL);
     signal(SIGCHLD, SIG_DFL);
     setsid();
     dup2(socket, CHILD_SOCKET);
@@ -99,7 +103,9 @@ static void serve(struct exchange *exchange, int socket)
     struct reader *reader = reader_create();
     char result = CAPTURE_TAKEN;
     while (result != CAPTURE_MOVING && read(CHILD_SOCKET, &result, 1) == 1) {
+        alarm(REQUEST_LIMIT_SECONDS);
         result = (char)serve_request(exchange, reader);
+        alarm(0);
         send(CHILD_SOCKET, &result, 1, MSG_NOSIGNAL);
     }
 }
