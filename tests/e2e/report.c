@@ -116,6 +116,13 @@ Test(report, reads_gzip_standard_input_and_folders_of_files)
     assert_contains(RUN_PYBPF("report", plain, "--rate", "4")->out, "0.500s");
 }
 
+Test(report, its_help_offers_only_formats_that_it_writes)
+{
+    assert_contains(RUN_PYBPF("report", "-h")->out,
+                    "(flamegraph, raw, speedscope, pprof, html or text)");
+    assert_contains(RUN_PYBPF("top", "-h")->out, "(flamegraph, raw, pprof or text)");
+}
+
 Test(report, a_folder_gives_its_profiles_and_not_their_backups)
 {
     mkdir(scratch_path("saved"), 0700);

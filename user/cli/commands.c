@@ -11,6 +11,8 @@ static const struct command table[] = {
     {"ps", FOR_PS, "", "List the Python processes that pybpf can see", ps_run, NULL},
     {"gil", FOR_GIL, "TARGET", "Show who holds the GIL, who waits, and because of which code",
      gil_run, NULL},
+    {"serve", FOR_SERVE, "TARGET | --from SOURCE",
+     "Show a process live, or stored profiles, in a browser", serve_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",
      doctor_run, NULL},
     {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles", report_run,
@@ -21,8 +23,6 @@ static const struct command table[] = {
     {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
      completions_run, NULL},
     {"pyflame", 0, "FLAGS", "Profile with pyflame's flags and output", NULL, pyflame_run},
-    {"serve", FOR_SERVE, "TARGET | --from SOURCE",
-     "Show a process live, or stored profiles, in a browser", serve_run, NULL},
     {0},
 };
 

@@ -36,6 +36,15 @@ void help_print_command(const struct command *command, FILE *out)
             "\nTARGET is -p PID, a command to launch ([--] COMMAND...), or one or more of --all,\n"
             "--cgroup, --container and --match.\n",
             out);
+    if (command->bit & (FOR_REPORT | FOR_DIFF | FOR_SERVE))
+        fputs(
+            "\nA source is a pprof or folded file, a store's folder, or a ClickHouse URL such as\n"
+            "clickhouse+http://HOST/DB.\n",
+            out);
+    if (command->bit == FOR_PUSH)
+        fputs(
+            "\nURL is clickhouse+http://HOST/DB or pyroscope+http://HOST, or either with https.\n",
+            out);
     fputs("\nOptions:\n", out);
     for (size_t i = 0; option_at(i); i++)
         if (option_at(i)->help && option_at(i)->commands & command->bit)

@@ -34,7 +34,9 @@ static const struct option_spec table[] = {
 
     {"output", 'o', FOR_RECORD | FOR_GIL | FOR_REPORT | FOR_DIFF, "FILE", &text_value,
      FIELD(output), "Where to write; - is standard output"},
-    {"format", 'f', FOR_RECORD | FOR_GIL | FOR_REPORT, "FORMAT", &format_value, FIELD(format),
+    {"format", 'f', FOR_RECORD | FOR_GIL, "FORMAT", &format_value, FIELD(format),
+     "What to write; without it, the ending of -o decides"},
+    {"format", 'f', FOR_REPORT, "FORMAT", &stored_format_value, FIELD(format),
      "What to write; without it, the ending of -o decides"},
     {"waiters", 0, FOR_GIL, NULL, &switch_value, FIELD(waiters),
      "Write where threads waited, not what held the GIL meanwhile"},
@@ -59,8 +61,7 @@ static const struct option_spec table[] = {
     {"batch", 0, FOR_TOP, "N", &positive_value, FIELD(top.batch), "Print N plain tables and exit"},
     {"output", 'o', FOR_TOP, "FILE", &text_value, FIELD(output),
      "Where to save the profile, on the s key and at exit"},
-    {"format", 'f', FOR_TOP, "FORMAT", &format_value, FIELD(format),
-     "How to save it; not a timeline"},
+    {"format", 'f', FOR_TOP, "FORMAT", &totals_format_value, FIELD(format), "How to save it"},
 
     {"duration", 'd', SAMPLING, "TIME", &limit_value, FIELD(duration),
      "How long to sample: 30, 0.5, 90s, 5m, 2h or unlimited"},

@@ -18,7 +18,7 @@ static bool settle_options(struct options *options, struct error *err)
         return error_remedy(err, "name a pprof or folded file, a store or a ClickHouse URL");
     }
     bool is_html = text_equal(format->name, "html");
-    if (format->timeline && !is_html && !text_equal(format->name, "speedscope")) {
+    if (!format_suits_stored(format)) {
         error_set(err, "%s needs each sample's time, which stored profiles lack", format->name);
         return error_remedy(err, "choose another format, or give this one to `pybpf record`");
     }

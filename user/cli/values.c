@@ -147,6 +147,29 @@ static const char *format_choice(size_t index)
     return format_at(index) ? format_at(index)->name : NULL;
 }
 
+static const char *choice_among(bool (*suits)(const struct format *format), size_t index)
+{
+    for (size_t i = 0; format_at(i); i++)
+        if (suits(format_at(i)) && index-- == 0)
+            return format_at(i)->name;
+    return NULL;
+}
+
+static const char *stored_format_choice(size_t index)
+{
+    return choice_among(format_suits_stored, index);
+}
+
+static bool needs_no_timeline(const struct format *format)
+{
+    return !format->timeline;
+}
+
+static const char *totals_format_choice(size_t index)
+{
+    return choice_among(needs_no_timeline, index);
+}
+
 static bool parse_format(void *field, const char *text, struct error *err)
 {
     *(const struct format **)field = format_named(text);
@@ -190,5 +213,9 @@ const struct value_kind age_value = {.parse = parse_age};
 const struct value_kind limit_value = {.parse = parse_limit};
 const struct value_kind size_value = {.parse = parse_bytes};
 const struct value_kind format_value = {.parse = parse_format, .choice = format_choice};
+const struct value_kind stored_format_value = {.parse = parse_format,
+                                               .choice = stored_format_choice};
+const struct value_kind totals_format_value = {.parse = parse_format,
+                                               .choice = totals_format_choice};
 const struct value_kind sampler_value = {.parse = parse_sampler, .choice = sampler_choice};
 const struct value_kind python_version_value = {.parse = parse_python_version};

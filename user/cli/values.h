@@ -17,6 +17,8 @@ extern const struct value_kind age_value;            /* the same, written with a
 extern const struct value_kind limit_value;          /* uint64_t nanoseconds, or NEVER */
 extern const struct value_kind size_value;           /* uint64_t bytes, above 0, with a unit */
 extern const struct value_kind format_value;         /* const struct format * */
+extern const struct value_kind stored_format_value;  /* the same, offering those for `report` */
+extern const struct value_kind totals_format_value;  /* the same, offering no timeline */
 extern const struct value_kind sampler_value;        /* enum sampler_choice */
 extern const struct value_kind python_version_value; /* struct py_version */
 

@@ -112,3 +112,9 @@ const struct format *format_for_path(const char *path)
     }
     return NULL;
 }
+
+bool format_suits_stored(const struct format *format)
+{
+    return !format->timeline || format == format_named("html") ||
+           format == format_named("speedscope");
+}

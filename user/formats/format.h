@@ -34,3 +34,5 @@ const struct format *format_at(size_t index);
 const struct format *format_named(const char *name);
 /* NULL unless the ending of `path` names one format. */
 const struct format *format_for_path(const char *path);
+/* Whether it can do without the time of each sample, which stored profiles lack. */
+bool format_suits_stored(const struct format *format);
