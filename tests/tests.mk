@@ -42,7 +42,7 @@ e2e: $(BUILD)/e2e-tests $(BUILD)/pybpf
 e2e-sanitized: $(BUILD)/e2e-tests | $(RESULTS)
 	$(MAKE) $(WITH_SANITIZERS) LDFLAGS='-static-libasan -static-libubsan' $(SANITIZED)/pybpf
 	reports=$$(mktemp -d) && chmod 1777 $$reports && trap 'rm -r $$reports' EXIT && \
-		PYBPF=$(abspath $(SANITIZED))/pybpf ASAN_OPTIONS=log_path=$$reports/asan \
+		PYBPF=$(abspath $(SANITIZED))/pybpf PYBPF_SANITIZED=1 ASAN_OPTIONS=log_path=$$reports/asan \
 		UBSAN_OPTIONS=log_path=$$reports/ubsan:print_stacktrace=1 $< $(CRITERION_OPTIONS); \
 		status=$$?; ! cat $$reports/* 2>/dev/null && exit $$status
 

@@ -49,6 +49,8 @@ Test(record_harm, hundreds_of_sleeping_threads_are_never_woken)
 
 static void assert_memory_is_flat(const char *format)
 {
+    if (pybpf_is_sanitized())
+        cr_skip_test("AddressSanitizer holds on to freed memory");
     struct process *target = START_TARGET(python_default(), "record/families.py", "600");
     struct process *pybpf = START_PYBPF("record", "-p", target->pid_text, "-r", "40000",
                                         "--nolineno", "-f", format, "-o", "/dev/null");

@@ -5,9 +5,8 @@
 
 static const char *const *capped_pybpf(unsigned mib)
 {
-#ifdef __SANITIZE_ADDRESS__
-    mib = 0; /* its shadow memory counts as data */
-#endif
+    if (pybpf_is_sanitized())
+        mib = 0; /* its shadow memory counts as data */
     const char *data = mib ? textf("--data=%zu", mib * MIB) : "--data=unlimited";
     return words_join(ARGS(require_tool("prlimit"), data, textf("--cpu=%d", CAP_CPU_SECONDS)),
                       ARGS("--core=0", pybpf_path()));

@@ -10,6 +10,11 @@ const char *pybpf_path(void)
     return getenv("PYBPF") ?: BUILD_FOLDER "/pybpf";
 }
 
+bool pybpf_is_sanitized(void)
+{
+    return getenv("PYBPF_SANITIZED");
+}
+
 struct summary summary_parse(const char *messages)
 {
     struct summary summary = {0};

@@ -17,6 +17,8 @@ struct summary {
 
 /* $PYBPF, or the one in the build folder. */
 const char *pybpf_path(void);
+/* Under `make e2e-sanitized`, where its use of memory says nothing of pybpf's own. */
+bool pybpf_is_sanitized(void);
 struct summary summary_parse(const char *messages);
 /* Asserts that pybpf gave `status` and one line on standard error, which contains `part`. */
 void assert_refused(const struct process *pybpf, int status, const char *part);

@@ -27,11 +27,12 @@ void tmux_start(const char *shell, int columns, int lines)
     START(require_tool("tmux"), "-u", "-D", "-f", "/dev/null", "-S", socket);
     wait_until(RUN("tmux", "-N", "-S", socket, "set", "-g", "status", "off")->status == 0);
     tmux(ARGS("set", "-g", "default-shell", "/bin/sh"));
-    tmux(ARGS(
-        "new-session", "-d", "-x", textf("%d", columns), "-y", textf("%d", lines), "-c",
-        scratch_folder(),
-        textf("exec env -i HOME=\"$PWD\" PATH=\"$PWD:/usr/bin:/bin\" LANG=C.UTF-8 TERM=screen %s",
-              shell)));
+    tmux(
+        ARGS("new-session", "-d", "-x", textf("%d", columns), "-y", textf("%d", lines), "-c",
+             scratch_folder(),
+             textf("exec env -i HOME=\"$PWD\" PATH=\"$PWD:/usr/bin:/bin\" LANG=C.UTF-8 TERM=screen "
+                   "ASAN_OPTIONS=\"$ASAN_OPTIONS\" UBSAN_OPTIONS=\"$UBSAN_OPTIONS\" %s",
+                   shell)));
 }
 
 void tmux_resize(int columns, int lines)

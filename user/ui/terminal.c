@@ -49,9 +49,8 @@ static FILE *open_keyboard(void)
 
 static SCREEN *open_screen(FILE *keyboard)
 {
-    SCREEN *screen = newterm(NULL, stdout, keyboard);
-    if (screen)
-        return screen;
+    if (terminfo_knows_terminal()) /* a newterm that fails would leak */
+        return newterm(NULL, stdout, keyboard);
     AUTO_FREE char *description = terminfo_fallback();
     setenv("TERMINFO", description, true);
     return newterm(FALLBACK_TERMINAL, stdout, keyboard);

@@ -107,3 +107,12 @@ char *terminfo_fallback(void)
     put_strings(out);
     return text_buffer_close(&buffer);
 }
+
+bool terminfo_knows_terminal(void)
+{
+    int status;
+    if (setupterm(NULL, STDOUT_FILENO, &status) != OK)
+        return false;
+    del_curterm(cur_term);
+    return true;
+}
