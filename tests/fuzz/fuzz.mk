@@ -15,10 +15,10 @@ $(BUILD)/unit-tests: LDFLAGS += $(STAND_INS)
 $(BUILD)/tests/fuzz/%.o: override CFLAGS := $(filter-out -fsanitize=fuzzer-no-link,$(CFLAGS))
 
 $(BUILD)/fuzzer: $(BUILD)/tests/fuzz/main.o $(HARNESSES) $(BUILD)/libpybpf.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $(STAND_INS) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(STAND_INS) -fsanitize=fuzzer -o $@ $^ $(LIBS) -ljansson
 
 $(BUILD)/capture: $(BUILD)/tests/fuzz/seeds/capture.o $(HARNESSES) $(BUILD)/libpybpf.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $(STAND_INS) -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(STAND_INS) -o $@ $^ $(LIBS) -ljansson
 
 .PHONY: fuzz fuzz-coverage fuzz-programs $(addprefix fuzz-,$(FUZZERS))
 fuzz-programs:
@@ -32,7 +32,7 @@ $(FUZZED)/seeds: $(wildcard tests/fuzz/seeds/*) | fuzz-programs $(BUILD)/pybpf
 
 fuzz: $(addprefix fuzz-,$(FUZZERS))
 $(addprefix fuzz-,$(FUZZERS)): fuzz-%: fuzz-programs $(FUZZED)/seeds
-	@tests/fuzz/run $(FUZZED) $* $(FUZZ_SECONDS)
+	@tests/fuzz/run $(FUZZED) $* $(FUZZ_SECONDS) $(FUZZ_FLAGS)
 
 fuzz-coverage: $(FUZZED)/seeds
 	$(MAKE) --no-print-directory BUILD=$(FUZZED)/counted CC=$(CLANG) HARDENING= \

@@ -72,7 +72,7 @@ void explore_frames(struct py_runtime *runtime, struct memory *memory)
         registers.value[REGISTER_SP] = threads[i].ident - 8;
         const struct snapshot *snapshot = py_walker_take(walker, &subject, memory, &registers);
         expect(snapshot_fits(snapshot, SNAPSHOT_MAX_SIZE));
-        code_cache_trim(cache);
+        code_cache_trim(cache, snapshot->time);
         py_stack_unwind(&stack, cache, &(struct code_source){runtime, snapshot, memory});
         check_stack(&stack, runtime);
     }
