@@ -22,6 +22,7 @@ Test(doctor, names_what_an_ordinary_user_lacks)
     assert_status(pybpf, 1);
     assert_contains(pybpf->out, "no CAP_SYS_PTRACE");
     assert_contains(pybpf->out, "no CAP_BPF");
+    assert_contains(pybpf->out, "no CAP_SYSLOG");
     assert_contains(pybpf->out, "poll will be used");
     assert_contains(pybpf->out, "FAIL  python ");
 }

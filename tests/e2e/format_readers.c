@@ -10,13 +10,6 @@ static const char *go_pprof(const char *report, const char *path)
     return pprof->out;
 }
 
-static const char *xpath(const char *path, const char *query)
-{
-    struct process *xmllint = RUN(require_tool("xmllint"), "--xpath", query, path);
-    assert_status(xmllint, 0);
-    return xmllint->out;
-}
-
 static struct profile *detailed_profile(void)
 {
     struct profile *profile = made_profile();

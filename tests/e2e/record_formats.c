@@ -30,13 +30,6 @@ static const char *string_in(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key)) ?: "";
 }
 
-static const char *xpath(const char *path, const char *query)
-{
-    struct process *reader = RUN(require_tool("xmllint"), "--nonet", "--xpath", query, path);
-    assert_status(reader, 0);
-    return reader->out;
-}
-
 Test(record_formats, raw_keeps_each_name_in_one_frame)
 {
     struct recording *recording = RECORD(start_hostile(), "-t");

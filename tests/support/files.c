@@ -3,10 +3,12 @@
 
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "support/check.h"
 #include "support/janitor.h"
+#include "support/process.h"
 
 const char *scratch_folder(void)
 {
@@ -69,4 +71,21 @@ void file_write(const char *path, const void *data, size_t size)
     FILE *file = fopen(path, "we");
     cr_assert(file && fwrite(data, 1, size, file) == size && fclose(file) == 0,
               "cannot write %s: %s", path, strerror(errno));
+}
+
+const char *xpath(const char *path, const char *query)
+{
+    struct process *reader = RUN(require_tool("xmllint"), "--nonet", "--xpath", query, path);
+    assert_status(reader, 0);
+    return reader->out;
+}
+
+long *numbers_in(const char *pattern, const char *label)
+{
+    long *numbers = NULL;
+    const char *lines = RUN("sh", "-c", textf("grep -hs '^%s' %s", label, pattern))->out;
+    for (; (lines = strstr(lines, label)); lines++)
+        array_push(numbers, strtol(lines + strlen(label), NULL, 10));
+    cr_assert(numbers, "no %s in %s", label, pattern);
+    return numbers;
 }

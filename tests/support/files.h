@@ -19,3 +19,7 @@ bool file_exists(const char *path);
 /* The content is followed by a NUL. `size` may be NULL. */
 char *file_read(const char *path, size_t *size);
 void file_write(const char *path, const void *data, size_t size);
+/* What xmllint finds in an XML file. */
+const char *xpath(const char *path, const char *query);
+/* The numbers after `label` in the files that match `pattern`, as an array. */
+long *numbers_in(const char *pattern, const char *label);

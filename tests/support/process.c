@@ -9,9 +9,11 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "support/check.h"
+#include "support/files.h"
 #include "support/namespace.h"
 
 #define POLL_MICROSECONDS 3000
@@ -216,4 +218,32 @@ void wait_a_moment(uint64_t wait_began, const char *condition)
     if (clock_now() - wait_began > WAIT_LIMIT)
         cr_assert_fail("timed out waiting until %s", condition);
     usleep(POLL_MICROSECONDS);
+}
+
+const char *const *words_join(const char *const first[], const char *const second[])
+{
+    AUTO_ARRAY const char **words = NULL;
+    for (; *first; first++)
+        array_push(words, *first);
+    for (; *second; second++)
+        array_push(words, *second);
+    array_push(words, (const char *)NULL);
+    return keep(xmemdup(words, array_length(words) * sizeof(*words)));
+}
+
+long pid_status_number(pid_t pid, const char *field)
+{
+    const char *status = file_read(textf("/proc/%d/status", pid), NULL);
+    const char *label = textf("\n%s:", field);
+    const char *line = strstr(status, label);
+    if (line)
+        return strtol(line + strlen(label), NULL, 10);
+    cr_assert_fail("process %d has no %s", pid, field);
+    return 0;
+}
+
+void wait_for_cpu(pid_t pid, double seconds)
+{
+    double goal = pid_cpu_seconds(pid) + seconds;
+    wait_until(pid_cpu_seconds(pid) >= goal);
 }

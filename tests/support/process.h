@@ -67,5 +67,12 @@ bool process_is_alive(struct process *process);
 char pid_state(pid_t pid);
 /* CPU time of all its threads so far, by the kernel's count. */
 double pid_cpu_seconds(pid_t pid);
+/* A number in /proc/PID/status, such as "RssAnon". */
+long pid_status_number(pid_t pid, const char *field);
+/* Waits until a process has used this much more CPU time. */
+void wait_for_cpu(pid_t pid, double seconds);
+
+/* Joins two lists of words. */
+const char *const *words_join(const char *const first[], const char *const second[]);
 
 void wait_a_moment(uint64_t wait_began, const char *condition);

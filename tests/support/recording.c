@@ -3,17 +3,6 @@
 
 #include "support/test.h"
 
-const char *const *words_join(const char *const first[], const char *const second[])
-{
-    AUTO_ARRAY const char **words = NULL;
-    for (; *first; first++)
-        array_push(words, *first);
-    for (; *second; second++)
-        array_push(words, *second);
-    array_push(words, (const char *)NULL);
-    return keep(xmemdup(words, array_length(words) * sizeof(*words)));
-}
-
 static struct recording *start_as(const char *format, const char *const arguments[],
                                   const struct process_options *options)
 {
@@ -93,36 +82,9 @@ const char *record_target_as(struct process *target, const char *format, const c
     return recording->path;
 }
 
-long pid_status_number(pid_t pid, const char *field)
-{
-    const char *status = file_read(textf("/proc/%d/status", pid), NULL);
-    const char *label = textf("\n%s:", field);
-    const char *line = strstr(status, label);
-    if (line)
-        return strtol(line + strlen(label), NULL, 10);
-    cr_assert_fail("process %d has no %s", pid, field);
-    return 0;
-}
-
 struct process *start_spinning(void)
 {
     struct process *target = START_TARGET(python_default(), "record/busy.py", "600");
     process_send(target, "\n");
     return target;
-}
-
-void wait_for_cpu(pid_t pid, double seconds)
-{
-    double goal = pid_cpu_seconds(pid) + seconds;
-    wait_until(pid_cpu_seconds(pid) >= goal);
-}
-
-long *numbers_in(const char *pattern, const char *label)
-{
-    long *numbers = NULL;
-    const char *lines = RUN("sh", "-c", textf("grep -hs '^%s' %s", label, pattern))->out;
-    for (; (lines = strstr(lines, label)); lines++)
-        array_push(numbers, strtol(lines + strlen(label), NULL, 10));
-    cr_assert(numbers, "no %s in %s", label, pattern);
-    return numbers;
 }

@@ -45,14 +45,6 @@ const char *record_target_as(struct process *target, const char *format, const c
 
 /* Starts busy.py and lets it work until the test ends. */
 struct process *start_spinning(void);
-/* Waits until a process has used this much more CPU time. */
-void wait_for_cpu(pid_t pid, double seconds);
 
 /* The sampler that these flags ask for, as the summary names it. */
 const char *sampler_for(const char *const flags[]);
-/* Joins two lists of words. */
-const char *const *words_join(const char *const first[], const char *const second[]);
-/* A number in /proc/PID/status, such as "RssAnon". */
-long pid_status_number(pid_t pid, const char *field);
-/* The numbers after `label` in the files that match `pattern`, as an array. */
-long *numbers_in(const char *pattern, const char *label);

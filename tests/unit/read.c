@@ -91,7 +91,7 @@ Test(read, frames_are_taken_apart)
 Test(read, what_was_handed_over_by_mistake_is_named)
 {
     char tar[512] = "store/";
-    strcpy(tar + 257, "ustar");
+    memcpy(tar + 257, "ustar", sizeof("ustar"));
     assert_contains(refusal(tar, sizeof(tar)), "a tar archive");
     assert_contains(refusal(BYTES("BZh91AY&SY\1")), "bzip2");
     assert_contains(refusal(BYTES("\177ELF\2\1")), "a core file");

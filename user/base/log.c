@@ -65,13 +65,19 @@ static void put_line(FILE *stream, const char *prefix, const char *line)
     fflush(stream);
 }
 
+struct error_line error_line(const struct error *err)
+{
+    struct error_line line;
+    snprintf(line.text, sizeof(line.text), "%s%s%s", err->cause, err->remedy[0] ? "; " : "",
+             err->remedy);
+    return line;
+}
+
 void log_error(const struct error *err)
 {
-    char line[sizeof(err->cause) + sizeof(err->remedy) + 2];
-    snprintf(line, sizeof(line), "%s%s%s", err->cause, err->remedy[0] ? "; " : "", err->remedy);
-    put_line(
-        stderr,
-        stream_wants_colour(stderr) ? "pybpf: \033[1;31merror:\033[0m " : "pybpf: error: ", line);
+    put_line(stderr,
+             stream_wants_colour(stderr) ? "pybpf: \033[1;31merror:\033[0m " : "pybpf: error: ",
+             error_line(err).text);
 }
 
 void log_warning(const char *format, ...)

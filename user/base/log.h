@@ -28,3 +28,10 @@ void log_clear_progress(void);
 
 /* Whether `stream` is a terminal that shows colour and NO_COLOR is unset. */
 bool stream_wants_colour(FILE *stream);
+
+struct error_line {
+    char text[sizeof(struct error)];
+};
+
+/* "cause; remedy", as log_error prints it. */
+struct error_line error_line(const struct error *err);

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/cursor.h"
 #include "base/cleanup.h"
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"

@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/array.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "capture/bpf.h"
@@ -37,7 +38,7 @@ PRINTF_LIKE(3) static void report(enum grade grade, const char *topic, const cha
 
 static bool report_error(enum grade grade, const char *topic, const struct error *err)
 {
-    report(grade, topic, "%s%s%s", err->cause, err->remedy[0] ? "; " : "", err->remedy);
+    report(grade, topic, "%s", error_line(err).text);
     return false;
 }
 
@@ -69,6 +70,9 @@ static void check_capabilities(void)
         {"CAP_PERFMON", "run its timers", CAP_PERFMON, CAP_SYS_ADMIN},
         {"CAP_CHECKPOINT_RESTORE", "open libraries that were deleted", CAP_CHECKPOINT_RESTORE,
          CAP_SYS_ADMIN},
+        {"CAP_DAC_READ_SEARCH", "open other users' private libraries", CAP_DAC_READ_SEARCH,
+         CAP_DAC_OVERRIDE},
+        {"CAP_SYSLOG", "name kernel frames", CAP_SYSLOG, CAP_SYSLOG},
     };
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
         if (capability_is_held(wanted[i].number) || capability_is_held(wanted[i].older))

@@ -159,8 +159,7 @@ int ps_run(struct options *options)
     (options->json ? print_json : print_table)(rows);
     if (targets.skipped) {
         error_count_skipped(&targets.refusal, targets.skipped);
-        log_warning("%s%s%s", targets.refusal.cause, *targets.refusal.remedy ? "; " : "",
-                    targets.refusal.remedy);
+        log_warning("%s", error_line(&targets.refusal).text);
     }
     return STATUS_OK;
 }

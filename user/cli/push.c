@@ -36,7 +36,7 @@ int push_and_tell(const char *store, const struct server *server, bool will_retr
                  result.unsent == 1 ? "" : "s");
     if (!will_retry)
         return command_failed(&err);
-    log_warning("%s; %s", err.cause, err.remedy);
+    log_warning("%s", error_line(&err).text);
     return STATUS_OK;
 }
 

@@ -109,7 +109,7 @@ static void save(struct top *top)
     if (output && write_profile(top, output, &err))
         top_screen_notify(top->screen, xasprintf("Saved %s", path), false);
     else
-        top_screen_notify(top->screen, xasprintf("%s; %s", err.cause, err.remedy), true);
+        top_screen_notify(top->screen, xstrdup(error_line(&err).text), true);
 }
 
 static void take_keys(struct top *top, struct terminal *terminal)

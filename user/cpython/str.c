@@ -56,8 +56,8 @@ static void *copy_characters(const struct py_characters *characters, struct memo
     return TAKE(copy);
 }
 
-char *py_characters_read(const struct py_characters *characters, struct memory *memory,
-                         size_t limit)
+static char *py_characters_read(const struct py_characters *characters, struct memory *memory,
+                                size_t limit)
 {
     size_t count = MIN(characters->count, limit);
     AUTO_FREE void *copy = copy_characters(characters, memory, count);

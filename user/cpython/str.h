@@ -17,9 +17,6 @@ bool py_unicode_locate(const struct py_runtime *runtime, struct memory *memory, 
 /* Of a bytes in Python 3, and of a str in 2.7. */
 bool py_bytes_locate(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                      struct py_characters *characters);
-/* The first `limit` characters, as clean UTF-8. NULL when they are unreadable. */
-char *py_characters_read(const struct py_characters *characters, struct memory *memory,
-                         size_t limit);
 
 /* The version's own str as clean UTF-8, or NULL. CUT_MARK stands for what is past `limit`. */
 char *py_str_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,

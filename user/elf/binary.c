@@ -47,7 +47,7 @@ void binary_cache_destroy(struct binary_cache *cache)
     free(cache);
 }
 
-struct binary *binary_retain(struct binary *binary)
+static struct binary *binary_retain(struct binary *binary)
 {
     binary->references++;
     return binary;

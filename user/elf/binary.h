@@ -43,8 +43,6 @@ bool binary_segment(const struct binary *binary, size_t index, struct extent *se
 const void *binary_bytes(struct binary *binary, struct extent extent);
 
 struct elf_file *binary_file(struct binary *binary);
-/* Takes one more reference. */
-struct binary *binary_retain(struct binary *binary);
 /* What the unwinder has learnt of the file, or NULL. It lives as long as the binary. */
 void *binary_attachment(const struct binary *binary);
 void binary_attach(struct binary *binary, void *attachment, void (*destroy)(void *attachment));
