@@ -11,7 +11,7 @@ struct capture_header {
     uint8_t wide_unicode;
     uint8_t endless; /* if odd, every address is readable, as in a large heap */
     uint8_t options; /* each harness's own */
-    uint8_t unused;
+    uint8_t size;    /* of this header, for seeds/generate.py */
     struct walk_roots roots;
     uint64_t address;
     uint64_t gil_statics[4];

@@ -8,11 +8,17 @@
 #include "base/util.h"
 
 static const struct harness harnesses[] = {
-    {"core", fuzz_core, true},      {"elf", fuzz_elf, true},
-    {"fleet", fuzz_fleet, false},   {"folded", fuzz_profile, false},
-    {"frames", fuzz_frames, true},  {"pprof", fuzz_profile, false},
-    {"procfs", fuzz_procfs, false}, {"snapshots", fuzz_snapshots, true},
-    {"text", fuzz_text, false},     {"unwind", fuzz_unwind, true},
+    {"code", fuzz_code, false},
+    {"core", fuzz_core, true},
+    {"elf", fuzz_elf, true},
+    {"fleet", fuzz_fleet, false},
+    {"folded", fuzz_profile, false},
+    {"frames", fuzz_frames, true},
+    {"pprof", fuzz_profile, false},
+    {"procfs", fuzz_procfs, false},
+    {"snapshots", fuzz_snapshots, true},
+    {"text", fuzz_text, false},
+    {"unwind", fuzz_unwind, true},
     {"values", fuzz_values, true},
 };
 

@@ -1,6 +1,6 @@
 # `make fuzz` and `make fuzz-coverage`. docs/testing.md describes them.
 
-FUZZERS      ?= core elf fleet folded frames pprof procfs snapshots text unwind values
+FUZZERS      ?= code core elf fleet folded frames pprof procfs snapshots text unwind values
 FUZZ_SECONDS ?= 600
 FUZZED       := $(BUILD)/fuzz
 

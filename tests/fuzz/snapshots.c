@@ -1,16 +1,12 @@
-/* A snapshot as it comes out of the ring, named as a recording would name it. Any bytes are also a
- * line table, so the input is read as one in each encoding. */
+/* A snapshot as it comes out of the ring, named as a recording would name it. */
 #include "base/array.h"
 #include "base/util.h"
-#include "cpython/code.h"
 #include "fuzz/capture.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "proc/copied.h"
 #include "sampler/namer.h"
 #include "sampler/waits.h"
-
-#define LINE_TABLE_SIZE 64
 
 static const char KERNEL_SYMBOLS[] = "ffffffff81000000 T _text\n"
                                      "ffffffff81001000 T __sched_text_start\n"
@@ -44,7 +40,6 @@ static void name_snapshot(const struct capture *capture, const struct snapshot *
                (struct mapping){.end = UINT64_MAX, .executable = true, .path = xstrdup("")});
     AUTO(code_map_destroyp) struct code_map *code = code_map_create(&space, NULL);
     struct process process = {.runtime = capture->runtime, .code = code};
-    copied_memory_init(&carried, snapshot, NULL);
     process_memory(&process)->read = read_carried;
     AUTO(profile_destroyp) struct profile *profile = profile_create();
     AUTO_ARRAY frame_id *frames = NULL;
@@ -57,32 +52,25 @@ static void name_snapshot(const struct capture *capture, const struct snapshot *
     namer_destroy(namer);
 }
 
-static void read_as_line_table(const uint8_t *data, size_t size)
+static void name_wait(const struct capture *capture, const struct snapshot *snapshot)
 {
-    static const struct py_version versions[] = {{.major = 2, .minor = 7},
-                                                 {.major = 3, .minor = 9},
-                                                 {.major = 3, .minor = 10},
-                                                 {.major = 3, .minor = 11}};
-    struct py_code code = {.line_table_size = MIN(size, LINE_TABLE_SIZE)};
-    AUTO_FREE uint8_t *table = xmemdup(data + size - code.line_table_size, code.line_table_size);
-    code.line_table = table;
-    code.first_line = size % 2 ? INT32_MAX : 1;
-    for (size_t i = 0; i < COUNT_OF(versions); i++)
-        for (int64_t position = 0; position <= INT32_MAX; position = position * 8 + 7)
-            expect(py_code_line(&code, &versions[i], position) <= INT32_MAX);
+    AUTO_ARRAY struct py_gil_range *gils = NULL;
+    const uint64_t *ends = capture->header.gil_statics;
+    array_push(gils, (struct py_gil_range){.start = ends[0], .end = ends[1]});
+    struct wait wait = wait_classify(&snapshot->call, gils, &carried.memory);
+    expect_clean(wait_label(&wait).text);
 }
 
 void fuzz_snapshots(const uint8_t *data, size_t size)
 {
-    read_as_line_table(data, size);
     AUTO(capture_close) struct capture capture = {0};
     if (!capture_open(&capture, data, size))
         return;
     const struct snapshot *snapshot = (const struct snapshot *)capture.rest.at;
     if (!snapshot_fits(snapshot, cursor_left(&capture.rest)))
         return;
-    struct wait wait = wait_classify(&snapshot->call, NULL, NULL);
-    expect_clean(wait_label(&wait).text);
+    copied_memory_init(&carried, snapshot, NULL);
+    name_wait(&capture, snapshot);
     file_holding(KERNEL_SYMBOLS, strlen(KERNEL_SYMBOLS));
     stand_ins_begin((struct cursor){0});
     name_snapshot(&capture, snapshot);

@@ -22,6 +22,12 @@ Test(fuzz_cases, a_mapping_that_ends_before_it_starts)
                         "2000-1000 r-xp 0 08:01 5 /a\n");
 }
 
+Test(fuzz_cases, a_kernel_symbol_that_is_not_utf8)
+{
+    REPLAY(fuzz_procfs, "5"
+                        "1000 T a\xff\t[m\xff]\n");
+}
+
 static bool read_zeros(UNUSED struct memory *memory, UNUSED uint64_t address, void *to, size_t size)
 {
     memset(to, 0, size);

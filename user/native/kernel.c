@@ -102,7 +102,9 @@ static void load(struct kernel_symbols *symbols)
 
 static const char *keep(struct kernel_symbols *symbols, const char *text, size_t length)
 {
-    return interner_get(&symbols->strings, interner_add(&symbols->strings, text, length)).data;
+    AUTO_FREE char *clean = utf8_clean(text, length);
+    uint32_t id = interner_add(&symbols->strings, clean, strlen(clean));
+    return interner_get(&symbols->strings, id).data;
 }
 
 /* `text` is a symbol, then anything, then "[MODULE]" if it is in one. */

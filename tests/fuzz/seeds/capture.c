@@ -112,6 +112,7 @@ static void write_header(const struct py_runtime *runtime)
         version->free_threaded,
         version->debug,
         runtime->unicode_width == 4,
+        .size = sizeof(header),
         .roots = runtime->roots,
         .address = runtime->address,
     };

@@ -3,6 +3,7 @@
 They come from pybpf's own output, real interpreters, the compiler and the kernel, or are written
 out here. The binaries are for x86-64."""
 import gzip
+import json
 import lzma
 import os
 import struct
@@ -17,7 +18,7 @@ Seeds = Iterator[tuple[str, bytes]]
 Word = Union[str, Path]
 
 # From capture.h, loaded.h and binaries.c.
-HEADER_SIZE, ENDLESS, OPTIONS, RUNTIME_ADDRESS = 80, 5, 6, 40
+ENDLESS, OPTIONS, HEADER_SIZE, RUNTIME_FROM_END = 5, 6, 7, 40
 LOADED_AT, STACK_AT, STACK_WORDS = 0x7f0000000000, 0x7ffe00000000, 64
 
 
@@ -70,9 +71,9 @@ def note(kind: int, value: bytes) -> bytes:
     return struct.pack("<III8s", 5, len(value), kind, b"CORE") + sized(value, 0, 4)
 
 
-def core_of(capture: bytes) -> bytes:
+def core_of(capture: bytes, thread: int) -> bytes:
     """The captured memory, under a small stand-in for the interpreter's binary."""
-    runtime, = struct.unpack_from("<Q", capture, RUNTIME_ADDRESS)
+    runtime, = struct.unpack_from("<Q", capture, capture[HEADER_SIZE] - RUNTIME_FROM_END)
     version = 3 << 24 | capture[1] << 16
     program = compile_library("-s", HERE / "interpreter.c", f"-DVERSION={version}",
                               f"-Wl,--defsym,_PyRuntime={runtime},-Ttext-segment=0x400000")
@@ -82,13 +83,13 @@ def core_of(capture: bytes) -> bytes:
             extent = extent if offset else 4096
             loads.append((flags, address, program[offset:offset + size].ljust(extent, b"\0")))
             files += [address, address + extent, offset]
-    at = HEADER_SIZE
+    at = capture[HEADER_SIZE]
     while at < len(capture):
         address, size = struct.unpack_from("<QI", capture, at)
         loads.append((6, address, capture[at + 16:at + 16 + size]))
         at += 16 + size
     registers = [0] * 27
-    registers[16], registers[19] = 0x400500, loads[-1][1]
+    registers[16], registers[19], registers[21] = 0x400500, loads[-1][1], thread  # ip, sp, fs
     notes = (note(1, struct.pack("<12xH18xI76x", 11, 1) + words(*registers, 0))
              + note(3, struct.pack("<24xI28x80s", 1, b"python sleeper.py "))
              + note(6, words(9, 0x400000, 33, loads[-2][1], 0, 0))
@@ -105,7 +106,15 @@ def core_of(capture: bytes) -> bytes:
                        len(loads) + 1) + table + body
 
 
-def interpreter_seeds(capture: str) -> Seeds:
+def thread_in(core: bytes, pybpf: str) -> int:
+    """A seed that is refused would leave most of `dump` unfuzzed."""
+    Path("core").write_bytes(core)
+    dump = subprocess.run([pybpf, "dump", "--json", "--core", "core"], capture_output=True)
+    assert b"leaf" in dump.stdout, dump.stderr
+    return int(json.loads(dump.stdout)[-1]["thread_id"])
+
+
+def interpreter_seeds(capture: str, pybpf: str) -> Seeds:
     for python in interpreters():
         for harness, seed in captures(python, capture):
             yield harness, seed
@@ -119,8 +128,18 @@ def interpreter_seeds(capture: str) -> Seeds:
                 yield "elf", compile_library("-s", HERE / "interpreter.c",
                                              "-DRUNTIME=" + ",".join(map(hex, offsets)))
             if harness == "frames" and seed[1] >= 11 and not seed[2]:
-                core = core_of(seed)
+                core = core_of(seed, thread_in(core_of(seed, 0), pybpf))
                 yield from (("core", sized(core, options, 8)) for options in (0, 7))
+
+
+def code_seeds() -> Seeds:
+    yield "code", getattr(core_of.__code__, "co_linetable", b"\2\1\6\xff")
+    compile_library(HERE / "interpreter.c")
+    run("objcopy", "-Obinary", "-j.text", "library", "text")
+    yield "code", Path("text").read_bytes()
+    # AArch64: adrp, add, mov, ldr, str, bl, blr.
+    yield "code", struct.pack("<7I", 0x90000001, 0x91002021, 0xaa0103f3, 0xf9400660, 0xb9000260,
+                              0x94000002, 0xd63f0000)
 
 
 def elf_seeds() -> Seeds:
@@ -248,8 +267,8 @@ def main() -> None:
     folder, pybpf, capture = (os.path.abspath(path) for path in sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for seeds in (interpreter_seeds(capture), elf_seeds(), unwind_seeds(), profile_seeds(pybpf),
-                      procfs_seeds(), fleet_seeds(), text_seeds(pybpf)):
+        for seeds in (interpreter_seeds(capture, pybpf), code_seeds(), elf_seeds(), unwind_seeds(),
+                      profile_seeds(pybpf), procfs_seeds(), fleet_seeds(), text_seeds(pybpf)):
             for harness, seed in seeds:
                 place = Path(folder, harness)
                 place.mkdir(parents=True, exist_ok=True)

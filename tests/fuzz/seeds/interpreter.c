@@ -48,6 +48,12 @@ int PyGC_Collect(void)
     return collecting;
 }
 
+unsigned _PyCode_New(void)
+{
+    static unsigned next_version = 1;
+    return next_version++;
+}
+
 void _PyEval_FiniThreads(void)
 {
     outside(gil_mutex, 0);
