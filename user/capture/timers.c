@@ -28,6 +28,14 @@ static int open_timer(int cpu, uint64_t period)
     return (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+/* Debian and Ubuntu have levels above 2, at which CAP_PERFMON is not enough. */
+static bool perf_is_for_administrators(void)
+{
+    AUTO_FCLOSE FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
+    char line[32];
+    return file && fgets(line, sizeof(line), file) && strtol(line, NULL, 10) > 2;
+}
+
 static bool add_timer(struct timers *timers, int cpu, double rate, int program, struct error *err)
 {
     int fd = open_timer(cpu, (uint64_t)(SECOND / rate));
@@ -38,7 +46,10 @@ static bool add_timer(struct timers *timers, int cpu, double rate, int program, 
     if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) == 0)
         return true;
     error_set_errno(err, errno, "cannot open a perf timer on CPU %d", cpu);
-    if (err->code == EACCES || err->code == EPERM)
+    if (err->code == EACCES && perf_is_for_administrators())
+        error_remedy(err,
+                     "run as root, grant CAP_SYS_ADMIN, or set kernel.perf_event_paranoid to 2");
+    else if (err->code == EACCES || err->code == EPERM)
         error_remedy(err, "run as root, or grant CAP_PERFMON");
     return false;
 }
