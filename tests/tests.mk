@@ -70,4 +70,5 @@ include tests/lint.mk
 include tests/soak/soak.mk
 include tests/browser/browser.mk
 include tests/fuzz/fuzz.mk
+include tests/kernels/kernels.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)

@@ -17,6 +17,9 @@ const char *pythons_folder(void)
 
 static const char *command_for(const char *name)
 {
+    const char *stand_in = getenv("PYBPF_DEFAULT_PYTHON");
+    if (stand_in && text_equal(name, "debian"))
+        return stand_in;
     if (text_starts_with(name, "debian"))
         return textf("/usr/bin/python3%s", name + strlen("debian"));
     const char *installed = textf("%s/%s/bin/python", pythons_folder(), name);

@@ -17,7 +17,7 @@ struct python {
 const char *pythons_folder(void);
 /* Looks in pythons_folder(), then on PATH. Calls missing() when it is in neither. */
 const struct python *python_require(const char *name);
-/* For tests that do not depend on the version: Debian's python3. */
+/* For tests that do not depend on the version: Debian's python3, or $PYBPF_DEFAULT_PYTHON. */
 const struct python *python_default(void);
 
 /* Runs tests/targets/SCRIPT with arguments, and waits until it prints the line "ready". */

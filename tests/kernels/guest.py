@@ -1,0 +1,220 @@
+"""What must hold on every kernel and CPU. It runs as root in the virtual machine of `boot`."""
+import ctypes
+import glob
+import json
+import os
+import platform
+import re
+import resource
+import signal
+import subprocess
+import sys
+import unittest
+from subprocess import PIPE
+
+RECORD = ("record", "-f", "raw", "-o", "-", "--bare-names")
+SUMMARY = re.compile(r"sampler (\w+), (\d+) samples kept, (\d+) lost")
+FAMILIES = "call long callback init raise generator delegate throw coroutine".split()
+OLD_REGISTERS = dict(os.environ, PYBPF_TEST_WITHOUT_TASK_PT_REGS="1")
+KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+PYTHONS = [sys.executable, *glob.glob("/usr/bin/python2.7"), *glob.glob("/opt/*/bin/python")]
+IN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
+PR_CAPBSET_DROP = 24
+CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYS_RESOURCE, CAP_PERFMON, CAP_BPF = 19, 21, 24, 38, 39
+
+
+def samples(folded, pattern=""):
+    return sum(int(line.split()[-1]) for line in folded.splitlines() if re.search(pattern, line))
+
+
+def granting(*capabilities):
+    """Gives options for a process that has only these, CAP_SYS_PTRACE and little locked memory."""
+    def prepare():
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (65536, 65536))
+        for capability in set(range(64)) - {CAP_SYS_PTRACE, *capabilities}:
+            ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
+    return {"preexec_fn": prepare}
+
+
+def allow_cores():
+    resource.setrlimit(resource.RLIMIT_CORE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+
+
+class Guest(unittest.TestCase):
+    def start(self, argv, until, **options):
+        """Gives a process that has said `until`. What it has said is in `said`."""
+        process = subprocess.Popen(argv, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True, **options)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        process.said = ""
+        for line in process.stderr if "pybpf" in argv else process.stdout:
+            process.said += line
+            if until in line:
+                return process
+        self.fail(process.said + process.stderr.read())
+
+    def target(self, *argv, python=sys.executable, **options):
+        return self.start((python, *argv), "ready", **options)
+
+    def spinner(self):
+        target = self.target("busy.py", "600")
+        print(file=target.stdin, flush=True)
+        return target
+
+    def pybpf(self, *arguments, **options):
+        return self.start(("pybpf", *arguments), "ampling ", **options)
+
+    def output(self, pybpf):
+        pybpf.stdin.close()
+        out = pybpf.stdout.read()
+        pybpf.said += pybpf.stderr.read()
+        self.assertEqual(pybpf.wait(), 0, pybpf.said)
+        return out
+
+    def finish(self, pybpf, sampler="bpf"):
+        out = self.output(pybpf)
+        used, kept, lost = SUMMARY.search(pybpf.said).groups()
+        self.assertEqual(used, sampler, pybpf.said)
+        self.assertLess(int(lost), int(kept), pybpf.said)
+        return out
+
+    def attach(self, target, *flags, seconds="2", **options):
+        return self.pybpf(*RECORD, "-p", str(target.pid), "-d", seconds, *flags, **options)
+
+    def dump(self, *arguments):
+        out = subprocess.check_output(("pybpf", "dump", "--json", *arguments))
+        return {thread["thread_name"]: thread for thread in json.loads(out)}
+
+    def on_each_python(self, check):
+        for python in PYTHONS:
+            with self.subTest(python):
+                check(python)
+            self.doCleanups()
+
+    def test_a_first_load_passes_the_verifier(self):
+        # Tests run by name. This one shows the end of the verifier's log.
+        pid = str(self.target("busy.py", "0").pid)
+        for mode in (RECORD, (*RECORD, "--native", "--kernel", "--states", "-s"), ("gil",)):
+            run = subprocess.run(("pybpf", *mode, "-v", "--sampler", "bpf", "-d", "0.1", "-p", pid),
+                                 capture_output=True, text=True)
+            self.assertIn("sampler bpf", run.stderr[-6000:])
+
+    def check_truth(self, python):
+        target = self.target("families.py", "4", python=python)
+        pybpf = self.pybpf(*RECORD, "-p", str(target.pid), "-r", "500")
+        possible = set(target.communicate("\n")[0].splitlines())
+        folded = self.finish(pybpf)
+        for line in folded.splitlines():
+            self.assertTrue(re.sub(r"(:\d+)?\) \d+$", "", line) in possible, line)
+        for family in FAMILIES[:6] if python.endswith("2.7") else FAMILIES:
+            self.assertRegex(folded, rf"\({family}_[ab]\.py:")
+        self.assertGreater(samples(folded, "^work "), 100)
+        self.assertGreater(samples(folded, "^<module> "), 100)
+
+    def test_no_stack_is_torn(self):
+        self.on_each_python(self.check_truth)
+
+    def check_lookalikes(self, python):
+        target = self.target("lookalikes.py", "in_one_process", python=python)
+        pybpf = self.pybpf(*RECORD, "-p", str(target.pid), "-r", "1000")
+        target.communicate("\n")
+        pairs = set(re.findall(r"caller_(\d) [^;]*;made_(\d)", self.finish(pybpf)))
+        self.assertEqual(pairs, {(kind, kind) for kind in "0123456"})
+
+    def test_reused_addresses_take_no_other_functions_name(self):
+        self.on_each_python(self.check_lookalikes)
+
+    def test_idle_threads_are_counted_by_what_they_wait_for(self):
+        folded = self.finish(self.attach(self.target("waiters.py", "mixed"), "--idle", "--states"))
+        waits = dict(sleeps="sleep", locks="lock", reads="io: read", alternates="gil wait")
+        for function, wait in waits.items():
+            self.assertRegex(folded, rf";{function} \(waiters.py:.*\[{wait}\]")
+        for function in ("sleeps", "spins"):
+            self.assertAlmostEqual(samples(folded, f";{function} "), 200, delta=50, msg=folded)
+
+    def check_native(self, **options):
+        flags = ("--native", "--keep-cpython-evals", "--kernel")
+        folded = self.finish(self.attach(self.spinner(), *flags, **options))
+        self.assertRegex(folded, r";burn \(pace.py:\d+\);.*clock_gettime.*kernel.kallsyms")
+        whole = samples(folded, r"__libc_start_main.*;Py_RunMain .*;<module> .*;work .*;burn ")
+        self.assertGreater(whole, 0.9 * samples(folded), folded[:3000])
+
+    def test_native_frames_reach_the_start_of_the_program(self):
+        self.check_native()
+
+    def check_gil(self, python=sys.executable, **options):
+        pid = str(self.target("waiters.py", "mixed", python=python).pid)
+        pybpf = self.pybpf("gil", "--json", "-p", pid, "-d", "2", "-r", "100", **options)
+        report = json.loads(self.output(pybpf))
+        self.assertEqual(report["sampler"], "bpf", pybpf.said)
+        threads = {thread["name"]: thread for thread in report["threads"]}
+        self.assertGreater(threads["spins"]["held_s"], 0.5)
+        self.assertGreater(threads["alternates"]["waits"], 5)
+        self.assertEqual(threads["sleeps"]["waits"], 0)
+        self.assertEqual(threads["locks"]["waits"], 0)
+
+    def test_gil_waits_are_timed(self):
+        self.on_each_python(self.check_gil)
+
+    def test_registers_are_found_without_the_helper(self):
+        self.check_native(env=OLD_REGISTERS)
+        self.doCleanups()
+        self.check_gil(env=OLD_REGISTERS)
+
+    def test_all_finds_a_process_that_starts_later(self):
+        later = 'exec 3<&0; (read go <&3; python3 busy.py 1 >&2; kill -INT $$) & exec "$@"'
+        command = (*IN_PID_NAMESPACE, "sh", "-c", later, "sh", "pybpf", *RECORD, "--all")
+        folded = self.finish(self.start(command, "ampling "))
+        self.assertGreater(samples(folded, ";work .busy.py:"), 50)
+
+    def test_idle_time_is_sampled_inside_a_pid_namespace(self):
+        command = (*IN_PID_NAMESPACE, "pybpf", *RECORD, "--idle", "--", "python3", "busy.py", "1")
+        folded = self.finish(self.start(command, "ampling "))
+        self.assertGreater(samples(folded, ";work .busy.py:"), 50)
+
+    def check_dump(self, threads, pid):
+        self.assertEqual(threads["MainThread"]["os_thread_id"], pid)
+        self.assertEqual(len({thread["os_thread_id"] for thread in threads.values()}), 6)
+        for name in ("sleeps", "locks", "reads", "spins"):
+            self.assertEqual(threads[name]["frames"][0]["name"], name)
+            self.assertIsNone(threads[name]["caveat"])
+
+    def test_dump_gives_each_thread_its_own_stack(self):
+        pid = self.target("waiters.py", "mixed").pid
+        for flags in (("--locals", "--sampler", "bpf"), ("--blocking",)):
+            threads = self.dump("-p", str(pid), *flags)
+            self.check_dump(threads, pid)
+            self.assertIn("pipe", threads["reads"]["wait"]["object"])
+
+    def test_cores_are_read(self):
+        target = self.target("waiters.py", "mixed", preexec_fn=allow_cores)
+        target.send_signal(signal.SIGABRT)
+        target.wait()
+        self.addCleanup(os.remove, "core")
+        self.check_dump(self.dump("--core", "core"), target.pid)
+
+    def test_polling_takes_over_without_btf(self):
+        subprocess.run(["mount", "-t", "tmpfs", "none", "/sys/kernel/btf"], check=True)
+        self.addCleanup(subprocess.run, ["umount", "/sys/kernel/btf"], check=True)
+        pybpf = self.attach(self.spinner(), seconds="0.5")
+        self.assertIn(";work (busy.py:", self.finish(pybpf, "poll"))
+        self.assertRegex(pybpf.said, "no BTF.*polling instead")
+
+    def test_what_debians_kernel_asks_beyond_the_least_capabilities_is_named(self):
+        target = self.spinner()
+        enough = (CAP_BPF, CAP_PERFMON, CAP_SYS_RESOURCE, CAP_SYS_ADMIN)
+        for count, lacking, sampler in (
+            (2, "CAP_SYS_RESOURCE" if KERNEL < (5, 11) else "CAP_SYS_ADMIN", "poll"),
+            (3, "CAP_SYS_ADMIN", "poll"),
+            (4, "", "bpf"),
+        ):
+            pybpf = self.attach(target, seconds="0.3", **granting(*enough[:count]))
+            self.assertIn(";work (busy.py:", self.finish(pybpf, sampler))
+            self.assertIn(lacking, pybpf.said)
+
+
+if "PYBPF_GUEST" not in os.environ:
+    sys.exit("this hides BTF from every process, so leave it to `make test-kernels`")
+print("Linux", platform.release(), platform.machine(), f"with {resource.getpagesize()}-byte pages,",
+      *platform.libc_ver(), "and Python", platform.python_version(), flush=True)
+unittest.main()
