@@ -3,6 +3,7 @@
 
 #include "capture/kernel_types.h"
 #include "cpython/walker.h"
+#include "elf/symbols.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "support/test.h"
@@ -73,4 +74,27 @@ Test(fuzz_cases, kernel_types_that_contain_themselves_or_are_misaligned)
     assert_btf_is_refused(&btf);
     btf.header.type_off = 1;
     assert_btf_is_refused(&btf);
+}
+
+struct tiny_elf {
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[2];
+    Elf64_Dyn dynamic;
+    uint32_t hash[4]; /* buckets, the first symbol, and the size and shift of the Bloom filter */
+};
+
+/* It used to be walked to its end, once for each stub. */
+Test(fuzz_cases, a_hash_table_that_is_larger_than_its_file)
+{
+    struct tiny_elf elf = {
+        .header = {.e_ident = ELFMAG "\2\1\1", .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 2},
+        .segments = {{PT_LOAD, .p_filesz = sizeof(elf)},
+                     {PT_DYNAMIC, .p_vaddr = offsetof(struct tiny_elf, dynamic),
+                      .p_filesz = sizeof(elf.dynamic)}},
+        .dynamic = {DT_GNU_HASH, {offsetof(struct tiny_elf, hash)}},
+        .hash = {16 * MIB},
+    };
+    AUTO(elf_file_destroyp) struct elf_file *file = elf_file_from_bytes(&elf, sizeof(elf));
+    cr_assert(file);
+    cr_assert_eq(symbol_table_dynamic(file).count, 0);
 }

@@ -79,7 +79,8 @@ static bool read_gnu_hash(struct elf_file *file, uint64_t offset, struct gnu_has
     hash->buckets = offset + 4 * sizeof(uint32_t) + bloom_words * sizeof(uint64_t);
     hash->chains =
         hash->buckets + ((uint64_t)hash->bucket_count - hash->first_symbol) * sizeof(uint32_t);
-    return hash->bucket_count > 0 && hash->bucket_count <= SYMBOLS_MAX;
+    size_t most = MIN(SYMBOLS_MAX, file->image.size / sizeof(uint32_t));
+    return hash->bucket_count > 0 && hash->bucket_count <= most;
 }
 
 /* The table ends with the chain that starts last. */
