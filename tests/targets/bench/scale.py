@@ -1,4 +1,5 @@
 """scale.py NAME COUNT: what the benchmark of scale profiles."""
+import hashlib
 import sys
 import threading
 import time
@@ -18,7 +19,7 @@ def nest(depth, function, *arguments):
 
 
 def threads(count):
-    """One is busy. Each of the others wakes once a second."""
+    """One is busy, mostly without the GIL. Each of the others wakes once a second."""
     def doze():
         while True:
             time.sleep(1)
@@ -26,7 +27,8 @@ def threads(count):
     for _ in range(count - 1):
         threading.Thread(target=nest, args=(DEPTH, doze), daemon=True).start()
     print("ready", flush=True)
-    burn(3600)
+    while True:
+        hashlib.sha256(bytes(1 << 20))
 
 
 def code(count):
