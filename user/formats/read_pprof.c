@@ -340,10 +340,13 @@ static bool read_weight(struct pprof_reader *reader, const Pprof__Sample *from, 
            weight_accumulate(&reader->nanoseconds, to->nanoseconds, err);
 }
 
-static bool read_samples(struct pprof_reader *reader, struct error *err)
+static bool read_samples(struct pprof_reader *reader, struct unpacked_pprof *unpacked,
+                         struct error *err)
 {
-    for (size_t i = 0; i < reader->file->n_sample && !reader->damaged; i++) {
-        const Pprof__Sample *from = reader->file->sample[i];
+    while (unpacked->samples_left && !reader->damaged) {
+        const Pprof__Sample *from = unpack_pprof_sample(unpacked, err);
+        if (!from)
+            return false;
         struct sample sample = {0};
         if (!read_weight(reader, from, &sample, err) || !read_stack(reader, from, &sample, err) ||
             !read_origin(reader, from, &sample, err) || !profile_check_room(reader->profile, err))
@@ -379,5 +382,5 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
     if (!choose_columns(&reader, err))
         return false;
     read_info(&reader, input);
-    return read_locations(&reader, err) && read_samples(&reader, err);
+    return read_locations(&reader, err) && read_samples(&reader, &unpacked, err);
 }

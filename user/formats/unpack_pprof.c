@@ -1,5 +1,6 @@
 /* protobuf-c makes an allocation for every message, so it is given an arena. That is faster, and it
- * sets a limit: two bytes of input can become a hundred in memory. */
+ * sets a limit: two bytes of input can become a hundred in memory. Samples are most of a file, and
+ * nothing refers to them, so they are decoded one at a time. */
 #include "formats/unpack_pprof.h"
 
 #include "base/array.h"
@@ -7,10 +8,11 @@
 
 #define BLOCK_SIZE (64 * KIB)
 #define MAX_MEMORY (1024 * MIB)
+#define SAMPLE_TAG (2 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 
 static void *allocate(void *context, size_t size)
 {
-    struct unpacked_pprof *arena = context;
+    struct arena *arena = context;
     size = roundup(MAX(size, 1), sizeof(uint64_t));
     arena->used += size;
     if (arena->used > MAX_MEMORY)
@@ -29,20 +31,103 @@ static void release(UNUSED void *context, UNUSED void *memory)
 {
 }
 
+static void empty(struct arena *arena)
+{
+    array_each(block, arena->blocks)
+        free(*block);
+    array_free(arena->blocks);
+    *arena = (struct arena){0};
+}
+
+static bool refuse_damaged(struct error *err)
+{
+    return error_set(err, "it is damaged, or not a pprof or folded file");
+}
+
+static const void *unpack(const ProtobufCMessageDescriptor *type, struct arena *arena,
+                          struct cursor bytes, struct error *err)
+{
+    ProtobufCAllocator allocator = {allocate, release, arena};
+    void *message = protobuf_c_message_unpack(type, &allocator, cursor_left(&bytes), bytes.at);
+    if (!message && arena->used > MAX_MEMORY)
+        error_set(err, "decoding it would take more than the limit of %zu MiB of memory",
+                  MAX_MEMORY / MIB);
+    else if (!message)
+        refuse_damaged(err);
+    return message;
+}
+
+static uint64_t take_varint(struct cursor *bytes)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = cursor_u8(bytes);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    bytes->failed = true;
+    return 0;
+}
+
+/* Steps over one field of the profile, and says whether it was a sample. */
+static bool take_field(struct cursor *bytes, struct cursor *content)
+{
+    uint64_t tag = take_varint(bytes), size = 0;
+    switch (tag & 7) {
+    case PROTOBUF_C_WIRE_TYPE_VARINT:
+        take_varint(bytes);
+        break;
+    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+        size = take_varint(bytes);
+        break;
+    case PROTOBUF_C_WIRE_TYPE_64BIT:
+        size = sizeof(uint64_t);
+        break;
+    case PROTOBUF_C_WIRE_TYPE_32BIT:
+        size = sizeof(uint32_t);
+        break;
+    default:
+        bytes->failed = true;
+    }
+    const void *start = cursor_take(bytes, size);
+    *content = cursor_over(start, start ? size : 0);
+    return tag == SAMPLE_TAG;
+}
+
 bool unpack_pprof(struct unpacked_pprof *unpacked, const char *bytes, size_t size,
                   struct error *err)
 {
-    ProtobufCAllocator allocator = {allocate, release, unpacked};
-    unpacked->message = pprof__profile__unpack(&allocator, size, (const uint8_t *)bytes);
-    if (unpacked->used > MAX_MEMORY)
-        return error_set(err, "decoding it would take more than the limit of %zu MiB of memory",
-                         MAX_MEMORY / MIB);
-    return unpacked->message || error_set(err, "it is damaged, or not a pprof or folded file");
+    unpacked->unread = cursor_over(bytes, size);
+    AUTO_FREE uint8_t *others = xrealloc(NULL, size + 1);
+    uint8_t *end = others;
+    for (struct cursor rest = unpacked->unread, content; cursor_left(&rest);) {
+        const uint8_t *field = rest.at;
+        if (take_field(&rest, &content))
+            unpacked->samples_left++;
+        else
+            end = mempcpy(end, field, rest.at - field);
+        if (rest.failed)
+            return refuse_damaged(err);
+    }
+    unpacked->message = unpack(&pprof__profile__descriptor, &unpacked->message_arena,
+                               cursor_over(others, end - others), err);
+    return unpacked->message;
+}
+
+const Pprof__Sample *unpack_pprof_sample(struct unpacked_pprof *unpacked, struct error *err)
+{
+    struct cursor sample;
+    while (!take_field(&unpacked->unread, &sample))
+        continue;
+    unpacked->samples_left--;
+    if (unpacked->sample_arena.used > BLOCK_SIZE / 2)
+        empty(&unpacked->sample_arena);
+    return unpack(&pprof__sample__descriptor, &unpacked->sample_arena, sample, err);
 }
 
 void unpacked_pprof_deinit(struct unpacked_pprof *unpacked)
 {
-    array_each(block, unpacked->blocks)
-        free(*block);
-    array_free(unpacked->blocks);
+    empty(&unpacked->message_arena);
+    empty(&unpacked->sample_arena);
 }
