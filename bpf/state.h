@@ -13,7 +13,7 @@
 #include "cpu_aarch64.h"
 #endif
 
-#define MAX_NAMESPACE_DEPTH 8
+#define MAX_NAMESPACE_DEPTH 32 /* the kernel allows no more */
 #define STATE_HINT_SLOTS 8192
 #define KNOWN_CODE_BITS 11
 /* Snapshots leave this much of the ring to process events, which must not be lost. */
