@@ -2,6 +2,7 @@
  * our own sends it, so that neither a server nor a backlog costs the profiler time or memory. */
 #include "cli/archiver.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -90,6 +91,7 @@ static void *write_window(void *context)
     struct archiver *archiver = context;
     keep(archiver, archiver->window);
     profile_destroy(TAKE(archiver->window));
+    malloc_trim(0); /* or the heap stays as large as it was in the busiest window */
     if (archiver->options->store.push)
         start_push(archiver);
     return NULL;
