@@ -44,6 +44,15 @@ Test(limits_files, the_limit_holds_for_the_sum_of_files)
     assert_status(run_capped_script(ROOM, "\"$@\" report --max-memory 16M 1.folded"), 0);
 }
 
+Test(limits_files, folders_past_the_limit_are_named_and_skipped)
+{
+    struct process *pybpf = run_capped_script(
+        ROOM, "last=1/2/3/4/5/6/7/8; mkdir -p $last/9; echo 'near 1' >$last/a.folded; "
+              "echo 'far 1' >$last/9/a.folded; \"$@\" report -f raw .");
+    cr_assert_str_eq(pybpf->out, "near 1\n");
+    assert_contains(pybpf->err, "8/9: it is deeper than the limit of 8 folders");
+}
+
 Test(limits_files, a_name_counts_for_each_frame_that_shares_it)
 {
     assert_script_refused(ROOM, report_on("shared_name", ""), "limit of 1024 MiB of memory");
@@ -74,6 +83,11 @@ Test(limits_files, too_many_frames_are_refused)
 Test(limits_files, too_many_labels_are_refused)
 {
     assert_script_refused(ROOM, report_on("many_labels", ""), "limit of 256 labels");
+}
+
+Test(limits_files, samples_are_decoded_one_at_a_time)
+{
+    cr_assert_str_eq(run_capped_script(ROOM, report_on("many_samples", ""))->out, "f 200000\n");
 }
 
 Test(limits_files, too_many_messages_are_refused)

@@ -81,6 +81,14 @@ Test(limits_targets, one_stack_cannot_fill_the_memory_with_line_tables)
     cr_assert_geq(count_occurrences(pybpf->out, "[unknown]"), 500 - named);
 }
 
+Test(limits_targets, variables_past_the_limit_are_marked)
+{
+    require_root();
+    struct process *target = start_excess("many_variables", NULL);
+    struct process *pybpf = RUN_CAPPED(ROOM, "dump", "-l", "-p", target->pid_text);
+    assert_contains(pybpf->out, " v1023: 1\n            ...: ...\n");
+}
+
 Test(limits_targets, a_huge_command_line_is_cut_and_marked)
 {
     require_root();
@@ -116,6 +124,27 @@ Test(limits_targets, a_stack_of_a_million_frames_is_cut_and_marked)
     struct recording *recording = record_to_end(start_excess("deep_stack", NULL), ARGS("--"));
     assert_sampled(recording, "^\\[truncated\\];(descend;)+work;burn$", SEVERAL);
     cr_assert_eq(folded_count(recording->folded, "[truncated]"), recording->summary.cut);
+}
+
+Test(limits_targets, a_deep_native_stack_is_marked_and_keeps_its_python_frames)
+{
+    struct recording *recording =
+        record_to_end(start_excess("deep_native_stack", NULL), ARGS("--native"));
+    assert_sampled(recording, "<module>;.*native frames missing.*;work;burn", SEVERAL);
+    array_each(stack, recording->folded->stacks)
+        if (strstr(stack->functions, ";work;"))
+            cr_assert_eq(count_occurrences(stack->functions, "deep_native_stack"), 401);
+}
+
+Test(limits_targets, pybpf_works_deep_in_pid_namespaces)
+{
+    require_bpf();
+    const char *nest = repeated("unshare --pid --kill-child --mount-proc ", 20);
+    struct process *pybpf =
+        run_capped_script(ROOM, textf("%s \"$@\" record -r 500 -f raw -o - -- %s %s work", nest,
+                                      python_default()->path, target_path("record/excesses.py")));
+    assert_contains(pybpf->err, "sampler bpf");
+    assert_contains(pybpf->out, ";burn (");
 }
 
 /* Opens the table in which a pybpf keeps the processes that it follows. */

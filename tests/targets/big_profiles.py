@@ -53,9 +53,14 @@ def many_labels():
     return header() + location(1) + sample(1, labels=257)
 
 
+def many_samples():
+    """Decoded all at once, they would take 300 MB."""
+    return header() + location(1) + sample(1, labels=20) * 200000
+
+
 def many_messages():
     """Each of two bytes."""
-    return header() + field(SAMPLE, b"") * 20000000
+    return header() + field(LOCATION, b"") * 20000000
 
 
 sys.stdout.buffer.write(globals()[sys.argv[1]]())

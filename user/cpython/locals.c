@@ -27,7 +27,7 @@ static void add_names(struct slot **slots, const struct py_layout *layout, struc
 {
     uint64_t tuple = memory_word(memory, field);
     uint64_t count = memory_word(memory, tuple + layout->walk.object_size);
-    for (size_t i = 0; i < count && array_length(*slots) < PY_LOCALS_MAX; i++) {
+    for (size_t i = 0; i < count && array_length(*slots) <= PY_LOCALS_MAX; i++) {
         uint64_t name = memory_word(memory, tuple + layout->object.tuple_items + i * sizeof(name));
         array_push(*slots, (struct slot){.name = name, .kind = kind});
     }
@@ -90,6 +90,9 @@ struct py_local *py_locals_read(const struct py_runtime *runtime, struct memory 
     const struct py_layout *layout = &runtime->layout;
     uint32_t arguments = (uint32_t)memory_word(memory, code + layout->code.arguments);
     AUTO_ARRAY struct slot *slots = list_slots(layout, memory, code);
+    bool is_cut = array_length(slots) > PY_LOCALS_MAX;
+    if (is_cut)
+        array_resize(slots, PY_LOCALS_MAX);
     fill_slots(slots, runtime, memory, frame);
     merge_shared_arguments(slots);
     struct py_local *locals = NULL;
@@ -104,6 +107,9 @@ struct py_local *py_locals_read(const struct py_runtime *runtime, struct memory 
         };
         array_push(locals, local);
     }
+    if (is_cut)
+        array_push(locals,
+                   (struct py_local){.name = xstrdup(CUT_MARK), .value = xstrdup(CUT_MARK)});
     return locals;
 }
 

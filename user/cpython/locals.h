@@ -4,7 +4,7 @@
 #include "cpython/runtime.h"
 #include "proc/memory.h"
 
-/* A frame's variables past this many are left out. */
+/* A frame's variables past this many are left out, and one named CUT_MARK stands for them. */
 #define PY_LOCALS_MAX 1024
 
 struct py_local {

@@ -91,14 +91,16 @@ static bool load_entry(struct loader *loader, const struct store *parent, const 
     child.path = path;
     child.directory =
         openat(parent->directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (child.directory >= 0 && nesting < MAX_NESTING)
+        return load_directory(loader, &child, nesting + 1, err);
     if (child.directory >= 0)
-        return nesting == MAX_NESTING || load_directory(loader, &child, nesting + 1, err);
-    if (errno == EACCES) {
+        error_set(err, "it is deeper than the limit of %d folders", MAX_NESTING);
+    else if (errno == EACCES)
         error_set_errno(err, errno, "cannot open it");
-        skip(loader, parent->path, name, err);
-        return true;
-    }
-    return is_store || !has_profile_ending(name) || load_loose_file(loader, parent, name, err);
+    else
+        return is_store || !has_profile_ending(name) || load_loose_file(loader, parent, name, err);
+    skip(loader, parent->path, name, err);
+    return true;
 }
 
 static int is_other_entry(const struct dirent *entry)

@@ -104,10 +104,13 @@ static void add_kernel_addresses(struct native_frames *frames, const struct snap
 static void add_kernel_frames(struct native_frames *frames, const struct snapshot *snapshot)
 {
     add_kernel_addresses(frames, snapshot);
+    size_t depth = range_or_empty(snapshot, RANGE_KERNEL)->size / sizeof(uint64_t);
     const struct copied_range *range = snapshot_range(snapshot, RANGE_KERNEL_TEXT);
     const char *line = range ? range_bytes(range) : "";
-    for (const char *end; (end = strchr(line, '\n')); line = end + 1)
+    for (const char *end; (end = strchr(line, '\n')); line = end + 1, depth++)
         add_kernel_frame(frames, kernel_place_of_line(frames->kernel, line));
+    if (depth >= SNAPSHOT_MAX_KERNEL_FRAMES)
+        array_push(frames->merged, (struct merged_frame){MERGED_GAP, 0, NULL});
 }
 
 static void add_user_frames(struct native_frames *frames, struct code_map *code,

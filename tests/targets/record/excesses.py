@@ -101,6 +101,19 @@ def three_children():
     work()
 
 
+def deep_native_stack(depth=400):
+    """Each call goes through C."""
+    if depth:
+        return any(map(deep_native_stack, [depth - 1]))
+    ready()
+    work()
+
+
+def many_variables():
+    names = " = ".join("v%d" % number for number in range(5000))
+    exec("def hoard():\n %s = 1\n ready()\nhoard()" % names, {"ready": ready})
+
+
 def ancestors():
     ready()
     for _ in range(40):

@@ -1,0 +1,46 @@
+/* Limits that no process can be made to reach at a fair cost. */
+#include "capture/bpf.h"
+#include "sampler/native_frames.h"
+#include "support/test.h"
+
+static bool kernel_stack_ends_in_gap(size_t depth)
+{
+    struct {
+        struct snapshot snapshot;
+        struct copied_range range;
+        uint64_t addresses[SNAPSHOT_MAX_KERNEL_FRAMES];
+    } record = {.range = {.kind = RANGE_KERNEL, .size = depth * sizeof(uint64_t)}};
+    record.snapshot.size = sizeof(record.snapshot) + sizeof(record.range) + record.range.size;
+    struct sampler_options options = {.kernel = true};
+    struct native_frames *frames = native_frames_create(&options);
+    const struct merged_frame *merged =
+        native_frames_merge(frames, NULL, &record.snapshot, &(struct python_chain){0});
+    cr_assert_geq(array_length(merged), depth);
+    bool ends_in_gap = array_last(merged).kind == MERGED_GAP;
+    native_frames_destroy(frames);
+    return ends_in_gap;
+}
+
+Test(limits, a_kernel_stack_that_fills_its_room_is_marked)
+{
+    cr_assert(kernel_stack_ends_in_gap(SNAPSHOT_MAX_KERNEL_FRAMES));
+    cr_assert_not(kernel_stack_ends_in_gap(SNAPSHOT_MAX_KERNEL_FRAMES - 1));
+}
+
+/* With ids that no thread can have. */
+Test(limits, clocks_run_out_and_come_back)
+{
+    require_bpf();
+    struct error err;
+    struct bpf_capture *capture = bpf_capture_create(
+        &(struct bpf_capture_options){.rate = 1, .processes = 1, .track_threads = true}, &err);
+    cr_assert(capture, "%s", err.cause);
+    struct thread_clock *first = bpf_capture_add_clock(capture, INT32_MAX, ACTIVITY_ASLEEP, 0);
+    int count = 1;
+    while (bpf_capture_add_clock(capture, INT32_MAX - count, ACTIVITY_ASLEEP, 0))
+        count++;
+    cr_assert_eq(count, THREAD_CLOCK_SLOTS);
+    bpf_capture_remove_clock(capture, INT32_MAX, first);
+    cr_assert(bpf_capture_add_clock(capture, INT32_MAX - count, ACTIVITY_ASLEEP, 0));
+    bpf_capture_destroy(capture);
+}
