@@ -19,7 +19,8 @@ from typing import Callable, Iterable
 SHORT_PYTHON = """
 import time
 def short_life():
-    while time.process_time() < 0.04:
+    end = time.process_time() + 0.03
+    while time.process_time() < end:
         pass
 short_life()
 """
