@@ -69,9 +69,9 @@ def code(count: int, folder: Path) -> Costs:
 
 
 def samples(count: int, folder: Path) -> Costs:
-    """In a format that keeps every sample, in order."""
-    return {"`record -f speedscope`":
-            recording("samples", count, "-f", "speedscope", "-o", folder / "profile")}
+    """The first format adds samples up, and the second keeps each."""
+    return {f"`record -f {name}`": recording("samples", count, "-f", name, "-o", folder / "profile")
+            for name in ("flamegraph", "speedscope")}
 
 
 PARTS: dict[str, tuple[Callable[[int, Path], Costs], int, str]] = {
