@@ -65,7 +65,7 @@ def target(command: Command) -> Iterator[Target]:
     """Runs a program that prints "ready", until the block ends."""
     with tempfile.NamedTemporaryFile() as output:
         process = subprocess.Popen(pinned(TARGET_CORE, command), stdin=subprocess.PIPE,
-                                   stdout=output, process_group=0)
+                                   stdout=output, start_new_session=True)
         try:
             while "ready\n" not in Path(output.name).read_text():
                 if process.poll() is not None:
