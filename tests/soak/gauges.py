@@ -38,8 +38,8 @@ def map_entries(pid: int) -> int:
             ids.add(info["map_id"])
     if not ids:
         raise SystemExit("pybpf holds no BPF map")
-    return sum(len(json.loads(subprocess.check_output([BPFTOOL, "-j", "map", "dump", "id", map_id])))
-               for map_id in ids)
+    dumps = (subprocess.check_output([BPFTOOL, "-j", "map", "dump", "id", one]) for one in ids)
+    return sum(len(json.loads(dump)) for dump in dumps)
 
 
 def read(pid: int) -> list[float]:
