@@ -74,6 +74,8 @@ Test(promise_distrust, a_file_system_that_never_answers_does_not_hold_pybpf_up)
 {
     if (!file_exists("/dev/fuse"))
         missing("/dev/fuse");
+    /* LeakSanitizer would wait for the thread that pybpf leaves stuck in it. */
+    setenv("LSAN_OPTIONS", "detect_leaks=0", true);
     const char *script =
         "mkdir \"$0\" && exec 3<>/dev/fuse && mount -icn -t fuse "
         "-o fd=3,rootmode=40000,user_id=0,group_id=0,allow_other none \"$0\" && exec \"$@\"";
