@@ -252,7 +252,9 @@ static __always_inline bool snapshot_finish(void *context, struct workspace *wor
 {
     struct walk *walk = &workspace->walk;
     bool is_new_thread = false;
-    __u64 state = walk->snapshot.ident ? find_state(walk, &is_new_thread) : 0;
+    /* Some kernels let an exiting task's memory be read while it is being taken apart. */
+    bool is_alive = walk->snapshot.ident && CURRENT_TASK(mm);
+    __u64 state = is_alive ? find_state(walk, &is_new_thread) : 0;
     if (state)
         walk_adopt_state(walk, state);
     if (!walk_is_wanted(walk))
