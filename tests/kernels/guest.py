@@ -114,6 +114,14 @@ class Guest(unittest.TestCase):
     def test_no_stack_is_torn(self):
         self.on_each_python(self.check_truth)
 
+    def test_a_process_that_is_being_torn_down_is_not_read(self):
+        script = ("import os\n"
+                  "for _ in range(100):\n"
+                  "    os.fork() or os._exit(0)\n"
+                  "    os.wait()")
+        pybpf = self.pybpf(*RECORD, "-s", "-r", "2000", "--", "python3", "-c", script)
+        self.assertNotRegex(self.finish(pybpf), r"\[unknown\]|\[unreadable\]")
+
     def check_lookalikes(self, python):
         target = self.target("lookalikes.py", "in_one_process", python=python)
         pybpf = self.pybpf(*RECORD, "-p", str(target.pid), "-r", "1000")
