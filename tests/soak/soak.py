@@ -31,6 +31,13 @@ def give_way() -> None:
         Path("/proc/self/autogroup").write_text(str(NICENESS))
 
 
+def wait_for_answer(port: int) -> None:
+    with socket.create_connection(("127.0.0.1", port), timeout=120) as connection:
+        connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        while connection.recv(4096):
+            pass
+
+
 def start_workloads(folder: Path) -> list[subprocess.Popen[bytes]]:
     def python(version: str, *arguments: str) -> list[str | Path]:
         path = PYTHONS / version / "bin/python"
@@ -41,6 +48,7 @@ def start_workloads(folder: Path) -> list[subprocess.Popen[bytes]]:
             ["gunicorn", "--bind", f"fd://{listener.fileno()}", "--workers", "3",
              "--max-requests", "100", "--max-requests-jitter", "50", "--chdir", HERE, "workloads"],
             pass_fds=[listener.fileno()], stderr=log, preexec_fn=give_way)
+        wait_for_answer(listener.getsockname()[1])
         commands = [python("3.12", "client", str(listener.getsockname()[1])),
                     python("3.10", "pool"), python("3.13", "generate"), python("3.12", "storm")]
         return [server, *(subprocess.Popen(command, stderr=log, preexec_fn=give_way)
