@@ -19,6 +19,14 @@ OLD_REGISTERS = dict(os.environ, PYBPF_TEST_WITHOUT_TASK_PT_REGS="1")
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 PYTHONS = [sys.executable, *glob.glob("/usr/bin/python2.7"), *glob.glob("/opt/*/bin/python")]
 IN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
+IN_AND_OUT_OF_KERNEL = """
+import os
+def work(zeros):
+    print("ready")
+    while os.read(zeros, 16384):
+        sum(range(50))
+work(os.open("/dev/zero", os.O_RDONLY))
+"""
 PR_CAPBSET_DROP = 24
 CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYS_RESOURCE, CAP_PERFMON, CAP_BPF = 19, 21, 24, 38, 39
 
@@ -119,8 +127,10 @@ class Guest(unittest.TestCase):
                   "for _ in range(100):\n"
                   "    os.fork() or os._exit(0)\n"
                   "    os.wait()")
-        pybpf = self.pybpf(*RECORD, "-s", "-r", "2000", "--", "python3", "-c", script)
-        self.assertNotRegex(self.finish(pybpf), r"\[unknown\]|\[unreadable\]")
+        pybpf = self.pybpf(*RECORD, "-s", "--kernel", "-r", "2000", "--", "python3", "-c", script)
+        folded = self.finish(pybpf)
+        self.assertGreater(samples(folded, ";copy_process "), 0)
+        self.assertEqual(samples(folded, ";exit_mmap "), 0)
 
     def check_lookalikes(self, python):
         target = self.target("lookalikes.py", "in_one_process", python=python)
@@ -142,9 +152,10 @@ class Guest(unittest.TestCase):
 
     def check_native(self, **options):
         flags = ("--native", "--keep-cpython-evals", "--kernel")
-        folded = self.finish(self.attach(self.spinner(), *flags, **options))
-        self.assertRegex(folded, r";burn \(pace.py:\d+\);.*clock_gettime.*kernel.kallsyms")
-        whole = samples(folded, r"__libc_start_main.*;Py_RunMain .*;<module> .*;work .*;burn ")
+        target = self.target("-uc", IN_AND_OUT_OF_KERNEL)
+        folded = self.finish(self.attach(target, *flags, **options))
+        self.assertGreater(samples(folded, r";work .*read \(libc.*kernel.kallsyms"), 20, folded)
+        whole = samples(folded, r"__libc_start_main.*;Py_RunMain .*;<module> .*;work ")
         self.assertGreater(whole, 0.9 * samples(folded), folded[:3000])
 
     def test_native_frames_reach_the_start_of_the_program(self):
