@@ -25,6 +25,9 @@
 #define FRAME_SPAN 256
 #define CODE_SPAN 256
 #define WINDOW_SIZE 4096
+#define TEXT_WORDS 16
+/* What a string that is not ASCII has before its characters, beyond what an ASCII one has. */
+#define WIDE_TEXT_HEADER 24
 
 struct walk {
     struct walk_layout layout;
@@ -58,6 +61,7 @@ struct walk {
     __u64 stack_at;
     __u64 stack_end;
 
+    __u64 text[TEXT_WORDS];
     __u8 header[HEADER_SPAN];
     __u8 thread[THREAD_SPAN];
     __u8 code[CODE_SPAN];

@@ -5,25 +5,46 @@
 #include "walk.h"
 
 #define UNHASHED (~0ULL)
-#define TAIL_WORDS 3
+#define TEXT_WIDTH(state) ((state) >> 2 & 7)
+#define TEXT_IS_ASCII 0x40
 #define LONGEST_BYTECODE 0x7fffffff
 
 #define FRAME_WORD(walk, frame, field) WORD_AT(frame, (walk)->layout.field, FRAME_SPAN)
 #define FRAME_INT(walk, frame, field) INT_AT(frame, (walk)->layout.field, FRAME_SPAN)
 #define FRAME_BYTE(walk, frame, field) BYTE_AT(frame, (walk)->layout.field, FRAME_SPAN)
 
+/* Puts the end of a string's characters into `text`. Python 2's `state` has no width. */
+WALK_INLINE void walk_read_text_tail(struct walk *walk, __u64 text, __u64 length, __u64 state)
+{
+    __u64 start = text + walk->layout.text_ascii_data;
+    __u64 size = length;
+    if (TEXT_WIDTH(state) && !(state & TEXT_IS_ASCII)) {
+        start += WIDE_TEXT_HEADER;
+        size *= TEXT_WIDTH(state);
+    }
+    __u64 kept = size < sizeof(walk->text) ? size : sizeof(walk->text);
+    PIN_VALUE(kept);
+    __builtin_memset(walk->text, 0, sizeof(walk->text));
+    if (kept <= sizeof(walk->text))
+        walk_read(walk, walk->text, kept, start + size - kept);
+}
+
 /* A word that stands for a string's content: its cached hash, else its last characters. */
 WALK_SHARED __u64 walk_text_digest(struct walk *walk, __u64 text)
 {
-    __u64 words[TAIL_WORDS] = {0};
-    if (!walk_read(walk, words, 2 * sizeof(__u64), text + walk->layout.text_length))
+    struct {
+        __u64 length, hash, state;
+    } header = {0};
+    if (!walk_read(walk, &header, sizeof(header), text + walk->layout.text_length))
         return 0;
-    __u64 length = words[0];
-    if (words[1] != UNHASHED)
-        return mix_word(length, words[1]);
-    walk_read(walk, words, sizeof(words),
-              text + walk->layout.text_ascii_data + length - sizeof(words));
-    return mix_word(mix_word(mix_word(length, words[0]), words[1]), words[2]);
+    if (header.hash != UNHASHED)
+        return mix_word(header.length, header.hash);
+    walk_read_text_tail(walk, text, header.length, header.state);
+    __u64 digest = header.length;
+#pragma GCC unroll 16
+    for (int i = 0; i < TEXT_WORDS; i++)
+        digest = mix_word(digest, walk->text[i]);
+    return digest;
 }
 
 /* Of the code object in `code`. Before 3.12 there is no version number, and the allocator hands

@@ -5,8 +5,6 @@
 
 /* A function may keep values this far below the stack pointer. */
 #define RED_ZONE 128
-/* What a string that is not ASCII has before its characters, beyond what an ASCII one has. */
-#define WIDE_TEXT_HEADER 24
 
 /* Where `size` more bytes can go, or NULL. There is always slack for PAGE_BYTES. */
 WALK_INLINE __u8 *walk_room(struct walk *walk, __u64 size)

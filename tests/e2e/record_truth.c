@@ -102,6 +102,18 @@ TestEachPython(record_truth, a_reused_address_never_takes_another_functions_name
     assert_sampled(recording, "caller_.;made_.;burn", 10);
 }
 
+TestKeyPythons(record_truth, a_reused_address_never_takes_another_files_name)
+{
+    struct process *target = START_TARGET(python, "record/lookalikes.py", "in_files");
+    struct recording *recording = RECORD(target, "-r", "5000", "--full-filenames");
+    for (int kind = 0; kind < 7; kind++) {
+        const char *call = textf("caller_%d (<string>:1);<module> (/", kind);
+        long own = folded_count(recording->folded, textf("%s%d/", call, kind));
+        cr_assert_gt(own, 10);
+        cr_assert_eq(own, folded_count(recording->folded, call));
+    }
+}
+
 #define OWN_VERSION_NUMBERS(X, ...) X(3_13, __VA_ARGS__) X(3_14, __VA_ARGS__) X(3_15, __VA_ARGS__)
 
 TEST_ON(OWN_VERSION_NUMBERS, record_truth, an_interpreter_never_takes_the_last_ones_names)

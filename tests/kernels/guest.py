@@ -155,7 +155,7 @@ class Guest(unittest.TestCase):
         target = self.target("-uc", IN_AND_OUT_OF_KERNEL)
         folded = self.finish(self.attach(target, *flags, **options))
         self.assertGreater(samples(folded, r";work .*;_Py_read .*;vfs_read "), 20, folded)
-        whole = samples(folded, r"__libc_start_main.*;Py_RunMain .*;<module> .*;work ")
+        whole = samples(folded, r"^(?!\[).*__libc_start_main.*;Py_RunMain .*;<module> .*;work ")
         self.assertGreater(whole, 0.9 * samples(folded), folded[:3000])
 
     def test_native_frames_reach_the_start_of_the_program(self):

@@ -15,12 +15,14 @@
 #define CALL_PUSHES 8               /* bytes that a call instruction puts on the stack */
 #define RELOCATION_RELATIVE R_X86_64_RELATIVE
 #define CODE_ADDRESS_MASK UINT64_MAX
+#define ENTRY_CODE_SIZE 42 /* of glibc's _start */
 #else
 #define REGISTER_RETURN 30
 #define PRESERVED_REGISTERS 0x3ff80000U /* x19 to x29 */
 #define CALL_PUSHES 0
 #define RELOCATION_RELATIVE R_AARCH64_RELATIVE
 #define CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1) /* pointer authentication signs the rest */
+#define ENTRY_CODE_SIZE 56
 #endif
 
 #define CALL_SIZE_MAX 8

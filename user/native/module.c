@@ -8,8 +8,6 @@
 #include "native/plumbing.h"
 #include "native/stubs.h"
 
-#define ENTRY_CODE_SIZE 42
-
 static void site_destroy(struct site *site)
 {
     free(site->rule.frame);

@@ -20,6 +20,19 @@ def in_one_process():
         scope["caller_%d" % kind](scope.pop("made_%d" % kind))
 
 
+def in_files():
+    """caller_N calls only code from a path that holds N, in any script, or far from its end."""
+    scope = {"burn": burn}
+    for kind in range(KINDS):
+        exec("def caller_%d(code): eval(code)" % kind, scope)
+    ready()
+    for turn in range(210):
+        kind = turn % KINDS
+        path = "/%d/%s" % (kind, ("x" * 100, "\xe9", "\u4e16")[turn // 70])
+        scope["caller_%d" % kind](compile("burn(0.003)", path, "eval"))
+        del path
+
+
 def in_interpreters():
     import _interpreters
 
