@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/file.h>
 
+#include "proc/thread.h"
 #include "support/dump.h"
 
 /* Five points. */
@@ -110,13 +111,27 @@ static const char *first_leaf(json_t *report, const char *side)
     return json_string_value(json_array_get(stack, json_array_size(stack) - 1));
 }
 
+static double run_time_of_spinner(json_t *report, int number)
+{
+    json_t *thread = thread_named(report, textf("spinner-%d", number));
+    struct thread_counts counts;
+    cr_assert(thread_read_counts((pid_t)number_at(thread, "pid"), (pid_t)number_at(thread, "tid"),
+                                 NULL, &counts));
+    return (double)counts.run_time;
+}
+
+/* The GIL is only roughly fair, so the kernel's clocks say what each one's quarter came to. */
 Test(gil, each_of_four_spinners_holds_a_quarter_and_waits_for_the_rest)
 {
     json_t *report = STUDY(start_case(python_default(), "spinners"), "5");
+    double ran[4], total = 0;
+    for (int i = 0; i < 4; i++)
+        total += ran[i] = run_time_of_spinner(report, i);
     for (int i = 0; i < 4; i++) {
         const char *name = textf("spinner-%d", i);
-        assert_share(share(report, name, "held_s"), 0.25);
-        assert_share(share(report, name, "waited_s"), 0.75);
+        assert_between(ran[i] / total, 0.125, 0.375);
+        assert_share(share(report, name, "held_s"), ran[i] / total);
+        assert_share(share(report, name, "waited_s"), 1 - ran[i] / total);
         assert_share(share(report, name, "released_s"), 0);
     }
     assert_share(share(report, "MainThread", "released_s"), 1);

@@ -31,11 +31,13 @@ static void assert_every_family_sampled(const struct recording *recording, int v
 
 TestEachPython(record_truth, no_stack_is_torn)
 {
-    struct process *target = START_TARGET(python, "record/families.py", "1");
+    /* Before 3.7 the target's two threads share one CPU clock. */
+    const char *seconds = python->version < 307 ? "2" : "1";
+    struct process *target = START_TARGET(python, "record/families.py", seconds);
     struct recording *recording = RECORD(target, "-r", "20000", "--bare-names");
     assert_all_possible(recording, target);
     assert_every_family_sampled(recording, python->version);
-    assert_between(recording->summary.kept, 5000, 40000);
+    assert_between(recording->summary.kept, 5000, 45000);
     assert_between(recording->summary.lost, 0, 0.1 * recording->summary.kept);
 }
 

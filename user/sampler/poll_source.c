@@ -173,8 +173,7 @@ static void poll_wall(struct poll_source *self, struct process *process, struct 
     recorder->losses.overrun += last->outcome == OUTCOME_IGNORED ? 0 : ticks - kept;
 }
 
-static void poll_thread(struct poll_source *self, struct process *process, struct thread *thread,
-                        uint64_t now)
+static void poll_thread(struct poll_source *self, struct process *process, struct thread *thread)
 {
     struct thread_counts counts;
     if (!thread_read_counts(process->pid, thread->tid, &thread->counts_fd, &counts)) {
@@ -182,6 +181,8 @@ static void poll_thread(struct poll_source *self, struct process *process, struc
         process->listed_threads = 0;
         return;
     }
+    /* Not the tick's time: we may have been suspended since, and the counts would be news. */
+    uint64_t now = clock_now();
     if (!thread->paid[ACTIVITY_ASLEEP]) {
         /* A new thread also stands for those that came and went since the last tick. */
         int64_t gap = self->last_tick ? (int64_t)(now - self->last_tick) : 0;
@@ -200,7 +201,7 @@ static void poll_threads(struct poll_source *self, struct process *process, uint
 {
     list_threads(process, now);
     for (size_t i = map_length(&process->threads); i-- > 0;)
-        poll_thread(self, process, map_pointer_at(&process->threads, i), now);
+        poll_thread(self, process, map_pointer_at(&process->threads, i));
     if (process->listed_threads)
         return;
     /* One has ended, so another may have started without changing their number. */
@@ -208,7 +209,7 @@ static void poll_threads(struct poll_source *self, struct process *process, uint
     for (size_t i = map_length(&process->threads); i-- > 0;) {
         struct thread *thread = map_pointer_at(&process->threads, i);
         if (!thread->paid[ACTIVITY_ASLEEP])
-            poll_thread(self, process, thread, now);
+            poll_thread(self, process, thread);
     }
 }
 
