@@ -87,14 +87,24 @@ static bool agree(const struct snapshot *a, const struct snapshot *b)
             memcmp(ours + 1, theirs + 1, (a->frame_count - 1) * sizeof(*ours)) == 0);
 }
 
+/* A generator's frame lies where it likes, so less can be checked of a chain that has one. */
+static int agreements_needed(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->frame_count; i++)
+        if (snapshot_frames(snapshot)[i].owner == OWNER_GENERATOR)
+            return 2;
+    return 1;
+}
+
 enum capture_result reader_take_active(struct reader *reader, const struct py_subject *subject,
                                        struct memory *live, struct snapshot **snapshot)
 {
     const struct snapshot *before = NULL;
-    for (int i = 0; i < ACTIVE_READS; i++, before = *snapshot) {
+    for (int i = 0, agreements = 0; i < ACTIVE_READS; i++, before = *snapshot) {
         *snapshot = py_walker_take(reader->walkers[i % 2], subject,
                                    page_cache_reset(reader->pages, live), NULL);
-        if (before && agree(before, *snapshot))
+        agreements = before && agree(before, *snapshot) ? agreements + 1 : 0;
+        if (agreements >= agreements_needed(*snapshot))
             return CAPTURE_TAKEN;
     }
     return CAPTURE_MOVING;

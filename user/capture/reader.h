@@ -24,7 +24,7 @@ enum capture_result reader_take_blocked(struct reader *reader, const struct py_s
                                         struct memory *live, const struct thread_counts *counts,
                                         int *counts_fd, struct snapshot **snapshot);
 
-/* For a thread that may be running: two reads that agree. A torn stack is unlikely, not impossible.
+/* For a thread that may be running: reads that agree. A torn stack is unlikely, not impossible.
  * There are no registers. */
 enum capture_result reader_take_active(struct reader *reader, const struct py_subject *subject,
                                        struct memory *live, struct snapshot **snapshot);
