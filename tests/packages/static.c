@@ -68,3 +68,15 @@ Test(static_binary, a_library_without_a_notice_stops_the_build)
     assert_status(notices, 1);
     assert_contains(notices->err, "libnew.a");
 }
+
+Test(static_binary, the_notices_name_only_the_sources_that_were_linked)
+{
+    const char *ours = file_read(STATIC_BINARY ".NOTICES", NULL);
+    assert_contains(ours, "As built: apt-get source elfutils=");
+    assert_lacks(ours, "another copy");
+
+    const char *map = scratch_write("map", textf("%s(a.o)\n", scratch_write("libdw.a", "")));
+    const char *theirs = SUCCEED(PROJECT_ROOT "/scripts/package/notices", map);
+    assert_contains(theirs, "another copy than the building system's, which is elfutils=");
+    assert_lacks(theirs, "libevent");
+}
