@@ -10,11 +10,14 @@ LINKS  :=
 
 static: $(BUILD)/pybpf-static $(BUILD)/pybpf-static.NOTICES
 
+# From 0.189, libelf may need zstd, whose archive then comes with it.
+STATIC_LIBS = $(LIBS) $(if $(filter /%,$(shell $(CC) -print-file-name=libzstd.a)),-lzstd)
+
 # The group frees the archives from any order. glibc warns of each function that needs a shared
 # library, so warnings are fatal.
 $(BUILD)/pybpf-static: $(OBJECTS) $(BUILD)/$(PACKAGE)/no_resolver.o
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--gc-sections,-z,relro,-z,now,--fatal-warnings \
-		-Wl,-Map=$@.map -o $@ $^ -Wl,--start-group $(LIBS) -Wl,--end-group
+		-Wl,-Map=$@.map -o $@ $^ -Wl,--start-group $(STATIC_LIBS) -Wl,--end-group
 
 NOTICE_SOURCES := LICENSE $(addprefix $(PACKAGE)/,notices libraries.txt)
 $(BUILD)/pybpf-static.NOTICES: $(BUILD)/pybpf-static $(NOTICE_SOURCES)
