@@ -25,6 +25,10 @@ Test(deb, records_and_is_purged)
     install_deb();
     assert_installed(IN_ROOT("usr"));
     assert_no_links(IN_ROOT("usr"));
+    /* As `systemctl enable` does. */
+    const char *wanted = IN_ROOT("etc/systemd/system/multi-user.target.wants");
+    SUCCEED("mkdir", "-p", wanted);
+    SUCCEED("ln", "-s", IN_ROOT("lib/systemd/system/pybpf.service"), wanted);
     DPKG("--purge", "pybpf");
     cr_assert_str_empty(SUCCEED("find", ROOT, "-name", "*pybpf*"));
 }
