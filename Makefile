@@ -5,7 +5,7 @@ BUILD   ?= build
 CLANG   ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS  ?= -O2 -g
-ARCH    ?= $(shell $(CC) -dumpmachine | cut -d- -f1)
+ARCH    := $(shell $(CC) -dumpmachine | cut -d- -f1)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 C_OPTIONS := -std=gnu11 -D_GNU_SOURCE -DPYBPF_VERSION='"$(VERSION)"' -Iuser -Iinclude \
@@ -13,7 +13,7 @@ C_OPTIONS := -std=gnu11 -D_GNU_SOURCE -DPYBPF_VERSION='"$(VERSION)"' -Iuser -Iin
 HARDENING := -fstack-protector-strong -D_FORTIFY_SOURCE=2
 BPF_OPTIONS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(subst x86_64,x86,$(subst aarch64,arm64,$(ARCH))) \
-	-Iinclude -Ivmlinux -Ivmlinux/$(ARCH)
+	-Iinclude -Ivmlinux -Ivmlinux/$(ARCH) -fdebug-compilation-dir=.
 
 LIBS := -lbpf -ldw -lelf -liberty -llzma -lz -lprotobuf-c -levent_extra -levent_core \
 	-lncursesw -ltinfo -lm -pthread
