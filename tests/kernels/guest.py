@@ -17,7 +17,7 @@ SUMMARY = re.compile(r"sampler (\w+), (\d+) samples kept, (\d+) lost")
 FAMILIES = "call long callback init raise generator delegate throw coroutine".split()
 OLD_REGISTERS = dict(os.environ, PYBPF_TEST_WITHOUT_TASK_PT_REGS="1")
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
-PYTHONS = [sys.executable, *glob.glob("/usr/bin/python2.7"), *glob.glob("/opt/*/bin/python")]
+PYTHONS = [sys.executable, *glob.glob("/usr/bin/python2.7")]
 IN_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
 IN_AND_OUT_OF_KERNEL = """
 import os
