@@ -35,6 +35,24 @@ Test(static_binary, records_in_an_empty_root)
     assert_sampled(RECORD(target, "--native", "--nolineno"), "^<module>;work;burn;.", 5);
 }
 
+Test(static_binary, keeps_a_timeline_in_a_root_without_a_temporary_folder)
+{
+    require_bpf();
+    SUCCEED("mkdir", ROOT);
+    const char *script =
+        "mount -t tmpfs none \"$0\"; mkdir \"$0/proc\" \"$0/sys\"; cp \"$1\" \"$0/pybpf\"\n"
+        "mount -o remount,ro \"$0\"; mount -t proc proc \"$0/proc\"\n"
+        "mount -t sysfs sysfs \"$0/sys\"\n"
+        "exec chroot \"$0\" /pybpf record -f speedscope -o - -d 0.3 -p \"$2\"";
+    struct process *target = START_TARGET(python_default(), "record/busy.py", "600");
+    process_send(target, "\n");
+    struct process *pybpf =
+        RUN("unshare", "--mount", "sh", "-ec", script, ROOT, STATIC_BINARY, target->pid_text);
+    assert_status(pybpf, 0);
+    assert_contains(pybpf->err, "sampler bpf");
+    assert_contains(pybpf->out, "\"burn\"");
+}
+
 Test(static_binary, serves_in_an_empty_root)
 {
     move_to_empty_root();

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 
 #include "base/cleanup.h"
@@ -69,9 +70,12 @@ int open_temporary(struct error *err)
         if (fd >= 0)
             return fd;
     }
-    error_set_errno(err, errno, "cannot make a temporary file");
-    error_remedy(err, "set TMPDIR to a folder that you can write to");
-    return -1;
+    int fd = memfd_create("spool", MFD_CLOEXEC);
+    if (fd < 0) {
+        error_set_errno(err, errno, "cannot make a temporary file");
+        error_remedy(err, "set TMPDIR to a folder that you can write to");
+    }
+    return fd;
 }
 
 FILE *temporary_file(struct error *err)

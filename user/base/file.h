@@ -20,6 +20,7 @@ struct hidden_name make_hidden_name(void);
 /* A new file on the file system of `folder`. -1 sets errno. */
 int open_nameless(int folder, mode_t mode);
 
-/* A nameless file for spooling, in $TMPDIR, /var/tmp or /tmp, as a descriptor or as a stream. */
+/* A nameless file for spooling, in $TMPDIR, /var/tmp or /tmp, else in memory, as a descriptor or as
+ * a stream. */
 int open_temporary(struct error *err);
 FILE *temporary_file(struct error *err);
