@@ -43,6 +43,13 @@ if sys.argv[1:] == ["hollow"]:
     for key in range(10 ** 5 - 1):
         del hollow[key]
     values.update(hollow=hollow, hollows=[hollow] * 50)
+if sys.argv[1:] == ["remote"]:
+    drained_set, drained_dict = set(range(400000)), dict.fromkeys(range(400000))
+    for key in range(400000 - 1):
+        drained_set.remove(key)
+        del drained_dict[key]
+    values.update(high=set(range(70000, 100000)), drained_set=drained_set,
+                  drained_dict=drained_dict)
 if sys.argv[1:] == ["numpy"]:
     import numpy
     values["numpy"] = [numpy.bool_(1), numpy.int8(-3), numpy.uint16(65535), numpy.int64(-2 ** 40),

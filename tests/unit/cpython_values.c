@@ -90,3 +90,12 @@ Test(values, empty_slots_do_not_multiply_the_work)
     cr_assert_str_eq(value(values, "hollows"), "...");
     cr_assert_gt(ration.reads_left, 0);
 }
+
+/* A small integer lies in the slot of its own number. */
+Test(values, a_container_whose_first_slots_are_empty_is_not_taken_for_empty)
+{
+    struct values values = values_start(python_default(), "remote");
+    assert_contains(value(values, "high"), "{70000, 70001, ");
+    cr_assert_str_eq(value(values, "drained_set"), "...");
+    cr_assert_str_eq(value(values, "drained_dict"), "...");
+}

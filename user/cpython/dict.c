@@ -3,11 +3,8 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "base/util.h"
 #include "cpython/str.h"
 
-/* Entries past this many, used or not, are not looked at. */
-#define ENTRIES_MAX (1 << 18)
 #define WORD sizeof(uint64_t)
 
 #define TYPE_INLINE_VALUES (1 << 2) /* from 3.13 */
@@ -105,7 +102,7 @@ static struct table table_of_instance(const struct py_runtime *runtime, struct m
 static bool table_next(const struct table *table, struct memory *memory, size_t *index,
                        struct py_item *item)
 {
-    while (*index < MIN(table->count, ENTRIES_MAX)) {
+    while (*index < table->count) {
         size_t at = (*index)++;
         uint64_t entry_end = table->entries + *index * table->entry_size;
         if (!memory_read(memory, entry_end - sizeof(*item), item, sizeof(*item)))

@@ -1,4 +1,5 @@
-/* The entries of dicts and the attributes of instances. */
+/* The entries of dicts and the attributes of instances. A search ends only with the table or at a
+ * failed read, so give these a rationed_memory. */
 #pragma once
 
 #include "cpython/runtime.h"

@@ -12,7 +12,6 @@
 #include "cpython/scalars.h"
 
 #define DEPTH_MAX 16
-#define SET_SLOTS_MAX (1 << 16)
 #define SET_ENTRY_SIZE 16
 /* The room that a cut needs, with the brackets or quotes around its dots. */
 #define CUT_SIZE 5
@@ -64,7 +63,7 @@ static struct py_item *set_items(const struct describer *describer, uint64_t set
     const struct py_layout *layout = &describer->runtime->layout;
     struct memory *memory = describer->memory;
     uint64_t table = memory_word(memory, set + layout->set.table);
-    uint64_t slots = MIN(memory_word(memory, set + layout->set.mask) + 1, SET_SLOTS_MAX);
+    uint64_t slots = memory_word(memory, set + layout->set.mask) + 1;
     limit = MIN(limit, memory_word(memory, set + layout->set.used));
     struct py_item *items = NULL;
     for (size_t i = 0; i < slots && array_length(items) < limit; i++) {
