@@ -83,7 +83,7 @@ struct tiny_elf {
     uint32_t hash[4]; /* buckets, the first symbol, and the size and shift of the Bloom filter */
 };
 
-/* It used to be walked to its end, once for each stub. */
+/* Each stub would have it walked to its end. */
 Test(fuzz_cases, a_hash_table_that_is_larger_than_its_file)
 {
     struct tiny_elf elf = {

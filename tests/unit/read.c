@@ -98,6 +98,14 @@ Test(read, what_was_handed_over_by_mistake_is_named)
     assert_contains(refusal(BYTES("\xff\xfe\x1f\0\xef\0\x08\0")), "saved as UTF-16");
 }
 
+Test(read, a_sum_that_pprof_could_not_hold_is_refused)
+{
+    const char *text = "";
+    for (int i = 0; i < 10; i++)
+        text = textf("%sf 999999999999999999\n", text);
+    assert_contains(refusal(text, strlen(text)), "limit of 292 years");
+}
+
 Test(read, a_command_line_from_py_spy_is_one_frame)
 {
     assert_text(refolded(BYTES("process 7:\"python -c a;b = 1\nc()\";f (x.py:1) 4\ng 1\n")),

@@ -22,7 +22,6 @@
 #define array_resize(array, length) stbds_arrsetlen(array, length)
 #define array_reserve(array, capacity) stbds_arrsetcap(array, capacity)
 #define array_clear(array) ((array) ? (void)(stbds_header(array)->length = 0) : (void)0)
-/* Moves the last element into the gap. */
 #define array_free(array) stbds_arrfree(array)
 #define array_sort(array, compare)                                                                 \
     ((array) ? qsort(array, array_length(array), sizeof(*(array)), compare) : (void)0)

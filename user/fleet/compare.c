@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/util.h"
 
 /* At most this often does noise alone put anything on the list. */
 #define FALSE_ALARM_CHANCE 0.01
@@ -88,7 +89,7 @@ static double significant_growth(const struct change *change)
 static int compare_growth(const struct change *a, const struct change *b)
 {
     double left = significant_growth(a), right = significant_growth(b);
-    return (left < right) - (left > right);
+    return COMPARE(right, left);
 }
 
 static int compare_functions(const void *left, const void *right)

@@ -10,7 +10,7 @@ static int compare_weights(struct weight a, struct weight b)
 {
     if (a.nanoseconds != b.nanoseconds)
         return a.nanoseconds > b.nanoseconds ? -1 : 1;
-    return (a.count < b.count) - (a.count > b.count);
+    return COMPARE(b.count, a.count);
 }
 
 /* Made by --group-by. Having no time of its own, it would otherwise be lost among the last rows. */

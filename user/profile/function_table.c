@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/util.h"
 #include "profile/names.h"
 
 void function_table_deinit(struct function_table *table)
@@ -85,7 +86,7 @@ static int compare_totals(const void *left, const void *right, void *context)
     const struct function_table *table = context;
     uint64_t a = weight_measure(table->rows[*(const uint32_t *)left].total, table->sum);
     uint64_t b = weight_measure(table->rows[*(const uint32_t *)right].total, table->sum);
-    return (a < b) - (a > b);
+    return COMPARE(b, a);
 }
 
 uint32_t *function_table_carry_over(struct function_table *table, size_t limit)

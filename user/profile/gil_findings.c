@@ -8,7 +8,7 @@
 
 static int larger_first(uint64_t left, uint64_t right)
 {
-    return (left < right) - (left > right);
+    return COMPARE(right, left);
 }
 
 static int compare_threads(const void *a, const void *b)

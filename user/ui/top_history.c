@@ -9,7 +9,7 @@
 static int compare_weights(const void *left, const void *right)
 {
     const struct sample *a = left, *b = right;
-    return (a->nanoseconds < b->nanoseconds) - (a->nanoseconds > b->nanoseconds);
+    return COMPARE(b->nanoseconds, a->nanoseconds);
 }
 
 /* The innermost frame of code, and the wait after it. */

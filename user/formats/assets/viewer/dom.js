@@ -25,7 +25,7 @@ export function button(className, action, ...children) {
 }
 
 /**
- * An element of page.html.
+ * An element of body.html.
  * @template {HTMLElement} Type
  * @param {string} id
  * @param {new () => Type} type
@@ -83,7 +83,7 @@ export function freshCanvas(canvas, width, height) {
   return context;
 }
 
-/** Gives the colours of style.css by name, in the theme that is in force. */
+/** Gives the colours of colours.css by name, in the theme that is in force. */
 export function palette() {
   const style = getComputedStyle(document.documentElement);
   /** @type {Map<string, string>} */
