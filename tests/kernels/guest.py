@@ -154,7 +154,7 @@ class Guest(unittest.TestCase):
         flags = ("--native", "--keep-cpython-evals", "--kernel")
         target = self.target("-uc", IN_AND_OUT_OF_KERNEL)
         folded = self.finish(self.attach(target, *flags, **options))
-        self.assertGreater(samples(folded, r";work .*;_Py_read .*;vfs_read "), 20, folded)
+        self.assertGreater(samples(folded, r";work .*\(lib(c|pthread).*;vfs_read "), 20, folded)
         whole = samples(folded, r"^(?!\[).*__libc_start_main.*;Py_RunMain .*;<module> .*;work ")
         self.assertGreater(whole, 0.9 * samples(folded), folded[:3000])
 

@@ -25,6 +25,7 @@ Test(native_names, demangles_without_parameters_or_suffixes)
         {"_ZN5crate5parse17h0123456789abcdefE.llvm.42", "crate::parse"},
         {"_ZN30_$LT$a..cold$u20$as$u20$B$GT$x1f17h0123456789abcdefE", "<a::cold as B>x::f"},
         {"_RNvNtCs1234_5crate6parser5parse", "crate::parser::parse"},
+        {"_RNvC04main", "::main"},
         {"list_sort_impl.lto_priv.0", "list_sort_impl"},
         {"memcpy@@GLIBC_2.14", "memcpy"},
         {"_Z", "_Z"},

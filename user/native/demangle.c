@@ -19,6 +19,8 @@ struct sink {
 static void append(const char *text, size_t length, void *context)
 {
     struct sink *sink = context;
+    if (!length) /* Rust's empty names come as NULL */
+        return;
     size_t room = FUNCTION_NAME_MAX - sizeof(ELLIPSIS) - sink->length;
     memcpy(sink->name + sink->length, text, MIN(length, room));
     sink->length += MIN(length, room);
