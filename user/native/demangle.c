@@ -19,10 +19,9 @@ struct sink {
 static void append(const char *text, size_t length, void *context)
 {
     struct sink *sink = context;
-    if (!length) /* Rust's empty names come as NULL */
-        return;
     size_t room = FUNCTION_NAME_MAX - sizeof(ELLIPSIS) - sink->length;
-    memcpy(sink->name + sink->length, text, MIN(length, room));
+    if (length) /* Rust's empty names come as NULL */
+        memcpy(sink->name + sink->length, text, MIN(length, room));
     sink->length += MIN(length, room);
     sink->name[sink->length] = '\0';
     if (length > room) {
