@@ -46,8 +46,9 @@ Test(static_binary, keeps_a_timeline_in_a_root_without_a_temporary_folder)
         "exec chroot \"$0\" /pybpf record -f speedscope -o - -d 0.3 -p \"$2\"";
     struct process *target = START_TARGET(python_default(), "record/busy.py", "600");
     process_send(target, "\n");
+    const char *binary = STATIC_BINARY;
     struct process *pybpf =
-        RUN("unshare", "--mount", "sh", "-ec", script, ROOT, STATIC_BINARY, target->pid_text);
+        RUN("unshare", "--mount", "sh", "-ec", script, ROOT, binary, target->pid_text);
     assert_status(pybpf, 0);
     assert_contains(pybpf->err, "sampler bpf");
     assert_contains(pybpf->out, "\"burn\"");
