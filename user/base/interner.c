@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "base/util.h"
 
 #define BLOCK_SIZE (64 * KIB)
@@ -65,6 +66,12 @@ uint32_t interner_add(struct interner *interner, const void *data, size_t size)
     map_put(&interner->ids, key, id);
     interner->bytes += size + BOOKKEEPING_PER_ITEM;
     return id;
+}
+
+const char *interner_keep_text(struct interner *interner, const char *text, size_t length)
+{
+    AUTO_FREE char *clean = utf8_clean(text, length);
+    return interner_get(interner, interner_add(interner, clean, strlen(clean))).data;
 }
 
 uint32_t interner_count(const struct interner *interner)

@@ -21,6 +21,8 @@ struct interner {
 };
 
 uint32_t interner_add(struct interner *interner, const void *data, size_t size);
+/* Adds `text` as clean UTF-8, and gives the stored string. */
+const char *interner_keep_text(struct interner *interner, const char *text, size_t length);
 bool interner_find(const struct interner *interner, const void *data, size_t size, uint32_t *id);
 uint32_t interner_count(const struct interner *interner);
 /* Leaves an empty interner. */

@@ -28,12 +28,17 @@ static int open_timer(int cpu, uint64_t period)
     return (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+static double read_setting(const char *path, double otherwise)
+{
+    AUTO_FCLOSE FILE *file = fopen(path, "re");
+    char line[32];
+    return file && fgets(line, sizeof(line), file) ? strtod(line, NULL) : otherwise;
+}
+
 /* Debian and Ubuntu have levels above 2, at which CAP_PERFMON is not enough. */
 static bool perf_is_for_administrators(void)
 {
-    AUTO_FCLOSE FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
-    char line[32];
-    return file && fgets(line, sizeof(line), file) && strtol(line, NULL, 10) > 2;
+    return read_setting("/proc/sys/kernel/perf_event_paranoid", 0) > 2;
 }
 
 static bool add_timer(struct timers *timers, int cpu, double rate, int program, struct error *err)
@@ -56,12 +61,11 @@ static bool add_timer(struct timers *timers, int cpu, double rate, int program, 
 
 static void warn_of_throttling(double fastest)
 {
-    AUTO_FCLOSE FILE *file = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "re");
-    char line[32];
-    if (file && fgets(line, sizeof(line), file) && strtod(line, NULL) < fastest)
+    double allowed = read_setting("/proc/sys/kernel/perf_event_max_sample_rate", fastest);
+    if (allowed < fastest)
         log_warning("the kernel will hold the rate down, as kernel.perf_event_max_sample_rate is "
                     "%.0f; raise that, or lower -r",
-                    strtod(line, NULL));
+                    allowed);
 }
 
 bool timers_init(struct timers *timers, int program, uint32_t rate, struct error *err)

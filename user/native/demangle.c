@@ -8,7 +8,6 @@
 #include "base/util.h"
 
 #define SYMBOL_MAX 4096
-#define ELLIPSIS "..."
 
 struct sink {
     char *name;
@@ -19,13 +18,13 @@ struct sink {
 static void append(const char *text, size_t length, void *context)
 {
     struct sink *sink = context;
-    size_t room = FUNCTION_NAME_MAX - sizeof(ELLIPSIS) - sink->length;
+    size_t room = FUNCTION_NAME_MAX - sizeof(CUT_MARK) - sink->length;
     if (length) /* Rust's empty names come as NULL */
         memcpy(sink->name + sink->length, text, MIN(length, room));
     sink->length += MIN(length, room);
     sink->name[sink->length] = '\0';
     if (length > room) {
-        memcpy(sink->name + sink->length, ELLIPSIS, sizeof(ELLIPSIS));
+        memcpy(sink->name + sink->length, CUT_MARK, sizeof(CUT_MARK));
         longjmp(sink->full, 1);
     }
 }

@@ -100,13 +100,6 @@ static void load(struct kernel_symbols *symbols)
     ranges_sort(symbols->ranges);
 }
 
-static const char *keep(struct kernel_symbols *symbols, const char *text, size_t length)
-{
-    AUTO_FREE char *clean = utf8_clean(text, length);
-    uint32_t id = interner_add(&symbols->strings, clean, strlen(clean));
-    return interner_get(&symbols->strings, id).data;
-}
-
 /* `text` is a symbol, then anything, then "[MODULE]" if it is in one. */
 static struct place *place_for(struct kernel_symbols *symbols, const char *text)
 {
@@ -120,10 +113,10 @@ static struct place *place_for(struct kernel_symbols *symbols, const char *text)
     AUTO_FREE char *symbol = xasprintf("%.*s", (int)strcspn(text, "+\t \n"), text);
     char name[FUNCTION_NAME_MAX];
     demangle(symbol, name);
-    place->name = keep(symbols, name, strlen(name));
+    place->name = interner_keep_text(&symbols->strings, name, strlen(name));
     const char *module = memchr(text, '[', length);
     if (module) {
-        place->binary = keep(symbols, module, text + length - module);
+        place->binary = interner_keep_text(&symbols->strings, module, text + length - module);
         place->build_id = "";
     }
     map_put_pointer(&symbols->by_text, key, place);

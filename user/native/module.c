@@ -34,9 +34,7 @@ static void module_destroy(void *attachment)
 
 const char *module_keep_text(struct module *module, const char *text)
 {
-    AUTO_FREE char *clean = utf8_clean(text, strlen(text));
-    uint32_t id = interner_add(&module->strings, clean, strlen(clean));
-    return interner_get(&module->strings, id).data;
+    return interner_keep_text(&module->strings, text, strlen(text));
 }
 
 static const char *find_evaluator(struct elf_file *file)

@@ -8,11 +8,17 @@ KINDS = 7
 SOURCE = "def made_%d(): burn(0.04)\nmade_%d()"
 
 
-def in_one_process():
-    """caller_N calls only functions named made_N, each freed before the next is made."""
+def with_callers(rest_of_definition):
+    """Gives a scope that has a caller_N for each kind."""
     scope = {"burn": burn}
     for kind in range(KINDS):
-        exec("def caller_%d(made): made()" % kind, scope)
+        exec("def caller_%d%s" % (kind, rest_of_definition), scope)
+    return scope
+
+
+def in_one_process():
+    """caller_N calls only functions named made_N, each freed before the next is made."""
+    scope = with_callers("(made): made()")
     ready()
     for turn in range(210):
         kind = turn % KINDS
@@ -22,9 +28,7 @@ def in_one_process():
 
 def in_files():
     """caller_N calls only code from a path that holds N, in any script, or far from its end."""
-    scope = {"burn": burn}
-    for kind in range(KINDS):
-        exec("def caller_%d(code): eval(code)" % kind, scope)
+    scope = with_callers("(code): eval(code)")
     ready()
     for turn in range(210):
         kind = turn % KINDS
