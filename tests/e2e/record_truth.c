@@ -37,7 +37,7 @@ TestEachPython(record_truth, no_stack_is_torn)
     struct recording *recording = RECORD(target, "-r", "20000", "--bare-names");
     assert_all_possible(recording, target);
     assert_every_family_sampled(recording, python->version);
-    assert_between(recording->summary.kept, 5000, 45000);
+    assert_between(recording->summary.kept, 5000, 40000);
     assert_between(recording->summary.lost, 0, 0.1 * recording->summary.kept);
 }
 
