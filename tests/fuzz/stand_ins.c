@@ -92,6 +92,9 @@ bool __wrap_http_post(const struct server *server, const struct http_request *re
     response->body[size] = '\0';
     (void)array_pop(response->body);
     cursor_take(&unsent, strlen(ANSWER_END));
+    static const char headers[] = "HTTP/1.1 200 OK\r\nX-ClickHouse-Summary: {}\r\n";
+    array_clear(response->headers);
+    memcpy(array_extend(response->headers, sizeof(headers)), headers, sizeof(headers));
     response->status = text_starts_with(response->body, "Code: ") ? 404 : 200;
     return response->status == 200 || error_set(err, "the server refuses");
 }

@@ -21,14 +21,20 @@ async function answer(request) {
     const format = /FORMAT (\w+)$/.exec(body.toString())?.[1] ?? "TSV";
     return (await session.queryAsync(body.toString(), { format })).bytes();
   }
+  // As a server that answers first unless it is asked to wait, and then dies.
+  if (parameters.get("wait_for_async_insert") !== "1") return "";
+  const settings = [...parameters]
+    .filter(([name]) => name !== "database" && name !== "query")
+    .map((pair) => pair.join("="));
   fs.writeFileSync(`${folder}/rows`, body);
-  session.query(insert.replace(" FORMAT ", ` FROM INFILE '${folder}/rows' FORMAT `));
+  const source = `FROM INFILE '${folder}/rows' SETTINGS ${settings}`;
+  session.query(insert.replace(" FORMAT ", ` ${source} FORMAT `));
   return "";
 }
 
 const server = http.createServer((request, response) =>
   answer(request).then(
-    (bytes) => response.end(bytes),
+    (bytes) => response.setHeader("X-ClickHouse-Summary", "{}").end(bytes),
     (error) => response.writeHead(500).end(error.message.replace(/^.*?(?=Code: )/s, "")),
   ),
 );

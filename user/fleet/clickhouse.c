@@ -1,6 +1,8 @@
 /* Statements, the schema, and inserts. */
 #include "fleet/clickhouse.h"
 
+#include <ctype.h>
+
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/embed.h"
@@ -13,6 +15,8 @@
 EMBED_FILE(clickhouse_schema, "user/fleet/assets/clickhouse.sql");
 
 #define DAY (86400 * SECOND)
+#define CODE_PREFIX "Code: "
+#define WAIT_SETTING "wait_for_async_insert"
 /* The columns are named so that owners may add their own. */
 #define INSERT_SAMPLES                                                                             \
     "INSERT INTO pybpf_samples (day, start_ns, window_id, duration_ns, mode, rate, sampler, "      \
@@ -26,8 +30,10 @@ enum exception {
     NO_SUCH_COLUMN = 16,
     UNKNOWN_TABLE = 60,
     UNKNOWN_DATABASE = 81,
+    UNKNOWN_SETTING = 115,
     READONLY = 164,
     DATABASE_ACCESS_DENIED = 291,
+    SETTING_CONSTRAINT_VIOLATION = 452,
     ACCESS_DENIED = 497,
 };
 
@@ -105,11 +111,33 @@ void clickhouse_batch_deinit(struct clickhouse_batch *batch)
     map_free(&batch->stack_days);
 }
 
+static const char *find_code(const char *text)
+{
+    const char *at = strstr(text, CODE_PREFIX);
+    return at && isdigit((unsigned char)at[strlen(CODE_PREFIX)]) ? at : NULL;
+}
+
+/* An exception is the whole body, or lines that end it after some rows. NULL when there is none. */
+static const char *exception_text(const struct http_response *response)
+{
+    const char *body = response->body;
+    if (!response->status)
+        return NULL;
+    if (text_starts_with(body, CODE_PREFIX))
+        return find_code(body);
+    const char *last_zero = memrchr(body, '\0', array_length(body));
+    const char *tail = last_zero ? last_zero + 1 : body;
+    return text_ends_with(tail, "\n") && strcasestr(tail, "exception") ? find_code(tail) : NULL;
+}
+
 /* 0 unless the answer is one of the server's exceptions. */
 static long exception_code(const struct http_response *response)
 {
-    bool is_exception = response->status && text_starts_with(response->body, "Code: ");
-    return is_exception ? strtol(response->body + strlen("Code: "), NULL, 10) : 0;
+    const char *header = http_header(response, "X-ClickHouse-Exception-Code:");
+    if (header)
+        return strtol(header, NULL, 10) ?: -1;
+    const char *text = exception_text(response);
+    return text ? strtol(text + strlen(CODE_PREFIX), NULL, 10) ?: -1 : 0;
 }
 
 bool clickhouse_lacks_tables(const struct http_response *response)
@@ -118,13 +146,30 @@ bool clickhouse_lacks_tables(const struct http_response *response)
     return code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE;
 }
 
+/* The status 200 may have gone out before the statement failed. Every release signs its answers
+ * with some header of its own. */
+static bool check_success(const struct server *server, const struct http_response *response,
+                          struct error *err)
+{
+    long code = exception_code(response);
+    if (!code)
+        return http_header(response, "X-ClickHouse-") ||
+               http_refuse_stranger(server, response, "ClickHouse", err);
+    AUTO_FREE char *bare = xasprintf("exception %ld", code);
+    http_quote(server, response->status, exception_text(response) ?: bare, err);
+    err->code = EAGAIN;
+    return false;
+}
+
 /* Most exceptions come with the status 500, even those that no later try can cure. */
 static bool post(const struct server *server, const struct http_request *request,
                  struct http_response *response, struct error *err)
 {
-    static const long lasting[] = {NO_SUCH_COLUMN, UNKNOWN_TABLE,          UNKNOWN_DATABASE,
-                                   READONLY,       DATABASE_ACCESS_DENIED, ACCESS_DENIED};
-    if (http_post(server, request, response, err))
+    static const long lasting[] = {
+        NO_SUCH_COLUMN, UNKNOWN_TABLE, UNKNOWN_DATABASE,       UNKNOWN_SETTING,
+        READONLY,       ACCESS_DENIED, DATABASE_ACCESS_DENIED, SETTING_CONSTRAINT_VIOLATION,
+    };
+    if (http_post(server, request, response, err) && check_success(server, response, err))
         return true;
     for (size_t i = 0; i < COUNT_OF(lasting); i++)
         if (exception_code(response) == lasting[i])
@@ -157,31 +202,56 @@ static bool create_tables(const struct server *server, struct error *err)
     return true;
 }
 
-static bool insert(const struct server *server, const char *statement, const uint8_t *rows,
-                   struct http_response *response, struct error *err)
+struct inserter {
+    const struct server *server;
+    struct http_response response;
+    bool is_old; /* the release has no asynchronous inserts */
+};
+
+/* Without these settings, a Distributed table answers before its shards have the rows, and an
+ * asynchronous insert may answer while they are only in memory. */
+static bool try_insert(struct inserter *inserter, const char *statement, const uint8_t *rows,
+                       struct error *err)
 {
-    /* A Distributed table would otherwise answer before its shards have the rows. */
+    const struct server *server = inserter->server;
     AUTO_FREE char *query = http_encode(statement);
     AUTO_FREE char *target =
-        xasprintf("/?database=%s&insert_distributed_sync=1&query=%s", server->path, query);
+        xasprintf("/?database=%s&insert_distributed_sync=1%s&query=%s", server->path,
+                  inserter->is_old ? "" : "&" WAIT_SETTING "=1", query);
     struct http_request request = {target, rows, array_length(rows), .compress = true};
-    return post(server, &request, response, err);
+    return post(server, &request, &inserter->response, err) &&
+           (!array_length(inserter->response.body) ||
+            http_refuse_stranger(server, &inserter->response, "ClickHouse", err));
+}
+
+/* The refusal tells an old release, since a user who may only insert cannot look settings up. */
+static bool insert(struct inserter *inserter, const char *statement, const uint8_t *rows,
+                   struct error *err)
+{
+    const struct http_response *response = &inserter->response;
+    if (try_insert(inserter, statement, rows, err))
+        return true;
+    if (exception_code(response) != UNKNOWN_SETTING || !strstr(response->body, WAIT_SETTING))
+        return false;
+    inserter->is_old = true;
+    return try_insert(inserter, statement, rows, err);
 }
 
 /* Stacks go first, so that no reader meets a sample without its stack. */
-static bool insert_batch(const struct server *server, const struct clickhouse_batch *batch,
-                         struct http_response *response, struct error *err)
+static bool insert_batch(struct inserter *inserter, const struct clickhouse_batch *batch,
+                         struct error *err)
 {
-    return insert(server, INSERT_STACKS, batch->stacks, response, err) &&
-           insert(server, INSERT_SAMPLES, batch->samples, response, err);
+    return insert(inserter, INSERT_STACKS, batch->stacks, err) &&
+           insert(inserter, INSERT_SAMPLES, batch->samples, err);
 }
 
 bool clickhouse_insert(const struct server *server, const struct clickhouse_batch *batch,
                        struct error *err)
 {
-    AUTO(http_response_deinit) struct http_response response = {0};
-    if (insert_batch(server, batch, &response, err))
-        return true;
-    return clickhouse_lacks_tables(&response) && create_tables(server, err) &&
-           insert_batch(server, batch, &response, err);
+    struct inserter inserter = {.server = server};
+    bool inserted = insert_batch(&inserter, batch, err) ||
+                    (clickhouse_lacks_tables(&inserter.response) && create_tables(server, err) &&
+                     insert_batch(&inserter, batch, err));
+    http_response_deinit(&inserter.response);
+    return inserted;
 }

@@ -24,7 +24,7 @@ bool clickhouse_insert(const struct server *server, const struct clickhouse_batc
 /* Has the server select and sum the samples, and adds its answer to `merge`. */
 bool clickhouse_load(struct server *server, struct merge *merge, struct error *err);
 
-/* Runs one statement in the server's database. */
+/* Runs one statement in the server's database. Fails unless ClickHouse itself says that it ran. */
 bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
                       struct error *err);
 /* Whether a failed request's answer says that the database or a table does not exist. */

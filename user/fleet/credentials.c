@@ -140,4 +140,9 @@ void credentials_redact(const struct credentials *credentials, char *text)
 {
     redact(text, credentials->password);
     redact(text, credentials->token);
+    /* An echo of the request's header holds the password in base64. */
+    for (char *at = text; credentials->password && (at = strstr(at, "Basic "));) {
+        at += strlen("Basic ");
+        memset(at, '*', strcspn(at, " \"'<,"));
+    }
 }

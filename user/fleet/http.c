@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -22,6 +23,9 @@
 #define FIRST_PAUSE (250 * MILLISECOND)
 #define BODY_FD 3
 #define BODY_PATH "/dev/fd/3"
+#define HEADERS_FD 4
+#define HEADERS_PATH "/dev/fd/4"
+#define MAX_QUOTED 400
 
 /* What curl is given to read and write. All but the pipe are files in memory, so nothing can
  * deadlock. */
@@ -29,6 +33,7 @@ struct channels {
     FILE *config;
     FILE *body;
     FILE *messages;
+    FILE *headers;
     int answer[2];
 };
 
@@ -43,6 +48,7 @@ static void channels_deinit(struct channels *channels)
     cleanup_fclose(&channels->config);
     cleanup_fclose(&channels->body);
     cleanup_fclose(&channels->messages);
+    cleanup_fclose(&channels->headers);
     cleanup_close(&channels->answer[0]);
     cleanup_close(&channels->answer[1]);
 }
@@ -65,13 +71,17 @@ static void put_config(FILE *config, const struct server *server,
                        const struct http_request *request)
 {
     const struct credentials *credentials = &server->credentials;
-    fprintf(config, "silent\nshow-error\ngloboff\nconnect-timeout = 10\nmax-time = %.3f\n",
-            (double)MAX(server->timeout, MILLISECOND) / SECOND);
+    uint64_t milliseconds = MAX(server->timeout / MILLISECOND, 1);
+    fputs("silent\nshow-error\ngloboff\nconnect-timeout = 10\n", config);
+    fprintf(config, "max-time = %" PRIu64 ".%03" PRIu64 "\n", milliseconds / 1000,
+            milliseconds % 1000);
     put_setting(config, "url", server->origin, request->target);
     put_setting(config, "data-binary", "@", BODY_PATH);
+    put_setting(config, "dump-header", "", HEADERS_PATH);
     put_setting(config, "write-out", "", "%{http_code}");
     put_setting(config, "user-agent", "pybpf/", PYBPF_VERSION);
-    put_setting(config, "header", "", "Content-Type: application/octet-stream");
+    put_setting(config, "header",
+                "Content-Type: ", request->content_type ?: "application/octet-stream");
     put_setting(config, "header", "", "Expect:");
     put_setting(config, "header", "", request->compress ? "Content-Encoding: gzip" : NULL);
     put_setting(config, "header", "Authorization: Bearer ", credentials->token);
@@ -98,11 +108,25 @@ static bool channels_fill(struct channels *channels, const struct server *server
     channels->config = memory_file();
     channels->body = memory_file();
     channels->messages = memory_file();
-    if (!channels->config || !channels->body || !channels->messages ||
+    channels->headers = memory_file();
+    if (!channels->config || !channels->body || !channels->messages || !channels->headers ||
         pipe2(channels->answer, O_CLOEXEC) < 0)
         return false;
     put_config(channels->config, server, request);
     return put_body(channels->body, request) && fseek(channels->config, 0, SEEK_SET) == 0;
+}
+
+/* Gives an array. Before 7.87, curl reads numbers by the locale, and takes one that it cannot read
+ * for no time limit at all. */
+static char **environment_in_c_locale(void)
+{
+    char **variables = NULL;
+    for (char **variable = environ; *variable; variable++)
+        if (!text_starts_with(*variable, "LC_ALL="))
+            array_push(variables, *variable);
+    array_push(variables, "LC_ALL=C");
+    array_push(variables, NULL);
+    return variables;
 }
 
 static bool start_curl(const struct channels *channels, pid_t *pid, struct error *err)
@@ -115,7 +139,9 @@ static bool start_curl(const struct channels *channels, pid_t *pid, struct error
     posix_spawn_file_actions_adddup2(&actions, channels->answer[1], STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, fileno(channels->messages), STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, fileno(channels->body), BODY_FD);
-    int code = posix_spawnp(pid, argv[0], &actions, NULL, argv, environ);
+    posix_spawn_file_actions_adddup2(&actions, fileno(channels->headers), HEADERS_FD);
+    AUTO_ARRAY char **environment = environment_in_c_locale();
+    int code = posix_spawnp(pid, argv[0], &actions, NULL, argv, environment);
     posix_spawn_file_actions_destroy(&actions);
     if (!code)
         return true;
@@ -148,6 +174,20 @@ static void split_status(struct http_response *response)
     array_resize(response->body, size);
 }
 
+/* A proxy's answer to CONNECT, or an interim one, may come before the server's own. */
+static void read_last_headers(FILE *file, char **headers)
+{
+    for (char line[4 * KIB]; fgets(line, sizeof(line), file);) {
+        if (text_starts_with(line, "HTTP/"))
+            array_clear(*headers);
+        size_t length = strlen(line);
+        if (length && array_length(*headers) < MIB)
+            memcpy(array_extend(*headers, length), line, length);
+    }
+    array_push(*headers, '\0');
+    (void)array_pop(*headers);
+}
+
 static bool explain_curl(const struct server *server, FILE *messages, int status, struct error *err)
 {
     enum {
@@ -174,6 +214,7 @@ static bool exchange(const struct server *server, const struct http_request *req
     AUTO(channels_deinit) struct channels channels = {.answer = {-1, -1}};
     pid_t pid;
     response->status = 0;
+    array_free(response->headers);
     array_clear(response->body);
     if (!channels_fill(&channels, server, request))
         return error_set_errno(err, errno, "cannot prepare a request");
@@ -193,16 +234,43 @@ static bool exchange(const struct server *server, const struct http_request *req
     if (status != 0)
         return explain_curl(server, channels.messages, status, err);
     split_status(response);
+    read_last_headers(channels.headers, &response->headers);
     return true;
 }
 
-static bool explain_status(const struct server *server, struct http_response *response,
+const char *http_header(const struct http_response *response, const char *start)
+{
+    for (const char *at = response->headers; at && (at = strchr(at, '\n'));) {
+        if (strncasecmp(++at, start, strlen(start)) == 0) {
+            at += strlen(start);
+            return at + strspn(at, " \t");
+        }
+    }
+    return NULL;
+}
+
+bool http_quote(const struct server *server, int status, const char *text, struct error *err)
+{
+    AUTO_FREE char *line = xasprintf("%.*s", (int)strcspn(text, "\r\n"), text);
+    credentials_redact(&server->credentials, line);
+    return error_set(err, "%s answered %d: %.*s", server->origin, status, MAX_QUOTED,
+                     *line ? line : "(no text)");
+}
+
+bool http_refuse_stranger(const struct server *server, const struct http_response *response,
+                          const char *product, struct error *err)
+{
+    http_quote(server, response->status, response->body, err);
+    error_prefix(err, "this is not what %s answers", product);
+    return error_remedy(err, "check the URL, and that any proxy lets pybpf in and passes on the "
+                             "server's headers");
+}
+
+static bool explain_status(const struct server *server, const struct http_response *response,
                            struct error *err)
 {
     int status = response->status;
-    credentials_redact(&server->credentials, response->body);
-    error_set(err, "%s answered %d: %.*s", server->origin, status,
-              (int)MIN(strcspn(response->body, "\r\n"), 400), response->body);
+    http_quote(server, status, response->body, err);
     if (status == 401 || status == 403)
         return error_remedy(err, "check PYBPF_USER and PYBPF_PASSWORD, or PYBPF_TOKEN, and "
                                  "PYBPF_TENANT");
@@ -221,7 +289,8 @@ bool http_post(const struct server *server, const struct http_request *request,
             return false;
         if (response->status == 200)
             return true;
-        if (tries == MAX_TRIES || (response->status != 429 && response->status != 503))
+        bool is_busy = response->status == 429 || response->status == 503;
+        if (!is_busy || request->is_impatient || tries == MAX_TRIES)
             return explain_status(server, response, err);
         log_detail("%s answered %d; trying again", server->origin, response->status);
         /* The jitter keeps a fleet's hosts from coming back together. */
@@ -233,6 +302,7 @@ bool http_post(const struct server *server, const struct http_request *request,
 
 void http_response_deinit(struct http_response *response)
 {
+    array_free(response->headers);
     array_free(response->body);
 }
 
