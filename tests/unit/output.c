@@ -1,12 +1,18 @@
 /* Result files appear whole or not at all, on the real file system. */
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/output.h"
+#include "base/rescue.h"
+#include "base/spill.h"
 #include "support/test.h"
 
 static struct error err;
@@ -192,4 +198,115 @@ Test(output, the_acting_user_owns_a_new_file_and_cannot_replace_roots)
     struct stat status;
     cr_assert(made && stat(scratch_path("new"), &status) == 0 && status.st_uid == NOBODY);
     cr_assert(!replaced && err.code == EACCES);
+}
+
+static const char *mount_small_disk(const char *name)
+{
+    const char *folder = make_folder(name);
+    cr_assert_eq(mount("tmpfs", folder, "tmpfs", 0, "size=64k"), 0);
+    return folder;
+}
+
+Test(output, a_disk_that_is_already_full_is_refused_at_open)
+{
+    enter_private_mounts();
+    mount_small_disk("small");
+    file_write(scratch_path("small/filler"), keep(xcalloc(64, KIB)), 64 * KIB);
+    AUTO_CLOSE int redirected = open(scratch_path("small/stdout"), O_WRONLY | O_CREAT, 0600);
+    const char *paths[] = {scratch_path("small/new"), scratch_path("small/filler"),
+                           textf("/dev/fd/%d", redirected)};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        cr_assert_null(output_open(paths[i], 0666, &err), "%s", paths[i]);
+        cr_assert_eq(err.code, ENOSPC);
+    }
+}
+
+static void assert_rivals_are_spared(void)
+{
+    const char *folder = make_folder("in"), *path = scratch_write("in/3.9-a.pb.gz", "first");
+    AUTO(output_destroyp) struct output *output = output_open_new(path, 0666, &err);
+    const char *late = scratch_write("in/3.9-a-2.pb.gz", "second");
+    cr_assert(symlink("absent", scratch_path("in/3.9-a-3.pb.gz")) == 0);
+    fputs("ours", output_stream(output));
+    cr_assert(output_commit(output, &err), "%s", err.cause);
+    cr_assert_str_eq(output_path(output), scratch_path("in/3.9-a-4.pb.gz"));
+    cr_assert_str_eq(file_read(output_path(output), NULL), "ours");
+    cr_assert_str_eq(file_read(path, NULL), "first");
+    cr_assert_str_eq(file_read(late, NULL), "second");
+    cr_assert_eq(count_entries(folder), 4);
+}
+
+Test(output, a_chosen_name_replaces_nothing)
+{
+    assert_rivals_are_spared();
+}
+
+static void make_call_fail(unsigned call, unsigned code)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | code),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {COUNT_OF(steps), steps};
+    cr_assert(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+              prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
+Test(output, a_chosen_name_replaces_nothing_without_links_or_flags_for_rename)
+{
+    make_call_fail(SYS_linkat, EPERM);
+    make_call_fail(SYS_renameat2, EINVAL);
+    assert_rivals_are_spared();
+}
+
+Test(output, a_private_result_takes_the_place_of_another_users_public_file)
+{
+    require_root();
+    const char *path = scratch_write("out", "old");
+    cr_assert(chmod(path, 0666) == 0 && chown(path, NOBODY, NOBODY) == 0);
+    AUTO(output_destroyp) struct output *output = output_open(path, 0666, &err);
+    output_keep_private(output, owner_self());
+    cr_assert(output_commit(output, &err), "%s", err.cause);
+    struct stat status;
+    cr_assert(stat(path, &status) == 0 && status.st_uid == 0);
+    cr_assert_eq(status.st_mode & ALLPERMS, 0600);
+}
+
+Test(output, a_rescue_passes_over_a_full_folder_and_is_its_owners_alone)
+{
+    enter_private_mounts();
+    const char *small = mount_small_disk("small"), *roomy = make_folder("roomy");
+    setenv("TMPDIR", small, true);
+    cr_assert_eq(mount(roomy, "/var/tmp", NULL, MS_BIND, NULL), 0);
+    const char *taken = scratch_write("roomy/pybpf-a.svg", "theirs");
+    cr_assert(
+        rescue_bytes("a.svg", (struct owner){NOBODY, NOBODY}, keep(xcalloc(1, MIB)), MIB, &err));
+    assert_contains(err.remedy, "/var/tmp/pybpf-a-2.svg");
+    struct stat status;
+    cr_assert(stat("/var/tmp/pybpf-a-2.svg", &status) == 0 && status.st_size == MIB);
+    cr_assert(status.st_uid == NOBODY && (status.st_mode & ALLPERMS) == 0600);
+    cr_assert_str_eq(file_read(taken, NULL), "theirs");
+    cr_assert_eq(count_entries(small), 0);
+}
+
+Test(output, a_spill_outgrows_every_folder_and_keeps_its_content)
+{
+    enter_private_mounts();
+    setenv("TMPDIR", "/var/tmp", true);
+    cr_assert(mount("tmpfs", "/var/tmp", "tmpfs", 0, "size=64k") == 0 &&
+              mount("tmpfs", "/tmp", "tmpfs", 0, "size=128k") == 0);
+    AUTO(spill_deinit) struct spill spill;
+    cr_assert(spill_init(&spill, &err));
+    uint32_t row[750];
+    for (uint32_t i = 0; i < 100; i++) {
+        row[0] = row[COUNT_OF(row) - 1] = i;
+        cr_assert_eq(spill_write(&spill, row, sizeof(row), (off_t)(i * sizeof(row))), 0);
+    }
+    for (uint32_t i = 0; i < 100; i++) {
+        cr_assert_eq(pread(spill.fd, row, sizeof(row), (off_t)(i * sizeof(row))), sizeof(row));
+        cr_assert(row[0] == i && row[COUNT_OF(row) - 1] == i);
+    }
+    cr_assert(umount("/tmp") == 0);
 }

@@ -25,6 +25,27 @@ int write_fully(int fd, const void *data, size_t size)
     return 0;
 }
 
+int copy_content(int from, int to)
+{
+    char buffer[32 * KIB];
+    for (off_t offset = 0;;) {
+        ssize_t size = pread(from, buffer, sizeof(buffer), offset);
+        if (size <= 0)
+            return size ? errno : 0;
+        int code = write_fully(to, buffer, size);
+        if (code)
+            return code;
+        offset += size;
+    }
+}
+
+/* Only a write takes account of quotas, and of the blocks that are kept for root. */
+int check_room(int fd)
+{
+    static const char block[4 * KIB];
+    return pwrite(fd, block, sizeof(block), 0) < 0 || ftruncate(fd, 0) ? errno : 0;
+}
+
 static void do_nothing(UNUSED int signal)
 {
 }
@@ -59,16 +80,22 @@ int open_nameless(int folder, mode_t mode)
     return fd;
 }
 
-int open_temporary(struct error *err)
+const char *temporary_folder(size_t index)
+{
+    const char *chosen = getenv("TMPDIR");
+    const char *const folders[] = {chosen, "/var/tmp", "/tmp"};
+    index += !chosen || !*chosen;
+    return index < COUNT_OF(folders) ? folders[index] : NULL;
+}
+
+int open_temporary_from(size_t *index, struct error *err)
 {
     survive_file_size_limit();
-    const char *chosen = getenv("TMPDIR");
-    const char *const folders[] = {chosen && *chosen ? chosen : "/var/tmp", "/var/tmp", "/tmp"};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        AUTO_CLOSE int folder = open(folders[i], O_PATH | O_DIRECTORY | O_CLOEXEC);
-        int fd = folder < 0 ? -1 : open_nameless(folder, 0600);
-        if (fd >= 0)
-            return fd;
+    for (const char *path; (path = temporary_folder(*index)); ++*index) {
+        AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        AUTO_CLOSE int fd = folder < 0 ? -1 : open_nameless(folder, 0600);
+        if (fd >= 0 && !check_room(fd))
+            return take_fd(&fd);
     }
     int fd = memfd_create("spool", MFD_CLOEXEC);
     if (fd < 0) {
@@ -76,6 +103,11 @@ int open_temporary(struct error *err)
         error_remedy(err, "set TMPDIR to a folder that you can write to");
     }
     return fd;
+}
+
+int open_temporary(struct error *err)
+{
+    return open_temporary_from(&(size_t){0}, err);
 }
 
 FILE *temporary_file(struct error *err)

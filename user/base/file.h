@@ -8,6 +8,10 @@
 
 /* Writes all of `data`, through interruptions and short writes. Gives 0 or an errno value. */
 int write_fully(int fd, const void *data, size_t size);
+/* Writes all of the file `from`, whatever its position, to `to`. Gives 0 or an errno value. */
+int copy_content(int from, int to);
+/* Whether an empty file can take any data at all. Gives 0 or an errno value. */
+int check_room(int fd);
 /* Turns death at `ulimit -f` into EFBIG. */
 void survive_file_size_limit(void);
 
@@ -20,7 +24,11 @@ struct hidden_name make_hidden_name(void);
 /* A new file on the file system of `folder`. -1 sets errno. */
 int open_nameless(int folder, mode_t mode);
 
-/* A nameless file for spooling, in $TMPDIR, /var/tmp or /tmp, else in memory, as a descriptor or as
- * a stream. */
+/* $TMPDIR, /var/tmp and /tmp. NULL past the last. */
+const char *temporary_folder(size_t index);
+/* A nameless file in the first of those that has room, else in memory, as a descriptor or as a
+ * stream. */
 int open_temporary(struct error *err);
 FILE *temporary_file(struct error *err);
+/* Starts at the folder `*index`, and leaves that at the one used: past the last for memory. */
+int open_temporary_from(size_t *index, struct error *err);

@@ -2,10 +2,12 @@
  * place. Every step is relative to a descriptor of the folder, which others may own and change. */
 #include "base/output.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -22,6 +24,8 @@ struct output {
     int failure; /* the errno of the first failed write */
     bool is_stream;
     bool is_new;
+    bool replaces_nothing;
+    output_guard *guard; /* or NULL */
     uid_t opener;
     int folder;
     char *name; /* in `folder` */
@@ -42,6 +46,8 @@ static bool fail(const struct output *output, int code, struct error *err)
         return error_remedy(err, "create the folder, or choose another path");
     case EISDIR:
         return error_remedy(err, "name a file, not a folder");
+    case EEXIST:
+        return error_remedy(err, "move that file away, or choose another path");
     case EPIPE:
         return error_remedy(err, "keep the reader of the pipe running, or write to a file");
     default:
@@ -136,6 +142,16 @@ static bool refuses_rename(int folder, int file)
     return sticky || (it.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
+/* Only root may give a file away, and some file systems have no modes: neither is fatal. */
+static void copy_permissions(int fd, const struct stat *model)
+{
+    bool same_group =
+        !fchown(fd, model->st_uid, model->st_gid) || !fchown(fd, (uid_t)-1, model->st_gid);
+    mode_t mode = model->st_mode & ACCESSPERMS;
+    /* Another group gets no more than everybody had. */
+    fchmod(fd, same_group ? mode : mode & (~S_IRWXG | (mode & S_IRWXO) << 3));
+}
+
 static bool open_existing(struct output *output, struct error *err)
 {
     AUTO_CLOSE int file = openat(output->folder, output->name,
@@ -150,9 +166,7 @@ static bool open_existing(struct output *output, struct error *err)
         output->fd = open_temporary(err);
         return output->fd >= 0;
     }
-    /* Only root may give a file away, and some file systems have no modes: neither is fatal. */
-    UNUSED int kept_owner = fchown(output->fd, status.st_uid, status.st_gid);
-    fchmod(output->fd, status.st_mode & ACCESSPERMS);
+    copy_permissions(output->fd, &status);
     return true;
 }
 
@@ -205,17 +219,61 @@ static bool attach_stream(struct output *output, struct error *err)
     return true;
 }
 
-struct output *output_open(const char *path, mode_t mode, struct error *err)
+/* For a file that is written in place, where no trial can be made. */
+static bool is_on_full_disk(int fd)
 {
-    AUTO(output_destroyp) struct output *output = xcalloc(1, sizeof(*output));
+    struct stat status;
+    struct statvfs disk;
+    return !fstat(fd, &status) && S_ISREG(status.st_mode) && !status.st_blocks &&
+           !fstatvfs(fd, &disk) && disk.f_blocks && !(acting_user() ? disk.f_bavail : disk.f_bfree);
+}
+
+/* The file that the result ends up in. */
+static int final_fd(const struct output *output)
+{
+    return output->pinned >= 0 ? output->pinned : output->fd;
+}
+
+static bool check_disk(const struct output *output, struct error *err)
+{
+    bool in_place = output->is_stream || output->pinned >= 0;
+    int code = !in_place ? check_room(output->fd) : is_on_full_disk(final_fd(output)) ? ENOSPC : 0;
+    return !code || fail(output, code, err);
+}
+
+static struct output *create(const char *path)
+{
+    struct output *output = xcalloc(1, sizeof(*output));
     output->path = xstrdup(text_equal(path, "-") ? "standard output" : path);
     output->fd = output->pinned = -1;
     output->folder = AT_FDCWD;
     output->opener = acting_user();
     survive_file_size_limit();
-    if (!open_path(output, path, mode, err) || !attach_stream(output, err))
+    return output;
+}
+
+struct output *output_open(const char *path, mode_t mode, struct error *err)
+{
+    AUTO(output_destroyp) struct output *output = create(path);
+    if (!open_path(output, path, mode, err) || !check_disk(output, err) ||
+        !attach_stream(output, err))
         return NULL;
     return TAKE(output);
+}
+
+struct output *output_open_new(const char *path, mode_t mode, struct error *err)
+{
+    AUTO(output_destroyp) struct output *output = create(path);
+    output->replaces_nothing = true;
+    if (!step_to(output, path, err) || !open_new(output, mode, err) || !check_disk(output, err) ||
+        !attach_stream(output, err))
+        return NULL;
+    return TAKE(output);
+}
+
+const char *output_path(const struct output *output)
+{
+    return output->path;
 }
 
 FILE *output_stream(struct output *output)
@@ -228,30 +286,73 @@ bool output_is_stream(const struct output *output)
     return output->is_stream;
 }
 
+/* Of the stream, or of the file that would be replaced. False when there is none. */
+static bool stat_destination(const struct output *output, struct stat *status)
+{
+    if (output->is_stream)
+        return !fstat(output->fd, status);
+    return !output->replaces_nothing &&
+           !fstatat(output->folder, output->name, status, AT_SYMLINK_NOFOLLOW);
+}
+
+bool output_collides_with(const struct output *output, int fd)
+{
+    struct stat ours, theirs;
+    return stat_destination(output, &ours) && !fstat(fd, &theirs) && !S_ISCHR(ours.st_mode) &&
+           ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
 uid_t output_opener(const struct output *output)
 {
     return output->opener;
 }
 
-void output_give_new_file(struct output *output, uid_t uid, gid_t gid)
+void output_give_new_file(struct output *output, struct owner owner)
 {
-    UNUSED int given = output->is_new ? fchown(output->fd, uid, gid) : 0;
+    UNUSED int given = output->is_new ? fchown(output->fd, owner.uid, owner.gid) : 0;
+}
+
+void output_keep_private(struct output *output, struct owner owner)
+{
+    int fd = final_fd(output);
+    struct stat status;
+    if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+        return;
+    UNUSED int given = fchown(fd, owner.uid, owner.gid);
+    fchmod(fd, status.st_mode & S_IRWXU);
+    /* Some file systems accept both and do neither. */
+    if (fstat(fd, &status) || status.st_mode & (S_IRWXG | S_IRWXO) ||
+        (status.st_uid != owner.uid && status.st_uid != geteuid()))
+        output->failure = EPERM;
+}
+
+static bool guard_agrees(const struct output *output)
+{
+    struct stat status;
+    if (!output->guard || !stat_destination(output, &status))
+        return true;
+    if (output->is_stream)
+        return !S_ISBLK(status.st_mode);
+    if (!S_ISREG(status.st_mode))
+        return false;
+    AUTO_CLOSE int file =
+        openat(output->folder, output->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return !status.st_size || (file >= 0 && output->guard(file));
+}
+
+bool output_set_guard(struct output *output, output_guard *guard)
+{
+    output->guard = guard;
+    return guard_agrees(output);
 }
 
 /* This and the next few give 0 or an errno value. */
-static int copy_draft(struct output *output, int to)
+static int copy_draft(const struct output *output, int to)
 {
-    for (off_t offset = 0;;) {
-        ssize_t size = pread(output->fd, output->buffer, sizeof(output->buffer), offset);
-        if (size < 0)
-            return errno;
-        if (size == 0)
-            return ftruncate(to, offset) || fdatasync(to) ? errno : 0;
-        int code = write_fully(to, output->buffer, size);
-        if (code)
-            return code;
-        offset += size;
-    }
+    int code = copy_content(output->fd, to);
+    if (code)
+        return code;
+    return ftruncate(to, lseek(to, 0, SEEK_CUR)) || fdatasync(to) ? errno : 0;
 }
 
 /* Takes the room first, so that a full disk leaves the old content whole. */
@@ -277,13 +378,64 @@ static int copy_draft_as(struct output *output, const char *name)
         openat(output->folder, name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
     if (copy < 0 || fstat(output->fd, &status))
         return errno;
-    UNUSED int kept_owner = fchown(copy, status.st_uid, status.st_gid);
-    fchmod(copy, status.st_mode & ACCESSPERMS);
+    copy_permissions(copy, &status);
     return copy_draft(output, copy);
+}
+
+static int rename_to_free_name(int folder, const char *from, const char *to)
+{
+    if (!renameat2(folder, from, folder, to, RENAME_NOREPLACE))
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS)
+        return errno;
+    /* NFS and FUSE lack that flag, so an empty file claims the name first. */
+    int claim = openat(folder, to, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    if (claim < 0)
+        return errno;
+    close(claim);
+    int code = renameat(folder, from, folder, to) ? errno : 0;
+    if (code)
+        unlinkat(folder, to, 0);
+    return code;
+}
+
+/* The number goes before an ending such as ".pb.gz", which says what the file is. */
+static char *numbered(const char *name, unsigned number)
+{
+    if (number == 1)
+        return xstrdup(name);
+    const char *ending = name + strlen(name);
+    for (const char *at = ending - 1; at > name && (*at == '.' || isalpha((unsigned char)*at));
+         at--)
+        ending = *at == '.' ? at : ending;
+    return xasprintf("%.*s-%u%s", (int)(ending - name), name, number, ending);
+}
+
+static int take_free_name(struct output *output, const char *hidden)
+{
+    for (unsigned number = 1;; number++) {
+        AUTO_FREE char *name = numbered(output->name, number);
+        int code = rename_to_free_name(output->folder, hidden, name);
+        if (!code) {
+            AUTO_FREE char *old = output->path;
+            output->path = xasprintf("%.*s%s", (int)(text_base_name(old) - old), old, name);
+        }
+        if (code != EEXIST)
+            return code;
+    }
+}
+
+static int put_in_place(struct output *output, const char *hidden)
+{
+    if (output->replaces_nothing)
+        return take_free_name(output, hidden);
+    return renameat(output->folder, hidden, output->folder, output->name) ? errno : 0;
 }
 
 static int publish(struct output *output)
 {
+    if (!guard_agrees(output))
+        return EEXIST;
     if (output->pinned >= 0)
         return overwrite_pinned(output);
     if (fdatasync(output->fd) && errno != EINVAL)
@@ -292,8 +444,7 @@ static int publish(struct output *output)
         return 0;
     struct hidden_name hidden = make_hidden_name();
     int code = link_draft(output, hidden.text) ? 0 : copy_draft_as(output, hidden.text);
-    if (!code && renameat(output->folder, hidden.text, output->folder, output->name))
-        code = errno;
+    code = code ?: put_in_place(output, hidden.text);
     if (code)
         unlinkat(output->folder, hidden.text, 0);
     return code;

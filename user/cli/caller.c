@@ -8,11 +8,6 @@
 #include "base/units.h"
 #include "cli/account.h"
 
-struct caller {
-    uid_t uid;
-    gid_t gid;
-};
-
 static bool read_id(const char *variable, uint32_t *id)
 {
     const char *text = getenv(variable);
@@ -23,13 +18,19 @@ static bool read_id(const char *variable, uint32_t *id)
     return true;
 }
 
-static bool find_caller(struct caller *caller)
+static bool find_caller(struct owner *caller)
 {
     if (geteuid() || !read_id("SUDO_UID", &caller->uid) || !caller->uid)
         return false;
     if (!read_id("SUDO_GID", &caller->gid))
         caller->gid = caller->uid;
     return true;
+}
+
+struct owner caller_owner(void)
+{
+    struct owner caller;
+    return find_caller(&caller) ? caller : owner_self();
 }
 
 static void replace_variable(const char *variable, const char *roots, const char *callers)
@@ -49,7 +50,7 @@ static void restore_environment(const struct passwd *entry)
 
 bool caller_become(struct error *err)
 {
-    struct caller caller;
+    struct owner caller;
     if (!find_caller(&caller))
         return true;
     struct account account;
@@ -66,7 +67,7 @@ bool caller_become(struct error *err)
     return true;
 }
 
-static void act_as(const struct caller *caller)
+static void act_as(const struct owner *caller)
 {
     setfsgid(caller ? caller->gid : getegid());
     setfsuid(caller ? caller->uid : geteuid());
@@ -75,14 +76,14 @@ static void act_as(const struct caller *caller)
 /* The caller's own rights come first, since root may have none on a network file system. */
 struct output *caller_open_output(const char *path, struct error *err)
 {
-    struct caller caller;
+    struct owner caller;
     if (!find_caller(&caller))
         return output_open(path, 0666, err);
     act_as(&caller);
     struct output *output = output_open(path, 0666, err);
     act_as(NULL);
     if (!output && err->code == EACCES && (output = output_open(path, 0666, err)))
-        output_give_new_file(output, caller.uid, caller.gid);
+        output_give_new_file(output, caller);
     return output;
 }
 
@@ -98,7 +99,7 @@ struct output *caller_open_profile(const char *path, const struct format *format
 
 bool caller_commit_output(struct output *output, struct error *err)
 {
-    struct caller caller;
+    struct owner caller;
     if (find_caller(&caller) && output_opener(output) == caller.uid)
         act_as(&caller);
     bool committed = output_commit(output, err);

@@ -4,6 +4,8 @@
 #include "base/output.h"
 #include "formats/format.h"
 
+/* The caller, or we ourselves when not under sudo. */
+struct owner caller_owner(void);
 /* Becomes the caller for good: uid, gid and groups. Does nothing when not under sudo. */
 bool caller_become(struct error *err);
 

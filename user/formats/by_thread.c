@@ -3,7 +3,7 @@
 #include "formats/by_thread.h"
 
 #include "base/array.h"
-#include "base/file.h"
+#include "base/spill.h"
 #include "base/util.h"
 
 #define STEPS_PER_BLOCK 255
@@ -22,7 +22,7 @@ struct chain {
 struct by_thread {
     const struct timeline *timeline;
     struct chain *chains; /* by thread */
-    FILE *file;
+    struct spill file;
     uint64_t places_taken;
     int failure; /* an errno value */
 };
@@ -33,9 +33,8 @@ static void write_block(struct by_thread *sorted, struct chain *chain)
         chain->first = chain->next = sorted->places_taken++;
     struct block block = {.next = sorted->places_taken++};
     memcpy(block.steps, chain->pending, sizeof(block.steps));
-    int fd = fileno(sorted->file);
-    lseek(fd, (off_t)(chain->next * sizeof(block)), SEEK_SET);
-    sorted->failure = sorted->failure ?: write_fully(fd, &block, sizeof(block));
+    off_t offset = (off_t)(chain->next * sizeof(block));
+    sorted->failure = sorted->failure ?: spill_write(&sorted->file, &block, sizeof(block), offset);
     chain->next = block.next;
     array_clear(chain->pending);
 }
@@ -67,8 +66,7 @@ struct by_thread *by_thread_create(const struct timeline *timeline, struct error
     AUTO(by_thread_destroyp) struct by_thread *sorted = xcalloc(1, sizeof(*sorted));
     sorted->timeline = timeline;
     sorted->chains = xcalloc(array_length(timeline->threads) + 1, sizeof(*sorted->chains));
-    sorted->file = temporary_file(err);
-    if (!sorted->file || !add_samples(sorted, err))
+    if (!spill_init(&sorted->file, err) || !add_samples(sorted, err))
         return NULL;
     if (sorted->failure) {
         error_set_errno(err, sorted->failure, "cannot sort the timeline in a temporary file");
@@ -84,7 +82,7 @@ void by_thread_destroy(struct by_thread *sorted)
         return;
     for (size_t i = 0; i < array_length(sorted->timeline->threads); i++)
         array_free(sorted->chains[i].pending);
-    cleanup_fclose(&sorted->file);
+    spill_deinit(&sorted->file);
     free(sorted->chains);
     free(sorted);
 }
@@ -98,7 +96,7 @@ bool by_thread_replay(const struct by_thread *sorted, uint32_t thread,
     uint64_t index = 0;
     for (uint64_t left = chain->length; left; left--) {
         ssize_t got =
-            pread(fileno(sorted->file), &block, sizeof(block), (off_t)(block.next * sizeof(block)));
+            pread(sorted->file.fd, &block, sizeof(block), (off_t)(block.next * sizeof(block)));
         if (got != sizeof(block))
             return error_set_errno(err, got < 0 ? errno : EIO, "cannot read the timeline back");
         for (size_t i = 0; i < STEPS_PER_BLOCK; i++)

@@ -2,12 +2,12 @@
 #include "profile/spool.h"
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/spill.h"
 
 #define BATCH_LENGTH 2048
 
 struct spool {
-    FILE *file;
+    struct spill file;
     uint64_t batches_written;
     int failure; /* an errno value */
     size_t pending;
@@ -16,8 +16,8 @@ struct spool {
 
 struct spool *spool_create(struct error *err)
 {
-    FILE *file = temporary_file(err);
-    if (!file)
+    struct spill file;
+    if (!spill_init(&file, err))
         return NULL;
     struct spool *spool = xcalloc(1, sizeof(*spool));
     spool->file = file;
@@ -28,7 +28,7 @@ void spool_destroy(struct spool *spool)
 {
     if (!spool)
         return;
-    fclose(spool->file);
+    spill_deinit(&spool->file);
     free(spool);
 }
 
@@ -36,7 +36,8 @@ void spool_append(struct spool *spool, const struct sample *sample)
 {
     if (spool->pending == BATCH_LENGTH) {
         if (!spool->failure)
-            spool->failure = write_fully(fileno(spool->file), spool->batch, sizeof(spool->batch));
+            spool->failure = spill_write(&spool->file, spool->batch, sizeof(spool->batch),
+                                         (off_t)(spool->batches_written * sizeof(spool->batch)));
         if (spool->failure)
             return;
         spool->batches_written++;
@@ -50,7 +51,8 @@ bool spool_check(const struct spool *spool, struct error *err)
     if (!spool->failure)
         return true;
     error_set_errno(err, spool->failure, "cannot keep the timeline in a temporary file");
-    return error_remedy(err, "set TMPDIR to a folder with more room, or lower --rate");
+    return error_remedy(err,
+                        "raise `ulimit -f`, set TMPDIR to a folder with room, or lower --rate");
 }
 
 bool spool_replay(const struct spool *spool,
@@ -60,7 +62,7 @@ bool spool_replay(const struct spool *spool,
     const size_t size = sizeof(spool->batch);
     AUTO_FREE struct sample *batch = xcalloc(1, size);
     for (uint64_t index = 0; index < spool->batches_written; index++) {
-        ssize_t got = pread(fileno(spool->file), batch, size, (off_t)(index * size));
+        ssize_t got = pread(spool->file.fd, batch, size, (off_t)(index * size));
         if (got != (ssize_t)size)
             return error_set_errno(err, got < 0 ? errno : EIO, "cannot read the timeline back");
         for (size_t i = 0; i < BATCH_LENGTH; i++)
