@@ -30,12 +30,12 @@ Test(pyroscope, sends_pprof_that_go_reads)
         ARGS("service=my shop{a=b}&c.py", "host=web-1", "k8s.pod=x,y}", "__name__=z", long_value));
     assert_status(PUSH(server), 0);
     assert_status(PUSH(server), 0);
-    cr_assert_eq(answers(server, "\n200 accepted my_shop_a_b__c.py{}\n"), 1);
+    cr_assert_eq(answers(server, "\n200 accepted process_cpu my shop{a=b}&c.py\n"), 1);
 
     const char *decoded = pprof_raw(scratch_path("0.pb.gz"));
     assert_contains(decoded, "samples/count cpu/nanoseconds");
     assert_contains(decoded, "25  250000000:");
-    assert_contains(decoded, "<module> a.py:1");
+    assert_contains(decoded, "<module> (a.py) a.py:1");
     assert_contains(decoded, "host:[web-1] k8s_pod:[x,y}] label___name__:[z]");
     assert_lacks(decoded, "pid");
     assert_lacks(decoded, "hunter2");
@@ -53,7 +53,7 @@ Test(pyroscope, a_large_window_goes_in_parts_and_resumes_between_them)
     scratch_write("plan", "200 500");
     assert_refused(PUSH(server), 1, "answered 500");
     assert_status(PUSH(server), 0);
-    cr_assert_gt(answers(server, "200 accepted python{}"), 1);
+    cr_assert_gt(answers(server, "200 accepted process_cpu python"), 1);
     assert_text(pyroscope_received(), REPORT(scratch_path("store")));
 }
 
@@ -62,7 +62,7 @@ Test(pyroscope, a_busy_or_slow_server_gets_everything_once)
     struct pyroscope server = pyroscope_start(NULL, NULL);
     for (int i = 3; i > 0; i--)
         add_recent(i, textf("window%d 1", i), NULL);
-    scratch_write("plan", "429 200 429 429 429 429");
+    scratch_write("plan", "429 200 504");
     assert_refused(PUSH(server), 1, "the 2 windows left");
 
     scratch_write("plan", "hang");
@@ -93,10 +93,127 @@ Test(pyroscope, a_refused_or_damaged_window_holds_up_no_other)
 
     add_recent(4, "damaged 1", NULL);
     cr_assert_eq(truncate(window_paths(scratch_path("store"))[1], 20), 0);
-    struct process *pybpf = PUSH(server);
-    assert_status(pybpf, 0);
-    assert_contains(pybpf->err, "skipped");
+    assert_refused(PUSH(server, "-q"), 1, "1 of 2 windows not sent: skipped");
     assert_text(pyroscope_received(), "fine 1\nrefused_once 1\n");
+}
+
+/* Two windows, each with a sample of the services a, b, c and d. */
+static void add_services(void)
+{
+    for (int i = 2; i > 0; i--) {
+        AUTO(profile_destroyp) struct profile *window = window_create(clock_unix() - i * MINUTE);
+        for (const char *const *name = ARGS("a", "b", "c", "d"); *name; name++) {
+            struct frame frame = {.name = profile_intern_string(window, *name)};
+            window_add_frame(window, &frame, ARGS(textf("service=%s", *name)));
+        }
+        window_store(scratch_path("store"), window);
+    }
+}
+
+Test(pyroscope, a_refused_service_holds_up_no_other_and_is_sent_later)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    add_services();
+    scratch_write("refused", "a 429\nb 400\nc 500\n");
+    assert_refused(PUSH(server), 1, "the service b in");
+    assert_text(pyroscope_received(), "d 2\n");
+    cr_assert_eq(answers(server, "429 refused a"), 5, "only its first part is waited for");
+
+    scratch_write("refused", "b 422\n");
+    assert_refused(PUSH(server), 1, "answered 422");
+    scratch_write("refused", "");
+    assert_refused(PUSH(server), 0, "sent 2 windows");
+    assert_text(pyroscope_received(), "a 2\nb 2\nc 2\nd 2\n");
+    cr_assert_eq(answers(server, "200 accepted"), 8);
+}
+
+Test(pyroscope, a_broken_server_is_not_offered_the_whole_backlog)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    for (int i = 5; i > 0; i--)
+        add_recent(i, "main 1", NULL);
+    scratch_write("refused", "python 500\n");
+    assert_refused(PUSH(server), 1, "the 5 windows left");
+    cr_assert_eq(answers(server, "500 refused"), 3);
+}
+
+Test(pyroscope, namesakes_stay_apart_and_native_frames_show_their_library)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    AUTO(profile_destroyp) struct profile *window = window_create(clock_unix());
+    const char *const places[][3] = {
+        {"/app/a.py", "a.py", ""},     {"/app/b.py", "b.py", ""},        {"/x/util.py", "util.py", ""},
+        {"/y/util.py", "util.py", ""}, {"", "libz.so", "/lib/libz.so"},
+    };
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        struct frame frame = {*places[i][2] ? FRAME_NATIVE : FRAME_PYTHON,
+                              profile_intern_string(window, "f"),
+                              profile_intern_string(window, places[i][0]),
+                              profile_intern_string(window, places[i][1]),
+                              .binary = profile_intern_string(window, places[i][2])};
+        window_add_frame(window, &frame, NULL);
+    }
+    window_store(scratch_path("store"), window);
+    assert_status(PUSH(server), 0);
+    const char *decoded = pprof_raw(scratch_path("0.pb.gz"));
+    for (const char *const *part = ARGS("f (a.py) /app/a.py", "f (b.py) ", "f (/x/util.py) ",
+                                        "f (/y/util.py) ", "f (libz.so) /lib/libz.so");
+         *part; part++)
+        assert_contains(decoded, *part);
+}
+
+Test(pyroscope, services_and_labels_that_differ_stay_different)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    const char *store = scratch_path("store");
+    const char *const *labels = ARGS("service=данные.py", "a.b=dot", "a_b=bar", "service_name=mine",
+                                     textf("p=%03000d", 1), textf("q=%03000d", 2));
+    for (int i = 10; i < 40; i++)
+        labels = words_join(labels, ARGS(textf("k%d=v,%d", i, i)));
+    add_recent(2, "main 1", labels);
+    ADD_WINDOW(store, clock_unix() - MINUTE, "main 1", ARGS("service=отчёты.py"),
+               .mode = PROFILE_WALL);
+    assert_status(RUN_PYBPF("push", store, textf("%s/pyroscope", server.url)), 0);
+    cr_assert_eq(answers(server, "process_cpu данные.py\n200 accepted wall отчёты.py\n"), 1);
+
+    const char *decoded = pprof_raw(scratch_path("0.pb.gz"));
+    for (const char *const *part = ARGS("a_b:[bar] a_b_", ":[dot]", "label_service_name:[mine]",
+                                        "k27:[v,27]", "more_labels:[k28=v\\,28,", "k39=v\\,39]");
+         *part; part++)
+        assert_contains(decoded, *part);
+    cr_assert_neq(memcmp(strstr(decoded, " p:[") + 4, strstr(decoded, " q:[") + 4, 2048), 0);
+}
+
+Test(pyroscope, a_deep_stack_keeps_its_innermost_frames)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    const char *inner = "leaf";
+    for (int i = 1; i < 999; i++)
+        inner = textf("f;%s", inner);
+    add_recent(1, textf("fits;%s 1\ntoo;deep;%s 2", inner, inner), NULL);
+    assert_status(PUSH(server), 0);
+    assert_text(pyroscope_received(), textf("[truncated];%s 2\nfits;%s 1\n", inner, inner));
+}
+
+/* pybpf 0.1.0 sent the first window whole. Of the second's 2,132 samples it sent two parts, with 66
+ * and 1,249, and stopped within a service. The third has 6. */
+Test(pyroscope, a_push_that_the_first_release_began_is_finished_exactly)
+{
+    struct pyroscope server = pyroscope_start(NULL, NULL);
+    const char *store = scratch_path("store"), *url = "pyroscope+http://pyroscope.invalid";
+    assert_status(RUN("cp", "-r", PROJECT_ROOT "/tests/data/half-pushed-v1", store), 0);
+    scratch_write("any_age", "");
+    /* A ledger is named after its server's address. */
+    setenv("http_proxy", strstr(server.url, "http:"), true);
+    unsetenv("no_proxy");
+    unsetenv("NO_PROXY");
+    scratch_write("plan", "200 504");
+    assert_refused(RUN_PYBPF("push", store, url), 1, "the 2 windows left");
+    assert_refused(RUN_PYBPF("push", store, url), 0, "sent 2 windows");
+    const char *sum = "for f in \"$1\"/*.pb.gz; do $0 report -f raw $f; done | "
+                      "awk '{ sum += $NF } END { print sum }'";
+    assert_text(RUN("sh", "-c", sum, pybpf_path(), scratch_folder())->out, "823\n");
+    cr_assert_eq(answers(server, "api.py"), 0);
 }
 
 Test(pyroscope, the_ledger_survives_a_torn_line_and_stays_small)
@@ -110,7 +227,7 @@ Test(pyroscope, the_ledger_survives_a_torn_line_and_stays_small)
     add_recent(1, "second 1", NULL);
     assert_refused(PUSH(server), 0, "sent 1 window ");
     assert_refused(PUSH(server), 0, "sent 0 windows");
-    assert_text(RUN("sh", "-c", "cat \"$0\"/.pybpf-sent-* | wc -l", scratch_path("store"))->out,
+    assert_text(RUN("sh", "-c", "cat \"$0\"/.pybpf-sent-*[0-9a-f] | wc -l", scratch_path("store"))->out,
                 "2\n");
 }
 
@@ -134,7 +251,7 @@ Test(pyroscope, credentials_reach_the_server_and_nobody_else)
     scratch_write("headers", "Authorization: Bearer right\n");
     setenv("PYBPF_TOKEN", "hunter2", true);
     struct process *refused = PUSH(server, "-v");
-    assert_refused(refused, 1, "401: wrong Authorization: Bearer *******");
+    assert_refused(refused, 1, "wrong Authorization: Bearer *******");
     setenv("PYBPF_TOKEN", "right\r\nX-Scope-OrgID: other", true);
     assert_refused(PUSH(server), 2, "PYBPF_TOKEN holds a line break");
     setenv("PYBPF_TOKEN", "right", true);

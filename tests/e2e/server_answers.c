@@ -77,6 +77,20 @@ Test(server_answers, only_clickhouse_itself_creates_tables)
     assert_refused(RUN_PYBPF("push", STORE, url), 1, "cannot create the tables: this is not");
 }
 
+Test(server_answers, only_pyroscope_itself_takes_a_push)
+{
+    static const struct bad_answer near_misses[] = {
+        {OK "Content-Type: application/proto\r\n\r\nnoise", "this is not what Pyroscope"},
+        {OK "Content-Type: application/protobuf\r\n\r\n", "this is not what Pyroscope"},
+    };
+    const char *url = start_canned("pyroscope");
+    const char *const *push = ARGS(pybpf_path(), "push", STORE, url);
+    assert_failures(push, strangers, COUNT_OF(strangers));
+    assert_failures(push, near_misses, COUNT_OF(near_misses));
+    scratch_write("answer", OK "content-type: application/proto\r\n\r\n");
+    assert_refused(RUN_PYBPF("push", STORE, url), 0, "sent 1 window ");
+}
+
 Test(server_answers, an_echo_of_the_password_is_masked)
 {
     const char *url = start_canned("clickhouse");

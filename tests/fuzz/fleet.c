@@ -48,7 +48,7 @@ static uint32_t advance_ledger(const char *folder)
     expect(store_open(&store, folder, &err));
     UNUSED AUTO_CLOSE int window = store_open_file(&store, WINDOW_NAME, O_CREAT);
     expect(ledger_open(&ledger, &store, &server, &windows, &err));
-    uint32_t parts = ledger_parts_sent(&ledger, WINDOW_ID);
+    uint32_t parts = ledger_state(&ledger, WINDOW_ID);
     expect(ledger_note(&ledger, WINDOW_ID, parts + 1, &err));
     return parts;
 }

@@ -20,18 +20,44 @@ static origin_id origin_with(struct profile *profile, const char *const *pairs)
     return profile_intern_origin(profile, &origin);
 }
 
+struct profile *window_create(uint64_t start)
+{
+    struct profile *profile = profile_create();
+    struct profile_info *info = profile_edit_info(profile);
+    info->rate = 100;
+    info->sampler = profile_intern_string(profile, "bpf");
+    info->start_unix = start;
+    info->duration = MINUTE;
+    info->losses.torn = 3;
+    return profile;
+}
+
+void window_add_frame(struct profile *window, const struct frame *frame, const char *const *labels)
+{
+    frame_id id = profile_intern_frame(window, frame);
+    struct sample sample = {.count = 1, .nanoseconds = SECOND / profile_info(window)->rate};
+    sample.stack = profile_intern_stack(window, &id, 1);
+    sample.origin = origin_with(window, labels);
+    profile_add(window, &sample);
+}
+
+void window_store(const char *path, const struct profile *window)
+{
+    struct error err;
+    AUTO(store_close) struct store store;
+    cr_assert(store_open_to_record(&store, path, &err) && store_add(&store, window, &err), "%s",
+              err.cause);
+}
+
 void add_window(const char *path, const struct made_window *window)
 {
     struct error err;
     AUTO(input_deinit) struct input input = {0};
     cr_assert(input_parse(&input, window->folded, strlen(window->folded), &err), "%s", err.cause);
-    AUTO(profile_destroyp) struct profile *profile = profile_create();
+    AUTO(profile_destroyp) struct profile *profile = window_create(window->start);
     struct profile_info *info = profile_edit_info(profile);
-    *info = (struct profile_info){.mode = window->mode, .rate = window->rate ?: 100};
-    info->sampler = profile_intern_string(profile, "bpf");
-    info->start_unix = window->start;
-    info->duration = MINUTE;
-    info->losses.torn = 3;
+    info->mode = window->mode;
+    info->rate = window->rate ?: info->rate;
 
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, input.profile, profile);
@@ -44,9 +70,7 @@ void add_window(const char *path, const struct made_window *window)
         sample.origin = origin_with(profile, window->labels);
         profile_add(profile, &sample);
     }
-    AUTO(store_close) struct store store;
-    cr_assert(store_open_to_record(&store, path, &err) && store_add(&store, profile, &err), "%s",
-              err.cause);
+    window_store(path, profile);
 }
 
 const char **window_paths(const char *store)

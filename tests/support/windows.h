@@ -18,6 +18,10 @@ struct made_window {
 /* Adds a window of one minute, with 3 torn samples, to the store at `path`. */
 #define ADD_WINDOW(path, ...) add_window(path, &(struct made_window){.start = __VA_ARGS__})
 void add_window(const char *path, const struct made_window *window);
+/* The same in steps, for frames that folded text cannot spell. Each frame is one sample. */
+struct profile *window_create(uint64_t start);
+void window_add_frame(struct profile *window, const struct frame *frame, const char *const *labels);
+void window_store(const char *path, const struct profile *window);
 
 /* The paths of a store's windows, oldest first, followed by NULL. */
 const char **window_paths(const char *store);

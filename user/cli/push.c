@@ -28,10 +28,17 @@ int push_and_tell(const char *store, const struct server *server, bool will_retr
         else
             log_info("sent %" PRIu64 " window%s to %s", result.sent, result.sent == 1 ? "" : "s",
                      server->origin);
+        if (result.abandoned)
+            log_warning("%s still lacks %" PRIu64 " window%s that it refused earlier",
+                        server->origin, result.abandoned, result.abandoned == 1 ? "" : "s");
         return STATUS_OK;
     }
-    if (err.code != EAGAIN)
+    if (err.code != EAGAIN) {
+        if (result.sent || result.unsent > 1)
+            error_prefix(&err, "%" PRIu64 " of %" PRIu64 " windows not sent", result.unsent,
+                         result.sent + result.unsent);
         return command_failed(&err);
+    }
     error_remedy(&err, "the next push will send the %" PRIu64 " window%s left", result.unsent,
                  result.unsent == 1 ? "" : "s");
     if (!will_retry)

@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/hash.h"
 #include "fleet/clickhouse.h"
 #include "fleet/ledger.h"
 #include "fleet/pyroscope.h"
@@ -14,6 +14,8 @@
 #define BATCH_BYTES (16 * MIB)
 /* By default Pyroscope refuses older profiles, so asking again is of no use. */
 #define PYROSCOPE_MAX_AGE (3600 * SECOND)
+/* After this many of a service's parts in a row, the server is more likely broken than they are. */
+#define MAX_BREAKS 3
 
 struct push {
     const struct server *server;
@@ -21,17 +23,33 @@ struct push {
     struct store store;
     struct ledger ledger;
     struct window *pending; /* array */
+    /* The trouble that held up no other window. That which a later try may cure gives way. */
+    struct error trouble;
+    /* By the hash of a service: its parts in a row that were limited, or broke the server. */
+    struct map limits, breaks;
 };
 
-/* NULL, after a warning, when the file is of no use. */
-static struct profile *read_window(const struct push *push, const struct window *window)
+static void note_trouble(struct push *push, const struct error *trouble)
+{
+    if (!*push->trouble.cause || (push->trouble.code == EAGAIN && trouble->code != EAGAIN))
+        push->trouble = *trouble;
+}
+
+/* NULL when the file is gone or of no use. */
+static struct profile *read_window(struct push *push, const struct window *window)
 {
     struct error err;
     AUTO(input_deinit) struct input input = {0};
     if (window_read(push->store.directory, window, &input, &err))
         return copy_without_command_lines(input.profile);
-    if (err.code != ENOENT)
-        log_warning("skipped %s/%s: %s", push->store.path, window->name, err.cause);
+    if (err.code == ENOENT) {
+        push->result->unsent--;
+        return NULL;
+    }
+    error_prefix(&err, "skipped %s/%s", push->store.path, window->name);
+    if (!*err.remedy)
+        error_remedy(&err, "restore it, or move it out of the store");
+    note_trouble(push, &err);
     return NULL;
 }
 
@@ -39,7 +57,7 @@ static bool note_sent(struct push *push, uint64_t window_id, struct error *err)
 {
     push->result->sent++;
     push->result->unsent--;
-    return ledger_note(&push->ledger, window_id, LEDGER_DONE, err);
+    return ledger_note(&push->ledger, window_id, LEDGER_DELIVERED, err);
 }
 
 /* Sends a batch of the windows from `*next` on. */
@@ -67,7 +85,7 @@ static bool push_batch(struct push *push, size_t *next, struct error *err)
 static bool push_to_clickhouse(struct push *push, struct error *err)
 {
     /* The first push creates the tables even when it has nothing for them. */
-    if (!push->pending && !map_length(&push->ledger.parts))
+    if (!push->pending && !map_length(&push->ledger.states))
         return clickhouse_insert(push->server, &(struct clickhouse_batch){0}, err);
     for (size_t next = 0; next < array_length(push->pending);)
         if (!push_batch(push, &next, err))
@@ -75,41 +93,103 @@ static bool push_to_clickhouse(struct push *push, struct error *err)
     return true;
 }
 
-static bool push_parts(struct push *push, const struct window *window, struct error *err)
+/* A service that is over its limits is not waited for again and again. */
+static enum pyroscope_outcome offer(struct push *push, const struct pyroscope_part *part,
+                                    struct error *err)
+{
+    uint64_t service = hash_bytes(part->service, strlen(part->service));
+    const uint64_t *breaks = map_find(&push->breaks, service);
+    if (breaks && *breaks >= MAX_BREAKS)
+        return PYROSCOPE_BROKE;
+    enum pyroscope_outcome outcome =
+        pyroscope_send(push->server, part, map_find(&push->limits, service), err);
+    if (outcome == PYROSCOPE_TAKEN) {
+        map_remove(&push->limits, service);
+        map_remove(&push->breaks, service);
+    } else if (outcome == PYROSCOPE_LIMITED || outcome == PYROSCOPE_BROKE) {
+        map_add(outcome == PYROSCOPE_LIMITED ? &push->limits : &push->breaks, service, 1);
+        error_prefix(err, "the service %.100s must wait", part->service);
+        note_trouble(push, err);
+    }
+    return outcome;
+}
+
+/* What is left of a window, once each of its parts has been offered. */
+struct remains {
+    bool must_wait;
+    struct error refusal; /* the cause is "" unless a part was called invalid */
+};
+
+static bool push_parts(struct push *push, const struct window *window,
+                       const struct pyroscope_part *parts, struct remains *remains,
+                       struct error *err)
+{
+    array_each(part, parts) {
+        struct ledger_part noted = {window->id, part->first, part->end};
+        if (ledger_has_part(&push->ledger, noted))
+            continue;
+        if (!ledger_reserve(&push->ledger, err))
+            return false;
+        enum pyroscope_outcome outcome = offer(push, part, err);
+        if (outcome == PYROSCOPE_UNREACHED)
+            return false;
+        if (outcome == PYROSCOPE_INVALID) {
+            remains->refusal = *err;
+            error_prefix(&remains->refusal, "the service %.100s in %s/%s was refused",
+                         part->service, push->store.path, window->name);
+        } else if (outcome != PYROSCOPE_TAKEN) {
+            remains->must_wait = true;
+        } else if (array_length(parts) > 1 && !ledger_note_part(&push->ledger, noted, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A refused window is offered again while it is young, since the server's limits may be raised. */
+static bool settle_window(struct push *push, const struct window *window, struct remains *remains,
+                          struct error *err)
+{
+    if (!*remains->refusal.cause)
+        return remains->must_wait || note_sent(push, window->id, err);
+    uint64_t now = clock_unix();
+    bool is_young = MAX(now, window->start) - MIN(now, window->start) < PYROSCOPE_MAX_AGE;
+    bool goes_on = is_young || remains->must_wait;
+    error_remedy(&remains->refusal, "%s",
+                 goes_on ? "the next push will offer it again"
+                         : "it is over an hour old, or ahead, so it stays in the store alone");
+    note_trouble(push, &remains->refusal);
+    return goes_on || ledger_note(&push->ledger, window->id, LEDGER_ABANDONED, err);
+}
+
+static bool push_window(struct push *push, const struct window *window, struct error *err)
 {
     AUTO(profile_destroyp) struct profile *profile = read_window(push, window);
     if (!profile)
         return true;
-    AUTO(pyroscope_free_parts) struct pyroscope_part *parts = pyroscope_split(profile);
-    for (size_t i = ledger_parts_sent(&push->ledger, window->id); i < array_length(parts); i++) {
-        if (!ledger_reserve(&push->ledger, err) || !pyroscope_send(push->server, &parts[i], err))
-            return false;
-        if (i + 1 < array_length(parts) && !ledger_note(&push->ledger, window->id, i + 1, err))
-            return false;
-    }
-    return note_sent(push, window->id, err);
+    AUTO(pyroscope_free_parts)
+    struct pyroscope_part *parts = pyroscope_split(profile, ledger_state(&push->ledger, window->id));
+    struct remains remains = {0};
+    return push_parts(push, window, parts, &remains, err) &&
+           settle_window(push, window, &remains, err);
 }
 
-/* A window that the server refuses holds up no other. It is offered again while it is young, since
- * some releases refuse in the same way when they are only busy. */
 static bool push_to_pyroscope(struct push *push, struct error *err)
 {
-    struct error refusal = {0};
-    array_each(window, push->pending) {
-        if (push_parts(push, window, err))
-            continue;
-        if (err->code != EINVAL)
+    array_each(window, push->pending)
+        if (!push_window(push, window, err))
             return false;
-        refusal = *err;
-        error_prefix(&refusal, "%s/%s was refused", push->store.path, window->name);
-        if (window->start + PYROSCOPE_MAX_AGE > clock_unix())
-            continue;
-        error_remedy(&refusal, "it is over an hour old, so it stays in the store alone");
-        if (!ledger_note(&push->ledger, window->id, LEDGER_DONE, err))
-            return false;
-    }
-    *err = refusal;
-    return !refusal.code;
+    return true;
+}
+
+static bool push_pending(struct push *push, struct error *err)
+{
+    bool went_through = push->server->kind == SERVER_CLICKHOUSE ? push_to_clickhouse(push, err)
+                                                                : push_to_pyroscope(push, err);
+    bool has_trouble = *push->trouble.cause;
+    if (has_trouble && (went_through || (err->code == EAGAIN && push->trouble.code != EAGAIN)))
+        *err = push->trouble;
+    return went_through && !has_trouble;
 }
 
 static void push_deinit(struct push *push)
@@ -117,12 +197,14 @@ static void push_deinit(struct push *push)
     ledger_close(&push->ledger);
     store_close(&push->store);
     array_free(push->pending);
+    map_free(&push->limits);
+    map_free(&push->breaks);
 }
 
 bool push_store(const char *path, const struct server *server, struct push_result *result,
                 struct error *err)
 {
-    AUTO(push_deinit) struct push push = {server, result, STORE_CLOSED, LEDGER_CLOSED, NULL};
+    AUTO(push_deinit) struct push push = {server, result, STORE_CLOSED, .ledger = LEDGER_CLOSED};
     AUTO_ARRAY struct window *windows = NULL;
     *result = (struct push_result){0};
     if (!store_open(&push.store, path, err))
@@ -131,11 +213,13 @@ bool push_store(const char *path, const struct server *server, struct push_resul
         result->stepped_aside = err->code == EWOULDBLOCK;
         return result->stepped_aside;
     }
-    array_each(window, windows)
-        if (ledger_parts_sent(&push.ledger, window->id) != LEDGER_DONE)
+    array_each(window, windows) {
+        uint32_t state = ledger_state(&push.ledger, window->id);
+        result->abandoned += state == LEDGER_ABANDONED;
+        if (state < LEDGER_ABANDONED)
             array_push(push.pending, *window);
+    }
     result->is_empty = !array_length(windows);
     result->unsent = array_length(push.pending);
-    return server->kind == SERVER_CLICKHOUSE ? push_to_clickhouse(&push, err)
-                                             : push_to_pyroscope(&push, err);
+    return push_pending(&push, err);
 }

@@ -1,19 +1,19 @@
-/* Pyroscope's /ingest API. */
+/* Pyroscope's push.v1 API. */
 #pragma once
 
 #include "fleet/http.h"
-#include "profile/profile.h"
+#include "fleet/pyroscope_split.h"
 
-/* A piece of a window that belongs to one service and is within the server's default limits. */
-struct pyroscope_part {
-    char *application;
-    struct profile *profile;
+enum pyroscope_outcome {
+    PYROSCOPE_TAKEN,
+    /* After these three, another part may fare better. */
+    PYROSCOPE_INVALID,
+    PYROSCOPE_LIMITED, /* by a rate, or a number of series */
+    PYROSCOPE_BROKE,   /* on this part, or perhaps on any */
+    PYROSCOPE_UNREACHED,
 };
 
-/* Gives an array. The same window always gives the same parts. */
-struct pyroscope_part *pyroscope_split(const struct profile *window);
-void pyroscope_free_parts(struct pyroscope_part **parts);
-
-/* Fails with the code EINVAL when the server refuses this part in particular. */
-bool pyroscope_send(const struct server *server, const struct pyroscope_part *part,
-                    struct error *err);
+/* Fills `err` unless the part is taken. `is_impatient` is as in struct http_request. */
+enum pyroscope_outcome pyroscope_send(const struct server *server,
+                                      const struct pyroscope_part *part, bool is_impatient,
+                                      struct error *err);

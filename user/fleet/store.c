@@ -212,3 +212,15 @@ bool store_prune(const struct store *store, const struct retention *retention, u
     }
     return pruned;
 }
+
+bool lock_byte(int fd, off_t offset)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = offset, .l_len = 1};
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+}
+
+bool byte_is_locked(int fd, off_t offset)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = offset, .l_len = 1};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

@@ -55,3 +55,8 @@ struct retention {
 /* Deletes the oldest windows until `retention` holds. The size alone never takes the newest. */
 bool store_prune(const struct store *store, const struct retention *retention, uint64_t now,
                  struct error *err);
+
+/* Locks one byte of a file until its descriptor closes. False sets errno. */
+bool lock_byte(int fd, off_t offset);
+/* Whether another descriptor has done so. */
+bool byte_is_locked(int fd, off_t offset);
