@@ -142,8 +142,9 @@ Test(pyroscope, namesakes_stay_apart_and_native_frames_show_their_library)
     struct pyroscope server = pyroscope_start(NULL, NULL);
     AUTO(profile_destroyp) struct profile *window = window_create(clock_unix());
     const char *const places[][3] = {
-        {"/app/a.py", "a.py", ""},     {"/app/b.py", "b.py", ""},        {"/x/util.py", "util.py", ""},
-        {"/y/util.py", "util.py", ""}, {"", "libz.so", "/lib/libz.so"},
+        {"/app/a.py", "a.py", ""},       {"/app/b.py", "b.py", ""},
+        {"/x/util.py", "util.py", ""},   {"/y/util.py", "util.py", ""},
+        {"", "libz.so", "/lib/libz.so"},
     };
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         struct frame frame = {*places[i][2] ? FRAME_NATIVE : FRAME_PYTHON,
@@ -201,7 +202,8 @@ Test(pyroscope, a_push_that_the_first_release_began_is_finished_exactly)
 {
     struct pyroscope server = pyroscope_start(NULL, NULL);
     const char *store = scratch_path("store"), *url = "pyroscope+http://pyroscope.invalid";
-    assert_status(RUN("cp", "-r", PROJECT_ROOT "/tests/data/half-pushed-v1", store), 0);
+    const char *original = PROJECT_ROOT "/tests/data/half-pushed-v1";
+    assert_status(RUN("cp", "-r", original, store), 0);
     scratch_write("any_age", "");
     /* A ledger is named after its server's address. */
     setenv("http_proxy", strstr(server.url, "http:"), true);
@@ -227,8 +229,9 @@ Test(pyroscope, the_ledger_survives_a_torn_line_and_stays_small)
     add_recent(1, "second 1", NULL);
     assert_refused(PUSH(server), 0, "sent 1 window ");
     assert_refused(PUSH(server), 0, "sent 0 windows");
-    assert_text(RUN("sh", "-c", "cat \"$0\"/.pybpf-sent-*[0-9a-f] | wc -l", scratch_path("store"))->out,
-                "2\n");
+    assert_text(
+        RUN("sh", "-c", "cat \"$0\"/.pybpf-sent-*[0-9a-f] | wc -l", scratch_path("store"))->out,
+        "2\n");
 }
 
 Test(pyroscope, credentials_reach_the_server_and_nobody_else)

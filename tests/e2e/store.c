@@ -121,32 +121,128 @@ Test(store, retention_deletes_only_our_own_files)
               file_exists(notes));
 }
 
-Test(store, max_size_keeps_the_newest_that_fit)
+/* Runs `script` with a disk of 64 KiB at $store, which `fill` fills and which holds an old window.
+ * `record` is pybpf's, into that store. */
+static struct process *start_on_small_disk(const char *script)
 {
-    for (int i = 0; i < 5; i++) {
-        ADD_WINDOW(STORE, SOME_HOUR + i * MINUTE, "main 1");
-        cr_assert_eq(truncate(window_paths(STORE)[i], 1000), 0);
-    }
-    struct error err;
-    AUTO(store_close) struct store store;
-    cr_assert(store_open(&store, STORE, &err) &&
-              store_prune(&store, &(struct retention){.size = 3000}, SOME_HOUR, &err));
-    cr_assert_eq(window_count(STORE), 3);
-    assert_contains(window_paths(STORE)[0], "T150200.000Z");
+    const char *setup =
+        "store=$1 pid=$3; export TMPDIR=$4; mkdir $store $TMPDIR; "
+        "mount -t tmpfs -o size=64k small $store; cp $2/* $store; "
+        "fill() { cat /dev/zero >>$store/filler 2>&-; }; record=\"$0 record -q --store $store\"; ";
+    ADD_WINDOW(scratch_path("seed"), SOME_HOUR, "older 1");
+    return START("unshare", "--mount", "sh", "-c", textf("%s%s", setup, script), pybpf_path(),
+                 STORE, scratch_path("seed"), start_target()->pid_text, scratch_path("elsewhere"));
 }
 
-Test(store, a_full_disk_harms_no_older_window)
+Test(store, a_full_disk_is_refused_before_the_job_runs)
+{
+    struct process *shell = process_wait(
+        start_on_small_disk("fill; $record -- echo ran; echo $?; $0 report -f raw $store"));
+    assert_refused(shell, 0, "No space left on device");
+    assert_text(shell->out, "1\nolder 1\n");
+}
+
+Test(store, pruning_heals_a_full_disk)
+{
+    struct process *shell = process_wait(start_on_small_disk(
+        "fill; $record -p $pid -i -d 0.3 --keep 1d && $0 report -f raw $store"));
+    assert_status(shell, 0);
+    assert_contains(shell->out, "burn");
+    assert_lacks(shell->out, "older");
+}
+
+#define FILLING_JOB                                                                                \
+    "$record -i %s -- %s -c \"import os, time; time.sleep(0.2); "                                  \
+    "os.system('cat /dev/zero >$store/filler 2>&-')\""
+
+Test(store, a_disk_that_fills_later_is_pruned_for_the_window)
+{
+    struct process *shell = process_wait(start_on_small_disk(
+        textf(FILLING_JOB " && $0 report -f raw $store", "--keep 1d", python_default()->path)));
+    assert_status(shell, 0);
+    assert_contains(shell->out, "<module>");
+}
+
+Test(store, a_window_that_finds_no_room_is_saved_elsewhere_within_a_bound)
+{
+    const char *job = textf(FILLING_JOB, "", python_default()->path);
+    struct process *shell = process_wait(start_on_small_disk(
+        textf("%s; echo $?; $0 report -f raw $TMPDIR/*; truncate -s 16M $TMPDIR/*; "
+              "rm $store/filler; %s",
+              job, job)));
+    const char *elsewhere = scratch_path("elsewhere");
+    assert_status(shell, 1);
+    cr_assert(text_starts_with(shell->out, "1\n") && strstr(shell->out, "<module>"));
+    cr_assert_eq(window_count(elsewhere), 1);
+    assert_contains(shell->err, textf("saved as %s", window_paths(elsewhere)[0]));
+    assert_contains(shell->err, "lost 1 window, as 16 MiB");
+}
+
+Test(store, windows_wait_for_a_full_disk)
+{
+    struct process *shell = start_on_small_disk(
+        "${record% -q*} --store $store -v -p $pid -i --every 0.1 & read _; fill; read _; "
+        "rm $store/filler; kill $!; wait $! && cp -r $store $TMPDIR");
+    process_wait_for(shell, "stored ");
+    process_send(shell, "\n");
+    process_wait_for(shell, "2 windows wait in memory");
+    assert_status(process_wait(shell), 0);
+    uint64_t ticks = 0;
+    for (const char **path = window_paths(scratch_path("elsewhere/store")) + 1; *path; path++)
+        read_info(*path, &ticks);
+    cr_assert_eq(ticks, (uint64_t)summary_parse(shell->err).kept);
+}
+
+Test(store, a_store_that_is_renamed_removed_or_replaced_is_written_again)
 {
     struct process *target = start_target();
-    ADD_WINDOW(scratch_path("seed"), SOME_HOUR, "older 1");
-    const char *script =
-        "mkdir $1 && mount -t tmpfs -o size=64k full $1 && cp $2/* $1 && "
-        "! cat /dev/zero >$1/filler 2>&- && ! $0 record -p $3 -i -d 0.3 -q --store $1"
-        " && ls -A $1 | wc -l && $0 report -f raw $1";
-    struct process *shell = RUN("unshare", "--mount", "sh", "-c", script, pybpf_path(), STORE,
-                                scratch_path("seed"), target->pid_text);
-    assert_refused(shell, 0, "No space left on device");
-    assert_text(shell->out, "3\nolder 1\n"); /* beside the filler and the lock */
+    struct process *pybpf = START_PYBPF(RECORD_ARGS(target), "--idle", "--every", "0.1");
+    for (const char *const *change = ARGS("mv $0 $0.1", "mv $0 $0.2 && rm -r $0.2",
+                                          "mkdir $0.new && mv $0 $0.3 && mv -T $0.new $0");
+         *change; change++) {
+        wait_for_windows(pybpf, 2);
+        RUN("sh", "-c", *change, STORE);
+    }
+    wait_for_windows(pybpf, 2);
+    assert_refused(RUN_PYBPF(RECORD_ARGS(target), "-d", "1"), 1, "another pybpf");
+    assert_status(process_stop(pybpf, SIGTERM), 0);
+}
+
+Test(store, no_time_counts_twice_in_a_store_that_was_replaced)
+{
+    struct process *target = start_target();
+    setenv("TMPDIR", scratch_folder(), true);
+    struct process *first = START_PYBPF(RECORD_ARGS(target), "--idle", "--every", "1h", "-v");
+    process_wait_for(first, "runs Python");
+    cr_assert_eq(rename(STORE, scratch_path("moved")), 0);
+    record_one_window(target, "--keep", "1d");
+    assert_status(process_stop(first, SIGTERM), 1);
+    assert_contains(first->err, "has recorded the same time");
+    cr_assert(window_count(STORE) == 1 && window_count(scratch_folder()) == 1);
+}
+
+Test(store, a_second_run_that_differs_fails)
+{
+    struct process *target = start_target(), *other = start_target();
+    const char *const *line = ARGS(pybpf_path(), RECORD_ARGS(target), "-q", "-i", "--every", "0.1",
+                                   "-d", "1h", "--label", "token=a");
+    struct process *first = process_start(line, NULL);
+    wait_for_windows(first, 1);
+    assert_status(process_wait(process_start(line, NULL)), 0);
+    const char *const *const differences[] = {
+        ARGS("-p", other->pid_text),
+        ARGS("--label", "run=2"),
+        ARGS("-r", "50"),
+        ARGS("--push", "pyroscope+http://127.0.0.1:1"),
+    };
+    for (size_t i = 0; i < COUNT_OF(differences); i++)
+        assert_refused(process_wait(process_start(words_join(line, differences[i]), NULL)), 1,
+                       "recording something else");
+    assert_refused(RUN_PYBPF(RECORD_ARGS(target), "-q", "-i", "-d", "2h", "--label", "token=a"), 1,
+                   "recording something else");
+    assert_refused(RUN_PYBPF("record", "--store", STORE, "-q", "--", "true"), 1, "another pybpf");
+    assert_text(
+        RUN("cat", scratch_path("store/.pybpf-lock"), scratch_path("store/.pybpf-run"))->out, "");
 }
 
 Test(store, misuse_is_refused_before_recording)

@@ -45,7 +45,9 @@ void window_store(const char *path, const struct profile *window)
 {
     struct error err;
     AUTO(store_close) struct store store;
-    cr_assert(store_open_to_record(&store, path, &err) && store_add(&store, window, &err), "%s",
+    struct packed_window packed = window_pack(window);
+    keep(packed.bytes);
+    cr_assert(store_create(&store, path, &err) && store_add(&store, &packed, &err), "%s",
               err.cause);
 }
 

@@ -33,14 +33,23 @@ static bool save_in(const char *folder, const char *name, struct owner owner, st
     return true;
 }
 
+const char *rescue_folder(size_t index)
+{
+    static const char *const last_resorts[] = {".", "/dev/shm", NULL};
+    size_t count = 0;
+    while (temporary_folder(count))
+        count++;
+    return index < count ? temporary_folder(index)
+                         : last_resorts[MIN(index - count, COUNT_OF(last_resorts) - 1)];
+}
+
 bool rescue(const char *name, struct owner owner, struct writer writer, struct error *failure)
 {
     name += strlen(name) - MIN(strlen(name), LONGEST_NAME);
-    for (size_t i = 0; temporary_folder(i); i++)
-        if (save_in(temporary_folder(i), name, owner, writer, failure))
+    for (size_t i = 0; rescue_folder(i); i++)
+        if (save_in(rescue_folder(i), name, owner, writer, failure))
             return true;
-    return save_in(".", name, owner, writer, failure) ||
-           save_in("/dev/shm", name, owner, writer, failure);
+    return false;
 }
 
 static bool write_bytes(const void *context, FILE *out, UNUSED struct error *err)

@@ -9,6 +9,8 @@ struct writer {
     const void *context;
 };
 
+/* The places that `rescue` tries, in order. NULL past the last. */
+const char *rescue_folder(size_t index);
 /* Writes a file like "pybpf-NAME" that only `owner` can read, and that replaces nothing, in the
  * first of $TMPDIR, /var/tmp, /tmp, the working directory and /dev/shm that takes it all.
  * `failure` is the error that made this necessary: its remedy then says where the file is. */

@@ -6,46 +6,86 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "cli/push.h"
 
-struct archiver {
-    const struct store *store;
-    const struct options *options;
-    pthread_t writer;
-    bool is_writing;
-    /* These are the writer's while it runs. */
-    struct profile *window;
-    pid_t pusher;
-    bool failed;
+#define PUSH_CHECK_INTERVAL (20 * MILLISECOND)
+
+struct job {
+    pthread_t thread;
+    bool needs_join;
 };
 
-struct archiver *archiver_create(const struct store *store, const struct options *options)
+struct archiver {
+    const struct server *server;
+    const struct options *options;
+    struct job writing, pushing;
+    /* These are the writing job's while it runs. It starts the other. */
+    struct store_writer *writer;
+    struct profile *window;
+    uint64_t latest; /* the start of the last window */
+
+    uint64_t offered; /* `latest`, when the pushing job started */
+    atomic_bool is_pushing, is_leaving, failed;
+};
+
+struct archiver *archiver_create(struct store_writer *writer, const struct server *server,
+                                 const struct options *options)
 {
     struct archiver *archiver = xcalloc(1, sizeof(*archiver));
-    archiver->store = store;
+    archiver->writer = writer;
+    archiver->server = server;
     archiver->options = options;
+    archiver->latest = clock_unix();
     return archiver;
 }
 
-static void note_failure(struct archiver *archiver, const struct error *err)
+static void job_wait(struct job *job)
 {
-    log_error(err);
+    if (job->needs_join)
+        pthread_join(job->thread, NULL);
+    job->needs_join = false;
+}
+
+static bool job_start(struct job *job, void *(*run)(void *), struct archiver *archiver)
+{
+    job->needs_join = pthread_create(&job->thread, NULL, run, archiver) == 0;
+    return job->needs_join;
+}
+
+static void prune(struct archiver *archiver, uint64_t latest, bool has_pushed)
+{
+    const struct store_options *store = &archiver->options->store;
+    struct pruning pruning = {store->retention, archiver->server, latest, has_pushed};
+    struct error err;
+    if (retention_apply(store->path, &pruning, &err))
+        return;
+    log_error(&err);
     archiver->failed = true;
 }
 
-/* Pruning follows even a failed write, as it may be what frees the disk. */
-static void keep(struct archiver *archiver, const struct profile *window)
+static void keep(struct archiver *archiver, const struct profile *window, bool is_last)
 {
     struct error err;
-    bool has_news = profile_ticks(window) || losses_lost(&profile_info(window)->losses);
-    if (has_news && !store_add(archiver->store, window, &err))
-        note_failure(archiver, &err);
-    if (!store_prune(archiver->store, &archiver->options->store.retention, clock_unix(), &err))
-        note_failure(archiver, &err);
+    archiver->latest = profile_info(window)->start_unix;
+    if (profile_ticks(window) || losses_lost(&profile_info(window)->losses))
+        store_writer_add(archiver->writer, window);
+    bool stored = store_writer_flush(archiver->writer, &err);
+    prune(archiver, archiver->latest, false);
+    if (stored)
+        return;
+    if (store_writer_flush(archiver->writer, &err)) { /* pruning has freed the disk */
+        prune(archiver, archiver->latest, false);
+        return;
+    }
+    if (!store_writer_shed(archiver->writer, is_last, &err))
+        archiver->failed = true;
+    log_error(&err);
 }
 
 static int spawn_self(pid_t *pid, const char **argv)
@@ -61,12 +101,9 @@ static int spawn_self(pid_t *pid, const char **argv)
     return code;
 }
 
-static void start_push(struct archiver *archiver)
+/* Gives 0 when it cannot. */
+static pid_t spawn_push(const struct options *options)
 {
-    const struct options *options = archiver->options;
-    if (archiver->pusher && waitpid(archiver->pusher, NULL, WNOHANG) == 0)
-        return; /* the next one will take this window along */
-
     AUTO_FREE char *timeout = xasprintf("--timeout=%.9f", (double)options->store.timeout / SECOND);
     AUTO_FREE char *credentials =
         xasprintf("--credentials=%s", options->selection.credentials ?: "");
@@ -80,56 +117,99 @@ static void start_push(struct archiver *archiver)
     argv[count++] = options->store.path;
     argv[count++] = options->store.push;
 
-    archiver->pusher = 0;
-    int code = spawn_self(&archiver->pusher, argv);
-    if (code)
-        log_warning("cannot start a push: %s", strerror(code));
+    pid_t pid;
+    int code = spawn_self(&pid, argv);
+    if (!code)
+        return pid;
+    struct error err;
+    error_set_errno(&err, code, "cannot start a push");
+    log_error(&err);
+    return 0;
+}
+
+static void *push_and_prune(void *context)
+{
+    struct archiver *archiver = context;
+    pid_t pusher = spawn_push(archiver->options);
+    while (pusher && waitpid(pusher, NULL, WNOHANG) == 0) {
+        if (archiver->is_leaving)
+            return NULL;
+        nanosleep(&(struct timespec){.tv_nsec = PUSH_CHECK_INTERVAL}, NULL);
+    }
+    prune(archiver, archiver->offered, true);
+    archiver->is_pushing = false;
+    return NULL;
+}
+
+static void start_push(struct archiver *archiver)
+{
+    if (archiver->is_pushing)
+        return; /* the next one will take this window along */
+    job_wait(&archiver->pushing);
+    archiver->offered = archiver->latest;
+    archiver->is_pushing = true;
+    if (!job_start(&archiver->pushing, push_and_prune, archiver))
+        push_and_prune(archiver);
 }
 
 static void *write_window(void *context)
 {
     struct archiver *archiver = context;
-    keep(archiver, archiver->window);
+    keep(archiver, archiver->window, false);
     profile_destroy(TAKE(archiver->window));
     malloc_trim(0); /* or the heap stays as large as it was in the busiest window */
-    if (archiver->options->store.push)
+    if (archiver->server)
         start_push(archiver);
     return NULL;
 }
 
-static void wait_for_writer(struct archiver *archiver)
+bool archiver_make_room(struct archiver *archiver)
 {
-    if (archiver->is_writing)
-        pthread_join(archiver->writer, NULL);
-    archiver->is_writing = false;
+    struct error err;
+    if (store_writer_check_room(archiver->writer, &err))
+        return true;
+    prune(archiver, archiver->latest, false);
+    if (archiver->server && !store_writer_check_room(archiver->writer, &err)) {
+        /* Its errors are no failure of the run, as the push at the end may mend them. */
+        push_and_tell(archiver->options->store.path, archiver->server, true);
+        prune(archiver, archiver->latest, true);
+    }
+    if (store_writer_check_room(archiver->writer, &err))
+        return true;
+    log_error(&err);
+    return false;
 }
 
 void archiver_submit(struct archiver *archiver, struct profile *window)
 {
-    wait_for_writer(archiver);
+    job_wait(&archiver->writing);
     archiver->window = window;
-    archiver->is_writing = pthread_create(&archiver->writer, NULL, write_window, archiver) == 0;
-    if (!archiver->is_writing)
+    if (!job_start(&archiver->writing, write_window, archiver))
         write_window(archiver);
 }
 
-bool archiver_finish(struct archiver *archiver, const struct profile *window)
+void archiver_finish(struct archiver *archiver, const struct profile *window)
 {
-    wait_for_writer(archiver);
-    keep(archiver, window);
-    return !archiver->failed;
+    job_wait(&archiver->writing);
+    keep(archiver, window, true);
+    store_writer_destroy(TAKE(archiver->writer));
 }
 
-void archiver_wait_for_push(struct archiver *archiver)
+void archiver_push(struct archiver *archiver)
 {
-    if (archiver->pusher)
-        TEMP_FAILURE_RETRY(waitpid(archiver->pusher, NULL, 0));
-    archiver->pusher = 0;
+    job_wait(&archiver->pushing);
+    if (push_and_tell(archiver->options->store.path, archiver->server, true))
+        archiver->failed = true;
+    prune(archiver, archiver->latest, true);
 }
 
-void archiver_destroy(struct archiver *archiver)
+bool archiver_close(struct archiver *archiver)
 {
-    if (archiver)
-        wait_for_writer(archiver);
+    job_wait(&archiver->writing);
+    archiver->is_leaving = true;
+    job_wait(&archiver->pushing);
+    bool failed = archiver->failed;
+    store_writer_destroy(archiver->writer);
     free(archiver);
+    return !failed;
 }

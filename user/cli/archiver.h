@@ -1,19 +1,24 @@
-/* Stores, prunes and pushes finished windows, off the thread that samples. */
+/* Stores, prunes and pushes finished windows, off the thread that samples. It prints its own
+ * failures. */
 #pragma once
 
 #include "cli/options.h"
+#include "fleet/store_writer.h"
 
 struct archiver;
 
-/* Borrows both. */
-struct archiver *archiver_create(const struct store *store, const struct options *options);
-/* Waits for the last window to be stored, but not for a push. */
-void archiver_destroy(struct archiver *archiver);
-DEFINE_CLEANUP(struct archiver, archiver_destroy)
+/* Takes `writer` over, and borrows the rest. `server` may be NULL. */
+struct archiver *archiver_create(struct store_writer *writer, const struct server *server,
+                                 const struct options *options);
+/* Frees it, and leaves a push that is running to itself. False if a window is missing from the
+ * store or was deleted undelivered, or if archiver_push met an error. */
+bool archiver_close(struct archiver *archiver);
 
+/* Before recording. False if the store can take nothing, even after pruning. */
+bool archiver_make_room(struct archiver *archiver);
 /* Takes `window` over and returns at once, unless the one before it is still being written. */
 void archiver_submit(struct archiver *archiver, struct profile *window);
-/* Stores the last window, without pushing it. False if this or any earlier one was not stored;
- * each failure has been printed. */
-bool archiver_finish(struct archiver *archiver, const struct profile *window);
-void archiver_wait_for_push(struct archiver *archiver);
+/* Stores the last window, without pushing it, and frees the store for the next run. */
+void archiver_finish(struct archiver *archiver, const struct profile *window);
+/* Pushes now, and then prunes what was spared for that push. */
+void archiver_push(struct archiver *archiver);

@@ -141,7 +141,7 @@ static const struct option_spec table[] = {
     {"keep", 0, FOR_RECORD, "TIME", &age_value, FIELD(store.retention.age),
      "Delete windows that are older, such as 7d"},
     {"max-size", 0, FOR_RECORD, "SIZE", &size_value, FIELD(store.retention.size),
-     "Delete the oldest windows past this size, such as 1G"},
+     "Delete windows past this size, such as 1G; delivered ones first"},
     {"push", 0, FOR_RECORD, "URL", &text_value, FIELD(store.push),
      "Also send them to clickhouse+http://HOST/DB or pyroscope+http://HOST"},
     {"timeout", 0, FOR_RECORD | FOR_PUSH, "TIME", &duration_value, FIELD(store.timeout),

@@ -3,8 +3,8 @@
 
 #include <stddef.h>
 
+#include "fleet/retention.h"
 #include "fleet/source.h"
-#include "fleet/store.h"
 #include "formats/format.h"
 #include "sampler/options.h"
 

@@ -3,12 +3,13 @@
 
 #include <signal.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/util.h"
 #include "cli/archiver.h"
 #include "cli/commands.h"
 #include "cli/push.h"
+#include "cli/run_identity.h"
 #include "cli/session.h"
 
 #define DEFAULT_WINDOW (60 * SECOND)
@@ -74,8 +75,7 @@ static enum session_event sample_windows(struct session *session, struct archive
     }
 }
 
-static int record_into(struct store *store, struct archiver *archiver,
-                       const struct options *options, bool *completed)
+static int record_into(struct archiver *archiver, const struct options *options, bool *completed)
 {
     struct error err;
     AUTO(profile_destroyp) struct profile *window = profile_create();
@@ -84,39 +84,25 @@ static int record_into(struct store *store, struct archiver *archiver,
         return command_failed(&err);
     *completed = sample_windows(session, archiver, options, &window) != SESSION_INTERRUPTED;
     int status = session_stop(session, &err) ? STATUS_OK : command_failed(&err);
-    if (!archiver_finish(archiver, window))
-        status = STATUS_FAILED;
-    store_close(store); /* the next run need not wait for a launched command or a server */
+    archiver_finish(archiver, window);
     session_log_summary(session);
     return session_finish(session, status);
 }
 
-/* `server` may be NULL. After a signal, what is unsent waits for the next run. */
-static int record_and_push(struct store *store, const struct server *server,
-                           const struct options *options)
+/* After a signal, what is unsent waits for the next run. */
+static int record_and_push(struct archiver *archiver, const struct options *options)
 {
-    AUTO(archiver_destroyp) struct archiver *archiver = archiver_create(store, options);
+    if (!archiver_make_room(archiver))
+        return STATUS_FAILED;
     sigset_t blocked;
     sigprocmask(SIG_SETMASK, NULL, &blocked);
     bool completed = false;
-    int status = record_into(store, archiver, options, &completed);
-    if (!server || !completed)
-        return status;
-
-    sigprocmask(SIG_SETMASK, &blocked, NULL); /* so that Ctrl-C ends a long push */
-    archiver_wait_for_push(archiver);
-    int pushed = push_and_tell(options->store.path, server, true);
-    return status ?: pushed;
-}
-
-static int step_aside(const struct options *options)
-{
-    struct error err;
-    error_set(&err, "another pybpf is recording into %s", options->store.path);
-    if (array_length(options->words)) /* a command that was never run is no success */
-        return command_failed(&err);
-    log_info("%s, so this one steps aside", err.cause);
-    return STATUS_OK;
+    int status = record_into(archiver, options, &completed);
+    if (options->store.push && completed) {
+        sigprocmask(SIG_SETMASK, &blocked, NULL); /* so that Ctrl-C ends a long push */
+        archiver_push(archiver);
+    }
+    return status;
 }
 
 int record_store_run(struct options *options)
@@ -128,8 +114,15 @@ int record_store_run(struct options *options)
     if (options->store.push && !(server = push_server_create(options->store.push, options, &err)))
         return command_misused(&err);
 
-    AUTO(store_close) struct store store;
-    if (store_open_to_record(&store, options->store.path, &err))
-        return record_and_push(&store, server, options);
-    return err.code == EWOULDBLOCK ? step_aside(options) : command_failed(&err);
+    struct store_writer *writer =
+        store_writer_create(options->store.path, run_identity_of(options), &err);
+    if (!writer && err.code != EALREADY)
+        return command_failed(&err);
+    if (!writer) {
+        log_info("%s, so this one steps aside", err.cause);
+        return STATUS_OK;
+    }
+    struct archiver *archiver = archiver_create(writer, server, options);
+    int status = record_and_push(archiver, options);
+    return archiver_close(archiver) || status ? status : STATUS_FAILED;
 }

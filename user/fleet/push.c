@@ -168,7 +168,8 @@ static bool push_window(struct push *push, const struct window *window, struct e
     if (!profile)
         return true;
     AUTO(pyroscope_free_parts)
-    struct pyroscope_part *parts = pyroscope_split(profile, ledger_state(&push->ledger, window->id));
+    struct pyroscope_part *parts =
+        pyroscope_split(profile, ledger_state(&push->ledger, window->id));
     struct remains remains = {0};
     return push_parts(push, window, parts, &remains, err) &&
            settle_window(push, window, &remains, err);

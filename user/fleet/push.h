@@ -12,6 +12,7 @@ struct push_result {
 };
 
 /* Goes from the oldest window to the newest, and stops when the server fails. A window or a service
- * that cannot be sent holds up no other, but is a failure too. The code is EAGAIN if a later try may succeed. `result` holds either way. */
+ * that cannot be sent holds up no other, but is a failure too. The code is EAGAIN if a later try
+ * may succeed. `result` holds either way. */
 bool push_store(const char *path, const struct server *server, struct push_result *result,
                 struct error *err);

@@ -1,6 +1,6 @@
 /* A ledger of pybpf 0.1.0 counts the parts of a window that went to /ingest. To know which samples
- * those held, this weighs them as that release did. Its numbers are thus part of the store's format,
- * whatever a profile takes in memory today. */
+ * those held, this weighs them as that release did. Its numbers are thus part of the store's
+ * format, whatever a profile takes in memory today. */
 #include <ctype.h>
 
 #include "base/array.h"

@@ -10,13 +10,13 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "formats/pprof.h"
 #include "profile/copier.h"
 
-#define RECORD_LOCK ".pybpf-lock"
 #define PARTIAL_WINDOW ".pybpf-partial"
 #define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
 
@@ -76,7 +76,7 @@ bool window_read(int directory, const struct window *window, struct input *input
     return error_remedy(err, "upgrade pybpf");
 }
 
-static bool refuse(const struct store *store, const char *action, int code, struct error *err)
+bool store_refuse(const struct store *store, const char *action, int code, struct error *err)
 {
     error_set_errno(err, code, "cannot %s the store %s", action, store->path);
     if (code == ENOSPC || code == EDQUOT)
@@ -91,14 +91,14 @@ bool store_open(struct store *store, const char *path, struct error *err)
     *store = STORE_CLOSED;
     store->path = path;
     store->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return store->directory >= 0 || refuse(store, "open", errno, err);
+    return store->directory >= 0 || store_refuse(store, "open", errno, err);
 }
 
 bool store_lock(struct store *store, const char *name, struct error *err)
 {
     store->lock = store_open_file(store, name, O_RDWR | O_CREAT);
     return (store->lock >= 0 && flock(store->lock, LOCK_EX | LOCK_NB) == 0) ||
-           refuse(store, "lock", errno, err);
+           store_refuse(store, "lock", errno, err);
 }
 
 /* Gives 0 or an errno value. */
@@ -113,18 +113,12 @@ static int make_directories(const char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : errno;
 }
 
-bool store_open_to_record(struct store *store, const char *path, struct error *err)
+bool store_create(struct store *store, const char *path, struct error *err)
 {
     *store = STORE_CLOSED;
     store->path = path;
     int code = make_directories(path);
-    if (code)
-        return refuse(store, "create", code, err);
-    if (!store_open(store, path, err) || !store_lock(store, RECORD_LOCK, err))
-        return false;
-    unlinkat(store->directory, PARTIAL_WINDOW, 0); /* left by a run that was killed */
-    return faccessat(store->directory, ".", W_OK, AT_EACCESS) == 0 ||
-           refuse(store, "write to", errno, err);
+    return code ? store_refuse(store, "create", code, err) : store_open(store, path, err);
 }
 
 void store_close(struct store *store)
@@ -143,7 +137,7 @@ bool store_list(const struct store *store, struct window **windows, struct error
     AUTO_CLOSE int fd = openat(store->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     if (!directory)
-        return refuse(store, "list", errno, err);
+        return store_refuse(store, "list", errno, err);
     take_fd(&fd);
     struct window window;
     for (const struct dirent *entry; (entry = readdir(directory));)
@@ -165,52 +159,45 @@ bool store_replace_file(const struct store *store, const char *name, const char 
         unlinkat(store->directory, partial, 0);
     else
         fsync(store->directory); /* some file systems cannot, and the file is whole either way */
-    return !code || refuse(store, "write to", code, err);
+    return !code || store_refuse(store, "write to", code, err);
 }
 
-bool store_add(const struct store *store, const struct profile *profile, struct error *err)
+struct packed_window window_pack(const struct profile *profile)
 {
-    struct window window = {.start = profile_info(profile)->start_unix};
-    if (getrandom(&window.id, sizeof(window.id), 0) < 0)
-        return error_set_errno(err, errno, "cannot name a window");
-    spell_name(&window);
-
+    const struct profile_info *info = profile_info(profile);
+    struct packed_window packed = {.window.start = info->start_unix, .duration = info->duration};
     AUTO(profile_destroyp) struct profile *harmless = copy_without_command_lines(profile);
     AUTO_FREE char *version =
         xasprintf(PPROF_COMMENT_PREFIX PPROF_STORE_VERSION "=%d", STORE_VERSION);
     struct pprof_options options = {.comments = (const char *[]){version, NULL}};
     struct text_buffer buffer;
     pprof_write(harmless, &options, text_buffer_open(&buffer));
-    AUTO_FREE char *bytes = text_buffer_close(&buffer);
-    if (!store_replace_file(store, window.name, PARTIAL_WINDOW, bytes, buffer.size, err))
+    packed.bytes = text_buffer_close(&buffer);
+    packed.size = buffer.size;
+
+    /* The bytes hold the start to the nanosecond, so their hash is as unlikely to recur. */
+    if (getrandom(&packed.window.id, sizeof(packed.window.id), 0) < 0)
+        packed.window.id = hash_bytes(packed.bytes, packed.size);
+    spell_name(&packed.window);
+    return packed;
+}
+
+bool store_add(const struct store *store, const struct packed_window *packed, struct error *err)
+{
+    const char *name = packed->window.name;
+    if (!store_replace_file(store, name, PARTIAL_WINDOW, packed->bytes, packed->size, err))
         return false;
-    log_detail("stored %s/%s", store->path, window.name);
+    log_detail("stored %s/%s", store->path, name);
     return true;
 }
 
-bool store_prune(const struct store *store, const struct retention *retention, uint64_t now,
-                 struct error *err)
+bool store_check_room(const struct store *store, struct error *err)
 {
-    if (!retention->age && !retention->size)
-        return true;
-    AUTO_ARRAY struct window *windows = NULL;
-    if (!store_list(store, &windows, err))
-        return false;
-    uint64_t size = 0;
-    bool pruned = true;
-    for (size_t i = array_length(windows); i-- > 0;) {
-        struct stat status;
-        if (fstatat(store->directory, windows[i].name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-            !S_ISREG(status.st_mode))
-            continue;
-        bool too_big = retention->size && size && size + status.st_size > retention->size;
-        bool too_old = retention->age && now - MIN(now, windows[i].start) > retention->age;
-        size += status.st_size;
-        if ((too_big || too_old) && unlinkat(store->directory, windows[i].name, 0) < 0 &&
-            errno != ENOENT)
-            pruned = refuse(store, "delete from", errno, err);
-    }
-    return pruned;
+    unlinkat(store->directory, PARTIAL_WINDOW, 0); /* left by a run that was killed */
+    AUTO_CLOSE int fd = store_open_file(store, PARTIAL_WINDOW, O_WRONLY | O_CREAT | O_EXCL);
+    int code = fd < 0 ? errno : check_room(fd);
+    unlinkat(store->directory, PARTIAL_WINDOW, 0);
+    return !code || store_refuse(store, "write to", code, err);
 }
 
 bool lock_byte(int fd, off_t offset)

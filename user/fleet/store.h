@@ -13,11 +13,21 @@ struct window {
     uint64_t id;    /* random, so it names the window across hosts */
 };
 
-/* False unless `name` is one that store_add could have given. */
+/* False unless `name` is one that window_pack could have given. */
 bool window_from_name(const char *name, struct window *window);
 /* Errors do not name the file. */
 bool window_read(int directory, const struct window *window, struct input *input,
                  struct error *err);
+
+struct packed_window {
+    struct window window;
+    uint64_t duration;
+    char *bytes; /* the caller frees them */
+    size_t size;
+};
+
+/* Makes a window of `profile`, without anything that quotes a command line. */
+struct packed_window window_pack(const struct profile *profile);
 
 struct store {
     const char *path; /* borrowed */
@@ -28,9 +38,8 @@ struct store {
 #define STORE_CLOSED ((struct store){.directory = -1, .lock = -1})
 
 bool store_open(struct store *store, const char *path, struct error *err);
-/* Creates the directory where there is none, and checks that it takes files. Fails with the code
- * EWOULDBLOCK while another process is recording into it. */
-bool store_open_to_record(struct store *store, const char *path, struct error *err);
+/* Opens it, after creating the directory where there is none. */
+bool store_create(struct store *store, const char *path, struct error *err);
 /* Holds the lock file `name` until store_close; fails with EWOULDBLOCK while another does. */
 bool store_lock(struct store *store, const char *name, struct error *err);
 void store_close(struct store *store);
@@ -43,18 +52,12 @@ int store_open_file(const struct store *store, const char *name, int flags);
 bool store_replace_file(const struct store *store, const char *name, const char *partial,
                         const void *data, size_t size, struct error *err);
 
-/* Writes `profile` as a window, without anything that quotes a command line. */
-bool store_add(const struct store *store, const struct profile *profile, struct error *err);
+/* These two are for the one run that is recording (store_writer.h). */
+bool store_add(const struct store *store, const struct packed_window *packed, struct error *err);
+bool store_check_room(const struct store *store, struct error *err);
 
-/* 0 sets no bound. */
-struct retention {
-    uint64_t age;  /* in nanoseconds */
-    uint64_t size; /* in bytes */
-};
-
-/* Deletes the oldest windows until `retention` holds. The size alone never takes the newest. */
-bool store_prune(const struct store *store, const struct retention *retention, uint64_t now,
-                 struct error *err);
+/* Fails with "cannot ACTION the store", and a remedy that suits the errno value `code`. */
+bool store_refuse(const struct store *store, const char *action, int code, struct error *err);
 
 /* Locks one byte of a file until its descriptor closes. False sets errno. */
 bool lock_byte(int fd, off_t offset);

@@ -1,0 +1,7 @@
+/* Tells a run that repeats another, as an overlapping cron line does, from one that differs. */
+#pragma once
+
+#include "cli/options.h"
+#include "fleet/store_writer.h"
+
+struct run_identity run_identity_of(const struct options *options);
