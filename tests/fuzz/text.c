@@ -8,6 +8,7 @@
 #include "fleet/dates.h"
 #include "fleet/match.h"
 #include "fleet/server.h"
+#include "fleet/store.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "native/cython.h"
