@@ -100,7 +100,8 @@ Test(clickhouse, current_release)
 Test(clickhouse, two_shards)
 {
     struct clickhouse shards[] = {clickhouse_start(0), clickhouse_start(1)};
-    const char *empty = scratch_folder(), *store = make_store();
+    const char *empty = scratch_path("empty"), *store = make_store();
+    assert_status(RUN("mkdir", empty), 0);
     for (int i = 0; i < 2; i++)
         assert_pushes(empty, clickhouse_url(shards[i], "shard"), "holds no windows");
     clickhouse_sql(shards[0], "CREATE DATABASE fleet");

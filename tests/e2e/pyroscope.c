@@ -276,6 +276,7 @@ Test(pyroscope, bad_urls_and_redirects_are_refused)
     assert_refused(RUN_PYBPF("push", store, textf("http://%s", address)), 2, "unknown scheme");
     assert_refused(RUN_PYBPF("push", store, textf("clickhouse+http://%s/a`b", address)), 2,
                    "database name");
+    assert_refused(RUN_PYBPF("push", scratch_folder(), server.url), 1, "push each store");
     assert_refused(RUN_PYBPF("report", server.url), 1, "only writes to Pyroscope");
     scratch_write("plan", "307");
     assert_refused(PUSH(server), 1, "follows no redirect");

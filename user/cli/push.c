@@ -22,7 +22,7 @@ int push_and_tell(const char *store, const struct server *server, bool will_retr
     struct push_result result;
     if (push_store(store, server, &result, &err)) {
         if (result.is_empty)
-            log_info("%s holds no windows, and push does not look into subdirectories", store);
+            log_info("%s holds no windows", store);
         if (result.stepped_aside)
             log_info("another pybpf is sending %s to %s", store, server->origin);
         else

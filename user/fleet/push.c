@@ -1,6 +1,8 @@
 /* A window is noted in the ledger only once the server has said that it has it. */
 #include "fleet/push.h"
 
+#include <fts.h>
+
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
@@ -16,6 +18,7 @@
 #define PYROSCOPE_MAX_AGE (3600 * SECOND)
 /* After this many of a service's parts in a row, the server is more likely broken than they are. */
 #define MAX_BREAKS 3
+#define MAX_NESTING 8 /* as deep as `report` looks */
 
 struct push {
     const struct server *server;
@@ -193,6 +196,29 @@ static bool push_pending(struct push *push, struct error *err)
     return went_through && !has_trouble;
 }
 
+/* `report` reads a folder of stores, so one may be given here too, and would seem to be empty. */
+static bool check_not_above_stores(const struct store *store, struct error *err)
+{
+    AUTO_ARRAY struct window *windows = NULL;
+    if (!store_list(store, &windows, err))
+        return false;
+    char *const roots[] = {(char *)store->path, NULL};
+    FTS *tree = windows ? NULL : fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    if (!tree)
+        return true;
+    bool found = false;
+    struct window window;
+    for (FTSENT *entry; !found && (entry = fts_read(tree));) {
+        if (entry->fts_level > MAX_NESTING)
+            fts_set(tree, entry, FTS_SKIP);
+        found = entry->fts_level > 1 && window_from_name(entry->fts_name, &window);
+        if (found)
+            error_set(err, "%s is no store, but holds %s", store->path, entry->fts_path);
+    }
+    fts_close(tree);
+    return !found || error_remedy(err, "push each store by itself");
+}
+
 static void push_deinit(struct push *push)
 {
     ledger_close(&push->ledger);
@@ -208,7 +234,7 @@ bool push_store(const char *path, const struct server *server, struct push_resul
     AUTO(push_deinit) struct push push = {server, result, STORE_CLOSED, .ledger = LEDGER_CLOSED};
     AUTO_ARRAY struct window *windows = NULL;
     *result = (struct push_result){0};
-    if (!store_open(&push.store, path, err))
+    if (!store_open(&push.store, path, err) || !check_not_above_stores(&push.store, err))
         return false;
     if (!ledger_open(&push.ledger, &push.store, server, &windows, err)) {
         result->stepped_aside = err->code == EWOULDBLOCK;
