@@ -241,6 +241,7 @@ def fleet_seeds() -> Seeds:
         yield "fleet", bytes([choice]) + b"<end>".join([sums, slices, stacks])
     yield "fleet", b"0Code: 60. There is no such table"
     yield "fleet", b"L0000000000000007 00000002\n0000000000000008 ffffffff\n00000"
+    yield "fleet", b"L0000000000000007 00000000 00000009\n0000000000000008 fffffffe\n0"
 
 
 def text_seeds(pybpf: str) -> Seeds:
