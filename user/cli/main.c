@@ -1,6 +1,7 @@
 /* Picks the command, by the first word or by the name that pybpf was run under. */
 #include <fcntl.h>
 #include <locale.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -90,8 +91,21 @@ static void reserve_closed_streams(void)
             open("/", O_PATH | O_CLOEXEC);
 }
 
+/* Whoever runs such a file could read any process, write any file and launch any command. */
+static int refuse_borrowed_rights(void)
+{
+    struct error err;
+    error_set(&err, "will not run set-user-ID, set-group-ID or with file capabilities, which would "
+                    "give every user those rights");
+    error_remedy(&err, "remove them with 'chmod ug-s' or 'setcap -r', then use sudo or ambient "
+                       "capabilities");
+    return command_failed(&err);
+}
+
 int main(int argc, char **argv)
 {
+    if (getauxval(AT_SECURE))
+        return refuse_borrowed_rights();
     reserve_closed_streams();
     /* Only for the widths of characters: numbers keep their C spelling. */
     setlocale(LC_CTYPE, "");
