@@ -66,6 +66,8 @@ static void read_origin(const char *text)
     expect_clean(origin.container);
     AUTO_FREE char *command_line = procfs_command_line(NO_PROCESS);
     expect_clean(command_line);
+    AUTO_FREE char *masked = procfs_masked_command_line(NO_PROCESS);
+    expect_clean(masked);
     cgroups_include(text, NULL, "/app");
     cgroups_include(text, "rw,cpu", "/");
 }

@@ -165,7 +165,7 @@ static bool check_process(pid_t pid, const struct py_version *forced)
     struct task_status status;
     putchar('\n');
     if (procfs_status(pid, &status)) {
-        AUTO_FREE char *command_line = procfs_command_line(pid);
+        AUTO_FREE char *command_line = procfs_masked_command_line(pid);
         report(GRADE_OK, "process", "%d, of user %u, in state %c: %s", pid, status.uid,
                status.state, command_line ? command_line : "");
         if (status.inner_tid != pid)

@@ -92,7 +92,8 @@ static void print_json(const struct row *rows)
         put_member("container", process->origin.container);
         put_member("service", process->origin.service);
         put_member("comm", process->origin.comm);
-        put_member("command_line", process_command_line(process));
+        AUTO_FREE char *command_line = procfs_command_line(process->pid);
+        put_member("command_line", command_line);
         putchar('}');
     }
     puts(rows ? "\n]" : "]");
@@ -102,13 +103,14 @@ static struct line spell_row(const struct row *row)
 {
     struct process *process = row->process;
     pid_t inner = row->status.inner_tid;
+    AUTO_FREE char *command_line = procfs_command_line(process->pid);
     return (struct line){{
         [COLUMN_PID] = xasprintf("%d", process->pid),
         [COLUMN_INNER_PID] = inner == process->pid ? xstrdup("-") : xasprintf("%d", inner),
         [COLUMN_PYTHON] = text_printable(process->runtime.version.text),
         [COLUMN_USER] = text_printable(row->user),
         [COLUMN_CONTAINER] = xstrdup(*process->origin.container ? process->origin.container : "-"),
-        [COLUMN_COMMAND] = text_printable(process_command_line(process)),
+        [COLUMN_COMMAND] = text_printable(command_line),
     }};
 }
 

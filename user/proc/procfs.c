@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -217,29 +218,43 @@ static char *ask_any_thread(pid_t pid, char *(*ask)(pid_t tid))
 }
 
 /* As clean UTF-8 within the limit, cut between characters. */
-static char *clean_command(const char *bytes, size_t size)
+static char *clean_command(const char *bytes, size_t size, bool is_cut)
 {
-    char *text = utf8_clean(bytes, size);
-    if (strlen(text) <= COMMAND_LINE_MAX)
-        return text;
-    size_t length = COMMAND_LINE_MAX - strlen(CUT_MARK);
+    AUTO_FREE char *text = utf8_clean(bytes, size);
+    if (strlen(text) <= COMMAND_LINE_MAX && !is_cut)
+        return TAKE(text);
+    size_t length = MIN(strlen(text), COMMAND_LINE_MAX - strlen(CUT_MARK));
     while ((text[length] & 0xc0) == 0x80)
         length--;
-    memcpy(text + length, CUT_MARK, sizeof(CUT_MARK));
-    return text;
+    return xasprintf("%.*s" CUT_MARK, (int)length, text);
+}
+
+/* A little more than the limit, without the NULs at the end. NULL when there are none. */
+static char *read_raw_arguments(pid_t tid, size_t *size)
+{
+    *size = 0;
+    AUTO_FREE char *bytes = procfs_read(tid, "cmdline", COMMAND_LINE_MAX + UTF8_MAX, size);
+    while (bytes && *size > 0 && bytes[*size - 1] == '\0')
+        --*size;
+    return *size ? TAKE(bytes) : NULL;
 }
 
 static char *read_arguments(pid_t tid)
 {
-    size_t size = 0;
-    AUTO_FREE char *bytes = procfs_read(tid, "cmdline", COMMAND_LINE_MAX + UTF8_MAX, &size);
-    if (!bytes)
-        return NULL;
-    while (size > 0 && bytes[size - 1] == '\0')
-        size--;
-    for (size_t i = 0; i < size; i++)
+    size_t size;
+    AUTO_FREE char *bytes = read_raw_arguments(tid, &size);
+    for (size_t i = 0; bytes && i < size; i++)
         bytes[i] = bytes[i] ? bytes[i] : ' ';
-    return size ? clean_command(bytes, size) : NULL;
+    return bytes ? clean_command(bytes, size, false) : NULL;
+}
+
+static char *read_masked_arguments(pid_t tid)
+{
+    size_t size;
+    AUTO_FREE char *bytes = read_raw_arguments(tid, &size);
+    bool is_cut = size > COMMAND_LINE_MAX;
+    AUTO_FREE char *masked = bytes ? secrets_mask(bytes, size, is_cut) : NULL;
+    return masked ? clean_command(masked, strlen(masked), is_cut) : NULL;
 }
 
 size_t procfs_thread_count(pid_t pid)
@@ -250,14 +265,21 @@ size_t procfs_thread_count(pid_t pid)
     return stat(path, &status) == 0 ? status.st_nlink - 2 : 0;
 }
 
-char *procfs_command_line(pid_t pid)
+static char *bracketed_name(pid_t pid)
 {
-    char *arguments = ask_any_thread(pid, read_arguments);
-    if (arguments)
-        return arguments;
     struct task_status status;
     AUTO_FREE char *name = xasprintf("[%s]", procfs_status(pid, &status) ? status.name : "exited");
-    return clean_command(name, strlen(name));
+    return utf8_clean(name, strlen(name));
+}
+
+char *procfs_command_line(pid_t pid)
+{
+    return ask_any_thread(pid, read_arguments) ?: bracketed_name(pid);
+}
+
+char *procfs_masked_command_line(pid_t pid)
+{
+    return ask_any_thread(pid, read_masked_arguments) ?: bracketed_name(pid);
 }
 
 static char *read_executable(pid_t tid)

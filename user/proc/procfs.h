@@ -45,5 +45,7 @@ pid_t *procfs_processes(void);
 
 /* The arguments joined by spaces, as clean UTF-8 of at most 4 KiB; "[name]" when there are none. */
 char *procfs_command_line(pid_t pid);
+/* The same without its secrets, for what is kept or passed on. */
+char *procfs_masked_command_line(pid_t pid);
 /* The path of the executable, or NULL. */
 char *procfs_executable(pid_t pid);

@@ -76,7 +76,7 @@ void process_inherit_python(struct process *process, const struct process *paren
 const char *process_command_line(struct process *process)
 {
     if (!process->command_line)
-        process->command_line = procfs_command_line(process->pid);
+        process->command_line = procfs_masked_command_line(process->pid);
     return process->command_line ? process->command_line : "";
 }
 

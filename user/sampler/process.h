@@ -62,7 +62,7 @@ struct process {
     uint32_t probes;    /* for Python, since its exec */
     uint64_t footprint; /* a hash of its memory's sizes at the last probe */
     uint64_t probe_due; /* NEVER when none is planned */
-    char *command_line; /* NULL until wanted */
+    char *command_line; /* with its secrets masked; NULL until wanted */
     char **ancestors;   /* array of the names of its followed ancestors, oldest first */
     struct live_space live;
     int image_fd; /* under polling: reads empty once it has exec'd or exited */
