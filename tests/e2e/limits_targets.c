@@ -106,9 +106,8 @@ Test(limits_targets, a_command_of_many_words_has_a_short_title)
         ROOM,
         textf("\"$@\" record -f text -o - -- %s -c 'sum(range(3**15))' $(seq 99999)", python));
     assert_status(pybpf, 0);
-    assert_contains(pybpf->out, " 99998 99999\n");
-    assert_contains(pybpf->out, "...");
-    assert_between(strcspn(pybpf->out, "\n"), 4000, 4096);
+    cr_assert(text_starts_with(pybpf->out, textf("%s\n", text_base_name(python))), "%s",
+              pybpf->out);
 }
 
 Test(limits_targets, a_chain_of_forks_names_only_the_oldest_ancestors)

@@ -162,7 +162,6 @@ Test(record_refusals, a_full_standard_output)
 {
     require_bpf();
     struct process *shell =
-        RUN("sh", "-c", "\"$@\" >/dev/full", "sh", pybpf_path(), "record", "-q", "-o", "-", "--",
-            python_default()->path, "-c", "sum(range(3000000))");
+        RUN_SCRIPT("pybpf record -q -o - -- $PY -c 'sum(range(3000000))' >/dev/full");
     assert_refused(shell, FAILURE, "No space left");
 }

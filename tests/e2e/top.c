@@ -86,6 +86,14 @@ Test(top, rows_can_be_filtered_opened_paused_and_saved)
     assert_contains(graph, "bpf sampler");
 }
 
+Test(top, each_save_is_a_file_of_its_own)
+{
+    start_top_on_target("", NULL);
+    PRESS("s", "s", "s", "q");
+    assert_terminal_restored(0);
+    cr_assert_str_eq(RUN_SCRIPT("ls pybpf-top-*.svg | wc -l")->out, "3\n");
+}
+
 Test(top, odd_names_and_odd_windows_do_no_harm)
 {
     start_top_on_target("", "odd");
@@ -136,17 +144,17 @@ Test(top, the_figures_stay_when_the_target_ends)
     screen_wait_for(SPIN_ROW);
 }
 
-Test(top, quitting_ends_a_launched_command_whose_output_stayed_off_the_screen)
+Test(top, quitting_ends_a_launched_command_and_shows_its_output)
 {
     require_bpf();
-    scratch_write("loud.py",
-                  "import os\nopen('pid', 'w').write(str(os.getpid()))\n"
-                  "def shout():\n    print('NOISE', flush=True)\n    while 1: pass\nshout()\n");
+    scratch_write("loud.py", "import os\nopen('pid', 'w').write(str(os.getpid()))\n"
+                             "def shout():\n    print('NOISE')\n    while 1: pass\nshout()\n");
     start_top("", textf("-- %s loud.py", python_default()->path));
     const char *screen = screen_wait_for("shout \\(loud.py\\)");
     assert_lacks(screen, "NOISE");
     PRESS("q");
     assert_terminal_restored(0);
+    screen_wait_for("NOISE\npybpf: ended ");
     cr_assert_eq(pid_state((pid_t)strtol(file_read(scratch_path("pid"), NULL), NULL, 10)), 0);
 }
 

@@ -2,8 +2,13 @@
 #include "support/pybpf.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/util.h"
 #include "support/check.h"
+#include "support/files.h"
+#include "support/python.h"
 
 const char *pybpf_path(void)
 {
@@ -13,6 +18,22 @@ const char *pybpf_path(void)
 bool pybpf_is_sanitized(void)
 {
     return getenv("PYBPF_SANITIZED");
+}
+
+struct process *script_start(const char *script)
+{
+    static const char *const names[] = {"pybpf", "py-spy", "pyflame"};
+    const char *links = scratch_path("links");
+    if (mkdir(links, 0755) == 0)
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            cr_assert_eq(symlink(pybpf_path(), textf("%s/%s", links, names[i])), 0);
+    struct process_options options = {
+        .folder = scratch_folder(),
+        .environment =
+            ARGS(textf("PATH=%s:%s", links, getenv("PATH")), textf("TMPDIR=%s", scratch_folder()),
+                 textf("PY=%s", python_default()->path)),
+    };
+    return process_start(ARGS("bash", "-o", "pipefail", "-c", script), &options);
 }
 
 struct summary summary_parse(const char *messages)

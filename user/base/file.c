@@ -46,6 +46,12 @@ int check_room(int fd)
     return pwrite(fd, block, sizeof(block), 0) < 0 || ftruncate(fd, 0) ? errno : 0;
 }
 
+bool terminal_is_anothers(int fd)
+{
+    pid_t foreground = tcgetpgrp(fd);
+    return foreground > 0 && foreground != getpgrp();
+}
+
 static void do_nothing(UNUSED int signal)
 {
 }
@@ -108,17 +114,4 @@ int open_temporary_from(size_t *index, struct error *err)
 int open_temporary(struct error *err)
 {
     return open_temporary_from(&(size_t){0}, err);
-}
-
-FILE *temporary_file(struct error *err)
-{
-    AUTO_CLOSE int fd = open_temporary(err);
-    if (fd < 0)
-        return NULL;
-    FILE *file = fdopen(fd, "w+");
-    if (file)
-        take_fd(&fd);
-    else
-        error_set_errno(err, errno, "cannot make a temporary file");
-    return file;
 }

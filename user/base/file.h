@@ -1,7 +1,6 @@
 /* Files without names, and writes that finish. */
 #pragma once
 
-#include <stdio.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -12,6 +11,8 @@ int write_fully(int fd, const void *data, size_t size);
 int copy_content(int from, int to);
 /* Whether an empty file can take any data at all. Gives 0 or an errno value. */
 int check_room(int fd);
+/* Whether `fd` is our terminal, and belongs for now to the shell or to another job. */
+bool terminal_is_anothers(int fd);
 /* Turns death at `ulimit -f` into EFBIG. */
 void survive_file_size_limit(void);
 
@@ -26,9 +27,7 @@ int open_nameless(int folder, mode_t mode);
 
 /* $TMPDIR, /var/tmp and /tmp. NULL past the last. */
 const char *temporary_folder(size_t index);
-/* A nameless file in the first of those that has room, else in memory, as a descriptor or as a
- * stream. */
+/* A nameless file in the first of those that has room, else in memory. */
 int open_temporary(struct error *err);
-FILE *temporary_file(struct error *err);
 /* Starts at the folder `*index`, and leaves that at the one used: past the last for memory. */
 int open_temporary_from(size_t *index, struct error *err);

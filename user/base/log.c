@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define LINE_MAX_BYTES 2048
@@ -102,16 +103,15 @@ void log_detail(const char *format, ...)
     put_line(stderr, "pybpf: ", line);
 }
 
-/* The terminal's last line then belongs to the shell, or to another job. */
-static bool is_in_background(void)
+bool log_shows_progress(void)
 {
-    pid_t foreground = tcgetpgrp(STDERR_FILENO);
-    return foreground > 0 && foreground != getpgrp();
+    return log_enabled(LOG_LEVEL_NORMAL) && is_capable_terminal(stderr) &&
+           !terminal_is_anothers(STDERR_FILENO);
 }
 
 void log_progress(const char *format, ...)
 {
-    if (!log_enabled(LOG_LEVEL_NORMAL) || !is_capable_terminal(stderr) || is_in_background())
+    if (!log_shows_progress())
         return;
     FORMAT_LINE(line, format);
     /* A line that wraps cannot be overwritten. */

@@ -24,6 +24,7 @@ PRINTF_LIKE(1) void log_info(const char *format, ...);
 PRINTF_LIKE(1) void log_detail(const char *format, ...);
 /* A line that the next message overwrites. Shown only on a terminal. */
 PRINTF_LIKE(1) void log_progress(const char *format, ...);
+bool log_shows_progress(void);
 void log_clear_progress(void);
 
 /* Whether `stream` is a terminal that shows colour and NO_COLOR is unset. */

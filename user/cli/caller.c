@@ -48,17 +48,25 @@ static void restore_environment(const struct passwd *entry)
     replace_variable("LOGNAME", "root", entry->pw_name);
 }
 
+gid_t *caller_groups(void)
+{
+    struct owner caller;
+    if (!find_caller(&caller))
+        return NULL;
+    struct account account;
+    bool named = account_find_in_file(caller.uid, &account);
+    return account_groups(caller.uid, caller.gid, named ? account.entry.pw_name : NULL);
+}
+
 bool caller_become(struct error *err)
 {
     struct owner caller;
     if (!find_caller(&caller))
         return true;
     struct account account;
-    bool named = account_find(caller.uid, &account);
-    if (named)
+    if (account_find(caller.uid, &account))
         restore_environment(&account.entry);
-    AUTO_ARRAY gid_t *groups =
-        account_groups(caller.uid, caller.gid, named ? account.entry.pw_name : NULL);
+    AUTO_ARRAY gid_t *groups = caller_groups();
     if (setgroups(array_length(groups), groups) || setresgid(caller.gid, caller.gid, caller.gid) ||
         setresuid(caller.uid, caller.uid, caller.uid)) {
         error_set_errno(err, errno, "cannot become user %u, who ran sudo", caller.uid);
@@ -74,17 +82,28 @@ static void act_as(const struct owner *caller)
 }
 
 /* The caller's own rights come first, since root may have none on a network file system. */
-struct output *caller_open_output(const char *path, struct error *err)
+static struct output *open_for_caller(struct output *(*open)(const char *, mode_t, struct error *),
+                                      const char *path, struct error *err)
 {
     struct owner caller;
     if (!find_caller(&caller))
-        return output_open(path, 0666, err);
+        return open(path, 0666, err);
     act_as(&caller);
-    struct output *output = output_open(path, 0666, err);
+    struct output *output = open(path, 0666, err);
     act_as(NULL);
-    if (!output && err->code == EACCES && (output = output_open(path, 0666, err)))
+    if (!output && err->code == EACCES && (output = open(path, 0666, err)))
         output_give_new_file(output, caller);
     return output;
+}
+
+struct output *caller_open_output(const char *path, struct error *err)
+{
+    return open_for_caller(output_open, path, err);
+}
+
+struct output *caller_open_new(const char *path, struct error *err)
+{
+    return open_for_caller(output_open_new, path, err);
 }
 
 struct output *caller_open_profile(const char *path, const struct format *format, struct error *err)

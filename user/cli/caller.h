@@ -6,12 +6,16 @@
 
 /* The caller, or we ourselves when not under sudo. */
 struct owner caller_owner(void);
+/* An array; NULL when not under sudo. */
+gid_t *caller_groups(void);
 /* Becomes the caller for good: uid, gid and groups. Does nothing when not under sudo. */
 bool caller_become(struct error *err);
 
 /* output_open, for a file that the caller is to own. */
 struct output *caller_open_output(const char *path, struct error *err);
-/* The same for a profile. A binary format is refused a terminal. */
+/* The same for output_open_new. */
+struct output *caller_open_new(const char *path, struct error *err);
+/* caller_open_output for a profile. A binary format is refused a terminal. */
 struct output *caller_open_profile(const char *path, const struct format *format,
                                    struct error *err);
 /* output_commit, with the rights that opened it. */

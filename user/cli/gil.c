@@ -5,8 +5,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
+#include "cli/result.h"
 #include "cli/session.h"
 #include "formats/gil_report.h"
 
@@ -33,6 +35,12 @@ static void study_deinit(struct study *study)
     output_destroy(study->report_output);
 }
 
+static bool refuse_two_results(struct error *err)
+{
+    error_set(err, "--json and -f would both write to standard output");
+    return error_remedy(err, "name the profile's file with -o");
+}
+
 /* The report goes to standard output, unless the profile does. */
 static bool plan_outputs(struct study *study, struct error *err)
 {
@@ -50,10 +58,8 @@ static bool plan_outputs(struct study *study, struct error *err)
         study->profile_path = path;
         study->report_path = text_equal(path, "-") ? NULL : "-";
     }
-    if (options->json && !study->report_path) {
-        error_set(err, "--json and -f would both write to standard output");
-        return error_remedy(err, "name the profile's file with -o");
-    }
+    if (options->json && !study->report_path)
+        return refuse_two_results(err);
     if (options->waiters && !study->format) {
         error_set(err, "--waiters chooses which profile is written, and none is asked for");
         return error_remedy(err, "add -o FILE or -f FORMAT");
@@ -61,19 +67,26 @@ static bool plan_outputs(struct study *study, struct error *err)
     return true;
 }
 
-static bool open_outputs(struct study *study, struct error *err)
+static bool open_profile(struct study *study, struct error *err)
 {
-    if (study->report_path) {
-        study->report_output = caller_open_output(study->report_path, err);
-        if (!study->report_output)
-            return false;
-    }
-    if (!study->format)
-        return true;
-    study->profile_output = caller_open_profile(study->profile_path, study->format, err);
+    study->profile_output = result_open(study->options, study->profile_path, study->format, err);
     if (!study->profile_output)
         return false;
+    if (output_collides_with(study->profile_output, STDOUT_FILENO)) { /* by any name */
+        if (study->options->json)
+            return refuse_two_results(err);
+        study->report_path = NULL;
+    }
     return !study->format->timeline || profile_keep_timeline(study->profile, err);
+}
+
+/* The report in words is for people, so a launched command may write beside it. */
+static bool open_report(struct study *study, struct error *err)
+{
+    study->report_output = study->options->json
+                               ? result_open(study->options, study->report_path, NULL, err)
+                               : caller_open_output(study->report_path, err);
+    return study->report_output;
 }
 
 static enum gil_side choose_side(const struct study *study)
@@ -92,7 +105,8 @@ static bool start(struct study *study, struct error *err)
     study->profile = profile_create();
     gil_ledger_init(&study->ledger, study->profile, choose_side(study),
                     SECOND / options->sampling.rate);
-    if (!open_outputs(study, err))
+    if ((study->format && !open_profile(study, err)) ||
+        (study->report_path && !open_report(study, err)))
         return false;
     study->session = session_start(options, study->profile, err);
     if (!study->session)
@@ -122,6 +136,18 @@ static bool watch(struct study *study, struct error *err)
     return session_is_over(event);
 }
 
+static bool put_json(const void *findings, FILE *out, UNUSED struct error *err)
+{
+    write_gil_json(findings, out);
+    return true;
+}
+
+static bool put_text(const void *findings, FILE *out, UNUSED struct error *err)
+{
+    write_gil_text(findings, out);
+    return true;
+}
+
 static bool write_report(struct study *study, struct error *err)
 {
     struct sampler_status status = sampler_status(session_sampler(study->session));
@@ -130,12 +156,9 @@ static bool write_report(struct study *study, struct error *err)
                     status.gil_waits_lost);
     AUTO(gil_findings_deinit) struct gil_findings findings;
     gil_findings_init(&findings, &study->ledger, text_equal(status.name, "bpf"));
-    FILE *out = output_stream(study->report_output);
-    if (study->options->json)
-        write_gil_json(&findings, out);
-    else
-        write_gil_text(&findings, out);
-    return caller_commit_output(study->report_output, err);
+    bool json = study->options->json;
+    return result_write(study->report_output, json ? "json" : "txt",
+                        (struct writer){json ? put_json : put_text, &findings}, err);
 }
 
 static bool write_profile(struct study *study, struct error *err)
@@ -151,9 +174,8 @@ static bool write_profile(struct study *study, struct error *err)
     struct format_options format_options = {
         .name_processes = sampler_status(session_sampler(study->session)).seen > 1,
     };
-    if (!study->format->write(study->profile, &format_options, output_stream(study->profile_output),
-                              err) ||
-        !caller_commit_output(study->profile_output, err))
+    if (!result_write_profile(study->profile_output, study->format, study->profile, &format_options,
+                              err))
         return false;
     if (!output_is_stream(study->profile_output))
         log_info("wrote %s", study->profile_path);

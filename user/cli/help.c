@@ -34,7 +34,7 @@ void help_print_command(const struct command *command, FILE *out)
     if (strstr(command->arguments, "TARGET"))
         fputs(
             "\nTARGET is -p PID, a command to launch ([--] COMMAND...), or one or more of --all,\n"
-            "--cgroup, --container and --match.\n",
+            "--cgroup, --container and --match. All that follows COMMAND is its own.\n",
             out);
     if (command->bit & (FOR_REPORT | FOR_DIFF | FOR_SERVE))
         fputs(

@@ -1,30 +1,52 @@
 #include "cli/launch.h"
 
-#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
 #include "cli/caller.h"
+#include "proc/capability.h"
 
 #define STATUS_NOT_RUN 127
 #define SIGNAL_STATUS_BASE 128
+#define STREAM_COUNT 3
 
-static bool hold_back_output(FILE *captured, struct error *err)
+static bool is_same_terminal(int a, int b)
 {
-    AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (dup2(nothing, STDIN_FILENO) < 0 || dup2(fileno(captured), STDOUT_FILENO) < 0 ||
-        dup2(fileno(captured), STDERR_FILENO) < 0)
-        return error_set_errno(err, errno, "cannot capture the command's output");
+    unsigned first, second;
+    return isatty(a) && !ioctl(a, TIOCGDEV, &first) && !ioctl(b, TIOCGDEV, &second) &&
+           first == second;
+}
+
+/* Chooses the descriptor behind each of the command's streams. */
+static bool route_streams(struct relay *relay, const struct job_streams *streams,
+                          int sources[STREAM_COUNT], struct error *err)
+{
+    sources[STDIN_FILENO] = STDIN_FILENO;
+    sources[STDOUT_FILENO] = streams->output_is_taken ? STDERR_FILENO : STDOUT_FILENO;
+    sources[STDERR_FILENO] = streams->errors_are_taken ? STDOUT_FILENO : STDERR_FILENO;
+    if (streams->screen == SCREEN_UNUSED)
+        return true;
+    int screen = streams->screen == SCREEN_WHOLE ? STDOUT_FILENO : STDERR_FILENO;
+    bool takes_keys = streams->screen == SCREEN_WHOLE && isatty(STDIN_FILENO);
+    if (!relay_start(relay, screen, takes_keys, err))
+        return false;
+    for (int fd = 0; fd < STREAM_COUNT; fd++)
+        if (fd == STDIN_FILENO ? takes_keys : is_same_terminal(sources[fd], screen))
+            sources[fd] = relay->stand_in;
     return true;
 }
 
-static void run_child(int gate, char *const *words, FILE *captured, const sigset_t *mask)
+static void run_child(int gate, char *const *words, const int sources[STREAM_COUNT],
+                      const sigset_t *mask)
 {
     struct error err;
     char go;
-    if (caller_become(&err) && (!captured || hold_back_output(captured, &err))) {
+    for (int fd = 0; fd < STREAM_COUNT; fd++)
+        dup2(sources[fd], fd);
+    capabilities_keep_from_children();
+    if (caller_become(&err)) {
         /* Where only ancestors may trace, this admits the helper that --blocking uses. */
         prctl(PR_SET_PTRACER, getppid());
         if (read(gate, &go, 1) != 1)
@@ -37,10 +59,11 @@ static void run_child(int gate, char *const *words, FILE *captured, const sigset
     send(gate, &err, sizeof(err), MSG_NOSIGNAL);
 }
 
-bool launch_prepare(struct launch *launch, char *const *words, bool capture, const sigset_t *mask,
-                    struct error *err)
+bool launch_prepare(struct launch *launch, char *const *words, const struct job_streams *streams,
+                    const sigset_t *mask, struct error *err)
 {
-    if (capture && !(launch->captured = temporary_file(err)))
+    int sources[STREAM_COUNT];
+    if (!route_streams(&launch->relay, streams, sources, err))
         return false;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -51,11 +74,12 @@ bool launch_prepare(struct launch *launch, char *const *words, bool capture, con
     pid_t pid = fork();
     if (pid == 0) {
         close(ours);
-        run_child(theirs, words, launch->captured, mask);
+        run_child(theirs, words, sources, mask);
         _exit(STATUS_NOT_RUN);
     }
     if (pid < 0)
         return error_set_errno(err, errno, "cannot run %s", words[0]);
+    cleanup_close(&launch->relay.stand_in);
     launch->pid = pid;
     launch->gate = take_fd(&ours);
     return true;
@@ -87,16 +111,6 @@ bool launch_reap(struct launch *launch)
     return !launch->pid;
 }
 
-void launch_replay(struct launch *launch)
-{
-    char buffer[BUFSIZ];
-    off_t offset = 0;
-    for (ssize_t size; launch->captured &&
-                       (size = pread(fileno(launch->captured), buffer, sizeof(buffer), offset)) > 0;
-         offset += size)
-        write_fully(STDERR_FILENO, buffer, size);
-}
-
 void launch_deinit(struct launch *launch)
 {
     if (launch->pid && launch->gate >= 0) {
@@ -104,5 +118,5 @@ void launch_deinit(struct launch *launch)
         kill(launch->pid, SIGKILL);
         waitpid(launch->pid, NULL, 0);
     }
-    cleanup_fclose(&launch->captured);
+    relay_deinit(&launch->relay);
 }

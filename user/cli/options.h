@@ -38,6 +38,19 @@ struct diff_options {
     double fail_above; /* 0 when not given */
 };
 
+enum screen_use {
+    SCREEN_UNUSED,
+    SCREEN_PROGRESS, /* a line on standard error */
+    SCREEN_WHOLE,    /* standard output, and the keyboard */
+};
+
+/* Which of our streams a launched command cannot simply share. */
+struct job_streams {
+    /* By a result. The command writes to the other stream instead. */
+    bool output_is_taken, errors_are_taken;
+    enum screen_use screen;
+};
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
 struct options {
     int argc; /* the whole command line */
@@ -55,10 +68,12 @@ struct options {
     bool nonblocking;
     uint64_t duration; /* NEVER when unlimited or not given */
     bool kill;
-    bool capture; /* hold a launched command's output back, and show it only on failure */
+    bool capture; /* hold a launched command's output back, to show progress */
+    struct job_streams streams;
     bool hide_progress;
 
     const char *output;
+    bool output_follows_command; /* as the py-spy link allows */
     const struct format *format; /* NULL when not given */
     bool json;
     bool waiters; /* gil: write the waiters' profile, not the holders' */

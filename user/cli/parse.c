@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "cli/selection.h"
 
 /* getopt_long's code for a long option is this plus its place in the table. */
@@ -82,15 +83,42 @@ static const struct option_spec *find_spec(const struct grammar *grammar, int co
     return NULL;
 }
 
+static bool launches(const struct command *command)
+{
+    return strstr(command->arguments, "TARGET");
+}
+
+/* py-spy goes on reading options after the name of a command to launch. */
+static bool reads_past_command(const struct command *command, const struct options *options)
+{
+    return options->as_py_spy && command->bit & (FOR_RECORD | FOR_TOP);
+}
+
+static bool is_py_spys(const struct option_spec *spec)
+{
+    static const char *const names[] = {
+        "pid",    "subprocesses", "output",  "format",       "duration", "rate",
+        "gil",    "idle",         "threads", "function",     "nolineno", "full-filenames",
+        "native", "nonblocking",  "capture", "hideprogress", "delay",    "help",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(spec->name, names[i]))
+            return true;
+    return false;
+}
+
 static bool refuse(const struct grammar *grammar, const struct options *options, int code,
                    const char *word, struct error *err)
 {
     const char *command = grammar->command->name;
+    bool follows_command = code != ':' && options->words && launches(grammar->command);
     if (code == ':')
         error_set(err, "%s needs a value", word);
+    else if (follows_command)
+        error_set(err, "py-spy %s has no option %s", command, word);
     else
         error_set(err, "%s has no option %s", command, word);
-    if (code != ':' && options->words && strstr(grammar->command->arguments, "TARGET"))
+    if (follows_command)
         return error_remedy(err, "if it is meant for %s, put -- before that", options->words[0]);
     return error_remedy(err, "see 'pybpf %s --help'", command);
 }
@@ -118,11 +146,15 @@ static bool read_options(struct grammar *grammar, struct options *options, int a
             return true;
         if (code == WORD_CODE) {
             array_push(options->words, optarg);
+            if (launches(grammar->command) && !reads_past_command(grammar->command, options))
+                return true;
             continue;
         }
         const struct option_spec *spec = find_spec(grammar, code, word);
-        if (!spec)
+        bool follows_command = options->words && launches(grammar->command);
+        if (!spec || (follows_command && !is_py_spys(spec)))
             return refuse(grammar, options, code, word, err);
+        options->output_follows_command |= follows_command && text_equal(spec->name, "output");
         /* py-spy reads -p=1 as -p 1. */
         bool has_equals =
             spec->value && code == spec->letter && optarg[0] == '=' && optarg != argv[optind - 1];

@@ -11,6 +11,7 @@
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/pyflame_flags.h"
+#include "cli/result.h"
 #include "cli/session.h"
 #include "sampler/dump.h"
 
@@ -51,15 +52,27 @@ static bool dump_threads(const struct options *options, struct output *output, s
     return caller_commit_output(output, err);
 }
 
+struct samples {
+    const struct pyflame_flags *flags;
+    const struct profile *profile;
+};
+
+static bool put_samples(const void *context, FILE *out, struct error *err)
+{
+    const struct samples *samples = context;
+    bool show_idle = !samples->flags->exclude_idle && !samples->flags->threads;
+    if (samples->flags->flamechart)
+        return pyflame_write_chart(samples->profile, show_idle, out, err);
+    pyflame_write_folded(samples->profile, show_idle, out);
+    return true;
+}
+
 static bool write_samples(const struct pyflame_flags *flags, const struct profile *profile,
                           struct output *output, struct error *err)
 {
-    bool show_idle = !flags->exclude_idle && !flags->threads;
-    if (!flags->flamechart)
-        pyflame_write_folded(profile, show_idle, output_stream(output));
-    else if (!pyflame_write_chart(profile, show_idle, output_stream(output), err))
-        return false;
-    return caller_commit_output(output, err) && profile_check_timeline(profile, err);
+    struct samples samples = {flags, profile};
+    return result_write(output, "txt", (struct writer){put_samples, &samples}, err) &&
+           profile_check_timeline(profile, err);
 }
 
 static int sample_threads(const struct pyflame_flags *flags, struct output *output)
@@ -96,7 +109,8 @@ int pyflame_run(int argc, char **argv)
     }
     if (!session_settle_options(&flags.options, &err))
         return command_failed(&err);
-    AUTO(output_destroyp) struct output *output = caller_open_output(flags.options.output, &err);
+    AUTO(output_destroyp)
+    struct output *output = result_open(&flags.options, flags.options.output, NULL, &err);
     if (!output)
         return command_failed(&err);
     if (flags.dump)

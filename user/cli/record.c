@@ -5,20 +5,18 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/record_store.h"
+#include "cli/result.h"
 #include "cli/session.h"
 #include "cli/source_files.h"
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
-#define LONGEST_TITLE 4096
 
 struct recording {
     struct options *options;
     const struct format *format;
-    char *path;
     struct output *output;
     struct profile *profile;
     struct session *session;
@@ -32,7 +30,6 @@ static void recording_deinit(struct recording *recording)
     profile_destroy(recording->profile);
     output_destroy(recording->output);
     source_files_deinit(&recording->sources);
-    free(recording->path);
 }
 
 static const struct format *choose_format(const struct options *options)
@@ -59,26 +56,28 @@ static char *default_path(const struct options *options, const struct format *fo
     return xasprintf("%s-%s%s.%s", stem, stamp, zone, format->extension);
 }
 
-static void set_title(struct profile *profile, const struct options *options)
+static struct output *open_output(struct options *options, const struct format *format,
+                                  struct error *err)
 {
-    struct text_buffer buffer;
-    FILE *out = text_buffer_open(&buffer);
-    fputs(text_base_name(options->argv[0]), out);
-    for (int i = 1; i < options->argc; i++)
-        fprintf(out, " %s", options->argv[i]);
-    AUTO_FREE char *whole = text_buffer_close(&buffer);
-    AUTO_FREE char *title =
-        buffer.size > LONGEST_TITLE ? text_abridge(whole, buffer.size, LONGEST_TITLE) : TAKE(whole);
-    profile_edit_info(profile)->title = profile_intern_string(profile, title);
+    if (options->output)
+        return result_open(options, options->output, format, err);
+    AUTO_FREE char *path = default_path(options, format);
+    return caller_open_new(path, err);
 }
 
-static bool open_output(struct recording *recording, struct error *err)
+/* A launched command has the terminal, unless its output is held back. */
+static bool shows_progress(const struct options *options)
 {
-    const struct options *options = recording->options;
-    recording->path =
-        options->output ? xstrdup(options->output) : default_path(options, recording->format);
-    recording->output = caller_open_profile(recording->path, recording->format, err);
-    return recording->output;
+    return !options->hide_progress &&
+           (!array_length(options->words) || options->streams.screen == SCREEN_PROGRESS);
+}
+
+static void share_streams(struct options *options, const struct output *output)
+{
+    if (options->capture && !options->hide_progress && log_shows_progress())
+        options->streams.screen = SCREEN_PROGRESS;
+    if (options->as_py_spy && !output_collides_with(output, STDOUT_FILENO))
+        log_redirect_info(stdout, options->capture ? "" : "py-spy> ");
 }
 
 static bool start(struct recording *recording, struct error *err)
@@ -86,12 +85,15 @@ static bool start(struct recording *recording, struct error *err)
     struct options *options = recording->options;
     recording->format = choose_format(options);
     recording->profile = profile_create();
-    set_title(recording->profile, options);
     options->sampling.keep_threads = recording->format->timeline;
     options->sampling.process_frames = options->targets.subprocesses;
-    if (!open_output(recording, err) ||
+    recording->output = open_output(options, recording->format, err);
+    if (!recording->output ||
         (recording->format->timeline && !profile_keep_timeline(recording->profile, err)))
         return false;
+    share_streams(options, recording->output);
+    if (options->source)
+        source_files_limit_to_caller(&recording->sources);
     recording->session = session_start(options, recording->profile, err);
     return recording->session;
 }
@@ -125,16 +127,13 @@ static void show_progress(const struct recording *recording)
 static bool sample(struct recording *recording, struct error *err)
 {
     const struct options *options = recording->options;
-    /* A launched command has the terminal, unless its output is held back. */
-    bool shows_progress =
-        !options->hide_progress && (options->capture || !array_length(options->words));
     enum session_event event;
     do {
         event = session_run(recording->session, clock_now() + PROGRESS_INTERVAL, -1);
         if (options->source)
             recording->totals_with_sources = source_files_read_live(
                 &recording->sources, recording->profile, recording->totals_with_sources);
-        if (shows_progress)
+        if (shows_progress(options))
             show_progress(recording);
     } while (!session_is_over(event) && profile_check_timeline(recording->profile, err));
     log_clear_progress();
@@ -150,9 +149,9 @@ static void report_written(const struct recording *recording)
     struct sampler_status status = sampler_status(session_sampler(recording->session));
     if (options->as_py_spy)
         log_info("Wrote %s to '%s'. Samples: %" PRIu64 " Errors: %" PRIu64, recording->format->what,
-                 recording->path, status.kept, losses_lost(&status.losses));
+                 output_path(recording->output), status.kept, losses_lost(&status.losses));
     else if (!output_is_stream(recording->output))
-        log_info("wrote %s", recording->path);
+        log_info("wrote %s", output_path(recording->output));
     if (options->as_py_spy && recording->format->hint)
         log_info("%s", recording->format->hint);
     if (status.kept || !options->duration)
@@ -173,9 +172,11 @@ static bool write_profile(struct recording *recording, struct error *err)
                           target_spec_is_wide(targets),
         .sources = recording->sources.texts,
     };
-    if (!recording->format->write(recording->profile, &format_options,
-                                  output_stream(recording->output), err) ||
-        !caller_commit_output(recording->output, err))
+    profile_edit_info(recording->profile)->title =
+        profile_intern_string(recording->profile, session_title(recording->session));
+    source_files_protect(&recording->sources, recording->output);
+    if (!result_write_profile(recording->output, recording->format, recording->profile,
+                              &format_options, err))
         return false;
     report_written(recording);
     return true;
@@ -189,8 +190,6 @@ int record_run(struct options *options)
         return command_misused(&err);
     if (record_store_is_wanted(options))
         return record_store_run(options);
-    if (options->as_py_spy && !(options->output && text_equal(options->output, "-")))
-        log_redirect_info(stdout, options->capture ? "" : "py-spy> ");
     AUTO(recording_deinit) struct recording recording = {.options = options};
     if (!start(&recording, &err))
         return command_failed(&err);

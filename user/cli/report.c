@@ -39,6 +39,7 @@ static bool report(const struct options *options, struct error *err)
     if (!stored_load(&stored, (const char *const *)options->words, &options->selection, err) ||
         (options->source && !source_files_read_stored(&files, stored.profile, err)))
         return false;
+    source_files_protect(&files, output);
     struct format_options how = {.windows = stored.windows, .sources = files.texts};
     if (!options->format->write(stored.profile, &how, output_stream(output), err) ||
         !caller_commit_output(output, err))

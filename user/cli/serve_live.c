@@ -75,13 +75,9 @@ static int answer(void *context, const struct web_exchange *exchange)
     return site_answer(&live->site, exchange);
 }
 
-static void set_title(struct profile *profile, const struct options *options,
-                      struct session *session)
+static void set_title(struct profile *profile, const struct session *session)
 {
-    const char *title = target_spec_is_wide(&options->targets)
-                            ? "Python processes"
-                            : sampler_status(session_sampler(session)).command_line;
-    profile_edit_info(profile)->title = profile_intern_string(profile, title);
+    profile_edit_info(profile)->title = profile_intern_string(profile, session_title(session));
 }
 
 /* Gives the profile to go on in. */
@@ -123,13 +119,13 @@ int serve_live(struct options *options, const union web_address *address)
         return command_failed(&err);
 
     while (!session_is_over(session_run(session, clock_now() + UPDATE_INTERVAL, -1))) {
-        set_title(profile, options, session);
+        set_title(profile, session);
         profile = deliver(&live, session_sampler(session), profile);
         web_server_wake(server);
     }
     if (!session_stop(session, &err))
         return session_finish(session, command_failed(&err));
-    set_title(profile, options, session);
+    set_title(profile, session);
     live.last = TAKE(profile);
     web_server_wake(server);
     session_log_summary(session);

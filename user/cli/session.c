@@ -99,10 +99,11 @@ struct session *session_start(const struct options *options, struct profile *pro
     AUTO(session_destroyp) struct session *session = xcalloc(1, sizeof(*session));
     sigset_t mask;
     session->options = options;
+    session->launch = NO_LAUNCH;
     session->signals = catch_signals(&mask);
     session->launched = array_length(options->words);
     if (session->launched &&
-        !launch_prepare(&session->launch, options->words, options->capture, &mask, err))
+        !launch_prepare(&session->launch, options->words, &options->streams, &mask, err))
         return NULL;
     raise_descriptor_limit();
     struct target_spec targets = options->targets;
@@ -128,6 +129,12 @@ void session_destroy(struct session *session)
 struct sampler *session_sampler(struct session *session)
 {
     return session->sampler;
+}
+
+const char *session_title(const struct session *session)
+{
+    const char *title = sampler_status(session->sampler).title;
+    return target_spec_is_wide(&session->options->targets) ? "Python processes" : title;
 }
 
 /* What the terminal sends reaches our whole group, but a command such as `timeout` leaves that. */
@@ -191,6 +198,7 @@ bool session_stop(struct session *session, struct error *err)
 {
     const struct options *options = session->options;
     sampler_stop(session->sampler);
+    relay_show(&session->launch.relay);
     struct sampler_status status = sampler_status(session->sampler);
     if (status.seen || target_spec_is_wide(&options->targets) || !options->duration)
         return true;
@@ -267,8 +275,9 @@ int session_finish(struct session *session, int status)
     sampler_destroy(TAKE(session->sampler));
     bool ended_by_us = (options->kill || options->as_py_spy) && end_command(session);
     await_command(session, NEVER);
+    relay_show(&session->launch.relay);
+    if (ended_by_us)
+        log_info("ended %s, which was still running", options->words[0]);
     int own_status = ended_by_us ? STATUS_OK : session->launch.status;
-    if (own_status || status)
-        launch_replay(&session->launch);
     return own_status && !options->as_py_spy ? own_status : status;
 }

@@ -18,6 +18,8 @@ void session_destroy(struct session *session);
 DEFINE_CLEANUP(struct session, session_destroy)
 
 struct sampler *session_sampler(struct session *session);
+/* Names the targets, without their arguments. */
+const char *session_title(const struct session *session);
 
 enum session_event {
     SESSION_DEADLINE, /* the caller's deadline has come */
@@ -41,8 +43,9 @@ enum session_event session_run(struct session *session, uint64_t deadline, int f
 /* Whether a signal has asked us to end, also while session_finish waited. */
 bool session_was_interrupted(const struct session *session);
 
-/* Stops sampling and closes the profile. Fails when a launched command, or the descendants of a
- * process, ran no Python that could be profiled. */
+/* Stops sampling and closes the profile. Shows the output that was held back, so leave the screen
+ * first. Fails when a launched command, or the descendants of a process, ran no Python that could
+ * be profiled. */
 bool session_stop(struct session *session, struct error *err);
 /* Prints the closing line: sampler, samples kept, lost and cut, and our own CPU time. */
 void session_log_summary(const struct session *session);

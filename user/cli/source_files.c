@@ -6,8 +6,10 @@
 #include <limits.h>
 
 #include "base/array.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "cli/caller.h"
 #include "proc/capability.h"
 #include "proc/lookup.h"
 #include "proc/procfs.h"
@@ -34,7 +36,23 @@ void source_files_deinit(struct source_files *files)
         free(source->text);
     }
     array_free(files->texts);
+    array_free(files->caller_groups);
     interner_free(&files->tried);
+}
+
+void source_files_limit_to_caller(struct source_files *files)
+{
+    files->caller_groups = caller_groups();
+}
+
+void source_files_protect(const struct source_files *files, struct output *output)
+{
+    if (files->has_private)
+        output_keep_private(output, caller_owner());
+    if (files->withheld)
+        log_warning("left out %zu source file%s that the page's owner cannot read; for a page "
+                    "that is root's, run 'sudo env -u SUDO_UID pybpf ...'",
+                    files->withheld, files->withheld == 1 ? "" : "s");
 }
 
 static bool is_python_source(const char *path, const char *text)
@@ -67,6 +85,7 @@ static void take_file(struct source_files *files, const char *path, int fd)
     if (size <= 0 || !is_python_source(path, bytes))
         return;
     array_push(files->texts, (struct source_text){xstrdup(path), utf8_clean(bytes, size)});
+    files->has_private = files->has_private || !lookup_is_public(fd);
     files->bytes += strlen(array_last(files->texts).text);
 }
 
@@ -106,6 +125,19 @@ static char *absolute_path(pid_t pid, const char *path)
     return length > 0 && folder[0] == '/' ? xasprintf("%.*s/%s", (int)length, folder, path) : NULL;
 }
 
+/* Whether the caller could open the same file, if they were in the process's root. */
+static bool caller_can_read(const struct source_files *files, pid_t pid, const char *path, int fd)
+{
+    struct owner caller = caller_owner();
+    struct credentials rights = {caller.uid, caller.gid, files->caller_groups,
+                                 array_length(files->caller_groups), false};
+    AUTO_CLOSE int root = procfs_open(pid, "root", O_PATH);
+    AUTO_CLOSE int theirs = root < 0 ? -1 : lookup_open(root, path, &rights);
+    struct statx first, second;
+    return theirs >= 0 && stat_cached(fd, &first) && stat_cached(theirs, &second) &&
+           is_same_file(&first, &second);
+}
+
 static void read_as_process(struct source_files *files, pid_t pid, const char *path)
 {
     /* Not counted as a try: another process may be able to give us the file. */
@@ -115,6 +147,10 @@ static void read_as_process(struct source_files *files, pid_t pid, const char *p
     live_space_init(&live, pid);
     AUTO_FREE char *absolute = absolute_path(pid, path);
     AUTO_CLOSE int fd = absolute ? live.space.open_path(&live.space, absolute) : -1;
+    if (fd >= 0 && files->caller_groups && !caller_can_read(files, pid, absolute, fd)) {
+        cleanup_close(&fd);
+        files->withheld++;
+    }
     if (has_own_rights(pid))
         take_file(files, path, fd);
 }

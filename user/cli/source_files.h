@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/interner.h"
+#include "base/output.h"
 #include "cli/options.h"
 #include "formats/viewer.h"
 
@@ -15,9 +16,17 @@ struct source_files {
     struct source_text *texts; /* array */
     struct interner tried;     /* paths */
     size_t bytes;
+    bool has_private;     /* a text that not every user could read */
+    gid_t *caller_groups; /* array; NULL unless the texts are limited to what the caller can read */
+    size_t withheld;      /* files that were left out for that reason */
 };
 
 void source_files_deinit(struct source_files *files);
+
+/* For a page that the user who ran sudo will own. */
+void source_files_limit_to_caller(struct source_files *files);
+/* Makes `output`, which is yet to be written, as private as the texts. */
+void source_files_protect(const struct source_files *files, struct output *output);
 
 /* Reads each new file inside the root, and with the rights, of the process that was sampled in it.
  * That must still be running, so call this soon after sampling. Starts at total `first` of

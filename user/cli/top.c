@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
+#include "cli/result.h"
 #include "cli/session.h"
 #include "cli/values.h"
 #include "ui/terminal.h"
@@ -28,6 +29,7 @@ struct top {
     struct session *session;
     struct top_screen *screen; /* NULL in batch mode */
     struct output *output;     /* for -o, which is written at the end */
+    FILE *tables;
     uint64_t next_refresh;
     struct losses losses_at_reset;
     int write_failure; /* an errno value */
@@ -53,7 +55,7 @@ static struct top_source source_of(const struct top *top)
     const struct losses *now = &status.losses, *then = &top->losses_at_reset;
     bool wide = target_spec_is_wide(&top->options->targets);
     return (struct top_source){
-        .target = wide ? "Python processes" : status.command_line,
+        .target = session_title(top->session),
         .python = wide || status.seen > 1 ? "" : status.python,
         .sampler = status.name,
         .rate = top->options->sampling.rate,
@@ -87,27 +89,27 @@ static bool write_profile(struct top *top, struct output *output, struct error *
     info->duration = top->stats.elapsed + (clock_now() - top->stats.published_at);
     info->start = clock_now() - info->duration;
     info->start_unix = clock_unix() - info->duration;
-    return top->options->format->write(profile, &(struct format_options){0}, output_stream(output),
-                                       err) &&
-           caller_commit_output(output, err);
+    return result_write_profile(output, top->options->format, profile, &(struct format_options){0},
+                                err);
 }
 
-static char *path_for_saving(const struct top *top)
+static struct output *open_for_saving(const struct top *top, struct error *err)
 {
+    struct options *options = top->options;
     if (top->output && !output_is_stream(top->output))
-        return xstrdup(top->options->output);
+        return result_open(options, options->output, options->format, err);
     char stamp[32];
     strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H%M%S", localtime(&(time_t){time(NULL)}));
-    return xasprintf("pybpf-top-%s.%s", stamp, top->options->format->extension);
+    AUTO_FREE char *path = xasprintf("pybpf-top-%s.%s", stamp, options->format->extension);
+    return caller_open_new(path, err);
 }
 
 static void save(struct top *top)
 {
     struct error err;
-    AUTO_FREE char *path = path_for_saving(top);
-    AUTO(output_destroyp) struct output *output = caller_open_output(path, &err);
+    AUTO(output_destroyp) struct output *output = open_for_saving(top, &err);
     if (output && write_profile(top, output, &err))
-        top_screen_notify(top->screen, xasprintf("Saved %s", path), false);
+        top_screen_notify(top->screen, xasprintf("Saved %s", output_path(output)), false);
     else
         top_screen_notify(top->screen, xstrdup(error_line(&err).text), true);
 }
@@ -147,11 +149,11 @@ static void print_table(struct top *top, size_t most_rows)
 {
     struct top_source source = source_of(top);
     struct top_query query = top_query_for(top->options->top.view);
-    top_report(&top->stats, &source, &query, most_rows, stdout);
-    if (fflush(stdout) || ferror(stdout)) {
+    top_report(&top->stats, &source, &query, most_rows, top->tables);
+    if (fflush(top->tables) || ferror(top->tables)) {
         top->write_failure = errno;
         top->quit = true;
-        clearerr(stdout);
+        clearerr(top->tables);
     }
 }
 
@@ -210,7 +212,6 @@ static bool run_interactive(struct top *top, struct error *err)
 {
     struct terminal *terminal = terminal_create(err);
     if (!terminal) {
-        top->quit = true;
         session_stop(top->session, &(struct error){0});
         return false;
     }
@@ -219,6 +220,7 @@ static bool run_interactive(struct top *top, struct error *err)
     if (silence)
         log_set_level(LOG_LEVEL_QUIET);
     show_screen(top, terminal);
+    top->options->kill |= top->quit;
     terminal_destroy(terminal);
     if (silence)
         log_set_level(top->options->verbosity ? LOG_LEVEL_VERBOSE : LOG_LEVEL_NORMAL);
@@ -268,26 +270,25 @@ int top_run(struct options *options)
     struct error err;
     if (!session_settle_options(options, &err) || !settle_output(options, &err))
         return command_misused(&err);
-    options->capture = true;
+    bool interactive = !options->top.batch && terminal_is_usable();
+    options->streams.screen = interactive ? SCREEN_WHOLE : SCREEN_UNUSED;
     options->top.delay = options->top.delay ?: SECOND;
 
     AUTO(top_deinit) struct top top = {.options = options};
     top_stats_init(&top.stats, profile_create(), widen_sampling(&options->sampling));
     if (options->output)
-        top.output = caller_open_profile(options->output, options->format, &err);
+        top.output = result_open(options, options->output, options->format, &err);
     if (top.output || !options->output)
         top.session = session_start(options, top.stats.profile, &err);
     if (!top.session)
         return command_failed(&err);
     sampler_set_consumer(session_sampler(top.session), consume, &top.stats);
     top.stats.published_at = clock_now();
+    top.tables = top.output && output_collides_with(top.output, STDOUT_FILENO) ? stderr : stdout;
 
-    bool interactive = !options->top.batch && terminal_is_usable();
     bool ok = interactive ? run_interactive(&top, &err) : run_batch(&top, &err);
     ok = ok && (!top.output || write_profile(&top, top.output, &err));
     if (ok && top.write_failure && top.write_failure != EPIPE) /* `top | head` is no fault */
         ok = error_set_errno(&err, top.write_failure, "cannot write to standard output");
-    /* A launched command has no terminal, so the user could not end it afterwards. */
-    options->kill |= top.quit;
     return session_finish(top.session, ok ? STATUS_OK : command_failed(&err));
 }

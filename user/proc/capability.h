@@ -9,4 +9,6 @@
 
 /* Whether a CAP_ number is in effect. */
 bool capability_is_held(unsigned capability);
+/* Keeps what was granted for profiling from passing to the programs that we run. */
+void capabilities_keep_from_children(void);
 bool capabilities_drop_on_this_thread(void);

@@ -3,10 +3,12 @@
 #include "proc/lookup.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 
@@ -35,6 +37,12 @@ static atomic_int abandoned_helpers;
 bool stat_cached(int fd, struct statx *status)
 {
     return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, status) == 0;
+}
+
+bool is_same_file(const struct statx *a, const struct statx *b)
+{
+    return a->stx_ino == b->stx_ino && a->stx_dev_major == b->stx_dev_major &&
+           a->stx_dev_minor == b->stx_dev_minor;
 }
 
 int reopen_regular(int handle)
@@ -162,12 +170,43 @@ static int run_on_helper(int root, const char *path, bool for_reading,
     return result;
 }
 
-bool lookup_exists(int root, const char *path)
+/* An O_PATH descriptor, or -1. */
+static int find(int root, const char *path)
 {
-    AUTO_CLOSE int handle = resolve(root, path, RESOLVE_CACHED);
+    int handle = resolve(root, path, RESOLVE_CACHED);
     if (handle < 0 && errno != ENOENT && errno != ENOTDIR)
         handle = run_on_helper(root, path, false, NULL);
+    return handle;
+}
+
+bool lookup_exists(int root, const char *path)
+{
+    AUTO_CLOSE int handle = find(root, path);
     return handle >= 0;
+}
+
+static bool has_mode(int root, const char *path, mode_t bits, struct statx *status)
+{
+    AUTO_CLOSE int handle = find(root, path);
+    return handle >= 0 && stat_cached(handle, status) && (status->stx_mode & bits) == bits;
+}
+
+bool lookup_is_public(int fd)
+{
+    char path[PATH_MAX] = "";
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+    struct statx opened, found;
+    if (readlink(link, path, sizeof(path) - 1) <= 0 || path[0] != '/' ||
+        !stat_cached(fd, &opened) || !has_mode(root, path, S_IRGRP | S_IROTH, &found) ||
+        !is_same_file(&opened, &found))
+        return false;
+    for (char *slash; (slash = strrchr(path, '/')) > path;) {
+        *slash = '\0';
+        if (!has_mode(root, path, S_IXGRP | S_IXOTH, &found))
+            return false;
+    }
+    return true;
 }
 
 int lookup_open(int root, const char *path, const struct credentials *user)

@@ -22,7 +22,12 @@ bool lookup_exists(int root, const char *path);
 /* A read-only descriptor of a regular file, or -1. `user` may be NULL, for our own rights. */
 int lookup_open(int root, const char *path, const struct credentials *user);
 
+/* Whether every user of this host can read the open file `fd`, given its own permissions and those
+ * of the folders above it. One that has no path in our root, as in a container, is not. */
+bool lookup_is_public(int fd);
+
 /* A read-only descriptor of the regular file behind the O_PATH descriptor `handle`, or -1. */
 int reopen_regular(int handle);
 /* What is cached of a file: no file system is asked. */
 bool stat_cached(int fd, struct statx *status);
+bool is_same_file(const struct statx *a, const struct statx *b);

@@ -112,7 +112,7 @@ struct profile_info {
     enum profile_mode mode;
     uint32_t rate;       /* ticks a second; 0 when unknown */
     string_id sampler;   /* "bpf", "poll" or "ptrace"; empty when unknown */
-    string_id title;     /* may hold a command line, so stored and pushed profiles leave it out */
+    string_id title;     /* holds no arguments, unless it was read from a file */
     uint64_t start;      /* by clock_now() */
     uint64_t start_unix; /* the same moment, in nanoseconds since 1970 */
     uint64_t duration;

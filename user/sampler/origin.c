@@ -58,8 +58,7 @@ static bool differs_from_ours(pid_t pid, const char *name)
 {
     struct statx ours, theirs;
     return identify_entry(getpid(), name, &ours) && identify_entry(pid, name, &theirs) &&
-           (ours.stx_ino != theirs.stx_ino || ours.stx_dev_major != theirs.stx_dev_major ||
-            ours.stx_dev_minor != theirs.stx_dev_minor);
+           !is_same_file(&ours, &theirs);
 }
 
 char *process_container(pid_t pid, const char *cgroups)
@@ -140,6 +139,16 @@ void process_origin_read(struct process_origin *origin, pid_t pid)
         origin->service = read_script(pid);
     if (!origin->service)
         origin->service = xstrdup(origin->comm);
+}
+
+char *process_title(const struct process_origin *origin, pid_t pid)
+{
+    AUTO_FREE char *script = read_script(pid);
+    if (!script)
+        return xstrdup(origin->comm);
+    /* A script that is run by its own name is the `comm` too, cut to fit. */
+    return text_starts_with(script, origin->comm) ? TAKE(script)
+                                                  : xasprintf("%s %s", origin->comm, script);
 }
 
 void process_origin_copy(struct process_origin *to, const struct process_origin *from)

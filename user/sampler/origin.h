@@ -23,6 +23,9 @@ char *process_cgroups(pid_t pid);
  * not ours, or of its mount namespace, if that gives it another root. Else "". */
 char *process_container(pid_t pid, const char *cgroups);
 
+/* The program and its script or module, as in "python3 app.py". */
+char *process_title(const struct process_origin *origin, pid_t pid);
+
 /* NULL when there is none. */
 char *unit_from_cgroups(const char *cgroups);
 char *container_from_cgroups(const char *cgroups);

@@ -155,7 +155,7 @@ struct sampler_status sampler_status(const struct sampler *sampler)
         .losses = sampler->recorder.losses,
         .gil_waits_lost = sampler->recorder.gil_waits_lost,
         .python = targets->python,
-        .command_line = targets->command_line ? targets->command_line : "",
+        .title = targets->title ?: "",
         .refusal = *targets->refusal.cause ? &targets->refusal : NULL,
     };
 }

@@ -51,7 +51,7 @@ struct sampler_status {
     uint64_t gil_waits_lost; /* whose lengths were not handed over */
     /* Of the first Python process that was found; "" until then. */
     const char *python;
-    const char *command_line;
+    const char *title;
     /* Why the last process was passed over; NULL when none was. */
     const struct error *refusal;
 };

@@ -77,7 +77,7 @@ void targets_deinit(struct targets *targets)
     process_filter_destroy(targets->filter);
     programs_deinit(&targets->programs);
     binary_cache_destroy(targets->binaries);
-    free(targets->command_line);
+    free(targets->title);
 }
 
 static void skip(struct targets *targets, struct process *process, const struct error *why)
@@ -106,7 +106,7 @@ static void admit_python(struct targets *targets, struct process *process, uint6
     map_put_pointer(&targets->pythons, process->pid, process);
     if (!targets->seen++) {
         memcpy(targets->python, process->runtime.version.text, sizeof(targets->python));
-        targets->command_line = xstrdup(process_command_line(process));
+        targets->title = process_title(&process->origin, process->pid);
     }
     judge_program(targets, process);
     if (targets->hooks.found)

@@ -38,7 +38,7 @@ struct targets {
     uint64_t last_departure;
     struct error refusal; /* the cause is "" until a process is passed over */
     char python[24];      /* of the first that was found */
-    char *command_line;
+    char *title;
 };
 
 /* Checks the spec, and that the processes that it names can be profiled. */
