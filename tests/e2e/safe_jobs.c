@@ -4,9 +4,7 @@
 #include "support/tmux.h"
 
 #define JOB                                                                                        \
-    "import sys, time\n"                                                                           \
-    "end = time.process_time() + 0.03\n"                                                           \
-    "while time.process_time() < end: pass\n"                                                      \
+    CODE_THAT_WORKS(0.03)                                                                          \
     "print('OUT', sys.argv[1:], 5000)\n"                                                           \
     "print('ERR', 6000, file=sys.stderr)\n"
 /* Prints, and works until there is a file named `go`. */

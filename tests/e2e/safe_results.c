@@ -7,10 +7,7 @@
 #include "support/recording.h"
 #include "support/test.h"
 
-#define WORK                                                                                       \
-    "import os, time\n"                                                                            \
-    "end = time.process_time() + 0.2\n"                                                            \
-    "while time.process_time() < end: pass\n"
+#define WORK CODE_THAT_WORKS(0.2)
 #define SMALL_DISK "mkdir -p small; mount -t tmpfs -o size=64k none small; "
 #define FILL "head -c 64k /dev/zero >small/filler"
 

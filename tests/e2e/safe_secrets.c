@@ -3,12 +3,10 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
+#include "support/recording.h"
 #include "support/test.h"
 
-#define WORK                                                                                       \
-    "import time\n"                                                                                \
-    "end = time.process_time() + 0.05\n"                                                           \
-    "while time.process_time() < end: pass\n"
+#define WORK CODE_THAT_WORKS(0.05)
 /* Source is read while its process runs. */
 #define RECORD_SOURCE "pybpf record --source --idle -d 0.3"
 #define AS_NOBODY "setpriv --reuid 65534 --regid 65534 --clear-groups"

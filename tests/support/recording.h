@@ -10,6 +10,11 @@
 
 /* Part of the line that pybpf prints once it is attached. */
 #define SAMPLING_BEGAN "ampling "
+/* Python code that uses this much CPU time. */
+#define CODE_THAT_WORKS(seconds)                                                                   \
+    "import os, sys, time\n"                                                                       \
+    "end = time.process_time() + " #seconds "\n"                                                   \
+    "while time.process_time() < end: pass\n"
 
 struct recording {
     struct process *pybpf;

@@ -44,6 +44,7 @@ static const char *make_folder(const char *name)
 static void enter_private_mounts(void)
 {
     require_root();
+    scratch_folder(); /* first, or our mounts would keep it from being removed */
     cr_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
 }
 

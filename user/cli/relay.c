@@ -17,6 +17,8 @@
 
 /* More than a pseudo-terminal holds, so that only an endless writer is cut off. */
 #define MOST_AT_ONCE (256 * KIB)
+/* Or a command that prints without end would fill every disk, and then memory. */
+#define MOST_HELD (256 * MIB)
 #define FOREGROUND_CHECK_MS 500
 
 /* The relay's descriptors, beside standard input and output. */
@@ -48,7 +50,8 @@ static void stop_holding(struct pump *pump)
 /* With nowhere to keep it, a spoilt screen is better than lost output. */
 static void put_output(struct pump *pump, const char *data, size_t size)
 {
-    if (pump->holds && !spill_write(&pump->held, data, size, pump->held_size)) {
+    if (pump->holds && pump->held_size + size <= MOST_HELD &&
+        !spill_write(&pump->held, data, size, pump->held_size)) {
         pump->held_size += (off_t)size;
         return;
     }
