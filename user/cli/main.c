@@ -105,7 +105,7 @@ static int refuse_borrowed_rights(void)
 int main(int argc, char **argv)
 {
     if (getauxval(AT_SECURE))
-        return refuse_borrowed_rights();
+        _exit(refuse_borrowed_rights()); /* not even exit handlers run with those rights */
     reserve_closed_streams();
     /* Only for the widths of characters: numbers keep their C spelling. */
     setlocale(LC_CTYPE, "");
