@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "cli/stored.h"
-#include "fleet/compare.h"
+#include "profile/compare.h"
 #include "formats/flamegraph.h"
 #include "formats/format.h"
 #include "formats/read.h"

@@ -6,7 +6,7 @@
 #include "cli/parse.h"
 #include "cli/pyflame_flags.h"
 #include "fleet/dates.h"
-#include "fleet/match.h"
+#include "profile/match.h"
 #include "fleet/server.h"
 #include "fleet/store.h"
 #include "fuzz/fuzz.h"

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/text_buffer.h"
-#include "fleet/compare.h"
+#include "profile/compare.h"
 #include "fleet/merge.h"
 #include "support/test.h"
 #include "support/windows.h"

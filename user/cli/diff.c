@@ -13,7 +13,7 @@
 #include "cli/commands.h"
 #include "cli/selection.h"
 #include "cli/values.h"
-#include "fleet/compare.h"
+#include "profile/compare.h"
 #include "fleet/server.h"
 #include "formats/flamegraph.h"
 #include "formats/viewer.h"

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "fleet/match.h"
+#include "profile/match.h"
 #include "profile/function_table.h"
 
 struct compare_options {

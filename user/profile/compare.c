@@ -1,7 +1,7 @@
 /* A function's samples are counts of random events. Had nothing changed, they would fall on the two
  * sides in proportion to how much each was sampled; a change is significant when the split that was
  * seen is too unlikely for that, allowing for how many functions were looked at. */
-#include "fleet/compare.h"
+#include "profile/compare.h"
 
 #include <math.h>
 #include <string.h>

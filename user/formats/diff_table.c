@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "fleet/compare.h"
+#include "profile/compare.h"
 #include "formats/escape.h"
 #include "profile/names.h"
 

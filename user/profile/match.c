@@ -1,7 +1,7 @@
 /* Files match in two steps. First, what looks like a release is taken out of their folders' names.
  * Then a file that only one side has is paired with the other side's file whose path has the
  * longest ending in common with it, if there is just one. */
-#include "fleet/match.h"
+#include "profile/match.h"
 
 #include <ctype.h>
 
