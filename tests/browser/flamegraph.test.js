@@ -125,3 +125,21 @@ test("a comparison shows growth in red, and what vanished in blue", async () => 
     assert.match(await textOf(page, "#details"), /Before100.00%.*After0.00%.*Change−100.00%/);
   });
 });
+
+test("a comparison goes by time, and leaves noise grey", async () => {
+  const sides = [
+    folded("a", ["main (a.py);hot (a.py) 5000", "main (a.py);same (a.py) 100"]),
+    folded("b", ["main (a.py);hot (a.py) 10000", "main (a.py);same (a.py) 120"]),
+  ];
+  await withGraph(["diff", "--rate", "1000", ...sides], "", async (page) => {
+    const fill = (name) => frame(page, name).locator("rect").getAttribute("fill");
+    const hot = await fill("hot");
+    assert.ok(parseInt(hot.slice(1, 3), 16) > 2 * parseInt(hot.slice(5, 7), 16) - 50, hot);
+    await frame(page, "hot").hover();
+    assert.match(await textOf(page, "#details"), /5\.000 s.*10\.000 s.*Change\+100\.00%$/);
+    const last = page.locator("#frames g").last();
+    assert.match(await last.locator("rect").getAttribute("fill"), /^#(..)\1\1$/);
+    await last.hover();
+    assert.match(await textOf(page, "#details"), /^same.*Change\+20\.00%within noise$/);
+  });
+});

@@ -1,7 +1,7 @@
 // The page that `-f html` writes, on profiles whose every figure is known.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { test } from "node:test";
 import {
   AS_NOBODY,
@@ -174,24 +174,74 @@ test("selects a range by dragging, and compares two", () =>
     assert.equal(await frameAt(page, 2, 0.1), "parse app.py 4.00 s · 80.0%");
     await page.click("#compare");
     await dragStrip(page, 0.9, 0.6);
-    assert.equal(
-      await frameAt(page, 2, 0.1),
-      "render app.py 2.40 s · 48.0% · was 12.0%, +36.0 points",
-    );
+    assert.equal(await frameAt(page, 2, 0.1), "render app.py 2.40 s · 48.0% · was 600 ms, +300.0%");
     await page.click("#swap");
-    assert.equal(await frameAt(page, 2, 0.96), "[lock] 400 ms · 8.0% · was 0.0%, +8.0 points");
+    assert.equal(await frameAt(page, 2, 0.96), "[lock] 400 ms · 8.0% · was 0 ms, new");
   }));
 
 test("diff compares two profiles", () => {
   runPybpf(["diff", "-f", "html", "-o", scratch("diff.html"), EARLY, LATE]);
   return withPage(scratch("diff.html"), async (page) => {
-    assert.match(await frameAt(page, 2, 0.6), /^parse .* 40\.0% · was 80\.0%, −40\.0 points$/);
+    assert.match(await frameAt(page, 2, 0.6), /^parse .* 40\.0% · was 4\.00 s, −50\.0%$/);
     const [grew, shrank] = [await colourAt(page, 2, 0.2), await colourAt(page, 2, 0.6)];
     assert.ok(grew[0] > grew[2] && shrank[0] < shrank[2], "red grew and blue shrank");
     assert.match(await textOf(page, "#legend"), /late\.pb\.gz than in .*early\.pb\.gz/);
-    assert.equal((await textsOf(page, "#details tr"))[0], "+36.0 schedule");
+    assert.equal((await textsOf(page, "#details tr"))[0], "600 ms → 2.40 s +300.0% schedule");
   });
 });
+
+/** Writes the page that compares runs of these samples, and gives its path. */
+function diffOfRuns(name, before, after, ...flags) {
+  const sides = [before, after].map((runs, side) => {
+    mkdirSync(scratch(`${name}-${side}`));
+    runs.forEach((run, i) =>
+      madeWindow(`${name}-${side}/${i}`, 10 * side + i, run, ["extent=run"]),
+    );
+    return scratch(`${name}-${side}`);
+  });
+  runPybpf(["diff", "-o", scratch(`${name}.html`), ...sides, ...flags]);
+  return scratch(`${name}.html`);
+}
+
+const run = (parse, render, loads) => [
+  [parse, "main:2 parse:6"],
+  [render, "main:3 render:9"],
+  [loads, "main:2 loads:1"],
+];
+
+test("diff goes by time, as its table does", async () => {
+  const sides = [[run(176, 100, 40)], [run(329, 900, 44)]];
+  await withPage(diffOfRuns("time", ...sides), async (page) => {
+    assert.deepEqual(await textsOf(page, "#details tr"), [
+      "1.00 s → 9.00 s +800.0% render app.py",
+      "1.76 s → 3.29 s +86.9% parse app.py",
+    ]);
+    assert.match(await frameAt(page, 2, 0.99), /^loads .* was 400 ms, \+10\.0%, within noise$/);
+    const [grew, same] = [await colourAt(page, 2, 0.9), await colourAt(page, 2, 0.99)];
+    assert.ok(grew[0] - grew[2] > same[0] - same[2] + 30, "what grew is red, and noise is not");
+  });
+  await withPage(diffOfRuns("share", ...sides, "--by-share"), async (page) => {
+    assert.match(await frameAt(page, 2, 0.9), /^parse .* was 55\.7%, −29\.9 points$/);
+  });
+});
+
+test("diff takes the means of runs, and mutes their spread", () => {
+  const before = [run(1000, 200, 9), run(1010, 2000, 9), run(990, 800, 9)];
+  return withPage(diffOfRuns("runs", before, [run(2000, 1900, 9)]), async (page) => {
+    assert.deepEqual(await textsOf(page, "#details tr"), ["10.0 s → 20.0 s +100.0% parse app.py"]);
+    assert.match(await textOf(page, "#legend"), /per run, as the means of 3 and 1/);
+  });
+});
+
+test("an empty baseline says so", () =>
+  withPage(PAGE, async (page) => {
+    await dragStrip(page, 0.9, 0.6);
+    await page.click("#compare");
+    await dragStrip(page, 0.1, 0.4);
+    await page.selectOption("#process", "20");
+    assert.match(await textOf(page, "#legend"), /the baseline has no samples/);
+    assert.doesNotMatch(await frameAt(page, 1, 0.5), /was/);
+  }));
 
 test("works from the keyboard", () =>
   withPage(PAGE, async (page) => {

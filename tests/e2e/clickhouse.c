@@ -1,6 +1,7 @@
 /* Pushing to ClickHouse and reading back, on real servers. */
 #include "support/clickhouse.h"
-#include "fleet/source.h"
+#include "fleet/clickhouse.h"
+#include "fleet/store.h"
 #include "support/test.h"
 #include "support/windows.h"
 
@@ -44,8 +45,8 @@ static void assert_same_times(const char *url)
         source_load(&url, 1, &(struct selection){.keep_times = true}, &coverage, &err);
     cr_assert(profile, "%s", err.cause);
     cr_assert_eq(array_length(coverage.windows), WINDOWS);
-    cr_assert_eq(coverage.recorded, WINDOWS * MINUTE);
-    array_free(coverage.windows);
+    cr_assert_eq(profile_info(profile)->recorded, WINDOWS * MINUTE);
+    coverage_deinit(&coverage);
 }
 
 /* The store, read directly, is the oracle. */
@@ -69,6 +70,60 @@ static void assert_server_matches(const char *store, const char *url)
         diff,
         RUN_PYBPF("diff", store, store, "--before-where", "host=h0", "--where", "host=h1")->out);
     assert_same_times(url);
+    assert_text(RUN_PYBPF("report", url, "--group-by", "hst", "--where", "service!=db")->err,
+                RUN_PYBPF("report", store, "--group-by", "hst", "--where", "service!=db")->err);
+
+    assert_text(REPORT(url, store), REPORT(store));
+    assert_text(REPORT(window_paths(store)[1], url, url), REPORT(store));
+    assert_text(REPORT(merged, url), REPORT(store));
+    assert_text(REPORT(merged, store), REPORT(store));
+}
+
+/* Runs, one of them in two windows, and then slices. */
+static void assert_extents_come_back(const char *url)
+{
+    const char *store = scratch_path("extents");
+    const struct profile_extent extents[] = {
+        {.kind = EXTENT_RUN},   {.kind = EXTENT_RUN},   {.series = 7},          {EXTENT_RUN, 7, 2},
+        {.kind = EXTENT_SLICE}, {.kind = EXTENT_SLICE}, {.kind = EXTENT_SLICE},
+    };
+    for (size_t i = 0; i < COUNT_OF(extents); i++)
+        ADD_WINDOW(store, SOME_HOUR + i * MINUTE, textf("f (/srv/1.%zu/a.py:1) %zu", i, 1000 + i),
+                   ARGS(i < 4 ? "kind=job" : "kind=server"), .extent = extents[i]);
+    assert_pushes(store, url, "sent 7 windows");
+    const char *const asks[][3] = {
+        {"kind=job", "2026-03-14T15:02Z", "the means of 2 and 1, which vary"},
+        {"kind=server", "2026-03-14T15:06Z", "per 60.00s recorded"}};
+    for (size_t i = 0; i < COUNT_OF(asks); i++) {
+        const char *diff =
+            RUN_PYBPF("diff", url, url, "--where", asks[i][0], "--since", asks[i][1])->out;
+        assert_contains(diff, asks[i][2]);
+        assert_text(
+            diff,
+            RUN_PYBPF("diff", store, store, "--where", asks[i][0], "--since", asks[i][1])->out);
+    }
+    const char *merged = scratch_path("extents.pb.gz");
+    assert_status(RUN_PYBPF("report", url, "-o", merged), 0);
+    assert_lacks(pprof_raw(merged), "pybpf.extent:");
+}
+
+/* More windows to leave out than a statement of the default size can name. */
+static void assert_leaves_out_many(const char *store, const char *url)
+{
+    struct error err;
+    AUTO_ARRAY uint64_t *counted = NULL;
+    for (uint64_t id = UINT64_MAX; array_length(counted) < 60000; id--)
+        array_push(counted, id);
+    struct window first;
+    cr_assert(window_from_name(text_base_name(window_paths(store)[0]), &first));
+    array_push(counted, first.id);
+    AUTO(server_destroyp) struct server *server = server_create(url, NULL, &err);
+    struct selection all = {0};
+    AUTO(merge_deinit) struct merge merge;
+    cr_assert(merge_init(&merge, &all, &err) &&
+                  clickhouse_load(server, &merge, counted, NULL, &err),
+              "%s", err.cause);
+    cr_assert_eq(merge.coverage.window_count, WINDOWS - 1);
 }
 
 static void assert_round_trip(struct clickhouse server)
@@ -84,6 +139,8 @@ static void assert_round_trip(struct clickhouse server)
     assert_pushes(store, url, "sent 6 windows");
     assert_text(clickhouse_sql(server, "SELECT count() FROM profiles.pybpf_samples"), "32\n");
     assert_server_matches(store, url);
+    assert_leaves_out_many(store, url);
+    assert_extents_come_back(clickhouse_url(server, "extents"));
 }
 
 Test(clickhouse, debian_release)

@@ -20,9 +20,10 @@ Test(diff, shows_time_and_share_of_what_changed)
     struct process *pybpf = DIFF("--rate", "100");
     assert_status(pybpf, 0);
     assert_contains(pybpf->out, "In all: 40.00s -> 45.00s (+12.5%)");
-    assert_contains(pybpf->out,
-                    "  +25.0%    10.00s    20.00s   25.0%   44.4%  parse (/srv/1.1/app.py)\n"
-                    "  -13.5%    10.00s     4.60s   25.0%   10.2%  log (/srv/1.1/app.py)\n");
+    assert_contains(
+        pybpf->out,
+        "  +25.0%  +100.0%    10.00s    20.00s   25.0%   44.4%  parse (/srv/1.1/app.py)\n"
+        "  -13.5%   -54.0%    10.00s     4.60s   25.0%   10.2%  log (/srv/1.1/app.py)\n");
     assert_contains(pybpf->out, "100.0%  main (/srv/1.1/app.py)\n");
     assert_lacks(pybpf->out, "render");
 }
@@ -46,7 +47,9 @@ Test(diff, flame_graph)
     const char *path = scratch_path("diff.svg");
     assert_status(DIFF("-o", path), 0);
     assert_status(RUN(require_tool("xmllint"), "--noout", path), 0);
-    assert_contains(file_read(path, NULL), "parse (/srv/1.1/app.py)");
+    assert_contains(file_read(path, NULL),
+                    "parse (/srv/1.1/app.py) (1,000 → 2,000 samples, +100.0%)");
+    assert_contains(file_read(path, NULL), "(2,000 → 2,040 samples, +2.0%, within noise)");
     assert_lacks(file_read(path, NULL), "/srv/1.0/");
 }
 
@@ -60,7 +63,7 @@ Test(diff, fail_above_is_a_gate)
 
     struct process *noise = RUN_PYBPF("diff", scratch_write("a", "f 20\ng 30\n"),
                                       scratch_write("b", "f 31\ng 24\nh 2\n"), "--fail-above", "0");
-    assert_status(noise, 0);
+    assert_status(noise, 4);
     assert_contains(noise->out, "No function changed");
 }
 
@@ -68,12 +71,14 @@ Test(diff, two_periods_of_one_store_need_not_be_equally_long)
 {
     const char *store = scratch_path("store");
     for (int i = 0; i < 3; i++)
-        ADD_WINDOW(store, SOME_HOUR + i * MINUTE, "steady 1000\nslower 1000", ARGS("release=1"));
-    ADD_WINDOW(store, SOME_HOUR + 3 * MINUTE, "steady 1000\nslower 2000", ARGS("release=2"));
+        ADD_WINDOW(store, SOME_HOUR + i * MINUTE, "steady 1000\nslower 1000", ARGS("release=1"),
+                   .extent = {.kind = EXTENT_SLICE});
+    ADD_WINDOW(store, SOME_HOUR + 3 * MINUTE, "steady 1000\nslower 2000", ARGS("release=2"),
+               .extent = {.kind = EXTENT_SLICE});
     const char *by_time = RUN_PYBPF("diff", store, store, "--before-since", "2026-03-14T15:00Z",
                                     "--since", "2026-03-14T15:03Z")
                               ->out;
-    assert_contains(by_time, "+50.0%    10.00s    20.00s   50.0%   66.7%  slower\n");
+    assert_contains(by_time, "+50.0%  +100.0%    10.00s    20.00s   50.0%   66.7%  slower\n");
     assert_lacks(by_time, "steady");
     assert_text(
         RUN_PYBPF("diff", store, store, "--before-where", "release=1", "--where", "release=2")->out,

@@ -70,6 +70,41 @@ Test(report, says_why_nothing_was_selected)
     assert_refused(RUN_PYBPF("report"), 2, "nothing to report");
 }
 
+Test(report, states_the_time_recorded_and_not_the_span)
+{
+    const char *store = scratch_path("store"), *merged = scratch_path("merged.pb.gz");
+    ADD_WINDOW(store, SOME_HOUR, "f 1", .length = 2 * SECOND);
+    ADD_WINDOW(store, SOME_HOUR + 60 * MINUTE, "f 1", .length = 3 * SECOND);
+    assert_status(RUN_PYBPF("report", store, "-o", merged), 0);
+    assert_contains(RUN_PYBPF("report", store)->out, "2 samples of CPU time in 5.00s");
+    assert_contains(RUN_PYBPF("report", merged)->out, "2 samples of CPU time in 5.00s");
+}
+
+Test(report, warns_of_a_label_that_no_sample_has)
+{
+    const char *fleet = make_fleet();
+    const char *warning =
+        "no sample has the label 'servce'; the labels are host, mode, pid, service\n";
+    assert_contains(RUN_PYBPF("report", fleet, "--group-by", "servce")->err, warning);
+    assert_contains(RUN_PYBPF("report", fleet, "--where", "servce!=web")->err, warning);
+    assert_contains(RUN_PYBPF("report", fleet, "--where", "servce=web")->err, warning);
+    assert_text(RUN_PYBPF("report", fleet, "--where", "service=", "--group-by", "mode")->err, "");
+}
+
+Test(report, counts_are_not_guessed_to_be_cpu_time)
+{
+    const char *fleet = make_fleet(), *folded = scratch_write("a.folded", "nap 500\n");
+    const char *converted = scratch_path("a.pb.gz");
+    assert_status(RUN_PYBPF("report", folded, "-o", converted), 0);
+    for (const char *const *counts = ARGS(folded, converted); *counts; counts++) {
+        assert_refused(RUN_PYBPF("report", *counts, fleet), 1, "--rate");
+        assert_refused(RUN_PYBPF("report", fleet, *counts), 1, "--rate");
+        const char *table = RUN_PYBPF("report", fleet, *counts, "--rate", "1000")->out;
+        assert_contains(table, "0.500s  nap\n");
+        assert_lacks(table, "CPU");
+    }
+}
+
 Test(report, a_damaged_window_is_named_and_skipped)
 {
     const char *fleet = make_fleet(), *damaged = window_paths(scratch_path("fleet/a"))[0];
@@ -79,6 +114,7 @@ Test(report, a_damaged_window_is_named_and_skipped)
     assert_text(report_raw(pybpf), "main;parse 1100\n");
     assert_contains(pybpf->err, textf("skipped %s: its gzip data is cut short", damaged));
     assert_contains(pybpf->err, "0000000000000001.pb.gz: cannot open it");
+    assert_contains(RUN_PYBPF("report", "-q", fleet)->out, ", 2 unreadable files left out\n");
     assert_refused(RUN_PYBPF("report", damaged), 1, "cut short");
 }
 
@@ -109,7 +145,7 @@ Test(report, reads_gzip_standard_input_and_folders_of_files)
     const char *plain = scratch_write("saved/one.folded", "\xef\xbb\xbf# note\r\n\r\na;b 2\r\n");
     scratch_write("saved/README", "not a profile");
     assert_status(RUN("gzip", "--keep", plain), 0);
-    assert_text(REPORT(scratch_path("saved")), "a;b 4\n");
+    assert_text(REPORT(scratch_path("saved")), "a;b 2\n");
     assert_text(RUN("sh", "-c", "cat $1.gz $1.gz | $0 report -f raw -", pybpf_path(), plain)->out,
                 "a;b 4\n");
     assert_lacks(RUN_PYBPF("report", plain)->out, "Time");

@@ -26,13 +26,13 @@ static void load_answers(struct cursor answers, uint8_t choice)
     struct error err = {0};
     expect(merge_init(&merge, &selection, &err));
     stand_ins_begin(answers);
-    bool loaded = clickhouse_load(&server, &merge, &err) && merge_check(&merge, &err);
+    bool loaded = clickhouse_load(&server, &merge, NULL, NULL, &err) && merge_finish(&merge, &err);
     stand_ins_end();
     if (!loaded) {
         expect_cause(&err);
         return;
     }
-    source_settle_weights(&merge.profile, &merge.coverage);
+    source_settle_counts(&merge.profile, &merge.coverage);
     struct clickhouse_batch batch = {0};
     clickhouse_batch_add(&batch, WINDOW_ID, merge.profile);
     clickhouse_batch_deinit(&batch);

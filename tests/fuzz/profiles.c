@@ -3,14 +3,14 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
+#include "cli/diff_sides.h"
 #include "cli/stored.h"
-#include "profile/compare.h"
-#include "formats/flamegraph.h"
+#include "formats/diff.h"
 #include "formats/format.h"
 #include "formats/read.h"
-#include "formats/viewer.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
+#include "profile/gate.h"
 
 static void expect_same_ticks(const struct profile *profile, const char *written, size_t size)
 {
@@ -58,14 +58,9 @@ static void write_comparison(const struct comparison *comparison, size_t choice)
 {
     struct text_buffer out;
     FILE *stream = text_buffer_open(&out);
-    if (choice == 0)
-        comparison_write_table(comparison, stream);
-    else if (choice == 1)
-        comparison_write_json(comparison, stream);
-    else if (choice == 2)
-        flamegraph_write_diff(comparison->matched[BEFORE], comparison->matched[AFTER], stream);
-    else
-        viewer_write_comparison(comparison->matched, comparison->options.names, true, stream);
+    static void (*const writers[])(const struct comparison *, FILE *) = {
+        write_diff_table, write_diff_json, write_diff_flamegraph, write_diff_html};
+    writers[choice](comparison, stream);
     AUTO_FREE char *written = text_buffer_close(&out);
     if (choice == 0)
         expect_printable(written, out.size);
@@ -77,17 +72,20 @@ static void diff(const char *path, size_t choice)
 {
     static const char other[] = "main (app.py:1);work (/srv/v1/app.py:7) 900\nmain (app.py:2) 40\n";
     struct error err;
-    AUTO(profile_destroyp) struct profile *before = NULL;
-    AUTO(profile_destroyp) struct profile *after = NULL;
-    before = source_load(&path, 1, &(struct selection){0}, NULL, &err);
-    if (!before)
+    struct selection selection = {.assumed_rate = 100, .keep_runs = KEEP_ALL_RUNS};
+    AUTO(sides_deinit) struct sides sides = {0};
+    sides.profiles[BEFORE] = source_load(&path, 1, &selection, &sides.coverage[BEFORE], &err);
+    if (!sides.profiles[BEFORE])
         return;
     path = file_holding(other, strlen(other));
-    after = source_load(&path, 1, &(struct selection){0}, NULL, &err);
-    struct compare_options how = {.by_share = choice & 4, .timed = true, .names = {"a", "b"}};
+    sides.profiles[AFTER] = source_load(&path, 1, &selection, &sides.coverage[AFTER], &err);
+    struct compare_options how = {.per = PER_RUN, .by_share = choice & 4, .names = {"a", "b"}};
+    struct match_input input = sides_for_matching(&sides);
     AUTO(comparison_deinit) struct comparison comparison;
-    comparison_init(&comparison, (struct profile *[]){before, after}, &how);
+    comparison_init(&comparison, &input, &how);
     write_comparison(&comparison, choice % 4);
+    if (gate_judge(&comparison, 0.05, true, &err) != VERDICT_PASSED)
+        expect_cause(&err);
 }
 
 void fuzz_profile(const uint8_t *data, size_t size)

@@ -6,13 +6,13 @@
 #include "cli/parse.h"
 #include "cli/pyflame_flags.h"
 #include "fleet/dates.h"
-#include "profile/match.h"
 #include "fleet/server.h"
 #include "fleet/store.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "native/cython.h"
 #include "native/demangle.h"
+#include "profile/match_files.h"
 #include "ui/web_address.h"
 
 #define NOW (UINT64_C(1773500000) * SECOND)

@@ -60,6 +60,9 @@ void add_window(const char *path, const struct made_window *window)
     struct profile_info *info = profile_edit_info(profile);
     info->mode = window->mode;
     info->rate = window->rate ?: info->rate;
+    info->duration = window->length ?: info->duration;
+    info->extent = window->extent;
+    info->losses.overrun = window->overrun;
 
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, input.profile, profile);

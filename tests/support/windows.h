@@ -13,9 +13,12 @@ struct made_window {
     const char *const *labels; /* ARGS("KEY=VALUE"), for every sample */
     uint32_t rate;             /* 0 stands for 100 */
     enum profile_mode mode;
+    struct profile_extent extent;
+    uint64_t length; /* 0 stands for a minute */
+    uint64_t overrun;
 };
 
-/* Adds a window of one minute, with 3 torn samples, to the store at `path`. */
+/* Adds a window, with 3 torn samples, to the store at `path`. */
 #define ADD_WINDOW(path, ...) add_window(path, &(struct made_window){.start = __VA_ARGS__})
 void add_window(const char *path, const struct made_window *window);
 /* The same in steps, for frames that folded text cannot spell. Each frame is one sample. */

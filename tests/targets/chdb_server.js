@@ -18,6 +18,7 @@ async function answer(request) {
 
   const insert = parameters.get("query");
   if (!insert) {
+    session.query(`SET max_query_size = ${parameters.get("max_query_size") ?? "DEFAULT"}`);
     const format = /FORMAT (\w+)$/.exec(body.toString())?.[1] ?? "TSV";
     return (await session.queryAsync(body.toString(), { format })).bytes();
   }

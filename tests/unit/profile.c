@@ -129,3 +129,32 @@ Test(call_tree, two_profiles_share_the_nodes_with_equal_labels)
     cr_assert(shared->total[SIDE_BASELINE].count == 3 && shared->total[SIDE_MAIN].count == 5);
     cr_assert_str_eq(call_tree_label(&tree, &tree.nodes[shared->first_child]), "new (app.py)");
 }
+
+Test(profile, functions_that_would_share_a_label_get_longer_ones)
+{
+    AUTO(profile_destroyp) struct profile *profile = profile_create();
+    AUTO(function_table_deinit) struct function_table table = {0};
+    const struct {
+        const char *name, *path;
+        uint32_t first_line;
+    } functions[] = {{"f", "/x/a.py", 3},
+                     {"f", "/x/a.py", 9},
+                     {"g", "/x/a.py", 20},
+                     {"g", "/y/a.py", 20},
+                     {"h", "/x/a.py", 30}};
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        struct frame frame = {.name = profile_intern_string(profile, functions[i].name),
+                              .file = profile_intern_string(profile, functions[i].path),
+                              .short_file = profile_intern_string(profile, "a.py"),
+                              .line = 40,
+                              .first_line = functions[i].first_line};
+        function_table_row(&table, profile, profile_intern_frame(profile, &frame));
+    }
+    for (int round = 0; round < 2; round++) {
+        const char *labels = "";
+        array_each(row, table.rows)
+            labels = textf("%s%s;", labels, row->label);
+        cr_assert_str_eq(labels, "f (a.py:3);f (a.py:9);g (/x/a.py);g (/y/a.py);h (a.py);");
+        UNUSED AUTO_ARRAY uint32_t *kept = function_table_carry_over(&table, SIZE_MAX);
+    }
+}

@@ -124,7 +124,7 @@ Test(read, austin_weighs_in_microseconds)
     const struct profile_info *info = profile_info(input.profile);
     cr_assert(count == 1 && total->count == 4 && total->nanoseconds == 40 * MILLISECOND);
     cr_assert_eq(profile_origin(input.profile, total->origin)->pid, 93);
-    cr_assert(info->rate == 100 && info->mode == PROFILE_WALL && input.states_mode);
+    cr_assert(info->rate == 100 && info->mode == PROFILE_WALL);
     cr_assert_eq(info->duration, 50 * MILLISECOND);
     assert_text(write_as("raw", input.profile, &count), "<module> (/t.py:6);A.f (/t.py:5) 4\n");
 }
@@ -179,8 +179,15 @@ Test(read, our_pprof_loses_nothing)
 {
     AUTO(input_deinit) struct input first = parse(BYTES("[gc];read (libc.so.6) 1\n" PLAIN));
     struct profile *profile = first.profile;
-    *profile_edit_info(profile) = (struct profile_info){
-        PROFILE_GIL, 997, profile_intern_string(profile, "poll"), 0, 5, 5, 6, {1, 2, 3, 4}};
+    *profile_edit_info(profile) =
+        (struct profile_info){.mode = PROFILE_GIL,
+                              .rate = 997,
+                              .sampler = profile_intern_string(profile, "poll"),
+                              .start = 5,
+                              .start_unix = 5,
+                              .duration = 6,
+                              .losses = {1, 2, 3, 4},
+                              .extent = {EXTENT_RUN, 8, 9}};
     struct label label = {profile_intern_string(profile, "k"), profile_intern_string(profile, "v")};
     struct origin origin = {7, 8, 9, label.value, profile_intern_labels(profile, &label, 1)};
     struct sample sample = {.nanoseconds = 11, .count = 2, .stack = 1, .state = THREAD_WAITING_GIL};
@@ -191,6 +198,8 @@ Test(read, our_pprof_loses_nothing)
     AUTO(input_deinit) struct input second = parse(bytes, size);
     const struct profile_info *info = profile_info(second.profile);
     cr_assert(info->mode == PROFILE_GIL && info->rate == 997 && info->losses.cut == 4);
+    cr_assert(info->extent.kind == EXTENT_RUN && info->extent.series == 8 &&
+              info->extent.windows == 9);
 
     const struct sample *last = &profile_totals(second.profile, &second_size)[3];
     const struct origin *read = profile_origin(second.profile, last->origin);

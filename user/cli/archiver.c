@@ -69,11 +69,18 @@ static void prune(struct archiver *archiver, uint64_t latest, bool has_pushed)
     archiver->failed = true;
 }
 
+bool archiver_stores(const struct profile *window)
+{
+    const struct profile_info *info = profile_info(window);
+    bool ends_a_run = info->extent.kind == EXTENT_RUN && info->extent.windows > 1;
+    return profile_ticks(window) || losses_lost(&info->losses) || ends_a_run;
+}
+
 static void keep(struct archiver *archiver, const struct profile *window, bool is_last)
 {
     struct error err;
     archiver->latest = profile_info(window)->start_unix;
-    if (profile_ticks(window) || losses_lost(&profile_info(window)->losses))
+    if (archiver_stores(window))
         store_writer_add(archiver->writer, window);
     bool stored = store_writer_flush(archiver->writer, &err);
     prune(archiver, archiver->latest, false);

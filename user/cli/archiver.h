@@ -16,6 +16,8 @@ bool archiver_close(struct archiver *archiver);
 
 /* Before recording. False if the store can take nothing, even after pruning. */
 bool archiver_make_room(struct archiver *archiver);
+/* False for a window that has nothing to say, which leaves no file. */
+bool archiver_stores(const struct profile *window);
 /* Takes `window` over and returns at once, unless the one before it is still being written. */
 void archiver_submit(struct archiver *archiver, struct profile *window);
 /* Stores the last window, without pushing it, and frees the store for the next run. */

@@ -8,6 +8,7 @@ enum exit_status {
     STATUS_FAILED,
     STATUS_USAGE,
     STATUS_EXCEEDED, /* diff --fail-above */
+    STATUS_UNSURE,   /* the same, but noise could explain it */
 };
 
 struct command {

@@ -11,34 +11,22 @@
 #include "base/util.h"
 #include "cli/caller.h"
 #include "cli/commands.h"
-#include "cli/selection.h"
+#include "cli/diff_sides.h"
 #include "cli/values.h"
-#include "profile/compare.h"
 #include "fleet/server.h"
-#include "formats/flamegraph.h"
-#include "formats/viewer.h"
+#include "formats/diff.h"
+#include "profile/gate.h"
 #include "profile/names.h"
-
-static void write_flamegraph(const struct comparison *comparison, FILE *out)
-{
-    flamegraph_write_diff(comparison->matched[BEFORE], comparison->matched[AFTER], out);
-}
-
-static void write_page(const struct comparison *comparison, FILE *out)
-{
-    viewer_write_comparison(comparison->matched, comparison->options.names,
-                            comparison->options.timed, out);
-}
 
 static const struct diff_format {
     const char *name;
     const char *ending;
     void (*write)(const struct comparison *comparison, FILE *out);
 } formats[] = {
-    {"text", ".txt", comparison_write_table},
-    {"json", ".json", comparison_write_json},
-    {"flamegraph", ".svg", write_flamegraph},
-    {"html", ".html", write_page},
+    {"text", ".txt", write_diff_table},
+    {"json", ".json", write_diff_json},
+    {"flamegraph", ".svg", write_diff_flamegraph},
+    {"html", ".html", write_diff_html},
 };
 
 static const char *format_choice(size_t index)
@@ -68,6 +56,24 @@ static bool parse_percent(void *field, const char *text, struct error *err)
     return error_remedy(err, "write it like 5 or 2.5");
 }
 
+static const char *per_choice(size_t index)
+{
+    static const char *const names[] = {"run", "second", NULL};
+    return names[index];
+}
+
+static bool parse_per(void *field, const char *text, struct error *err)
+{
+    for (size_t i = 0; per_choice(i); i++) {
+        if (strcasecmp(text, per_choice(i)) == 0) {
+            *(enum compare_per *)field = PER_RUN + i;
+            return true;
+        }
+    }
+    return value_refuse_choice(&per_value, text, err);
+}
+
+const struct value_kind per_value = {.parse = parse_per, .choice = per_choice};
 const struct value_kind diff_format_value = {.parse = parse_format, .choice = format_choice};
 const struct value_kind percent_value = {.parse = parse_percent};
 
@@ -81,20 +87,6 @@ static const struct diff_format *choose_format(const struct options *options)
     return &formats[0];
 }
 
-/* The --before options take the place of their namesakes. The arrays are borrowed. */
-static struct selection selection_of(const struct options *options, enum side side)
-{
-    struct selection selection = options->selection;
-    const struct selection *before = &options->diff.before;
-    if (side == BEFORE && (before->since || before->until)) {
-        selection.since = before->since;
-        selection.until = before->until ?: options->selection.since;
-    }
-    if (side == BEFORE && before->where)
-        selection.where = before->where;
-    return selection;
-}
-
 static bool settle_options(struct options *options, struct error *err)
 {
     options->output = options->output ?: "-";
@@ -105,52 +97,7 @@ static bool settle_options(struct options *options, struct error *err)
     }
     if (options->json && options->diff.format && !text_equal(options->diff.format, "json"))
         return error_set(err, "--json and -f %s ask for different formats", options->diff.format);
-    struct selection before = selection_of(options, BEFORE);
-    return selection_check(&options->selection, err) && selection_check(&before, err);
-}
-
-struct sides {
-    struct profile *profiles[SIDES];
-    struct coverage coverage[SIDES];
-};
-
-static void sides_deinit(struct sides *sides)
-{
-    profile_destroy(sides->profiles[BEFORE]);
-    profile_destroy(sides->profiles[AFTER]);
-}
-
-static bool load_sides(struct sides *sides, const struct options *options, struct error *err)
-{
-    for (int side = BEFORE; side < SIDES; side++) {
-        struct selection selection = selection_of(options, side);
-        const char *source = options->words[side];
-        sides->profiles[side] = source_load(&source, 1, &selection, &sides->coverage[side], err);
-        if (!sides->profiles[side])
-            return error_prefix(err, side == BEFORE ? "before" : "after");
-    }
-    enum profile_mode before = profile_info(sides->profiles[BEFORE])->mode;
-    enum profile_mode after = profile_info(sides->profiles[AFTER])->mode;
-    if (before == after || !sides->coverage[BEFORE].states_mode ||
-        !sides->coverage[AFTER].states_mode)
-        return true;
-    error_set(err, "%s time cannot be compared with %s time", profile_mode_name(before),
-              profile_mode_name(after));
-    return error_remedy(err, "record both in the same way");
-}
-
-static struct compare_options compare_options_for(const struct sides *sides, bool by_share)
-{
-    const struct coverage *before = &sides->coverage[BEFORE], *after = &sides->coverage[AFTER];
-    struct compare_options options = {.by_share = by_share, .timed = before->timed || after->timed};
-    if (before->timed != after->timed)
-        log_warning("one side does not state its rate, so 100 Hz is assumed; --rate gives another");
-    /* A file is one run of something, and a longer run is a finding. A store's length is not. */
-    if (before->continuous && after->continuous) {
-        options.recorded[BEFORE] = before->recorded;
-        options.recorded[AFTER] = after->recorded;
-    }
-    return options;
+    return sides_check_options(options, err);
 }
 
 /* By their files' names where those differ. A URL may hold a password. */
@@ -163,17 +110,41 @@ static void name_sides(const char *names[SIDES], char *const sources[SIDES])
     names[AFTER] = usable ? after : "after";
 }
 
-static int apply_gate(const struct comparison *comparison, double limit)
+/* Counts that fell may as well have been taken at a lower rate, or for a shorter time. */
+static bool check_counts_can_pass(const struct comparison *comparison, struct error *err)
 {
-    const char *label;
-    double percent = 100 * comparison_worst_growth(comparison, &label);
-    if (!limit || percent <= limit * (1 + FLT_EPSILON))
-        return STATUS_OK;
-    struct error err;
-    error_set(&err, "%s grew by %.1f%s, which is over --fail-above", label, percent,
-              comparison->options.by_share ? " points of share" : "% of all the time before");
-    log_error(&err);
-    return STATUS_EXCEEDED;
+    const struct change *whole = &comparison->whole;
+    if (comparison->timed || comparison->options.per || !whole->significant || whole->growth > 0)
+        return true;
+    error_set(err, "the samples fell from %s to %s, but neither side states its rate or its length",
+              spell_count(whole->weights[BEFORE].count).text,
+              spell_count(whole->weights[AFTER].count).text);
+    return error_remedy(err, "add --per run or --rate HZ if both are whole runs at one rate, "
+                             "or record with -f pprof");
+}
+
+static bool check_all_was_read(const struct sides *sides, struct error *err)
+{
+    if (!sides->coverage[BEFORE].skipped && !sides->coverage[AFTER].skipped)
+        return true;
+    error_set(err, "a profile in %s could not be read, so the gate cannot pass",
+              sides->coverage[AFTER].skipped ? "AFTER" : "BEFORE");
+    return error_remedy(err, "remove it, or record it again");
+}
+
+static int apply_gate(const struct comparison *comparison, const struct sides *sides,
+                      const struct options *options)
+{
+    struct error why;
+    bool is_filtered = options->selection.where || options->diff.before.where;
+    enum verdict verdict =
+        gate_judge(comparison, options->diff.fail_above / 100, !is_filtered, &why);
+    if (verdict == VERDICT_PASSED)
+        return check_all_was_read(sides, &why) && check_counts_can_pass(comparison, &why)
+                   ? STATUS_OK
+                   : command_failed(&why);
+    log_error(&why);
+    return verdict == VERDICT_GREW ? STATUS_EXCEEDED : STATUS_UNSURE;
 }
 
 int diff_run(struct options *options)
@@ -183,15 +154,16 @@ int diff_run(struct options *options)
         return command_misused(&err);
     AUTO(output_destroyp) struct output *output = caller_open_output(options->output, &err);
     AUTO(sides_deinit) struct sides sides = {0};
-    if (!output || !load_sides(&sides, options, &err))
+    if (!output || !sides_load(&sides, options, &err))
         return command_failed(&err);
 
-    struct compare_options how = compare_options_for(&sides, options->diff.by_share);
+    struct compare_options how = {.per = sides.per, .by_share = options->diff.by_share};
     name_sides(how.names, options->words);
+    struct match_input input = sides_for_matching(&sides);
     AUTO(comparison_deinit) struct comparison comparison;
-    comparison_init(&comparison, sides.profiles, &how);
+    comparison_init(&comparison, &input, &how);
     choose_format(options)->write(&comparison, output_stream(output));
     if (!caller_commit_output(output, &err))
         return command_failed(&err);
-    return apply_gate(&comparison, options->diff.fail_above);
+    return options->diff.fail_above ? apply_gate(&comparison, &sides, options) : STATUS_OK;
 }

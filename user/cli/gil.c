@@ -171,6 +171,7 @@ static bool write_profile(struct study *study, struct error *err)
     struct profile_info *info = profile_edit_info(study->profile);
     info->title = profile_intern_string(study->profile, titles[study->ledger.side]);
     info->mode = study->ledger.side == GIL_SIDE_ALL ? PROFILE_WALL : PROFILE_GIL;
+    info->extent.kind = session_extent(study->session);
     struct format_options format_options = {
         .name_processes = sampler_status(session_sampler(study->session)).seen > 1,
     };

@@ -129,10 +129,12 @@ static const struct option_spec table[] = {
      "The end of that period (default: --since)"},
     {"before-where", 0, FOR_DIFF, "KEY=VALUE", &condition_list_value, FIELD(diff.before.where),
      "Take the place of --where for BEFORE"},
+    {"per", 0, FOR_DIFF, "UNIT", &per_value, FIELD(diff.per),
+     "Compare whole runs or rates, where the files do not say which"},
     {"by-share", 0, FOR_DIFF, NULL, &switch_value, FIELD(diff.by_share),
      "Judge each function's share of the whole, not its time"},
     {"fail-above", 0, FOR_DIFF, "PERCENT", &percent_value, FIELD(diff.fail_above),
-     "Exit with 3 if anything grew by more, out of all the time before"},
+     "Exit with 3 if anything grew by more, out of all the time before; 4 if unsure"},
 
     {"store", 0, FOR_RECORD, "DIR", &text_value, FIELD(store.path),
      "Write each window of time as a pprof file there"},

@@ -6,6 +6,7 @@
 #include "fleet/retention.h"
 #include "fleet/source.h"
 #include "formats/format.h"
+#include "profile/compare.h"
 #include "sampler/options.h"
 
 /* A bit for each command, to say which take an option. */
@@ -34,6 +35,7 @@ struct store_options {
 struct diff_options {
     struct selection before;
     const char *format;
+    enum compare_per per; /* PER_NOTHING when not given */
     bool by_share;
     double fail_above; /* 0 when not given */
 };

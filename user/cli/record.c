@@ -172,6 +172,7 @@ static bool write_profile(struct recording *recording, struct error *err)
                           target_spec_is_wide(targets),
         .sources = recording->sources.texts,
     };
+    profile_edit_info(recording->profile)->extent.kind = session_extent(recording->session);
     profile_edit_info(recording->profile)->title =
         profile_intern_string(recording->profile, session_title(recording->session));
     source_files_protect(&recording->sources, recording->output);

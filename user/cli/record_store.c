@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
@@ -56,9 +57,39 @@ static uint64_t end_of_window(const struct options *options, uint64_t started)
     return elapsed < options->duration ? started + elapsed : NEVER;
 }
 
-/* Leaves the last window in `*window`. */
+/* The windows of one recording. */
+struct windows {
+    struct profile *current;
+    uint64_t series; /* its id, once there are several and the targets may end; else 0 */
+    uint64_t stored;
+};
+
+static void windows_deinit(struct windows *windows)
+{
+    profile_destroy(windows->current);
+}
+
+/* Until it ends, a launched command may be a job or a server. */
+static void mark_middle(struct windows *windows, struct profile *window,
+                        const struct options *options)
+{
+    struct profile_info *info = profile_edit_info(window);
+    if (!windows->series && !target_spec_is_wide(&options->targets))
+        windows->series = info->start_unix;
+    info->extent.kind = array_length(options->words) ? EXTENT_UNKNOWN : EXTENT_SLICE;
+    info->extent.series = windows->series;
+    windows->stored += archiver_stores(window);
+}
+
+static void mark_last(const struct windows *windows, enum extent_kind kind)
+{
+    profile_edit_info(windows->current)->extent =
+        (struct profile_extent){kind, windows->series, windows->series ? windows->stored + 1 : 0};
+}
+
+/* The last window stays the current one. */
 static enum session_event sample_windows(struct session *session, struct archiver *archiver,
-                                         const struct options *options, struct profile **window)
+                                         const struct options *options, struct windows *windows)
 {
     uint64_t started = clock_now();
     for (uint64_t end = end_of_window(options, started);;) {
@@ -67,9 +98,10 @@ static enum session_event sample_windows(struct session *session, struct archive
             return event;
         if (event != SESSION_DEADLINE)
             continue;
-        struct profile *finished = *window;
-        *window = profile_create();
-        sampler_switch_profile(session_sampler(session), *window);
+        struct profile *finished = windows->current;
+        windows->current = profile_create();
+        sampler_switch_profile(session_sampler(session), windows->current);
+        mark_middle(windows, finished, options);
         archiver_submit(archiver, finished);
         end = end_of_window(options, started);
     }
@@ -78,13 +110,14 @@ static enum session_event sample_windows(struct session *session, struct archive
 static int record_into(struct archiver *archiver, const struct options *options, bool *completed)
 {
     struct error err;
-    AUTO(profile_destroyp) struct profile *window = profile_create();
-    AUTO(session_destroyp) struct session *session = session_start(options, window, &err);
+    AUTO(windows_deinit) struct windows windows = {.current = profile_create()};
+    AUTO(session_destroyp) struct session *session = session_start(options, windows.current, &err);
     if (!session)
         return command_failed(&err);
-    *completed = sample_windows(session, archiver, options, &window) != SESSION_INTERRUPTED;
+    *completed = sample_windows(session, archiver, options, &windows) != SESSION_INTERRUPTED;
     int status = session_stop(session, &err) ? STATUS_OK : command_failed(&err);
-    archiver_finish(archiver, window);
+    mark_last(&windows, session_extent(session));
+    archiver_finish(archiver, windows.current);
     session_log_summary(session);
     return session_finish(session, status);
 }

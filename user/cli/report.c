@@ -22,10 +22,23 @@ static bool settle_options(struct options *options, struct error *err)
         error_set(err, "%s needs each sample's time, which stored profiles lack", format->name);
         return error_remedy(err, "choose another format, or give this one to `pybpf record`");
     }
-    options->selection.keep_labels = is_html || text_equal(format->name, "pprof");
+    options->selection.keep_provenance = text_equal(format->name, "pprof");
+    options->selection.keep_labels = is_html || options->selection.keep_provenance;
     options->selection.keep_times = is_html;
     return source_files_check_option(options, format, err) &&
            selection_check(&options->selection, err);
+}
+
+/* Only pprof can say which recordings it holds. */
+static bool check_not_a_source(const struct options *options, const struct stored *stored,
+                               struct error *err)
+{
+    if (options->selection.keep_provenance ||
+        !source_would_include(&stored->coverage, options->output))
+        return true;
+    error_set(err, "%s would be read with its own sources from now on, and count them twice",
+              options->output);
+    return error_remedy(err, "write it to another folder, or as .pb.gz");
 }
 
 static bool report(const struct options *options, struct error *err)
@@ -37,10 +50,13 @@ static bool report(const struct options *options, struct error *err)
     AUTO(stored_deinit) struct stored stored = {0};
     AUTO(source_files_deinit) struct source_files files = {0};
     if (!stored_load(&stored, (const char *const *)options->words, &options->selection, err) ||
+        !check_not_a_source(options, &stored, err) ||
         (options->source && !source_files_read_stored(&files, stored.profile, err)))
         return false;
     source_files_protect(&files, output);
-    struct format_options how = {.windows = stored.windows, .sources = files.texts};
+    struct format_options how = {.windows = stored.windows,
+                                 .sources = files.texts,
+                                 .provenance = stored.coverage.provenance};
     if (!options->format->write(stored.profile, &how, output_stream(output), err) ||
         !caller_commit_output(output, err))
         return false;

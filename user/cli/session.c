@@ -214,6 +214,13 @@ bool session_stop(struct session *session, struct error *err)
     return error_remedy(err, "if it starts Python as a child, add --subprocesses");
 }
 
+enum extent_kind session_extent(const struct session *session)
+{
+    if (!session->targets_ended)
+        return EXTENT_SLICE;
+    return session->launched ? EXTENT_RUN : EXTENT_UNKNOWN;
+}
+
 static void describe_losses(const struct losses *losses, char *text, size_t size)
 {
     const struct {

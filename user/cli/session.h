@@ -47,6 +47,8 @@ bool session_was_interrupted(const struct session *session);
  * first. Fails when a launched command, or the descendants of a process, ran no Python that could
  * be profiled. */
 bool session_stop(struct session *session, struct error *err);
+/* What the recording is so far, as a whole. */
+enum extent_kind session_extent(const struct session *session);
 /* Prints the closing line: sampler, samples kept, lost and cut, and our own CPU time. */
 void session_log_summary(const struct session *session);
 /* Waits for a launched command, or ends it if the options say so. Gives the exit status: the

@@ -2,6 +2,7 @@
 #include "cli/stored.h"
 
 #include "base/array.h"
+#include "base/text_buffer.h"
 #include "fleet/dates.h"
 #include "profile/names.h"
 
@@ -9,30 +10,33 @@ static void set_title(struct profile *profile, const struct coverage *coverage)
 {
     struct profile_info *info = profile_edit_info(profile);
     char first[DATE_TEXT_SIZE], last[DATE_TEXT_SIZE];
-    if (!info->start_unix)
-        return;
-    AUTO_FREE char *title =
-        xasprintf("%s window%s from %s to %s", spell_count(coverage->window_count).text,
-                  coverage->window_count == 1 ? "" : "s", date_format(info->start_unix, first),
-                  date_format(info->start_unix + info->duration, last));
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    if (info->start_unix)
+        fprintf(out, "%s window%s from %s to %s", spell_count(coverage->window_count).text,
+                coverage->window_count == 1 ? "" : "s", date_format(info->start_unix, first),
+                date_format(info->start_unix + info->duration, last));
+    if (coverage->skipped)
+        fprintf(out, "%s%s unreadable file%s left out", info->start_unix ? ", " : "",
+                spell_count(coverage->skipped).text, coverage->skipped == 1 ? "" : "s");
+    AUTO_FREE char *title = text_buffer_close(&buffer);
     info->title = profile_intern_string(profile, title);
 }
 
 bool stored_load(struct stored *stored, const char *const *sources,
                  const struct selection *selection, struct error *err)
 {
-    struct coverage coverage;
-    stored->profile = source_load(sources, array_length(sources), selection, &coverage, err);
+    struct coverage *coverage = &stored->coverage;
+    stored->profile = source_load(sources, array_length(sources), selection, coverage, err);
     if (!stored->profile)
         return false;
     /* Scaling the counts would drop the timeline, and the viewer goes by time. */
-    if (!selection->keep_times || !coverage.timed)
-        source_settle_weights(&stored->profile, &coverage);
-    set_title(stored->profile, &coverage);
-    array_each(window, coverage.windows)
+    if (!selection->keep_times)
+        source_settle_counts(&stored->profile, coverage);
+    set_title(stored->profile, coverage);
+    array_each(window, coverage->windows)
         array_push(stored->windows,
                    (struct slice){.start = window->start, .end = window->start + window->duration});
-    array_free(coverage.windows);
     return true;
 }
 
@@ -40,4 +44,5 @@ void stored_deinit(struct stored *stored)
 {
     profile_destroy(stored->profile);
     slices_free(&stored->windows);
+    coverage_deinit(&stored->coverage);
 }

@@ -8,6 +8,7 @@
 struct stored {
     struct profile *profile;
     struct slice *windows; /* array, for slices_cut; filled only under `keep_times` */
+    struct coverage coverage;
 };
 
 /* `sources` is an array. */

@@ -86,6 +86,9 @@ static bool write_profile(struct top *top, struct output *output, struct error *
     struct profile_info *info = profile_edit_info(profile);
     info->title = profile_intern_string(profile, source.target);
     info->losses = source.losses;
+    /* Since the figures can be reset, they are never known to be a whole run's. */
+    if (session_extent(top->session) == EXTENT_SLICE)
+        info->extent.kind = EXTENT_SLICE;
     info->duration = top->stats.elapsed + (clock_now() - top->stats.published_at);
     info->start = clock_now() - info->duration;
     info->start_unix = clock_unix() - info->duration;

@@ -15,6 +15,7 @@
 EMBED_FILE(clickhouse_schema, "user/fleet/assets/clickhouse.sql");
 
 #define DAY (86400 * SECOND)
+#define DEFAULT_MAX_QUERY_SIZE (256 * KIB)
 #define CODE_PREFIX "Code: "
 #define WAIT_SETTING "wait_for_async_insert"
 /* The columns are named so that owners may add their own. */
@@ -88,6 +89,7 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
 {
     AUTO(label_set_deinit) struct label_set labels = {0};
     AUTO_FREE uint64_t *stack_ids = xcalloc(profile_stack_count(window), sizeof(*stack_ids));
+    struct extent_text extent = extent_spell(profile_info(window)->extent);
     size_t count;
     const struct sample *totals = profile_totals(window, &count);
     for (size_t i = 0; i < count; i++) {
@@ -95,6 +97,8 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
         if (!stack_ids[sample->stack])
             stack_ids[sample->stack] = add_stack(batch, window, sample->stack);
         label_set_fill(&labels, window, sample);
+        if (*extent.text)
+            array_push(labels.items, (struct text_label){LABEL_EXTENT, extent.text});
         put_window(&batch->samples, window_id, window);
         row_put_uint(&batch->samples, i, sizeof(uint32_t));
         put_labels(&batch->samples, &labels);
@@ -180,8 +184,12 @@ static bool post(const struct server *server, const struct http_request *request
 bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
                       struct error *err)
 {
+    /* A read-only user may not raise that limit, so it is asked for only where it is needed. */
+    AUTO_FREE char *room = strlen(sql) < DEFAULT_MAX_QUERY_SIZE
+                               ? xstrdup("")
+                               : xasprintf("&max_query_size=%zu", 2 * strlen(sql));
     /* Or else a failure halfway would come after the status 200. */
-    AUTO_FREE char *target = xasprintf("/?database=%s&wait_end_of_query=1", server->path);
+    AUTO_FREE char *target = xasprintf("/?database=%s&wait_end_of_query=1%s", server->path, room);
     struct http_request request = {.target = target, .body = sql, .body_size = strlen(sql)};
     return post(server, &request, response, err);
 }

@@ -21,8 +21,11 @@ void clickhouse_batch_deinit(struct clickhouse_batch *batch);
 bool clickhouse_insert(const struct server *server, const struct clickhouse_batch *batch,
                        struct error *err);
 
-/* Has the server select and sum the samples, and adds its answer to `merge`. */
-bool clickhouse_load(struct server *server, struct merge *merge, struct error *err);
+/* Has the server select and sum the samples, and adds its answer to `merge`. It leaves out the
+ * windows in the array `counted`. Unless `ids` is NULL, fills that array with the ids of those that
+ * it took: at most MAX_LISTED_RECORDINGS, the lowest. */
+bool clickhouse_load(struct server *server, struct merge *merge, const uint64_t *counted,
+                     uint64_t **ids, struct error *err);
 
 /* Runs one statement in the server's database. Fails unless ClickHouse itself says that it ran. */
 bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,

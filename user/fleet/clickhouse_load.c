@@ -1,31 +1,33 @@
 /* Three queries load a selection: the sums, the windows that they came from, and their stacks. Each
  * sees at least the rows that the one before saw. Sums are kept apart by "slice": windows that have
- * the same mode, rate and sampler, and the same start if times are wanted. */
+ * the same mode, rate, sampler and extent, and the same start if times or runs are wanted. */
 #include <inttypes.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "fleet/clickhouse.h"
 #include "fleet/labels.h"
+#include "fleet/repeats.h"
 #include "fleet/rowbinary.h"
 #include "profile/copier.h"
 #include "profile/names.h"
 
 #define QUERY_TIMEOUT (600 * SECOND)
+#define EXTENT "label_values[indexOf(label_keys, '" LABEL_EXTENT "')]"
+#define MAX_LABEL_KEYS 1000
 
 struct slice {
     struct profile_info info; /* its strings are the catalogue's */
     uint64_t windows;
-    uint64_t recorded;
 };
 
 struct load {
     const struct server *server;
     struct merge *merge;
     char *filter;              /* what follows WHERE */
-    const char *slice_key;     /* an expression */
     struct profile *catalogue; /* every stack that the sums name */
     struct map stacks;         /* from the server's ids to the catalogue's */
     struct slice *slices;      /* array */
@@ -59,13 +61,29 @@ static void put_comparison(const struct condition *condition, FILE *sql)
     put_literal(condition->value, sql);
 }
 
-static char *spell_filter(const struct selection *selection)
+static void put_period(const struct selection *selection, FILE *sql)
 {
-    struct text_buffer buffer;
-    FILE *sql = text_buffer_open(&buffer);
     fprintf(sql, "start_ns >= %" PRIu64, selection->since);
     if (selection->until)
         fprintf(sql, " AND start_ns < %" PRIu64, selection->until);
+}
+
+/* As one string, since a server limits the number of a statement's elements. */
+static void put_exclusion(const uint64_t *ids, FILE *sql)
+{
+    fputs(" AND window_id NOT IN (SELECT toUInt64(arrayJoin(splitByChar(',', '", sql);
+    array_each(id, ids)
+        fprintf(sql, "%s%" PRIu64, id == ids ? "" : ",", *id);
+    fputs("'))))", sql);
+}
+
+static char *spell_filter(const struct selection *selection, const uint64_t *counted)
+{
+    struct text_buffer buffer;
+    FILE *sql = text_buffer_open(&buffer);
+    put_period(selection, sql);
+    if (counted)
+        put_exclusion(counted, sql);
     array_each(condition, selection->where) {
         fputs(" AND (", sql);
         put_comparison(condition, sql);
@@ -79,6 +97,17 @@ static char *spell_filter(const struct selection *selection)
         fputc(')', sql);
     }
     return text_buffer_close(&buffer);
+}
+
+/* `extent` is the expression for a window's. The windows of a series differ in it as it is. */
+static char *spell_slice_key(const struct merge *merge, const char *extent)
+{
+    AUTO_FREE char *start = NULL;
+    if (merge->selection->keep_times || merge_keeps_apart(merge, (struct profile_extent){0}))
+        start = xstrdup("start_ns");
+    else if (merge_keeps_apart(merge, (struct profile_extent){.kind = EXTENT_RUN}))
+        start = xasprintf("if(%s = 'run', start_ns, 0)", extent);
+    return xasprintf("cityHash64(mode, rate, sampler, %s, %s)", extent, start ?: "0");
 }
 
 /* The values of the labels to group by; under `keep_labels`, every label's key and value. */
@@ -117,11 +146,13 @@ static bool ask_sums(const struct load *load, struct http_response *answer, stru
 {
     /* Summed as floating point, since integers would wrap round in silence. */
     AUTO_FREE char *labels = spell_label_columns(load->merge->selection);
+    AUTO_FREE char *key = spell_slice_key(load->merge, EXTENT);
     AUTO_FREE char *sql =
-        xasprintf("SELECT %s AS slice, stack_id, sum(samples), sum(toFloat64(nanoseconds))%s "
+        xasprintf("SELECT %s AS slice, stack_id, sum(samples), sum(toFloat64(nanoseconds)), "
+                  "min(start_ns), max(start_ns)%s "
                   "FROM pybpf_samples FINAL WHERE %s GROUP BY slice, stack_id%s ORDER BY slice "
                   "FORMAT RowBinary",
-                  load->slice_key, labels, load->filter, labels);
+                  key, labels, load->filter, labels);
     return ask(load, sql, answer, err);
 }
 
@@ -131,18 +162,20 @@ static void take_slice(struct load *load, struct cursor *rows)
     struct profile_info *info = &slice.info;
     map_put(&load->slice_indexes, cursor_u64(rows), array_length(load->slices));
     const char *mode = profile_string(load->catalogue, row_take_string(rows, load->catalogue));
-    while (info->mode < PROFILE_GIL && !text_equal(mode, profile_mode_name(info->mode)))
+    while (info->mode < PROFILE_UNKNOWN && !text_equal(mode, profile_mode_name(info->mode)))
         info->mode++;
     info->rate = cursor_u32(rows);
     info->sampler = row_take_string(rows, load->catalogue);
+    info->extent =
+        extent_parse(profile_string(load->catalogue, row_take_string(rows, load->catalogue)));
     info->start = info->start_unix = cursor_u64(rows);
     info->duration = cursor_u64(rows) - info->start;
     info->losses.overrun = cursor_u64(rows);
     info->losses.torn = cursor_u64(rows);
     info->losses.unreadable = cursor_u64(rows);
     info->losses.cut = cursor_u64(rows);
-    slice.windows = cursor_u64(rows);
-    slice.recorded = cursor_u64(rows);
+    slice.windows = info->runs = cursor_u64(rows);
+    info->recorded = cursor_u64(rows);
     array_push(load->slices, slice);
 }
 
@@ -151,12 +184,13 @@ static bool load_slices(struct load *load, struct error *err)
     AUTO(http_response_deinit) struct http_response answer = {0};
     const char *window = "window_id, mode, rate, sampler, start_ns, duration_ns, overrun, torn, "
                          "unreadable, cut";
+    AUTO_FREE char *key = spell_slice_key(load->merge, "extent");
     AUTO_FREE char *sql = xasprintf(
-        "SELECT %s AS slice, any(mode), any(rate), any(sampler), min(start_ns), "
+        "SELECT %s AS slice, any(mode), any(rate), any(sampler), any(extent), min(start_ns), "
         "max(start_ns + duration_ns), sum(overrun), sum(torn), sum(unreadable), sum(cut), count(), "
-        "sum(duration_ns) FROM (SELECT %s FROM pybpf_samples WHERE %s GROUP BY %s) GROUP BY slice "
-        "FORMAT RowBinary",
-        load->slice_key, window, load->filter, window);
+        "sum(duration_ns) FROM (SELECT %s, max(" EXTENT ") AS extent FROM pybpf_samples WHERE %s "
+        "GROUP BY %s) GROUP BY slice FORMAT RowBinary",
+        key, window, load->filter, window);
     if (!ask(load, sql, &answer, err))
         return false;
     struct cursor rows = cursor_over(answer.body, array_length(answer.body));
@@ -183,6 +217,41 @@ static bool load_stacks(struct load *load, struct error *err)
     return check_rows(load, &rows, err);
 }
 
+static bool load_ids(const struct load *load, uint64_t **ids, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response answer = {0};
+    AUTO_FREE char *sql =
+        xasprintf("SELECT window_id FROM pybpf_samples WHERE %s GROUP BY window_id "
+                  "ORDER BY window_id LIMIT %d FORMAT RowBinary",
+                  load->filter, MAX_LISTED_RECORDINGS);
+    if (!ask(load, sql, &answer, err))
+        return false;
+    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
+    while (cursor_left(&rows) && !rows.failed)
+        array_push(*ids, cursor_u64(&rows));
+    return check_rows(load, &rows, err);
+}
+
+static bool load_label_keys(const struct load *load, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response answer = {0};
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    fputs("SELECT DISTINCT arrayJoin(label_keys) FROM pybpf_samples WHERE ", out);
+    put_period(load->merge->selection, out);
+    fprintf(out, " LIMIT %d FORMAT RowBinary", MAX_LABEL_KEYS);
+    AUTO_FREE char *sql = text_buffer_close(&buffer);
+    if (!ask(load, sql, &answer, err))
+        return false;
+    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
+    while (cursor_left(&rows) && !rows.failed) {
+        const char *key = profile_string(load->catalogue, row_take_string(&rows, load->catalogue));
+        if (!text_equal(key, LABEL_EXTENT))
+            merge_note_label_key(load->merge, key);
+    }
+    return check_rows(load, &rows, err);
+}
+
 /* Fills in the sample's origin and state. */
 static void take_labels(const struct selection *selection, struct cursor *rows,
                         struct profile *profile, struct sample *sample)
@@ -201,14 +270,16 @@ static void take_labels(const struct selection *selection, struct cursor *rows,
     size_t kept = 0;
     array_each(label, labels) {
         label->value = row_take_string(rows, profile);
-        if (!label_restore(profile, *label, &origin, sample))
+        if (!label_restore(profile, *label, &origin, sample) &&
+            !text_equal(profile_string(profile, label->key), LABEL_EXTENT))
             labels[kept++] = *label;
     }
     origin.labels = profile_intern_labels(profile, labels, kept);
     sample->origin = profile_intern_origin(profile, &origin);
 }
 
-static void take_sum(const struct load *load, struct cursor *rows, struct copier *copier)
+static void take_sum(const struct load *load, struct cursor *rows, struct copier *copier,
+                     struct lifetime **lifetimes)
 {
     const uint64_t *stack = map_find(&load->stacks, cursor_u64(rows));
     struct sample sample = {.count = cursor_u64(rows)};
@@ -217,6 +288,8 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
     memcpy(&nanoseconds, &bits, sizeof(nanoseconds));
     sample.nanoseconds =
         nanoseconds >= 0 && nanoseconds < 1e19 ? (uint64_t)nanoseconds : UINT64_MAX;
+    struct lifetime seen = {.first = cursor_u64(rows)};
+    seen.last = cursor_u64(rows);
     take_labels(load->merge->selection, rows, copier->to, &sample);
     if (stack) {
         sample.stack = copier_stack(copier, *stack, (struct stack){0});
@@ -225,6 +298,7 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
         sample.stack = profile_intern_stack(copier->to, &marker, 1);
     }
     profile_add(copier->to, &sample);
+    lifetimes_extend(lifetimes, sample.stack, seen);
 }
 
 static uint64_t peek_slice(struct cursor rows)
@@ -235,13 +309,14 @@ static uint64_t peek_slice(struct cursor rows)
 /* Takes the rows of one slice. */
 static bool merge_slice(const struct load *load, struct cursor *rows, struct error *err)
 {
-    AUTO(input_deinit) struct input input = {.profile = profile_create(), .states_mode = true};
+    AUTO(input_deinit) struct input input = {.profile = profile_create()};
+    AUTO_ARRAY struct lifetime *lifetimes = NULL;
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, load->catalogue, input.profile);
     uint64_t key = peek_slice(*rows);
     while (cursor_left(rows) && !rows->failed && peek_slice(*rows) == key) {
         cursor_u64(rows);
-        take_sum(load, rows, &copier);
+        take_sum(load, rows, &copier, &lifetimes);
     }
     const uint64_t *index = map_find(&load->slice_indexes, key);
     if (!check_rows(load, rows, err))
@@ -251,7 +326,7 @@ static bool merge_slice(const struct load *load, struct cursor *rows, struct err
     const struct slice *slice = &load->slices[*index];
     *profile_edit_info(input.profile) = slice->info;
     profile_edit_info(input.profile)->sampler = copier_string(&copier, slice->info.sampler);
-    return merge_add_selected(load->merge, &input, slice->windows, slice->recorded, err);
+    return merge_add_selected(load->merge, &input, slice->windows, lifetimes, err);
 }
 
 static void load_deinit(struct load *load)
@@ -263,20 +338,33 @@ static void load_deinit(struct load *load)
     map_free(&load->slice_indexes);
 }
 
-bool clickhouse_load(struct server *server, struct merge *merge, struct error *err)
+/* A sum that was asked for by a label's value proves that label. For the rest, the server is asked.
+ */
+static bool confirm_labels(const struct load *load, bool has_sums, struct error *err)
+{
+    array_each(condition, load->merge->selection->where)
+        if (has_sums && !condition->negated && *condition->value &&
+            !text_equal(condition->key, LABEL_MODE))
+            merge_note_label_key(load->merge, condition->key);
+    return !merge_lacks_a_label(load->merge) || load_label_keys(load, err);
+}
+
+bool clickhouse_load(struct server *server, struct merge *merge, const uint64_t *counted,
+                     uint64_t **ids, struct error *err)
 {
     server->timeout = QUERY_TIMEOUT;
     AUTO(load_deinit) struct load load = {.server = server, .merge = merge};
     load.catalogue = profile_create();
-    load.filter = spell_filter(merge->selection);
-    load.slice_key = merge->selection->keep_times ? "cityHash64(mode, rate, sampler, start_ns)"
-                                                  : "cityHash64(mode, rate, sampler)";
+    load.filter = spell_filter(merge->selection, counted);
     AUTO(http_response_deinit) struct http_response sums = {0};
-    if (!ask_sums(&load, &sums, err) || !load_slices(&load, err) || !load_stacks(&load, err))
+    if (!ask_sums(&load, &sums, err) || !load_slices(&load, err) || !load_stacks(&load, err) ||
+        (ids && !load_ids(&load, ids, err)))
         return false;
     struct cursor rows = cursor_over(sums.body, array_length(sums.body));
     while (cursor_left(&rows))
         if (!merge_slice(&load, &rows, err))
             return false;
-    return true;
+    AUTO_FREE char *asked = xasprintf("%s/%s %s", server->origin, server->path, load.filter);
+    merge->coverage.fingerprint += hash_bytes(asked, strlen(asked));
+    return confirm_labels(&load, load.slices, err);
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/pprof.h"
@@ -48,6 +49,17 @@ const char *label_set_get(const struct label_set *set, const char *key)
     return "";
 }
 
+uint64_t label_set_hash(const struct label_set *set)
+{
+    uint64_t sum = 0;
+    array_each(label, set->items) {
+        const uint64_t pair[] = {hash_bytes(label->key, strlen(label->key)),
+                                 hash_bytes(label->value, strlen(label->value))};
+        sum += hash_bytes(pair, sizeof(pair));
+    }
+    return sum;
+}
+
 static bool restore_id(const char *text, uint32_t *id)
 {
     uint64_t number;
@@ -79,6 +91,7 @@ bool label_key_is_reserved(const char *key)
     static const char *const reserved[] = {
         LABEL_MODE,        PPROF_LABEL_PID,         PPROF_LABEL_TID,
         PPROF_LABEL_IDENT, PPROF_LABEL_THREAD_NAME, PPROF_LABEL_STATE,
+        LABEL_EXTENT,
     };
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (text_equal(key, reserved[i]))

@@ -6,6 +6,8 @@
 
 /* Not a sample's label, but conditions may name it. */
 #define LABEL_MODE "mode"
+/* Carries a window's extent in ClickHouse, whose tables have no column for it. */
+#define LABEL_EXTENT "pybpf.extent"
 #define LABEL_SERVICE "service"
 
 struct text_label {
@@ -25,6 +27,8 @@ void label_set_fill(struct label_set *set, const struct profile *profile,
 void label_set_deinit(struct label_set *set);
 /* "" when there is no such label. */
 const char *label_set_get(const struct label_set *set, const char *key);
+/* The same for equal sets, whatever their order. */
+uint64_t label_set_hash(const struct label_set *set);
 
 /* The inverse of label_set_fill, for one label: false unless it stands for an id or a state. */
 bool label_restore(const struct profile *profile, struct label label, struct origin *origin,

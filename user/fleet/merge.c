@@ -3,14 +3,22 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/text_buffer.h"
 #include "fleet/dates.h"
 #include "fleet/labels.h"
+#include "fleet/repeats.h"
 #include "profile/copier.h"
 #include "profile/names.h"
 
-#define DEFAULT_RATE 100
+/* For counting the time of a file that has times and no rate, beside others. */
+#define NOMINAL_RATE 100
+/* Enough to measure their spread, and each costs as much memory as a profile. */
+#define MAX_RUNS_APART 256
+#define MAX_KEYS_SHOWN 40
 
 /* What becomes of the samples that have one origin and state. */
 struct route {
@@ -23,6 +31,10 @@ struct route {
 struct pass {
     struct merge *merge;
     const struct condition *where; /* array */
+    uint64_t file;                 /* 0 for a server's sums */
+    uint64_t windows;
+    const struct lifetime *lifetimes; /* by stack; NULL when the profile is one window */
+    origin_id run;                    /* under keep_runs */
     struct copier copier;
     struct label_set labels;
     struct route *routes; /* array */
@@ -33,13 +45,16 @@ bool merge_init(struct merge *merge, const struct selection *selection, struct e
 {
     *merge = (struct merge){.selection = selection, .profile = profile_create()};
     merge->coverage.continuous = true;
+    merge->coverage.stated_mode = PROFILE_UNKNOWN;
     return !selection->keep_times || profile_keep_timeline(merge->profile, err);
 }
 
 void merge_deinit(struct merge *merge)
 {
     profile_destroy(merge->profile);
-    array_free(merge->coverage.windows);
+    coverage_deinit(&merge->coverage);
+    runs_deinit(&merge->runs);
+    interner_free(&merge->label_keys);
 }
 
 bool merge_wants_time(struct merge *merge, uint64_t start)
@@ -52,6 +67,17 @@ bool merge_wants_time(struct merge *merge, uint64_t start)
     merge->first_seen = MIN(merge->first_seen ?: start, start);
     merge->last_seen = MAX(merge->last_seen, start);
     return start >= selection->since && (!selection->until || start < selection->until);
+}
+
+bool merge_keeps_apart(const struct merge *merge, struct profile_extent extent)
+{
+    bool may_be_run = extent.kind == EXTENT_RUN || (extent.series && !extent.kind);
+    return merge->selection->keep_runs >= (may_be_run ? KEEP_WHOLE_RUNS : KEEP_ALL_RUNS);
+}
+
+void merge_note_label_key(struct merge *merge, const char *key)
+{
+    interner_add(&merge->label_keys, key, strlen(key));
 }
 
 static const char *value_of(const struct pass *pass, const char *key)
@@ -101,6 +127,9 @@ static struct route route_of(struct pass *pass, const struct sample *sample)
         return pass->routes[*index];
 
     label_set_fill(&pass->labels, pass->copier.from, sample);
+    array_each(label, pass->labels.items)
+        if (*label->value)
+            merge_note_label_key(pass->merge, label->key);
     struct route route = {.selected = labels_are_selected(pass)};
     if (route.selected)
         route.roots = group_frames(pass);
@@ -112,23 +141,46 @@ static struct route route_of(struct pass *pass, const struct sample *sample)
     return route;
 }
 
-static bool add_sample(struct pass *pass, struct sample sample, struct route route,
+static bool has_selected_sample(struct pass *pass)
+{
+    size_t count;
+    const struct sample *totals = profile_totals(pass->copier.from, &count);
+    for (size_t i = 0; i < count; i++)
+        if (route_of(pass, &totals[i]).selected)
+            return true;
+    return false;
+}
+
+static void note_sample(const struct pass *pass, const struct sample *from, stack_id stack)
+{
+    struct coverage *coverage = &pass->merge->coverage;
+    uint64_t time = profile_info(pass->copier.from)->start_unix ?: coverage->window_count;
+    lifetimes_extend(&coverage->lifetimes, stack,
+                     pass->lifetimes ? pass->lifetimes[from->stack]
+                                     : (struct lifetime){time, time});
+    const uint64_t key[] = {pass->file, from->stack, from->origin, from->state};
+    coverage->fingerprint += pass->file ? hash_bytes(key, sizeof(key)) : 0;
+}
+
+static bool add_sample(struct pass *pass, const struct sample *from, struct route route,
                        struct error *err)
 {
     struct merge *merge = pass->merge;
-    uint64_t tick = SECOND / (merge->selection->assumed_rate ?: DEFAULT_RATE);
-    if (sample.nanoseconds || merge->selection->assumed_rate)
-        merge->coverage.timed = true;
-    if (!sample.nanoseconds && __builtin_mul_overflow(sample.count, tick, &sample.nanoseconds))
+    const struct profile_info *info = profile_info(pass->copier.from);
+    uint32_t rate = info->rate ?: merge->selection->assumed_rate;
+    struct sample sample = *from;
+    if (!sample.nanoseconds && rate &&
+        __builtin_mul_overflow(sample.count, MAX(SECOND / rate, 1), &sample.nanoseconds))
         sample.nanoseconds = UINT64_MAX;
     if (!weight_accumulate(&merge->count, sample.count, err) ||
         !weight_accumulate(&merge->nanoseconds, sample.nanoseconds, err))
         return false;
-    sample.time = profile_info(pass->copier.from)->start_unix;
-    sample.origin = route.origin;
+    sample.time = info->start_unix;
+    sample.origin = pass->run ?: route.origin;
     sample.stack =
         copier_stack(&pass->copier, sample.stack, profile_stack(merge->profile, route.roots));
     profile_add(merge->profile, &sample);
+    note_sample(pass, from, sample.stack);
     return profile_check_room(merge->profile, err);
 }
 
@@ -138,26 +190,35 @@ static bool add_samples(struct pass *pass, struct error *err)
     const struct sample *totals = profile_totals(pass->copier.from, &count);
     for (size_t i = 0; i < count; i++) {
         struct route route = route_of(pass, &totals[i]);
-        if (route.selected && !add_sample(pass, totals[i], route, err))
+        if (route.selected && !add_sample(pass, &totals[i], route, err))
             return false;
     }
     return true;
 }
 
-static bool add_mode(struct merge *merge, const struct input *input, struct error *err)
+static bool check_units(const struct merge *merge, const struct profile *more, struct error *err)
 {
-    enum profile_mode *mode = &profile_edit_info(merge->profile)->mode;
-    enum profile_mode other = profile_info(input->profile)->mode;
-    if (!input->states_mode)
+    bool timed =
+        profile_is_timed(more) || profile_info(more)->rate || merge->selection->assumed_rate;
+    if (!merge->count || timed == (merge->nanoseconds > 0))
         return true;
-    if (merge->coverage.states_mode && *mode != other) {
-        error_set(err, "%s time cannot be added to %s time", profile_mode_name(other),
-                  profile_mode_name(*mode));
-        return error_remedy(err, "choose one, as with --where mode=%s", profile_mode_name(*mode));
-    }
-    merge->coverage.states_mode = true;
-    *mode = other;
-    return true;
+    error_set(err, "%s no rate, and counts cannot be added to times",
+              timed ? "a source before it states" : "it states");
+    return error_remedy(err, "give the rate with --rate HZ");
+}
+
+static bool add_mode(struct merge *merge, enum profile_mode more, struct error *err)
+{
+    enum profile_mode *stated = &merge->coverage.stated_mode;
+    enum profile_mode *mode = &profile_edit_info(merge->profile)->mode;
+    *mode = !merge->count || *mode == more ? more : PROFILE_UNKNOWN;
+    if (*stated == PROFILE_UNKNOWN)
+        *stated = more;
+    if (more == PROFILE_UNKNOWN || more == *stated)
+        return true;
+    error_set(err, "%s time cannot be added to %s time", profile_mode_name(more),
+              profile_mode_name(*stated));
+    return error_remedy(err, "choose one, as with --where mode=%s", profile_mode_name(*stated));
 }
 
 static void add_span(struct merge *merge, struct span span)
@@ -183,12 +244,23 @@ static void add_info(struct pass *pass)
     uint32_t rate = more->rate ?: merge->selection->assumed_rate;
     string_id sampler = copier_string(&pass->copier, more->sampler);
     bool is_first = !merge->coverage.window_count;
-    merge->coverage.highest_rate = MAX(merge->coverage.highest_rate, rate ?: DEFAULT_RATE);
+    merge->coverage.highest_rate = MAX(merge->coverage.highest_rate, rate ?: NOMINAL_RATE);
     merge->coverage.mixed_rates |= !is_first && rate != info->rate;
     info->rate = merge->coverage.mixed_rates ? 0 : rate;
     info->sampler = is_first || sampler == info->sampler ? sampler : 0;
     losses_add(&info->losses, &more->losses);
     add_span(merge, (struct span){more->start_unix, more->duration});
+    merge->coverage.window_count += pass->windows;
+    merge->lacks_a_length |= !profile_info_length(more);
+}
+
+static void add_run(struct pass *pass)
+{
+    struct merge *merge = pass->merge;
+    const struct profile_info *more = profile_info(pass->copier.from);
+    uint64_t number = runs_count(&merge->runs, more->extent, more->runs ?: 1);
+    if (number <= MAX_RUNS_APART && merge_keeps_apart(merge, more->extent))
+        pass->run = profile_intern_origin(merge->profile, &(struct origin){.pid = number});
 }
 
 static void pass_deinit(struct pass *pass)
@@ -200,45 +272,118 @@ static void pass_deinit(struct pass *pass)
 }
 
 /* A window counts only where it has a selected sample, as it does on a server. */
-static bool run_pass(struct pass *pass, const struct input *input, uint64_t windows,
-                     uint64_t recorded, struct error *err)
+static bool run_pass(struct pass *pass, const struct profile *profile, struct error *err)
 {
     struct merge *merge = pass->merge;
-    uint64_t count_before = merge->count;
-    copier_init(&pass->copier, input->profile, merge->profile);
-    if (!add_samples(pass, err))
-        return false;
-    if (merge->count == count_before)
+    const struct profile_info *more = profile_info(profile);
+    copier_init(&pass->copier, profile, merge->profile);
+    runs_see(&merge->runs, more->extent, pass->windows);
+    if (!has_selected_sample(pass))
         return true;
+    if (!check_units(merge, profile, err) || !add_mode(merge, more->mode, err) ||
+        !weight_accumulate(&profile_edit_info(merge->profile)->recorded, profile_info_length(more),
+                           err))
+        return false;
     add_info(pass);
-    merge->coverage.window_count += windows;
-    return weight_accumulate(&merge->coverage.recorded, recorded, err) &&
-           add_mode(merge, input, err);
+    add_run(pass);
+    return add_samples(pass, err);
 }
 
-bool merge_add(struct merge *merge, const struct input *input, struct error *err)
+bool merge_add(struct merge *merge, const struct input *input, uint64_t file, struct error *err)
 {
-    const struct profile_info *info = profile_info(input->profile);
-    if (!merge_wants_time(merge, info->start_unix))
+    if (!merge_wants_time(merge, profile_info(input->profile)->start_unix))
         return true;
-    AUTO(pass_deinit) struct pass pass = {.merge = merge, .where = merge->selection->where};
-    return run_pass(&pass, input, 1, info->duration, err);
+    AUTO(pass_deinit)
+    struct pass pass = {
+        .merge = merge, .where = merge->selection->where, .file = file, .windows = 1};
+    return run_pass(&pass, input->profile, err);
 }
 
 bool merge_add_selected(struct merge *merge, const struct input *input, uint64_t windows,
-                        uint64_t recorded, struct error *err)
+                        const struct lifetime *lifetimes, struct error *err)
 {
-    AUTO(pass_deinit) struct pass pass = {.merge = merge};
-    return run_pass(&pass, input, windows, recorded, err);
+    AUTO(pass_deinit)
+    struct pass pass = {.merge = merge, .windows = windows, .lifetimes = lifetimes};
+    return run_pass(&pass, input->profile, err);
 }
 
-bool merge_check(const struct merge *merge, struct error *err)
+void merge_note_provenance(struct merge *merge, const struct provenance *provenance)
+{
+    struct provenance *all = &merge->coverage.provenance;
+    if (!merge->selection->keep_provenance)
+        return;
+    all->partial |= provenance->partial || merge->saw_unselected_labels;
+    array_each(id, provenance->recordings)
+        array_push(all->recordings, *id);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void bound_provenance(struct provenance *provenance)
+{
+    if (array_length(provenance->recordings) < MAX_LISTED_RECORDINGS)
+        return;
+    array_sort(provenance->recordings, compare_ids);
+    array_resize(provenance->recordings, MAX_LISTED_RECORDINGS);
+    provenance->partial = true;
+}
+
+/* An array of the keys that the selection names and no sample has. */
+static const char **missing_keys(const struct merge *merge)
+{
+    AUTO_ARRAY const char **named = NULL;
+    array_each(condition, merge->selection->where)
+        array_push(named, condition->key);
+    array_each(key, merge->selection->group_by)
+        array_push(named, *key);
+    const char **missing = NULL;
+    uint32_t id;
+    array_each(key, named)
+        if (!text_equal(*key, LABEL_MODE) &&
+            !interner_find(&merge->label_keys, *key, strlen(*key), &id))
+            array_push(missing, *key);
+    return missing;
+}
+
+bool merge_lacks_a_label(const struct merge *merge)
+{
+    AUTO_ARRAY const char **missing = missing_keys(merge);
+    return missing;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static void warn_of_missing_keys(const struct merge *merge)
+{
+    AUTO_ARRAY const char **missing = missing_keys(merge);
+    AUTO_ARRAY const char **keys = NULL;
+    if (!missing || (!merge->count && !merge->label_keys.items))
+        return;
+    array_push(keys, LABEL_MODE);
+    array_each(key, merge->label_keys.items)
+        array_push(keys, key->data);
+    array_sort(keys, compare_keys);
+
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    for (size_t i = 0; i < MIN(array_length(keys), MAX_KEYS_SHOWN + 1); i++)
+        fprintf(out, "%s%s", i ? ", " : "", i < MAX_KEYS_SHOWN ? keys[i] : CUT_MARK);
+    AUTO_FREE char *list = text_buffer_close(&buffer);
+    array_each(key, missing)
+        log_warning("no sample has the label '%s'; the labels are %s", *key, list);
+}
+
+static bool explain_emptiness(const struct merge *merge, struct error *err)
 {
     const struct selection *selection = merge->selection;
     bool bounded = selection->since || selection->until;
     char first[DATE_TEXT_SIZE], last[DATE_TEXT_SIZE];
-    if (merge->count)
-        return profile_check_timeline(merge->profile, err);
     if (merge->saw_unselected_labels) {
         error_set(err, "no sample has the labels that --where asks for");
         return error_remedy(err, "list a label's values with --group-by %s",
@@ -254,4 +399,16 @@ bool merge_check(const struct merge *merge, struct error *err)
     }
     return error_set(err, "found no samples%s",
                      bounded || selection->where ? " in the selection" : "");
+}
+
+bool merge_finish(struct merge *merge, struct error *err)
+{
+    struct profile_info *info = profile_edit_info(merge->profile);
+    info->extent.kind = runs_kind(&merge->runs);
+    info->runs = merge->runs.count;
+    info->recorded = merge->lacks_a_length ? 0 : info->recorded;
+    bound_provenance(&merge->coverage.provenance);
+    warn_of_missing_keys(merge);
+    return merge->count ? profile_check_timeline(merge->profile, err)
+                        : explain_emptiness(merge, err);
 }

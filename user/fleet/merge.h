@@ -1,6 +1,8 @@
 /* Adds up the selected samples of many profiles. */
 #pragma once
 
+#include "base/interner.h"
+#include "fleet/runs.h"
 #include "fleet/source.h"
 #include "formats/read.h"
 
@@ -8,12 +10,15 @@ struct merge {
     const struct selection *selection;
     struct profile *profile;
     struct coverage coverage;
+    struct runs runs;
     uint64_t count, nanoseconds;
+    bool lacks_a_length;
 
-    /* To explain an empty result. */
+    /* To explain an empty result, or a label that does nothing. */
     uint64_t first_seen, last_seen; /* starts of windows, selected or not */
     bool saw_unselected_labels;
     bool saw_undated;
+    struct interner label_keys; /* of the samples of the chosen period */
 };
 
 bool merge_init(struct merge *merge, const struct selection *selection, struct error *err);
@@ -21,11 +26,19 @@ void merge_deinit(struct merge *merge);
 
 /* Whether a window that starts then is selected. */
 bool merge_wants_time(struct merge *merge, uint64_t start);
-/* Adds what is selected of one file. */
-bool merge_add(struct merge *merge, const struct input *input, struct error *err);
-/* Adds samples that a server has selected, and summed over `windows` that took `recorded` in all.
- */
+/* Whether the samples of such a profile stay apart from those of other runs. */
+bool merge_keeps_apart(const struct merge *merge, struct profile_extent extent);
+/* Adds what is selected of one file. `file` tells it from every other file, copies included. */
+bool merge_add(struct merge *merge, const struct input *input, uint64_t file, struct error *err);
+/* Adds samples that a server has selected, and summed over `windows`. `lifetimes` is by stack. */
 bool merge_add_selected(struct merge *merge, const struct input *input, uint64_t windows,
-                        uint64_t recorded, struct error *err);
-/* Fails, with the reason, when nothing was added. */
-bool merge_check(const struct merge *merge, struct error *err);
+                        const struct lifetime *lifetimes, struct error *err);
+/* Notes which recordings something that was added holds. */
+void merge_note_provenance(struct merge *merge, const struct provenance *provenance);
+
+void merge_note_label_key(struct merge *merge, const char *key);
+/* Whether the selection names a label that no sample has had so far. */
+bool merge_lacks_a_label(const struct merge *merge);
+
+/* Completes the profile's info and the coverage. Fails, with the reason, when nothing was added. */
+bool merge_finish(struct merge *merge, struct error *err);

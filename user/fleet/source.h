@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
+#include "profile/lifetime.h"
 #include "profile/profile.h"
 
 /* A label that a sample must have, or must not. A label that is absent has the value "". */
@@ -9,6 +11,13 @@ struct condition {
     const char *key;
     const char *value;
     bool negated;
+};
+
+/* Which runs' samples stay apart, each run's under an origin whose pid is its number. */
+enum kept_runs {
+    KEEP_NO_RUNS,
+    KEEP_WHOLE_RUNS, /* those that say that they are runs, or may turn out to be */
+    KEEP_ALL_RUNS,
 };
 
 /* Which samples to load, and in how much detail. A zeroed struct takes them all, merged. */
@@ -20,9 +29,11 @@ struct selection {
     struct condition *where;
     /* An array of label keys. Each adds a root frame named "key=value". */
     const char **group_by;
-    bool keep_labels;        /* on the samples' origins */
-    bool keep_times;         /* in the profile's timeline, each sample at its window's start */
-    uint32_t assumed_rate;   /* of files that do not state theirs; 0 stands for 100 */
+    bool keep_labels;     /* on the samples' origins */
+    bool keep_times;      /* in the profile's timeline, each sample at its window's start */
+    bool keep_provenance; /* in the coverage */
+    enum kept_runs keep_runs;
+    uint32_t assumed_rate;   /* of files that do not state theirs; 0 leaves them as counts */
     const char *credentials; /* a file, or NULL for the environment alone */
 };
 
@@ -33,19 +44,23 @@ struct span {
 
 /* What went into a loaded profile. */
 struct coverage {
-    struct span *windows; /* array; filled only under `keep_times`, and the caller's to free */
+    struct span *windows;       /* array; filled only under `keep_times` */
+    struct lifetime *lifetimes; /* array, by stack */
+    struct provenance provenance;
+    struct map folders; /* those whose loose files were read, by source_id */
     uint64_t window_count;
-    uint64_t recorded; /* the sum of the windows' durations */
-    uint64_t skipped;  /* damaged files in directories, each named in a warning */
+    uint64_t skipped;     /* files in directories that could not be read, each named in a warning */
+    uint64_t fingerprint; /* the same when the same samples were taken from the same files */
     uint32_t highest_rate;
     bool mixed_rates;
-    bool states_mode; /* or else the profile's mode is a guess */
-    bool timed;       /* false when every nanosecond comes from the default of `assumed_rate` */
-    bool continuous;  /* every source was a store or a server */
+    enum profile_mode stated_mode; /* by any source; the profile has it only if all did */
+    bool continuous;               /* every source was a store or a server */
 };
 
+void coverage_deinit(struct coverage *coverage);
+
 /* Merges pprof files, folded files, directories and ClickHouse URLs. "-" is standard input.
- * Selecting nothing is an error that says why.
+ * Selecting nothing is an error that says why, and so is adding counts to times.
  *
  * The profile's clock is Unix time, so `start` equals `start_unix`; its duration reaches to the end
  * of the last window. Where the sources' rates differ, its rate is 0 and only the samples'
@@ -54,6 +69,10 @@ struct profile *source_load(const char *const *sources, size_t count,
                             const struct selection *selection, struct coverage *coverage,
                             struct error *err);
 
-/* Makes a loaded profile fit to be written out: counts that were taken at several rates are scaled
- * to the highest, and times that are only a guess are removed. Replaces `*profile`. */
-void source_settle_weights(struct profile **profile, const struct coverage *coverage);
+/* Scales counts that were taken at several rates to the highest. May replace `*profile`. */
+void source_settle_counts(struct profile **profile, const struct coverage *coverage);
+
+/* The same for two names of one file, folder or database. 0 for one that does not exist. */
+uint64_t source_id(const char *source);
+/* Whether a file written to `path` would be read with the same sources from then on. */
+bool source_would_include(const struct coverage *coverage, const char *path);

@@ -1,7 +1,5 @@
 /* The file holds the graph twice: drawn, for viewers that run no script, and as data from which
  * assets/flamegraph.js redraws it. Only the data has the frames that are too narrow to see. */
-#include "formats/flamegraph.h"
-
 #include <inttypes.h>
 #include <math.h>
 
@@ -9,11 +7,12 @@
 #include "base/embed.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/diff.h"
 #include "formats/escape.h"
 #include "formats/palette.h"
 #include "formats/writers.h"
 #include "profile/call_tree.h"
-#include "profile/names.h"
+#include "profile/change_names.h"
 
 EMBED_FILE(flamegraph_script, "user/formats/assets/flamegraph.js");
 EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");
@@ -33,16 +32,15 @@ struct flamegraph {
     const struct call_tree *tree; /* sorted */
     const char *title;
     const char *subtitle;
-    /* Colours each frame by how its share of the whole changed from SIDE_BASELINE to SIDE_MAIN. Its
-     * width is the mean of the two shares, so code that only one side ran is there to see. */
-    bool differential;
+    /* Of SIDE_BASELINE with SIDE_MAIN, or NULL. It colours each frame by its growth. The width is
+     * then that of both sides together, so code that only one side ran is there to see. */
+    const struct comparison *comparison;
 };
 
 struct drawing {
     const struct flamegraph *graph;
     const struct call_node *nodes;
     FILE *out;
-    double greatest_change;
     uint32_t greatest_depth;
     bool has_kind[FRAME_PROCESS + 1];
 };
@@ -53,32 +51,47 @@ static double share(const struct drawing *drawing, const struct call_node *node,
     return weight_share(node->total[side], drawing->nodes[CALL_TREE_ROOT].total[side]);
 }
 
-static double change_of(const struct drawing *drawing, const struct call_node *node)
+static struct change change_of(const struct drawing *drawing, const struct call_node *node)
 {
-    return share(drawing, node, SIDE_MAIN) - share(drawing, node, SIDE_BASELINE);
+    const struct comparison *comparison = drawing->graph->comparison;
+    const struct compared_function *function =
+        comparison_find_varying(comparison, call_tree_label(drawing->graph->tree, node));
+    const struct change *whole = function ? &function->total : NULL;
+    return comparison_measure_part(comparison, node->depth ? whole : &comparison->whole,
+                                   node->total[SIDE_BASELINE], node->total[SIDE_MAIN]);
+}
+
+/* How much of the graph's width is BEFORE's. */
+static double baseline_part(const struct comparison *comparison)
+{
+    if (!comparison)
+        return 0;
+    const double *amounts = comparison->whole.amounts;
+    return comparison->options.by_share ? 0.5
+                                        : amounts[BEFORE] / (amounts[BEFORE] + amounts[AFTER]);
 }
 
 /* As a share of the graph's width. */
 static double width_of(const struct drawing *drawing, const struct call_node *node)
 {
-    const struct call_node *root = &drawing->nodes[CALL_TREE_ROOT];
-    double whole = share(drawing, root, SIDE_MAIN) + share(drawing, root, SIDE_BASELINE);
-    double part = share(drawing, node, SIDE_MAIN) + share(drawing, node, SIDE_BASELINE);
-    return whole > 0 ? part / whole : 0;
+    double part = baseline_part(drawing->graph->comparison);
+    return part * share(drawing, node, SIDE_BASELINE) +
+           (1 - part) * share(drawing, node, SIDE_MAIN);
 }
 
+/* What is new or gone has the full colour, and what doubled or halved two thirds of it. */
 static uint32_t colour_of(const struct drawing *drawing, const struct call_node *node)
 {
-    if (drawing->graph->differential)
-        return palette_change(change_of(drawing, node) / drawing->greatest_change);
-    return palette_frame(node->kind, call_tree_label(drawing->graph->tree, node));
+    if (!drawing->graph->comparison)
+        return palette_frame(node->kind, call_tree_label(drawing->graph->tree, node));
+    struct change change = change_of(drawing, node);
+    double ratio = 1 + comparison_own_change(drawing->graph->comparison, &change);
+    return palette_change(change.significant ? 2 - 4 / (ratio + 1) : 0);
 }
 
 static void survey(struct drawing *drawing)
 {
-    drawing->greatest_change = 0.05; /* so that mere noise is never drawn in full colour */
     array_each(node, drawing->graph->tree->nodes) {
-        drawing->greatest_change = fmax(drawing->greatest_change, fabs(change_of(drawing, node)));
         drawing->greatest_depth = MAX(drawing->greatest_depth, node->depth);
         drawing->has_kind[node->kind] = true;
     }
@@ -106,13 +119,21 @@ static void put_fitted(const char *label, double pixels, FILE *out)
 
 static void put_tooltip(const struct drawing *drawing, const struct call_node *node)
 {
+    const struct comparison *comparison = drawing->graph->comparison;
     FILE *out = drawing->out;
     fputs("<title>", out);
     put_xml_text(call_tree_label(drawing->graph->tree, node), out);
-    fprintf(out, " (%s samples, ", spell_count(node->total[SIDE_MAIN].count).text);
-    fprintf(out, "%.*f%%", node->depth ? 2 : 0, 100 * share(drawing, node, SIDE_MAIN));
-    if (drawing->graph->differential)
-        fprintf(out, "; %+.2f%%", 100 * change_of(drawing, node));
+    if (comparison) {
+        struct change change = change_of(drawing, node);
+        fprintf(out, " (%s → %s%s, ", spell_size(comparison, &change, BEFORE).text,
+                spell_size(comparison, &change, AFTER).text,
+                comparison->timed || comparison->options.by_share ? "" : " samples");
+        fprintf(out, "%s%s", spell_own_change(comparison, &change).text,
+                change.significant ? "" : ", within noise");
+    } else {
+        fprintf(out, " (%s samples, %.*f%%", spell_count(node->total[SIDE_MAIN].count).text,
+                node->depth ? 2 : 0, 100 * share(drawing, node, SIDE_MAIN));
+    }
     fputs(")</title>", out);
 }
 
@@ -171,9 +192,9 @@ static void put_legend(const struct drawing *drawing)
         [FRAME_GC] = "GC",         [FRAME_WAIT] = "Waiting",  [FRAME_MARKER] = "Incomplete",
     };
     double x = MARGIN;
-    if (drawing->graph->differential) {
+    if (drawing->graph->comparison) {
         x = put_legend_entry("Grew", palette_change(1), x, drawing->out);
-        x = put_legend_entry("Same share", palette_change(0), x, drawing->out);
+        x = put_legend_entry("Within noise", palette_change(0), x, drawing->out);
         put_legend_entry("Shrank", palette_change(-1), x, drawing->out);
         return;
     }
@@ -201,9 +222,14 @@ static void put_row(const struct drawing *drawing, const struct call_node *node)
 {
     fprintf(drawing->out, "[%" PRIu32 ",%" PRIu32 ",%" PRIu32, node->depth, node->label,
             colour_of(drawing, node));
-    for (int side = 0; side < (drawing->graph->differential ? SIDE_COUNT : 1); side++)
-        fprintf(drawing->out, ",%" PRIu64 ",%" PRIu64, node->total[side].count,
-                node->total[side].nanoseconds);
+    const struct comparison *comparison = drawing->graph->comparison;
+    for (int side = 0; side < (comparison ? SIDE_COUNT : 1); side++) {
+        double scale = comparison ? comparison->scales[side == SIDE_MAIN ? AFTER : BEFORE] : 1;
+        fprintf(drawing->out, ",%" PRIu64 ",%.0f", node->total[side].count,
+                scale * (double)node->total[side].nanoseconds);
+    }
+    if (comparison)
+        fprintf(drawing->out, ",%d", change_of(drawing, node).significant);
     fputc(']', drawing->out);
 }
 
@@ -213,8 +239,9 @@ static void put_data(const struct drawing *drawing)
     FILE *out = drawing->out;
     fprintf(out,
             "<script id=\"data\" type=\"application/json\">{\"margin\":%d,\"top\":%d,"
-            "\"rowHeight\":%d,\"differential\":%s,\n\"labels\":[",
-            MARGIN, HEADER_HEIGHT, ROW_HEIGHT, drawing->graph->differential ? "true" : "false");
+            "\"rowHeight\":%d,\"differential\":%s,\"baselinePart\":%.17g,\n\"labels\":[",
+            MARGIN, HEADER_HEIGHT, ROW_HEIGHT, drawing->graph->comparison ? "true" : "false",
+            baseline_part(drawing->graph->comparison));
     array_each(label, tree->labels.items) {
         AUTO_FREE char *printable = text_printable(label->data);
         if (label != tree->labels.items)
@@ -250,17 +277,20 @@ static void flamegraph_write(const struct flamegraph *graph, FILE *out)
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
 }
 
-void flamegraph_write_diff(const struct profile *before, const struct profile *after, FILE *out)
+void write_diff_flamegraph(const struct comparison *comparison, FILE *out)
 {
     AUTO(call_tree_deinit) struct call_tree tree;
     call_tree_init(&tree);
-    call_tree_add(&tree, after, SIDE_MAIN);
-    call_tree_add(&tree, before, SIDE_BASELINE);
+    call_tree_add(&tree, comparison->matched[AFTER], SIDE_MAIN);
+    call_tree_add(&tree, comparison->matched[BEFORE], SIDE_BASELINE);
     call_tree_sort(&tree);
-    AUTO_FREE char *old = profile_summary(before);
-    AUTO_FREE char *new = profile_summary(after);
+    AUTO_FREE char *basis =
+        comparison->options.by_share ? xstrdup("by share") : spell_basis(comparison);
+    AUTO_FREE char *title = xasprintf("What grew and what shrank%s%s", *basis ? ", " : "", basis);
+    AUTO_FREE char *old = profile_summary(comparison->matched[BEFORE]);
+    AUTO_FREE char *new = profile_summary(comparison->matched[AFTER]);
     AUTO_FREE char *subtitle = xasprintf("Before: %s. After: %s.", old, new);
-    flamegraph_write(&(struct flamegraph){&tree, "What grew and what shrank", subtitle, true}, out);
+    flamegraph_write(&(struct flamegraph){&tree, title, subtitle, comparison}, out);
 }
 
 bool write_flamegraph(const struct profile *profile, UNUSED const struct format_options *options,
@@ -272,7 +302,7 @@ bool write_flamegraph(const struct profile *profile, UNUSED const struct format_
     call_tree_sort(&tree);
     const char *title = profile_string(profile, profile_info(profile)->title);
     AUTO_FREE char *summary = profile_summary(profile);
-    flamegraph_write(&(struct flamegraph){&tree, *title ? title : "Flame graph", summary, false},
+    flamegraph_write(&(struct flamegraph){&tree, *title ? title : "Flame graph", summary, NULL},
                      out);
     return true;
 }

@@ -14,6 +14,7 @@ struct format_options {
     /* For html, arrays or NULL: the spans of the stored profiles that were merged, and code. */
     const struct slice *windows;
     const struct source_text *sources;
+    struct provenance provenance; /* for pprof; borrowed */
 };
 
 struct format {

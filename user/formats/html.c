@@ -1,5 +1,6 @@
 /* The web viewer and a profile, in one file. */
 #include "base/array.h"
+#include "formats/diff.h"
 #include "formats/viewer.h"
 #include "formats/writers.h"
 
@@ -19,9 +20,10 @@ bool write_html(const struct profile *profile, const struct format_options *opti
     return true;
 }
 
-void viewer_write_comparison(struct profile *const profiles[2], const char *const names[2],
-                             bool timed, FILE *out)
+void write_diff_html(const struct comparison *comparison, FILE *out)
 {
+    struct profile *const *profiles = comparison->matched;
+    const char *const *names = comparison->options.names;
     AUTO(profile_destroyp) struct profile *both = profile_create();
     AUTO_SLICES struct slice *slices = NULL;
     struct losses losses = {0};
@@ -33,12 +35,12 @@ void viewer_write_comparison(struct profile *const profiles[2], const char *cons
         array_push(slices, slice_of_totals(profiles[side]));
         slice_translate(&array_last(slices), &copier);
         array_each(sample, array_last(slices).samples)
-            sample->nanoseconds = timed ? sample->nanoseconds : 0;
+            sample->nanoseconds = comparison->timed ? sample->nanoseconds : 0;
     }
     AUTO_FREE char *title = xasprintf("%s → %s", names[0], names[1]);
     profile_edit_info(both)->title = profile_intern_string(both, title);
     profile_edit_info(both)->losses = losses;
     struct viewer_data data = {
-        .profile = both, .slices = slices, .sides = {names[0], names[1]}, .no_source = ""};
+        .profile = both, .slices = slices, .comparison = comparison, .no_source = ""};
     viewer_write_page(&data, out);
 }

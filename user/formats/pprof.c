@@ -230,6 +230,9 @@ static int64_t *collect_comments(struct encoder *encoder)
         number_comment(encoder, "torn", losses.torn),
         number_comment(encoder, "unreadable", losses.unreadable),
         number_comment(encoder, "cut", losses.cut),
+        text_comment(encoder, "extent", extent_spell(info->extent).text),
+        number_comment(encoder, "runs", info->runs),
+        number_comment(encoder, "recorded", info->recorded),
     };
     int64_t *comments = NULL;
     for (size_t i = 0; i < COUNT_OF(facts); i++)
@@ -265,6 +268,9 @@ static void emit_header(struct encoder *encoder)
     header.duration_nanos = (int64_t)info->duration;
     header.n_comment = array_length(comments);
     header.comment = comments;
+    header.n_recording = array_length(encoder->options->provenance.recordings);
+    header.recording = encoder->options->provenance.recordings;
+    header.partial = encoder->options->provenance.partial;
     if (!profile_is_timed(encoder->profile))
         header.default_sample_type = count.type;
     emit(encoder, &header);
@@ -309,9 +315,9 @@ void pprof_write(const struct profile *profile, const struct pprof_options *opti
     free(encoder.locations);
 }
 
-bool write_pprof(const struct profile *profile, UNUSED const struct format_options *options,
-                 FILE *out, UNUSED struct error *err)
+bool write_pprof(const struct profile *profile, const struct format_options *options, FILE *out,
+                 UNUSED struct error *err)
 {
-    pprof_write(profile, &(struct pprof_options){0}, out);
+    pprof_write(profile, &(struct pprof_options){.provenance = options->provenance}, out);
     return true;
 }

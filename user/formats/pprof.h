@@ -3,7 +3,7 @@
  * Values are samples/count, then cpu, wall or gil_wait in nanoseconds. A frame is a location with
  * one line, and its address is the frame's offset. Frames without a binary share the mapping
  * PPROF_PYTHON_MAPPING. A fact of profile_info that pprof has no field for is a comment
- * "pybpf.KEY=VALUE", for the keys mode, rate, sampler, title, overrun, torn, unreadable and cut.
+ * "pybpf.KEY=VALUE", as docs/formats.md lists them.
  * Comments and labels whose value is zero or empty are left out.
  */
 #pragma once
@@ -33,6 +33,7 @@ struct pprof_options {
     size_t first_sample;
     size_t sample_limit;
     const char *const *comments; /* more of them, up to a NULL */
+    struct provenance provenance;
 };
 
 /* A failed write to `out` is the caller's to find. */

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #define CHUNK_SIZE (128 * KIB)
@@ -121,6 +122,8 @@ bool input_parse(struct input *input, const char *bytes, size_t size, struct err
     if (!size)
         return error_set(err, "it is empty");
     input->profile = profile_create();
+    profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;
+    input->digest = hash_bytes(bytes, size);
     if (has_magic(bytes, size, "\xff\xfe") || has_magic(bytes, size, "\xfe\xff")) {
         AUTO_ARRAY char *text = decode_utf16((const uint8_t *)bytes, size);
         if (looks_like_text(text, array_length(text)))
@@ -137,6 +140,7 @@ bool input_parse(struct input *input, const char *bytes, size_t size, struct err
 void input_deinit(struct input *input)
 {
     profile_destroy(input->profile);
+    array_free(input->provenance.recordings);
     *input = (struct input){0};
 }
 

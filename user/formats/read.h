@@ -16,8 +16,9 @@
  * no nanoseconds. */
 struct input {
     struct profile *profile;
-    bool states_mode;       /* or else the profile's mode is a guess */
-    uint32_t store_version; /* 0 unless it is a window of a store */
+    uint32_t store_version;       /* 0 unless it is a window of a store */
+    uint64_t digest;              /* of the file's content, once decompressed */
+    struct provenance provenance; /* lists nothing unless `report` merged it */
 };
 
 /* These fill a zeroed `input`. Errors do not name the file. */

@@ -267,7 +267,6 @@ static bool read_comment(struct folded_reader *reader, struct slice line, struct
         if (begins(line, "memory"))
             return error_set(err, "it measures memory, not time");
         info->mode = begins(line, "cpu") ? PROFILE_CPU : PROFILE_WALL;
-        reader->input->states_mode = true;
     }
     return true;
 }

@@ -135,11 +135,11 @@ static void read_comment(struct input *input, const char *comment)
         return;
     const char *fact = comment + strlen(PPROF_COMMENT_PREFIX);
     const char *value = strchr(fact, '=') + 1;
-    uint32_t number = MIN(strtoull(value, NULL, 10), UINT32_MAX);
+    uint64_t number = MIN(strtoull(value, NULL, 10), INT64_MAX);
     if (text_starts_with(fact, PPROF_STORE_VERSION "="))
-        input->store_version = number;
+        input->store_version = MIN(number, UINT32_MAX);
     else if (text_starts_with(fact, "rate="))
-        info->rate = number;
+        info->rate = MIN(number, UINT32_MAX);
     else if (text_starts_with(fact, "sampler="))
         info->sampler = profile_intern_string(input->profile, value);
     else if (text_starts_with(fact, "title="))
@@ -152,6 +152,25 @@ static void read_comment(struct input *input, const char *comment)
         info->losses.unreadable = number;
     else if (text_starts_with(fact, "cut="))
         info->losses.cut = number;
+    else if (text_starts_with(fact, "extent="))
+        info->extent = extent_parse(value);
+    else if (text_starts_with(fact, "runs="))
+        info->runs = MIN(number, UINT32_MAX);
+    else if (text_starts_with(fact, "recorded="))
+        info->recorded = number;
+}
+
+static enum profile_mode read_mode(struct pprof_reader *reader)
+{
+    const Pprof__Profile *file = reader->file;
+    const Pprof__ValueType *time = reader->time_column == NO_COLUMN
+                                       ? file->period_type
+                                       : file->sample_type[reader->time_column];
+    const char *type = unit_of(reader, time) ? text_at(reader, time->type) : "unknown";
+    return text_starts_with(type, "cpu")   ? PROFILE_CPU
+           : text_starts_with(type, "gil") ? PROFILE_GIL
+           : text_equal(type, "unknown")   ? PROFILE_UNKNOWN
+                                           : PROFILE_WALL;
 }
 
 static void read_info(struct pprof_reader *reader, struct input *input)
@@ -161,13 +180,10 @@ static void read_info(struct pprof_reader *reader, struct input *input)
     info->start = info->start_unix = MAX(file->time_nanos, 0);
     info->duration = MAX(file->duration_nanos, 0);
     info->rate = reader->period ? (SECOND + reader->period / 2) / reader->period : 0;
-    if (reader->time_column != NO_COLUMN) {
-        const char *type = text_at(reader, file->sample_type[reader->time_column]->type);
-        info->mode = text_starts_with(type, "cpu")   ? PROFILE_CPU
-                     : text_starts_with(type, "gil") ? PROFILE_GIL
-                                                     : PROFILE_WALL;
-        input->states_mode = true;
-    }
+    info->mode = read_mode(reader);
+    for (size_t i = 0; i < file->n_recording; i++)
+        array_push(input->provenance.recordings, file->recording[i]);
+    input->provenance.partial = file->partial;
     for (size_t i = 0; i < MIN(file->n_comment, READ_MAX_LABELS); i++)
         read_comment(input, text_at(reader, file->comment[i]));
 }
@@ -382,5 +398,9 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
     if (!choose_columns(&reader, err))
         return false;
     read_info(&reader, input);
-    return read_locations(&reader, err) && read_samples(&reader, &unpacked, err);
+    if (!read_locations(&reader, err) || !read_samples(&reader, &unpacked, err))
+        return false;
+    if (reader.count && !reader.nanoseconds) /* a column of zeros measures nothing */
+        profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;
+    return true;
 }

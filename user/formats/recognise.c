@@ -63,7 +63,7 @@ static bool is_pprof(int fd)
 {
     AUTO(input_deinit) struct input input = {0};
     return lseek(fd, 0, SEEK_SET) == 0 && input_read(&input, fd, &(struct error){0}) &&
-           input.states_mode;
+           profile_info(input.profile)->mode != PROFILE_UNKNOWN;
 }
 
 bool file_is_profile(int fd)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "profile/compare.h"
 #include "profile/slices.h"
 
 struct source_text {
@@ -20,9 +21,9 @@ struct viewer_data {
     const struct profile *profile; /* for its tables and its info; its samples are not used */
     const struct slice *slices;    /* array, in order of time */
     enum viewer_status status;
-    const char *sides[2];              /* the names of two slices to compare, or NULL */
-    const struct source_text *sources; /* array, to embed */
-    const char *no_source;             /* shown in place of a file whose text is not at hand */
+    const struct comparison *comparison; /* of the two slices, or NULL */
+    const struct source_text *sources;   /* array, to embed */
+    const char *no_source;               /* shown in place of a file whose text is not at hand */
 };
 
 /* Gives an array: the compressed encoding that the page reads. */
@@ -31,7 +32,3 @@ uint8_t *viewer_encode(const struct viewer_data *data);
 /* With `data`, a page that needs nothing else. With NULL, one that asks its server for "profile"
  * and for "source". A failed write to `out` is the caller's to find. */
 void viewer_write_page(const struct viewer_data *data, FILE *out);
-/* A page that compares two profiles, in which equal functions are spelled alike. Unless `timed`,
- * it shows their counts alone. */
-void viewer_write_comparison(struct profile *const profiles[2], const char *const names[2],
-                             bool timed, FILE *out);

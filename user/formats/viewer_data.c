@@ -22,7 +22,7 @@
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
-#include "profile/names.h"
+#include "profile/change_names.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
@@ -71,6 +71,42 @@ static void put_origin(const struct profile *profile, origin_id id, FILE *out)
     fputs("]}", out);
 }
 
+/* For each frame whose function varies from run to run: its id, and its relative margins. */
+static void put_margins(const struct viewer_data *data, FILE *out)
+{
+    const struct comparison *comparison = data->comparison;
+    const char *separator = "";
+    for (frame_id id = 0;
+         map_length(&comparison->varying) && id < profile_frame_count(data->profile); id++) {
+        AUTO_FREE char *label = frame_label(data->profile, profile_frame(data->profile, id));
+        const struct compared_function *function = comparison_find_varying(comparison, label);
+        if (!function)
+            continue;
+        fprintf(out, "%s[%" PRIu32 ",%.9g,%.9g]", separator, id,
+                comparison_relative_margin(comparison, &function->own),
+                comparison_relative_margin(comparison, &function->total));
+        separator = ",";
+    }
+}
+
+static void put_comparison(const struct viewer_data *data, FILE *out)
+{
+    const struct comparison *comparison = data->comparison;
+    AUTO_FREE char *basis = spell_basis(comparison);
+    fputc('{', out);
+    put_text_field("basis", basis, out);
+    fputs("\"names\":", out);
+    put_pair(comparison->options.names[BEFORE], comparison->options.names[AFTER], true, out);
+    fprintf(out,
+            ",\"scales\":[%.17g,%.17g],\"byShare\":%s,\"threshold\":%.17g,\"margin\":%.9g,"
+            "\"margins\":[",
+            comparison->scales[BEFORE], comparison->scales[AFTER],
+            comparison->options.by_share ? "true" : "false", comparison->threshold,
+            comparison_relative_margin(comparison, &comparison->whole));
+    put_margins(data, out);
+    fputs("]}", out);
+}
+
 static void put_facts(const struct viewer_data *data, FILE *out)
 {
     static const char *const statuses[] = {
@@ -82,14 +118,15 @@ static void put_facts(const struct viewer_data *data, FILE *out)
     put_text_field("status", statuses[data->status], out);
     put_text_field("noSource", data->no_source, out);
     fprintf(out,
-            "\"rate\":%" PRIu32 ",\"start\":%" PRIu64 ",\"losses\":{\"overrun\":%" PRIu64
-            ",\"torn\":%" PRIu64 ",\"unreadable\":%" PRIu64 ",\"cut\":%" PRIu64 "},\"sides\":",
-            info->rate, info->start_unix / MILLISECOND, info->losses.overrun, info->losses.torn,
-            info->losses.unreadable, info->losses.cut);
-    if (data->sides[0])
-        put_pair(data->sides[0], data->sides[1], true, out);
+            "\"rate\":%" PRIu32 ",\"recorded\":%" PRIu64 ",\"start\":%" PRIu64
+            ",\"losses\":{\"overrun\":%" PRIu64 ",\"torn\":%" PRIu64 ",\"unreadable\":%" PRIu64
+            ",\"cut\":%" PRIu64 "},\"diff\":",
+            info->rate, info->recorded / MILLISECOND, info->start_unix / MILLISECOND,
+            info->losses.overrun, info->losses.torn, info->losses.unreadable, info->losses.cut);
+    if (data->comparison)
+        put_comparison(data, out);
     else
-        fputs("[]", out);
+        fputs("null", out);
 }
 
 static void put_header(const struct viewer_data *data, uint8_t **out)

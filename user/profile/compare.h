@@ -1,51 +1,71 @@
-/* What grew and what shrank between two profiles, beyond what sampling alone would explain. */
+/* What grew and what shrank between two profiles, beyond what noise would explain. */
 #pragma once
 
-#include <stdio.h>
-
-#include "profile/match.h"
 #include "profile/function_table.h"
+#include "profile/match.h"
+
+/* What the two sides are brought to before they are compared. */
+enum compare_per {
+    PER_NOTHING, /* as they are */
+    PER_RUN, /* the mean of each side's runs; samples of different origins are of different runs */
+    PER_SECOND, /* BEFORE is scaled to the recorded length of AFTER */
+};
 
 struct compare_options {
-    bool by_share; /* judge each function's share of the whole, in place of its time */
-    bool timed;    /* false when only the counts are real */
-    /* How long each side was recorded. When both are set, BEFORE's times are scaled to AFTER's. */
-    uint64_t recorded[SIDES];
+    enum compare_per per;
+    bool by_share;            /* judge each function's share of the whole, in place of its time */
     const char *names[SIDES]; /* for a page to call the sides by */
 };
 
 struct change {
     struct weight weights[SIDES]; /* as sampled */
-    double times[SIDES];          /* in nanoseconds, scaled */
-    double shares[SIDES];         /* from 0 to 1 */
-    double growth;                /* as a part of all of BEFORE's time, or the change in share */
-    bool significant;
+    double amounts[SIDES]; /* scaled: nanoseconds, or samples unless the comparison is timed */
+    double shares[SIDES];  /* from 0 to 1 */
+    double growth;         /* as a part of all of BEFORE, or the change in share */
+    double evidence;       /* past 1, sampling cannot explain it; grows with the samples */
+    double deviation;      /* of one run from the next, in the unit of `growth` */
+    double margin;         /* the growth that this could explain */
+    bool significant;      /* it is sure, and not tiny */
 };
 
-struct changed_function {
+struct compared_function {
     const char *label;
     struct change own, total;
 };
 
 struct comparison {
     struct compare_options options;
-    struct profile *matched[SIDES];
+    bool timed;
+    struct profile *matched[SIDES]; /* without origins */
     struct function_table tables[SIDES];
-    double scale; /* of BEFORE's times */
+    double scales[SIDES];
+    double threshold; /* of the likelihood ratio, for `evidence` to reach 1 */
     struct change whole;
-    size_t function_count;
-    /* An array, from the most grown to the most shrunk, of those with a significant change. */
-    struct changed_function *functions;
+    /* An array of them all: first those with a significant change, from the most grown down. */
+    struct compared_function *functions;
+    size_t significant_count;
+    struct map varying; /* by a label's hash: the index of a function that has a margin */
 };
 
-/* Both profiles have samples, with nanoseconds. */
-void comparison_init(struct comparison *comparison, struct profile *const profiles[SIDES],
+/* Both profiles have samples. */
+void comparison_init(struct comparison *comparison, const struct match_input *sides,
                      const struct compare_options *options);
 void comparison_deinit(struct comparison *comparison);
 
-/* The largest significant growth, or 0. `label` is set to what grew. */
-double comparison_worst_growth(const struct comparison *comparison, const char **label);
+/* The function with this label, if it varies from run to run; else NULL. */
+const struct compared_function *comparison_find_varying(const struct comparison *comparison,
+                                                        const char *label);
+/* Judges some of the stacks that make up `whole`, which may be NULL: they vary as much as it does.
+ */
+struct change comparison_measure_part(const struct comparison *comparison,
+                                      const struct change *whole, struct weight before,
+                                      struct weight after);
+/* The change as a part of its own size before; infinite for what is new. */
+double comparison_own_change(const struct comparison *comparison, const struct change *change);
+/* The margin, as a part of the size of what changed, on both sides together. */
+double comparison_relative_margin(const struct comparison *comparison, const struct change *change);
 
-/* A failed write to `out` is the caller's to find. */
-void comparison_write_table(const struct comparison *comparison, FILE *out);
-void comparison_write_json(const struct comparison *comparison, FILE *out);
+static inline bool change_is_sure(const struct change *change)
+{
+    return change->evidence > 1 && __builtin_fabs(change->growth) > change->margin;
+}

@@ -5,9 +5,12 @@
 #include "profile/call_tree.h"
 
 struct function_row {
-    const char *label; /* by frame_label; lasts as long as the table */
+    /* By frame_label, and lasts as long as the table. Where functions would share one, it gets the
+     * whole path or the first line that tells them apart. */
+    const char *label;
     uint64_t identity; /* the same in every table and profile */
     enum frame_kind kind;
+    bool shows_path, shows_line;
     struct weight own;
     struct weight total;
     uint64_t last_stack; /* the table's stack_count when it was last counted */
@@ -19,6 +22,8 @@ struct function_table {
     struct function_row *rows; /* array, in order of first sight */
     struct weight sum;
     struct interner keys;
+    struct interner long_labels;
+    struct map first_rows;    /* by the hash of the start of a key: the first row that has it */
     uint32_t *rows_of_frames; /* array, by frame id: the row's index plus one, or 0 */
     uint64_t stack_count;
 };

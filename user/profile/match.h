@@ -3,15 +3,15 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "profile/variants.h"
 
-enum side {
-    BEFORE,
-    AFTER,
-    SIDES,
+struct match_input {
+    const struct profile *profiles[SIDES];
+    const struct lifetime *lifetimes[SIDES]; /* by stack */
+    bool continuous;                         /* see variants_join */
 };
 
-/* Fills `matched` with new profiles in which one function has one spelling, and no line. The frames
- * that name a process or a thread, whose ids differ from run to run, are left out. */
-void match_functions(struct profile *const profiles[SIDES], struct profile *matched[SIDES]);
-/* A new string: `path` without the parts of its folders that name a release. */
-char *path_without_releases(const char *path);
+/* Fills `matched` with new profiles in which one function has one frame and one label. Only those
+ * that have a namesake in their file have a line, their first. The frames that name a process or a
+ * thread, whose ids differ from run to run, are left out. */
+void match_functions(const struct match_input *input, struct profile *matched[SIDES]);

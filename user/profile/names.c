@@ -34,6 +34,7 @@ const char *profile_mode_name(enum profile_mode mode)
         [PROFILE_CPU] = "cpu",
         [PROFILE_WALL] = "wall",
         [PROFILE_GIL] = "gil",
+        [PROFILE_UNKNOWN] = "unknown",
     };
     return names[mode];
 }
@@ -96,10 +97,10 @@ char *profile_summary(const struct profile *profile)
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
     fprintf(out, "%s sample%s", spell_count(ticks).text, ticks == 1 ? "" : "s");
-    if (info->rate || info->sampler)
+    if (info->mode != PROFILE_UNKNOWN && (info->rate || info->sampler))
         fprintf(out, " of %s", measures[info->mode]);
-    if (info->duration)
-        fprintf(out, " in %s", spell_seconds(info->duration).text);
+    if (profile_info_length(info))
+        fprintf(out, " in %s", spell_seconds(profile_info_length(info)).text);
     if (info->rate)
         fprintf(out, " at %s Hz", spell_count(info->rate).text);
     if (info->sampler)

@@ -11,7 +11,7 @@ char *frame_label(const struct profile *profile, const struct frame *frame);
 
 /* "python", "native", "kernel", "gc", "wait", "marker", "thread" or "process". */
 const char *frame_kind_name(enum frame_kind kind);
-/* "cpu", "wall" or "gil". */
+/* "cpu", "wall", "gil" or "unknown". */
 const char *profile_mode_name(enum profile_mode mode);
 /* "running", "holding_gil", "runnable", "waiting_gil" or "waiting". */
 const char *thread_state_name(enum thread_state state);

@@ -12,6 +12,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "profile/extent.h"
 
 /* The marker that stands for the stacks that found no room. */
 #define PROFILE_FULL_NAME "[profile full]"
@@ -97,7 +98,8 @@ struct sample {
 enum profile_mode {
     PROFILE_CPU,
     PROFILE_WALL,
-    PROFILE_GIL, /* time for which threads waited for the GIL */
+    PROFILE_GIL,     /* time for which threads waited for the GIL */
+    PROFILE_UNKNOWN, /* the file does not say */
 };
 
 /* In ticks. */
@@ -117,6 +119,16 @@ struct profile_info {
     uint64_t start_unix; /* the same moment, in nanoseconds since 1970 */
     uint64_t duration;
     struct losses losses;
+    struct profile_extent extent;
+    /* Of a merged profile, whose `duration` spans any gaps; else 0. */
+    uint64_t runs;     /* how many recordings it sums */
+    uint64_t recorded; /* the sum of their lengths; 0 when one is unknown */
+};
+
+/* What a merged profile was made from, so that nothing in it is counted again. */
+struct provenance {
+    uint64_t *recordings; /* array of ids */
+    bool partial;         /* it holds only some of their samples, or has more than it lists */
 };
 
 struct profile;
@@ -187,6 +199,12 @@ bool profile_check_timeline(const struct profile *profile, struct error *err);
 bool profile_replay(const struct profile *profile,
                     void (*visit)(void *context, const struct sample *sample), void *context,
                     struct error *err);
+
+/* For how long it was recorded; 0 when unknown. */
+static inline uint64_t profile_info_length(const struct profile_info *info)
+{
+    return info->runs ? info->recorded : info->duration;
+}
 
 static inline uint64_t losses_lost(const struct losses *losses)
 {

@@ -88,7 +88,7 @@ static frame_id intern_python(struct namer *namer, const struct process *process
         .file = profile_intern_string(profile, code->filename),
         .short_file = profile_intern_string(profile, shown_file),
         .line = shown_line(naming, process, frame),
-        .first_line = naming->no_lines ? 0 : code->first_line,
+        .first_line = code->first_line,
     };
     return profile_intern_frame(profile, &named);
 }

@@ -167,7 +167,7 @@ static frame_id intern_place(struct native_frames *frames, const struct place *p
         .file = profile_intern_string(profile, place->file),
         .short_file = profile_intern_string(profile, shown),
         .line = naming->no_lines ? 0 : line,
-        .first_line = naming->no_lines ? 0 : place->first_line,
+        .first_line = place->first_line,
         .binary = profile_intern_string(profile, place->binary),
         .build_id = profile_intern_string(profile, place->build_id),
         .offset = place->offset,

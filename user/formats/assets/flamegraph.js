@@ -4,7 +4,8 @@
 
 /**
  * Depth, label, colour, samples and nanoseconds; in a comparison, the baseline's samples and
- * nanoseconds follow. Parents come before their children.
+ * nanoseconds follow, and 1 if the change is significant. Nanoseconds are scaled as `diff` scales
+ * them. Parents come before their children.
  * @typedef {number[]} Row
  *
  * @typedef {object} Data
@@ -12,6 +13,7 @@
  * @property {number} top
  * @property {number} rowHeight
  * @property {boolean} differential
+ * @property {number} baselinePart how much of the graph's width is the baseline's
  * @property {string[]} labels
  * @property {Row[]} rows
  *
@@ -30,6 +32,7 @@ const SVG = "http://www.w3.org/2000/svg";
 const HTML = "http://www.w3.org/1999/xhtml";
 const MAIN = 3; // where each side's samples and nanoseconds start in a row
 const BASELINE = 5;
+const SIGNIFICANT = 7;
 const CHARACTER_WIDTH = 6.7;
 const NARROWEST = 0.4;
 const ROWS_BEYOND_VIEW = 30;
@@ -87,16 +90,24 @@ function share(row, side) {
   return data.rows[0][column] ? row[column] / data.rows[0][column] : 0;
 }
 
+/**
+ * How much of the graph's width one side gives a frame.
+ * @param {Row} row
+ * @param {number} side
+ */
+function sizeOf(row, side) {
+  return share(row, side) * (side === MAIN ? 1 - data.baselinePart : data.baselinePart);
+}
+
 /** @param {Row[]} rows */
 function layOut(rows) {
-  const whole = share(rows[0], MAIN) + share(rows[0], BASELINE) || 1;
   /** @type {Frame[]} */
   const path = [];
   const lefts = [0];
   return rows.map((row, index) => {
     const depth = row[0];
     for (const finished of path.splice(depth)) finished.end = index;
-    const width = (share(row, MAIN) + share(row, BASELINE)) / whole;
+    const width = sizeOf(row, MAIN) + sizeOf(row, BASELINE);
     const left = lefts[depth];
     lefts[depth] += width;
     lefts[depth + 1] = left;
@@ -206,10 +217,10 @@ function describeWeight(name, row, side) {
 function describe(frame) {
   const { row } = frame;
   if (data.differential) {
-    const change = share(row, MAIN) - share(row, BASELINE);
-    const spelled = `${change < 0 ? "−" : "+"}${percent(Math.abs(change))}`;
+    const change = sizeOf(row, MAIN) / sizeOf(row, BASELINE) - 1;
+    const spelled = isFinite(change) ? (change < 0 ? "−" : "+") + percent(Math.abs(change)) : "new";
     const sides = [describeWeight("Before", row, BASELINE), describeWeight("After", row, MAIN)];
-    return [...sides, ["Change", spelled]];
+    return [...sides, ["Change", spelled, row[SIGNIFICANT] ? "" : "within noise"]];
   }
   const own = [...row];
   for (const child of childrenOf(frame)) {

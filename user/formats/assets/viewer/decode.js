@@ -15,15 +15,25 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {number} first Its first sample.
  * @property {number} limit The sample after its last.
  *
+ * @typedef {object} Diff How `diff` compared the two slices, the older first.
+ * @property {string[]} names
+ * @property {number[]} scales Of their weights.
+ * @property {string} basis What the scaled weights are, or "".
+ * @property {boolean} byShare
+ * @property {number} threshold The likelihood ratio that sampling cannot explain.
+ * @property {number} margin What the runs' spread explains, as a part of both sides together.
+ * @property {number[][]} margins Frames, each with that margin for its self and its total.
+ *
  * @typedef {object} Info
  * @property {string} title
  * @property {string} mode
  * @property {number} rate
  * @property {string} sampler
+ * @property {number} recorded Of a merged profile, in milliseconds, without its gaps; else 0.
  * @property {number} start Milliseconds since 1970, or 0.
  * @property {{overrun: number, torn: number, unreadable: number, cut: number}} losses
  * @property {"stored" | "live" | "ended"} status
- * @property {string[]} sides In a comparison, the names of its two slices.
+ * @property {Diff | null} diff
  * @property {string[]} strings
  * @property {Origin[]} origins
  * @property {[string, string][]} sources Paths with their text.

@@ -1,15 +1,18 @@
 // The side panel: one function's source, callers and callees, or else an overview.
 
+import { toneOf } from "viewer/compare.js";
 import { button, element, part, refill } from "viewer/dom.js";
 import {
   changeCell,
+  changesOf,
+  describeChange,
   functionButton,
-  shareChanges,
+  significantGrowths,
   walkWithArrows,
   weightCells,
 } from "viewer/rows.js";
 import { sourceSection } from "viewer/source.js";
-import { spellChange, spellCount, spellShare } from "viewer/spell.js";
+import { spellCount, spellShare } from "viewer/spell.js";
 import { changeView } from "viewer/view.js";
 
 /** @import { Feed } from "viewer/feed.js" */
@@ -25,19 +28,14 @@ const NEIGHBOURS_LENGTH = 12;
  * @param {string} title
  * @param {Float64Array} values By function.
  * @param {number} length
- * @param {(value: number) => HTMLElement[]} cells
+ * @param {(func: Func) => HTMLElement[]} cells
  */
-function ranking(model, title, values, length, cells = (value) => weightCells(model, value)) {
+function ranking(model, title, values, length, cells = ({ id }) => weightCells(model, values[id])) {
   const ranked = model.profile.functions
     .filter(({ id }) => values[id] > 0)
     .sort((a, b) => values[b.id] - values[a.id]);
   const row = (/** @type {Func} */ func) =>
-    element(
-      "tr",
-      "",
-      ...cells(values[func.id]),
-      element("td", "wide", functionButton(func, title)),
-    );
+    element("tr", "", ...cells(func), element("td", "wide", functionButton(func, title)));
   const section = element(
     "section",
     "",
@@ -54,13 +52,18 @@ function overview(model) {
   const { marks } = model;
   const matching = (/** @type {Float64Array} */ values) =>
     marks ? values.map((value, id) => value * marks[id]) : values;
-  const changes = shareChanges(model, "self");
-  if (changes) {
-    const grown = matching(changes);
-    const shrunk = grown.map((change) => -change);
+  const changeOf = changesOf(model, "self");
+  if (changeOf) {
+    const grown = matching(significantGrowths(model, changeOf));
+    const shrunk = grown.map((growth) => -growth);
+    const cells = (/** @type {Func} */ func) => [
+      element("td", "number", describeChange(model, changeOf(func)).sizes),
+      changeCell(model, changeOf(func)),
+    ];
     return [
-      ranking(model, "Grew most, by self share", grown, NEIGHBOURS_LENGTH, (c) => [changeCell(c)]),
-      ranking(model, "Shrank most", shrunk, NEIGHBOURS_LENGTH, (c) => [changeCell(-c)]),
+      ranking(model, "Grew most, by self", grown, NEIGHBOURS_LENGTH, cells),
+      ranking(model, "Shrank most", shrunk, NEIGHBOURS_LENGTH, cells),
+      !grown.some(Boolean) && element("p", "note", "No function changed by more than noise."),
     ];
   }
   const { self, total } = model.totals();
@@ -75,13 +78,14 @@ function overview(model) {
  */
 function figure(model, func, measure) {
   const weight = model.totals()[measure][func.id];
-  const change = shareChanges(model, measure)?.[func.id];
+  const change = changesOf(model, measure)?.(func);
+  const told = change && describeChange(model, change);
   return element(
     "div",
     `figure ${measure}`,
     element("b", "", spellShare(model.share(weight))),
     element("span", "faint", `${measure} · ${model.spellWeight(weight)}`),
-    change !== undefined && element("span", change > 0 ? "up" : "down", spellChange(change)),
+    !!told && element("span", toneOf(change), `was ${told.before}, ${told.change}`),
   );
 }
 

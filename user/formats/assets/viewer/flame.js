@@ -2,7 +2,8 @@
 
 import { element, find, freshCanvas, part, refill } from "viewer/dom.js";
 import { layOut, Painter, ROW_HEIGHT } from "viewer/flame_paint.js";
-import { spellChange, spellShare } from "viewer/spell.js";
+import { describeChange } from "viewer/rows.js";
+import { spellShare } from "viewer/spell.js";
 import { pathOf } from "viewer/tree.js";
 import { changeView } from "viewer/view.js";
 
@@ -18,16 +19,17 @@ const TOOLTIP_GAP = 14;
  */
 function describe(model, node) {
   const share = model.share(node.weight);
-  const before = model.baselineShare(node.baseline);
-  const comparison = ` · was ${spellShare(before)}, ${spellChange(share - before)} points`;
+  const change = model.comparison?.change(node.baseline, node.weight, node.func, "total");
+  const told = change && describeChange(model, change);
   return [
     element("b", "", node.func?.name ?? "all"),
-    element("span", "faint", node.func?.file ?? ""),
+    element("span", "faint", node.func?.place ?? ""),
     element(
       "span",
       "",
       `${model.spellWeight(node.weight)} · ${spellShare(share)}`,
-      model.baseline && comparison,
+      !!told &&
+        ` · was ${told.before}, ${told.change}${change.significant ? "" : ", within noise"}`,
     ),
   ];
 }

@@ -1,9 +1,10 @@
 // Places the frames of a flame graph and draws them.
 
 import { palette } from "viewer/dom.js";
-import { spellChange, spellShare } from "viewer/spell.js";
+import { spellShare } from "viewer/spell.js";
 import { lineage } from "viewer/tree.js";
 
+/** @import { Change } from "viewer/compare.js" */
 /** @import { Model } from "viewer/model.js" */
 /** @import { Node, Tree } from "viewer/tree.js" */
 
@@ -62,6 +63,14 @@ function placeChildren(children, x, scale) {
   return boxes;
 }
 
+/**
+ * From 0, for noise, to 1. What halved or doubled is at two thirds.
+ * @param {Change} change
+ */
+function intensityOf({ before, after, significant }) {
+  return significant ? Math.min(1, (2 * Math.abs(after - before)) / (after + before)) : 0;
+}
+
 export class Painter {
   colour = palette();
 
@@ -85,18 +94,18 @@ export class Painter {
   paint(box, y) {
     const { node } = box;
     if (!node) return this.#fill(box, y, "group", 0.5);
-    const { marks, baseline, selected } = this.model;
+    const { marks, comparison, selected } = this.model;
     const dimmed = marks ? !(node.func && marks[node.func.id]) : node.depth < this.zoomed.depth;
     const strength = dimmed ? 0.3 : 1;
-    if (baseline) {
-      const change = this.#relativeChange(node);
+    const change = comparison?.change(node.baseline, node.weight, node.func, "total");
+    if (change) {
       this.#fill(box, y, "group", strength);
-      this.#fill(box, y, change > 0 ? "grew" : "shrank", Math.abs(change) * strength);
+      this.#fill(box, y, change.growth > 0 ? "grew" : "shrank", intensityOf(change) * strength);
     } else {
       const shade = 1 - 0.25 * (node.func?.shade ?? 0);
       this.#fill(box, y, node.func?.category ?? "group", shade * strength);
     }
-    if (box.width >= NARROWEST_LABELLED) this.#label(node, box, y, dimmed ? 0.6 : 1);
+    if (box.width >= NARROWEST_LABELLED) this.#label(node, change, box, y, dimmed ? 0.6 : 1);
     if (selected && node.func === selected) this.outline(box, y, "ink", 1);
   }
 
@@ -118,16 +127,6 @@ export class Painter {
   }
 
   /**
-   * From -1 to 1; a share that halved or doubled is at two thirds.
-   * @param {Node} node
-   */
-  #relativeChange(node) {
-    const now = this.model.share(node.weight);
-    const before = this.model.baselineShare(node.baseline);
-    return Math.max(-1, Math.min(1, (2 * (now - before)) / (now + before)));
-  }
-
-  /**
    * @param {Box} box
    * @param {number} y
    * @param {string} colour
@@ -146,13 +145,14 @@ export class Painter {
   }
 
   /**
-   * The name, and the share if there is room for it.
+   * The name, and the share or the change if there is room for it.
    * @param {Node} node
+   * @param {Change | undefined} change
    * @param {Box} box
    * @param {number} y
    * @param {number} opacity
    */
-  #label(node, { x, width }, y, opacity) {
+  #label(node, change, { x, width }, y, opacity) {
     const { context, model } = this;
     const room = width - 2 * PADDING;
     const name = this.#fit(node.func?.name ?? "all", room);
@@ -160,10 +160,9 @@ export class Painter {
     context.fillStyle = this.colour("ink");
     context.fillText(name, x + PADDING, y + ROW_HEIGHT / 2);
 
-    const share = model.share(node.weight);
-    const note = model.baseline
-      ? spellChange(share - model.baselineShare(node.baseline))
-      : spellShare(share);
+    if (change && !change.significant) return;
+    const note =
+      (change && model.comparison?.spellChange(change)) ?? spellShare(model.share(node.weight));
     const noteWidth = context.measureText(note).width;
     if (context.measureText(name).width + noteWidth + 2 * PADDING > room) return;
     context.globalAlpha = opacity * 0.65;

@@ -12,6 +12,7 @@ import { printable } from "viewer/spell.js";
  * @property {string} key Names it in URLs, and from one update to the next.
  * @property {string} name
  * @property {string} file As it is shown.
+ * @property {string} place That, with the first line where the file has a namesake.
  * @property {string} path Of its source, or "".
  * @property {number} firstLine
  * @property {Category} category
@@ -60,6 +61,7 @@ function describe(frames, frame, strings) {
     key: hash([category, name, path || file, firstLine].join("\n")).toString(36),
     name: printable(name),
     file: printable(file),
+    place: printable(file),
     path,
     firstLine,
     category: category === "own" && LIBRARY_PATH.test(path || file) ? "library" : category,
@@ -86,7 +88,22 @@ function listFunctions(frames, strings) {
     }
     return id;
   });
+  tellNamesakesApart(functions);
   return { functions, functionOf };
+}
+
+/** @param {Func[]} functions */
+function tellNamesakesApart(functions) {
+  /** @type {Map<string, Func>} */
+  const firsts = new Map();
+  for (const func of functions) {
+    const label = `${func.name}\n${func.path}`;
+    const first = firsts.get(label);
+    if (!first) firsts.set(label, func);
+    else if (first.firstLine && func.firstLine) {
+      for (const one of [first, func]) one.place = `${one.file}:${one.firstLine}`;
+    }
+  }
 }
 
 /**

@@ -21,6 +21,7 @@ const MODES = new Map([
   ["cpu", "CPU time"],
   ["wall", "Wall time"],
   ["gil", "GIL waits"],
+  ["unknown", "Time"],
 ]);
 /** A smaller share of lost or cut samples is shown without alarm. */
 const NOTABLE_LOSS = 0.01;
@@ -49,7 +50,7 @@ function renderFacts({ info, samples, slices }) {
     samples.timed && chip(MODES.get(info.mode) ?? info.mode, "What the weights measure"),
     info.sampler !== "" && chip(`${printable(info.sampler)} sampler`, "How the samples were taken"),
     info.rate > 0 && chip(`${spellCount(info.rate)} Hz`, "Samples a second"),
-    end > start && !info.sides.length && chip(spellTime(end - start), began),
+    end > start && !info.diff && chip(spellTime(info.recorded || end - start), began),
     chip(spellCounted(kept, "sample"), "Samples kept"),
     (lost > 0 || info.sampler !== "") &&
       chip(`${spellCount(lost)} lost`, causes, lost > NOTABLE_LOSS * (kept + lost)),
@@ -91,13 +92,16 @@ function categoryLegend({ profile, totals, share }) {
 }
 
 /** @param {Model} model */
-function comparisonLegend({ profile, view }) {
-  const sides = profile.info.sides.length ? profile.info.sides : ["the baseline", "the range"];
+function comparisonLegend({ profile: { info }, view, comparison }) {
+  const sides = info.diff?.names ?? ["the baseline", "the range"];
   const [other, shown] = (view.swap ? [...sides].reverse() : sides).map(printable);
+  if (!comparison) return [chip(`Nothing to compare with: ${other} has no samples`, "", true)];
+  const basis = comparison.byShare ? "by share" : (info.diff?.basis ?? "by rate");
   return [
-    legendEntry("grew", "Larger share"),
-    legendEntry("shrank", "Smaller share"),
-    element("span", "", `in ${shown} than in ${other}`),
+    legendEntry("grew", "More"),
+    legendEntry("shrank", "Less"),
+    element("span", "", `in ${shown} than in ${other}${basis && `, ${basis}`}`),
+    element("span", "faint", "Noise is grey"),
   ];
 }
 

@@ -1,8 +1,9 @@
 // Everything that the panels show, derived from a profile and a view. Each step is redone only when
 // its inputs change, and the costly ones only when a panel asks.
 
+import { Comparison } from "viewer/compare.js";
 import { searchFunctions } from "viewer/functions.js";
-import { activityOf, makeFilter, select, slicesIn } from "viewer/selection.js";
+import { activityOf, lengthOf, makeFilter, select, slicesIn } from "viewer/selection.js";
 import { spellCount, spellTime } from "viewer/spell.js";
 import { functionDetails, functionTotals, markedWeight } from "viewer/totals.js";
 import { Tree } from "viewer/tree.js";
@@ -41,12 +42,28 @@ export function remember(compute) {
  */
 function selectSides(profile, filter, range, baselineRange, swap) {
   const { slices, info } = profile;
-  const [shown, other] = info.sides.length
-    ? [[slices[1]], [slices[0]]]
-    : [slicesIn(slices, range), baselineRange ? slicesIn(slices, baselineRange) : null];
-  const current = select(profile, filter, shown);
-  const baseline = other && select(profile, filter, other);
-  return baseline && swap ? [baseline, current] : [current, baseline];
+  if (!info.diff && !baselineRange)
+    return [select(profile, filter, slicesIn(slices, range), 1), null];
+  const sides = info.diff
+    ? [[slices[0]], [slices[1]]]
+    : [slicesIn(slices, baselineRange), slicesIn(slices, range)];
+  const [other, shown] = swap ? [1, 0] : [0, 1];
+  // Ranges of time are compared by rate.
+  const scale = (/** @type {number} */ side) =>
+    info.diff?.scales[side] ?? (lengthOf(sides[shown]) || 1) / (lengthOf(sides[side]) || 1);
+  const selectSide = (/** @type {number} */ side) =>
+    select(profile, filter, sides[side], scale(side));
+  return [selectSide(shown), selectSide(other)];
+}
+
+/**
+ * Null when nothing is compared, or there is nothing to compare with.
+ * @param {Profile} profile
+ * @param {Selection} current
+ * @param {Selection | null} baseline
+ */
+function compare(profile, current, baseline) {
+  return baseline?.total ? new Comparison(profile, current, baseline) : null;
 }
 
 /**
@@ -64,6 +81,7 @@ function search(functions, query) {
 const steps = {
   filter: remember(makeFilter),
   sides: remember(selectSides),
+  compare: remember(compare),
   search: remember(search),
   activity: remember(activityOf),
   matched: remember(markedWeight),
@@ -82,7 +100,6 @@ export function deriveModel(profile, view) {
   const [current, baseline] = steps.sides(profile, filter, view.range, view.baseline, view.swap);
   const { marks, malformed } = steps.search(profile.functions, view.search);
   const share = (/** @type {number} */ weight) => weight / (current.total || 1);
-  const baselineShare = (/** @type {number} */ weight) => weight / (baseline?.total || 1);
   return {
     profile,
     view,
@@ -93,7 +110,7 @@ export function deriveModel(profile, view) {
     malformed,
     selected: profile.byKey.get(view.selected) ?? null,
     share,
-    baselineShare,
+    comparison: steps.compare(profile, current, baseline),
     spellWeight: (/** @type {number} */ weight) =>
       profile.samples.timed ? spellTime(weight / 1000) : spellCount(weight),
     activity: () => steps.activity(profile, filter),

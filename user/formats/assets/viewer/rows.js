@@ -1,9 +1,11 @@
 // Pieces that the table and the side panel share.
 
+import { toneOf } from "viewer/compare.js";
 import { button, element, withBar } from "viewer/dom.js";
-import { spellChange, spellShare } from "viewer/spell.js";
+import { spellShare } from "viewer/spell.js";
 import { changeView } from "viewer/view.js";
 
+/** @import { Change } from "viewer/compare.js" */
 /** @import { Func } from "viewer/functions.js" */
 /** @import { Model } from "viewer/model.js" */
 
@@ -17,9 +19,12 @@ export function functionButton(func, list) {
     () => changeView({ selected: func.key }),
     element("i", `swatch ${func.category}`),
     element("span", "name", func.name),
-    element("span", "faint", func.file),
+    element("span", "faint", func.place),
   );
-  return Object.assign(made, { value: `${list} ${func.key}`, title: `${func.name}  ${func.file}` });
+  return Object.assign(made, {
+    value: `${list} ${func.key}`,
+    title: `${func.name}  ${func.place}`,
+  });
 }
 
 /**
@@ -35,23 +40,50 @@ export function weightCells(model, weight) {
   ];
 }
 
-/** @param {number} change */
-export function changeCell(change) {
-  const text = spellChange(change);
-  return element("td", `number ${text === "0.0" ? "faint" : change > 0 ? "up" : "down"}`, text);
+/**
+ * As "1.76 s → 3.29 s" and "+86.9%".
+ * @param {Model} model
+ * @param {Change} change
+ */
+export function describeChange({ comparison, spellWeight }, change) {
+  const [before, after] = [change.before, change.after].map(
+    (size) => comparison?.spellSize(size, spellWeight) ?? "",
+  );
+  return { before, sizes: `${before} → ${after}`, change: comparison?.spellChange(change) ?? "" };
 }
 
 /**
- * How a function's share has moved from the baseline's; null when nothing is compared.
+ * @param {Model} model
+ * @param {Change} change
+ */
+export function changeCell(model, change) {
+  const cell = element("td", `number ${toneOf(change)}`, describeChange(model, change).change);
+  return Object.assign(cell, { title: change.significant ? "" : "Within noise" });
+}
+
+/**
+ * How each function has changed from the baseline; null when nothing is compared.
  * @param {Model} model
  * @param {"self" | "total"} measure
+ * @returns {((func: Func) => Change) | null}
  */
-export function shareChanges(model, measure) {
-  const before = model.baselineTotals()?.[measure];
-  const now = model.totals()[measure];
-  return before
-    ? now.map((weight, id) => model.share(weight) - model.baselineShare(before[id]))
-    : null;
+export function changesOf({ comparison, baselineTotals, totals }, measure) {
+  const before = baselineTotals()?.[measure];
+  const after = totals()[measure];
+  if (!comparison || !before) return null;
+  return (func) => comparison.change(before[func.id], after[func.id], func, measure);
+}
+
+/**
+ * By function: its growth, or 0 where that is noise.
+ * @param {Model} model
+ * @param {(func: Func) => Change} changeOf
+ */
+export function significantGrowths(model, changeOf) {
+  return Float64Array.from(model.profile.functions, (func) => {
+    const { significant, growth } = changeOf(func);
+    return significant ? growth : 0;
+  });
 }
 
 /**

@@ -64,6 +64,11 @@ export function spanOf(slices) {
   };
 }
 
+/** @param {Slice[]} slices */
+export function lengthOf(slices) {
+  return slices.reduce((sum, { start, end }) => sum + end - start, 0);
+}
+
 /**
  * The slices whose middle is in `range`; all of them when it is empty or malformed.
  * @param {Slice[]} slices
@@ -96,14 +101,15 @@ export function eachSample({ samples }, { origins, states }, slice, visit) {
  * @param {Profile} profile
  * @param {Filter} filter
  * @param {Slice[]} slices
+ * @param {number} scale Of the weights, but not of the ticks.
  * @returns {Selection}
  */
-export function select(profile, filter, slices) {
+export function select(profile, filter, slices, scale) {
   const { stack, weight, ticks } = profile.samples;
   const selection = { slices, weights: new Float64Array(profile.stacks.count), total: 0, ticks: 0 };
   const add = (/** @type {number} */ sample) => {
-    selection.weights[stack[sample]] += weight[sample];
-    selection.total += weight[sample];
+    selection.weights[stack[sample]] += weight[sample] * scale;
+    selection.total += weight[sample] * scale;
     selection.ticks += ticks[sample];
   };
   for (const slice of slices) eachSample(profile, filter, slice, add);

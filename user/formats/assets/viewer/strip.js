@@ -85,7 +85,7 @@ export class Strip {
   render(model) {
     const { profile, view } = model;
     this.model = model;
-    part("strip").hidden = profile.slices.length < 2 || profile.info.sides.length > 0;
+    part("strip").hidden = profile.slices.length < 2 || !!profile.info.diff;
     if (part("strip").hidden) return;
     this.recent.value = view.range;
     if (this.recent.selectedIndex < 0) this.recent.value = "dragged";

@@ -3,8 +3,10 @@
 import { button, element, part, refill } from "viewer/dom.js";
 import {
   changeCell,
+  changesOf,
+  describeChange,
   functionButton,
-  shareChanges,
+  significantGrowths,
   walkWithArrows,
   weightCells,
 } from "viewer/rows.js";
@@ -38,7 +40,7 @@ function measureColumns(model, name, title) {
       (a, b) => values[b.id] - values[a.id] || total[b.id] - total[a.id]
     );
   const weights = model.totals()[name];
-  const changes = shareChanges(model, name);
+  const changeOf = changesOf(model, name);
   /** @type {Column[]} */
   const columns = [
     {
@@ -49,13 +51,16 @@ function measureColumns(model, name, title) {
       compare: largestFirst(weights),
     },
   ];
-  if (changes) {
+  if (changeOf) {
     columns.push({
       name: `${name}-change`,
-      title: "Change",
-      span: 1,
-      cells: (func) => [changeCell(changes[func.id])],
-      compare: largestFirst(changes),
+      title: "Before, change",
+      span: 2,
+      cells: (func) => [
+        element("td", "number faint", describeChange(model, changeOf(func)).before),
+        changeCell(model, changeOf(func)),
+      ],
+      compare: largestFirst(significantGrowths(model, changeOf)),
     });
   }
   return columns;

@@ -1,0 +1,11 @@
+/* A comparison in each format. A failed write to `out` is the caller's to find. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/compare.h"
+
+void write_diff_table(const struct comparison *comparison, FILE *out);
+void write_diff_json(const struct comparison *comparison, FILE *out);
+void write_diff_flamegraph(const struct comparison *comparison, FILE *out);
+void write_diff_html(const struct comparison *comparison, FILE *out);
