@@ -55,7 +55,7 @@ install: $(PROGRAM) $(PROGRAM).NOTICES $(MANUALS)
 	install -D -m 644 $(BUILD)/completions.zsh "$(ROOT)/$(FOR_ZSH)"
 	install -D -m 644 $(BUILD)/completions.fish "$(ROOT)/$(FOR_FISH)"
 	install -D -m 644 $(PROGRAM).NOTICES "$(ROOT)/$(DOC)/NOTICES"
-	install -D -m 644 -t "$(ROOT)/$(DOC)" README.md LICENSE
+	install -D -m 644 -t "$(ROOT)/$(DOC)" README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t "$(ROOT)/$(DOC)/docs" docs/*
 	install -D -m 644 -t "$(ROOT)/$(DOC)/examples" scripts/pybpf.cron scripts/pybpf.service
 	sed -i 's|/usr/local/bin|$(PREFIX)/bin|' "$(ROOT)/$(DOC)"/examples/*
