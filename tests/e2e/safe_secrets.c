@@ -59,6 +59,19 @@ Test(safe_secrets, a_command_gets_none_of_the_capabilities_that_profiling_takes)
     assert_contains(shell->out, textf("CapEff:\t%016x\n", 1 << CAP_NET_BIND_SERVICE));
 }
 
+Test(safe_secrets, nor_the_credentials_of_a_push)
+{
+    scratch_write("job.py", WORK "import os; print(os.environ.get('PYBPF_TOKEN'))\n");
+    struct process *server = START_TARGET(python_default(), "canned_server.py", scratch_folder());
+    scratch_write("answer", "HTTP/1.1 200 OK\r\nX-ClickHouse-Summary: {}\r\n\r\n");
+    struct process *shell =
+        RUN_SCRIPT("export no_proxy='*' PYBPF_TOKEN=hunter2; "
+                   "pybpf record --store s --push clickhouse+http://127.0.0.1:%ld/p $PY job.py",
+                   strtol(process_wait_for(server, "port "), NULL, 10));
+    assert_status(shell, 0);
+    assert_contains(shell->out, "None\n");
+}
+
 Test(safe_secrets, a_title_holds_no_arguments)
 {
     scratch_write("job.py", WORK);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "cli/caller.h"
+#include "fleet/credentials.h"
 #include "proc/capability.h"
 
 #define STATUS_NOT_RUN 127
@@ -59,11 +60,12 @@ static void run_child(int gate, char *const *words, const int sources[STREAM_COU
     send(gate, &err, sizeof(err), MSG_NOSIGNAL);
 }
 
-bool launch_prepare(struct launch *launch, char *const *words, const struct job_streams *streams,
-                    const sigset_t *mask, struct error *err)
+bool launch_prepare(struct launch *launch, const struct options *options, const sigset_t *mask,
+                    struct error *err)
 {
+    char *const *words = options->words;
     int sources[STREAM_COUNT];
-    if (!route_streams(&launch->relay, streams, sources, err))
+    if (!route_streams(&launch->relay, &options->streams, sources, err))
         return false;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -74,6 +76,8 @@ bool launch_prepare(struct launch *launch, char *const *words, const struct job_
     pid_t pid = fork();
     if (pid == 0) {
         close(ours);
+        if (options->store.push) /* they were given to us, and may be root's */
+            credentials_unset();
         run_child(theirs, words, sources, mask);
         _exit(STATUS_NOT_RUN);
     }

@@ -18,8 +18,8 @@ struct launch {
 
 /* Forks a child that waits for launch_release, so that it can be watched from its first
  * instruction. It will run with the signal mask `mask`. */
-bool launch_prepare(struct launch *launch, char *const *words, const struct job_streams *streams,
-                    const sigset_t *mask, struct error *err);
+bool launch_prepare(struct launch *launch, const struct options *options, const sigset_t *mask,
+                    struct error *err);
 bool launch_release(struct launch *launch, struct error *err);
 /* Whether it has ended. */
 bool launch_reap(struct launch *launch);

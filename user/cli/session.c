@@ -102,8 +102,7 @@ struct session *session_start(const struct options *options, struct profile *pro
     session->launch = NO_LAUNCH;
     session->signals = catch_signals(&mask);
     session->launched = array_length(options->words);
-    if (session->launched &&
-        !launch_prepare(&session->launch, options->words, &options->streams, &mask, err))
+    if (session->launched && !launch_prepare(&session->launch, options, &mask, err))
         return NULL;
     raise_descriptor_limit();
     struct target_spec targets = options->targets;

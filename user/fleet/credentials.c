@@ -146,3 +146,9 @@ void credentials_redact(const struct credentials *credentials, char *text)
         memset(at, '*', strcspn(at, " \"'<,"));
     }
 }
+
+void credentials_unset(void)
+{
+    unsetenv("PYBPF_PASSWORD");
+    unsetenv("PYBPF_TOKEN");
+}

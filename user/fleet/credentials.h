@@ -19,3 +19,5 @@ bool credentials_init(struct credentials *credentials, const char *path, struct 
 void credentials_deinit(struct credentials *credentials);
 /* Overwrites any secret that `text` quotes. */
 void credentials_redact(const struct credentials *credentials, char *text);
+/* Takes the secret ones out of the environment. */
+void credentials_unset(void);
