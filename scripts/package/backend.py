@@ -25,7 +25,8 @@ NAME = f"pybpf-{VERSION}"
 # A static binary asks nothing of the host's Python or libc.
 PYTHONS = ["py2", "py3"]
 PLATFORMS = [f"{libc}_{platform.machine()}" for libc in ("manylinux2014", "musllinux_1_1")]
-SOURCES = "LICENSE Makefile README.md pyproject.toml bpf docs include scripts tests user vmlinux"
+SOURCES = ("CHANGELOG.md LICENSE Makefile README.md pyproject.toml "
+           "bpf docs include scripts tests user vmlinux")
 BY_PRODUCTS = {"__pycache__", "node_modules"}
 
 
