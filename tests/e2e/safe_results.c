@@ -49,6 +49,15 @@ Test(safe_results, the_default_name_spares_a_file_that_appears_meanwhile)
     assert_contains(shell->err, textf("wrote %s", shell->out + strlen("130\n")));
 }
 
+Test(safe_results, the_commands_own_files_are_not_replaced)
+{
+    scratch_write("job.py", WORK);
+    assert_refused(RUN_SCRIPT("pybpf record -o job.py $PY ./job.py"), 1, "not a profile");
+    assert_refused(RUN_SCRIPT("cp /bin/sh run; pybpf record -o $UNSET ./run ./job.py"), 1,
+                   "not a profile");
+    assert_status(RUN_SCRIPT("cmp /bin/sh run && grep -q import job.py"), 0);
+}
+
 Test(safe_results, a_full_disk_is_refused_before_the_command_runs)
 {
     static const char *const commands[] = {

@@ -35,6 +35,12 @@ Test(secrets, are_masked)
         {"sh|-c|sh -c \"app --token \\\"a b\\\"\"", "sh -c sh -c \"app --token \\***"},
         {"app|{\"password\": \"a b\", \"n\": 1}", "app {\"password\": ***, \"n\": 1}"},
         {"app|-H|Authorization: Bearer x|-v", "app -H Authorization: *** -v"},
+        {"app|-H|X-Api-Key:x|-H|Authorization:Bearer x",
+         "app -H X-Api-Key:*** -H Authorization:***"},
+        {"app|--api-keys|x|--access-tokens|x|--passcode|x",
+         "app --api-keys *** --access-tokens *** --passcode ***"},
+        {"app|--user|bob:x|--user=bob:x|HTTPS://x@h",
+         "app --user bob:*** --user=bob:*** HTTPS://***@h"},
         {"worker: app --password x -v", "worker: app --password *** -v"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)

@@ -38,9 +38,9 @@ static bool is_among(char character, const char *set)
 static bool is_secret_word(const char *word, size_t length)
 {
     static const char *const endings[] = {
-        "password", "passwords", "passwd",        "passphrase", "pass",       "pwd",
-        "secret",   "secrets",   "token",         "key",        "credential", "credentials",
-        "creds",    "auth",      "authorization", "cookie",     "signature",
+        "password",      "passwords", "passwd",    "passphrase", "pass",        "pwd",   "secret",
+        "secrets",       "token",     "key",       "credential", "credentials", "creds", "auth",
+        "authorization", "cookie",    "signature", "keys",       "passcode",
     };
     static const char *const whole[] = {"pw", "sig", "jwt", "bearer"};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
@@ -62,6 +62,11 @@ static bool is_letter(char character)
 /* Words end at anything but a letter, and before a capital, as in secretValue. */
 static bool is_secret_name(const char *name, const char *end)
 {
+    static const char *const owners[] = {"api", "access", "auth", "refresh"};
+    for (size_t i = 0; i < COUNT_OF(owners); i++)
+        if (memmem(name, end - name, owners[i], strlen(owners[i])) &&
+            memmem(name, end - name, "tokens", strlen("tokens")))
+            return true;
     for (const char *word = name, *at = name; at < end; at++) {
         if (!is_letter(*at))
             word = at + 1;
@@ -138,6 +143,21 @@ static void hide_after_colon(const struct line *line, const char *colon)
                                        : value + strcspn(value, QUOTES "\n"));
 }
 
+/* As in auth:app, and unlike the header in X-Api-Key:VALUE. */
+static bool is_module_name(const char *name, const char *end)
+{
+    return !isupper(*name) && !memchr(name, '-', end - name);
+}
+
+/* `--user NAME:PASSWORD`. */
+static void hide_login(const struct line *line, const char *gap)
+{
+    const char *login = MIN(gap + 1, line->end);
+    const char *end = end_of_word(login, SPACES), *colon = memchr(login, ':', end - login);
+    if (colon)
+        hide(line, colon + 1, end);
+}
+
 static void hide_value_of(const struct line *line, const struct argument *argument,
                           const char *name, const char *end)
 {
@@ -145,7 +165,7 @@ static void hide_value_of(const struct line *line, const struct argument *argume
     const char *sign = bare + strspn(bare, " ");
     if (*sign == '=')
         hide_assigned(line, argument, name, sign);
-    else if (*sign == ':' && (bare > end || sign[1] == ' ')) /* but not a module, as in auth:app */
+    else if (*sign == ':' && (bare > end || sign[1] == ' ' || !is_module_name(name, end)))
         hide_after_colon(line, sign);
     else if (*name == '-' && (!*bare || is_among(*bare, SPACES)))
         hide_next_word(line, bare);
@@ -157,6 +177,8 @@ static void hide_named_values(const struct line *line, const struct argument *ar
         const char *end = end_of_name(at);
         if (is_secret_name(at, end))
             hide_value_of(line, argument, at, end);
+        else if (end == at + strlen("--user") && text_starts_with(at, "--user"))
+            hide_login(line, end);
         at = MAX(end, at + 1);
     }
 }
@@ -193,7 +215,7 @@ static void hide_url_passwords(const struct line *line, const struct argument *a
         const char *scheme = at;
         while (scheme > argument->start && is_letter(scheme[-1]))
             scheme--;
-        hide_url_password(line, at + strlen("://"), text_starts_with(scheme, "http"));
+        hide_url_password(line, at + strlen("://"), !strncasecmp(scheme, "http", strlen("http")));
     }
 }
 

@@ -1,13 +1,13 @@
 /* Picks the command, by the first word or by the name that pybpf was run under. */
 #include <fcntl.h>
 #include <locale.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/parse.h"
+#include "proc/capability.h"
 
 static bool is_one_of(const char *word, const char *short_form, const char *long_form)
 {
@@ -104,7 +104,7 @@ static int refuse_borrowed_rights(void)
 
 int main(int argc, char **argv)
 {
-    if (getauxval(AT_SECURE))
+    if (rights_are_borrowed())
         _exit(refuse_borrowed_rights()); /* not even exit handlers run with those rights */
     reserve_closed_streams();
     /* Only for the widths of characters: numbers keep their C spelling. */

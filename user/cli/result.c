@@ -1,5 +1,7 @@
 #include "cli/result.h"
 
+#include <sys/stat.h>
+
 #include "base/array.h"
 #include "base/text.h"
 #include "cli/caller.h"
@@ -11,13 +13,31 @@ struct profile_writer {
     const struct format_options *how;
 };
 
-/* Such an -o may have been meant for the command, and name its data. */
+/* Whether the file at `path` is a program, or one that the command names, such as its script. */
+static bool may_be_commands(const char *path, char *const *words)
+{
+    struct stat ours, theirs;
+    if (!array_length(words) || stat(path, &ours) < 0 || !S_ISREG(ours.st_mode))
+        return false;
+    array_each(word, words)
+        if (stat(*word, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+            ours.st_ino == theirs.st_ino)
+            return true;
+    return ours.st_mode & S_IXUSR;
+}
+
+/* Such an -o may have been meant for the command, or have lost its value to an empty variable. */
 static bool guard_against_mistake(const struct options *options, struct output *output,
                                   struct error *err)
 {
-    if (!options->output_follows_command || output_set_guard(output, file_is_profile))
+    bool is_suspect =
+        options->output_follows_command ||
+        (!output_is_stream(output) && may_be_commands(output_path(output), options->words));
+    if (!is_suspect || output_set_guard(output, file_is_profile))
         return true;
     error_set(err, "-o would replace %s, which is not a profile", output_path(output));
+    if (!options->output_follows_command)
+        return error_remedy(err, "it is a program or the command's own, so name another file");
     return error_remedy(err, "if that -o is meant for %s, put -- before the command",
                         options->words[0]);
 }
