@@ -68,10 +68,10 @@ Test(pyroscope, a_busy_or_slow_server_gets_everything_once)
     scratch_write("plan", "hang");
     struct process *stuck = START_PYBPF("push", scratch_path("store"), server.url, "--timeout=1h");
     process_wait_for(server.process, "hanging");
-    assert_refused(PUSH(server), 0, "another pybpf is sending");
+    assert_refused(PUSH(server, "-q", "--timeout=0.2"), 1, "another pybpf is still sending");
+    struct process *next = START_PYBPF("push", scratch_path("store"), server.url, "--timeout=1h");
     process_stop(stuck, SIGKILL);
-
-    assert_refused(PUSH(server), 0, "sent 2 windows");
+    assert_refused(process_wait(next), 0, "sent 2 windows");
     assert_text(pyroscope_received(), "window1 1\nwindow2 1\nwindow3 1\n");
     cr_assert_eq(answers(server, "200 accepted"), 3);
 
@@ -134,7 +134,11 @@ Test(pyroscope, a_broken_server_is_not_offered_the_whole_backlog)
         add_recent(i, "main 1", NULL);
     scratch_write("refused", "python 500\n");
     assert_refused(PUSH(server), 1, "the 5 windows left");
-    cr_assert_eq(answers(server, "500 refused"), 3);
+    cr_assert_eq(answers(server, "500 refused"), 4, "the oldest three, and the newest");
+
+    scratch_write("refused", "");
+    scratch_write("plan", "500 500 500");
+    assert_refused(PUSH(server), 1, "the 4 windows left");
 }
 
 Test(pyroscope, namesakes_stay_apart_and_native_frames_show_their_library)

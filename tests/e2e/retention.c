@@ -105,6 +105,17 @@ Test(retention, an_outage_that_outlasts_keep_is_an_error)
     assert_status(process_stop(pybpf, SIGTERM), 1);
 }
 
+Test(retention, runs_that_end_by_a_signal_still_keep_the_limits)
+{
+    struct pyroscope server = start_server();
+    add_minutes_ago(3, "a");
+    struct process *pybpf =
+        START_PYBPF("record", "-v", "--store", STORE, "--keep", "2m", "--push", server.url, "--",
+                    python_default()->path, "-c", "import time; time.sleep(3600)");
+    process_wait_for(pybpf, "runs Python");
+    assert_contains(process_stop(pybpf, SIGTERM)->err, "error: deleted 1 window ");
+}
+
 Test(retention, a_running_push_keeps_its_windows)
 {
     struct pyroscope server = start_server();

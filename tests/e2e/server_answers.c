@@ -42,6 +42,16 @@ static const char *start_canned(const char *scheme)
     return textf("%s+http://127.0.0.1:%ld/p", scheme, port);
 }
 
+Test(server_answers, what_a_proxy_refuses_is_offered_again_however_old)
+{
+    const char *url = start_canned("pyroscope");
+    ADD_WINDOW(STORE, SOME_HOUR, "old 1");
+    scratch_write("answer", "HTTP/1.1 400 Bad\r\nContent-Type: text/html\r\n\r\n<html>");
+    assert_refused(RUN_PYBPF("push", STORE, url), 1, "answered 400");
+    scratch_write("answer", OK "Content-Type: application/proto\r\n\r\n");
+    assert_refused(RUN_PYBPF("push", STORE, url), 0, "sent 2 windows");
+}
+
 static void assert_failures(const char *const *command, const struct bad_answer *answers,
                             size_t count)
 {

@@ -1,4 +1,5 @@
 /* `pybpf record --store`. */
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "fleet/store.h"
@@ -163,6 +164,15 @@ Test(store, a_disk_that_fills_later_is_pruned_for_the_window)
     assert_contains(shell->out, "<module>");
 }
 
+Test(store, a_full_disk_does_not_stop_the_push_that_would_free_it)
+{
+    scratch_write("any_age", "");
+    const char *flags = textf("--keep 1d --push %s", pyroscope_start(NULL, NULL).url);
+    assert_status(
+        process_wait(start_on_small_disk(textf(FILLING_JOB, flags, python_default()->path))), 1);
+    assert_text(pyroscope_received(), "older 1\n");
+}
+
 Test(store, a_window_that_finds_no_room_is_saved_elsewhere_within_a_bound)
 {
     const char *job = textf(FILLING_JOB, "", python_default()->path);
@@ -197,12 +207,13 @@ Test(store, a_store_that_is_renamed_removed_or_replaced_is_written_again)
 {
     struct process *target = start_target();
     struct process *pybpf = START_PYBPF(RECORD_ARGS(target), "--idle", "--every", "0.1");
-    for (const char *const *change = ARGS("mv $0 $0.1", "mv $0 $0.2 && rm -r $0.2",
-                                          "mkdir $0.new && mv $0 $0.3 && mv -T $0.new $0");
-         *change; change++) {
-        wait_for_windows(pybpf, 2);
-        RUN("sh", "-c", *change, STORE);
-    }
+    wait_for_windows(pybpf, 2);
+    cr_assert_eq(rename(STORE, scratch_path("renamed")), 0);
+    wait_for_windows(pybpf, 2);
+    wait_until(RUN("rm", "-r", STORE)->status == 0); /* a new window can come between */
+    wait_for_windows(pybpf, 2);
+    mkdir(scratch_path("new"), 0700);
+    cr_assert_eq(renameat2(AT_FDCWD, scratch_path("new"), AT_FDCWD, STORE, RENAME_EXCHANGE), 0);
     wait_for_windows(pybpf, 2);
     assert_refused(RUN_PYBPF(RECORD_ARGS(target), "-d", "1"), 1, "another pybpf");
     assert_status(process_stop(pybpf, SIGTERM), 0);
@@ -243,6 +254,18 @@ Test(store, a_second_run_that_differs_fails)
     assert_refused(RUN_PYBPF("record", "--store", STORE, "-q", "--", "true"), 1, "another pybpf");
     assert_text(
         RUN("cat", scratch_path("store/.pybpf-lock"), scratch_path("store/.pybpf-run"))->out, "");
+}
+
+Test(store, a_duplicate_does_not_step_aside_for_a_stuck_run_or_another_tenant)
+{
+    const char *const *line = ARGS(pybpf_path(), RECORD_ARGS(start_target()), "-v", "-d", "1h",
+                                   "--push", "pyroscope+http://127.0.0.1:1");
+    process_wait_for(process_start(line, NULL), "runs Python");
+    assert_status(process_wait(process_start(line, NULL)), 0);
+    assert_status(RUN("touch", "-d", "1 minute ago", scratch_path("store/.pybpf-run")), 0);
+    assert_refused(process_wait(process_start(line, NULL)), 1, "is overdue");
+    setenv("PYBPF_TENANT", "other", true);
+    assert_refused(process_wait(process_start(line, NULL)), 1, "recording something else");
 }
 
 Test(store, misuse_is_refused_before_recording)

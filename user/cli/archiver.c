@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/push.h"
+#include "fleet/ledger.h"
 
 #define PUSH_CHECK_INTERVAL (20 * MILLISECOND)
 
@@ -29,6 +30,7 @@ struct archiver {
     struct store_writer *writer;
     struct profile *window;
     uint64_t latest; /* the start of the last window */
+    uint64_t began;
 
     uint64_t offered; /* `latest`, when the pushing job started */
     atomic_bool is_pushing, is_leaving, failed;
@@ -41,7 +43,7 @@ struct archiver *archiver_create(struct store_writer *writer, const struct serve
     archiver->writer = writer;
     archiver->server = server;
     archiver->options = options;
-    archiver->latest = clock_unix();
+    archiver->began = archiver->latest = clock_unix();
     return archiver;
 }
 
@@ -173,6 +175,8 @@ static void *write_window(void *context)
 bool archiver_make_room(struct archiver *archiver)
 {
     struct error err;
+    if (archiver->server)
+        ledger_prepare(archiver->options->store.path, archiver->server);
     if (store_writer_check_room(archiver->writer, &err))
         return true;
     prune(archiver, archiver->latest, false);
@@ -208,6 +212,12 @@ void archiver_push(struct archiver *archiver)
     if (push_and_tell(archiver->options->store.path, archiver->server, true))
         archiver->failed = true;
     prune(archiver, archiver->latest, true);
+}
+
+void archiver_skip_push(struct archiver *archiver)
+{
+    /* A window's name has its start only to the millisecond. */
+    prune(archiver, archiver->began - MILLISECOND, true);
 }
 
 bool archiver_close(struct archiver *archiver)

@@ -24,3 +24,5 @@ void archiver_submit(struct archiver *archiver, struct profile *window);
 void archiver_finish(struct archiver *archiver, const struct profile *window);
 /* Pushes now, and then prunes what was spared for that push. */
 void archiver_push(struct archiver *archiver);
+/* In its place: prunes the earlier runs' windows that were spared for it. */
+void archiver_skip_push(struct archiver *archiver);

@@ -4,9 +4,12 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "fleet/push.h"
+
+#define TURN_CHECK_INTERVAL (100 * MILLISECOND)
 
 struct server *push_server_create(const char *url, const struct options *options, struct error *err)
 {
@@ -16,11 +19,27 @@ struct server *push_server_create(const char *url, const struct options *options
     return server;
 }
 
+/* Waits for another push as long as for the server, since status 0 must mean that all is sent. */
+static bool push_in_turn(const char *store, const struct server *server, struct push_result *result,
+                         struct error *err)
+{
+    for (uint64_t end = clock_now() + server->timeout; push_store(store, server, result, err);) {
+        if (!result->stepped_aside)
+            return true;
+        if (clock_now() >= end) {
+            error_set(err, "another pybpf is still sending %s to %s", store, server->origin);
+            return error_remedy(err, "push again when it has ended, or raise --timeout");
+        }
+        nanosleep(&(struct timespec){.tv_nsec = TURN_CHECK_INTERVAL}, NULL);
+    }
+    return false;
+}
+
 int push_and_tell(const char *store, const struct server *server, bool will_retry)
 {
     struct error err;
     struct push_result result;
-    if (push_store(store, server, &result, &err)) {
+    if ((will_retry ? push_store : push_in_turn)(store, server, &result, &err)) {
         if (result.is_empty)
             log_info("%s holds no windows", store);
         if (result.stepped_aside)

@@ -122,7 +122,7 @@ static int record_into(struct archiver *archiver, const struct options *options,
     return session_finish(session, status);
 }
 
-/* After a signal, what is unsent waits for the next run. */
+/* After a signal, what is unsent waits for the next run, as far as retention allows. */
 static int record_and_push(struct archiver *archiver, const struct options *options)
 {
     if (!archiver_make_room(archiver))
@@ -134,6 +134,8 @@ static int record_and_push(struct archiver *archiver, const struct options *opti
     if (options->store.push && completed) {
         sigprocmask(SIG_SETMASK, &blocked, NULL); /* so that Ctrl-C ends a long push */
         archiver_push(archiver);
+    } else if (options->store.push) {
+        archiver_skip_push(archiver);
     }
     return status;
 }
@@ -148,7 +150,7 @@ int record_store_run(struct options *options)
         return command_misused(&err);
 
     struct store_writer *writer =
-        store_writer_create(options->store.path, run_identity_of(options), &err);
+        store_writer_create(options->store.path, run_identity_of(options, server), &err);
     if (!writer && err.code != EALREADY)
         return command_failed(&err);
     if (!writer) {

@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/hash.h"
+#include "fleet/ledger.h"
 
 static uint64_t mix(uint64_t hash, const void *data, size_t size)
 {
@@ -56,11 +58,12 @@ static uint64_t mix_viewpoint(uint64_t hash)
     return mix_text(mix(hash, ids, sizeof(ids)), host);
 }
 
-struct run_identity run_identity_of(const struct options *options)
+struct run_identity run_identity_of(const struct options *options, const struct server *server)
 {
     uint64_t hash = mix_sampling(mix_targets(0, &options->targets), &options->sampling);
-    hash = mix_viewpoint(mix_text(hash, options->store.push));
+    hash = mix_viewpoint(mix_text(hash, server ? ledger_name_of(server).text : ""));
     /* No other run launches this very command. */
     pid_t launcher = array_length(options->words) ? getpid() : 0;
-    return (struct run_identity){mix(hash, &launcher, sizeof(launcher)), options->duration};
+    return (struct run_identity){mix(hash, &launcher, sizeof(launcher)), options->duration,
+                                 MIN(options->store.every ?: NEVER, options->duration)};
 }

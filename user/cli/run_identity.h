@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
+#include "fleet/server.h"
 #include "fleet/store_writer.h"
 
-struct run_identity run_identity_of(const struct options *options);
+/* `server` is that of --push, or NULL. */
+struct run_identity run_identity_of(const struct options *options, const struct server *server);

@@ -117,7 +117,7 @@ bool ledger_open(struct ledger *ledger, struct store *store, const struct server
         !open_file(ledger, err) || !read_lines(ledger, &lines, &torn, err))
         return false;
     bool is_tidy = !torn && lines <= 2 * array_length(*windows) + SPARE_LINES;
-    return is_tidy || rewrite(ledger, *windows, err);
+    return is_tidy || rewrite(ledger, *windows, err) || (!torn && err->code == ENOSPC);
 }
 
 void ledger_close(struct ledger *ledger)
@@ -142,11 +142,29 @@ bool ledger_has_part(const struct ledger *ledger, struct ledger_part part)
     return false;
 }
 
-bool ledger_reserve(const struct ledger *ledger, struct error *err)
+static bool reserve(const struct ledger *ledger, off_t size)
 {
     off_t end = lseek(ledger->fd, 0, SEEK_END);
-    return fallocate(ledger->fd, FALLOC_FL_KEEP_SIZE, end, RESERVE) == 0 ||
-           (errno != ENOSPC && errno != EDQUOT) || refuse(ledger, errno, err);
+    return fallocate(ledger->fd, FALLOC_FL_KEEP_SIZE, end, size) == 0 ||
+           (errno != ENOSPC && errno != EDQUOT);
+}
+
+bool ledger_reserve(const struct ledger *ledger, struct error *err)
+{
+    return reserve(ledger, RESERVE) || reserve(ledger, PART_LENGTH + STATE_LENGTH) ||
+           refuse(ledger, errno, err);
+}
+
+void ledger_prepare(const char *path, const struct server *server)
+{
+    struct error ignored;
+    AUTO(store_close) struct store store = STORE_CLOSED;
+    AUTO(ledger_close) struct ledger ledger = LEDGER_CLOSED;
+    ledger.store = &store;
+    ledger.name = ledger_name_of(server);
+    if (store_open(&store, path, &ignored) && take_lock(&store, &ledger, server, &ignored) &&
+        open_file(&ledger, &ignored))
+        reserve(&ledger, RESERVE);
 }
 
 static bool append(const struct ledger *ledger, const char *line, struct error *err)
@@ -174,6 +192,7 @@ static struct ledger read_ledger(const struct store *store, const char *name)
 {
     struct ledger ledger = {.store = store, .fd = store_open_file(store, name, O_RDONLY)};
     memcpy(ledger.name.text, name, sizeof(ledger.name.text));
+    ledger.was_in_use = ledger_is_in_use(&ledger);
     struct error ignored;
     read_lines(&ledger, &(size_t){0}, &(bool){false}, &ignored);
     return ledger;

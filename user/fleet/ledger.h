@@ -25,6 +25,7 @@ struct ledger {
     int fd;
     struct map states;         /* by window id */
     struct ledger_part *parts; /* array: those that were in the file when it was opened */
+    bool was_in_use;           /* just before ledgers_read read it, so that it may be out of date */
 };
 
 #define LEDGER_CLOSED ((struct ledger){.fd = -1})
@@ -40,6 +41,8 @@ uint32_t ledger_state(const struct ledger *ledger, uint64_t window_id);
 bool ledger_has_part(const struct ledger *ledger, struct ledger_part part);
 /* Call it before sending, so that a full disk cannot make us forget what was sent. */
 bool ledger_reserve(const struct ledger *ledger, struct error *err);
+/* Sets room aside in the store at `path`, if it can, so that a push can follow a full disk. */
+void ledger_prepare(const char *path, const struct server *server);
 bool ledger_note(struct ledger *ledger, uint64_t window_id, uint32_t state, struct error *err);
 bool ledger_note_part(struct ledger *ledger, struct ledger_part part, struct error *err);
 

@@ -96,13 +96,14 @@ static bool push_to_clickhouse(struct push *push, struct error *err)
     return true;
 }
 
-/* A service that is over its limits is not waited for again and again. */
-static enum pyroscope_outcome offer(struct push *push, const struct pyroscope_part *part,
-                                    struct error *err)
+/* A service that is over its limits is not waited for again and again. The newest window is always
+ * offered, or a few that break the server would keep back all that follow. */
+static enum pyroscope_outcome offer(struct push *push, const struct window *window,
+                                    const struct pyroscope_part *part, struct error *err)
 {
     uint64_t service = hash_bytes(part->service, strlen(part->service));
     const uint64_t *breaks = map_find(&push->breaks, service);
-    if (breaks && *breaks >= MAX_BREAKS)
+    if (breaks && *breaks >= MAX_BREAKS && window != &array_last(push->pending))
         return PYROSCOPE_BROKE;
     enum pyroscope_outcome outcome =
         pyroscope_send(push->server, part, map_find(&push->limits, service), err);
@@ -133,7 +134,7 @@ static bool push_parts(struct push *push, const struct window *window,
             continue;
         if (!ledger_reserve(&push->ledger, err))
             return false;
-        enum pyroscope_outcome outcome = offer(push, part, err);
+        enum pyroscope_outcome outcome = offer(push, window, part, err);
         if (outcome == PYROSCOPE_UNREACHED)
             return false;
         if (outcome == PYROSCOPE_INVALID) {

@@ -50,19 +50,27 @@ static uint8_t *pack_request(const struct pyroscope_part *part)
     return packed;
 }
 
+static bool has_type(const struct http_response *response, const char *wanted)
+{
+    const char *type = http_header(response, "Content-Type:");
+    return type && strcspn(type, "; \r\n") == strlen(wanted) &&
+           strncasecmp(type, wanted, strlen(wanted)) == 0;
+}
+
 /* The empty message. It would come gzipped if the request had. */
 static bool is_success(const struct http_response *response)
 {
-    const char *type = http_header(response, "Content-Type:");
-    return type && strcspn(type, "; \r\n") == strlen(CONTENT_TYPE) &&
-           strncasecmp(type, CONTENT_TYPE, strlen(CONTENT_TYPE)) == 0 &&
-           !array_length(response->body);
+    return has_type(response, CONTENT_TYPE) && !array_length(response->body);
 }
 
-static enum pyroscope_outcome judge_failure(int status, struct error *err)
+static enum pyroscope_outcome judge_failure(const struct http_response *response, struct error *err)
 {
+    int status = response->status;
+    /* Only Pyroscope can call a part invalid for good. A proxy that refuses it may be mended. */
     if (status == 400 || status == 413 || status == 422)
-        return PYROSCOPE_INVALID;
+        return has_type(response, "application/json") && strstr(response->body, "\"code\"")
+                   ? PYROSCOPE_INVALID
+                   : PYROSCOPE_BROKE;
     if (status == 429)
         return PYROSCOPE_LIMITED;
     if (status == 404 || status == 405)
@@ -81,7 +89,7 @@ enum pyroscope_outcome pyroscope_send(const struct server *server,
                                    .is_impatient = is_impatient};
     AUTO(http_response_deinit) struct http_response response = {0};
     if (!http_post(server, &request, &response, err))
-        return judge_failure(response.status, err);
+        return judge_failure(&response, err);
     if (is_success(&response))
         return PYROSCOPE_TAKEN;
     http_refuse_stranger(server, &response, "Pyroscope", err);

@@ -9,7 +9,7 @@ enum pyroscope_outcome {
     /* After these three, another part may fare better. */
     PYROSCOPE_INVALID,
     PYROSCOPE_LIMITED, /* by a rate, or a number of series */
-    PYROSCOPE_BROKE,   /* on this part, or perhaps on any */
+    PYROSCOPE_BROKE,   /* on this part, or perhaps on any; or a proxy refused it */
     PYROSCOPE_UNREACHED,
 };
 

@@ -96,7 +96,7 @@ static bool is_spared(const struct pruner *pruner, const struct entry *entry)
     array_each(ledger, pruner->ledgers) {
         bool push_follows = pruning->server && ledger == pruner->ledgers && !was_offered;
         if (ledger_state(ledger, entry->window.id) < LEDGER_ABANDONED &&
-            (push_follows || ledger_is_in_use(ledger)))
+            (push_follows || ledger->was_in_use || ledger_is_in_use(ledger)))
             return true;
     }
     return false;

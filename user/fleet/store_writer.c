@@ -12,11 +12,16 @@
 #include "fleet/store.h"
 
 #define RECORD_LOCK ".pybpf-lock"
-/* Stays empty: a run says what it records by the place of the byte that it locks. */
+/* Stays empty: a run says what it records by the place of the byte that it locks. The time of
+ * modification is when its next window is due. */
 #define IDENTITY_LOCK ".pybpf-run"
 #define MAX_QUEUED (16 * MIB)
 /* Of all runs together, so that one a minute does not fill a second disk. */
 #define MAX_RESCUED (16 * MIB)
+/* A run whose window is this late is taken to be stuck. */
+#define GRACE (30 * SECOND)
+/* Enough for a run that has just taken the store to say when its window is due. */
+#define SETTLING (200 * MILLISECOND)
 /* One run's windows meet only as exactly as two clocks can be read. */
 #define SEAM (20 * MILLISECOND)
 
@@ -34,8 +39,8 @@ struct store_writer {
 
 static off_t byte_of(uint64_t subject, uint64_t duration)
 {
-    struct run_identity identity = {subject, duration};
-    return (off_t)(hash_bytes(&identity, sizeof(identity)) >> 2);
+    const uint64_t identity[] = {subject, duration};
+    return (off_t)(hash_bytes(identity, sizeof(identity)) >> 2);
 }
 
 /* In this order, or a duplicate could find the store held and nobody like itself there. */
@@ -47,8 +52,35 @@ static void let_go(struct store_writer *writer)
     cleanup_close(&writer->identity_lock);
 }
 
-static bool refuse_busy(const char *path, bool is_duplicate, struct error *err)
+static void promise_next_window(const struct store_writer *writer)
 {
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     timespec_from(clock_unix() + writer->identity.window)};
+    futimens(writer->identity_lock, times);
+}
+
+static bool is_overdue(int identity_lock)
+{
+    struct stat status;
+    return fstat(identity_lock, &status) == 0 &&
+           (uint64_t)status.st_mtim.tv_sec * SECOND + GRACE < clock_unix();
+}
+
+static bool holder_is_stuck(int identity_lock)
+{
+    if (!is_overdue(identity_lock))
+        return false;
+    nanosleep(&(struct timespec){.tv_nsec = SETTLING}, NULL);
+    return is_overdue(identity_lock);
+}
+
+static bool refuse_busy(const struct store_writer *writer, bool is_duplicate, struct error *err)
+{
+    const char *path = writer->store.path;
+    if (is_duplicate && holder_is_stuck(writer->identity_lock)) {
+        error_set(err, "the pybpf that holds %s is overdue, so nothing is being recorded", path);
+        return error_remedy(err, "resume or kill it; `fuser %s/" RECORD_LOCK "` finds it", path);
+    }
     error_set(err, "another pybpf is recording %s into %s",
               is_duplicate ? "the same" : "something else", path);
     err->code = is_duplicate ? EALREADY : EWOULDBLOCK;
@@ -63,11 +95,13 @@ static bool take_locks(struct store_writer *writer, struct error *err)
     if (fd < 0 && errno != ENOSPC && errno != EDQUOT) /* pruning may yet heal those */
         return store_refuse(store, "lock", errno, err);
     if (!lock_byte(fd, byte_of(own.subject, own.duration)) && errno == EAGAIN)
-        return refuse_busy(store->path, true, err);
-    if (store_lock(store, RECORD_LOCK, err))
+        return refuse_busy(writer, true, err);
+    if (store_lock(store, RECORD_LOCK, err)) {
+        promise_next_window(writer);
         return true;
+    }
     return err->code == EWOULDBLOCK &&
-           refuse_busy(store->path, byte_is_locked(fd, byte_of(own.subject, NEVER)), err);
+           refuse_busy(writer, byte_is_locked(fd, byte_of(own.subject, NEVER)), err);
 }
 
 static bool take_hold(struct store_writer *writer, struct error *err)
@@ -157,6 +191,7 @@ bool store_writer_flush(struct store_writer *writer, struct error *err)
 {
     if (!still_holds(&writer->store) && !regain_hold(writer, err))
         return !array_length(writer->queue);
+    promise_next_window(writer);
     for (size_t i = 0; i < array_length(writer->queue);) {
         if (writer->queue[i].overlaps)
             i++;
@@ -170,12 +205,15 @@ bool store_writer_flush(struct store_writer *writer, struct error *err)
                      writer->store.path);
 }
 
+/* 0 for a store, as the working directory may be. */
 static uint64_t own_windows_size(const char *path)
 {
     struct error ignored;
     AUTO(store_close) struct store folder = STORE_CLOSED;
     AUTO_ARRAY struct window *windows = NULL;
-    if (!store_open(&folder, path, &ignored) || !store_list(&folder, &windows, &ignored))
+    if (!store_open(&folder, path, &ignored) ||
+        faccessat(folder.directory, RECORD_LOCK, F_OK, 0) == 0 ||
+        !store_list(&folder, &windows, &ignored))
         return 0;
     uint64_t size = 0;
     struct stat status;

@@ -7,6 +7,7 @@
 struct run_identity {
     uint64_t subject;  /* a hash of the targets, the labels and the like */
     uint64_t duration; /* or NEVER */
+    uint64_t window;   /* how long it takes from one window to the next; no part of the identity */
 };
 
 struct store_writer;
