@@ -79,29 +79,45 @@ static void assert_server_matches(const char *store, const char *url)
     assert_text(REPORT(merged, store), REPORT(store));
 }
 
-/* Runs, one of them in two windows, and then slices. */
+static void assert_same_gate(const char *store, const char *url, const char *const *flags,
+                             const char *part)
+{
+    const char *said[2];
+    for (size_t i = 0; i < COUNT_OF(said); i++) {
+        const char *source = i ? url : store;
+        struct process *pybpf = process_wait(process_start(
+            words_join(ARGS(pybpf_path(), "diff", source, source, "--fail-above", "50"), flags),
+            NULL));
+        said[i] = textf("%s%s", pybpf->out, pybpf->err);
+    }
+    assert_contains(said[0], part);
+    assert_text(said[1], said[0]);
+}
+
+/* Three runs, the last with an idle end; slices; and windows that do not say. */
 static void assert_extents_come_back(const char *url)
 {
     const char *store = scratch_path("extents");
+    const struct profile_extent run = {.kind = EXTENT_RUN}, slice = {.kind = EXTENT_SLICE};
     const struct profile_extent extents[] = {
-        {.kind = EXTENT_RUN},   {.kind = EXTENT_RUN},   {.series = 7},          {EXTENT_RUN, 7, 2},
-        {.kind = EXTENT_SLICE}, {.kind = EXTENT_SLICE}, {.kind = EXTENT_SLICE},
-    };
+        run, run, {.series = 7}, {EXTENT_RUN, 7, 2}, slice, slice, slice, {0}, {0}, {0}};
     for (size_t i = 0; i < COUNT_OF(extents); i++)
-        ADD_WINDOW(store, SOME_HOUR + i * MINUTE, textf("f (/srv/1.%zu/a.py:1) %zu", i, 1000 + i),
-                   ARGS(i < 4 ? "kind=job" : "kind=server"), .extent = extents[i]);
-    assert_pushes(store, url, "sent 7 windows");
-    const char *const asks[][3] = {
-        {"kind=job", "2026-03-14T15:02Z", "the means of 2 and 1, which vary"},
-        {"kind=server", "2026-03-14T15:06Z", "per 60.00s recorded"}};
-    for (size_t i = 0; i < COUNT_OF(asks); i++) {
-        const char *diff =
-            RUN_PYBPF("diff", url, url, "--where", asks[i][0], "--since", asks[i][1])->out;
-        assert_contains(diff, asks[i][2]);
-        assert_text(
-            diff,
-            RUN_PYBPF("diff", store, store, "--where", asks[i][0], "--since", asks[i][1])->out);
-    }
+        ADD_WINDOW(store, SOME_HOUR + i * MINUTE,
+                   textf("f (/srv/1.%zu/a.py:1) %zu", i, i == 3 ? 0 : 1000 + i),
+                   ARGS(i == 4 || i == 6 ? "app=a" : "app=b"), .extent = extents[i]);
+    assert_pushes(store, url, "sent 10 windows");
+#define AT(minute) "2026-03-14T15:0" #minute "Z"
+    assert_same_gate(store, url, ARGS("--since", AT(2), "--until", AT(4)),
+                     "the means of 2 and 1, which vary");
+    assert_same_gate(store, url, ARGS("--before-since", AT(4), "--since", AT(6), "--until", AT(7)),
+                     "per 60.00s recorded");
+    assert_same_gate(
+        store, url,
+        ARGS("--before-since", AT(4), "--since", AT(6), "--until", AT(7), "--where", "app=a"),
+        "2.0 times as many");
+    assert_same_gate(store, url, ARGS("--before-since", AT(7), "--since", AT(8), "--per", "run"),
+                     "from 10.07s to 20.17s");
+    assert_same_gate(store, url, ARGS("--before-where", "app=a"), "samples in common");
     const char *merged = scratch_path("extents.pb.gz");
     assert_status(RUN_PYBPF("report", url, "-o", merged), 0);
     assert_lacks(pprof_raw(merged), "pybpf.extent:");

@@ -113,7 +113,7 @@ Test(diff_gate, one_store_is_parted_at_since)
         GATE(store, link, "--since", deploy, "--where", "app=a", "--before-where", "app=a"), 3);
     assert_refused(GATE(store, link), 2, "the same samples");
     assert_refused(GATE(store, store, "--until", deploy), 2, "the same samples");
-    assert_refused(GATE(store, store, "--before-where", "app=a"), 1, "the same samples");
+    assert_refused(GATE(store, store, "--before-where", "app=a"), 1, "samples in common");
     assert_refused(GATE(store, store, "--since", "2026-03-14"), 1, "before: no window starts");
 
     const char *other = scratch_path("other");
@@ -137,6 +137,70 @@ Test(diff_gate, a_deploy_changes_nothing_by_itself)
         assert_status(pybpf, 0);
         assert_contains(pybpf->out, "No function changed");
     }
+}
+
+Test(diff_gate, the_sides_share_no_sample)
+{
+    const char *runs = runs_of("runs", (int[]){1000, 1600, 0}), *copy = scratch_path("copy");
+    assert_refused(GATE(runs, window_paths(runs)[1]), 1, "samples in common");
+    assert_status(RUN("cp", "-r", runs, copy), 0);
+    assert_refused(GATE(runs, copy), 1, "samples in common");
+
+    /* One file has both releases. */
+    const char *store = scratch_path("store"), *both = scratch_path("both.pb.gz");
+    ADD_WINDOW(store, SOME_HOUR, "f 1000", ARGS("release=1"), SLICE_OF(60));
+    ADD_WINDOW(store, SOME_HOUR, "f 2000", ARGS("release=2"), SLICE_OF(60));
+    assert_status(RUN_PYBPF("report", store, "-o", both), 0);
+    assert_refused(GATE(both, both, "--before-where", "release=1"), 1, "samples in common");
+    assert_status(GATE(both, both, "--before-where", "release=1", "--where", "release=2"), 3);
+    assert_status(GATE(both, both, "--before-where", "release!=2", "--where", "release=2"), 3);
+    assert_status(GATE(store, store, "--before-where", "release=2", "--where", "release=1",
+                       "--group-by", "release"),
+                  0);
+}
+
+Test(diff_gate, windows_that_meet_are_one_run)
+{
+    const char *quick = scratch_path("quick"), *slow = scratch_path("slow");
+    for (int i = 0; i < 6; i++)
+        ADD_WINDOW(i < 2 ? quick : slow, SOME_HOUR + i * MINUTE, "f 6000");
+    assert_refused(GATE(quick, slow, "--per", "run"), 3, "from 120.0s to 240.0s");
+}
+
+Test(diff_gate, folders_of_as_many_files_have_a_spread)
+{
+    const int counts[][2] = {{1000, 1500}, {1400, 1800}};
+    for (int i = 0; i < 4; i++) {
+        mkdir(scratch_path(textf("%d", i / 2)), 0700);
+        scratch_write(textf("%d/%d.folded", i / 2, i), textf("f %d\n", counts[i / 2][i % 2]));
+    }
+    assert_refused(GATE(scratch_path("0"), scratch_path("1")), 4, "the runs vary too much");
+}
+
+Test(diff_gate, a_merged_baseline_matches_as_its_sources_do)
+{
+    const char *merged = scratch_path("merged.pb.gz");
+    for (int i = 0; i < 4; i++)
+        ADD_WINDOW(scratch_path(i < 3 ? "base" : "new"), SOME_HOUR + i * MINUTE,
+                   textf("f (/builds/%d/a.py:1) 1000", i), RUN_OF(10), .rate = i ? 100 : 101);
+    assert_status(RUN_PYBPF("report", scratch_path("base"), "-o", merged), 0);
+    assert_status(GATE(merged, scratch_path("new")), 0);
+}
+
+/* A worker is busy in one window of four, and then in three. */
+Test(diff_gate, idle_time_counts_towards_a_rate)
+{
+    const char *alone = scratch_path("alone"), *beside = scratch_path("beside"),
+               *deploy = "2026-03-14T15:04Z";
+    for (int i = 0; i < 8; i++) {
+        bool is_busy = i == 0 || i > 4;
+        ADD_WINDOW(alone, SOME_HOUR + i * MINUTE, is_busy ? "f 6000" : "f 0", SLICE_OF(60));
+        ADD_WINDOW(beside, SOME_HOUR + i * MINUTE, "f 6000",
+                   ARGS(is_busy ? "app=worker" : "app=web"), SLICE_OF(60));
+    }
+    assert_refused(GATE(alone, alone, "--since", deploy), 3, "from 60.00s to 180.0s");
+    assert_refused(GATE(beside, beside, "--since", deploy, "--where", "app=worker"), 4,
+                   "in all it grew by 200.0%");
 }
 
 Test(diff_gate, a_growth_in_too_few_samples_is_not_a_pass)
@@ -163,6 +227,9 @@ Test(diff_gate, nor_does_a_run_that_cannot_be_read)
     const char *before = runs_of("before", (int[]){1000, 0});
     const char *after = runs_of("after", (int[]){1000, 9000, 0});
     cr_assert_eq(truncate(window_paths(after)[1], 100), 0);
+    assert_refused(GATE(before, after, "-q"), 1, "a profile in AFTER could not be read");
+    cr_assert_eq(unlink(window_paths(after)[1]), 0);
+    assert_status(RUN("mkdir", "-p", textf("%s/1/2/3/4/5/6/7/8/9", after)), 0);
     assert_refused(GATE(before, after, "-q"), 1, "a profile in AFTER could not be read");
 }
 
@@ -234,7 +301,7 @@ static const char *basis_of(const char *const *arguments)
         for (const char *const *word = arguments; *word; word++)
             array_push(argv, *word);
         array_push(argv, NULL);
-        assert_status(process_wait(process_start(argv, NULL)), 0);
+        process_wait(process_start(argv, NULL));
     }
     json_t *root = json_loads(RUN_PYBPF("diff", "--json", stores[0], stores[1])->out, 0, NULL);
     json_int_t runs = json_integer_value(json_object_get(json_object_get(root, "runs"), "after"));
@@ -254,6 +321,9 @@ Test(diff_gate, recordings_say_whether_they_are_runs)
     assert_text(basis_of(ARGS("--every", "0.1", "-s", "--", "sh", "-c", "$0 $1 0.1 0; sleep 0.3",
                               python, job)),
                 "run, 1");
+    assert_text(
+        basis_of(ARGS("--", python, "-c", "import os; sum(range(9**7)); os.kill(os.getpid(), 15)")),
+        ", 1");
     assert_text(basis_of(ARGS("-d", "0.5", "--kill", "--", python, job, "60", "0")), "second, 1");
     assert_text(basis_of(ARGS("-d", "0.3", "--every", "0.1", "-p", server)), "second, 1");
 }

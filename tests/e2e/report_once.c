@@ -52,6 +52,16 @@ Test(report_once, merged_files_beside_their_sources)
                    "holds some samples that another source holds too");
 }
 
+Test(report_once, a_folder_of_folded_files_may_move)
+{
+    const char *stacks = "a 1\nb 1\nc 1\nd 1\ne 1\nf 1\ng 1\nh 1\n";
+    mkdir(scratch_path("here"), 0700);
+    scratch_write("here/run.folded", stacks);
+    MERGE("here/all.pb.gz", scratch_path("here"));
+    cr_assert_eq(rename(scratch_path("here"), scratch_path("there")), 0);
+    assert_text(REPORT(scratch_path("there")), stacks);
+}
+
 Test(report_once, selections_from_one_recording)
 {
     const char *store = scratch_path("store");

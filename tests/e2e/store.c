@@ -101,6 +101,20 @@ Test(store, an_overlapping_run_steps_aside_and_a_killed_one_leaves_no_harm)
     cr_assert(window_count(STORE) == count + 1 && !file_exists(partial));
 }
 
+Test(store, idle_windows_are_kept_once_there_are_samples)
+{
+    struct process *sleeper =
+        START(python_default()->path, "-c", "print('ready', flush=True); input()");
+    process_wait_for(sleeper, "ready");
+    wait_until(strstr(file_read(textf("/proc/%d/status", sleeper->pid), NULL), "State:\tS"));
+    assert_status(RUN_PYBPF(RECORD_ARGS(sleeper), "-d", "0.1"), 0);
+    cr_assert_eq(window_count(STORE), 0);
+    ADD_WINDOW(STORE, SOME_HOUR, "f 1", .length = SECOND);
+    assert_status(RUN_PYBPF(RECORD_ARGS(sleeper), "-d", "0.1"), 0);
+    cr_assert_eq(window_count(STORE), 2);
+    assert_lacks(RUN_PYBPF("report", STORE)->out, "in 1.00s");
+}
+
 Test(store, retention_deletes_only_our_own_files)
 {
     struct process *target = start_target();

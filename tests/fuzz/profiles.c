@@ -84,7 +84,7 @@ static void diff(const char *path, size_t choice)
     AUTO(comparison_deinit) struct comparison comparison;
     comparison_init(&comparison, &input, &how);
     write_comparison(&comparison, choice % 4);
-    if (gate_judge(&comparison, 0.05, true, &err) != VERDICT_PASSED)
+    if (gate_judge(&comparison, &(struct gate_options){0.05, true, 1}, &err) != VERDICT_PASSED)
         expect_cause(&err);
 }
 

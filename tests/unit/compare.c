@@ -24,8 +24,8 @@ static void load(struct merge *merge, const char *folded, uint64_t *minute)
                 isupper(*profile_string(input.profile, frame->name)) ? frame->line : 0;
         }
         profile_edit_info(input.profile)->start_unix = SOME_HOUR + (*minute)++ * MINUTE;
-        profile_edit_info(input.profile)->duration = MINUTE;
-        cr_assert(merge_add(merge, &input, 1, &err));
+        profile_edit_info(input.profile)->duration = 55 * SECOND;
+        cr_assert(merge_add(merge, &input, &err));
     }
     cr_assert(merge_finish(merge, &err));
 }
@@ -159,6 +159,20 @@ Test(compare, each_run_may_have_its_own_folder)
         runs = textf("%s%sf (/ci/%d/a.py:1) 1000\n", runs, *runs ? "--\n" : "", build);
     assert_text(changes_per(PER_RUN, runs, "f (/ci/2000/a.py:1) 1500\n"),
                 "f (/ci/2000/a.py) +50\n");
+    runs = "f (/tmp/qz/x/a.py:1) 1000\nf (/tmp/qz/y/a.py:1) 1000\n--\nf (/tmp/ab/x/a.py:1) 1000\nf "
+           "(/tmp/ab/y/a.py:1) 1000\n";
+    assert_text(
+        changes_per(PER_RUN, runs, "f (/tmp/mm/x/a.py:1) 1000\nf (/tmp/mm/y/a.py:1) 1500\n"),
+        "f (/tmp/mm/y/a.py) +25\n");
+}
+
+Test(compare, a_release_may_be_rolled_back)
+{
+    const char *before =
+        "f (/r/1.1/a.py:1) 1000\n--\nf (/r/1.2/a.py:1) 1000\n--\nf (/r/1.1/a.py:1) 1000\n";
+    assert_text(changes_per(PER_SECOND, before, "f (/r/1.1/a.py:1) 1000\n"), "");
+    assert_text(changes_per(PER_SECOND, before, "f (/r/1.3/a.py:1) 1500\n"),
+                "f (/r/1.3/a.py) +50\n");
 }
 
 /* Runs of one function, whose time varies by a fifth around `mean`. */

@@ -29,6 +29,7 @@ struct archiver {
     /* These are the writing job's while it runs. It starts the other. */
     struct store_writer *writer;
     struct profile *window;
+    bool stores_window;
     uint64_t latest; /* the start of the last window */
     uint64_t began;
 
@@ -71,18 +72,11 @@ static void prune(struct archiver *archiver, uint64_t latest, bool has_pushed)
     archiver->failed = true;
 }
 
-bool archiver_stores(const struct profile *window)
-{
-    const struct profile_info *info = profile_info(window);
-    bool ends_a_run = info->extent.kind == EXTENT_RUN && info->extent.windows > 1;
-    return profile_ticks(window) || losses_lost(&info->losses) || ends_a_run;
-}
-
 static void keep(struct archiver *archiver, const struct profile *window, bool is_last)
 {
     struct error err;
     archiver->latest = profile_info(window)->start_unix;
-    if (archiver_stores(window))
+    if (archiver->stores_window)
         store_writer_add(archiver->writer, window);
     bool stored = store_writer_flush(archiver->writer, &err);
     prune(archiver, archiver->latest, false);
@@ -191,17 +185,19 @@ bool archiver_make_room(struct archiver *archiver)
     return false;
 }
 
-void archiver_submit(struct archiver *archiver, struct profile *window)
+void archiver_submit(struct archiver *archiver, struct profile *window, bool stores)
 {
     job_wait(&archiver->writing);
+    archiver->stores_window = stores;
     archiver->window = window;
     if (!job_start(&archiver->writing, write_window, archiver))
         write_window(archiver);
 }
 
-void archiver_finish(struct archiver *archiver, const struct profile *window)
+void archiver_finish(struct archiver *archiver, const struct profile *window, bool stores)
 {
     job_wait(&archiver->writing);
+    archiver->stores_window = stores;
     keep(archiver, window, true);
     store_writer_destroy(TAKE(archiver->writer));
 }

@@ -16,12 +16,12 @@ bool archiver_close(struct archiver *archiver);
 
 /* Before recording. False if the store can take nothing, even after pruning. */
 bool archiver_make_room(struct archiver *archiver);
-/* False for a window that has nothing to say, which leaves no file. */
-bool archiver_stores(const struct profile *window);
-/* Takes `window` over and returns at once, unless the one before it is still being written. */
-void archiver_submit(struct archiver *archiver, struct profile *window);
+/* Unless `stores`, these two only prune and push.
+ *
+ * Takes `window` over and returns at once, unless the one before it is still being written. */
+void archiver_submit(struct archiver *archiver, struct profile *window, bool stores);
 /* Stores the last window, without pushing it, and frees the store for the next run. */
-void archiver_finish(struct archiver *archiver, const struct profile *window);
+void archiver_finish(struct archiver *archiver, const struct profile *window, bool stores);
 /* Pushes now, and then prunes what was spared for that push. */
 void archiver_push(struct archiver *archiver);
 /* In its place: prunes the earlier runs' windows that were spared for it. */

@@ -93,7 +93,7 @@ static bool settle_options(struct options *options, struct error *err)
     if (array_length(options->words) != SIDES) {
         error_set(err, "diff compares two sources, and was given %zu",
                   array_length(options->words));
-        return error_remedy(err, "merge each side's files with `pybpf report -o` first");
+        return error_remedy(err, "put each side's files into a folder");
     }
     if (options->json && options->diff.format && !text_equal(options->diff.format, "json"))
         return error_set(err, "--json and -f %s ask for different formats", options->diff.format);
@@ -136,9 +136,12 @@ static int apply_gate(const struct comparison *comparison, const struct sides *s
                       const struct options *options)
 {
     struct error why;
-    bool is_filtered = options->selection.where || options->diff.before.where;
-    enum verdict verdict =
-        gate_judge(comparison, options->diff.fail_above / 100, !is_filtered, &why);
+    struct gate_options how = {
+        .limit = options->diff.fail_above / 100,
+        .has_all_losses = !options->selection.where && !options->diff.before.where,
+        .presence = sides_presence_ratio(sides, options),
+    };
+    enum verdict verdict = gate_judge(comparison, &how, &why);
     if (verdict == VERDICT_PASSED)
         return check_all_was_read(sides, &why) && check_counts_can_pass(comparison, &why)
                    ? STATUS_OK

@@ -22,13 +22,45 @@ static bool has_every_condition(const struct condition *where, const struct cond
     return true;
 }
 
+static bool wants(const struct condition *where, const char *key, const char *value)
+{
+    bool has_choices = false, is_chosen = false;
+    array_each(condition, where) {
+        if (!text_equal(condition->key, key))
+            continue;
+        if (condition->negated && text_equal(condition->value, value))
+            return false;
+        has_choices |= !condition->negated;
+        is_chosen |= text_equal(condition->value, value);
+    }
+    return is_chosen || !has_choices;
+}
+
+/* Whether, for some label, `other` wants none of the values that `where` asks for. */
+static bool excludes(const struct condition *where, const struct condition *other)
+{
+    array_each(a, where) {
+        bool shares_a_value = a->negated;
+        array_each(b, where)
+            shares_a_value |=
+                !b->negated && text_equal(a->key, b->key) && wants(other, b->key, b->value);
+        if (!shares_a_value)
+            return true;
+    }
+    return false;
+}
+
+static bool have_equal_conditions(const struct condition *a, const struct condition *b)
+{
+    return has_every_condition(a, b) && has_every_condition(b, a);
+}
+
 static bool selects_as_after(const struct options *options, const struct selection *before)
 {
     const struct selection *after = &options->selection;
     uint64_t source = source_id(options->words[BEFORE]);
     return source && source == source_id(options->words[AFTER]) && before->since == after->since &&
-           before->until == after->until && has_every_condition(before->where, after->where) &&
-           has_every_condition(after->where, before->where);
+           before->until == after->until && have_equal_conditions(before->where, after->where);
 }
 
 /* The --before options take the place of their namesakes. The arrays are borrowed. */
@@ -39,6 +71,7 @@ static struct selection selection_of(const struct options *options, enum side si
     static const enum kept_runs kept[] = {
         [PER_NOTHING] = KEEP_WHOLE_RUNS, [PER_RUN] = KEEP_ALL_RUNS, [PER_SECOND] = KEEP_NO_RUNS};
     selection.keep_runs = kept[options->diff.per];
+    selection.keep_provenance = options->diff.fail_above;
     if (side == AFTER)
         return selection;
     selection.where = before->where ?: selection.where;
@@ -50,17 +83,15 @@ static struct selection selection_of(const struct options *options, enum side si
     return selection;
 }
 
-static bool refuse_sameness(struct error *err)
-{
-    error_set(err, "BEFORE and AFTER are the same samples");
-    return error_remedy(err, "name two sources, or part one with --since or --before-where");
-}
-
 bool sides_check_options(const struct options *options, struct error *err)
 {
     struct selection before = selection_of(options, BEFORE);
-    return selection_check(&options->selection, err) && selection_check(&before, err) &&
-           (!selects_as_after(options, &before) || refuse_sameness(err));
+    if (!selection_check(&options->selection, err) || !selection_check(&before, err))
+        return false;
+    if (!selects_as_after(options, &before))
+        return true;
+    error_set(err, "BEFORE and AFTER are the same samples");
+    return error_remedy(err, "name two sources, or part one with --since or --before-where");
 }
 
 void sides_deinit(struct sides *sides)
@@ -93,6 +124,34 @@ static const struct profile_info *info_of(const struct sides *sides, enum side s
     return profile_info(sides->profiles[side]);
 }
 
+static bool share_a_recording(const struct provenance *a, const struct provenance *b)
+{
+    AUTO(map_free) struct map ids = {0};
+    array_each(id, a->recordings)
+        map_put(&ids, *id, 0);
+    array_each(id, b->recordings)
+        if (map_find(&ids, *id))
+            return true;
+    return false;
+}
+
+/* Samples that are on both sides would thin a growth out. Files without a date may be equal by
+ * chance, and two files that `report` selected from the same windows are taken to differ. */
+static bool check_apart(const struct sides *sides, const struct options *options, struct error *err)
+{
+    const struct provenance *a = &sides->coverage[BEFORE].provenance,
+                            *b = &sides->coverage[AFTER].provenance;
+    const struct condition *before = selection_of(options, BEFORE).where,
+                           *after = options->selection.where;
+    if (!info_of(sides, BEFORE)->start_unix || !share_a_recording(a, b) ||
+        excludes(before, after) || excludes(after, before) ||
+        (a->partial && b->partial && !before && !after))
+        return true;
+    error_set(err, "BEFORE and AFTER have samples in common, which would hide a growth");
+    return error_remedy(
+        err, "keep each recording to one side, or part them with --where and --before-where");
+}
+
 static bool lengths_are_known(const struct sides *sides)
 {
     return info_of(sides, BEFORE)->recorded && info_of(sides, AFTER)->recorded;
@@ -123,12 +182,16 @@ static void describe_doubt(const struct sides *sides, struct error *err)
 
 static bool settle_doubt(struct sides *sides, const struct diff_options *options, struct error *err)
 {
+    const struct coverage *a = &sides->coverage[BEFORE], *b = &sides->coverage[AFTER];
+    /* Two folders of as many files give the same by their means as by their sums, and a spread. */
+    if (!lengths_differ(sides) && !a->continuous && !b->continuous && a->window_count > 1 &&
+        info_of(sides, BEFORE)->runs == info_of(sides, AFTER)->runs)
+        sides->per = PER_RUN;
     if (!lengths_differ(sides) || options->by_share)
         return true;
     describe_doubt(sides, err);
     if (options->fail_above)
         return false;
-    const struct coverage *a = &sides->coverage[BEFORE], *b = &sides->coverage[AFTER];
     if (a->continuous && b->continuous && lengths_are_known(sides) &&
         MAX(a->window_count, b->window_count) > 1)
         sides->per = PER_SECOND;
@@ -161,9 +224,7 @@ bool sides_load(struct sides *sides, const struct options *options, struct error
         if (!sides->profiles[side])
             return error_prefix(err, side == BEFORE ? "before" : "after");
     }
-    if (sides->coverage[BEFORE].fingerprint == sides->coverage[AFTER].fingerprint)
-        return refuse_sameness(err);
-    return check_units(sides, options->diff.by_share, err) &&
+    return check_apart(sides, options, err) && check_units(sides, options->diff.by_share, err) &&
            choose_basis(sides, &options->diff, err);
 }
 
@@ -175,4 +236,21 @@ struct match_input sides_for_matching(const struct sides *sides)
         .continuous = sides->per != PER_RUN && sides->coverage[BEFORE].continuous &&
                       sides->coverage[AFTER].continuous,
     };
+}
+
+double sides_presence_ratio(const struct sides *sides, const struct options *options)
+{
+    const struct condition *where = options->selection.where;
+    if (sides->per != PER_SECOND || !where ||
+        !have_equal_conditions(selection_of(options, BEFORE).where, where))
+        return 1;
+    double of_windows[SIDES], of_clock[SIDES];
+    for (int side = BEFORE; side < SIDES; side++) {
+        const struct coverage *coverage = &sides->coverage[side];
+        double recorded = (double)info_of(sides, side)->recorded;
+        of_windows[side] = recorded / (double)MAX(coverage->period_recorded, 1);
+        of_clock[side] = recorded / (double)MAX(coverage->period.last - coverage->period.first, 1);
+    }
+    /* A fleet that shrank would raise the first alone, and an outage before it the second. */
+    return MIN(of_windows[AFTER] / of_windows[BEFORE], of_clock[AFTER] / of_clock[BEFORE]);
 }

@@ -16,3 +16,6 @@ bool sides_load(struct sides *sides, const struct options *options, struct error
 void sides_deinit(struct sides *sides);
 
 struct match_input sides_for_matching(const struct sides *sides);
+/* A rate is that of the windows in which --where finds something. This is how many times as much of
+ * its period those make up in AFTER as in BEFORE; 1 where that does not apply. */
+double sides_presence_ratio(const struct sides *sides, const struct options *options);

@@ -10,7 +10,6 @@
 #include "proc/capability.h"
 
 #define STATUS_NOT_RUN 127
-#define SIGNAL_STATUS_BASE 128
 #define STREAM_COUNT 3
 
 static bool is_same_terminal(int a, int b)

@@ -7,6 +7,8 @@
 #include "cli/options.h"
 #include "cli/relay.h"
 
+#define SIGNAL_STATUS_BASE 128
+
 struct launch {
     pid_t pid;  /* 0 when there is none, or it has been reaped */
     int gate;   /* it execs when a byte comes through, and reports a failure back */

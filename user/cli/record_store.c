@@ -12,6 +12,7 @@
 #include "cli/push.h"
 #include "cli/run_identity.h"
 #include "cli/session.h"
+#include "fleet/store.h"
 
 #define DEFAULT_WINDOW (60 * SECOND)
 #define SHORTEST_WINDOW (100 * MILLISECOND)
@@ -62,6 +63,7 @@ struct windows {
     struct profile *current;
     uint64_t series; /* its id, once there are several and the targets may end; else 0 */
     uint64_t stored;
+    bool follows_others; /* the store held windows before */
 };
 
 static void windows_deinit(struct windows *windows)
@@ -69,22 +71,46 @@ static void windows_deinit(struct windows *windows)
     profile_destroy(windows->current);
 }
 
+static bool store_has_windows(const char *path)
+{
+    struct error ignored;
+    AUTO(store_close) struct store store = STORE_CLOSED;
+    AUTO_ARRAY struct window *windows = NULL;
+    return store_open(&store, path, &ignored) && store_list(&store, &windows, &ignored) && windows;
+}
+
+/* Once there are samples, the time for which Python is idle counts towards their rate. */
+static bool is_worth_storing(const struct windows *windows, const struct profile *window,
+                             struct session *session)
+{
+    bool has_python = sampler_status(session_sampler(session)).processes;
+    return profile_ticks(window) || losses_lost(&profile_info(window)->losses) ||
+           (has_python && (windows->stored || windows->follows_others));
+}
+
 /* Until it ends, a launched command may be a job or a server. */
-static void mark_middle(struct windows *windows, struct profile *window,
-                        const struct options *options)
+static void submit_middle(struct windows *windows, struct profile *window, struct session *session,
+                          struct archiver *archiver, const struct options *options)
 {
     struct profile_info *info = profile_edit_info(window);
     if (!windows->series && !target_spec_is_wide(&options->targets))
         windows->series = info->start_unix;
     info->extent.kind = array_length(options->words) ? EXTENT_UNKNOWN : EXTENT_SLICE;
     info->extent.series = windows->series;
-    windows->stored += archiver_stores(window);
+    bool stores = is_worth_storing(windows, window, session);
+    windows->stored += stores;
+    archiver_submit(archiver, window, stores);
 }
 
-static void mark_last(const struct windows *windows, enum extent_kind kind)
+/* It speaks for its series, so it is stored even without samples. */
+static void submit_last(const struct windows *windows, struct session *session,
+                        struct archiver *archiver)
 {
-    profile_edit_info(windows->current)->extent =
-        (struct profile_extent){kind, windows->series, windows->series ? windows->stored + 1 : 0};
+    profile_edit_info(windows->current)->extent = (struct profile_extent){
+        session_extent(session), windows->series, windows->series ? windows->stored + 1 : 0};
+    archiver_finish(archiver, windows->current,
+                    (windows->series && windows->stored) ||
+                        is_worth_storing(windows, windows->current, session));
 }
 
 /* The last window stays the current one. */
@@ -101,8 +127,7 @@ static enum session_event sample_windows(struct session *session, struct archive
         struct profile *finished = windows->current;
         windows->current = profile_create();
         sampler_switch_profile(session_sampler(session), windows->current);
-        mark_middle(windows, finished, options);
-        archiver_submit(archiver, finished);
+        submit_middle(windows, finished, session, archiver, options);
         end = end_of_window(options, started);
     }
 }
@@ -110,14 +135,15 @@ static enum session_event sample_windows(struct session *session, struct archive
 static int record_into(struct archiver *archiver, const struct options *options, bool *completed)
 {
     struct error err;
-    AUTO(windows_deinit) struct windows windows = {.current = profile_create()};
+    AUTO(windows_deinit)
+    struct windows windows = {.current = profile_create(),
+                              .follows_others = store_has_windows(options->store.path)};
     AUTO(session_destroyp) struct session *session = session_start(options, windows.current, &err);
     if (!session)
         return command_failed(&err);
     *completed = sample_windows(session, archiver, options, &windows) != SESSION_INTERRUPTED;
     int status = session_stop(session, &err) ? STATUS_OK : command_failed(&err);
-    mark_last(&windows, session_extent(session));
-    archiver_finish(archiver, windows.current);
+    submit_last(&windows, session, archiver);
     session_log_summary(session);
     return session_finish(session, status);
 }

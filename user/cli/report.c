@@ -56,7 +56,8 @@ static bool report(const struct options *options, struct error *err)
     source_files_protect(&files, output);
     struct format_options how = {.windows = stored.windows,
                                  .sources = files.texts,
-                                 .provenance = stored.coverage.provenance};
+                                 .provenance = stored.coverage.provenance,
+                                 .lifetimes = stored.coverage.lifetimes};
     if (!options->format->write(stored.profile, &how, output_stream(output), err) ||
         !caller_commit_output(output, err))
         return false;

@@ -14,6 +14,8 @@
 
 /* Between SIGTERM and SIGKILL, for --kill. */
 #define KILL_GRACE (3 * SECOND)
+/* For a command that has begun to exit to give its status. */
+#define EXIT_GRACE SECOND
 
 struct session {
     const struct options *options;
@@ -193,10 +195,21 @@ bool session_was_interrupted(const struct session *session)
     return session->interrupted;
 }
 
+static bool await_command(struct session *session, uint64_t deadline)
+{
+    while (!launch_reap(&session->launch) && clock_now() < deadline) {
+        wait_until(&(struct pollfd){session->signals, POLLIN, 0}, 1, deadline);
+        take_signals(session);
+    }
+    return !session->launch.pid;
+}
+
 bool session_stop(struct session *session, struct error *err)
 {
     const struct options *options = session->options;
     sampler_stop(session->sampler);
+    if (session->targets_ended)
+        await_command(session, clock_now() + EXIT_GRACE);
     relay_show(&session->launch.relay);
     struct sampler_status status = sampler_status(session->sampler);
     if (status.seen || target_spec_is_wide(&options->targets) || !options->duration)
@@ -217,7 +230,9 @@ enum extent_kind session_extent(const struct session *session)
 {
     if (!session->targets_ended)
         return EXTENT_SLICE;
-    return session->launched ? EXTENT_RUN : EXTENT_UNKNOWN;
+    /* What a signal ended may be a server that was stopped, or a job that was cut short. */
+    return session->launched && session->launch.status <= SIGNAL_STATUS_BASE ? EXTENT_RUN
+                                                                             : EXTENT_UNKNOWN;
 }
 
 static void describe_losses(const struct losses *losses, char *text, size_t size)
@@ -250,15 +265,6 @@ void session_log_summary(const struct session *session)
              " cut, %.3f s of CPU",
              status.name, status.kept, losses_lost(&status.losses), causes, status.losses.cut,
              (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
-}
-
-static bool await_command(struct session *session, uint64_t deadline)
-{
-    while (!launch_reap(&session->launch) && clock_now() < deadline) {
-        wait_until(&(struct pollfd){session->signals, POLLIN, 0}, 1, deadline);
-        take_signals(session);
-    }
-    return !session->launch.pid;
 }
 
 /* Says whether it had to. */

@@ -92,8 +92,9 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
     struct extent_text extent = extent_spell(profile_info(window)->extent);
     size_t count;
     const struct sample *totals = profile_totals(window, &count);
-    for (size_t i = 0; i < count; i++) {
-        const struct sample *sample = &totals[i];
+    /* An idle window has one row, of no samples, since its length counts. */
+    for (size_t i = 0; i < MAX(count, 1); i++) {
+        const struct sample *sample = count ? &totals[i] : &(struct sample){0};
         if (!stack_ids[sample->stack])
             stack_ids[sample->stack] = add_stack(batch, window, sample->stack);
         label_set_fill(&labels, window, sample);

@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "fleet/clickhouse.h"
@@ -17,7 +16,6 @@
 
 #define QUERY_TIMEOUT (600 * SECOND)
 #define EXTENT "label_values[indexOf(label_keys, '" LABEL_EXTENT "')]"
-#define MAX_LABEL_KEYS 1000
 
 struct slice {
     struct profile_info info; /* its strings are the catalogue's */
@@ -103,9 +101,9 @@ static char *spell_filter(const struct selection *selection, const uint64_t *cou
 static char *spell_slice_key(const struct merge *merge, const char *extent)
 {
     AUTO_FREE char *start = NULL;
-    if (merge->selection->keep_times || merge_keeps_apart(merge, (struct profile_extent){0}))
+    if (merge->selection->keep_times || merge->selection->keep_runs == KEEP_ALL_RUNS)
         start = xstrdup("start_ns");
-    else if (merge_keeps_apart(merge, (struct profile_extent){.kind = EXTENT_RUN}))
+    else if (merge->selection->keep_runs == KEEP_WHOLE_RUNS)
         start = xasprintf("if(%s = 'run', start_ns, 0)", extent);
     return xasprintf("cityHash64(mode, rate, sampler, %s, %s)", extent, start ?: "0");
 }
@@ -147,12 +145,12 @@ static bool ask_sums(const struct load *load, struct http_response *answer, stru
     /* Summed as floating point, since integers would wrap round in silence. */
     AUTO_FREE char *labels = spell_label_columns(load->merge->selection);
     AUTO_FREE char *key = spell_slice_key(load->merge, EXTENT);
+    bool by_window = load->merge->selection->keep_runs == KEEP_ALL_RUNS;
     AUTO_FREE char *sql =
         xasprintf("SELECT %s AS slice, stack_id, sum(samples), sum(toFloat64(nanoseconds)), "
-                  "min(start_ns), max(start_ns)%s "
-                  "FROM pybpf_samples FINAL WHERE %s GROUP BY slice, stack_id%s ORDER BY slice "
-                  "FORMAT RowBinary",
-                  key, labels, load->filter, labels);
+                  "min(start_ns) AS first, max(start_ns)%s FROM pybpf_samples FINAL WHERE %s "
+                  "GROUP BY slice, stack_id%s ORDER BY %sslice FORMAT RowBinary",
+                  key, labels, load->filter, labels, by_window ? "first, " : "");
     return ask(load, sql, answer, err);
 }
 
@@ -232,16 +230,38 @@ static bool load_ids(const struct load *load, uint64_t **ids, struct error *err)
     return check_rows(load, &rows, err);
 }
 
+/* Asks about all rows of the chosen period, whatever their labels. */
+static bool ask_period(const struct load *load, const char *start, const char *end,
+                       struct http_response *answer, struct error *err)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    fprintf(out, "%s FROM pybpf_samples WHERE ", start);
+    put_period(load->merge->selection, out);
+    fprintf(out, " %s FORMAT RowBinary", end);
+    AUTO_FREE char *sql = text_buffer_close(&buffer);
+    return ask(load, sql, answer, err);
+}
+
+static bool load_period(const struct load *load, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response answer = {0};
+    if (!ask_period(load,
+                    "SELECT min(start_ns), max(start_ns + duration_ns), sum(duration_ns) "
+                    "FROM (SELECT start_ns, duration_ns",
+                    "GROUP BY window_id, start_ns, duration_ns)", &answer, err))
+        return false;
+    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
+    struct lifetime span = {.first = cursor_u64(&rows)};
+    span.last = cursor_u64(&rows);
+    merge_note_period(load->merge, span, cursor_u64(&rows));
+    return !array_length(answer.body) || check_rows(load, &rows, err);
+}
+
 static bool load_label_keys(const struct load *load, struct error *err)
 {
     AUTO(http_response_deinit) struct http_response answer = {0};
-    struct text_buffer buffer;
-    FILE *out = text_buffer_open(&buffer);
-    fputs("SELECT DISTINCT arrayJoin(label_keys) FROM pybpf_samples WHERE ", out);
-    put_period(load->merge->selection, out);
-    fprintf(out, " LIMIT %d FORMAT RowBinary", MAX_LABEL_KEYS);
-    AUTO_FREE char *sql = text_buffer_close(&buffer);
-    if (!ask(load, sql, &answer, err))
+    if (!ask_period(load, "SELECT DISTINCT arrayJoin(label_keys)", "LIMIT 1000", &answer, err))
         return false;
     struct cursor rows = cursor_over(answer.body, array_length(answer.body));
     while (cursor_left(&rows) && !rows.failed) {
@@ -297,6 +317,8 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
         frame_id marker = profile_intern_named_frame(copier->to, FRAME_MARKER, "[unknown]");
         sample.stack = profile_intern_stack(copier->to, &marker, 1);
     }
+    if (!sample.count)
+        return;
     profile_add(copier->to, &sample);
     lifetimes_extend(lifetimes, sample.stack, seen);
 }
@@ -310,13 +332,12 @@ static uint64_t peek_slice(struct cursor rows)
 static bool merge_slice(const struct load *load, struct cursor *rows, struct error *err)
 {
     AUTO(input_deinit) struct input input = {.profile = profile_create()};
-    AUTO_ARRAY struct lifetime *lifetimes = NULL;
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, load->catalogue, input.profile);
     uint64_t key = peek_slice(*rows);
     while (cursor_left(rows) && !rows->failed && peek_slice(*rows) == key) {
         cursor_u64(rows);
-        take_sum(load, rows, &copier, &lifetimes);
+        take_sum(load, rows, &copier, &input.lifetimes);
     }
     const uint64_t *index = map_find(&load->slice_indexes, key);
     if (!check_rows(load, rows, err))
@@ -326,7 +347,7 @@ static bool merge_slice(const struct load *load, struct cursor *rows, struct err
     const struct slice *slice = &load->slices[*index];
     *profile_edit_info(input.profile) = slice->info;
     profile_edit_info(input.profile)->sampler = copier_string(&copier, slice->info.sampler);
-    return merge_add_selected(load->merge, &input, slice->windows, lifetimes, err);
+    return merge_add_selected(load->merge, &input, slice->windows, err);
 }
 
 static void load_deinit(struct load *load)
@@ -364,7 +385,6 @@ bool clickhouse_load(struct server *server, struct merge *merge, const uint64_t 
     while (cursor_left(&rows))
         if (!merge_slice(&load, &rows, err))
             return false;
-    AUTO_FREE char *asked = xasprintf("%s/%s %s", server->origin, server->path, load.filter);
-    merge->coverage.fingerprint += hash_bytes(asked, strlen(asked));
-    return confirm_labels(&load, load.slices, err);
+    bool wants_period = merge->selection->keep_provenance && merge->selection->where;
+    return (!wants_period || load_period(&load, err)) && confirm_labels(&load, load.slices, err);
 }

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -31,9 +30,8 @@ struct route {
 struct pass {
     struct merge *merge;
     const struct condition *where; /* array */
-    uint64_t file;                 /* 0 for a server's sums */
     uint64_t windows;
-    const struct lifetime *lifetimes; /* by stack; NULL when the profile is one window */
+    const struct lifetime *lifetimes; /* array, by stack; empty when the profile is one window */
     origin_id run;                    /* under keep_runs */
     struct copier copier;
     struct label_set labels;
@@ -69,9 +67,10 @@ bool merge_wants_time(struct merge *merge, uint64_t start)
     return start >= selection->since && (!selection->until || start < selection->until);
 }
 
-bool merge_keeps_apart(const struct merge *merge, struct profile_extent extent)
+static bool keeps_apart(const struct merge *merge, struct profile_extent extent)
 {
-    bool may_be_run = extent.kind == EXTENT_RUN || (extent.series && !extent.kind);
+    bool may_be_run =
+        extent.kind == EXTENT_RUN || (!extent.kind && (extent.series || merge->saw_loose_file));
     return merge->selection->keep_runs >= (may_be_run ? KEEP_WHOLE_RUNS : KEEP_ALL_RUNS);
 }
 
@@ -141,25 +140,25 @@ static struct route route_of(struct pass *pass, const struct sample *sample)
     return route;
 }
 
-static bool has_selected_sample(struct pass *pass)
+/* A window without samples is time in which the targets were idle, and has no labels. */
+static bool is_selected(struct pass *pass)
 {
     size_t count;
     const struct sample *totals = profile_totals(pass->copier.from, &count);
     for (size_t i = 0; i < count; i++)
         if (route_of(pass, &totals[i]).selected)
             return true;
-    return false;
+    return !count && profile_info_length(profile_info(pass->copier.from)) &&
+           labels_are_selected(pass);
 }
 
-static void note_sample(const struct pass *pass, const struct sample *from, stack_id stack)
+static struct lifetime lifetime_of(const struct pass *pass, stack_id stack)
 {
-    struct coverage *coverage = &pass->merge->coverage;
-    uint64_t time = profile_info(pass->copier.from)->start_unix ?: coverage->window_count;
-    lifetimes_extend(&coverage->lifetimes, stack,
-                     pass->lifetimes ? pass->lifetimes[from->stack]
-                                     : (struct lifetime){time, time});
-    const uint64_t key[] = {pass->file, from->stack, from->origin, from->state};
-    coverage->fingerprint += pass->file ? hash_bytes(key, sizeof(key)) : 0;
+    if (stack < array_length(pass->lifetimes) && pass->lifetimes[stack].first)
+        return pass->lifetimes[stack];
+    uint64_t time =
+        profile_info(pass->copier.from)->start_unix ?: pass->merge->coverage.window_count;
+    return (struct lifetime){time, time};
 }
 
 static bool add_sample(struct pass *pass, const struct sample *from, struct route route,
@@ -180,7 +179,7 @@ static bool add_sample(struct pass *pass, const struct sample *from, struct rout
     sample.stack =
         copier_stack(&pass->copier, sample.stack, profile_stack(merge->profile, route.roots));
     profile_add(merge->profile, &sample);
-    note_sample(pass, from, sample.stack);
+    lifetimes_extend(&merge->coverage.lifetimes, sample.stack, lifetime_of(pass, from->stack));
     return profile_check_room(merge->profile, err);
 }
 
@@ -258,8 +257,8 @@ static void add_run(struct pass *pass)
 {
     struct merge *merge = pass->merge;
     const struct profile_info *more = profile_info(pass->copier.from);
-    uint64_t number = runs_count(&merge->runs, more->extent, more->runs ?: 1);
-    if (number <= MAX_RUNS_APART && merge_keeps_apart(merge, more->extent))
+    uint64_t number = runs_count(&merge->runs, more);
+    if (number <= MAX_RUNS_APART && keeps_apart(merge, more->extent))
         pass->run = profile_intern_origin(merge->profile, &(struct origin){.pid = number});
 }
 
@@ -271,17 +270,19 @@ static void pass_deinit(struct pass *pass)
     map_free(&pass->route_indexes);
 }
 
-/* A window counts only where it has a selected sample, as it does on a server. */
+/* A window counts only where it is selected, as it does on a server. */
 static bool run_pass(struct pass *pass, const struct profile *profile, struct error *err)
 {
     struct merge *merge = pass->merge;
     const struct profile_info *more = profile_info(profile);
     copier_init(&pass->copier, profile, merge->profile);
     runs_see(&merge->runs, more->extent, pass->windows);
-    if (!has_selected_sample(pass))
+    if (!is_selected(pass))
         return true;
-    if (!check_units(merge, profile, err) || !add_mode(merge, more->mode, err) ||
-        !weight_accumulate(&profile_edit_info(merge->profile)->recorded, profile_info_length(more),
+    if (profile_ticks(profile) &&
+        (!check_units(merge, profile, err) || !add_mode(merge, more->mode, err)))
+        return false;
+    if (!weight_accumulate(&profile_edit_info(merge->profile)->recorded, profile_info_length(more),
                            err))
         return false;
     add_info(pass);
@@ -289,21 +290,29 @@ static bool run_pass(struct pass *pass, const struct profile *profile, struct er
     return add_samples(pass, err);
 }
 
-bool merge_add(struct merge *merge, const struct input *input, uint64_t file, struct error *err)
+void merge_note_period(struct merge *merge, struct lifetime span, uint64_t recorded)
 {
-    if (!merge_wants_time(merge, profile_info(input->profile)->start_unix))
+    lifetime_extend(&merge->coverage.period, span);
+    merge->coverage.period_recorded += recorded;
+}
+
+bool merge_add(struct merge *merge, const struct input *input, struct error *err)
+{
+    const struct profile_info *info = profile_info(input->profile);
+    if (!merge_wants_time(merge, info->start_unix))
         return true;
+    merge_note_period(merge, (struct lifetime){info->start_unix, info->start_unix + info->duration},
+                      profile_info_length(info));
     AUTO(pass_deinit)
-    struct pass pass = {
-        .merge = merge, .where = merge->selection->where, .file = file, .windows = 1};
+    struct pass pass = {merge, merge->selection->where, .windows = 1,
+                        .lifetimes = input->lifetimes};
     return run_pass(&pass, input->profile, err);
 }
 
 bool merge_add_selected(struct merge *merge, const struct input *input, uint64_t windows,
-                        const struct lifetime *lifetimes, struct error *err)
+                        struct error *err)
 {
-    AUTO(pass_deinit)
-    struct pass pass = {.merge = merge, .windows = windows, .lifetimes = lifetimes};
+    AUTO(pass_deinit) struct pass pass = {merge, .windows = windows, .lifetimes = input->lifetimes};
     return run_pass(&pass, input->profile, err);
 }
 

@@ -13,6 +13,7 @@ struct merge {
     struct runs runs;
     uint64_t count, nanoseconds;
     bool lacks_a_length;
+    bool saw_loose_file; /* as opposed to a window */
 
     /* To explain an empty result, or a label that does nothing. */
     uint64_t first_seen, last_seen; /* starts of windows, selected or not */
@@ -26,13 +27,13 @@ void merge_deinit(struct merge *merge);
 
 /* Whether a window that starts then is selected. */
 bool merge_wants_time(struct merge *merge, uint64_t start);
-/* Whether the samples of such a profile stay apart from those of other runs. */
-bool merge_keeps_apart(const struct merge *merge, struct profile_extent extent);
-/* Adds what is selected of one file. `file` tells it from every other file, copies included. */
-bool merge_add(struct merge *merge, const struct input *input, uint64_t file, struct error *err);
-/* Adds samples that a server has selected, and summed over `windows`. `lifetimes` is by stack. */
+/* Adds what is selected of one file. */
+bool merge_add(struct merge *merge, const struct input *input, struct error *err);
+/* Adds samples that a server has selected, and summed over `windows`. */
 bool merge_add_selected(struct merge *merge, const struct input *input, uint64_t windows,
-                        const struct lifetime *lifetimes, struct error *err);
+                        struct error *err);
+/* Notes windows of the chosen period, whatever their labels. merge_add does so by itself. */
+void merge_note_period(struct merge *merge, struct lifetime span, uint64_t recorded);
 /* Notes which recordings something that was added holds. */
 void merge_note_provenance(struct merge *merge, const struct provenance *provenance);
 

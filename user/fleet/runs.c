@@ -1,6 +1,11 @@
 #include "fleet/runs.h"
 
 #include "base/array.h"
+#include "base/clock.h"
+#include "base/util.h"
+
+/* More than two readings of the clock differ by, and less than pybpf takes to start again. */
+#define SEAM (10 * MILLISECOND)
 
 void runs_deinit(struct runs *runs)
 {
@@ -27,14 +32,24 @@ void runs_see(struct runs *runs, struct profile_extent extent, uint64_t windows)
         series->extent = extent;
 }
 
-uint64_t runs_count(struct runs *runs, struct profile_extent extent, uint64_t count)
+/* Windows of no series, as those of --all and of pybpf 0.1.0, belong together if they meet. */
+static uint64_t count_lone(struct runs *runs, const struct profile_info *info)
 {
-    if (!extent.series) {
-        runs->lone_kinds |= 1U << extent.kind;
-        runs->count += count;
-        return count == 1 ? runs->count : 0;
-    }
-    struct series *series = series_of(runs, extent);
+    uint64_t start = info->start_unix, end = runs->open_end;
+    bool may_join = start && info->duration && info->runs <= 1 && info->extent.kind != EXTENT_RUN;
+    runs->lone_kinds |= 1U << info->extent.kind;
+    if (!may_join || MAX(start, end) - MIN(start, end) > SEAM)
+        runs->count += info->runs ?: 1;
+    runs->open_end = may_join ? start + info->duration : 0;
+    return info->runs <= 1 ? runs->count : 0;
+}
+
+uint64_t runs_count(struct runs *runs, const struct profile_info *info)
+{
+    if (!info->extent.series)
+        return count_lone(runs, info);
+    runs->open_end = 0;
+    struct series *series = series_of(runs, info->extent);
     series->number = series->number ?: ++runs->count;
     return series->number;
 }

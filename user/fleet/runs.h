@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "profile/extent.h"
+#include "profile/profile.h"
 
 struct series {
     struct profile_extent extent; /* of its last window if that was seen, else of any */
@@ -16,12 +16,13 @@ struct runs {
     unsigned lone_kinds;   /* a bit for each enum extent_kind */
     struct series *series; /* array */
     struct map series_indexes;
+    uint64_t open_end; /* where the last profile ended, if the next may go on from there */
 };
 
 void runs_deinit(struct runs *runs);
 /* Notes windows of the chosen period, whether or not they have a selected sample. */
 void runs_see(struct runs *runs, struct profile_extent extent, uint64_t windows);
-/* After runs_see: counts a profile that has a selected sample and sums `count` runs. Gives the
- * number of its run, from 1, or 0 if it holds several. */
-uint64_t runs_count(struct runs *runs, struct profile_extent extent, uint64_t count);
+/* After runs_see, and in order of time: counts a selected profile. Gives the number of its run,
+ * from 1, or 0 if it holds several. */
+uint64_t runs_count(struct runs *runs, const struct profile_info *info);
 enum extent_kind runs_kind(const struct runs *runs);

@@ -20,6 +20,7 @@
 
 /* Enough for REGION/HOST/var/lib/pybpf, as copying stores together leaves them. */
 #define MAX_NESTING 8
+#define FEW_STACKS 8
 #define STANDARD_INPUT "standard input"
 
 /* A file that `report` merged. It waits until it is known which of its recordings are there too. */
@@ -54,24 +55,19 @@ uint64_t source_id(const char *source)
     return hash_bytes(name ?: source, strlen(name ?: source));
 }
 
-static void skip(const char *path, const struct error *why)
-{
-    log_warning("skipped %s: %s", path, why->cause);
-}
-
-static void skip_file(struct loader *loader, const char *path, const struct error *why)
+static void skip(struct loader *loader, const char *path, const struct error *why)
 {
     loader->merge.coverage.skipped++;
-    skip(path, why);
+    log_warning("skipped %s: %s", path, why->cause);
 }
 
 static bool add(struct loader *loader, const char *path, const struct input *input,
                 const struct provenance *provenance, struct error *err)
 {
-    uint64_t count_before = loader->merge.count;
-    if (!merge_add(&loader->merge, input, source_id(path) ?: input->digest, err))
+    uint64_t count_before = loader->merge.coverage.window_count;
+    if (!merge_add(&loader->merge, input, err))
         return error_prefix(err, "%s", path);
-    if (loader->merge.count > count_before)
+    if (loader->merge.coverage.window_count > count_before)
         merge_note_provenance(&loader->merge, provenance);
     return true;
 }
@@ -98,13 +94,14 @@ static bool add_window(struct loader *loader, const char *path, const struct inp
     return add_recording(loader, path, input, id, err);
 }
 
-/* With a date in it, equal content is one recording. Without, two runs may come out the same, so it
- * is one only under one name, gzipped or not. */
+/* Equal content is one recording. But two runs may come out the same if they have no date and few
+ * stacks, so then it is one only under one name, gzipped or not. */
 static uint64_t id_of_recording(const struct loader *loader, const char *path,
                                 const struct input *input)
 {
     const uint64_t *window = map_find(&loader->window_digests, input->digest);
-    if (profile_info(input->profile)->start_unix)
+    if (profile_info(input->profile)->start_unix ||
+        profile_stack_count(input->profile) > FEW_STACKS)
         return window ? *window : input->digest;
     AUTO_FREE char *name = realpath(path, NULL) ?: xstrdup(path);
     size_t length = strlen(name) - (text_ends_with(name, ".gz") ? strlen(".gz") : 0);
@@ -116,7 +113,9 @@ static bool add_file(struct loader *loader, const char *path, struct input *inpu
                      struct error *err)
 {
     struct window window;
-    loader->merge.coverage.continuous = false;
+    loader->merge.saw_loose_file = true;
+    loader->merge.coverage.continuous &=
+        input->provenance.recordings && profile_info(input->profile)->start_unix;
     if (window_from_name(text_base_name(path), &window))
         return add_window(loader, path, input, window.id, err);
     if (!input->provenance.recordings)
@@ -146,7 +145,7 @@ static bool load_window(struct loader *loader, const struct store *store,
     if (window_read(store->directory, window, &input, err))
         return add_window(loader, path, &input, window->id, err);
     if (err->code != ENOENT) /* retention may have come between */
-        skip_file(loader, path, err);
+        skip(loader, path, err);
     return true;
 }
 
@@ -172,7 +171,7 @@ static bool load_loose_file(struct loader *loader, const struct store *folder, c
         error_set_errno(err, errno, "cannot open it");
     else if (input_read(&input, fd, err))
         return add_file(loader, path, &input, fd, err);
-    skip_file(loader, path, err);
+    skip(loader, path, err);
     return true;
 }
 
@@ -196,14 +195,15 @@ static bool load_entry(struct loader *loader, const struct store *parent, const 
         error_set_errno(err, errno, "cannot open it");
     else
         return is_store || !has_profile_ending(name) || load_loose_file(loader, parent, path, err);
-    skip(path, err);
+    skip(loader, path, err);
     return true;
 }
 
 static int is_other_entry(const struct dirent *entry)
 {
     struct window window;
-    return entry->d_name[0] != '.' && !window_from_name(entry->d_name, &window);
+    return entry->d_name[0] != '.' && !text_equal(entry->d_name, "lost+found") &&
+           !window_from_name(entry->d_name, &window);
 }
 
 static bool load_directory(struct loader *loader, const struct store *store, int nesting,
@@ -378,7 +378,7 @@ bool source_would_include(const struct coverage *coverage, const char *path)
            map_find(&coverage->folders, source_id(folder));
 }
 
-void source_settle_counts(struct profile **profile, const struct coverage *coverage)
+void source_settle_counts(struct profile **profile, struct coverage *coverage)
 {
     if (!coverage->mixed_rates)
         return;
@@ -389,11 +389,15 @@ void source_settle_counts(struct profile **profile, const struct coverage *cover
     copier_info(&copier);
     profile_edit_info(*profile)->rate = coverage->highest_rate;
 
+    AUTO_ARRAY struct lifetime *lifetimes = TAKE(coverage->lifetimes);
     size_t count;
     const struct sample *totals = profile_totals(old, &count);
     for (size_t i = 0; i < count; i++) {
         struct sample sample = totals[i];
         sample.count = MAX(round((double)sample.nanoseconds / SECOND * coverage->highest_rate), 1);
         copier_add(&copier, sample);
+        lifetimes_extend(&coverage->lifetimes,
+                         copier_stack(&copier, sample.stack, (struct stack){0}),
+                         lifetimes[sample.stack]);
     }
 }

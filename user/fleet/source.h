@@ -49,12 +49,15 @@ struct coverage {
     struct provenance provenance;
     struct map folders; /* those whose loose files were read, by source_id */
     uint64_t window_count;
-    uint64_t skipped;     /* files in directories that could not be read, each named in a warning */
-    uint64_t fingerprint; /* the same when the same samples were taken from the same files */
+    uint64_t skipped; /* files and folders that could not be read, each named in a warning */
+    /* Of all windows of the chosen period, whatever their labels: their span, and their sum. A
+     * server is asked only under `keep_provenance`. */
+    struct lifetime period;
+    uint64_t period_recorded;
     uint32_t highest_rate;
     bool mixed_rates;
     enum profile_mode stated_mode; /* by any source; the profile has it only if all did */
-    bool continuous;               /* every source was a store or a server */
+    bool continuous;               /* every source was a store, a server or merged from such */
 };
 
 void coverage_deinit(struct coverage *coverage);
@@ -69,8 +72,9 @@ struct profile *source_load(const char *const *sources, size_t count,
                             const struct selection *selection, struct coverage *coverage,
                             struct error *err);
 
-/* Scales counts that were taken at several rates to the highest. May replace `*profile`. */
-void source_settle_counts(struct profile **profile, const struct coverage *coverage);
+/* Scales counts that were taken at several rates to the highest. May replace `*profile`, and the
+ * lifetimes with it. */
+void source_settle_counts(struct profile **profile, struct coverage *coverage);
 
 /* The same for two names of one file, folder or database. 0 for one that does not exist. */
 uint64_t source_id(const char *source);

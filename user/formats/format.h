@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "profile/lifetime.h"
 #include "profile/profile.h"
 
 struct slice;
@@ -14,7 +15,9 @@ struct format_options {
     /* For html, arrays or NULL: the spans of the stored profiles that were merged, and code. */
     const struct slice *windows;
     const struct source_text *sources;
-    struct provenance provenance; /* for pprof; borrowed */
+    /* For pprof, likewise, and borrowed. */
+    struct provenance provenance;
+    const struct lifetime *lifetimes; /* array, by stack */
 };
 
 struct format {

@@ -198,6 +198,11 @@ static void emit_sample(struct encoder *encoder, const struct sample *total)
     sample.value = (int64_t[]){(int64_t)total->count, (int64_t)total->nanoseconds};
     sample.n_label = array_length(labels);
     sample.label = labels;
+    const struct lifetime *lifetimes = encoder->options->lifetimes;
+    if (total->stack < array_length(lifetimes)) {
+        sample.first_seen = lifetimes[total->stack].first;
+        sample.last_seen = lifetimes[total->stack].last;
+    }
     EMIT_ITEM(encoder, sample, &sample);
 }
 
@@ -318,6 +323,9 @@ void pprof_write(const struct profile *profile, const struct pprof_options *opti
 bool write_pprof(const struct profile *profile, const struct format_options *options, FILE *out,
                  UNUSED struct error *err)
 {
-    pprof_write(profile, &(struct pprof_options){.provenance = options->provenance}, out);
+    pprof_write(
+        profile,
+        &(struct pprof_options){.provenance = options->provenance, .lifetimes = options->lifetimes},
+        out);
     return true;
 }

@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 
+#include "profile/lifetime.h"
 #include "profile/profile.h"
 
 #define PPROF_PYTHON_MAPPING "[python]"
@@ -34,6 +35,7 @@ struct pprof_options {
     size_t sample_limit;
     const char *const *comments; /* more of them, up to a NULL */
     struct provenance provenance;
+    const struct lifetime *lifetimes; /* array, by stack */
 };
 
 /* A failed write to `out` is the caller's to find. */

@@ -141,6 +141,7 @@ void input_deinit(struct input *input)
 {
     profile_destroy(input->profile);
     array_free(input->provenance.recordings);
+    array_free(input->lifetimes);
     *input = (struct input){0};
 }
 

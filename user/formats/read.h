@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "profile/lifetime.h"
 #include "profile/profile.h"
 
 /* Input past a limit is refused. */
@@ -19,6 +20,7 @@ struct input {
     uint32_t store_version;       /* 0 unless it is a window of a store */
     uint64_t digest;              /* of the file's content, once decompressed */
     struct provenance provenance; /* lists nothing unless `report` merged it */
+    struct lifetime *lifetimes;   /* likewise; array, by stack */
 };
 
 /* These fill a zeroed `input`. Errors do not name the file. */

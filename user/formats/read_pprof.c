@@ -357,7 +357,7 @@ static bool read_weight(struct pprof_reader *reader, const Pprof__Sample *from, 
 }
 
 static bool read_samples(struct pprof_reader *reader, struct unpacked_pprof *unpacked,
-                         struct error *err)
+                         struct lifetime **lifetimes, struct error *err)
 {
     while (unpacked->samples_left && !reader->damaged) {
         const Pprof__Sample *from = unpack_pprof_sample(unpacked, err);
@@ -369,6 +369,9 @@ static bool read_samples(struct pprof_reader *reader, struct unpacked_pprof *unp
             return false;
         if (sample.count)
             profile_add(reader->profile, &sample);
+        if (from->first_seen && from->first_seen <= from->last_seen)
+            lifetimes_extend(lifetimes, sample.stack,
+                             (struct lifetime){from->first_seen, from->last_seen});
     }
     return !reader->damaged ||
            error_set(err, "it is damaged: it refers to a string or a frame that it lacks");
@@ -398,7 +401,7 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
     if (!choose_columns(&reader, err))
         return false;
     read_info(&reader, input);
-    if (!read_locations(&reader, err) || !read_samples(&reader, &unpacked, err))
+    if (!read_locations(&reader, err) || !read_samples(&reader, &unpacked, &input->lifetimes, err))
         return false;
     if (reader.count && !reader.nanoseconds) /* a column of zeros measures nothing */
         profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;

@@ -238,6 +238,7 @@ static struct compared_function compare_rows(const struct comparison *comparison
     }
     return (struct compared_function){
         .label = rows[AFTER].label ?: rows[BEFORE].label,
+        .is_group = rows[AFTER].kind == FRAME_PROCESS,
         .own = measure_with_spread(comparison, rows[BEFORE].own, rows[AFTER].own, own),
         .total = measure_with_spread(comparison, rows[BEFORE].total, rows[AFTER].total, total),
     };

@@ -30,6 +30,7 @@ struct change {
 
 struct compared_function {
     const char *label;
+    bool is_group; /* of --group-by */
     struct change own, total;
 };
 

@@ -34,6 +34,8 @@ static struct finding find_excess(const struct gate *gate)
 {
     struct finding own = {0}, total = {0};
     array_each(function, gate->comparison->functions) {
+        if (function->is_group && !function->total.weights[BEFORE].count)
+            continue; /* a new pid or release is no growth */
         if (exceeds(gate, &function->own) &&
             (!own.change || function->own.growth > own.change->growth))
             own = (struct finding){&function->own, function->label, true};
@@ -131,10 +133,23 @@ static bool losses_hide_growth(const struct gate *gate, struct error *why)
     return true;
 }
 
-enum verdict gate_judge(const struct comparison *comparison, double limit, bool has_all_losses,
+static bool presence_hides_growth(const struct gate *gate, double presence, struct error *why)
+{
+    double growth = (1 + gate->comparison->whole.growth) * presence - 1;
+    if (growth <= gate->limit * (1 + FLT_EPSILON))
+        return false;
+    error_set(why,
+              "the selection ran in %.1f times as many of the windows, so in all it grew by "
+              "%.1f%%, " OVER_LIMIT,
+              presence, 100 * growth);
+    error_remedy(why, "unless it had more to do, record its runs and compare those");
+    return true;
+}
+
+enum verdict gate_judge(const struct comparison *comparison, const struct gate_options *options,
                         struct error *why)
 {
-    struct gate gate = {comparison, limit, .only_sure = true};
+    struct gate gate = {comparison, options->limit, .only_sure = true};
     struct finding excess = find_excess(&gate);
     if (excess.change) {
         explain(comparison, excess, why);
@@ -147,6 +162,8 @@ enum verdict gate_judge(const struct comparison *comparison, double limit, bool 
         advise(comparison, excess.change, why);
         return VERDICT_UNSURE;
     }
-    bool hidden = has_all_losses && !comparison->options.by_share && losses_hide_growth(&gate, why);
+    bool hidden = !comparison->options.by_share &&
+                  ((options->has_all_losses && losses_hide_growth(&gate, why)) ||
+                   presence_hides_growth(&gate, options->presence, why));
     return hidden ? VERDICT_UNSURE : VERDICT_PASSED;
 }

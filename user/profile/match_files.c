@@ -1,6 +1,6 @@
 /* Paths that differ only in what looks like a release are one family, and are joined as variants.
  * Then a file that only one side has is paired with the other side's file whose path has the
- * longest ending in common with it, if there is just one. */
+ * longest ending in common with it. Where several tie, they must never have been there together. */
 #include "profile/match_files.h"
 
 #include <ctype.h>
@@ -18,7 +18,7 @@
 struct file {
     uint32_t id;      /* of the newest */
     const char *path; /* without releases, unless they tell it from another file */
-    bool is_on[SIDES];
+    struct lifetime seen[SIDES];
 };
 
 /* A version, a date, a build number or a commit's hash; but not "v2", which may be an API. */
@@ -105,21 +105,48 @@ static size_t common_ending(const struct file *one, const struct file *other)
     return parts + ((!i || a[i - 1] == '/') && (!j || b[j - 1] == '/'));
 }
 
-static void pair_moved_files(struct file *files)
+/* BEFORE's come first. */
+static int by_side_and_time(const void *left, const void *right)
+{
+    const struct file *a = *(struct file *const *)left, *b = *(struct file *const *)right;
+    return COMPARE(a->seen[AFTER].first, b->seen[AFTER].first)
+               ?: COMPARE(a->seen[BEFORE].first, b->seen[BEFORE].first);
+}
+
+/* As when each run has a checkout of its own. */
+static void join_if_successive(struct file *const *tied, size_t count)
+{
+    AUTO_FREE struct file **files =
+        memcpy(xcalloc(count, sizeof(void *)), tied, count * sizeof(void *));
+    qsort(files, count, sizeof(void *), by_side_and_time);
+    if (!files[0]->seen[BEFORE].first || !files[count - 1]->seen[AFTER].first)
+        return;
+    for (size_t i = 1; i < count; i++)
+        for (int side = BEFORE; side < SIDES; side++)
+            if (files[i]->seen[side].first &&
+                files[i]->seen[side].first <= files[i - 1]->seen[side].last)
+                return;
+    for (size_t i = 0; i < count; i++)
+        files[i]->id = files[count - 1]->id;
+}
+
+static void join_moved_files(struct file *files)
 {
     AUTO_ARRAY struct file **lone = NULL;
     array_each(file, files)
-        if (file->is_on[BEFORE] != file->is_on[AFTER] && *file->path)
+        if (!file->seen[BEFORE].first != !file->seen[AFTER].first && *file->path)
             array_push(lone, file);
     array_sort(lone, compare_endings);
 
-    for (size_t i = 1, count = array_length(lone); i < count; i++) {
-        struct file *a = lone[i - 1], *b = lone[i];
-        size_t rival = MAX(i > 1 ? common_ending(lone[i - 2], a) : 0,
-                           i + 1 < count ? common_ending(b, lone[i + 1]) : 0);
-        if (a->is_on[AFTER] == b->is_on[AFTER] || common_ending(a, b) <= rival)
-            continue;
-        a->id = b->id = a->is_on[AFTER] ? a->id : b->id;
+    /* Neighbours that end equally alike, and more so than with the next ones on either side. */
+    size_t count = array_length(lone), previous = 0;
+    for (size_t first = 0, last = 1; last < count; first = last++) {
+        size_t ending = common_ending(lone[first], lone[last]), next = 0;
+        while (last + 1 < count && (next = common_ending(lone[last], lone[last + 1])) == ending)
+            last++;
+        if (ending > previous && (last + 1 == count || ending > next))
+            join_if_successive(lone + first, last + 1 - first);
+        previous = ending;
     }
 }
 
@@ -135,8 +162,9 @@ void file_matcher_finish(struct file_matcher *matcher, bool continuous)
     }
     for (size_t i = 0; i < array_length(files); i++)
         for (int side = BEFORE; side < SIDES; side++)
-            files[matcher->matches[i]].is_on[side] |= matcher->variants[i].seen[side].first != 0;
-    pair_moved_files(files);
+            lifetime_extend(&files[matcher->matches[i]].seen[side],
+                            matcher->variants[i].seen[side]);
+    join_moved_files(files);
     for (size_t i = 0; i < array_length(files); i++)
         matcher->matches[i] = files[matcher->matches[i]].id;
 }

@@ -34,12 +34,20 @@ static bool coexist(const struct variant *a, const struct variant *b, enum side 
            b->seen[side].first <= a->seen[side].last;
 }
 
-/* The new one came later and outlived the old, and for most of that time only one was there. */
+static struct lifetime whole_lifetime(const struct variant *variant)
+{
+    struct lifetime lifetime = variant->seen[BEFORE];
+    lifetime_extend(&lifetime, variant->seen[AFTER]);
+    return lifetime;
+}
+
+/* The new one came later and outlived the old, and for most of that time only one was there. Or it
+ * is a release that was rolled back. */
 static bool took_over(const struct variant *old, const struct variant *new)
 {
-    struct lifetime a = old->seen[BEFORE], b = new->seen[BEFORE];
-    lifetime_extend(&a, old->seen[AFTER]);
-    lifetime_extend(&b, new->seen[AFTER]);
+    struct lifetime a = whole_lifetime(old), b = whole_lifetime(new);
+    if (a.first < b.first && b.last < a.last)
+        return new->path && !is_on_both(new);
     return a.first < b.first && a.last < b.last &&
            a.last - MIN(a.last, b.first) < (b.last - a.first) / 2;
 }
