@@ -18,14 +18,14 @@ BPF_OPTIONS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-
 LIBS := -lbpf -ldw -lelf -liberty -llzma -lz -lprotobuf-c -levent_extra -levent_core \
 	-lncursesw -ltinfo -lm -pthread
 
-PROTOS    := $(wildcard user/*/*.proto)
+PROTOS    := $(wildcard user/*/*.proto user/*/*/*.proto)
 PROTO_C   := $(PROTOS:user/%.proto=$(BUILD)/gen/%.pb-c.c)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
 GENERATED := $(PROTO_C) $(SKELETONS)
-SOURCES   := $(wildcard user/*/*.c)
+SOURCES   := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS   := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_C:.c=.o)
 # Files that EMBED_FILE (base/embed.h) puts into the binary.
-ASSETS    := $(wildcard user/*/assets/*.* user/*/assets/*/*)
+ASSETS    := $(wildcard user/*/assets/*.* user/*/assets/*/* user/*/*/*.sql)
 
 .PHONY: all clean
 .SECONDARY:

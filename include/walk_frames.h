@@ -1,5 +1,5 @@
 /* Follows a thread's chain of frames, and copies from each what changes. Whether the chain is whole
- * is decided later, by cpython/stack.c. */
+ * is decided later, by unwind/stack.c. */
 #pragma once
 
 #include "walk.h"

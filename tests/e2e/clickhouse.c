@@ -1,7 +1,7 @@
 /* Pushing to ClickHouse and reading back, on real servers. */
 #include "support/clickhouse.h"
-#include "fleet/clickhouse.h"
-#include "fleet/store.h"
+#include "servers/clickhouse/clickhouse.h"
+#include "store/store.h"
 #include "support/test.h"
 #include "support/windows.h"
 

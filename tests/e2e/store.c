@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "fleet/store.h"
+#include "store/store.h"
 #include "support/clickhouse.h"
 #include "support/pyroscope.h"
 #include "support/test.h"

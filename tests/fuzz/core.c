@@ -1,7 +1,7 @@
 /* A core file, taken all the way through `dump`. */
 #include "base/cleanup.h"
 #include "base/text_buffer.h"
-#include "cli/dump_output.h"
+#include "formats/dump_output.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "sampler/options.h"

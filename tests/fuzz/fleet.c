@@ -6,10 +6,10 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "fleet/clickhouse.h"
-#include "fleet/ledger.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
+#include "servers/clickhouse/clickhouse.h"
+#include "store/ledger.h"
 
 #define WINDOW_NAME "pybpf-20260314T153000.000Z-0000000000000007.pb.gz"
 #define WINDOW_ID 7

@@ -3,12 +3,12 @@
 #include "base/util.h"
 #include "cpython/gil.h"
 #include "cpython/locals.h"
-#include "cpython/stack.h"
 #include "cpython/threads.h"
 #include "cpython/walker.h"
 #include "fuzz/capture.h"
 #include "fuzz/fuzz.h"
 #include "proc/copied.h"
+#include "unwind/stack.h"
 
 /* More would only repeat the same code, more slowly. */
 #define THREADS_EXPLORED 4

@@ -13,9 +13,9 @@
 #include "proc/procfs.h"
 #include "proc/space.h"
 #include "proc/thread.h"
-#include "sampler/filter.h"
-#include "sampler/origin.h"
-#include "sampler/waits.h"
+#include "targets/filter.h"
+#include "targets/origin.h"
+#include "unwind/waits.h"
 
 #define NO_PROCESS INT_MAX /* above any pid_max */
 

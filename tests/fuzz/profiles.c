@@ -1,5 +1,6 @@
 /* Folded and pprof files, taken all the way through `report` or `diff`. An input's size picks the
  * command, so that every input is a plain file. */
+#include "analysis/gate.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
@@ -10,7 +11,6 @@
 #include "formats/read.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
-#include "profile/gate.h"
 
 static void expect_same_ticks(const struct profile *profile, const char *written, size_t size)
 {

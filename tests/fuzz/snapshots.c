@@ -5,8 +5,8 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "proc/copied.h"
-#include "sampler/namer.h"
-#include "sampler/waits.h"
+#include "unwind/namer.h"
+#include "unwind/waits.h"
 
 static const char KERNEL_SYMBOLS[] = "ffffffff81000000 T _text\n"
                                      "ffffffff81001000 T __sched_text_start\n"

@@ -7,8 +7,8 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "fleet/http.h"
 #include "fuzz/fuzz.h"
+#include "servers/http.h"
 
 struct credentials;
 

@@ -1,19 +1,19 @@
 /* What people type, and names. The input's first byte picks a parser. */
 #include "base/text.h"
+#include "analysis/match_files.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/parse.h"
 #include "cli/pyflame_flags.h"
-#include "fleet/dates.h"
-#include "fleet/server.h"
-#include "fleet/store.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "native/cython.h"
 #include "native/demangle.h"
-#include "profile/match_files.h"
-#include "ui/web_address.h"
+#include "servers/server.h"
+#include "store/dates.h"
+#include "store/store.h"
+#include "web/address.h"
 
 #define NOW (UINT64_C(1773500000) * SECOND)
 

@@ -3,8 +3,8 @@
 
 #include <glob.h>
 
-#include "fleet/store.h"
 #include "profile/copier.h"
+#include "store/store.h"
 #include "support/test.h"
 
 static origin_id origin_with(struct profile *profile, const char *const *pairs)

@@ -2,10 +2,10 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "analysis/compare.h"
+#include "analysis/match_files.h"
 #include "base/text_buffer.h"
-#include "fleet/merge.h"
-#include "profile/compare.h"
-#include "profile/match_files.h"
+#include "store/merge.h"
 #include "support/test.h"
 #include "support/windows.h"
 

@@ -1,8 +1,8 @@
 /* A real thread's snapshot is accepted, and each way in which a chain can be torn is refused. */
 #include "capture/reader.h"
-#include "cpython/stack.h"
 #include "cpython/threads.h"
 #include "support/test.h"
+#include "unwind/stack.h"
 
 static const char script[] = "import os\n"
                              "def leaf():\n"

@@ -1,5 +1,5 @@
 /* Dates and ages as people type them. */
-#include "fleet/dates.h"
+#include "store/dates.h"
 #include "support/test.h"
 
 /* A Saturday, 2026-03-14T15:30:00Z. */

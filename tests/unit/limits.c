@@ -1,7 +1,7 @@
 /* Limits that no process can be made to reach at a fair cost. */
 #include "capture/bpf.h"
-#include "sampler/native_frames.h"
 #include "support/test.h"
+#include "unwind/native_frames.h"
 
 static bool kernel_stack_ends_in_gap(size_t depth)
 {

@@ -1,8 +1,8 @@
 /* Labels, filters and the table of followed processes. */
 #include "base/text.h"
 #include "base/util.h"
-#include "sampler/targets.h"
 #include "support/check.h"
+#include "targets/targets.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 /* Above any pid that Linux gives out. */

@@ -1,7 +1,7 @@
 /* Profiles, their timelines, and the tree and table that are computed from them. */
 #include <sys/resource.h>
 
-#include "profile/function_table.h"
+#include "analysis/function_table.h"
 #include "profile/names.h"
 #include "support/made_profile.h"
 #include "support/test.h"

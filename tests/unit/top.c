@@ -1,10 +1,10 @@
 /* The figures, views and keys of `top`, on samples made by hand. */
+#include "analysis/top_history.h"
 #include "base/text_buffer.h"
 #include "support/made_profile.h"
 #include "support/test.h"
-#include "ui/terminal.h"
-#include "ui/top_history.h"
-#include "ui/top_screen.h"
+#include "tui/terminal.h"
+#include "tui/top_screen.h"
 
 #define TICK (SECOND / MADE_RATE)
 

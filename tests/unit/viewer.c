@@ -4,8 +4,8 @@
 #include "base/util.h"
 #include "support/made_profile.h"
 #include "support/test.h"
-#include "ui/history.h"
-#include "ui/web_address.h"
+#include "web/address.h"
+#include "web/history.h"
 
 #define TICK (SECOND / MADE_RATE)
 #define WEEK_SECONDS (7 * 24 * 3600)

@@ -5,18 +5,18 @@
 #include <math.h>
 #include <strings.h>
 
+#include "analysis/gate.h"
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/diff_sides.h"
 #include "cli/values.h"
-#include "fleet/server.h"
 #include "formats/diff.h"
-#include "profile/gate.h"
 #include "profile/names.h"
+#include "run/caller.h"
+#include "servers/server.h"
 
 static const struct diff_format {
     const char *name;

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "cli/commands.h"
-#include "cli/dump_output.h"
-#include "cli/session.h"
+#include "formats/dump_output.h"
+#include "run/session.h"
 
 /* Each -l allows a value this many more characters. */
 #define VALUE_BUDGET 128

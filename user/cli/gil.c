@@ -6,11 +6,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cli/caller.h"
 #include "cli/commands.h"
-#include "cli/result.h"
-#include "cli/session.h"
 #include "formats/gil_report.h"
+#include "run/caller.h"
+#include "run/result.h"
+#include "run/session.h"
 
 /* A thread's turn with a contended GIL lasts 5 ms, and each should be seen. */
 #define GIL_RATE_DEFAULT 500

@@ -3,11 +3,11 @@
 
 #include <stddef.h>
 
-#include "fleet/retention.h"
-#include "fleet/source.h"
+#include "analysis/compare.h"
 #include "formats/format.h"
-#include "profile/compare.h"
 #include "sampler/options.h"
+#include "store/retention.h"
+#include "store/source.h"
 
 /* A bit for each command, to say which take an option. */
 enum command_bit {

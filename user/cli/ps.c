@@ -3,11 +3,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cli/account.h"
 #include "cli/commands.h"
 #include "formats/escape.h"
 #include "proc/procfs.h"
-#include "sampler/targets.h"
+#include "run/account.h"
+#include "targets/targets.h"
 
 struct row {
     struct process *process;

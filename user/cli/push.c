@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "fleet/push.h"
+#include "servers/push.h"
 
 #define TURN_CHECK_INTERVAL (100 * MILLISECOND)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "fleet/server.h"
+#include "servers/server.h"
 
 /* A failure is a usage error. */
 struct server *push_server_create(const char *url, const struct options *options,

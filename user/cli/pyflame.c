@@ -8,12 +8,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/pyflame_flags.h"
-#include "cli/result.h"
-#include "cli/session.h"
-#include "sampler/dump.h"
+#include "dump/dump.h"
+#include "run/caller.h"
+#include "run/result.h"
+#include "run/session.h"
 
 static void print_version(void)
 {

@@ -5,12 +5,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/caller.h"
 #include "cli/commands.h"
-#include "cli/record_store.h"
-#include "cli/result.h"
-#include "cli/session.h"
-#include "cli/source_files.h"
+#include "run/caller.h"
+#include "run/record_store.h"
+#include "run/result.h"
+#include "run/session.h"
+#include "run/source_files.h"
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 

@@ -2,11 +2,11 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/caller.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
-#include "cli/source_files.h"
 #include "cli/stored.h"
+#include "run/caller.h"
+#include "run/source_files.h"
 
 static bool settle_options(struct options *options, struct error *err)
 {

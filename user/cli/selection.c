@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "fleet/dates.h"
+#include "store/dates.h"
 
 static bool parse_moment(void *field, const char *text, struct error *err)
 {

@@ -8,9 +8,9 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/selection.h"
-#include "cli/source_files.h"
 #include "cli/stored.h"
-#include "ui/site.h"
+#include "run/source_files.h"
+#include "web/site.h"
 
 /* Blocks the signals that end serving, and gives them. */
 static sigset_t hold_signals(void)

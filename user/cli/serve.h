@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "ui/web_server.h"
+#include "web/server.h"
 
 /* Gives the exit status. */
 int serve_live(struct options *options, const union web_address *address);

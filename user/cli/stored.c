@@ -3,8 +3,8 @@
 
 #include "base/array.h"
 #include "base/text_buffer.h"
-#include "fleet/dates.h"
 #include "profile/names.h"
+#include "store/dates.h"
 
 static void set_title(struct profile *profile, const struct coverage *coverage)
 {

@@ -1,8 +1,8 @@
 /* Loads what `report` and `serve --from` show. */
 #pragma once
 
-#include "fleet/source.h"
 #include "profile/slices.h"
+#include "store/source.h"
 
 /* A zeroed struct is empty. */
 struct stored {

@@ -4,18 +4,18 @@
 
 #include <time.h>
 
+#include "analysis/top_history.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/caller.h"
 #include "cli/commands.h"
-#include "cli/result.h"
-#include "cli/session.h"
 #include "cli/values.h"
-#include "ui/terminal.h"
-#include "ui/top_history.h"
-#include "ui/top_screen.h"
+#include "run/caller.h"
+#include "run/result.h"
+#include "run/session.h"
+#include "tui/terminal.h"
+#include "tui/top_screen.h"
 
 #define FIRST_DELAY (250 * MILLISECOND)
 /* However long --delay is, memory is looked at this often. */

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
-#include "fleet/labels.h"
-#include "sampler/filter.h"
+#include "profile/labels.h"
+#include "targets/filter.h"
 
 #define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789."
 

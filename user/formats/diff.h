@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/compare.h"
+#include "analysis/compare.h"
 
 void write_diff_table(const struct comparison *comparison, FILE *out);
 void write_diff_json(const struct comparison *comparison, FILE *out);

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/change_names.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "formats/diff.h"
 #include "formats/escape.h"
-#include "profile/change_names.h"
 
 static const char *const side_names[SIDES] = {"before", "after"};
 

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/call_tree.h"
+#include "analysis/change_names.h"
 #include "base/array.h"
 #include "base/embed.h"
 #include "base/text.h"
@@ -11,8 +13,6 @@
 #include "formats/escape.h"
 #include "formats/palette.h"
 #include "formats/writers.h"
-#include "profile/call_tree.h"
-#include "profile/change_names.h"
 
 EMBED_FILE(flamegraph_script, "user/formats/assets/flamegraph.js");
 EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");

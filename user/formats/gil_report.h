@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/gil_findings.h"
+#include "analysis/gil_findings.h"
 
 void write_gil_text(const struct gil_findings *findings, FILE *out);
 void write_gil_json(const struct gil_findings *findings, FILE *out);

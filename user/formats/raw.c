@@ -1,12 +1,12 @@
 /* Folded stacks: "outer;inner COUNT", one line for each distinct stack, in order of their text. */
 #include <inttypes.h>
 
+#include "analysis/call_tree.h"
 #include "base/string_array.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
 #include "formats/writers.h"
-#include "profile/call_tree.h"
 
 static char *escape_label(const char *label)
 {

@@ -1,9 +1,9 @@
 /* A table of every function's own and total time, the costliest first. */
 #include "base/text.h"
+#include "analysis/function_table.h"
 #include "base/array.h"
 #include "base/util.h"
 #include "formats/writers.h"
-#include "profile/function_table.h"
 #include "profile/names.h"
 
 static int compare_weights(struct weight a, struct weight b)

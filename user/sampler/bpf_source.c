@@ -4,9 +4,9 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "proc/procfs.h"
-#include "sampler/roster.h"
 #include "sampler/source.h"
 #include "sampler/wall_clock.h"
+#include "targets/roster.h"
 
 #define DRAIN_INTERVAL (250 * MILLISECOND)
 #define UPKEEP_INTERVAL (2 * SECOND)

@@ -9,8 +9,8 @@
 #include "base/util.h"
 #include "capture/tracer.h"
 #include "proc/procfs.h"
-#include "sampler/roster.h"
 #include "sampler/source.h"
+#include "targets/roster.h"
 
 #define CHILD_SCAN_INTERVAL (25 * MILLISECOND)
 #define HOST_SCAN_INTERVAL SECOND

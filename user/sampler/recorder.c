@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proc/copied.h"
-#include "sampler/roster.h"
-#include "sampler/waits.h"
-#include "sampler/which_gil.h"
+#include "targets/roster.h"
+#include "targets/which_gil.h"
+#include "unwind/waits.h"
 
 #define RECENT_OBSERVATIONS 4096
 

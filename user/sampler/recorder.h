@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "sampler/namer.h"
 #include "sampler/sampler.h"
+#include "unwind/namer.h"
 
 struct recorder {
     const struct sampler_options *options;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sampler/recorder.h"
-#include "sampler/targets.h"
+#include "targets/targets.h"
 
 struct source {
     const char *name;

@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "proc/procfs.h"
-#include "sampler/roster.h"
-#include "sampler/waits.h"
+#include "targets/roster.h"
+#include "unwind/waits.h"
 
 #define SHORTEST_INTERVAL MILLISECOND
 /* By chance alone, time goes unpaid for a round or two. Beyond this many the thread is too quick

@@ -6,10 +6,10 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cpython/stack.h"
 #include "cpython/threads.h"
 #include "cpython/walker.h"
 #include "proc/thread.h"
+#include "unwind/stack.h"
 
 #define WORD sizeof(uint64_t)
 #define BULK_SIZE (2 * KIB)

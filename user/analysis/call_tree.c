@@ -1,0 +1,145 @@
+/* Stacks merged from the root by their frames' labels. */
+#include "analysis/call_tree.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "profile/names.h"
+
+#define UNLABELLED UINT32_MAX
+/* With its entry in `children`. In a stack, the same frame takes 4. */
+#define BYTES_PER_NODE 128
+
+static uint32_t add_label(struct call_tree *tree, const char *text)
+{
+    return interner_add(&tree->labels, text, strlen(text));
+}
+
+void call_tree_init(struct call_tree *tree)
+{
+    *tree = (struct call_tree){0};
+    struct call_node root = {.label = add_label(tree, "all"), .kind = FRAME_PROCESS};
+    array_push(tree->nodes, root);
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+    array_free(tree->nodes);
+    interner_free(&tree->labels);
+    map_free(&tree->children);
+}
+
+static uint64_t key_of_child(uint32_t parent, uint32_t label)
+{
+    return (uint64_t)parent << 32 | label;
+}
+
+static uint32_t descend_to(struct call_tree *tree, uint32_t parent, uint32_t label,
+                           enum frame_kind kind)
+{
+    uint64_t key = key_of_child(parent, label);
+    const uint64_t *known = map_find(&tree->children, key);
+    if (known)
+        return *known;
+    struct call_node child = {
+        .parent = parent,
+        .label = label,
+        .depth = tree->nodes[parent].depth + 1,
+        .kind = kind,
+    };
+    uint32_t index = array_length(tree->nodes);
+    array_push(tree->nodes, child);
+    map_put(&tree->children, key, index);
+    return index;
+}
+
+static uint32_t descend_to_overflow(struct call_tree *tree, uint32_t parent)
+{
+    if (!tree->has_been_full)
+        log_warning("the call tree is full, so its further branches end in " PROFILE_FULL_NAME
+                    "; --max-memory gives it more room");
+    tree->has_been_full = true;
+    return descend_to(tree, parent, add_label(tree, PROFILE_FULL_NAME), FRAME_MARKER);
+}
+
+/* `labels` remembers each frame's label. */
+static uint32_t find_leaf(struct call_tree *tree, const struct profile *profile, struct stack stack,
+                          uint32_t *labels)
+{
+    if (!stack.depth)
+        return descend_to(tree, CALL_TREE_ROOT, add_label(tree, EMPTY_STACK_NAME), FRAME_MARKER);
+    bool is_full = array_length(tree->nodes) > profile_max_memory() / BYTES_PER_NODE;
+    uint32_t node = CALL_TREE_ROOT;
+    for (size_t i = 0; i < stack.depth; i++) {
+        frame_id id = stack.frames[i];
+        const struct frame *frame = profile_frame(profile, id);
+        if (labels[id] == UNLABELLED) {
+            AUTO_FREE char *text = frame_label(profile, frame);
+            labels[id] = add_label(tree, *text ? text : "[unknown]");
+        }
+        if (is_full && !map_find(&tree->children, key_of_child(node, labels[id])))
+            return descend_to_overflow(tree, node);
+        node = descend_to(tree, node, labels[id], frame->kind);
+    }
+    return node;
+}
+
+static void sum_totals(struct call_tree *tree, enum tree_side side)
+{
+    array_each(node, tree->nodes)
+        node->total[side] = node->own[side];
+    for (size_t i = array_length(tree->nodes) - 1; i > CALL_TREE_ROOT; i--)
+        weight_add(&tree->nodes[tree->nodes[i].parent].total[side], tree->nodes[i].total[side]);
+}
+
+void call_tree_add(struct call_tree *tree, const struct profile *profile, enum tree_side side)
+{
+    size_t frame_count = profile_frame_count(profile);
+    AUTO_FREE uint32_t *labels = xcalloc(frame_count, sizeof(*labels));
+    for (size_t i = 0; i < frame_count; i++)
+        labels[i] = UNLABELLED;
+
+    size_t count;
+    const struct sample *totals = profile_totals(profile, &count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t leaf = find_leaf(tree, profile, profile_stack(profile, totals[i].stack), labels);
+        weight_add(&tree->nodes[leaf].own[side], sample_weight(&totals[i]));
+    }
+    sum_totals(tree, side);
+}
+
+static int compare_siblings(const void *left, const void *right, void *context)
+{
+    const struct call_tree *tree = context;
+    const struct call_node *a = &tree->nodes[*(const uint32_t *)left];
+    const struct call_node *b = &tree->nodes[*(const uint32_t *)right];
+    if (a->parent != b->parent)
+        return a->parent < b->parent ? -1 : 1;
+    return strverscmp(call_tree_label(tree, a), call_tree_label(tree, b)); /* line 9 before 10 */
+}
+
+void call_tree_sort(struct call_tree *tree)
+{
+    size_t count = array_length(tree->nodes);
+    AUTO_FREE uint32_t *order = xcalloc(count, sizeof(*order));
+    for (size_t i = 0; i < count; i++) {
+        order[i] = i;
+        tree->nodes[i].first_child = 0;
+    }
+    qsort_r(order + 1, count - 1, sizeof(*order), compare_siblings, tree);
+    for (size_t i = count - 1; i > 0; i--) {
+        struct call_node *node = &tree->nodes[order[i]];
+        node->next_sibling = tree->nodes[node->parent].first_child;
+        tree->nodes[node->parent].first_child = order[i];
+    }
+}
+
+uint32_t call_tree_next(const struct call_tree *tree, uint32_t index, bool descend)
+{
+    if (descend && tree->nodes[index].first_child)
+        return tree->nodes[index].first_child;
+    while (index != CALL_TREE_ROOT && !tree->nodes[index].next_sibling)
+        index = tree->nodes[index].parent;
+    return tree->nodes[index].next_sibling;
+}

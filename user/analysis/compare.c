@@ -1,0 +1,334 @@
+/* A function's samples are counts of random events. Had nothing changed, they would fall on the two
+ * sides in proportion to how much each was sampled; a change is sure when the split that was seen
+ * is too unlikely for that, allowing for how many functions were looked at. Where a side has
+ * several runs, it must also stand out from their spread. */
+#include "analysis/compare.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/spread.h"
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/util.h"
+#include "profile/copier.h"
+
+/* At most this often does sampling alone put anything on the list. */
+#define FALSE_ALARM_CHANCE 0.01
+/* With enough samples every change is sure, so those below this growth are not listed. */
+#define SMALLEST_GROWTH 0.001
+
+struct row_spreads {
+    struct spread own, total;
+    struct weight own_so_far, total_so_far;
+};
+
+struct side_spreads {
+    struct row_spreads *rows; /* array, by row; empty unless runs are compared */
+    struct row_spreads whole;
+};
+
+static double surprise_of_side(double seen, double expected)
+{
+    return seen > 0 ? seen * log(seen / expected) : 0;
+}
+
+/* The log-likelihood ratio of a binomial split. By Chernoff's bound, chance exceeds a ratio of r
+ * with a probability below 2 exp(-r). */
+static double surprise(const double counts[SIDES], const double exposures[SIDES])
+{
+    double per_exposure = (counts[BEFORE] + counts[AFTER]) / (exposures[BEFORE] + exposures[AFTER]);
+    return surprise_of_side(counts[BEFORE], per_exposure * exposures[BEFORE]) +
+           surprise_of_side(counts[AFTER], per_exposure * exposures[AFTER]);
+}
+
+static double amount_of(const struct comparison *comparison, struct weight weight)
+{
+    return (double)(comparison->timed ? weight.nanoseconds : weight.count);
+}
+
+static double whole_of(const struct comparison *comparison, enum side side)
+{
+    return amount_of(comparison, comparison->tables[side].sum) * comparison->scales[side];
+}
+
+static struct change measure(const struct comparison *comparison, struct weight before,
+                             struct weight after)
+{
+    struct change change = {.weights = {before, after}};
+    bool by_share = comparison->options.by_share;
+    double counts[SIDES], exposures[SIDES];
+    for (int side = BEFORE; side < SIDES; side++) {
+        struct weight sum = comparison->tables[side].sum;
+        change.shares[side] = weight_share(change.weights[side], sum);
+        change.amounts[side] = change.shares[side] * whole_of(comparison, side);
+        counts[side] = change.shares[side] * (double)sum.count;
+        exposures[side] = (double)sum.count / (by_share ? 1 : whole_of(comparison, side));
+    }
+    change.growth =
+        by_share ? change.shares[AFTER] - change.shares[BEFORE]
+                 : (change.amounts[AFTER] - change.amounts[BEFORE]) / whole_of(comparison, BEFORE);
+    change.evidence = surprise(counts, exposures) / comparison->threshold;
+    return change;
+}
+
+static struct change judged(struct change change, double margin)
+{
+    change.margin = margin;
+    change.significant = fabs(change.growth) >= SMALLEST_GROWTH && change_is_sure(&change);
+    return change;
+}
+
+static struct change measure_with_spread(const struct comparison *comparison, struct weight before,
+                                         struct weight after, const struct spread spreads[SIDES])
+{
+    struct change change = measure(comparison, before, after);
+    change.deviation = spread_deviation(spreads) /
+                       (comparison->options.by_share ? 1 : whole_of(comparison, BEFORE));
+    return judged(change, spread_margin(change.deviation, spread_freedom(spreads),
+                                        profile_info(comparison->matched[BEFORE])->runs ?: 1,
+                                        profile_info(comparison->matched[AFTER])->runs ?: 1));
+}
+
+static double size_of(const struct comparison *comparison, const struct change *change)
+{
+    const double *sizes = comparison->options.by_share ? change->shares : change->amounts;
+    return (sizes[BEFORE] + sizes[AFTER]) /
+           (comparison->options.by_share ? 1 : whole_of(comparison, BEFORE));
+}
+
+double comparison_own_change(const struct comparison *comparison, const struct change *change)
+{
+    const double *sizes = comparison->options.by_share ? change->shares : change->amounts;
+    if (sizes[BEFORE] > 0)
+        return sizes[AFTER] / sizes[BEFORE] - 1;
+    return sizes[AFTER] > 0 ? INFINITY : 0;
+}
+
+double comparison_relative_margin(const struct comparison *comparison, const struct change *change)
+{
+    return change->margin > 0 ? change->margin / size_of(comparison, change) : 0;
+}
+
+struct change comparison_measure_part(const struct comparison *comparison,
+                                      const struct change *whole, struct weight before,
+                                      struct weight after)
+{
+    struct change part = measure(comparison, before, after);
+    double relative = whole ? comparison_relative_margin(comparison, whole) : 0;
+    return judged(part, relative * size_of(comparison, &part));
+}
+
+/* What `now` has gained, since the end of the last run. */
+static double take_gain(const struct comparison *comparison, struct weight *so_far,
+                        struct weight now)
+{
+    double gain = amount_of(comparison, now) - amount_of(comparison, *so_far);
+    *so_far = now;
+    return gain;
+}
+
+/* Origin 0 holds the runs that were not kept apart, and has no part in the spread. */
+static void end_run(const struct comparison *comparison, const struct function_table *table,
+                    struct side_spreads *spreads, bool is_one_run)
+{
+    struct spread zeros = {.runs = spreads->whole.total.runs};
+    while (array_length(spreads->rows) < array_length(table->rows))
+        array_push(spreads->rows, (struct row_spreads){.own = zeros, .total = zeros});
+    double all = take_gain(comparison, &spreads->whole.total_so_far, table->sum);
+    double unit = comparison->options.by_share && all > 0 ? all : 1;
+    if (is_one_run)
+        spread_add(&spreads->whole.total, all / unit);
+    array_each(row, spreads->rows) {
+        const struct function_row *now = &table->rows[row - spreads->rows];
+        double own = take_gain(comparison, &row->own_so_far, now->own);
+        double total = take_gain(comparison, &row->total_so_far, now->total);
+        if (is_one_run) {
+            spread_add(&row->own, own / unit);
+            spread_add(&row->total, total / unit);
+        }
+    }
+}
+
+static int by_origin(const void *left, const void *right)
+{
+    const struct sample *a = left, *b = right;
+    return COMPARE(a->origin, b->origin);
+}
+
+static void tabulate(struct comparison *comparison, enum side side, struct side_spreads *spreads)
+{
+    const struct profile *profile = comparison->matched[side];
+    struct function_table *table = &comparison->tables[side];
+    table->by_line = true; /* which only namesakes have */
+    if (comparison->options.per != PER_RUN) {
+        function_table_add_profile(table, profile);
+        return;
+    }
+    size_t count;
+    const struct sample *totals = profile_totals(profile, &count);
+    AUTO_FREE struct sample *sorted =
+        memcpy(xcalloc(count, sizeof(*sorted)), totals, count * sizeof(*sorted));
+    qsort(sorted, count, sizeof(*sorted), by_origin);
+    for (size_t i = 0; i < count; i++) {
+        function_table_add(table, profile, profile_stack(profile, sorted[i].stack),
+                           sample_weight(&sorted[i]));
+        if (i + 1 == count || sorted[i + 1].origin != sorted[i].origin)
+            end_run(comparison, table, spreads, sorted[i].origin);
+    }
+}
+
+static void drop_origins(struct profile **profile)
+{
+    if (profile_origin_count(*profile) == 1)
+        return;
+    AUTO(profile_destroyp) struct profile *old = *profile;
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, old, *profile = profile_create());
+    copier_info(&copier);
+    size_t count;
+    const struct sample *totals = profile_totals(old, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct sample sample = totals[i];
+        sample.origin = 0;
+        copier_add(&copier, sample);
+    }
+}
+
+#define NO_ROW UINT32_MAX
+
+struct row_pair {
+    uint32_t rows[SIDES];
+};
+
+/* The other side's row for the function in row `index` of `side`. */
+static uint32_t counterpart(const struct comparison *comparison, enum side side, uint32_t index)
+{
+    struct interned key = interner_get(&comparison->tables[side].keys, index);
+    return interner_find(&comparison->tables[!side].keys, key.data, key.size, &index) ? index
+                                                                                      : NO_ROW;
+}
+
+/* Gives an array. */
+static struct row_pair *pair_rows(const struct comparison *comparison)
+{
+    struct row_pair *pairs = NULL;
+    for (uint32_t i = 0; i < array_length(comparison->tables[AFTER].rows); i++)
+        array_push(pairs, (struct row_pair){{counterpart(comparison, AFTER, i), i}});
+    for (uint32_t i = 0; i < array_length(comparison->tables[BEFORE].rows); i++)
+        if (counterpart(comparison, BEFORE, i) == NO_ROW)
+            array_push(pairs, (struct row_pair){{i, NO_ROW}});
+    return pairs;
+}
+
+static struct compared_function compare_rows(const struct comparison *comparison,
+                                             struct row_pair pair,
+                                             const struct side_spreads spreads[SIDES])
+{
+    struct function_row rows[SIDES] = {0};
+    struct spread own[SIDES], total[SIDES];
+    for (int side = BEFORE; side < SIDES; side++) {
+        own[side] = total[side] = (struct spread){.runs = spreads[side].whole.total.runs};
+        if (pair.rows[side] != NO_ROW)
+            rows[side] = comparison->tables[side].rows[pair.rows[side]];
+        if (pair.rows[side] < array_length(spreads[side].rows)) {
+            own[side] = spreads[side].rows[pair.rows[side]].own;
+            total[side] = spreads[side].rows[pair.rows[side]].total;
+        }
+    }
+    return (struct compared_function){
+        .label = rows[AFTER].label ?: rows[BEFORE].label,
+        .is_group = rows[AFTER].kind == FRAME_PROCESS,
+        .own = measure_with_spread(comparison, rows[BEFORE].own, rows[AFTER].own, own),
+        .total = measure_with_spread(comparison, rows[BEFORE].total, rows[AFTER].total, total),
+    };
+}
+
+static bool is_significant(const struct compared_function *function)
+{
+    return function->own.significant || function->total.significant;
+}
+
+static int compare_growth(const struct change *a, const struct change *b)
+{
+    double left = a->significant ? a->growth : 0, right = b->significant ? b->growth : 0;
+    return COMPARE(right, left);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct compared_function *a = left, *b = right;
+    return is_significant(b) - is_significant(a)
+               ?: compare_growth(&a->own, &b->own)
+                      ?: compare_growth(&a->total, &b->total) ?: strcmp(a->label, b->label);
+}
+
+static void set_scales(struct comparison *comparison)
+{
+    const struct profile_info *after = profile_info(comparison->matched[AFTER]);
+    for (int side = BEFORE; side < SIDES; side++) {
+        const struct profile_info *info = profile_info(comparison->matched[side]);
+        comparison->scales[side] = 1;
+        if (comparison->options.per == PER_RUN)
+            comparison->scales[side] = 1 / (double)(info->runs ?: 1);
+        if (comparison->options.per == PER_SECOND)
+            comparison->scales[side] =
+                (double)profile_info_length(after) / (double)profile_info_length(info);
+    }
+}
+
+static void compare_tables(struct comparison *comparison, const struct side_spreads spreads[SIDES])
+{
+    AUTO_ARRAY struct row_pair *pairs = pair_rows(comparison);
+    double tests = 2.0 * (double)array_length(pairs) + 1;
+    comparison->threshold = log(2 * tests / FALSE_ALARM_CHANCE);
+    comparison->whole = measure_with_spread(
+        comparison, comparison->tables[BEFORE].sum, comparison->tables[AFTER].sum,
+        (struct spread[]){spreads[BEFORE].whole.total, spreads[AFTER].whole.total});
+    array_each(pair, pairs)
+        array_push(comparison->functions, compare_rows(comparison, *pair, spreads));
+    array_sort(comparison->functions, compare_functions);
+    array_each(function, comparison->functions) {
+        comparison->significant_count += is_significant(function);
+        if (function->own.margin > 0 || function->total.margin > 0)
+            map_put(&comparison->varying, hash_bytes(function->label, strlen(function->label)),
+                    function - comparison->functions);
+    }
+}
+
+void comparison_init(struct comparison *comparison, const struct match_input *sides,
+                     const struct compare_options *options)
+{
+    *comparison = (struct comparison){
+        .options = *options,
+        .timed =
+            profile_is_timed(sides->profiles[BEFORE]) && profile_is_timed(sides->profiles[AFTER]),
+    };
+    match_functions(sides, comparison->matched);
+    set_scales(comparison);
+    struct side_spreads spreads[SIDES] = {0};
+    for (int side = BEFORE; side < SIDES; side++) {
+        tabulate(comparison, side, &spreads[side]);
+        drop_origins(&comparison->matched[side]);
+    }
+    compare_tables(comparison, spreads);
+    array_free(spreads[BEFORE].rows);
+    array_free(spreads[AFTER].rows);
+}
+
+void comparison_deinit(struct comparison *comparison)
+{
+    for (int side = BEFORE; side < SIDES; side++) {
+        function_table_deinit(&comparison->tables[side]);
+        profile_destroy(comparison->matched[side]);
+    }
+    array_free(comparison->functions);
+    map_free(&comparison->varying);
+}
+
+const struct compared_function *comparison_find_varying(const struct comparison *comparison,
+                                                        const char *label)
+{
+    const uint64_t *index = map_find(&comparison->varying, hash_bytes(label, strlen(label)));
+    return index ? &comparison->functions[*index] : NULL;
+}

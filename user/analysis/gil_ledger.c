@@ -1,0 +1,260 @@
+#include "analysis/gil_ledger.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/util.h"
+
+/* A sample may arrive this long after the time that it stands for. */
+#define LATEST_SAMPLE(period) (20 * (period) + 250 * MILLISECOND)
+/* The times of two threads' samples may be this far out of step. */
+#define SKEW(period) (4 * (period) + 5 * MILLISECOND)
+
+/* A sample of a holder. It reigns until the next one starts, but not for long after its own end. */
+struct gil_hold {
+    uint64_t start, end;
+    uint64_t blamed;
+    stack_id stack;
+    origin_id origin;
+    uint32_t tid;
+};
+
+struct gil_wait {
+    uint64_t start, end;
+    uint32_t tid;
+};
+
+void gil_ledger_init(struct gil_ledger *ledger, struct profile *profile, enum gil_side side,
+                     uint64_t period)
+{
+    *ledger = (struct gil_ledger){
+        .profile = profile, .side = side, .period = period, .uncounted = period / 2};
+}
+
+void gil_ledger_deinit(struct gil_ledger *ledger)
+{
+    for (size_t i = 0; i < map_length(&ledger->threads); i++) {
+        AUTO_FREE struct gil_thread *thread = map_pointer_at(&ledger->threads, i);
+        histogram_free(&thread->waits);
+    }
+    for (size_t i = 0; i < map_length(&ledger->accounts); i++) {
+        AUTO_FREE struct gil_account *account = map_pointer_at(&ledger->accounts, i);
+        map_free(&account->holders);
+        map_free(&account->waiters);
+        array_free(account->holds);
+        array_free(account->waits);
+    }
+    map_free(&ledger->threads);
+    map_free(&ledger->accounts);
+}
+
+static struct gil_thread *thread_of(struct gil_ledger *ledger, uint32_t pid, uint32_t tid)
+{
+    uint64_t key = (uint64_t)pid << 32 | tid;
+    struct gil_thread *thread = map_get_pointer(&ledger->threads, key);
+    if (!thread) {
+        thread = xcalloc(1, sizeof(*thread));
+        *thread = (struct gil_thread){.pid = pid, .tid = tid};
+        map_put_pointer(&ledger->threads, key, thread);
+    }
+    return thread;
+}
+
+static struct gil_account *account_of(struct gil_ledger *ledger, uint32_t pid, uint32_t gil)
+{
+    uint64_t key = (uint64_t)pid << 32 | gil;
+    struct gil_account *account = map_get_pointer(&ledger->accounts, key);
+    if (!account) {
+        account = xcalloc(1, sizeof(*account));
+        *account = (struct gil_account){.pid = pid, .gil = gil, .first = NEVER};
+        map_put_pointer(&ledger->accounts, key, account);
+    }
+    return account;
+}
+
+void gil_ledger_add_sample(void *context, const struct sample *sample)
+{
+    struct gil_ledger *ledger = context;
+    const struct origin *origin = profile_origin(ledger->profile, sample->origin);
+    struct gil_thread *thread = thread_of(ledger, origin->pid, origin->tid);
+    struct gil_account *account = account_of(ledger, origin->pid, sample->gil);
+    uint64_t start = sample->time, length = sample->nanoseconds, end = start + length;
+    thread->name = origin->thread_name ? origin->thread_name : thread->name;
+    thread->gil = sample->gil;
+    account->labels = origin->labels;
+    account->first = MIN(account->first, start);
+    account->last = MAX(account->last, end);
+
+    bool waits = sample->state == THREAD_WAITING_GIL;
+    if (waits) {
+        thread->waited += length;
+        account->waited += length;
+        map_add(&account->waiters, sample->stack, length);
+        /* Rounding to whole ticks makes a thread's samples overlap a little. */
+        start = MAX(start, thread->waited_until);
+        thread->waited_until = start + length;
+        array_push(account->waits, (struct gil_wait){start, start + length, origin->tid});
+    } else if (sample->state == THREAD_HOLDING_GIL) {
+        thread->held += length;
+        account->held += length;
+        array_push(account->holds,
+                   (struct gil_hold){start, end, 0, sample->stack, sample->origin, origin->tid});
+    } else {
+        thread->released += length;
+    }
+    if (ledger->side == GIL_SIDE_ALL || (ledger->side == GIL_SIDE_WAITERS && waits))
+        profile_add(ledger->profile, sample);
+}
+
+void gil_ledger_add_wait(void *context, uint32_t pid, uint32_t tid, uint64_t nanoseconds)
+{
+    histogram_add(&thread_of(context, pid, tid)->waits, nanoseconds);
+}
+
+/* How many holds start at or before `time`. */
+static size_t holds_up_to(const struct gil_hold *holds, uint64_t time)
+{
+    size_t low = 0, high = array_length(holds);
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (holds[middle].start <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The hold to blame for a wait at `time`, when `next` is the first to start later. No thread waits
+ * for itself, so its own holds are passed over. NULL when none is near. */
+static struct gil_hold *hold_to_blame(struct gil_hold *holds, size_t next, uint64_t time,
+                                      uint32_t waiter, uint64_t skew)
+{
+    size_t before = next, after = next;
+    while (before > 0 && holds[before - 1].tid == waiter && holds[before - 1].end + skew > time)
+        before--;
+    while (after < array_length(holds) && holds[after].tid == waiter &&
+           holds[after].start < time + skew)
+        after++;
+    if (before > 0 && holds[before - 1].end + skew > time)
+        return &holds[before - 1];
+    return after < array_length(holds) && holds[after].start < time + skew ? &holds[after] : NULL;
+}
+
+/* Gives the part of the wait for which no holder was seen. */
+static uint64_t blame(const struct gil_ledger *ledger, struct gil_hold *holds,
+                      const struct gil_wait *wait)
+{
+    uint64_t unexplained = 0;
+    for (uint64_t time = wait->start, until; time < wait->end; time = until) {
+        size_t next = holds_up_to(holds, time);
+        until = MIN(wait->end, time + ledger->period);
+        if (next < array_length(holds))
+            until = MIN(until, holds[next].start);
+        struct gil_hold *hold = hold_to_blame(holds, next, time, wait->tid, SKEW(ledger->period));
+        if (hold)
+            hold->blamed += until - time;
+        else
+            unexplained += until - time;
+    }
+    return unexplained;
+}
+
+static void charge(struct gil_ledger *ledger, struct gil_account *account,
+                   const struct gil_hold *hold)
+{
+    if (!hold->blamed)
+        return;
+    map_add(&account->holders, hold->stack, hold->blamed);
+    if (ledger->side != GIL_SIDE_HOLDERS)
+        return;
+    ledger->uncounted += hold->blamed;
+    struct sample sample = {
+        .time = hold->start,
+        .nanoseconds = hold->blamed,
+        .count = ledger->uncounted / ledger->period,
+        .stack = hold->stack,
+        .origin = hold->origin,
+        .state = THREAD_HOLDING_GIL,
+    };
+    ledger->uncounted %= ledger->period;
+    profile_add(ledger->profile, &sample);
+}
+
+static void charge_nobody(struct gil_ledger *ledger, struct gil_account *account, uint64_t time,
+                          uint64_t unexplained)
+{
+    frame_id frame = profile_intern_named_frame(ledger->profile, FRAME_MARKER, NO_HOLDER_NAME);
+    struct gil_hold nobody = {
+        .start = time,
+        .blamed = unexplained,
+        .stack = profile_intern_stack(ledger->profile, &frame, 1),
+        .origin = profile_intern_origin(ledger->profile, &(struct origin){.pid = account->pid}),
+    };
+    charge(ledger, account, &nobody);
+}
+
+static int compare_waits(const void *a, const void *b)
+{
+    const struct gil_wait *left = a, *right = b;
+    return COMPARE(left->start, right->start);
+}
+
+/* Waits come in order of their starts, and their overlaps count once. */
+static void count_contention(struct gil_account *account, const struct gil_wait *wait)
+{
+    uint64_t start = MAX(wait->start, account->contended_until);
+    if (wait->end > start) {
+        account->contended += wait->end - start;
+        account->contended_until = wait->end;
+    }
+}
+
+static int compare_holds(const void *a, const void *b)
+{
+    const struct gil_hold *left = a, *right = b;
+    return COMPARE(left->start, right->start);
+}
+
+static void blame_waits(struct gil_ledger *ledger, struct gil_account *account, uint64_t horizon)
+{
+    uint64_t unexplained = 0, earliest = NEVER;
+    size_t kept = 0;
+    array_each(wait, account->waits) {
+        struct gil_wait ripe = {wait->start, MIN(wait->end, horizon), wait->tid};
+        unexplained += blame(ledger, account->holds, &ripe);
+        count_contention(account, &ripe);
+        earliest = MIN(earliest, wait->start);
+        if (wait->end > horizon)
+            account->waits[kept++] =
+                (struct gil_wait){MAX(wait->start, horizon), wait->end, wait->tid};
+    }
+    array_resize(account->waits, kept);
+    if (unexplained)
+        charge_nobody(ledger, account, earliest, unexplained);
+}
+
+static void retire_holds(struct gil_ledger *ledger, struct gil_account *account, uint64_t horizon)
+{
+    size_t kept = 0;
+    array_each(hold, account->holds) {
+        if (hold->end + SKEW(ledger->period) > horizon)
+            account->holds[kept++] = *hold;
+        else
+            charge(ledger, account, hold);
+    }
+    array_resize(account->holds, kept);
+    if (!kept)
+        array_free(account->holds);
+}
+
+void gil_ledger_settle(struct gil_ledger *ledger, uint64_t now)
+{
+    uint64_t horizon = now - MIN(now, LATEST_SAMPLE(ledger->period));
+    for (size_t i = 0; i < map_length(&ledger->accounts); i++) {
+        struct gil_account *account = map_pointer_at(&ledger->accounts, i);
+        array_sort(account->holds, compare_holds);
+        array_sort(account->waits, compare_waits);
+        blame_waits(ledger, account, horizon);
+        retire_holds(ledger, account, horizon);
+    }
+}

@@ -1,0 +1,251 @@
+/* Files are matched first. Then functions match by file and name, and namesakes by first line. */
+#include "analysis/match.h"
+
+#include "analysis/match_files.h"
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/copier.h"
+
+/* A frame of one side. */
+struct use {
+    enum side side;
+    frame_id id;
+    const struct frame *frame;
+    struct lifetime seen;
+    uint32_t file;
+    uint32_t family;  /* one for each name in each matched file */
+    uint32_t variant; /* one for each first line in the family */
+    int64_t line;     /* the first; on BEFORE, as AFTER would number it */
+};
+
+struct file_names {
+    const char *whole, *shortened;
+    bool has_steady_function, has_moved_function;
+};
+
+struct matcher {
+    const struct match_input *input;
+    struct use *uses; /* array */
+    struct file_matcher files;
+    struct file_names *file_names; /* array, by file */
+    struct variant *functions;     /* array */
+    struct map files_by_label;     /* by label_hash: the file, or CLASH for several */
+};
+
+#define CLASH UINT64_MAX
+
+/* The uses of one family, which lie together in order of side and line. */
+struct namesakes {
+    struct use *start[SIDES], *end[SIDES];
+};
+
+/* The frames of --group-by are of the same kind as those of processes, and stay. */
+static bool names_an_id(const struct profile *profile, const struct frame *frame)
+{
+    return frame->kind == FRAME_THREAD ||
+           (frame->kind == FRAME_PROCESS &&
+            text_starts_with(profile_string(profile, frame->name), "process "));
+}
+
+static struct lifetime *lifetimes_of_frames(const struct profile *profile,
+                                            const struct lifetime *of_stacks)
+{
+    struct lifetime *lifetimes = xcalloc(profile_frame_count(profile), sizeof(*lifetimes));
+    size_t count;
+    const struct sample *totals = profile_totals(profile, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct stack stack = profile_stack(profile, totals[i].stack);
+        for (size_t j = 0; j < stack.depth; j++)
+            lifetime_extend(&lifetimes[stack.frames[j]], of_stacks[totals[i].stack]);
+    }
+    return lifetimes;
+}
+
+static void add_uses(struct matcher *matcher, enum side side)
+{
+    const struct profile *profile = matcher->input->profiles[side];
+    AUTO_FREE struct lifetime *seen = lifetimes_of_frames(profile, matcher->input->lifetimes[side]);
+    for (frame_id id = 1; id < profile_frame_count(profile); id++) {
+        const struct frame *frame = profile_frame(profile, id);
+        if (!seen[id].first || names_an_id(profile, frame))
+            continue;
+        struct file_names names = {.whole = profile_string(profile, frame->file),
+                                   .shortened = profile_string(profile, frame->short_file)};
+        uint32_t file = file_matcher_add(
+            &matcher->files, frame->file ? names.whole : names.shortened, side, seen[id]);
+        if (file == array_length(matcher->file_names))
+            array_push(matcher->file_names, names);
+        array_push(matcher->uses,
+                   (struct use){side, id, frame, seen[id], file, .line = frame->first_line});
+    }
+}
+
+static const char *name_of(const struct matcher *matcher, const struct use *use)
+{
+    return profile_string(matcher->input->profiles[use->side], use->frame->name);
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+    const struct use *a = left, *b = right;
+    return COMPARE(a->family, b->family) ?: COMPARE(a->side, b->side) ?: COMPARE(a->line, b->line);
+}
+
+static void sort_into_families(struct matcher *matcher)
+{
+    AUTO(interner_free) struct interner families = {0};
+    array_each(use, matcher->uses) {
+        use->file = matcher->files.matches[use->file];
+        AUTO_FREE char *key = xasprintf("%u %s", use->file, name_of(matcher, use));
+        use->family = interner_add(&families, key, strlen(key));
+    }
+    array_sort(matcher->uses, compare_uses);
+}
+
+static void each_family(struct matcher *matcher,
+                        void (*visit)(struct matcher *matcher, const struct namesakes *family))
+{
+    for (size_t i = 0, count = array_length(matcher->uses); i < count;) {
+        struct namesakes family;
+        uint32_t id = matcher->uses[i].family;
+        for (unsigned side = BEFORE; side < SIDES; side++) {
+            family.start[side] = matcher->uses + i;
+            while (i < count && matcher->uses[i].family == id && matcher->uses[i].side == side)
+                i++;
+            family.end[side] = matcher->uses + i;
+        }
+        visit(matcher, &family);
+    }
+}
+
+static bool is_on_both_sides(const struct namesakes *family)
+{
+    return family->start[BEFORE] < family->end[BEFORE] && family->start[AFTER] < family->end[AFTER];
+}
+
+/* A function without namesakes shows whether its file was edited. Module code never moves. */
+static void note_movement(struct matcher *matcher, const struct namesakes *family)
+{
+    if (!is_on_both_sides(family))
+        return;
+    int64_t before = family->start[BEFORE]->line, after = family->start[AFTER]->line;
+    if (before <= 1 || before != family->end[BEFORE][-1].line ||
+        after != family->end[AFTER][-1].line)
+        return;
+    struct file_names *file = &matcher->file_names[family->start[AFTER]->file];
+    file->has_steady_function |= before == after;
+    file->has_moved_function |= before != after;
+}
+
+static size_t count_agreeing(const struct namesakes *family, int64_t shift)
+{
+    size_t count = 0;
+    const struct use *after = family->start[AFTER];
+    for (const struct use *use = family->start[BEFORE]; use < family->end[BEFORE]; use++) {
+        while (after < family->end[AFTER] && after->line < use->line + shift)
+            after++;
+        count += after < family->end[AFTER] && after->line == use->line + shift &&
+                 (use == family->start[BEFORE] || use[-1].line != use->line);
+    }
+    return count;
+}
+
+/* Namesakes on neighbouring lines can move onto each other's. That shows as a shift that explains
+ * more of them than none does. */
+static int64_t likeliest_shift(const struct matcher *matcher, const struct namesakes *family)
+{
+    const struct file_names *file = &matcher->file_names[family->start[BEFORE]->file];
+    if (!is_on_both_sides(family) || (file->has_steady_function && !file->has_moved_function))
+        return 0;
+    int64_t shift = family->start[AFTER]->line - family->start[BEFORE]->line;
+    size_t shifted = count_agreeing(family, shift);
+    return shifted > 1 && shifted > count_agreeing(family, 0) ? shift : 0;
+}
+
+static void add_variants(struct matcher *matcher, const struct namesakes *family)
+{
+    int64_t shift = likeliest_shift(matcher, family);
+    bool has_lines = true; /* or else namesakes cannot be told apart on either side */
+    for (const struct use *use = family->start[BEFORE]; use < family->end[AFTER]; use++)
+        has_lines &= use->line != 0;
+    AUTO(map_free) struct map by_line = {0};
+    for (struct use *use = family->start[BEFORE]; use < family->end[AFTER]; use++) {
+        use->line = has_lines ? use->line + (use->side == BEFORE ? shift : 0) : 0;
+        if (!map_find(&by_line, use->line)) {
+            map_put(&by_line, use->line, array_length(matcher->functions));
+            array_push(matcher->functions, (struct variant){use->family, .line = use->line});
+        }
+        use->variant = *map_find(&by_line, use->line);
+        lifetime_extend(&matcher->functions[use->variant].seen[use->side], use->seen);
+    }
+}
+
+static uint64_t label_hash(const struct matcher *matcher, const struct use *use)
+{
+    AUTO_FREE char *label =
+        xasprintf("%s (%s)", name_of(matcher, use), matcher->file_names[use->file].shortened);
+    return hash_bytes(label, strlen(label));
+}
+
+static void note_label(struct matcher *matcher, const struct namesakes *family)
+{
+    uint64_t hash = label_hash(matcher, family->start[BEFORE]);
+    bool is_taken = map_find(&matcher->files_by_label, hash);
+    map_put(&matcher->files_by_label, hash, is_taken ? CLASH : family->start[BEFORE]->file);
+}
+
+static frame_id respell(const struct matcher *matcher, struct copier *copier, const struct use *use)
+{
+    const struct file_names *file = &matcher->file_names[use->file];
+    const struct variant *function = &matcher->functions[use->variant];
+    bool clashes =
+        *file->whole && *map_find(&matcher->files_by_label, label_hash(matcher, use)) == CLASH;
+    uint32_t line = function->has_siblings ? function->newest->line : 0;
+    struct frame frame = {
+        .kind = use->frame->kind,
+        .name = copier_string(copier, use->frame->name),
+        .file = profile_intern_string(copier->to, file->whole),
+        .short_file = profile_intern_string(copier->to, clashes ? file->whole : file->shortened),
+        .line = line,
+        .first_line = line,
+    };
+    return profile_intern_frame(copier->to, &frame);
+}
+
+static struct profile *copy_matched(const struct matcher *matcher, enum side side)
+{
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, matcher->input->profiles[side], profile_create());
+    for (frame_id id = 1; id < profile_frame_count(copier.from); id++)
+        copier.frames[id] = FRAME_DROPPED;
+    array_each(use, matcher->uses)
+        if (use->side == side)
+            copier.frames[use->id] = respell(matcher, &copier, use);
+    return copier_finish(&copier);
+}
+
+static void matcher_deinit(struct matcher *matcher)
+{
+    array_free(matcher->uses);
+    file_matcher_deinit(&matcher->files);
+    array_free(matcher->file_names);
+    array_free(matcher->functions);
+    map_free(&matcher->files_by_label);
+}
+
+void match_functions(const struct match_input *input, struct profile *matched[SIDES])
+{
+    AUTO(matcher_deinit) struct matcher matcher = {.input = input};
+    /* The newer side goes first, so that a file on both gets its newer short name. */
+    add_uses(&matcher, AFTER);
+    add_uses(&matcher, BEFORE);
+    file_matcher_finish(&matcher.files, input->continuous);
+    sort_into_families(&matcher);
+    each_family(&matcher, note_movement);
+    each_family(&matcher, add_variants);
+    each_family(&matcher, note_label);
+    variants_join(matcher.functions, input->continuous);
+    for (int side = BEFORE; side < SIDES; side++)
+        matched[side] = copy_matched(&matcher, side);
+}

@@ -1,0 +1,17 @@
+/* Finds the same functions in two profiles, though lines moved and the code was deployed to another
+ * folder. */
+#pragma once
+
+#include "analysis/variants.h"
+#include "profile/profile.h"
+
+struct match_input {
+    const struct profile *profiles[SIDES];
+    const struct lifetime *lifetimes[SIDES]; /* by stack */
+    bool continuous;                         /* see variants_join */
+};
+
+/* Fills `matched` with new profiles in which one function has one frame and one label. Only those
+ * that have a namesake in their file have a line, their first. The frames that name a process or a
+ * thread, whose ids differ from run to run, are left out. */
+void match_functions(const struct match_input *input, struct profile *matched[SIDES]);

@@ -1,0 +1,324 @@
+/* The figures behind `top`. */
+#include "analysis/top_stats.h"
+
+#include "analysis/top_history.h"
+#include "base/array.h"
+#include "base/util.h"
+
+#define MOST_ROWS 20000
+#define TICKS_TO_MISS 30
+
+void top_stats_init(struct top_stats *stats, struct profile *profile, enum top_scope scope)
+{
+    *stats = (struct top_stats){.profile = profile, .scope = scope, .lines.table.by_line = true};
+}
+
+static void clear_functions(struct top_functions *functions)
+{
+    function_table_deinit(&functions->table);
+    array_free(functions->published);
+}
+
+static void clear_tasks(struct top_tasks *tasks)
+{
+    array_free(tasks->items);
+    map_free(&tasks->indexes);
+}
+
+void top_stats_deinit(struct top_stats *stats)
+{
+    clear_functions(&stats->functions);
+    clear_functions(&stats->lines);
+    clear_tasks(&stats->threads);
+    clear_tasks(&stats->processes);
+    array_free(stats->repeats);
+    map_free(&stats->gils_held);
+    profile_destroy(stats->profile);
+}
+
+bool top_scope_has(enum top_scope scope, enum thread_state state)
+{
+    return scope == SCOPE_ALL || state == THREAD_HOLDING_GIL ||
+           (scope == SCOPE_RUNNING && state == THREAD_RUNNING);
+}
+
+const struct frame *top_wait_of(const struct profile *profile, stack_id id)
+{
+    struct stack stack = profile_stack(profile, id);
+    const struct frame *leaf =
+        profile_frame(profile, stack.depth ? stack.frames[stack.depth - 1] : 0);
+    return leaf->kind == FRAME_WAIT ? leaf : NULL;
+}
+
+struct stack top_code_of(const struct profile *profile, stack_id id)
+{
+    struct stack stack = profile_stack(profile, id);
+    while (stack.depth && profile_frame(profile, stack.frames[0])->kind == FRAME_PROCESS)
+        stack = (struct stack){stack.frames + 1, stack.depth - 1};
+    if (top_wait_of(profile, id))
+        stack.depth--;
+    return stack;
+}
+
+size_t top_tasks_count(const struct top_tasks *tasks)
+{
+    size_t count = 0;
+    array_each(task, tasks->items)
+        count += task->published;
+    return count;
+}
+
+const struct top_task *top_tasks_find(const struct top_tasks *tasks, uint64_t key)
+{
+    const uint64_t *index = map_find(&tasks->indexes, key);
+    return index ? &tasks->items[*index] : NULL;
+}
+
+static struct top_task *task_for(struct top_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    const uint64_t *index = map_find(&tasks->indexes, top_task_key(pid, tid));
+    if (index)
+        return &tasks->items[*index];
+    map_put(&tasks->indexes, top_task_key(pid, tid), array_length(tasks->items));
+    array_push(tasks->items, (struct top_task){.pid = pid, .tid = tid});
+    return &array_last(tasks->items);
+}
+
+static void drop_unpublished(struct top_tasks *tasks)
+{
+    AUTO(clear_tasks) struct top_tasks old = *tasks;
+    *tasks = (struct top_tasks){0};
+    array_each(task, old.items)
+        if (task->published)
+            *task_for(tasks, task->pid, task->tid) = *task;
+}
+
+static bool is_collecting(const struct profile *profile, struct stack stack)
+{
+    for (size_t i = 0; i < stack.depth; i++)
+        if (profile_frame(profile, stack.frames[i])->kind == FRAME_GC)
+            return true;
+    return false;
+}
+
+static void count_functions(struct top_stats *stats, const struct sample *sample)
+{
+    if (!top_scope_has(stats->scope, sample->state))
+        return;
+    struct stack code = top_code_of(stats->profile, sample->stack);
+    function_table_add(&stats->functions.table, stats->profile, code, sample_weight(sample));
+    function_table_add(&stats->lines.table, stats->profile, code, sample_weight(sample));
+}
+
+static void count_sample(struct top_stats *stats, const struct sample *sample)
+{
+    const struct origin *origin = profile_origin(stats->profile, sample->origin);
+    bool running =
+        top_scope_has(SCOPE_RUNNING, sample->state) && !top_wait_of(stats->profile, sample->stack);
+    bool collecting =
+        running && is_collecting(stats->profile, profile_stack(stats->profile, sample->stack));
+    struct top_task *const tasks[] = {task_for(&stats->threads, origin->pid, origin->tid),
+                                      task_for(&stats->processes, origin->pid, 0)};
+    for (size_t i = 0; i < COUNT_OF(tasks); i++) {
+        tasks[i]->pending.in_state[sample->state] += sample->nanoseconds;
+        tasks[i]->pending.cpu += running ? sample->nanoseconds : 0;
+        tasks[i]->pending.gc += collecting ? sample->nanoseconds : 0;
+        tasks[i]->latest = (struct top_moment){sample->stack, sample->state, origin->thread_name};
+    }
+    if (sample->state == THREAD_HOLDING_GIL)
+        map_add(&stats->gils_held, top_task_key(origin->pid, sample->gil), sample->nanoseconds);
+    count_functions(stats, sample);
+    if (!stats->tick && sample->count)
+        stats->tick = sample->nanoseconds / sample->count;
+
+    struct sample anonymous = *sample;
+    anonymous.origin = 0;
+    profile_add(stats->profile, &anonymous);
+}
+
+static void count_repeats(struct top_stats *stats, struct sample *repeats)
+{
+    if (repeats->nanoseconds)
+        count_sample(stats, repeats);
+    repeats->count = repeats->nanoseconds = 0;
+}
+
+/* A sleeping thread gives the same sample at every tick, so repeats are summed and counted later.
+ */
+void top_stats_add(struct top_stats *stats, const struct sample *sample)
+{
+    while (array_length(stats->repeats) <= sample->origin)
+        array_push(stats->repeats, (struct sample){0});
+    struct sample *repeats = &stats->repeats[sample->origin];
+    if (repeats->stack && repeats->stack == sample->stack && repeats->state == sample->state &&
+        repeats->gil == sample->gil) {
+        repeats->count += sample->count;
+        repeats->nanoseconds += sample->nanoseconds;
+        return;
+    }
+    count_repeats(stats, repeats);
+    count_sample(stats, sample);
+    *repeats = *sample;
+    repeats->count = repeats->nanoseconds = 0;
+}
+
+void top_stats_catch_up(struct top_stats *stats)
+{
+    array_each(repeats, stats->repeats)
+        count_repeats(stats, repeats);
+    array_clear(stats->repeats);
+}
+
+static void publish_functions(struct top_functions *functions)
+{
+    for (size_t i = 0; i < array_length(functions->table.rows); i++) {
+        if (i == array_length(functions->published))
+            array_push(functions->published, (struct top_figures){0});
+        struct top_figures *figures = &functions->published[i];
+        uint64_t own = functions->table.rows[i].own.nanoseconds;
+        uint64_t total = functions->table.rows[i].total.nanoseconds;
+        *figures = (struct top_figures){own, total, own - figures->own, total - figures->total};
+    }
+}
+
+static uint64_t time_accounted(const struct top_times *times)
+{
+    uint64_t sum = 0;
+    for (int state = 0; state < THREAD_STATE_COUNT; state++)
+        sum += times->in_state[state];
+    return sum;
+}
+
+/* A live task accounts for every tick, so one with no time has ended, if enough ticks went by. */
+static void publish_tasks(struct top_tasks *tasks, bool enough_ticks)
+{
+    array_each(task, tasks->items) {
+        task->seen |= time_accounted(&task->pending) > 0;
+        task->published = task->seen || (task->published && !enough_ticks);
+        task->seen &= !enough_ticks;
+        task->recent = task->pending;
+        task->pending = (struct top_times){0};
+        task->cpu_time += task->recent.cpu;
+        task->moment = task->latest;
+        task->thread_count = 0;
+    }
+    drop_unpublished(tasks);
+}
+
+/* Time is often counted a few ticks late, which must put neither a thread nor a GIL over 100%. */
+static uint64_t stretch(const struct top_stats *stats, uint64_t interval)
+{
+    array_each(thread, stats->threads.items)
+        interval = MAX(interval, time_accounted(&thread->recent));
+    for (size_t i = 0; i < map_length(&stats->gils_held); i++)
+        interval = MAX(interval, stats->gils_held.entries[i].value);
+    return interval;
+}
+
+void top_stats_publish(struct top_stats *stats, uint64_t now)
+{
+    top_stats_catch_up(stats);
+    uint64_t interval = now - stats->published_at;
+    stats->published_at = now;
+    stats->elapsed += interval;
+    stats->samples = stats->functions.table.sum.count;
+    publish_functions(&stats->functions);
+    publish_functions(&stats->lines);
+    bool enough_ticks = now - stats->checked_at >= TICKS_TO_MISS * stats->tick;
+    if (enough_ticks)
+        stats->checked_at = now;
+    publish_tasks(&stats->threads, enough_ticks);
+    publish_tasks(&stats->processes, enough_ticks);
+
+    stats->interval = stretch(stats, interval);
+    map_free(&stats->gils_held);
+    stats->recent = (struct top_times){0};
+    array_each(process, stats->processes.items) {
+        for (int state = 0; state < THREAD_STATE_COUNT; state++)
+            stats->recent.in_state[state] += process->recent.in_state[state];
+        stats->recent.cpu += process->recent.cpu;
+        stats->recent.gc += process->recent.gc;
+    }
+    array_each(thread, stats->threads.items)
+        task_for(&stats->processes, thread->pid, 0)->thread_count++;
+}
+
+/* The new scope has no recent figures until the next interval ends. */
+void top_stats_set_scope(struct top_stats *stats, enum top_scope scope)
+{
+    top_stats_catch_up(stats);
+    stats->scope = scope;
+    clear_functions(&stats->functions);
+    clear_functions(&stats->lines);
+    size_t count;
+    const struct sample *totals = profile_totals(stats->profile, &count);
+    for (size_t i = 0; i < count; i++)
+        count_functions(stats, &totals[i]);
+    stats->samples = stats->functions.table.sum.count;
+    for (int twice = 0; twice < 2; twice++) {
+        publish_functions(&stats->functions);
+        publish_functions(&stats->lines);
+    }
+}
+
+bool top_stats_is_full(const struct top_stats *stats)
+{
+    return profile_bytes(stats->profile) > TOP_HISTORY_LIMIT ||
+           array_length(stats->lines.table.rows) > MOST_ROWS;
+}
+
+static void move_functions(struct top_functions *functions)
+{
+    AUTO_ARRAY uint32_t *kept = function_table_carry_over(&functions->table, MOST_ROWS / 2);
+    AUTO_ARRAY struct top_figures *old = TAKE(functions->published);
+    array_each(index, kept)
+        array_push(functions->published,
+                   *index < array_length(old) ? old[*index] : (struct top_figures){0});
+}
+
+static void move_moment(struct top_moment *moment, struct copier *copier)
+{
+    moment->stack = copier_stack(copier, moment->stack, (struct stack){0});
+    moment->thread_name = copier_string(copier, moment->thread_name);
+}
+
+static void move_tasks(struct top_tasks *tasks, struct copier *copier)
+{
+    drop_unpublished(tasks); /* or passing threads would pile up during a pause */
+    array_each(task, tasks->items) {
+        move_moment(&task->latest, copier);
+        move_moment(&task->moment, copier);
+    }
+}
+
+static void switch_profile(struct top_stats *stats, struct profile *next)
+{
+    AUTO(profile_destroyp) struct profile *old = stats->profile;
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, old, next);
+    move_tasks(&stats->threads, &copier);
+    move_tasks(&stats->processes, &copier);
+    stats->profile = next;
+}
+
+void top_stats_move(struct top_stats *stats, struct profile *next)
+{
+    top_stats_catch_up(stats);
+    top_history_condense(stats->profile, next);
+    move_functions(&stats->functions);
+    move_functions(&stats->lines);
+    switch_profile(stats, next);
+}
+
+void top_stats_reset(struct top_stats *stats, struct profile *next)
+{
+    top_stats_catch_up(stats);
+    clear_functions(&stats->functions);
+    clear_functions(&stats->lines);
+    switch_profile(stats, next);
+    array_each(thread, stats->threads.items)
+        thread->cpu_time = 0;
+    array_each(process, stats->processes.items)
+        process->cpu_time = 0;
+    stats->elapsed = stats->samples = 0;
+}

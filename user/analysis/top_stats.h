@@ -1,0 +1,108 @@
+/* The figures behind `top`. They take in every thread's samples, running or not, and what is shown
+ * of them changes only at top_stats_publish. Times are in nanoseconds. */
+#pragma once
+
+#include "analysis/function_table.h"
+
+/* Which samples count towards functions and lines. */
+enum top_scope {
+    SCOPE_RUNNING,
+    SCOPE_GIL,
+    SCOPE_ALL,
+};
+
+struct top_times {
+    uint64_t in_state[THREAD_STATE_COUNT];
+    uint64_t cpu; /* a thread can hold the GIL without a CPU */
+    uint64_t gc;
+};
+
+struct top_moment {
+    stack_id stack;
+    enum thread_state state;
+    string_id thread_name;
+};
+
+/* A thread, or a whole process. */
+struct top_task {
+    uint32_t pid;
+    uint32_t tid; /* 0 for a process */
+    struct top_times pending;
+    struct top_moment latest;
+    bool seen; /* since the last check for ended tasks */
+    /* As published. */
+    bool published;
+    struct top_times recent;
+    uint64_t cpu_time;
+    struct top_moment moment;
+    uint32_t thread_count; /* of a process */
+};
+
+struct top_tasks {
+    struct top_task *items; /* array */
+    struct map indexes;     /* by top_task_key */
+};
+
+struct top_figures {
+    uint64_t own, total;
+    uint64_t recent_own, recent_total;
+};
+
+struct top_functions {
+    struct function_table table;
+    struct top_figures *published; /* array, by row; the newest rows have none yet */
+};
+
+struct top_stats {
+    struct profile *profile; /* the samples since the last reset; rare stacks may be shortened */
+    enum top_scope scope;
+    struct top_functions functions, lines;
+    struct top_tasks threads, processes;
+    struct sample *repeats; /* array, by origin: the last sample, weighing what is uncounted */
+    struct map gils_held;   /* pending times, by process and GIL */
+    uint64_t tick;
+    uint64_t checked_at; /* for ended tasks */
+    uint64_t published_at;
+    /* As published. */
+    uint64_t interval; /* what the recent times were gathered in */
+    uint64_t elapsed;
+    uint64_t samples; /* in the scope */
+    struct top_times recent;
+};
+
+/* Takes `profile` over. */
+void top_stats_init(struct top_stats *stats, struct profile *profile, enum top_scope scope);
+void top_stats_deinit(struct top_stats *stats);
+
+void top_stats_add(struct top_stats *stats, const struct sample *sample);
+/* Brings `profile` up to date with the last sample. */
+void top_stats_catch_up(struct top_stats *stats);
+void top_stats_publish(struct top_stats *stats, uint64_t now);
+void top_stats_set_scope(struct top_stats *stats, enum top_scope scope);
+
+/* Memory stays bounded if, whenever this holds, the caller goes on in a new profile. */
+bool top_stats_is_full(const struct top_stats *stats);
+/* These take `next` over; samples from now on have its ids. The first keeps the figures. */
+void top_stats_move(struct top_stats *stats, struct profile *next);
+void top_stats_reset(struct top_stats *stats, struct profile *next);
+
+bool top_scope_has(enum top_scope scope, enum thread_state state);
+/* The frame that says what a stack waits for, or NULL. */
+const struct frame *top_wait_of(const struct profile *profile, stack_id id);
+/* The stack without the frames that name its process and its wait. */
+struct stack top_code_of(const struct profile *profile, stack_id id);
+/* Of those that are published. */
+size_t top_tasks_count(const struct top_tasks *tasks);
+/* NULL when there is none. */
+const struct top_task *top_tasks_find(const struct top_tasks *tasks, uint64_t key);
+
+static inline uint64_t top_task_key(uint32_t pid, uint32_t tid)
+{
+    return (uint64_t)pid << 32 | tid;
+}
+
+/* Of the last interval; threads add up, so it can pass 1. */
+static inline double top_share(const struct top_stats *stats, uint64_t recent)
+{
+    return stats->interval ? (double)recent / (double)stats->interval : 0;
+}

@@ -1,9 +1,0 @@
-/* Tells a run that repeats another, as an overlapping cron line does, from one that differs. */
-#pragma once
-
-#include "cli/options.h"
-#include "fleet/server.h"
-#include "fleet/store_writer.h"
-
-/* `server` is that of --push, or NULL. */
-struct run_identity run_identity_of(const struct options *options, const struct server *server);

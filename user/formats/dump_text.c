@@ -1,0 +1,228 @@
+/* A dump for people, in py-spy's layout. */
+#include "formats/dump_output.h"
+
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/util.h"
+
+/* A group names this many of its threads, and counts the rest. */
+#define NAMED_MEMBERS_MAX 5
+
+#define PLAIN NULL
+#define BOLD "1"
+#define DIM "2"
+#define RED "31"
+#define GREEN "32"
+#define CYAN "36"
+#define BOLD_YELLOW "1;33"
+
+struct printer {
+    const struct dump *dump;
+    const struct dump_style *style;
+    FILE *out;
+};
+
+static void put(const struct printer *printer, const char *colour, const char *text)
+{
+    bool coloured = colour && printer->style->colour;
+    if (coloured)
+        fprintf(printer->out, "\033[%sm", colour);
+    text_put_printable(text, printer->out);
+    if (coloured)
+        fputs("\033[0m", printer->out);
+}
+
+static void put_number(const struct printer *printer, const char *colour, long number)
+{
+    char text[24];
+    snprintf(text, sizeof(text), "%ld", number);
+    put(printer, colour, text);
+}
+
+static void put_locals(const struct printer *printer, const struct py_local *locals, bool arguments)
+{
+    bool titled = false;
+    array_each(local, locals) {
+        if (local->is_argument != arguments)
+            continue;
+        if (!titled) {
+            put(printer, DIM, arguments ? "        Arguments:" : "        Locals:");
+            fputc('\n', printer->out);
+        }
+        titled = true;
+        fputs("            ", printer->out);
+        put(printer, PLAIN, local->name);
+        fputs(": ", printer->out);
+        put(printer, PLAIN, local->value);
+        fputc('\n', printer->out);
+    }
+}
+
+static void put_frame(const struct printer *printer, const struct dump_frame *frame)
+{
+    fputs("    ", printer->out);
+    put(printer, GREEN, printer->style->bare_names ? frame->name : frame->qualname);
+    if (!*frame->short_filename && !frame->line && !frame->locals) {
+        fputc('\n', printer->out);
+        return;
+    }
+    fputs(" (", printer->out);
+    put(printer, CYAN, frame->short_filename);
+    if (frame->line) {
+        fputc(':', printer->out);
+        put_number(printer, DIM, frame->line);
+    }
+    fputs(")\n", printer->out);
+    put_locals(printer, frame->locals, true);
+    put_locals(printer, frame->locals, false);
+}
+
+static void put_stack(const struct printer *printer, const struct dump_thread *thread)
+{
+    array_each(frame, thread->frames)
+        put_frame(printer, frame);
+    if (thread->caveat) {
+        fputs("    [", printer->out);
+        put(printer, RED, thread->caveat);
+        fputs("]\n", printer->out);
+    }
+}
+
+static void put_wait(const struct printer *printer, const struct dump_wait *wait)
+{
+    fprintf(printer->out, " [%s", wait->state);
+    if (wait->call && (text_equal(wait->state, "io") || text_equal(wait->state, "blocked")))
+        fprintf(printer->out, ": %s", wait->call);
+    if (wait->object) {
+        fputc(' ', printer->out);
+        put(printer, PLAIN, wait->object);
+    }
+    fputc(']', printer->out);
+}
+
+/* What py-spy does not say. */
+static void put_details(const struct printer *printer, const struct dump_thread *thread)
+{
+    if (thread->inner_tid && thread->tid && thread->inner_tid != thread->tid)
+        fprintf(printer->out, " [%d in its namespace]", thread->inner_tid);
+    if (thread->interpreter_id)
+        fprintf(printer->out, " [interpreter %" PRId64 "]", thread->interpreter_id);
+    if (thread->owns_gil && !thread->active && !printer->dump->core)
+        fputs(" [holds the gil]", printer->out);
+    if (thread->wait.state)
+        put_wait(printer, &thread->wait);
+}
+
+static const char *activity_of(const struct dump *dump, const struct dump_thread *thread)
+{
+    if (dump->core)
+        return thread->owns_gil ? " (gil)" : "";
+    if (!thread->active)
+        return " (idle)";
+    return thread->owns_gil ? " (active+gil)" : " (active)";
+}
+
+static void put_thread_line(const struct printer *printer, const struct dump_thread *thread)
+{
+    char id[24];
+    if (thread->tid)
+        snprintf(id, sizeof(id), "%d", thread->tid);
+    else
+        snprintf(id, sizeof(id), "0x%" PRIX64, thread->ident);
+    fputs("Thread ", printer->out);
+    put(printer, BOLD_YELLOW, id);
+    fputs(activity_of(printer->dump, thread), printer->out);
+    if (thread->name) {
+        fputs(": \"", printer->out);
+        put(printer, PLAIN, thread->name);
+        fputc('"', printer->out);
+    }
+    if (!printer->style->as_py_spy)
+        put_details(printer, thread);
+    fputc('\n', printer->out);
+}
+
+static void put_process_line(const struct printer *printer, const char *title, pid_t pid,
+                             const char *command_line)
+{
+    fprintf(printer->out, "%s ", title);
+    put_number(printer, BOLD_YELLOW, pid);
+    fputs(": ", printer->out);
+    put(printer, PLAIN, command_line);
+    fputc('\n', printer->out);
+}
+
+static void put_header(const struct printer *printer, const struct dump_process *process)
+{
+    if (printer->dump->core)
+        put_process_line(printer, "Signal", printer->dump->signal, printer->dump->core);
+    put_process_line(printer, "Process", process->pid, process->command_line);
+    fputs("Python v", printer->out);
+    put(printer, BOLD, process->version.text);
+    if (!printer->dump->core) {
+        fputs(" (", printer->out);
+        put(printer, DIM, process->executable);
+        fputc(')', printer->out);
+    }
+    fputc('\n', printer->out);
+    if (process->parent)
+        put_process_line(printer, "Parent Process", process->parent, process->parent_command_line);
+}
+
+static void put_processes(const struct printer *printer)
+{
+    array_each(process, printer->dump->processes) {
+        if (process != printer->dump->processes) {
+            fputc('\n', printer->out);
+            for (int i = 0; i < printer->style->width; i++)
+                fputc('-', printer->out);
+            fputc('\n', printer->out);
+        }
+        put_header(printer, process);
+        fputc('\n', printer->out);
+        for (size_t i = array_length(process->threads); i-- > 0;) {
+            put_thread_line(printer, &process->threads[i]);
+            put_stack(printer, &process->threads[i]);
+        }
+    }
+}
+
+static void put_group(const struct printer *printer, const struct dump_member *members)
+{
+    size_t count = array_length(members);
+    put_number(printer, BOLD, count);
+    fputs(count == 1 ? " thread\n" : " threads\n", printer->out);
+    for (size_t i = 0; i < MIN(count, NAMED_MEMBERS_MAX); i++) {
+        if (array_length(printer->dump->processes) > 1)
+            fprintf(printer->out, "Process %d, ", members[i].process->pid);
+        put_thread_line(printer, members[i].thread);
+    }
+    if (count > NAMED_MEMBERS_MAX)
+        fprintf(printer->out, "and %zu more\n", count - NAMED_MEMBERS_MAX);
+    put_stack(printer, members[0].thread);
+}
+
+/* Only the first process has a header, so that the rare stacks stay near the top. */
+static void put_groups(const struct printer *printer)
+{
+    const struct dump_process *processes = printer->dump->processes;
+    put_header(printer, &processes[0]);
+    if (array_length(processes) > 1)
+        fprintf(printer->out, "%zu processes in all\n", array_length(processes));
+    AUTO(dump_groups_free) struct dump_group *groups = dump_groups(printer->dump);
+    array_each(group, groups) {
+        fputc('\n', printer->out);
+        put_group(printer, group->members);
+    }
+}
+
+void dump_write_text(const struct dump *dump, const struct dump_style *style, FILE *out)
+{
+    struct printer printer = {dump, style, out};
+    if (style->grouped)
+        put_groups(&printer);
+    else
+        put_processes(&printer);
+}

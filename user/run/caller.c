@@ -1,0 +1,127 @@
+#include "run/caller.h"
+
+#include <grp.h>
+#include <sys/fsuid.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "run/account.h"
+
+static bool read_id(const char *variable, uint32_t *id)
+{
+    const char *text = getenv(variable);
+    uint64_t number;
+    if (!text || !parse_number(text, &number) || number >= UINT32_MAX)
+        return false;
+    *id = number;
+    return true;
+}
+
+static bool find_caller(struct owner *caller)
+{
+    if (geteuid() || !read_id("SUDO_UID", &caller->uid) || !caller->uid)
+        return false;
+    if (!read_id("SUDO_GID", &caller->gid))
+        caller->gid = caller->uid;
+    return true;
+}
+
+struct owner caller_owner(void)
+{
+    struct owner caller;
+    return find_caller(&caller) ? caller : owner_self();
+}
+
+static void replace_variable(const char *variable, const char *roots, const char *callers)
+{
+    const char *value = getenv(variable);
+    if (value && text_equal(value, roots))
+        setenv(variable, callers, true);
+}
+
+/* sudo has put root's name and home in the environment, and the caller cannot use that home. */
+static void restore_environment(const struct passwd *entry)
+{
+    replace_variable("HOME", "/root", entry->pw_dir);
+    replace_variable("USER", "root", entry->pw_name);
+    replace_variable("LOGNAME", "root", entry->pw_name);
+}
+
+gid_t *caller_groups(void)
+{
+    struct owner caller;
+    if (!find_caller(&caller))
+        return NULL;
+    struct account account;
+    bool named = account_find_in_file(caller.uid, &account);
+    return account_groups(caller.uid, caller.gid, named ? account.entry.pw_name : NULL);
+}
+
+bool caller_become(struct error *err)
+{
+    struct owner caller;
+    if (!find_caller(&caller))
+        return true;
+    struct account account;
+    if (account_find(caller.uid, &account))
+        restore_environment(&account.entry);
+    AUTO_ARRAY gid_t *groups = caller_groups();
+    if (setgroups(array_length(groups), groups) || setresgid(caller.gid, caller.gid, caller.gid) ||
+        setresuid(caller.uid, caller.uid, caller.uid)) {
+        error_set_errno(err, errno, "cannot become user %u, who ran sudo", caller.uid);
+        return error_remedy(err, "unset SUDO_UID to run the command as root");
+    }
+    return true;
+}
+
+static void act_as(const struct owner *caller)
+{
+    setfsgid(caller ? caller->gid : getegid());
+    setfsuid(caller ? caller->uid : geteuid());
+}
+
+/* The caller's own rights come first, since root may have none on a network file system. */
+static struct output *open_for_caller(struct output *(*open)(const char *, mode_t, struct error *),
+                                      const char *path, struct error *err)
+{
+    struct owner caller;
+    if (!find_caller(&caller))
+        return open(path, 0666, err);
+    act_as(&caller);
+    struct output *output = open(path, 0666, err);
+    act_as(NULL);
+    if (!output && err->code == EACCES && (output = open(path, 0666, err)))
+        output_give_new_file(output, caller);
+    return output;
+}
+
+struct output *caller_open_output(const char *path, struct error *err)
+{
+    return open_for_caller(output_open, path, err);
+}
+
+struct output *caller_open_new(const char *path, struct error *err)
+{
+    return open_for_caller(output_open_new, path, err);
+}
+
+struct output *caller_open_profile(const char *path, const struct format *format, struct error *err)
+{
+    AUTO(output_destroyp) struct output *output = caller_open_output(path, err);
+    if (!output || !format->binary || !isatty(fileno(output_stream(output))))
+        return TAKE(output);
+    error_set(err, "%s is not text, and the output is a terminal", format->name);
+    error_remedy(err, "name a file with -o");
+    return NULL;
+}
+
+bool caller_commit_output(struct output *output, struct error *err)
+{
+    struct owner caller;
+    if (find_caller(&caller) && output_opener(output) == caller.uid)
+        act_as(&caller);
+    bool committed = output_commit(output, err);
+    act_as(NULL);
+    return committed;
+}

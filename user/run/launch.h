@@ -1,0 +1,29 @@
+/* A command that pybpf runs in order to profile it. */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "cli/options.h"
+#include "run/relay.h"
+
+#define SIGNAL_STATUS_BASE 128
+
+struct launch {
+    pid_t pid;  /* 0 when there is none, or it has been reaped */
+    int gate;   /* it execs when a byte comes through, and reports a failure back */
+    int status; /* once reaped, as a shell would give it */
+    struct relay relay;
+};
+
+#define NO_LAUNCH ((struct launch){.gate = -1, .relay = {-1, -1}})
+
+/* Forks a child that waits for launch_release, so that it can be watched from its first
+ * instruction. It will run with the signal mask `mask`. */
+bool launch_prepare(struct launch *launch, const struct options *options, const sigset_t *mask,
+                    struct error *err);
+bool launch_release(struct launch *launch, struct error *err);
+/* Whether it has ended. */
+bool launch_reap(struct launch *launch);
+/* Ends a child that was never released. One that was runs on. */
+void launch_deinit(struct launch *launch);

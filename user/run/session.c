@@ -1,0 +1,295 @@
+#include "run/session.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/util.h"
+#include "cli/commands.h"
+#include "run/launch.h"
+
+/* Between SIGTERM and SIGKILL, for --kill. */
+#define KILL_GRACE (3 * SECOND)
+/* For a command that has begun to exit to give its status. */
+#define EXIT_GRACE SECOND
+
+struct session {
+    const struct options *options;
+    struct sampler *sampler;
+    struct launch launch;
+    bool launched;
+    int signals;
+    uint64_t end;
+    bool interrupted;
+    bool targets_ended;
+};
+
+static bool refuse(struct error *err, const char *cause, const char *remedy)
+{
+    error_set(err, "%s", cause);
+    return error_remedy(err, "%s", remedy);
+}
+
+static bool check_target(const struct options *options, struct error *err)
+{
+    int kinds = (options->targets.pids != NULL) + (array_length(options->words) > 0) +
+                target_spec_is_wide(&options->targets);
+    if (!kinds)
+        return refuse(err, "there is no target", "give -p PID, a command to launch, or --all");
+    /* py-spy lets the pid win. */
+    if (kinds > 1 && !options->as_py_spy)
+        return refuse(err, "there are two kinds of target",
+                      "give only one of -p, a command, and --all with its filters");
+    return true;
+}
+
+bool session_settle_options(struct options *options, struct error *err)
+{
+    struct sampler_options *sampling = &options->sampling;
+    if (!check_target(options, err))
+        return false;
+    if (options->targets.pids && array_length(options->words))
+        array_clear(options->words);
+    if (sampling->naming.function_lines && sampling->naming.no_lines)
+        return refuse(err, "--function and --nolineno conflict", "keep one");
+    if (options->blocking && options->nonblocking)
+        return refuse(err, "--blocking and --nonblocking conflict", "keep one");
+    if (options->blocking && sampling->choice == SAMPLER_BPF)
+        return refuse(err, "--blocking and --sampler bpf conflict", "keep one");
+    if (options->blocking)
+        sampling->choice = SAMPLER_PTRACE;
+    sampling->rate = sampling->rate ? sampling->rate : RATE_DEFAULT;
+    sampling->idle |= sampling->states;
+    sampling->native |= sampling->native_all || sampling->keep_cpython_evals;
+    return true;
+}
+
+/* SIGPIPE is blocked too, so that a closed pipe is an error like any other. */
+static int catch_signals(sigset_t *before)
+{
+    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(caught); i++) {
+        struct sigaction action;
+        /* Under nohup, a hangup stays ignored. */
+        if (caught[i] != SIGHUP || sigaction(SIGHUP, NULL, &action) || action.sa_handler != SIG_IGN)
+            sigaddset(&set, caught[i]);
+    }
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigaddset(&set, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &set, before);
+    signal(SIGCHLD, SIG_DFL);
+    return fd;
+}
+
+/* Timers and polled threads take a descriptor each. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+struct session *session_start(const struct options *options, struct profile *profile,
+                              struct error *err)
+{
+    AUTO(session_destroyp) struct session *session = xcalloc(1, sizeof(*session));
+    sigset_t mask;
+    session->options = options;
+    session->launch = NO_LAUNCH;
+    session->signals = catch_signals(&mask);
+    session->launched = array_length(options->words);
+    if (session->launched && !launch_prepare(&session->launch, options, &mask, err))
+        return NULL;
+    raise_descriptor_limit();
+    struct target_spec targets = options->targets;
+    targets.launched = session->launch.pid;
+    session->sampler = sampler_create(&targets, &options->sampling, profile, err);
+    if (!session->sampler)
+        return NULL;
+    session->end = options->duration == NEVER ? NEVER : clock_now() + options->duration;
+    sampler_start(session->sampler);
+    return !session->launched || launch_release(&session->launch, err) ? TAKE(session) : NULL;
+}
+
+void session_destroy(struct session *session)
+{
+    if (!session)
+        return;
+    sampler_destroy(session->sampler);
+    launch_deinit(&session->launch);
+    cleanup_close(&session->signals);
+    free(session);
+}
+
+struct sampler *session_sampler(struct session *session)
+{
+    return session->sampler;
+}
+
+const char *session_title(const struct session *session)
+{
+    const char *title = sampler_status(session->sampler).title;
+    return target_spec_is_wide(&session->options->targets) ? "Python processes" : title;
+}
+
+/* What the terminal sends reaches our whole group, but a command such as `timeout` leaves that. */
+static bool has_reached_command(const struct signalfd_siginfo *signal, pid_t command)
+{
+    return signal->ssi_code == SI_KERNEL && signal->ssi_signo != SIGHUP &&
+           getpgid(command) == getpgrp();
+}
+
+static void take_signals(struct session *session)
+{
+    struct signalfd_siginfo signal;
+    while (read(session->signals, &signal, sizeof(signal)) == sizeof(signal)) {
+        int number = (int)signal.ssi_signo;
+        if (number == SIGCHLD)
+            continue;
+        if (session->launch.pid && !has_reached_command(&signal, session->launch.pid))
+            kill(session->launch.pid, number);
+        session->interrupted |= !session->launched || (number != SIGUSR1 && number != SIGUSR2);
+    }
+}
+
+static int wait_until(struct pollfd *fds, size_t count, uint64_t deadline)
+{
+    uint64_t now = clock_now();
+    struct timespec left = timespec_from(deadline - MIN(deadline, now));
+    return ppoll(fds, count, deadline == NEVER ? NULL : &left, NULL);
+}
+
+enum session_event session_run(struct session *session, uint64_t deadline, int fd)
+{
+    for (;;) {
+        struct pollfd fds[] = {{session->signals, POLLIN, 0},
+                               {sampler_fd(session->sampler), POLLIN, 0},
+                               {fd, POLLIN, 0}};
+        uint64_t until = MIN(sampler_due(session->sampler), MIN(deadline, session->end));
+        bool woken = wait_until(fds, COUNT_OF(fds), until) < 0;
+        if (fds[0].revents)
+            take_signals(session);
+        sampler_work(session->sampler);
+        uint64_t now = clock_now();
+        if (session->interrupted)
+            return SESSION_INTERRUPTED;
+        if ((session->targets_ended = sampler_status(session->sampler).ended))
+            return SESSION_ENDED;
+        if (now >= session->end)
+            return SESSION_EXPIRED;
+        if (now >= deadline)
+            return SESSION_DEADLINE;
+        if (woken || fds[2].revents)
+            return woken ? SESSION_WOKEN : SESSION_READABLE;
+    }
+}
+
+bool session_was_interrupted(const struct session *session)
+{
+    return session->interrupted;
+}
+
+static bool await_command(struct session *session, uint64_t deadline)
+{
+    while (!launch_reap(&session->launch) && clock_now() < deadline) {
+        wait_until(&(struct pollfd){session->signals, POLLIN, 0}, 1, deadline);
+        take_signals(session);
+    }
+    return !session->launch.pid;
+}
+
+bool session_stop(struct session *session, struct error *err)
+{
+    const struct options *options = session->options;
+    sampler_stop(session->sampler);
+    if (session->targets_ended)
+        await_command(session, clock_now() + EXIT_GRACE);
+    relay_show(&session->launch.relay);
+    struct sampler_status status = sampler_status(session->sampler);
+    if (status.seen || target_spec_is_wide(&options->targets) || !options->duration)
+        return true;
+    if (status.refusal) {
+        *err = *status.refusal;
+        return false;
+    }
+    if (options->targets.subprocesses)
+        return refuse(err, "no Python ran in the target or its subprocesses",
+                      "check the target with 'pybpf ps'");
+    error_set(err, "%s is not Python, or the recording ended before that could be seen",
+              session->launched ? options->words[0] : "the target");
+    return error_remedy(err, "if it starts Python as a child, add --subprocesses");
+}
+
+enum extent_kind session_extent(const struct session *session)
+{
+    if (!session->targets_ended)
+        return EXTENT_SLICE;
+    /* What a signal ended may be a server that was stopped, or a job that was cut short. */
+    return session->launched && session->launch.status <= SIGNAL_STATUS_BASE ? EXTENT_RUN
+                                                                             : EXTENT_UNKNOWN;
+}
+
+static void describe_losses(const struct losses *losses, char *text, size_t size)
+{
+    const struct {
+        uint64_t ticks;
+        const char *cause;
+    } causes[] = {
+        {losses->torn, "mid-change"},
+        {losses->overrun, "overrun"},
+        {losses->unreadable, "unreadable"},
+    };
+    size_t used = 0;
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (causes[i].ticks)
+            used += snprintf(text + used, size - used, "%s%" PRIu64 " %s", used ? ", " : " (",
+                             causes[i].ticks, causes[i].cause);
+    snprintf(text + used, size - used, "%s", used ? ")" : "");
+}
+
+void session_log_summary(const struct session *session)
+{
+    struct sampler_status status = sampler_status(session->sampler);
+    if (status.skipped)
+        log_info("skipped %u process%s%s%s", status.skipped, status.skipped == 1 ? "" : "es",
+                 status.refusal ? "; " : "", status.refusal ? status.refusal->cause : "");
+    char causes[128];
+    describe_losses(&status.losses, causes, sizeof(causes));
+    log_info("sampler %s, %" PRIu64 " samples kept, %" PRIu64 " lost%s, %" PRIu64
+             " cut, %.3f s of CPU",
+             status.name, status.kept, losses_lost(&status.losses), causes, status.losses.cut,
+             (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
+}
+
+/* Says whether it had to. */
+static bool end_command(struct session *session)
+{
+    if (session->targets_ended || launch_reap(&session->launch))
+        return false;
+    kill(session->launch.pid, SIGTERM);
+    if (!await_command(session, clock_now() + KILL_GRACE))
+        kill(session->launch.pid, SIGKILL);
+    return true;
+}
+
+int session_finish(struct session *session, int status)
+{
+    const struct options *options = session->options;
+    if (!session->launched)
+        return status;
+    /* The command may run on for long, and owes us nothing more. */
+    sampler_destroy(TAKE(session->sampler));
+    bool ended_by_us = (options->kill || options->as_py_spy) && end_command(session);
+    await_command(session, NEVER);
+    relay_show(&session->launch.relay);
+    if (ended_by_us)
+        log_info("ended %s, which was still running", options->words[0]);
+    int own_status = ended_by_us ? STATUS_OK : session->launch.status;
+    return own_status && !options->as_py_spy ? own_status : status;
+}

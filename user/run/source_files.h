@@ -1,0 +1,39 @@
+/* Reads the source files that a profile names, for the viewer. Anyone can put any path in a frame,
+ * so only Python source is kept, and only what the one who named it could have read. */
+#pragma once
+
+#include "base/interner.h"
+#include "base/output.h"
+#include "cli/options.h"
+#include "web/viewer.h"
+
+/* Whether --source suits the format. A failure is a usage error. */
+bool source_files_check_option(const struct options *options, const struct format *format,
+                               struct error *err);
+
+/* A zeroed struct is empty. */
+struct source_files {
+    struct source_text *texts; /* array */
+    struct interner tried;     /* paths */
+    size_t bytes;
+    bool has_private;     /* a text that not every user could read */
+    gid_t *caller_groups; /* array; NULL unless the texts are limited to what the caller can read */
+    size_t withheld;      /* files that were left out for that reason */
+};
+
+void source_files_deinit(struct source_files *files);
+
+/* For a page that the user who ran sudo will own. */
+void source_files_limit_to_caller(struct source_files *files);
+/* Makes `output`, which is yet to be written, as private as the texts. */
+void source_files_protect(const struct source_files *files, struct output *output);
+
+/* Reads each new file inside the root, and with the rights, of the process that was sampled in it.
+ * That must still be running, so call this soon after sampling. Starts at total `first` of
+ * profile_totals, and gives where to start next time. */
+size_t source_files_read_live(struct source_files *files, const struct profile *profile,
+                              size_t first);
+/* Reads the files of a stored profile with our own rights, and so refuses when we are privileged.
+ */
+bool source_files_read_stored(struct source_files *files, const struct profile *profile,
+                              struct error *err);

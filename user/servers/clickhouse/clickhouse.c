@@ -1,0 +1,266 @@
+/* Statements, the schema, and inserts. */
+#include "servers/clickhouse/clickhouse.h"
+
+#include <ctype.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/embed.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "profile/labels.h"
+#include "profile/names.h"
+#include "servers/clickhouse/rowbinary.h"
+
+EMBED_FILE(clickhouse_schema, "user/servers/clickhouse/clickhouse.sql");
+
+#define DAY (86400 * SECOND)
+#define DEFAULT_MAX_QUERY_SIZE (256 * KIB)
+#define CODE_PREFIX "Code: "
+#define WAIT_SETTING "wait_for_async_insert"
+/* The columns are named so that owners may add their own. */
+#define INSERT_SAMPLES                                                                             \
+    "INSERT INTO pybpf_samples (day, start_ns, window_id, duration_ns, mode, rate, sampler, "      \
+    "overrun, torn, unreadable, cut, position, label_keys, label_values, stack_id, samples, "      \
+    "nanoseconds) FORMAT RowBinary"
+#define INSERT_STACKS                                                                              \
+    "INSERT INTO pybpf_stacks (day, stack_id, kinds, names, files, short_files, binaries, lines, " \
+    "first_lines) FORMAT RowBinary"
+
+enum exception {
+    NO_SUCH_COLUMN = 16,
+    UNKNOWN_TABLE = 60,
+    UNKNOWN_DATABASE = 81,
+    UNKNOWN_SETTING = 115,
+    READONLY = 164,
+    DATABASE_ACCESS_DENIED = 291,
+    SETTING_CONSTRAINT_VIOLATION = 452,
+    ACCESS_DENIED = 497,
+};
+
+static uint64_t add_stack(struct clickhouse_batch *batch, const struct profile *window,
+                          stack_id stack)
+{
+    uint16_t day = profile_info(window)->start_unix / DAY;
+    size_t row_start = array_length(batch->stacks);
+    row_put_uint(&batch->stacks, day, sizeof(day));
+    row_put_uint(&batch->stacks, 0, sizeof(uint64_t));
+    size_t frames_start = array_length(batch->stacks);
+    row_put_stack(&batch->stacks, window, profile_stack(window, stack));
+
+    uint8_t *frames = batch->stacks + frames_start;
+    uint64_t id = hash_bytes(frames, array_length(batch->stacks) - frames_start);
+    memcpy(frames - sizeof(id), &id, sizeof(id));
+    const uint64_t *last_day = map_find(&batch->stack_days, id);
+    if (last_day && *last_day == day)
+        array_resize(batch->stacks, row_start);
+    map_put(&batch->stack_days, id, day);
+    return id;
+}
+
+static void put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
+{
+    const struct profile_info *info = profile_info(window);
+    row_put_uint(rows, info->start_unix / DAY, sizeof(uint16_t));
+    row_put_uint(rows, info->start_unix, sizeof(uint64_t));
+    row_put_uint(rows, window_id, sizeof(uint64_t));
+    row_put_uint(rows, info->duration, sizeof(uint64_t));
+    row_put_string(rows, profile_mode_name(info->mode));
+    row_put_uint(rows, info->rate, sizeof(uint32_t));
+    row_put_string(rows, profile_string(window, info->sampler));
+    row_put_uint(rows, info->losses.overrun, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.torn, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.unreadable, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.cut, sizeof(uint64_t));
+}
+
+static void put_labels(uint8_t **rows, const struct label_set *labels)
+{
+    row_put_length(rows, array_length(labels->items));
+    array_each(label, labels->items)
+        row_put_string(rows, label->key);
+    row_put_length(rows, array_length(labels->items));
+    array_each(label, labels->items)
+        row_put_string(rows, label->value);
+}
+
+void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
+                          const struct profile *window)
+{
+    AUTO(label_set_deinit) struct label_set labels = {0};
+    AUTO_FREE uint64_t *stack_ids = xcalloc(profile_stack_count(window), sizeof(*stack_ids));
+    struct extent_text extent = extent_spell(profile_info(window)->extent);
+    size_t count;
+    const struct sample *totals = profile_totals(window, &count);
+    /* An idle window has one row, of no samples, since its length counts. */
+    for (size_t i = 0; i < MAX(count, 1); i++) {
+        const struct sample *sample = count ? &totals[i] : &(struct sample){0};
+        if (!stack_ids[sample->stack])
+            stack_ids[sample->stack] = add_stack(batch, window, sample->stack);
+        label_set_fill(&labels, window, sample);
+        if (*extent.text)
+            array_push(labels.items, (struct text_label){LABEL_EXTENT, extent.text});
+        put_window(&batch->samples, window_id, window);
+        row_put_uint(&batch->samples, i, sizeof(uint32_t));
+        put_labels(&batch->samples, &labels);
+        row_put_uint(&batch->samples, stack_ids[sample->stack], sizeof(uint64_t));
+        row_put_uint(&batch->samples, sample->count, sizeof(uint64_t));
+        row_put_uint(&batch->samples, sample->nanoseconds, sizeof(uint64_t));
+    }
+}
+
+void clickhouse_batch_deinit(struct clickhouse_batch *batch)
+{
+    array_free(batch->samples);
+    array_free(batch->stacks);
+    map_free(&batch->stack_days);
+}
+
+static const char *find_code(const char *text)
+{
+    const char *at = strstr(text, CODE_PREFIX);
+    return at && isdigit((unsigned char)at[strlen(CODE_PREFIX)]) ? at : NULL;
+}
+
+/* An exception is the whole body, or lines that end it after some rows. NULL when there is none. */
+static const char *exception_text(const struct http_response *response)
+{
+    const char *body = response->body;
+    if (!response->status)
+        return NULL;
+    if (text_starts_with(body, CODE_PREFIX))
+        return find_code(body);
+    const char *last_zero = memrchr(body, '\0', array_length(body));
+    const char *tail = last_zero ? last_zero + 1 : body;
+    return text_ends_with(tail, "\n") && strcasestr(tail, "exception") ? find_code(tail) : NULL;
+}
+
+/* 0 unless the answer is one of the server's exceptions. */
+static long exception_code(const struct http_response *response)
+{
+    const char *header = http_header(response, "X-ClickHouse-Exception-Code:");
+    if (header)
+        return strtol(header, NULL, 10) ?: -1;
+    const char *text = exception_text(response);
+    return text ? strtol(text + strlen(CODE_PREFIX), NULL, 10) ?: -1 : 0;
+}
+
+bool clickhouse_lacks_tables(const struct http_response *response)
+{
+    long code = exception_code(response);
+    return code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE;
+}
+
+/* The status 200 may have gone out before the statement failed. Every release signs its answers
+ * with some header of its own. */
+static bool check_success(const struct server *server, const struct http_response *response,
+                          struct error *err)
+{
+    long code = exception_code(response);
+    if (!code)
+        return http_header(response, "X-ClickHouse-") ||
+               http_refuse_stranger(server, response, "ClickHouse", err);
+    AUTO_FREE char *bare = xasprintf("exception %ld", code);
+    http_quote(server, response->status, exception_text(response) ?: bare, err);
+    err->code = EAGAIN;
+    return false;
+}
+
+/* Most exceptions come with the status 500, even those that no later try can cure. */
+static bool post(const struct server *server, const struct http_request *request,
+                 struct http_response *response, struct error *err)
+{
+    static const long lasting[] = {
+        NO_SUCH_COLUMN, UNKNOWN_TABLE, UNKNOWN_DATABASE,       UNKNOWN_SETTING,
+        READONLY,       ACCESS_DENIED, DATABASE_ACCESS_DENIED, SETTING_CONSTRAINT_VIOLATION,
+    };
+    if (http_post(server, request, response, err) && check_success(server, response, err))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(lasting); i++)
+        if (exception_code(response) == lasting[i])
+            err->code = 0;
+    return false;
+}
+
+bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
+                      struct error *err)
+{
+    /* A read-only user may not raise that limit, so it is asked for only where it is needed. */
+    AUTO_FREE char *room = strlen(sql) < DEFAULT_MAX_QUERY_SIZE
+                               ? xstrdup("")
+                               : xasprintf("&max_query_size=%zu", 2 * strlen(sql));
+    /* Or else a failure halfway would come after the status 200. */
+    AUTO_FREE char *target = xasprintf("/?database=%s&wait_end_of_query=1%s", server->path, room);
+    struct http_request request = {.target = target, .body = sql, .body_size = strlen(sql)};
+    return post(server, &request, response, err);
+}
+
+static bool create_tables(const struct server *server, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response response = {0};
+    AUTO_FREE char *sql = xasprintf("CREATE DATABASE IF NOT EXISTS `%s`", server->path);
+    struct http_request request = {.target = "/", .body = sql, .body_size = strlen(sql)};
+    /* A user may be allowed to create tables but no database, so only the tables must succeed. */
+    http_post(server, &request, &response, err);
+
+    for (const char *at = clickhouse_schema, *end; (end = strchr(at, ';')); at = end + 1) {
+        AUTO_FREE char *statement = xasprintf("%.*s", (int)(end - at), at);
+        if (!clickhouse_query(server, statement, &response, err))
+            return error_prefix(err, "cannot create the tables");
+    }
+    return true;
+}
+
+struct inserter {
+    const struct server *server;
+    struct http_response response;
+    bool is_old; /* the release has no asynchronous inserts */
+};
+
+/* Without these settings, a Distributed table answers before its shards have the rows, and an
+ * asynchronous insert may answer while they are only in memory. */
+static bool try_insert(struct inserter *inserter, const char *statement, const uint8_t *rows,
+                       struct error *err)
+{
+    const struct server *server = inserter->server;
+    AUTO_FREE char *query = http_encode(statement);
+    AUTO_FREE char *target =
+        xasprintf("/?database=%s&insert_distributed_sync=1%s&query=%s", server->path,
+                  inserter->is_old ? "" : "&" WAIT_SETTING "=1", query);
+    struct http_request request = {target, rows, array_length(rows), .compress = true};
+    return post(server, &request, &inserter->response, err) &&
+           (!array_length(inserter->response.body) ||
+            http_refuse_stranger(server, &inserter->response, "ClickHouse", err));
+}
+
+/* The refusal tells an old release, since a user who may only insert cannot look settings up. */
+static bool insert(struct inserter *inserter, const char *statement, const uint8_t *rows,
+                   struct error *err)
+{
+    const struct http_response *response = &inserter->response;
+    if (try_insert(inserter, statement, rows, err))
+        return true;
+    if (exception_code(response) != UNKNOWN_SETTING || !strstr(response->body, WAIT_SETTING))
+        return false;
+    inserter->is_old = true;
+    return try_insert(inserter, statement, rows, err);
+}
+
+/* Stacks go first, so that no reader meets a sample without its stack. */
+static bool insert_batch(struct inserter *inserter, const struct clickhouse_batch *batch,
+                         struct error *err)
+{
+    return insert(inserter, INSERT_STACKS, batch->stacks, err) &&
+           insert(inserter, INSERT_SAMPLES, batch->samples, err);
+}
+
+bool clickhouse_insert(const struct server *server, const struct clickhouse_batch *batch,
+                       struct error *err)
+{
+    struct inserter inserter = {.server = server};
+    bool inserted = insert_batch(&inserter, batch, err) ||
+                    (clickhouse_lacks_tables(&inserter.response) && create_tables(server, err) &&
+                     insert_batch(&inserter, batch, err));
+    http_response_deinit(&inserter.response);
+    return inserted;
+}

@@ -1,0 +1,34 @@
+/* ClickHouse, through its HTTP interface. The tables are in clickhouse.sql. All SQL here
+ * suits release 18.16 and current ones alike. */
+#pragma once
+
+#include "base/map.h"
+#include "servers/http.h"
+#include "store/merge.h"
+
+/* Windows that await one insert. A zeroed struct is empty. */
+struct clickhouse_batch {
+    uint8_t *samples; /* arrays of RowBinary */
+    uint8_t *stacks;
+    struct map stack_days; /* from the id of a stack to the last day for which it has a row */
+};
+
+void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
+                          const struct profile *window);
+/* Leaves an empty batch. */
+void clickhouse_batch_deinit(struct clickhouse_batch *batch);
+/* Creates the database and its tables if they are missing. Repeating an insert changes nothing. */
+bool clickhouse_insert(const struct server *server, const struct clickhouse_batch *batch,
+                       struct error *err);
+
+/* Has the server select and sum the samples, and adds its answer to `merge`. It leaves out the
+ * windows in the array `counted`. Unless `ids` is NULL, fills that array with the ids of those that
+ * it took: at most MAX_LISTED_RECORDINGS, the lowest. */
+bool clickhouse_load(struct server *server, struct merge *merge, const uint64_t *counted,
+                     uint64_t **ids, struct error *err);
+
+/* Runs one statement in the server's database. Fails unless ClickHouse itself says that it ran. */
+bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
+                      struct error *err);
+/* Whether a failed request's answer says that the database or a table does not exist. */
+bool clickhouse_lacks_tables(const struct http_response *response);

@@ -1,0 +1,110 @@
+/* Numbers are little-endian, and lengths are LEB128. */
+#include "servers/clickhouse/rowbinary.h"
+
+#include "base/array.h"
+#include "formats/read.h"
+#include "profile/names.h"
+
+/* The members of a frame that have columns, in the columns' order after the kind. */
+static const size_t string_members[] = {
+    offsetof(struct frame, name),
+    offsetof(struct frame, file),
+    offsetof(struct frame, short_file),
+    offsetof(struct frame, binary),
+};
+static const size_t number_members[] = {
+    offsetof(struct frame, line),
+    offsetof(struct frame, first_line),
+};
+
+static uint32_t *member_of(const struct frame *frame, size_t offset)
+{
+    return (uint32_t *)((char *)frame + offset);
+}
+
+void row_put_uint(uint8_t **rows, uint64_t value, size_t size)
+{
+    memcpy(array_extend(*rows, size), &value, size);
+}
+
+void row_put_length(uint8_t **rows, uint64_t length)
+{
+    for (; length >= 0x80; length >>= 7)
+        array_push(*rows, (uint8_t)(length | 0x80));
+    array_push(*rows, (uint8_t)length);
+}
+
+void row_put_string(uint8_t **rows, const char *text)
+{
+    size_t length = strlen(text);
+    row_put_length(rows, length);
+    memcpy(array_extend(*rows, length), text, length);
+}
+
+void row_put_stack(uint8_t **rows, const struct profile *profile, struct stack stack)
+{
+    row_put_length(rows, stack.depth);
+    for (size_t i = 0; i < stack.depth; i++)
+        row_put_string(rows, frame_kind_name(profile_frame(profile, stack.frames[i])->kind));
+    for (size_t column = 0; column < COUNT_OF(string_members); column++) {
+        row_put_length(rows, stack.depth);
+        for (size_t i = 0; i < stack.depth; i++) {
+            const struct frame *frame = profile_frame(profile, stack.frames[i]);
+            row_put_string(rows,
+                           profile_string(profile, *member_of(frame, string_members[column])));
+        }
+    }
+    for (size_t column = 0; column < COUNT_OF(number_members); column++) {
+        row_put_length(rows, stack.depth);
+        for (size_t i = 0; i < stack.depth; i++) {
+            const struct frame *frame = profile_frame(profile, stack.frames[i]);
+            row_put_uint(rows, *member_of(frame, number_members[column]), sizeof(uint32_t));
+        }
+    }
+}
+
+size_t row_take_length(struct cursor *rows)
+{
+    uint64_t length = 0;
+    uint8_t byte = 0x80;
+    for (unsigned shift = 0; shift < 64 && byte & 0x80; shift += 7) {
+        byte = cursor_u8(rows);
+        length |= (uint64_t)(byte & 0x7f) << shift;
+    }
+    if (length <= cursor_left(rows))
+        return length;
+    rows->failed = true;
+    return 0;
+}
+
+string_id row_take_string(struct cursor *rows, struct profile *profile)
+{
+    size_t length = row_take_length(rows);
+    return profile_intern_text(profile, cursor_take(rows, length), length);
+}
+
+stack_id row_take_stack(struct cursor *rows, struct profile *profile)
+{
+    size_t depth = row_take_length(rows);
+    if (depth > 2 * READ_MAX_DEPTH) {
+        rows->failed = true;
+        return 0;
+    }
+    AUTO_FREE struct frame *frames = xcalloc(depth + 1, sizeof(*frames));
+    for (size_t i = 0; i < depth; i++)
+        frame_kind_named(profile_string(profile, row_take_string(rows, profile)), &frames[i].kind);
+    for (size_t column = 0; column < COUNT_OF(string_members); column++) {
+        rows->failed |= row_take_length(rows) != depth;
+        for (size_t i = 0; i < depth; i++)
+            *member_of(&frames[i], string_members[column]) = row_take_string(rows, profile);
+    }
+    for (size_t column = 0; column < COUNT_OF(number_members); column++) {
+        rows->failed |= row_take_length(rows) != depth;
+        for (size_t i = 0; i < depth; i++)
+            *member_of(&frames[i], number_members[column]) = cursor_u32(rows);
+    }
+    AUTO_FREE frame_id *ids = xcalloc(depth + 1, sizeof(*ids));
+    for (size_t i = 0; i < depth; i++)
+        ids[i] = profile_intern_frame(profile, &frames[i]);
+    return profile_intern_stack(profile, ids, depth);
+}

@@ -1,0 +1,154 @@
+/* Reads PYBPF_USER and its kin from the environment and from a file of NAME=VALUE lines. */
+#include "servers/credentials.h"
+
+#include <ctype.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/util.h"
+
+#define MAX_FILE_SIZE (64 * KIB)
+
+static const struct setting {
+    const char *name;
+    size_t offset;
+} settings[] = {
+    {"PYBPF_USER", offsetof(struct credentials, user)},
+    {"PYBPF_PASSWORD", offsetof(struct credentials, password)},
+    {"PYBPF_TOKEN", offsetof(struct credentials, token)},
+    {"PYBPF_TENANT", offsetof(struct credentials, tenant)},
+    {"PYBPF_CA_FILE", offsetof(struct credentials, ca_file)},
+};
+
+static char **slot_of(struct credentials *credentials, const struct setting *setting)
+{
+    return (char **)((char *)credentials + setting->offset);
+}
+
+static bool assign(struct credentials *credentials, const struct setting *setting,
+                   const char *value, struct error *err)
+{
+    /* A line break would start another HTTP header. */
+    for (const char *at = value; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            return error_set(err, "%s holds a line break or another control character",
+                             setting->name);
+    char **slot = slot_of(credentials, setting);
+    free(*slot);
+    *slot = *value ? xstrdup(value) : NULL;
+    return true;
+}
+
+static char *trim(char *text)
+{
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, " \t");
+}
+
+/* A shell takes " #" for the start of a comment, and systemd for part of the value. */
+static bool assign_written(struct credentials *credentials, const struct setting *setting,
+                           char *value, struct error *err)
+{
+    size_t length = strlen(value);
+    if (length >= 2 && strchr("'\"", value[0]) && value[length - 1] == value[0]) {
+        value[length - 1] = '\0';
+        return assign(credentials, setting, value + 1, err);
+    }
+    if (!strstr(value, " #") && !strstr(value, "\t#"))
+        return assign(credentials, setting, value, err);
+    error_set(err, "the # in %s may or may not start a comment", setting->name);
+    return error_remedy(err, "give a comment its own line, or put the whole value in quotes");
+}
+
+/* Errors never quote the line, which may be a bare secret. */
+static bool read_line(struct credentials *credentials, char *line, struct error *err)
+{
+    if (!*line || *line == '#')
+        return true;
+    if (text_starts_with(line, "export "))
+        line += strlen("export ");
+    const char *name = trim(strsep(&line, "="));
+    for (size_t i = 0; line && i < COUNT_OF(settings); i++)
+        if (text_equal(name, settings[i].name))
+            return assign_written(credentials, &settings[i], trim(line), err);
+    error_set(err, "not a known NAME=VALUE");
+    return error_remedy(err, "use the names PYBPF_USER, PYBPF_PASSWORD, PYBPF_TOKEN, PYBPF_TENANT "
+                             "and PYBPF_CA_FILE");
+}
+
+static bool read_file(struct credentials *credentials, const char *path, struct error *err)
+{
+    AUTO_FCLOSE FILE *file = fopen(path, "re");
+    AUTO_FREE char *text = xcalloc(MAX_FILE_SIZE + 1, 1);
+    size_t size = file ? fread(text, 1, MAX_FILE_SIZE, file) : 0;
+    if (!file || ferror(file))
+        return error_set_errno(err, errno, "cannot read the credentials in %s", path);
+    if (size == MAX_FILE_SIZE || strlen(text) != size)
+        return error_set(err, "%s is not a UTF-8 text file of under 64 KiB", path);
+
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && (status.st_mode & S_IROTH))
+        log_warning("every user can read the credentials in %s; chmod 600 it", path);
+
+    char *rest = text_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+    if (!strchr(rest, '='))
+        log_warning("there are no credentials in %s", path);
+    const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
+    for (size_t number = 1; rest; number++)
+        if (!read_line(credentials, trim(strsep(&rest, line_end)), err))
+            return error_prefix(err, "%s, line %zu", path, number);
+    return true;
+}
+
+bool credentials_init(struct credentials *credentials, const char *path, struct error *err)
+{
+    *credentials = (struct credentials){0};
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        const char *value = getenv(settings[i].name);
+        if (value && !assign(credentials, &settings[i], value, err))
+            return false;
+    }
+    path = path ? path : getenv("PYBPF_CREDENTIALS");
+    if (path && *path && !read_file(credentials, path, err))
+        return false;
+    if (credentials->token && (credentials->user || credentials->password)) {
+        error_set(err, "the credentials hold both a token and a user or password");
+        return error_remedy(err, "set either PYBPF_TOKEN, or PYBPF_USER and PYBPF_PASSWORD");
+    }
+    return true;
+}
+
+void credentials_deinit(struct credentials *credentials)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        free(*slot_of(credentials, &settings[i]));
+    *credentials = (struct credentials){0};
+}
+
+static void redact(char *text, const char *secret)
+{
+    for (char *at = text; secret && (at = strstr(at, secret)); at += strlen(secret))
+        memset(at, '*', strlen(secret));
+}
+
+void credentials_redact(const struct credentials *credentials, char *text)
+{
+    redact(text, credentials->password);
+    redact(text, credentials->token);
+    /* An echo of the request's header holds the password in base64. */
+    for (char *at = text; credentials->password && (at = strstr(at, "Basic "));) {
+        at += strlen("Basic ");
+        memset(at, '*', strcspn(at, " \"'<,"));
+    }
+}
+
+void credentials_unset(void)
+{
+    unsetenv("PYBPF_PASSWORD");
+    unsetenv("PYBPF_TOKEN");
+}

@@ -1,0 +1,249 @@
+/* The ledger is a file of lines in hex: "WINDOW_ID STATE", which overrides an earlier one, and
+ * "WINDOW_ID FIRST END" for a part. It is appended to, and rewritten once most of its lines are out
+ * of date. The lock file beside it holds the server's address. */
+#include "store/ledger.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/text_buffer.h"
+
+#define NAME_PREFIX ".pybpf-sent-"
+#define STATE_FORMAT "%016" PRIx64 " %08" PRIx32 "\n"
+#define STATE_LENGTH 26
+#define PART_FORMAT "%016" PRIx64 " %08" PRIx32 " %08" PRIx32 "\n"
+#define PART_LENGTH 35
+#define RESERVE (4 * KIB)
+#define SPARE_LINES 64
+
+static bool refuse(const struct ledger *ledger, int code, struct error *err)
+{
+    return error_set_errno(err, code, "cannot keep track in %s of what was sent",
+                           ledger->store->path);
+}
+
+static bool take_line(struct ledger *ledger, const char *line)
+{
+    char *rest;
+    uint64_t id = strtoull(line, &rest, 16);
+    uint32_t first = strtoull(rest, &rest, 16);
+    if (rest != line + STATE_LENGTH - 1)
+        return false;
+    if (*rest == '\n') {
+        map_put(&ledger->states, id, first);
+        return true;
+    }
+    uint32_t end = strtoull(rest, &rest, 16);
+    if (rest != line + PART_LENGTH - 1 || *rest != '\n')
+        return false;
+    array_push(ledger->parts, (struct ledger_part){id, first, end});
+    return true;
+}
+
+/* Counts the lines. A crash may have cut the last one short. */
+static bool read_lines(struct ledger *ledger, size_t *count, bool *torn, struct error *err)
+{
+    AUTO_FCLOSE FILE *file = fdopen(fcntl(ledger->fd, F_DUPFD_CLOEXEC, 0), "r");
+    if (!file)
+        return refuse(ledger, errno, err);
+    for (char line[2 * PART_LENGTH]; fgets(line, sizeof(line), file); ++*count)
+        *torn |= !take_line(ledger, line);
+    return !ferror(file) || refuse(ledger, errno, err);
+}
+
+static bool open_file(struct ledger *ledger, struct error *err)
+{
+    cleanup_close(&ledger->fd);
+    ledger->fd = store_open_file(ledger->store, ledger->name.text, O_RDWR | O_CREAT | O_APPEND);
+    return ledger->fd >= 0 || refuse(ledger, errno, err);
+}
+
+static bool rewrite(struct ledger *ledger, const struct window *windows, struct error *err)
+{
+    AUTO(map_free) struct map unfinished = {0};
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    array_each(window, windows) {
+        uint32_t state = ledger_state(ledger, window->id);
+        if (state)
+            fprintf(out, STATE_FORMAT, window->id, state);
+        if (state < LEDGER_ABANDONED)
+            map_put(&unfinished, window->id, true);
+    }
+    array_each(part, ledger->parts)
+        if (map_find(&unfinished, part->window_id))
+            fprintf(out, PART_FORMAT, part->window_id, part->first, part->end);
+    AUTO_FREE char *text = text_buffer_close(&buffer);
+    AUTO_FREE char *partial = xasprintf("%s.partial", ledger->name.text);
+    return store_replace_file(ledger->store, ledger->name.text, partial, text, buffer.size, err) &&
+           open_file(ledger, err);
+}
+
+struct ledger_name ledger_name_of(const struct server *server)
+{
+    AUTO_FREE char *destination =
+        xasprintf("%s/%s %s", server->origin, server->path, server->credentials.tenant ?: "");
+    struct ledger_name name;
+    snprintf(name.text, sizeof(name.text), NAME_PREFIX "%016" PRIx64,
+             hash_bytes(destination, strlen(destination)));
+    return name;
+}
+
+/* Unlike flock's, the second lock can be looked at without taking it. It and the address only
+ * inform retention, so a push goes on without them. */
+static bool take_lock(struct store *store, const struct ledger *ledger, const struct server *server,
+                      struct error *err)
+{
+    AUTO_FREE char *name = xasprintf("%s.lock", ledger->name.text);
+    if (!store_lock(store, name, err))
+        return false;
+    lock_byte(store->lock, 0);
+    if (lseek(store->lock, 0, SEEK_END) == 0)
+        dprintf(store->lock, "%s/%s\n", server->origin, server->path);
+    return true;
+}
+
+bool ledger_open(struct ledger *ledger, struct store *store, const struct server *server,
+                 struct window **windows, struct error *err)
+{
+    size_t lines = 0;
+    bool torn = false;
+    *ledger = (struct ledger){.store = store, .name = ledger_name_of(server), .fd = -1};
+    if (!take_lock(store, ledger, server, err) || !store_list(store, windows, err) ||
+        !open_file(ledger, err) || !read_lines(ledger, &lines, &torn, err))
+        return false;
+    bool is_tidy = !torn && lines <= 2 * array_length(*windows) + SPARE_LINES;
+    return is_tidy || rewrite(ledger, *windows, err) || (!torn && err->code == ENOSPC);
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    cleanup_close(&ledger->fd);
+    map_free(&ledger->states);
+    array_free(ledger->parts);
+}
+
+uint32_t ledger_state(const struct ledger *ledger, uint64_t window_id)
+{
+    const uint64_t *state = map_find(&ledger->states, window_id);
+    return state ? *state : 0;
+}
+
+bool ledger_has_part(const struct ledger *ledger, struct ledger_part part)
+{
+    array_each(known, ledger->parts)
+        if (known->window_id == part.window_id && known->first <= part.first &&
+            known->end >= part.end)
+            return true;
+    return false;
+}
+
+static bool reserve(const struct ledger *ledger, off_t size)
+{
+    off_t end = lseek(ledger->fd, 0, SEEK_END);
+    return fallocate(ledger->fd, FALLOC_FL_KEEP_SIZE, end, size) == 0 ||
+           (errno != ENOSPC && errno != EDQUOT);
+}
+
+bool ledger_reserve(const struct ledger *ledger, struct error *err)
+{
+    return reserve(ledger, RESERVE) || reserve(ledger, PART_LENGTH + STATE_LENGTH) ||
+           refuse(ledger, errno, err);
+}
+
+void ledger_prepare(const char *path, const struct server *server)
+{
+    struct error ignored;
+    AUTO(store_close) struct store store = STORE_CLOSED;
+    AUTO(ledger_close) struct ledger ledger = LEDGER_CLOSED;
+    ledger.store = &store;
+    ledger.name = ledger_name_of(server);
+    if (store_open(&store, path, &ignored) && take_lock(&store, &ledger, server, &ignored) &&
+        open_file(&ledger, &ignored))
+        reserve(&ledger, RESERVE);
+}
+
+static bool append(const struct ledger *ledger, const char *line, struct error *err)
+{
+    int code = write_fully(ledger->fd, line, strlen(line));
+    if (!code && fdatasync(ledger->fd) < 0)
+        code = errno;
+    return !code || refuse(ledger, code, err);
+}
+
+bool ledger_note(struct ledger *ledger, uint64_t window_id, uint32_t state, struct error *err)
+{
+    AUTO_FREE char *line = xasprintf(STATE_FORMAT, window_id, state);
+    map_put(&ledger->states, window_id, state);
+    return append(ledger, line, err);
+}
+
+bool ledger_note_part(struct ledger *ledger, struct ledger_part part, struct error *err)
+{
+    AUTO_FREE char *line = xasprintf(PART_FORMAT, part.window_id, part.first, part.end);
+    return append(ledger, line, err);
+}
+
+static struct ledger read_ledger(const struct store *store, const char *name)
+{
+    struct ledger ledger = {.store = store, .fd = store_open_file(store, name, O_RDONLY)};
+    memcpy(ledger.name.text, name, sizeof(ledger.name.text));
+    ledger.was_in_use = ledger_is_in_use(&ledger);
+    struct error ignored;
+    read_lines(&ledger, &(size_t){0}, &(bool){false}, &ignored);
+    return ledger;
+}
+
+static int is_ledger(const struct dirent *entry)
+{
+    return text_starts_with(entry->d_name, NAME_PREFIX) && !strchr(entry->d_name + 1, '.') &&
+           strlen(entry->d_name) + 1 == sizeof(struct ledger_name);
+}
+
+struct ledger *ledgers_read(const struct store *store, const struct server *also)
+{
+    struct ledger *ledgers = NULL;
+    struct ledger_name first = also ? ledger_name_of(also) : (struct ledger_name){0};
+    if (also)
+        array_push(ledgers, read_ledger(store, first.text));
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(store->directory, ".", &entries, is_ledger, alphasort);
+    for (int i = 0; i < count; i++) {
+        if (!text_equal(entries[i]->d_name, first.text))
+            array_push(ledgers, read_ledger(store, entries[i]->d_name));
+        free(entries[i]);
+    }
+    return ledgers;
+}
+
+void ledgers_free(struct ledger **ledgers)
+{
+    array_each(ledger, *ledgers)
+        ledger_close(ledger);
+    array_free(*ledgers);
+}
+
+static int open_lock(const struct ledger *ledger)
+{
+    AUTO_FREE char *name = xasprintf("%s.lock", ledger->name.text);
+    return store_open_file(ledger->store, name, O_RDONLY);
+}
+
+bool ledger_is_in_use(const struct ledger *ledger)
+{
+    AUTO_CLOSE int fd = open_lock(ledger);
+    return byte_is_locked(fd, 0);
+}
+
+char *ledger_server(const struct ledger *ledger)
+{
+    AUTO_CLOSE int fd = open_lock(ledger);
+    char address[256] = "";
+    if (fd < 0 || read(fd, address, sizeof(address) - 1) <= 0)
+        return xstrdup("a server");
+    return utf8_clean(address, strcspn(address, "\n"));
+}

@@ -1,0 +1,403 @@
+/* Finds the profiles that a source stands for. */
+#include "store/source.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <math.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "profile/copier.h"
+#include "servers/clickhouse/clickhouse.h"
+#include "store/merge.h"
+#include "store/repeats.h"
+#include "store/store.h"
+
+/* Enough for REGION/HOST/var/lib/pybpf, as copying stores together leaves them. */
+#define MAX_NESTING 8
+#define FEW_STACKS 8
+#define STANDARD_INPUT "standard input"
+
+/* A file that `report` merged. It waits until it is known which of its recordings are there too. */
+struct merged_file {
+    char *path;
+    uint64_t digest;
+    size_t recordings;
+    struct input input; /* only where it is not to be read again */
+};
+
+struct loader {
+    struct merge merge;
+    struct repeats repeats;
+    struct map window_digests;  /* to know a window under another name */
+    struct merged_file *merged; /* array */
+    uint64_t files_found;
+};
+
+static uint64_t id_of_status(const struct stat *status)
+{
+    const uint64_t key[] = {status->st_dev, status->st_ino};
+    return hash_bytes(key, sizeof(key));
+}
+
+uint64_t source_id(const char *source)
+{
+    struct stat status;
+    if (!server_is_url(source))
+        return stat(source, &status) == 0 ? id_of_status(&status) : 0;
+    AUTO(server_destroyp) struct server *server = server_create(source, NULL, &(struct error){0});
+    AUTO_FREE char *name = server ? xasprintf("%s/%s", server->origin, server->path) : NULL;
+    return hash_bytes(name ?: source, strlen(name ?: source));
+}
+
+static void skip(struct loader *loader, const char *path, const struct error *why)
+{
+    loader->merge.coverage.skipped++;
+    log_warning("skipped %s: %s", path, why->cause);
+}
+
+static bool add(struct loader *loader, const char *path, const struct input *input,
+                const struct provenance *provenance, struct error *err)
+{
+    uint64_t count_before = loader->merge.coverage.window_count;
+    if (!merge_add(&loader->merge, input, err))
+        return error_prefix(err, "%s", path);
+    if (loader->merge.coverage.window_count > count_before)
+        merge_note_provenance(&loader->merge, provenance);
+    return true;
+}
+
+static bool add_recording(struct loader *loader, const char *path, const struct input *input,
+                          uint64_t id, struct error *err)
+{
+    if (repeats_has(&loader->repeats, id)) {
+        log_detail("%s has been counted already", path);
+        return true;
+    }
+    repeats_note(&loader->repeats, id);
+    AUTO_ARRAY uint64_t *ids = NULL;
+    array_push(ids, id);
+    return add(loader, path, input, &(struct provenance){.recordings = ids}, err);
+}
+
+static bool add_window(struct loader *loader, const char *path, const struct input *input,
+                       uint64_t id, struct error *err)
+{
+    map_put(&loader->window_digests, input->digest, id);
+    if (repeats_has(&loader->repeats, input->digest))
+        repeats_note(&loader->repeats, id);
+    return add_recording(loader, path, input, id, err);
+}
+
+/* Equal content is one recording. But two runs may come out the same if they have no date and few
+ * stacks, so then it is one only under one name, gzipped or not. */
+static uint64_t id_of_recording(const struct loader *loader, const char *path,
+                                const struct input *input)
+{
+    const uint64_t *window = map_find(&loader->window_digests, input->digest);
+    if (profile_info(input->profile)->start_unix ||
+        profile_stack_count(input->profile) > FEW_STACKS)
+        return window ? *window : input->digest;
+    AUTO_FREE char *name = realpath(path, NULL) ?: xstrdup(path);
+    size_t length = strlen(name) - (text_ends_with(name, ".gz") ? strlen(".gz") : 0);
+    return input->digest ^ hash_bytes(name, length);
+}
+
+/* May take `input` over. */
+static bool add_file(struct loader *loader, const char *path, struct input *input, int fd,
+                     struct error *err)
+{
+    struct window window;
+    loader->merge.saw_loose_file = true;
+    loader->merge.coverage.continuous &=
+        input->provenance.recordings && profile_info(input->profile)->start_unix;
+    if (window_from_name(text_base_name(path), &window))
+        return add_window(loader, path, input, window.id, err);
+    if (!input->provenance.recordings)
+        return add_recording(loader, path, input, id_of_recording(loader, path, input), err);
+
+    struct merged_file file = {
+        xstrdup(path), input->digest, array_length(input->provenance.recordings), {0}};
+    if (!loader->merged || lseek(fd, 0, SEEK_CUR) < 0 || text_equal(path, STANDARD_INPUT)) {
+        file.input = *input;
+        *input = (struct input){0};
+    }
+    array_push(loader->merged, file);
+    return true;
+}
+
+static bool load_window(struct loader *loader, const struct store *store,
+                        const struct window *window, struct error *err)
+{
+    /* The name has the start only to the millisecond. */
+    if (!merge_wants_time(&loader->merge, window->start) &&
+        !merge_wants_time(&loader->merge, window->start + MILLISECOND - 1))
+        repeats_note(&loader->repeats, window->id);
+    if (repeats_has(&loader->repeats, window->id))
+        return true;
+    AUTO_FREE char *path = xasprintf("%s/%s", store->path, window->name);
+    AUTO(input_deinit) struct input input = {0};
+    if (window_read(store->directory, window, &input, err))
+        return add_window(loader, path, &input, window->id, err);
+    if (err->code != ENOENT) /* retention may have come between */
+        skip(loader, path, err);
+    return true;
+}
+
+static bool has_profile_ending(const char *name)
+{
+    static const char *const patterns[] = {"*.pb", "*.pprof", "*.folded", "*.collapsed", "*.raw"};
+    AUTO_FREE char *plain = xstrdup(name);
+    if (fnmatch("*.gz", name, FNM_CASEFOLD) == 0)
+        *strrchr(plain, '.') = '\0';
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], plain, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
+
+static bool load_loose_file(struct loader *loader, const struct store *folder, const char *path,
+                            struct error *err)
+{
+    AUTO(input_deinit) struct input input = {0};
+    AUTO_CLOSE int fd = store_open_file(folder, text_base_name(path), O_RDONLY);
+    loader->files_found++;
+    if (fd < 0)
+        error_set_errno(err, errno, "cannot open it");
+    else if (input_read(&input, fd, err))
+        return add_file(loader, path, &input, fd, err);
+    skip(loader, path, err);
+    return true;
+}
+
+static bool load_directory(struct loader *loader, const struct store *store, int nesting,
+                           struct error *err);
+
+/* In a store only windows count, so that a report saved there is not added to its own sources. */
+static bool load_entry(struct loader *loader, const struct store *parent, const char *name,
+                       bool is_store, int nesting, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", parent->path, name);
+    AUTO(store_close) struct store child = STORE_CLOSED;
+    child.path = path;
+    child.directory =
+        openat(parent->directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (child.directory >= 0 && nesting < MAX_NESTING)
+        return load_directory(loader, &child, nesting + 1, err);
+    if (child.directory >= 0)
+        error_set(err, "it is deeper than the limit of %d folders", MAX_NESTING);
+    else if (errno == EACCES)
+        error_set_errno(err, errno, "cannot open it");
+    else
+        return is_store || !has_profile_ending(name) || load_loose_file(loader, parent, path, err);
+    skip(loader, path, err);
+    return true;
+}
+
+static int is_other_entry(const struct dirent *entry)
+{
+    struct window window;
+    return entry->d_name[0] != '.' && !text_equal(entry->d_name, "lost+found") &&
+           !window_from_name(entry->d_name, &window);
+}
+
+static bool load_directory(struct loader *loader, const struct store *store, int nesting,
+                           struct error *err)
+{
+    AUTO_ARRAY struct window *windows = NULL;
+    if (!store_list(store, &windows, err))
+        return false;
+    loader->files_found += array_length(windows);
+    if (!windows)
+        map_put(&loader->merge.coverage.folders, source_id(store->path), 0);
+    array_each(window, windows)
+        if (!load_window(loader, store, window, err))
+            return false;
+
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandirat(store->directory, ".", &entries, is_other_entry, alphasort);
+    bool loaded = count >= 0 || error_set_errno(err, errno, "cannot list %s", store->path);
+    for (int i = 0; i < count; i++) {
+        loaded = loaded && load_entry(loader, store, entries[i]->d_name, windows, nesting, err);
+        free(entries[i]);
+    }
+    return loaded;
+}
+
+static bool load_path(struct loader *loader, const char *path, struct error *err)
+{
+    bool is_stdin = text_equal(path, "-");
+    AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0) {
+        error_set_errno(err, errno, "cannot open %s", path);
+        return err->code == EACCES && error_remedy(err, "read a store as its owner, or copy it");
+    }
+    if (S_ISDIR(status.st_mode)) {
+        uint64_t found_before = loader->files_found;
+        if (!load_directory(loader, &(struct store){path, fd, -1}, 0, err))
+            return false;
+        if (loader->files_found == found_before)
+            log_warning("%s holds no profiles", path);
+        return true;
+    }
+    const char *name = is_stdin ? STANDARD_INPUT : path;
+    AUTO(input_deinit) struct input input = {0};
+    return input_read(&input, fd, err) ? add_file(loader, name, &input, fd, err)
+                                       : error_prefix(err, "%s", name);
+}
+
+static bool read_again(struct merged_file *file, struct error *err)
+{
+    AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return (fd >= 0 && input_read(&file->input, fd, err) && file->input.digest == file->digest) ||
+           error_set(err, "%s changed while it was being read", file->path);
+}
+
+static bool refuse_overlap(const char *source, struct error *err)
+{
+    error_set(err, "%s holds some samples that another source holds too", source);
+    return error_remedy(err, "leave one out, so that they do not count twice");
+}
+
+static bool load_merged_file(struct loader *loader, struct merged_file *file, struct error *err)
+{
+    if (!file->input.profile && !read_again(file, err))
+        return false;
+    AUTO(input_deinit) struct input input = file->input;
+    file->input = (struct input){0};
+    if (!merge_wants_time(&loader->merge, profile_info(input.profile)->start_unix))
+        return true;
+    enum overlap overlap =
+        repeats_has(&loader->repeats, input.digest)
+            ? OVERLAP_ALL
+            : repeats_take_merged(&loader->repeats, &input.provenance, input.profile);
+    repeats_note(&loader->repeats, input.digest);
+    if (overlap == OVERLAP_NONE)
+        return add(loader, file->path, &input, &input.provenance, err);
+    if (overlap == OVERLAP_SOME)
+        return refuse_overlap(file->path, err);
+    log_info("left out %s, since its samples are in the other sources", file->path);
+    return true;
+}
+
+/* The larger may hold the smaller. */
+static int largest_first(const void *left, const void *right)
+{
+    const struct merged_file *a = left, *b = right;
+    return COMPARE(b->recordings, a->recordings) ?: strcmp(a->path, b->path);
+}
+
+/* The server leaves out what has been counted. */
+static bool load_server(struct loader *loader, const char *url, bool is_alone, struct error *err)
+{
+    struct merge *merge = &loader->merge;
+    AUTO(server_destroyp) struct server *server = NULL;
+    server = server_create(url, merge->selection->credentials, err);
+    if (!server)
+        return false;
+    if (server->kind != SERVER_CLICKHOUSE) {
+        error_set(err, "pybpf only writes to Pyroscope");
+        return error_remedy(err, "export a pprof file from it, and read that");
+    }
+    AUTO_ARRAY uint64_t *counted = repeats_list_whole(&loader->repeats);
+    AUTO_ARRAY uint64_t *ids = NULL;
+    bool wants_ids = !is_alone || merge->selection->keep_provenance;
+    if (!clickhouse_load(server, merge, counted, wants_ids ? &ids : NULL, err))
+        return false;
+    /* One selection applies to all sources, so for them it has these windows whole. */
+    struct provenance provenance = {ids, array_length(ids) == MAX_LISTED_RECORDINGS};
+    if (repeats_take_merged(&loader->repeats, &provenance, NULL) != OVERLAP_NONE)
+        return refuse_overlap(server->origin, err);
+    provenance.partial |= merge->selection->where != NULL;
+    merge_note_provenance(merge, &provenance);
+    return true;
+}
+
+/* What was recorded comes first, since only there can a single recording be left out. */
+static bool load_all(struct loader *loader, const char *const *sources, size_t count,
+                     struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!server_is_url(sources[i]) && !load_path(loader, sources[i], err))
+            return false;
+    array_sort(loader->merged, largest_first);
+    array_each(file, loader->merged)
+        if (!load_merged_file(loader, file, err))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        if (server_is_url(sources[i]) && !load_server(loader, sources[i], count == 1, err))
+            return false;
+    return merge_finish(&loader->merge, err);
+}
+
+static void loader_deinit(struct loader *loader)
+{
+    merge_deinit(&loader->merge);
+    repeats_deinit(&loader->repeats);
+    map_free(&loader->window_digests);
+    array_each(file, loader->merged) {
+        free(file->path);
+        input_deinit(&file->input);
+    }
+    array_free(loader->merged);
+}
+
+struct profile *source_load(const char *const *sources, size_t count,
+                            const struct selection *selection, struct coverage *coverage,
+                            struct error *err)
+{
+    AUTO(loader_deinit) struct loader loader = {0};
+    if (!merge_init(&loader.merge, selection, err) || !load_all(&loader, sources, count, err))
+        return NULL;
+    if (coverage) {
+        *coverage = loader.merge.coverage;
+        loader.merge.coverage = (struct coverage){0};
+    }
+    return TAKE(loader.merge.profile);
+}
+
+void coverage_deinit(struct coverage *coverage)
+{
+    array_free(coverage->windows);
+    array_free(coverage->lifetimes);
+    array_free(coverage->provenance.recordings);
+    map_free(&coverage->folders);
+}
+
+bool source_would_include(const struct coverage *coverage, const char *path)
+{
+    const char *name = text_base_name(path);
+    AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
+    return *name != '.' && has_profile_ending(name) &&
+           map_find(&coverage->folders, source_id(folder));
+}
+
+void source_settle_counts(struct profile **profile, struct coverage *coverage)
+{
+    if (!coverage->mixed_rates)
+        return;
+    AUTO(profile_destroyp) struct profile *old = *profile;
+    AUTO(copier_deinit) struct copier copier;
+    *profile = profile_create();
+    copier_init(&copier, old, *profile);
+    copier_info(&copier);
+    profile_edit_info(*profile)->rate = coverage->highest_rate;
+
+    AUTO_ARRAY struct lifetime *lifetimes = TAKE(coverage->lifetimes);
+    size_t count;
+    const struct sample *totals = profile_totals(old, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct sample sample = totals[i];
+        sample.count = MAX(round((double)sample.nanoseconds / SECOND * coverage->highest_rate), 1);
+        copier_add(&copier, sample);
+        lifetimes_extend(&coverage->lifetimes,
+                         copier_stack(&copier, sample.stack, (struct stack){0}),
+                         lifetimes[sample.stack]);
+    }
+}

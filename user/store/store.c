@@ -1,0 +1,213 @@
+/* Everything is done relative to the directory's descriptor, and no link in it is followed. */
+#include "store/store.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/text_buffer.h"
+#include "formats/pprof.h"
+#include "profile/copier.h"
+
+#define PARTIAL_WINDOW ".pybpf-partial"
+#define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
+
+static void spell_name(struct window *window)
+{
+    struct tm fields;
+    time_t seconds = window->start / SECOND;
+    size_t used =
+        strftime(window->name, sizeof(window->name), NAME_TIME_FORMAT, gmtime_r(&seconds, &fields));
+    snprintf(window->name + used, sizeof(window->name) - used, "%03uZ-%016" PRIx64 ".pb.gz",
+             (unsigned)(window->start / MILLISECOND % 1000), window->id);
+}
+
+bool window_from_name(const char *name, struct window *window)
+{
+    struct tm fields = {0};
+    char *rest = strptime(name, NAME_TIME_FORMAT, &fields);
+    if (!rest)
+        return false;
+    window->start = timegm(&fields) * SECOND + strtoul(rest, &rest, 10) * MILLISECOND;
+    if (!text_starts_with(rest, "Z-"))
+        return false;
+    window->id = strtoull(rest + 2, NULL, 16);
+    spell_name(window);
+    return text_equal(name, window->name);
+}
+
+static int open_regular(int directory, const char *name, int flags)
+{
+    AUTO_CLOSE int fd = openat(directory, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -1;
+    if (S_ISREG(status.st_mode))
+        return take_fd(&fd);
+    errno = EINVAL;
+    return -1;
+}
+
+int store_open_file(const struct store *store, const char *name, int flags)
+{
+    return open_regular(store->directory, name, flags);
+}
+
+bool window_read(int directory, const struct window *window, struct input *input, struct error *err)
+{
+    AUTO_CLOSE int fd = open_regular(directory, window->name, O_RDONLY);
+    if (fd < 0)
+        return error_set_errno(err, errno, "cannot open it");
+    if (!input_read(input, fd, err))
+        return false;
+    if (input->store_version <= STORE_VERSION)
+        return true;
+    error_set(err, "it has store format %" PRIu32 ", and this pybpf reads up to %d",
+              input->store_version, STORE_VERSION);
+    err->code = ENOTSUP;
+    return error_remedy(err, "upgrade pybpf");
+}
+
+bool store_refuse(const struct store *store, const char *action, int code, struct error *err)
+{
+    error_set_errno(err, code, "cannot %s the store %s", action, store->path);
+    if (code == ENOSPC || code == EDQUOT)
+        return error_remedy(err, "free some space, or lower --max-size or --keep");
+    if (code == EACCES || code == EPERM)
+        return error_remedy(err, "run as the store's owner, or choose another directory");
+    return false;
+}
+
+bool store_open(struct store *store, const char *path, struct error *err)
+{
+    *store = STORE_CLOSED;
+    store->path = path;
+    store->directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return store->directory >= 0 || store_refuse(store, "open", errno, err);
+}
+
+bool store_lock(struct store *store, const char *name, struct error *err)
+{
+    store->lock = store_open_file(store, name, O_RDWR | O_CREAT);
+    return (store->lock >= 0 && flock(store->lock, LOCK_EX | LOCK_NB) == 0) ||
+           store_refuse(store, "lock", errno, err);
+}
+
+/* Gives 0 or an errno value. */
+static int make_directories(const char *path)
+{
+    AUTO_FREE char *parent = xstrdup(path);
+    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(parent, 0700); /* a failure that matters shows below */
+        *slash = '/';
+    }
+    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : errno;
+}
+
+bool store_create(struct store *store, const char *path, struct error *err)
+{
+    *store = STORE_CLOSED;
+    store->path = path;
+    int code = make_directories(path);
+    return code ? store_refuse(store, "create", code, err) : store_open(store, path, err);
+}
+
+void store_close(struct store *store)
+{
+    cleanup_close(&store->lock);
+    cleanup_close(&store->directory);
+}
+
+static int compare_windows(const void *a, const void *b)
+{
+    return strcmp(((const struct window *)a)->name, ((const struct window *)b)->name);
+}
+
+bool store_list(const struct store *store, struct window **windows, struct error *err)
+{
+    AUTO_CLOSE int fd = openat(store->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        return store_refuse(store, "list", errno, err);
+    take_fd(&fd);
+    struct window window;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (window_from_name(entry->d_name, &window))
+            array_push(*windows, window);
+    array_sort(*windows, compare_windows);
+    return true;
+}
+
+bool store_replace_file(const struct store *store, const char *name, const char *partial,
+                        const void *data, size_t size, struct error *err)
+{
+    unlinkat(store->directory, partial, 0);
+    AUTO_CLOSE int fd = store_open_file(store, partial, O_WRONLY | O_CREAT | O_EXCL);
+    int code = fd < 0 ? errno : write_fully(fd, data, size);
+    if (!code && (fsync(fd) < 0 || renameat(store->directory, partial, store->directory, name) < 0))
+        code = errno;
+    if (code)
+        unlinkat(store->directory, partial, 0);
+    else
+        fsync(store->directory); /* some file systems cannot, and the file is whole either way */
+    return !code || store_refuse(store, "write to", code, err);
+}
+
+struct packed_window window_pack(const struct profile *profile)
+{
+    const struct profile_info *info = profile_info(profile);
+    struct packed_window packed = {.window.start = info->start_unix, .duration = info->duration};
+    AUTO(profile_destroyp) struct profile *harmless = copy_without_command_lines(profile);
+    AUTO_FREE char *version =
+        xasprintf(PPROF_COMMENT_PREFIX PPROF_STORE_VERSION "=%d", STORE_VERSION);
+    struct pprof_options options = {.comments = (const char *[]){version, NULL}};
+    struct text_buffer buffer;
+    pprof_write(harmless, &options, text_buffer_open(&buffer));
+    packed.bytes = text_buffer_close(&buffer);
+    packed.size = buffer.size;
+
+    /* The bytes hold the start to the nanosecond, so their hash is as unlikely to recur. */
+    if (getrandom(&packed.window.id, sizeof(packed.window.id), 0) < 0)
+        packed.window.id = hash_bytes(packed.bytes, packed.size);
+    spell_name(&packed.window);
+    return packed;
+}
+
+bool store_add(const struct store *store, const struct packed_window *packed, struct error *err)
+{
+    const char *name = packed->window.name;
+    if (!store_replace_file(store, name, PARTIAL_WINDOW, packed->bytes, packed->size, err))
+        return false;
+    log_detail("stored %s/%s", store->path, name);
+    return true;
+}
+
+bool store_check_room(const struct store *store, struct error *err)
+{
+    unlinkat(store->directory, PARTIAL_WINDOW, 0); /* left by a run that was killed */
+    AUTO_CLOSE int fd = store_open_file(store, PARTIAL_WINDOW, O_WRONLY | O_CREAT | O_EXCL);
+    int code = fd < 0 ? errno : check_room(fd);
+    unlinkat(store->directory, PARTIAL_WINDOW, 0);
+    return !code || store_refuse(store, "write to", code, err);
+}
+
+bool lock_byte(int fd, off_t offset)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = offset, .l_len = 1};
+    return fcntl(fd, F_OFD_SETLK, &lock) == 0;
+}
+
+bool byte_is_locked(int fd, off_t offset)
+{
+    struct flock lock = {.l_type = F_WRLCK, .l_start = offset, .l_len = 1};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

@@ -1,0 +1,166 @@
+#include "targets/origin.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "proc/lookup.h"
+#include "proc/procfs.h"
+
+#define CONTAINER_ID_LENGTH 64
+#define HEX_DIGITS "0123456789abcdef"
+
+char *process_cgroups(pid_t pid)
+{
+    char *cgroups = procfs_read(pid, "cgroup", 64 * KIB, NULL);
+    return cgroups ? cgroups : xstrdup("");
+}
+
+char *unit_from_cgroups(const char *cgroups)
+{
+    static const char suffix[] = ".service";
+    const char *unit = NULL;
+    size_t unit_length = 0;
+    for (const char *at = strchr(cgroups, '/'); at; at = strchr(at, '/')) {
+        size_t length = strcspn(++at, "/\n");
+        /* user@1000.service is a whole login, not a service. */
+        if (length > strlen(suffix) && text_starts_with(at + length - strlen(suffix), suffix) &&
+            !text_starts_with(at, "user@")) {
+            unit = at;
+            unit_length = length;
+        }
+    }
+    return unit ? utf8_clean(unit, unit_length) : NULL;
+}
+
+char *container_from_cgroups(const char *cgroups)
+{
+    const char *id = NULL;
+    for (const char *at = cgroups; *at;) {
+        size_t length = strspn(at, HEX_DIGITS);
+        if (length == CONTAINER_ID_LENGTH)
+            id = at;
+        at += length ? length : 1;
+    }
+    return id ? utf8_clean(id, CONTAINER_ID_LENGTH) : NULL;
+}
+
+static bool identify_entry(pid_t pid, const char *name, struct statx *status)
+{
+    AUTO_CLOSE int fd = procfs_open(pid, name, O_PATH);
+    return fd >= 0 && stat_cached(fd, status);
+}
+
+static bool differs_from_ours(pid_t pid, const char *name)
+{
+    struct statx ours, theirs;
+    return identify_entry(getpid(), name, &ours) && identify_entry(pid, name, &theirs) &&
+           !is_same_file(&ours, &theirs);
+}
+
+char *process_container(pid_t pid, const char *cgroups)
+{
+    char *id = container_from_cgroups(cgroups);
+    if (id)
+        return id;
+    /* A mount namespace alone is no container: systemd gives one to many services. */
+    const char *own = differs_from_ours(pid, "ns/pid") ? "ns/pid" : NULL;
+    if (!own && differs_from_ours(pid, "ns/mnt") && differs_from_ours(pid, "root"))
+        own = "ns/mnt";
+    struct statx namespace;
+    if (own && identify_entry(pid, own, &namespace))
+        return xasprintf("ns-%llu", (unsigned long long)namespace.stx_ino);
+    return xstrdup("");
+}
+
+static char *clean_name(const char *name)
+{
+    return *name ? utf8_clean(name, strnlen(name, NAME_MAX)) : NULL;
+}
+
+/* python, python3.13t or python3.11-dbg, but not python-lsp or "python: worker". */
+static bool names_interpreter(const char *path)
+{
+    const char *name = text_base_name(path);
+    if (!text_starts_with(name, "python") || strchr(path, ' '))
+        return false;
+    name += strlen("python");
+    name += strspn(name, "0123456789.");
+    name += strspn(name, "dmtu");
+    return !*name || text_equal(name, "-dbg");
+}
+
+char *script_from_arguments(const char *arguments, size_t size)
+{
+    /* Anything else embeds Python or has rewritten its arguments, which then mean nothing. */
+    if (!names_interpreter(arguments))
+        return NULL;
+    const char *end = arguments + size;
+    for (const char *word = arguments + strlen(arguments) + 1; word < end;
+         word += strlen(word) + 1) {
+        if (word[0] != '-')
+            return clean_name(text_base_name(word));
+        if (text_equal(word, "--"))
+            continue;
+        const char *flag = word[1] == '-' ? NULL : strpbrk(word, "cmWXQ");
+        const char *next = word + strlen(word) + 1;
+        if (!word[1] || (flag && *flag == 'c'))
+            return NULL;
+        if (flag && *flag == 'm')
+            return flag[1] ? clean_name(flag + 1) : next < end ? clean_name(next) : NULL;
+        if (next < end && ((flag && !flag[1]) || text_equal(word, "--check-hash-based-pycs")))
+            word = next;
+    }
+    return NULL;
+}
+
+static char *read_script(pid_t pid)
+{
+    size_t size = 0;
+    AUTO_FREE char *arguments = procfs_read(pid, "cmdline", 4 * KIB, &size);
+    return arguments ? script_from_arguments(arguments, size) : NULL;
+}
+
+void process_origin_read(struct process_origin *origin, pid_t pid)
+{
+    AUTO_FREE char *comm = procfs_read(pid, "comm", 64, NULL);
+    AUTO_FREE char *cgroups = process_cgroups(pid);
+    origin->comm = comm ? utf8_clean(comm, strcspn(comm, "\n")) : xstrdup("");
+    origin->container = process_container(pid, cgroups);
+    if (!text_starts_with(origin->container, "ns-") &&
+        strlen(origin->container) > CONTAINER_SHOWN_LENGTH)
+        origin->container[CONTAINER_SHOWN_LENGTH] = '\0';
+    /* A container's cgroup may lie in that of its engine. */
+    origin->service = *origin->container ? NULL : unit_from_cgroups(cgroups);
+    if (!origin->service)
+        origin->service = read_script(pid);
+    if (!origin->service)
+        origin->service = xstrdup(origin->comm);
+}
+
+char *process_title(const struct process_origin *origin, pid_t pid)
+{
+    AUTO_FREE char *script = read_script(pid);
+    if (!script)
+        return xstrdup(origin->comm);
+    /* A script that is run by its own name is the `comm` too, cut to fit. */
+    return text_starts_with(script, origin->comm) ? TAKE(script)
+                                                  : xasprintf("%s %s", origin->comm, script);
+}
+
+void process_origin_copy(struct process_origin *to, const struct process_origin *from)
+{
+    *to = (struct process_origin){xstrdup(from->comm), xstrdup(from->service),
+                                  xstrdup(from->container)};
+}
+
+void process_origin_deinit(struct process_origin *origin)
+{
+    free(origin->comm);
+    free(origin->service);
+    free(origin->container);
+    *origin = (struct process_origin){0};
+}

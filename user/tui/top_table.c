@@ -1,0 +1,300 @@
+/* What each view of `top` shows. */
+#include "tui/top_table.h"
+
+#include "base/string_array.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "tui/top_calls.h"
+
+#define SET_COLUMNS(table, list) ((table)->columns = (list), (table)->column_count = COUNT_OF(list))
+
+static const struct top_column function_columns[] = {
+    {"%Own", CELL_SHARE, 8, 0},
+    {"%Total", CELL_SHARE, 8, 44},
+    {"OwnTime", CELL_TIME, 8, 56},
+    {"TotalTime", CELL_TIME, 10, 68},
+    {"Function (filename)", CELL_FRAME, 0, 0},
+};
+
+static const struct top_column line_columns[] = {
+    {"%Own", CELL_SHARE, 8, 0},
+    {"%Total", CELL_SHARE, 8, 44},
+    {"OwnTime", CELL_TIME, 8, 56},
+    {"TotalTime", CELL_TIME, 10, 68},
+    {"Function (filename:line)", CELL_FRAME, 0, 0},
+};
+
+static const struct top_column thread_columns[] = {
+    {"%CPU", CELL_SHARE, 8, 0},     {"%GIL", CELL_SHARE, 8, 50},  {"%GILWait", CELL_SHARE, 9, 60},
+    {"CPUTime", CELL_TIME, 8, 100}, {"PID", CELL_NUMBER, 7, 140}, {"TID", CELL_NUMBER, 7, 90},
+    {"Thread", CELL_TEXT, 16, 0},   {"Now", CELL_TEXT, 17, 70},   {"In", CELL_FRAME, 0, 0},
+};
+
+static const struct top_column process_columns[] = {
+    {"%CPU", CELL_SHARE, 8, 0},      {"%GIL", CELL_SHARE, 8, 50},  {"%GILWait", CELL_SHARE, 9, 60},
+    {"CPUTime", CELL_TIME, 8, 70},   {"%GC", CELL_SHARE, 7, 90},   {"PID", CELL_NUMBER, 7, 0},
+    {"Threads", CELL_NUMBER, 7, 80}, {"Command", CELL_TEXT, 0, 0},
+};
+
+static const struct top_column call_columns[] = {
+    {"Share", CELL_SHARE, 8, 0},
+    {"Time", CELL_TIME, 8, 44},
+    {"Function", CELL_FRAME, 0, 0},
+};
+
+static const struct top_column stack_columns[] = {{"Innermost call first", CELL_FRAME, 0, 0}};
+
+const char *top_view_name(size_t view)
+{
+    static const char *const names[TOP_MAIN_VIEWS] = {"functions", "lines", "threads", "processes"};
+    return view < TOP_MAIN_VIEWS ? names[view] : NULL;
+}
+
+const char *top_scope_name(enum top_scope scope)
+{
+    static const char *const names[] = {
+        [SCOPE_RUNNING] = "running",
+        [SCOPE_GIL] = "holding the GIL",
+        [SCOPE_ALL] = "running or not",
+    };
+    return names[scope];
+}
+
+struct top_query top_query_for(enum top_view view)
+{
+    const int own_time = 2;
+    return (struct top_query){.view = view, .sort = view <= VIEW_LINES ? own_time : 0};
+}
+
+struct number_text top_spell(enum cell_kind kind, double number)
+{
+    if (kind == CELL_TIME)
+        return spell_seconds((uint64_t)number);
+    struct number_text spelled;
+    if (kind == CELL_SHARE)
+        snprintf(spelled.text, sizeof(spelled.text), "%.*f%%", number < 10 ? 2 : 0, 100 * number);
+    else
+        snprintf(spelled.text, sizeof(spelled.text), "%.0f", number);
+    return spelled;
+}
+
+const char *top_table_keep(struct top_table *table, char *text)
+{
+    array_push(table->strings, text);
+    return text;
+}
+
+static void add_functions(struct top_table *table, const struct top_stats *stats,
+                          const struct top_functions *functions)
+{
+    double longest = 1; /* threads add up, and the bars make room */
+    array_each(figures, functions->published)
+        longest = MAX(longest, top_share(stats, figures->recent_total));
+    for (size_t i = 0; i < array_length(functions->published); i++) {
+        const struct top_figures *figures = &functions->published[i];
+        const struct function_row *function = &functions->table.rows[i];
+        double own = top_share(stats, figures->recent_own);
+        double total = top_share(stats, figures->recent_total);
+        struct top_row row = {
+            .key = function->identity,
+            .cells = {{own},
+                      {total},
+                      {(double)figures->own},
+                      {(double)figures->total},
+                      {.text = function->label}},
+            .kind = function->kind,
+            .bar = own / longest,
+            .faint_bar = total / longest,
+        };
+        if (figures->total)
+            array_push(table->rows, row);
+    }
+}
+
+/* With the four columns that threads and processes share. */
+static struct top_row task_row(const struct top_stats *stats, const struct top_task *task)
+{
+    return (struct top_row){
+        .key = top_task_key(task->pid, task->tid),
+        .cells = {{top_share(stats, task->recent.cpu)},
+                  {top_share(stats, task->recent.in_state[THREAD_HOLDING_GIL])},
+                  {top_share(stats, task->recent.in_state[THREAD_WAITING_GIL])},
+                  {(double)task->cpu_time}},
+        .state = task->moment.state,
+    };
+}
+
+static const char *activity_of(struct top_table *table, const struct profile *profile,
+                               const struct top_moment *moment)
+{
+    static const char *const activities[THREAD_STATE_COUNT] = {
+        [THREAD_RUNNING] = "running",   [THREAD_HOLDING_GIL] = "running with GIL",
+        [THREAD_RUNNABLE] = "runnable", [THREAD_WAITING_GIL] = "gil wait",
+        [THREAD_WAITING] = "waiting",
+    };
+    const struct frame *leaf = top_wait_of(profile, moment->stack);
+    if (!leaf)
+        return activities[moment->state];
+    const char *wait = profile_string(profile, leaf->name);
+    wait += *wait == '[';
+    return top_table_keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
+                                           moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
+}
+
+/* Python code says more about a thread than the system call that it ends in. */
+static const struct frame *place_of(const struct profile *profile, stack_id id)
+{
+    struct stack code = top_code_of(profile, id);
+    for (size_t i = code.depth; i > 0; i--)
+        if (profile_frame(profile, code.frames[i - 1])->kind == FRAME_PYTHON)
+            return profile_frame(profile, code.frames[i - 1]);
+    return profile_frame(profile, code.depth ? code.frames[code.depth - 1] : 0);
+}
+
+static void add_threads(struct top_table *table, const struct top_stats *stats, uint64_t process)
+{
+    array_each(thread, stats->threads.items) {
+        if (!thread->published || (process && top_task_key(thread->pid, 0) != process))
+            continue;
+        const struct frame *place = place_of(stats->profile, thread->moment.stack);
+        struct top_row row = task_row(stats, thread);
+        row.cells[4].number = thread->pid;
+        row.cells[5].number = thread->tid;
+        row.cells[6].text = profile_string(stats->profile, thread->moment.thread_name);
+        row.cells[7].text = activity_of(table, stats->profile, &thread->moment);
+        row.cells[8].text = top_table_keep(table, frame_label(stats->profile, place));
+        row.kind = place->kind;
+        array_push(table->rows, row);
+    }
+}
+
+/* From the last of the frames that are spelled `process PID:"COMMAND"`. */
+static char *command_of(const struct profile *profile, stack_id id)
+{
+    const frame_id *code = top_code_of(profile, id).frames;
+    if (code == profile_stack(profile, id).frames)
+        return xstrdup("");
+    const char *name = profile_string(profile, profile_frame(profile, code[-1])->name);
+    const char *first = strchr(name, '"'), *last = strrchr(name, '"');
+    return first != last ? xasprintf("%.*s", (int)(last - first - 1), first + 1) : xstrdup(name);
+}
+
+static void add_processes(struct top_table *table, const struct top_stats *stats)
+{
+    array_each(process, stats->processes.items) {
+        if (!process->published)
+            continue;
+        struct top_row row = task_row(stats, process);
+        row.cells[4].number = top_share(stats, process->recent.gc);
+        row.cells[5].number = process->pid;
+        row.cells[6].number = process->thread_count;
+        row.cells[7].text =
+            top_table_keep(table, command_of(stats->profile, process->moment.stack));
+        row.state = THREAD_RUNNING;
+        array_push(table->rows, row);
+    }
+}
+
+static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t key)
+{
+    const struct top_task *thread = top_tasks_find(&stats->threads, key);
+    if (!thread) {
+        table->caption = "The thread has ended";
+        return;
+    }
+    table->caption =
+        top_table_keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
+                                        profile_string(stats->profile, thread->moment.thread_name),
+                                        activity_of(table, stats->profile, &thread->moment)));
+    struct stack code = top_code_of(stats->profile, thread->moment.stack);
+    for (size_t i = code.depth; i > 0; i--) {
+        uint32_t index =
+            function_table_row(&stats->lines.table, stats->profile, code.frames[i - 1]);
+        const struct function_row *line = &stats->lines.table.rows[index];
+        struct top_row row = {
+            .key = line->identity, .cells[0].text = line->label, .kind = line->kind};
+        array_push(table->rows, row);
+    }
+}
+
+static bool row_matches(const struct top_table *table, const struct top_row *row,
+                        const char *filter)
+{
+    for (size_t i = 0; i < table->column_count && !row->heading; i++) {
+        enum cell_kind kind = table->columns[i].kind;
+        if (kind >= CELL_TEXT && strcasestr(row->cells[i].text, filter))
+            return true;
+        if (kind == CELL_NUMBER && text_equal(top_spell(kind, row->cells[i].number).text, filter))
+            return true;
+    }
+    return row->heading;
+}
+
+static void filter_rows(struct top_table *table, const char *filter)
+{
+    AUTO_ARRAY struct top_row *all = TAKE(table->rows);
+    array_each(row, all)
+        if (row_matches(table, row, filter))
+            array_push(table->rows, *row);
+}
+
+/* Ties go to the last sort key, which changes slowly, and then to the key, so rows keep still. */
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct top_row *a = left, *b = right;
+    const int columns[] = {*(const int *)context, TOP_SORT_KEYS - 1};
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        if (a->cells[columns[i]].number != b->cells[columns[i]].number)
+            return a->cells[columns[i]].number > b->cells[columns[i]].number ? -1 : 1;
+    return COMPARE(a->key, b->key);
+}
+
+static void fill(struct top_table *table, struct top_stats *stats, const struct top_query *query)
+{
+    switch (query->view) {
+    case VIEW_FUNCTIONS:
+        SET_COLUMNS(table, function_columns);
+        add_functions(table, stats, &stats->functions);
+        break;
+    case VIEW_LINES:
+        SET_COLUMNS(table, line_columns);
+        add_functions(table, stats, &stats->lines);
+        break;
+    case VIEW_THREADS:
+        SET_COLUMNS(table, thread_columns);
+        add_threads(table, stats, query->subject);
+        break;
+    case VIEW_PROCESSES:
+        SET_COLUMNS(table, process_columns);
+        add_processes(table, stats);
+        break;
+    case VIEW_CALLS:
+        SET_COLUMNS(table, call_columns);
+        top_calls_add(table, stats, query);
+        break;
+    case VIEW_STACK:
+        SET_COLUMNS(table, stack_columns);
+        add_stack(table, stats, query->subject);
+        break;
+    }
+}
+
+void top_table_init(struct top_table *table, struct top_stats *stats, const struct top_query *query)
+{
+    *table = (struct top_table){.sorted_by = query->view < TOP_MAIN_VIEWS ? query->sort : -1};
+    fill(table, stats, query);
+    if (query->view == VIEW_THREADS && query->subject)
+        table->caption =
+            top_table_keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
+    if (*query->filter)
+        filter_rows(table, query->filter);
+    if (table->rows && table->sorted_by >= 0)
+        qsort_r(table->rows, array_length(table->rows), sizeof(*table->rows), compare_rows,
+                &table->sorted_by);
+}
+
+void top_table_deinit(struct top_table *table)
+{
+    array_free(table->rows);
+    strings_free(&table->strings);
+}

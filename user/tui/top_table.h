@@ -1,0 +1,85 @@
+/* What each view of `top` shows, as rows and columns for the screen or for plain text. */
+#pragma once
+
+#include "analysis/top_stats.h"
+#include "profile/names.h"
+
+#define TOP_MOST_COLUMNS 9
+#define TOP_SORT_KEYS 4
+
+enum top_view {
+    VIEW_FUNCTIONS,
+    VIEW_LINES,
+    VIEW_THREADS,
+    VIEW_PROCESSES,
+    /* These open from a row of another view. */
+    VIEW_CALLS,
+    VIEW_STACK,
+};
+
+#define TOP_MAIN_VIEWS (VIEW_PROCESSES + 1)
+
+/* What to show. */
+struct top_query {
+    enum top_view view;
+    /* A row's key: the function of VIEW_CALLS, the thread of VIEW_STACK, or the one process of
+     * VIEW_THREADS. 0 for none. */
+    uint64_t subject;
+    bool by_line; /* VIEW_CALLS */
+    int sort;     /* a column, under TOP_SORT_KEYS */
+    char filter[128];
+};
+
+enum cell_kind {
+    CELL_SHARE,
+    CELL_TIME,
+    CELL_NUMBER,
+    CELL_TEXT,
+    CELL_FRAME, /* a frame's label */
+};
+
+struct top_column {
+    const char *title;
+    enum cell_kind kind;
+    int width; /* the last column takes what is left */
+    int needs; /* it is left out of narrower windows */
+};
+
+union top_cell {
+    double number;
+    const char *text; /* not escaped */
+};
+
+struct top_row {
+    uint64_t key;        /* what opening it shows; 0 if nothing */
+    const char *heading; /* in place of cells */
+    union top_cell cells[TOP_MOST_COLUMNS];
+    enum frame_kind kind;    /* of its CELL_FRAME */
+    enum thread_state state; /* colours a thread's row */
+    double bar, faint_bar;   /* from 0 to 1 */
+};
+
+/* Lasts until the stats move or are reset. */
+struct top_table {
+    const struct top_column *columns;
+    size_t column_count;
+    int sorted_by; /* a column, or -1 */
+    const char *caption;
+    struct top_row *rows; /* array */
+    char **strings;       /* array: the texts that were made for it */
+};
+
+void top_table_init(struct top_table *table, struct top_stats *stats,
+                    const struct top_query *query);
+void top_table_deinit(struct top_table *table);
+
+/* "functions", "lines", "threads" or "processes"; NULL past them. */
+const char *top_view_name(size_t view);
+struct top_query top_query_for(enum top_view view);
+/* For the kinds that are numbers. */
+struct number_text top_spell(enum cell_kind kind, double number);
+/* "running", "holding the GIL" or "running or not" */
+const char *top_scope_name(enum top_scope scope);
+
+/* Takes `text` over, for as long as the table lasts. */
+const char *top_table_keep(struct top_table *table, char *text);

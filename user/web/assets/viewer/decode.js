@@ -1,0 +1,159 @@
+// Reads the encoding that web/viewer_data.c writes and describes.
+
+import { groupFunctions } from "viewer/functions.js";
+
+/**
+ * @typedef {object} Origin
+ * @property {number} pid
+ * @property {number} tid
+ * @property {string} thread
+ * @property {[string, string][]} labels
+ *
+ * @typedef {object} Slice A span of time, in milliseconds from the profile's start.
+ * @property {number} start
+ * @property {number} end
+ * @property {number} first Its first sample.
+ * @property {number} limit The sample after its last.
+ *
+ * @typedef {object} Diff How `diff` compared the two slices, the older first.
+ * @property {string[]} names
+ * @property {number[]} scales Of their weights.
+ * @property {string} basis What the scaled weights are, or "".
+ * @property {boolean} byShare
+ * @property {number} threshold The likelihood ratio that sampling cannot explain.
+ * @property {number} margin What the runs' spread explains, as a part of both sides together.
+ * @property {number[][]} margins Frames, each with that margin for its self and its total.
+ *
+ * @typedef {object} Info
+ * @property {string} title
+ * @property {string} mode
+ * @property {number} rate
+ * @property {string} sampler
+ * @property {number} recorded Of a merged profile, in milliseconds, without its gaps; else 0.
+ * @property {number} start Milliseconds since 1970, or 0.
+ * @property {{overrun: number, torn: number, unreadable: number, cut: number}} losses
+ * @property {"stored" | "live" | "ended"} status
+ * @property {Diff | null} diff
+ * @property {string[]} strings
+ * @property {Origin[]} origins
+ * @property {[string, string][]} sources Paths with their text.
+ * @property {string} noSource Why a file that has no text has none.
+ *
+ * @typedef {ReturnType<typeof readFrames>} Frames
+ * @typedef {ReturnType<typeof readStacks>} Stacks
+ * @typedef {Awaited<ReturnType<typeof decode>>} Profile
+ */
+
+class Reader {
+  at = 0;
+
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+  }
+
+  number() {
+    let value = 0;
+    for (let scale = 1; this.at < this.bytes.length; scale *= 128) {
+      const byte = this.bytes[this.at++];
+      if (byte < 128) return value + byte * scale;
+      value += (byte - 128) * scale;
+    }
+    throw new Error("its data ends too soon");
+  }
+
+  text() {
+    const size = this.number();
+    return new TextDecoder().decode(this.bytes.subarray(this.at, (this.at += size)));
+  }
+
+  /** @param {number} count */
+  column(count) {
+    const values = new Float64Array(count);
+    for (let i = 0; i < count; i++) values[i] = this.number();
+    return values;
+  }
+
+  /** @param {number} count */
+  ids(count) {
+    const values = new Uint32Array(count);
+    for (let i = 0; i < count; i++) values[i] = this.number();
+    return values;
+  }
+}
+
+/** @param {Reader} reader */
+function readFrames(reader) {
+  const count = reader.number();
+  return {
+    count,
+    kind: reader.ids(count),
+    name: reader.ids(count),
+    file: reader.ids(count),
+    shortFile: reader.ids(count),
+    line: reader.ids(count),
+    firstLine: reader.ids(count),
+  };
+}
+
+/**
+ * Stack `s` is `frames[start[s]]` up to `frames[start[s + 1]]`, outermost first.
+ * @param {Reader} reader
+ */
+function readStacks(reader) {
+  const count = reader.number();
+  const frames = new Uint32Array(reader.number());
+  const start = new Uint32Array(count + 1);
+  let at = 0;
+  for (let stack = 0; stack < count; stack++) {
+    const shared = reader.number();
+    const added = reader.number();
+    if (shared) frames.copyWithin(at, start[stack - 1], start[stack - 1] + shared);
+    at += shared;
+    for (let i = 0; i < added; i++) frames[at++] = reader.number();
+    start[stack + 1] = at;
+  }
+  return { count, start, frames };
+}
+
+/** @param {Reader} reader */
+function readSlices(reader) {
+  let limit = 0;
+  return Array.from({ length: reader.number() }, () => {
+    const start = reader.number() / 1000;
+    const end = reader.number() / 1000;
+    return { start, end, first: limit, limit: (limit += reader.number()) };
+  });
+}
+
+/**
+ * @param {Reader} reader
+ * @param {Slice[]} slices
+ */
+function readSamples(reader, slices) {
+  const count = slices.at(-1)?.limit ?? 0;
+  const stack = reader.ids(count);
+  for (const { first, limit } of slices) {
+    for (let i = first + 1; i < limit; i++) stack[i] += stack[i - 1];
+  }
+  const origin = reader.ids(count);
+  const state = reader.ids(count);
+  const ticks = reader.column(count);
+  const micros = reader.column(count);
+  // Folded stacks record no time.
+  const timed = micros.some((value) => value > 0);
+  return { count, stack, origin, state, ticks, micros, timed, weight: timed ? micros : ticks };
+}
+
+/** @param {Blob} gzipped */
+export async function decode(gzipped) {
+  const inflated = new Response(gzipped.stream().pipeThrough(new DecompressionStream("gzip")));
+  const reader = new Reader(new Uint8Array(await inflated.arrayBuffer()));
+  /** @type {Info} */
+  const info = JSON.parse(reader.text());
+  const frames = readFrames(reader);
+  const stacks = readStacks(reader);
+  const slices = readSlices(reader);
+  const samples = readSamples(reader, slices);
+  return { info, frames, stacks, slices, samples, ...groupFunctions(frames, stacks, info.strings) };
+}

@@ -1,0 +1,46 @@
+/* The web viewer and a profile, in one file. */
+#include "base/array.h"
+#include "formats/diff.h"
+#include "formats/writers.h"
+#include "web/viewer.h"
+
+bool write_html(const struct profile *profile, const struct format_options *options, FILE *out,
+                struct error *err)
+{
+    AUTO_SLICES struct slice *slices = slices_cut(profile, options->windows, err);
+    if (!slices)
+        return false;
+    struct viewer_data data = {
+        .profile = profile,
+        .slices = slices,
+        .sources = options->sources,
+        .no_source = "Write the page with --source to see the Python files that can be read.",
+    };
+    viewer_write_page(&data, out);
+    return true;
+}
+
+void write_diff_html(const struct comparison *comparison, FILE *out)
+{
+    struct profile *const *profiles = comparison->matched;
+    const char *const *names = comparison->options.names;
+    AUTO(profile_destroyp) struct profile *both = profile_create();
+    AUTO_SLICES struct slice *slices = NULL;
+    struct losses losses = {0};
+    for (size_t side = 0; side < 2; side++) {
+        AUTO(copier_deinit) struct copier copier;
+        copier_init(&copier, profiles[side], both);
+        copier_info(&copier);
+        losses_add(&losses, &profile_info(both)->losses);
+        array_push(slices, slice_of_totals(profiles[side]));
+        slice_translate(&array_last(slices), &copier);
+        array_each(sample, array_last(slices).samples)
+            sample->nanoseconds = comparison->timed ? sample->nanoseconds : 0;
+    }
+    AUTO_FREE char *title = xasprintf("%s → %s", names[0], names[1]);
+    profile_edit_info(both)->title = profile_intern_string(both, title);
+    profile_edit_info(both)->losses = losses;
+    struct viewer_data data = {
+        .profile = both, .slices = slices, .comparison = comparison, .no_source = ""};
+    viewer_write_page(&data, out);
+}

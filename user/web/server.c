@@ -1,0 +1,257 @@
+/* The server's socket, thread and gatekeeping, on libevent. */
+#include "web/server.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/util.h"
+
+#define HTTP_FORBIDDEN 403
+#define MOST_CONNECTIONS 32
+#define MOST_HEADER_BYTES (32 * KIB)
+#define IDLE_SECONDS 30
+/* On a busy machine, the sampler comes first. */
+#define NICENESS 10
+
+struct web_server {
+    struct web_handler handler;
+    char *prefix; /* "/TOKEN/" */
+    char *url;
+    struct event_base *events;
+    struct evhttp *http;
+    struct bufferevent **connections; /* array, oldest first; we hold a reference to each */
+    int wake_fd;
+    struct event *wake_event;
+    atomic_bool stopping;
+    bool started;
+    pthread_t thread;
+};
+
+/* Takes the same time wherever the two differ. */
+static bool starts_with_secret(const char *text, const char *secret)
+{
+    size_t length = strlen(secret);
+    if (strlen(text) < length)
+        return false;
+    unsigned difference = 0;
+    for (size_t i = 0; i < length; i++)
+        difference |= text[i] ^ secret[i];
+    return difference == 0;
+}
+
+static int refuse(const struct web_exchange *exchange, const char *reason)
+{
+    evbuffer_add_printf(exchange->reply, "%s\n", reason);
+    return HTTP_FORBIDDEN;
+}
+
+static int answer(struct web_server *server, struct evhttp_request *request)
+{
+    const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
+    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
+    const char *path = evhttp_uri_get_path(uri) ?: "";
+    AUTO(evhttp_clear_headers) struct evkeyvalq query;
+    evhttp_parse_query_str(evhttp_uri_get_query(uri) ?: "", &query);
+    struct web_exchange exchange = {
+        .query = &query,
+        .reply_headers = evhttp_request_get_output_headers(request),
+        .reply = evhttp_request_get_output_buffer(request),
+    };
+    if (!host || !web_host_is_ours(host))
+        return refuse(&exchange, "Ask for this server by its numeric address, or as localhost.");
+    if (!starts_with_secret(path, server->prefix))
+        return refuse(&exchange, "Open the whole URL that pybpf printed, with its token.");
+    exchange.name = path + strlen(server->prefix);
+    return server->handler.answer(server->handler.context, &exchange);
+}
+
+static void on_request(struct evhttp_request *request, void *server)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    evhttp_add_header(headers, "Cache-Control", "no-store");
+    evhttp_add_header(headers, "Referrer-Policy", "no-referrer");
+    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
+    /* The page holds the rest of its policy; only a header can say this. */
+    evhttp_add_header(headers, "Content-Security-Policy", "frame-ancestors 'none'");
+    evhttp_send_reply(request, answer(server, request), NULL, NULL);
+}
+
+/* libevent says nothing when it ends a connection, but clears its callbacks. */
+static void release_ended_connections(struct web_server *server)
+{
+    size_t kept = 0;
+    array_each(connection, server->connections) {
+        bufferevent_event_cb on_event;
+        bufferevent_getcb(*connection, NULL, NULL, &on_event, NULL);
+        if (on_event)
+            server->connections[kept++] = *connection;
+        else
+            bufferevent_decref(*connection);
+    }
+    array_resize(server->connections, kept);
+}
+
+/* A new connection pushes out the oldest, so that idle ones can neither shut a browser out nor use
+ * up the descriptors and memory that sampling needs. */
+static struct bufferevent *on_connection(struct event_base *events, void *context)
+{
+    struct web_server *server = context;
+    release_ended_connections(server);
+    if (array_length(server->connections) >= MOST_CONNECTIONS) {
+        bufferevent_trigger_event(server->connections[0], BEV_EVENT_READING | BEV_EVENT_ERROR, 0);
+        release_ended_connections(server);
+    }
+    struct bufferevent *connection = bufferevent_socket_new(events, -1, 0);
+    if (!connection)
+        abort(); /* out of memory */
+    bufferevent_incref(connection);
+    /* Or a client that sends and never reads could make us buffer without end. */
+    bufferevent_setwatermark(connection, EV_READ, 0, 2 * MOST_HEADER_BYTES);
+    array_push(server->connections, connection);
+    return connection;
+}
+
+static void on_wake(evutil_socket_t fd, UNUSED short what, void *context)
+{
+    struct web_server *server = context;
+    eventfd_t count;
+    eventfd_read(fd, &count);
+    if (server->stopping)
+        event_base_loopbreak(server->events);
+    else
+        server->handler.woken(server->handler.context);
+}
+
+static void on_log(UNUSED int severity, const char *message)
+{
+    log_detail("web server: %s", message);
+}
+
+static bool set_up_events(struct web_server *server, struct error *err)
+{
+    event_set_log_callback(on_log);
+    server->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    server->events = event_base_new();
+    if (server->wake_fd < 0 || !server->events)
+        return error_set_errno(err, errno, "cannot start the web server");
+    server->http = evhttp_new(server->events);
+    server->wake_event =
+        event_new(server->events, server->wake_fd, EV_READ | EV_PERSIST, on_wake, server);
+    if (!server->http || !server->wake_event || event_add(server->wake_event, NULL) != 0)
+        return error_set_errno(err, errno, "cannot start the web server");
+    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET);
+    evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);
+    evhttp_set_max_body_size(server->http, 0);
+    evhttp_set_timeout(server->http, IDLE_SECONDS);
+    evhttp_set_default_content_type(server->http, "text/plain; charset=utf-8");
+    evhttp_set_bevcb(server->http, on_connection, server);
+    evhttp_set_gencb(server->http, on_request, server);
+    return true;
+}
+
+/* Fills in the port that was picked. */
+static bool listen_on(struct web_server *server, union web_address *address, struct error *err)
+{
+    AUTO_FREE char *wanted = web_address_spell(address);
+    AUTO_CLOSE int fd =
+        socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    socklen_t size = sizeof(*address);
+    if (fd < 0 || evutil_make_listen_socket_reuseable(fd) != 0 ||
+        bind(fd, &address->any, size) != 0 || listen(fd, MOST_CONNECTIONS) != 0 ||
+        getsockname(fd, &address->any, &size) != 0 || evhttp_accept_socket(server->http, fd) != 0) {
+        error_set_errno(err, errno, "cannot listen on %s", wanted);
+        return error_remedy(err, "choose another address with --listen; port 0 picks a free one");
+    }
+    take_fd(&fd);
+    return true;
+}
+
+static bool make_url(struct web_server *server, const union web_address *address, struct error *err)
+{
+    uint64_t token[2];
+    if (getentropy(token, sizeof(token)) != 0)
+        return error_set_errno(err, errno, "cannot make a random token");
+    AUTO_FREE char *host = web_address_spell(address);
+    server->prefix = xasprintf("/%016" PRIx64 "%016" PRIx64 "/", token[0], token[1]);
+    server->url = xasprintf("http://%s%s", host, server->prefix);
+    return true;
+}
+
+struct web_server *web_server_create(const union web_address *address, struct web_handler handler,
+                                     struct error *err)
+{
+    AUTO(web_server_destroyp) struct web_server *server = xcalloc(1, sizeof(*server));
+    server->handler = handler;
+    union web_address bound = *address;
+    if (!set_up_events(server, err) || !listen_on(server, &bound, err) ||
+        !make_url(server, &bound, err))
+        return NULL;
+    return TAKE(server);
+}
+
+void web_server_destroy(struct web_server *server)
+{
+    if (!server)
+        return;
+    if (server->started) {
+        server->stopping = true;
+        web_server_wake(server);
+        pthread_join(server->thread, NULL);
+    }
+    if (server->http)
+        evhttp_free(server->http);
+    release_ended_connections(server);
+    array_free(server->connections);
+    if (server->wake_event)
+        event_free(server->wake_event);
+    if (server->events)
+        event_base_free(server->events);
+    cleanup_close(&server->wake_fd);
+    free(server->prefix);
+    free(server->url);
+    free(server);
+}
+
+static void *thread_main(void *context)
+{
+    struct web_server *server = context;
+    setpriority(PRIO_PROCESS, gettid(), MAX(NICENESS, getpriority(PRIO_PROCESS, gettid())));
+    event_base_dispatch(server->events);
+    return NULL;
+}
+
+bool web_server_start(struct web_server *server, struct error *err)
+{
+    /* The thread takes no signal, not even the SIGPIPE from a browser that has left. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&server->thread, NULL, thread_main, server);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    server->started = code == 0;
+    return server->started || error_set_errno(err, code, "cannot start the web server");
+}
+
+const char *web_server_url(const struct web_server *server)
+{
+    return server->url;
+}
+
+void web_server_wake(struct web_server *server)
+{
+    eventfd_write(server->wake_fd, 1);
+}

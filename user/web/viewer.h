@@ -1,0 +1,34 @@
+/* The web viewer's page, and the data that it shows. Its code is in assets/viewer/. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/compare.h"
+#include "profile/slices.h"
+
+struct source_text {
+    char *path; /* as frames name it */
+    char *text; /* clean UTF-8 */
+};
+
+enum viewer_status {
+    VIEWER_STORED,
+    VIEWER_LIVE, /* the page keeps asking for more */
+    VIEWER_ENDED,
+};
+
+struct viewer_data {
+    const struct profile *profile; /* for its tables and its info; its samples are not used */
+    const struct slice *slices;    /* array, in order of time */
+    enum viewer_status status;
+    const struct comparison *comparison; /* of the two slices, or NULL */
+    const struct source_text *sources;   /* array, to embed */
+    const char *no_source;               /* shown in place of a file whose text is not at hand */
+};
+
+/* Gives an array: the compressed encoding that the page reads. */
+uint8_t *viewer_encode(const struct viewer_data *data);
+
+/* With `data`, a page that needs nothing else. With NULL, one that asks its server for "profile"
+ * and for "source". A failed write to `out` is the caller's to find. */
+void viewer_write_page(const struct viewer_data *data, FILE *out);

@@ -1,0 +1,291 @@
+/* The viewer's encoding, which assets/viewer/decode.js reads. It is a gzip stream of LEB128
+ * numbers, laid out in columns so that they compress well and decode without an object for each:
+ *
+ *   header   its size, then JSON
+ *   frames   their number; columns of kind, name, file, short file, line and first line
+ *   stacks   their number and total depth; for each, in sorted order, how many frames it shares
+ *            with the one before, how many follow, and those
+ *   slices   their number; for each, its start, its end and how many samples it has
+ *   samples  columns of stack (as the step from the one before in its slice), origin, state, ticks
+ *            and time
+ *
+ * Times are in microseconds. */
+#include "web/viewer.h"
+
+#include <inttypes.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "analysis/change_names.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text_buffer.h"
+#include "base/util.h"
+#include "formats/escape.h"
+
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8
+/* Higher levels take several times as long to save a few percent. */
+#define GZIP_LEVEL 3
+
+struct ranked_stack {
+    struct stack stack;
+    stack_id id;
+};
+
+static void put_number(uint8_t **out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        array_push(*out, (uint8_t)(value | 0x80));
+    array_push(*out, (uint8_t)value);
+}
+
+static void put_pair(const char *first, const char *second, bool is_first, FILE *out)
+{
+    fputs(is_first ? "[" : ",[", out);
+    put_json_string(first, out);
+    fputc(',', out);
+    put_json_string(second, out);
+    fputc(']', out);
+}
+
+static void put_text_field(const char *key, const char *text, FILE *out)
+{
+    fprintf(out, "\"%s\":", key);
+    put_json_string(text, out);
+    fputc(',', out);
+}
+
+static void put_origin(const struct profile *profile, origin_id id, FILE *out)
+{
+    const struct origin *origin = profile_origin(profile, id);
+    fprintf(out, "%s{\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",", id ? "," : "", origin->pid,
+            origin->tid);
+    put_text_field("thread", profile_string(profile, origin->thread_name), out);
+    fputs("\"labels\":[", out);
+    struct labels labels = profile_labels(profile, origin->labels);
+    for (size_t i = 0; i < labels.count; i++)
+        put_pair(profile_string(profile, labels.items[i].key),
+                 profile_string(profile, labels.items[i].value), i == 0, out);
+    fputs("]}", out);
+}
+
+/* For each frame whose function varies from run to run: its id, and its relative margins. */
+static void put_margins(const struct viewer_data *data, FILE *out)
+{
+    const struct comparison *comparison = data->comparison;
+    const char *separator = "";
+    for (frame_id id = 0;
+         map_length(&comparison->varying) && id < profile_frame_count(data->profile); id++) {
+        AUTO_FREE char *label = frame_label(data->profile, profile_frame(data->profile, id));
+        const struct compared_function *function = comparison_find_varying(comparison, label);
+        if (!function)
+            continue;
+        fprintf(out, "%s[%" PRIu32 ",%.9g,%.9g]", separator, id,
+                comparison_relative_margin(comparison, &function->own),
+                comparison_relative_margin(comparison, &function->total));
+        separator = ",";
+    }
+}
+
+static void put_comparison(const struct viewer_data *data, FILE *out)
+{
+    const struct comparison *comparison = data->comparison;
+    AUTO_FREE char *basis = spell_basis(comparison);
+    fputc('{', out);
+    put_text_field("basis", basis, out);
+    fputs("\"names\":", out);
+    put_pair(comparison->options.names[BEFORE], comparison->options.names[AFTER], true, out);
+    fprintf(out,
+            ",\"scales\":[%.17g,%.17g],\"byShare\":%s,\"threshold\":%.17g,\"margin\":%.9g,"
+            "\"margins\":[",
+            comparison->scales[BEFORE], comparison->scales[AFTER],
+            comparison->options.by_share ? "true" : "false", comparison->threshold,
+            comparison_relative_margin(comparison, &comparison->whole));
+    put_margins(data, out);
+    fputs("]}", out);
+}
+
+static void put_facts(const struct viewer_data *data, FILE *out)
+{
+    static const char *const statuses[] = {
+        [VIEWER_STORED] = "stored", [VIEWER_LIVE] = "live", [VIEWER_ENDED] = "ended"};
+    const struct profile_info *info = profile_info(data->profile);
+    put_text_field("title", profile_string(data->profile, info->title), out);
+    put_text_field("sampler", profile_string(data->profile, info->sampler), out);
+    put_text_field("mode", profile_mode_name(info->mode), out);
+    put_text_field("status", statuses[data->status], out);
+    put_text_field("noSource", data->no_source, out);
+    fprintf(out,
+            "\"rate\":%" PRIu32 ",\"recorded\":%" PRIu64 ",\"start\":%" PRIu64
+            ",\"losses\":{\"overrun\":%" PRIu64 ",\"torn\":%" PRIu64 ",\"unreadable\":%" PRIu64
+            ",\"cut\":%" PRIu64 "},\"diff\":",
+            info->rate, info->recorded / MILLISECOND, info->start_unix / MILLISECOND,
+            info->losses.overrun, info->losses.torn, info->losses.unreadable, info->losses.cut);
+    if (data->comparison)
+        put_comparison(data, out);
+    else
+        fputs("null", out);
+}
+
+static void put_header(const struct viewer_data *data, uint8_t **out)
+{
+    struct text_buffer buffer;
+    FILE *json = text_buffer_open(&buffer);
+    fputc('{', json);
+    put_facts(data, json);
+    fputs(",\"strings\":[", json);
+    for (string_id id = 0; id < profile_string_count(data->profile); id++) {
+        fputs(id ? "," : "", json);
+        put_json_string(profile_string(data->profile, id), json);
+    }
+    fputs("],\"origins\":[", json);
+    for (origin_id id = 0; id < profile_origin_count(data->profile); id++)
+        put_origin(data->profile, id, json);
+    fputs("],\"sources\":[", json);
+    array_each(source, data->sources)
+        put_pair(source->path, source->text, source == data->sources, json);
+    fputs("]}", json);
+
+    AUTO_FREE char *text = text_buffer_close(&buffer);
+    put_number(out, buffer.size);
+    memcpy(array_extend(*out, buffer.size), text, buffer.size);
+}
+
+static void put_frames(const struct profile *profile, uint8_t **out)
+{
+    enum {
+        COLUMNS = 6
+    };
+    put_number(out, profile_frame_count(profile));
+    for (size_t column = 0; column < COLUMNS; column++) {
+        for (frame_id id = 0; id < profile_frame_count(profile); id++) {
+            const struct frame *frame = profile_frame(profile, id);
+            const uint32_t row[COLUMNS] = {frame->kind,       frame->name, frame->file,
+                                           frame->short_file, frame->line, frame->first_line};
+            put_number(out, row[column]);
+        }
+    }
+}
+
+static size_t shared_depth(struct stack a, struct stack b)
+{
+    size_t depth = 0;
+    while (depth < a.depth && depth < b.depth && a.frames[depth] == b.frames[depth])
+        depth++;
+    return depth;
+}
+
+static int by_frames(const void *left, const void *right)
+{
+    struct stack a = ((const struct ranked_stack *)left)->stack;
+    struct stack b = ((const struct ranked_stack *)right)->stack;
+    size_t depth = shared_depth(a, b);
+    if (depth == a.depth || depth == b.depth)
+        return COMPARE(a.depth, b.depth);
+    return a.frames[depth] < b.frames[depth] ? -1 : 1;
+}
+
+/* Writes the stacks that samples use, and gives the place of each by its id. */
+static uint32_t *put_stacks(const struct viewer_data *data, uint8_t **out)
+{
+    uint32_t *places = xcalloc(profile_stack_count(data->profile), sizeof(*places));
+    AUTO_ARRAY struct ranked_stack *stacks = NULL;
+    uint64_t total_depth = 0;
+    array_each(slice, data->slices) {
+        array_each(sample, slice->samples) {
+            if (places[sample->stack])
+                continue;
+            places[sample->stack] = 1;
+            struct stack stack = profile_stack(data->profile, sample->stack);
+            array_push(stacks, (struct ranked_stack){stack, sample->stack});
+            total_depth += stack.depth;
+        }
+    }
+    array_sort(stacks, by_frames);
+
+    put_number(out, array_length(stacks));
+    put_number(out, total_depth);
+    array_each(ranked, stacks) {
+        places[ranked->id] = ranked - stacks;
+        size_t shared = ranked == stacks ? 0 : shared_depth(ranked[-1].stack, ranked->stack);
+        put_number(out, shared);
+        put_number(out, ranked->stack.depth - shared);
+        for (size_t i = shared; i < ranked->stack.depth; i++)
+            put_number(out, ranked->stack.frames[i]);
+    }
+    return places;
+}
+
+static void put_slices(const struct viewer_data *data, uint8_t **out)
+{
+    uint64_t start = profile_info(data->profile)->start;
+    put_number(out, array_length(data->slices));
+    array_each(slice, data->slices) {
+        put_number(out, (MAX(slice->start, start) - start) / MICROSECOND);
+        put_number(out, (MAX(slice->end, start) - start) / MICROSECOND);
+        put_number(out, array_length(slice->samples));
+    }
+}
+
+static int by_stack(const void *left, const void *right)
+{
+    const struct sample *a = left, *b = right;
+    return COMPARE(a->stack, b->stack);
+}
+
+static void put_samples(const struct slice *slices, const uint32_t *places, uint8_t **out)
+{
+    enum {
+        COLUMNS = 5
+    };
+    uint8_t *columns[COLUMNS] = {0};
+    array_each(slice, slices) {
+        AUTO_ARRAY struct sample *samples = NULL;
+        array_each(sample, slice->samples) {
+            array_push(samples, *sample);
+            array_last(samples).stack = places[sample->stack];
+        }
+        array_sort(samples, by_stack);
+        array_each(sample, samples) {
+            stack_id step = sample->stack - (sample == samples ? 0 : sample[-1].stack);
+            uint64_t micros = sample->nanoseconds / MICROSECOND ?: sample->nanoseconds != 0;
+            const uint64_t row[COLUMNS] = {step, sample->origin, sample->state, sample->count,
+                                           micros};
+            for (size_t i = 0; i < COLUMNS; i++)
+                put_number(&columns[i], row[i]);
+        }
+    }
+    for (size_t i = 0; i < COLUMNS && columns[i]; i++) {
+        memcpy(array_extend(*out, array_length(columns[i])), columns[i], array_length(columns[i]));
+        array_free(columns[i]);
+    }
+}
+
+/* Takes an array and gives another. */
+static uint8_t *compress_gzip(const uint8_t *plain)
+{
+    z_stream gzip = {.next_in = plain, .avail_in = array_length(plain)};
+    if (deflateInit2(&gzip, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        abort(); /* out of memory */
+    uint8_t *packed = NULL;
+    gzip.avail_out = deflateBound(&gzip, gzip.avail_in);
+    gzip.next_out = array_extend(packed, gzip.avail_out);
+    deflate(&gzip, Z_FINISH);
+    array_resize(packed, gzip.total_out);
+    deflateEnd(&gzip);
+    return packed;
+}
+
+uint8_t *viewer_encode(const struct viewer_data *data)
+{
+    AUTO_ARRAY uint8_t *plain = NULL;
+    put_header(data, &plain);
+    put_frames(data->profile, &plain);
+    AUTO_FREE uint32_t *places = put_stacks(data, &plain);
+    put_slices(data, &plain);
+    put_samples(data->slices, places, &plain);
+    return compress_gzip(plain);
+}

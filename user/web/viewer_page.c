@@ -1,0 +1,96 @@
+/* Puts the viewer's page together. Its modules go in as they are, through an import map, so there
+ * is nothing to bundle. */
+#include "web/viewer.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/array.h"
+#include "base/embed.h"
+#include "base/util.h"
+
+#define ASSETS "user/web/assets/viewer/"
+
+EMBED_FILE(viewer_body, ASSETS "body.html");
+EMBED_FILE(viewer_colours, ASSETS "colours.css");
+EMBED_FILE(viewer_layout, ASSETS "layout.css");
+EMBED_FILE(viewer_tables, ASSETS "tables.css");
+
+/* clang-format off */
+#define EACH_MODULE(DO) \
+    DO(compare) DO(decode) DO(details) DO(dom) DO(feed) DO(filters) DO(flame) DO(flame_paint) \
+    DO(functions) DO(header) DO(main) DO(model) DO(pprof) DO(rows) DO(selection) DO(source) \
+    DO(spell) DO(strip) DO(table) DO(totals) DO(tree) DO(view)
+/* clang-format on */
+#define EMBED_MODULE(name) EMBED_FILE(viewer_##name##_js, ASSETS #name ".js");
+#define LIST_MODULE(name) {#name, viewer_##name##_js},
+
+EACH_MODULE(EMBED_MODULE)
+
+static const struct {
+    const char *name;
+    const char *code;
+} modules[] = {EACH_MODULE(LIST_MODULE)};
+
+static void put_base64(const void *data, size_t size, FILE *out)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const uint8_t *bytes = data;
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = MIN(3, size - at);
+        uint32_t group = 0;
+        for (size_t i = 0; i < count; i++)
+            group |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++)
+            fputc_unlocked(i <= count ? digits[(group >> (18 - 6 * i)) & 63] : '=', out);
+    }
+}
+
+/* Only our own scripts run, no string can become markup, and nothing is fetched from elsewhere. */
+static void put_head(const char *nonce, bool served, FILE *out)
+{
+    fprintf(out,
+            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+            "script-src 'nonce-%s'; style-src 'nonce-%s'; img-src data:; connect-src '%s'; "
+            "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width\">\n"
+            "<title>pybpf</title>\n<link rel=\"icon\" href=\"data:,\">\n"
+            "<style nonce=\"%s\">\n%s%s%s</style>\n",
+            nonce, nonce, served ? "self" : "none", nonce, viewer_colours, viewer_layout,
+            viewer_tables);
+}
+
+static void put_scripts(const char *nonce, FILE *out)
+{
+    fprintf(out, "<script type=\"importmap\" nonce=\"%s\">{\"imports\": {", nonce);
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        fprintf(out, "%s\n\"viewer/%s.js\": \"data:text/javascript;base64,", i ? "," : "",
+                modules[i].name);
+        put_base64(modules[i].code, strlen(modules[i].code), out);
+        fputc('"', out);
+    }
+    fprintf(out,
+            "\n}}</script>\n"
+            "<script type=\"module\" nonce=\"%s\">import \"viewer/main.js\";</script>\n",
+            nonce);
+}
+
+void viewer_write_page(const struct viewer_data *data, FILE *out)
+{
+    uint64_t random[2];
+    if (getentropy(random, sizeof(random)) != 0)
+        abort(); /* only before Linux 3.17 */
+    AUTO_FREE char *nonce = xasprintf("%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    put_head(nonce, !data, out);
+    fputs(viewer_body, out);
+    put_scripts(nonce, out);
+    if (!data)
+        return;
+    /* Last, so that a file that was cut short can still say so. */
+    AUTO_ARRAY uint8_t *encoded = viewer_encode(data);
+    fputs("<script id=\"profile\" type=\"application/gzip\">", out);
+    put_base64(encoded, array_length(encoded), out);
+    fputs("</script>\n", out);
+}
