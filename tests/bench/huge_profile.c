@@ -73,7 +73,7 @@ static void add_samples(struct profile *profile)
             .pid = pid, .tid = pid, .thread_name = profile_intern_string(profile, "MainThread")};
         struct sample sample = {
             .time = SECOND + i / PROCESSES * (SECOND / RATE),
-            .nanoseconds = SECOND / RATE,
+            .value = SECOND / RATE,
             .count = 1,
             .stack = 1 + (i % REPEATS ? skewed_below(STACKS) : i / REPEATS),
             .origin = profile_intern_origin(profile, &origin),

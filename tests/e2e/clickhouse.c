@@ -130,7 +130,7 @@ static void assert_leaves_out_many(const char *store, const char *url)
     AUTO_ARRAY uint64_t *counted = NULL;
     for (uint64_t id = UINT64_MAX; array_length(counted) < 60000; id--)
         array_push(counted, id);
-    struct window first;
+    struct window_file first;
     cr_assert(window_from_name(text_base_name(window_paths(store)[0]), &first));
     array_push(counted, first.id);
     AUTO(server_destroyp) struct server *server = server_create(url, NULL, &err);

@@ -43,7 +43,7 @@ static uint32_t advance_ledger(const char *folder)
 {
     AUTO(store_close) struct store store = STORE_CLOSED;
     AUTO(ledger_close) struct ledger ledger = LEDGER_CLOSED;
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     struct error err;
     expect(store_open(&store, folder, &err));
     UNUSED AUTO_CLOSE int window = store_open_file(&store, WINDOW_NAME, O_CREAT);

@@ -98,7 +98,7 @@ static void parse_credentials(char *text)
 
 static void parse_file_names(char *text)
 {
-    struct window window;
+    struct window_file window;
     expect(!window_from_name(text, &window) || text_equal(window.name, text));
     AUTO_FREE char *clean = utf8_clean(text, strlen(text));
     AUTO_FREE char *path = path_without_releases(clean);

@@ -70,7 +70,7 @@ void made_add(struct profile *profile, stack_id stack, origin_id origin, enum th
 {
     struct sample sample = {
         .time = MADE_START + at * PERIOD,
-        .nanoseconds = ticks * PERIOD,
+        .value = ticks * PERIOD,
         .count = ticks,
         .stack = stack,
         .origin = origin,

@@ -35,7 +35,7 @@ struct profile *window_create(uint64_t start)
 void window_add_frame(struct profile *window, const struct frame *frame, const char *const *labels)
 {
     frame_id id = profile_intern_frame(window, frame);
-    struct sample sample = {.count = 1, .nanoseconds = SECOND / profile_info(window)->rate};
+    struct sample sample = {.count = 1, .value = SECOND / profile_info(window)->rate};
     sample.stack = profile_intern_stack(window, &id, 1);
     sample.origin = origin_with(window, labels);
     profile_add(window, &sample);
@@ -70,7 +70,7 @@ void add_window(const char *path, const struct made_window *window)
     const struct sample *totals = profile_totals(input.profile, &count);
     for (size_t i = 0; i < count; i++) {
         struct sample sample = totals[i];
-        sample.nanoseconds = sample.count * SECOND / info->rate;
+        sample.value = sample.count * SECOND / info->rate;
         sample.stack = copier_stack(&copier, sample.stack, (struct stack){0});
         sample.origin = origin_with(profile, window->labels);
         profile_add(profile, &sample);

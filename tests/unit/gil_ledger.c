@@ -31,7 +31,7 @@ static void add(enum thread_state state, const char *stack, struct span span)
 {
     struct sample sample = {
         .time = MADE_START + span.at * TICK,
-        .nanoseconds = span.ticks * TICK,
+        .value = span.ticks * TICK,
         .count = span.ticks,
         .stack = made_stack(profile, stack),
         .origin = made_thread(profile, span.tid, HOSTILE_NAME),

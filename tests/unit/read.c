@@ -122,7 +122,7 @@ Test(read, austin_weighs_in_microseconds)
     size_t count;
     const struct sample *total = profile_totals(input.profile, &count);
     const struct profile_info *info = profile_info(input.profile);
-    cr_assert(count == 1 && total->count == 4 && total->nanoseconds == 40 * MILLISECOND);
+    cr_assert(count == 1 && total->count == 4 && total->value == 40 * MILLISECOND);
     cr_assert_eq(profile_origin(input.profile, total->origin)->pid, 93);
     cr_assert(info->rate == 100 && info->mode == PROFILE_WALL);
     cr_assert_eq(info->duration, 50 * MILLISECOND);
@@ -190,7 +190,7 @@ Test(read, our_pprof_loses_nothing)
                               .extent = {EXTENT_RUN, 8, 9}};
     struct label label = {profile_intern_string(profile, "k"), profile_intern_string(profile, "v")};
     struct origin origin = {7, 8, 9, label.value, profile_intern_labels(profile, &label, 1)};
-    struct sample sample = {.nanoseconds = 11, .count = 2, .stack = 1, .state = THREAD_WAITING_GIL};
+    struct sample sample = {.value = 11, .count = 2, .stack = 1, .state = THREAD_WAITING_GIL};
     sample.origin = profile_intern_origin(profile, &origin);
     profile_add(profile, &sample);
     size_t size, second_size;
@@ -203,7 +203,7 @@ Test(read, our_pprof_loses_nothing)
 
     const struct sample *last = &profile_totals(second.profile, &second_size)[3];
     const struct origin *read = profile_origin(second.profile, last->origin);
-    cr_assert(last->nanoseconds == 11 && last->state == THREAD_WAITING_GIL);
+    cr_assert(last->value == 11 && last->state == THREAD_WAITING_GIL);
     cr_assert(read->pid == 7 && read->tid == 8 && read->ident == 9);
     cr_assert_eq(profile_labels(second.profile, read->labels).count, 1);
     cr_assert_eq(profile_frame(second.profile, profile_stack(second.profile, 1).frames[0])->kind,

@@ -14,7 +14,7 @@ static struct top_screen screen;
 static void add(const char *stack, uint32_t tid, enum thread_state state, uint64_t ticks)
 {
     struct sample sample = {
-        .nanoseconds = ticks * TICK,
+        .value = ticks * TICK,
         .count = ticks,
         .stack = made_stack(stats.profile, stack),
         .origin = made_thread(stats.profile, tid, tid == 1 ? "main" : "worker"),
@@ -90,7 +90,7 @@ Test(top_model, shares_cover_the_last_interval_and_times_the_whole_run)
 static void hold_gil(uint32_t tid, uint32_t gil, uint64_t ticks)
 {
     struct sample sample = {
-        .nanoseconds = ticks * TICK,
+        .value = ticks * TICK,
         .count = ticks,
         .stack = made_stack(stats.profile, "spin:1"),
         .origin = made_thread(stats.profile, tid, "worker"),

@@ -37,7 +37,7 @@ Test(viewer, a_long_sleep_is_spread_over_the_slices_that_it_covers)
     const uint64_t expected[] = {2, 5, 2, 0};
     for (size_t i = 0; i < COUNT_OF(expected); i++)
         cr_assert_eq(ticks_in(&slices[i]), expected[i]);
-    cr_assert_eq(slices[1].samples[0].nanoseconds, 5 * TICK);
+    cr_assert_eq(slices[1].samples[0].value, 5 * TICK);
 }
 
 Test(viewer, slicing_keeps_every_tick_and_nanosecond)
@@ -48,10 +48,10 @@ Test(viewer, slicing_keeps_every_tick_and_nanosecond)
     for (int i = 0; i < 2000; i++) {
         struct sample sample = {.time = MADE_START - SECOND + nrand48(seed) % 12000 * MILLISECOND,
                                 .count = 1 + nrand48(seed) % 300,
-                                .nanoseconds = nrand48(seed),
+                                .value = nrand48(seed),
                                 .stack = made_stack(profile, i % 2 ? "a:1" : "b:1")};
         profile_add(profile, &sample);
-        nanoseconds += sample.nanoseconds;
+        nanoseconds += sample.value;
     }
     profile_edit_info(profile)->duration = 10 * SECOND + 1;
     struct error err;
@@ -60,7 +60,7 @@ Test(viewer, slicing_keeps_every_tick_and_nanosecond)
     array_each(slice, slices) {
         cr_assert_leq(array_length(slice->samples), 2);
         array_each(sample, slice->samples)
-            nanoseconds -= sample->nanoseconds;
+            nanoseconds -= sample->value;
     }
     cr_assert_eq(nanoseconds, 0);
 }

@@ -9,7 +9,7 @@
 
 struct weight {
     uint64_t count;
-    uint64_t nanoseconds;
+    uint64_t value;
 };
 
 /* A comparison adds its older profile as the baseline. */
@@ -57,18 +57,18 @@ static inline const char *call_tree_label(const struct call_tree *tree,
 static inline void weight_add(struct weight *sum, struct weight more)
 {
     sum->count += more.count;
-    sum->nanoseconds += more.nanoseconds;
+    sum->value += more.value;
 }
 
 static inline struct weight sample_weight(const struct sample *sample)
 {
-    return (struct weight){sample->count, sample->nanoseconds};
+    return (struct weight){sample->count, sample->value};
 }
 
 /* What to size and rank `part` by: time, unless `whole` has none, as in folded input. */
 static inline uint64_t weight_measure(struct weight part, struct weight whole)
 {
-    return whole.nanoseconds ? part.nanoseconds : part.count;
+    return whole.value ? part.value : part.count;
 }
 
 /* From 0 to 1. */

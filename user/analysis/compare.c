@@ -44,7 +44,7 @@ static double surprise(const double counts[SIDES], const double exposures[SIDES]
 
 static double amount_of(const struct comparison *comparison, struct weight weight)
 {
-    return (double)(comparison->timed ? weight.nanoseconds : weight.count);
+    return (double)(comparison->timed ? weight.value : weight.count);
 }
 
 static double whole_of(const struct comparison *comparison, enum side side)

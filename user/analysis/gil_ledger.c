@@ -77,7 +77,7 @@ void gil_ledger_add_sample(void *context, const struct sample *sample)
     const struct origin *origin = profile_origin(ledger->profile, sample->origin);
     struct gil_thread *thread = thread_of(ledger, origin->pid, origin->tid);
     struct gil_account *account = account_of(ledger, origin->pid, sample->gil);
-    uint64_t start = sample->time, length = sample->nanoseconds, end = start + length;
+    uint64_t start = sample->time, length = sample->value, end = start + length;
     thread->name = origin->thread_name ? origin->thread_name : thread->name;
     thread->gil = sample->gil;
     account->labels = origin->labels;
@@ -170,7 +170,7 @@ static void charge(struct gil_ledger *ledger, struct gil_account *account,
     ledger->uncounted += hold->blamed;
     struct sample sample = {
         .time = hold->start,
-        .nanoseconds = hold->blamed,
+        .value = hold->blamed,
         .count = ledger->uncounted / ledger->period,
         .stack = hold->stack,
         .origin = hold->origin,

@@ -9,7 +9,7 @@
 static int compare_weights(const void *left, const void *right)
 {
     const struct sample *a = left, *b = right;
-    return COMPARE(b->nanoseconds, a->nanoseconds);
+    return COMPARE(b->value, a->value);
 }
 
 /* The innermost frame of code, and the wait after it. */

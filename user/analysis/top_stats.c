@@ -120,16 +120,16 @@ static void count_sample(struct top_stats *stats, const struct sample *sample)
     struct top_task *const tasks[] = {task_for(&stats->threads, origin->pid, origin->tid),
                                       task_for(&stats->processes, origin->pid, 0)};
     for (size_t i = 0; i < COUNT_OF(tasks); i++) {
-        tasks[i]->pending.in_state[sample->state] += sample->nanoseconds;
-        tasks[i]->pending.cpu += running ? sample->nanoseconds : 0;
-        tasks[i]->pending.gc += collecting ? sample->nanoseconds : 0;
+        tasks[i]->pending.in_state[sample->state] += sample->value;
+        tasks[i]->pending.cpu += running ? sample->value : 0;
+        tasks[i]->pending.gc += collecting ? sample->value : 0;
         tasks[i]->latest = (struct top_moment){sample->stack, sample->state, origin->thread_name};
     }
     if (sample->state == THREAD_HOLDING_GIL)
-        map_add(&stats->gils_held, top_task_key(origin->pid, sample->gil), sample->nanoseconds);
+        map_add(&stats->gils_held, top_task_key(origin->pid, sample->gil), sample->value);
     count_functions(stats, sample);
     if (!stats->tick && sample->count)
-        stats->tick = sample->nanoseconds / sample->count;
+        stats->tick = sample->value / sample->count;
 
     struct sample anonymous = *sample;
     anonymous.origin = 0;
@@ -138,9 +138,9 @@ static void count_sample(struct top_stats *stats, const struct sample *sample)
 
 static void count_repeats(struct top_stats *stats, struct sample *repeats)
 {
-    if (repeats->nanoseconds)
+    if (repeats->value)
         count_sample(stats, repeats);
-    repeats->count = repeats->nanoseconds = 0;
+    repeats->count = repeats->value = 0;
 }
 
 /* A sleeping thread gives the same sample at every tick, so repeats are summed and counted later.
@@ -153,13 +153,13 @@ void top_stats_add(struct top_stats *stats, const struct sample *sample)
     if (repeats->stack && repeats->stack == sample->stack && repeats->state == sample->state &&
         repeats->gil == sample->gil) {
         repeats->count += sample->count;
-        repeats->nanoseconds += sample->nanoseconds;
+        repeats->value += sample->value;
         return;
     }
     count_repeats(stats, repeats);
     count_sample(stats, sample);
     *repeats = *sample;
-    repeats->count = repeats->nanoseconds = 0;
+    repeats->count = repeats->value = 0;
 }
 
 void top_stats_catch_up(struct top_stats *stats)
@@ -175,8 +175,8 @@ static void publish_functions(struct top_functions *functions)
         if (i == array_length(functions->published))
             array_push(functions->published, (struct top_figures){0});
         struct top_figures *figures = &functions->published[i];
-        uint64_t own = functions->table.rows[i].own.nanoseconds;
-        uint64_t total = functions->table.rows[i].total.nanoseconds;
+        uint64_t own = functions->table.rows[i].own.value;
+        uint64_t total = functions->table.rows[i].total.value;
         *figures = (struct top_figures){own, total, own - figures->own, total - figures->total};
     }
 }

@@ -44,7 +44,7 @@ static void add_sample(void *context, const struct sample *sample)
     struct by_thread *sorted = context;
     struct chain *chain = &sorted->chains[sorted->timeline->threads_of_origins[sample->origin]];
     array_push(chain->pending,
-               (struct step){sample->nanoseconds, MIN(sample->count, UINT32_MAX), sample->stack});
+               (struct step){sample->value, MIN(sample->count, UINT32_MAX), sample->stack});
     if (array_length(chain->pending) == STEPS_PER_BLOCK)
         write_block(sorted, chain);
 }

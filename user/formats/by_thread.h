@@ -5,7 +5,7 @@
 #include "formats/timeline.h"
 
 struct step {
-    uint64_t nanoseconds;
+    uint64_t value;
     uint32_t count;
     stack_id stack;
 };

@@ -134,7 +134,7 @@ static void add_sample(void *context, const struct sample *sample)
         track->state_start = start;
     }
     change_stack(trace, track, sample->stack, start);
-    track->end = MAX(start, sample->time + sample->nanoseconds);
+    track->end = MAX(start, sample->time + sample->value);
     track->open = true;
 }
 

@@ -226,7 +226,7 @@ static void put_row(const struct drawing *drawing, const struct call_node *node)
     for (int side = 0; side < (comparison ? SIDE_COUNT : 1); side++) {
         double scale = comparison ? comparison->scales[side == SIDE_MAIN ? AFTER : BEFORE] : 1;
         fprintf(drawing->out, ",%" PRIu64 ",%.0f", node->total[side].count,
-                scale * (double)node->total[side].nanoseconds);
+                scale * (double)node->total[side].value);
     }
     if (comparison)
         fprintf(drawing->out, ",%d", change_of(drawing, node).significant);

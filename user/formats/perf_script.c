@@ -80,7 +80,7 @@ static void put_sample(void *context, const struct sample *sample)
     const char *header = script->headers[script->timeline.threads_of_origins[sample->origin]];
     struct stack stack = profile_stack(script->timeline.profile, sample->stack);
     for (uint64_t tick = 0; tick < sample->count && !ferror(script->out); tick++) {
-        uint64_t period = sample->nanoseconds / sample->count;
+        uint64_t period = sample->value / sample->count;
         uint64_t time = sample->time + tick * period;
         fprintf(script->out, "%s %" PRIu64 ".%06" PRIu64 ": %" PRIu64 " %s:\n", header,
                 time / SECOND, time % SECOND / MICROSECOND, period, script->event);

@@ -195,7 +195,7 @@ static void emit_sample(struct encoder *encoder, const struct sample *total)
     sample.n_location_id = stack.depth;
     sample.location_id = encoder->stack;
     sample.n_value = 2;
-    sample.value = (int64_t[]){(int64_t)total->count, (int64_t)total->nanoseconds};
+    sample.value = (int64_t[]){(int64_t)total->count, (int64_t)total->value};
     sample.n_label = array_length(labels);
     sample.label = labels;
     const struct lifetime *lifetimes = encoder->options->lifetimes;

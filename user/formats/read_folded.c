@@ -23,7 +23,7 @@ struct folded_reader {
     frame_id *frames;          /* array, by spelling */
     frame_id *stack;           /* array, reused by each line */
     uint64_t interval;         /* Austin's, in microseconds */
-    uint64_t count, nanoseconds;
+    uint64_t count, value;
 };
 
 static size_t length_of(struct slice text)
@@ -209,7 +209,7 @@ static bool parse_weight(const struct folded_reader *reader, struct slice text, 
     }
     uint64_t ticks = reader->interval ? (number + reader->interval / 2) / reader->interval : 0;
     sample->count = number ? MAX(ticks, 1) : 0;
-    return !__builtin_mul_overflow(number, MICROSECOND, &sample->nanoseconds) &&
+    return !__builtin_mul_overflow(number, MICROSECOND, &sample->value) &&
            (!length_of(text) || begins(text, ",0,") || begins(text, ",1,"));
 }
 
@@ -245,7 +245,7 @@ static bool read_sample(struct folded_reader *reader, struct slice line, struct 
     }
     if (!parse_stack(reader, trimmed(stack), &sample.stack, err) ||
         !weight_accumulate(&reader->count, sample.count, err) ||
-        !weight_accumulate(&reader->nanoseconds, sample.nanoseconds, err))
+        !weight_accumulate(&reader->value, sample.value, err))
         return false;
     sample.origin = profile_intern_origin(reader->input->profile, &origin);
     if (sample.count)

@@ -32,7 +32,7 @@ struct pprof_reader {
 
     frame_id *stack;      /* array, reused by each sample */
     struct label *labels; /* likewise */
-    uint64_t count, nanoseconds, expanded_frames;
+    uint64_t count, value, expanded_frames;
 };
 
 static string_id intern_abridged(struct profile *profile, const char *bytes, size_t size)
@@ -80,7 +80,7 @@ static uint64_t unit_of(struct pprof_reader *reader, const Pprof__ValueType *typ
 {
     static const struct {
         const char *name, *symbol;
-        uint64_t nanoseconds;
+        uint64_t value;
     } units[] = {{"nanosecond", "ns", 1},
                  {"microsecond", "us", MICROSECOND},
                  {"millisecond", "ms", MILLISECOND},
@@ -88,7 +88,7 @@ static uint64_t unit_of(struct pprof_reader *reader, const Pprof__ValueType *typ
     const char *unit = type ? text_at(reader, type->unit) : "";
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (text_starts_with(unit, units[i].name) || text_equal(unit, units[i].symbol))
-            return units[i].nanoseconds;
+            return units[i].value;
     return 0;
 }
 
@@ -346,14 +346,14 @@ static bool read_weight(struct pprof_reader *reader, const Pprof__Sample *from, 
         error_set(err, "it holds negative values, as a difference of two profiles does");
         return error_remedy(err, "give the two profiles to `pybpf diff`");
     }
-    if (time ? __builtin_mul_overflow(time, reader->time_unit, &to->nanoseconds)
-             : __builtin_mul_overflow(count, reader->period, &to->nanoseconds))
-        to->nanoseconds = UINT64_MAX;
+    if (time ? __builtin_mul_overflow(time, reader->time_unit, &to->value)
+             : __builtin_mul_overflow(count, reader->period, &to->value))
+        to->value = UINT64_MAX;
     to->count = count;
     if (!count && time)
-        to->count = MAX(to->nanoseconds / (reader->period ?: 10 * MILLISECOND), 1);
+        to->count = MAX(to->value / (reader->period ?: 10 * MILLISECOND), 1);
     return weight_accumulate(&reader->count, to->count, err) &&
-           weight_accumulate(&reader->nanoseconds, to->nanoseconds, err);
+           weight_accumulate(&reader->value, to->value, err);
 }
 
 static bool read_samples(struct pprof_reader *reader, struct unpacked_pprof *unpacked,
@@ -403,7 +403,7 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
     read_info(&reader, input);
     if (!read_locations(&reader, err) || !read_samples(&reader, &unpacked, &input->lifetimes, err))
         return false;
-    if (reader.count && !reader.nanoseconds) /* a column of zeros measures nothing */
+    if (reader.count && !reader.value) /* a column of zeros measures nothing */
         profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;
     return true;
 }

@@ -73,7 +73,7 @@ static void put_stack(void *context, const struct step *step, uint64_t index)
 static void put_weight(void *context, const struct step *step, uint64_t index)
 {
     struct document *document = context;
-    uint64_t value = document->timed ? step->nanoseconds : step->count;
+    uint64_t value = document->timed ? step->value : step->count;
     if (index)
         fputc(',', document->out);
     put_value(document, value);

@@ -8,8 +8,8 @@
 
 static int compare_weights(struct weight a, struct weight b)
 {
-    if (a.nanoseconds != b.nanoseconds)
-        return a.nanoseconds > b.nanoseconds ? -1 : 1;
+    if (a.value != b.value)
+        return a.value > b.value ? -1 : 1;
     return COMPARE(b.count, a.count);
 }
 
@@ -30,7 +30,7 @@ static int compare_rows(const void *left, const void *right)
 
 static struct number_text spell_weight(struct weight part, struct weight whole)
 {
-    return whole.nanoseconds ? spell_seconds(part.nanoseconds) : spell_count(part.count);
+    return whole.value ? spell_seconds(part.value) : spell_count(part.count);
 }
 
 static void put_line(const char *text, FILE *out)

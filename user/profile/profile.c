@@ -19,7 +19,7 @@ struct profile {
     struct interner strings, frames, stacks, labels, origins;
     struct sample *totals; /* array */
     struct map total_indexes;
-    uint64_t ticks, nanoseconds;
+    uint64_t ticks, value;
     uint64_t spelled; /* the bytes of every frame's and every origin's strings */
     bool is_frozen;
     struct spool *timeline;
@@ -250,13 +250,13 @@ void profile_add(struct profile *profile, const struct sample *sample)
     const uint64_t *index = map_find(&profile->total_indexes, key);
     if (index) {
         profile->totals[*index].count += sample->count;
-        profile->totals[*index].nanoseconds += sample->nanoseconds;
+        profile->totals[*index].value += sample->value;
     } else {
         map_put(&profile->total_indexes, key, array_length(profile->totals));
         array_push(profile->totals, *sample);
     }
     profile->ticks += sample->count;
-    profile->nanoseconds += sample->nanoseconds;
+    profile->value += sample->value;
     if (profile->timeline)
         spool_append(profile->timeline, sample);
 }
@@ -274,7 +274,7 @@ uint64_t profile_ticks(const struct profile *profile)
 
 bool profile_is_timed(const struct profile *profile)
 {
-    return profile->nanoseconds || !profile->ticks;
+    return profile->value || !profile->ticks;
 }
 
 bool profile_keep_timeline(struct profile *profile, struct error *err)

@@ -85,9 +85,9 @@ enum thread_state {
 };
 
 struct sample {
-    uint64_t time;        /* of the start of what it stands for, by clock_now() */
-    uint64_t nanoseconds; /* how much time it stands for */
-    uint64_t count;       /* the same, in ticks */
+    uint64_t time;  /* of the start of what it stands for, by clock_now() */
+    uint64_t value; /* how much time it stands for */
+    uint64_t count; /* the same, in ticks */
     stack_id stack;
     origin_id origin;
     uint32_t state; /* enum thread_state */

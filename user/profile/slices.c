@@ -53,7 +53,7 @@ static void sum_equal_samples(struct slice *slice)
     array_each(sample, samples) {
         if (slice->samples && by_identity(sample, &array_last(slice->samples)) == 0) {
             array_last(slice->samples).count += sample->count;
-            array_last(slice->samples).nanoseconds += sample->nanoseconds;
+            array_last(slice->samples).value += sample->value;
         } else {
             array_push(slice->samples, *sample);
         }
@@ -99,15 +99,15 @@ static struct slice *slice_at(struct slice *slices, uint64_t time)
 /* Takes the whole ticks that start before `end` off the front of `sample`. */
 static struct sample take_until(struct sample *sample, uint64_t end)
 {
-    uint64_t tick = sample->nanoseconds / sample->count;
+    uint64_t tick = sample->value / sample->count;
     struct sample part = *sample;
     uint64_t count = tick && end > part.time ? (end - part.time + tick - 1) / tick : part.count;
     if (count < part.count) {
         part.count = count;
-        part.nanoseconds = count * tick;
+        part.value = count * tick;
     }
-    sample->time += part.nanoseconds;
-    sample->nanoseconds -= part.nanoseconds;
+    sample->time += part.value;
+    sample->value -= part.value;
     sample->count -= part.count;
     return part;
 }

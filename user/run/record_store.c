@@ -75,7 +75,7 @@ static bool store_has_windows(const char *path)
 {
     struct error ignored;
     AUTO(store_close) struct store store = STORE_CLOSED;
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     return store_open(&store, path, &ignored) && store_list(&store, &windows, &ignored) && windows;
 }
 

@@ -287,7 +287,7 @@ void recorder_count(struct recorder *recorder, const struct observation *observa
     recorder->kept += ticks;
     struct sample sample = {
         .time = time,
-        .nanoseconds = ticks * recorder->period,
+        .value = ticks * recorder->period,
         .count = ticks,
         .stack = observation->stack,
         .origin = observation->origin,

@@ -25,7 +25,7 @@ struct push {
     struct push_result *result;
     struct store store;
     struct ledger ledger;
-    struct window *pending; /* array */
+    struct window_file *pending; /* array */
     /* The trouble that held up no other window. That which a later try may cure gives way. */
     struct error trouble;
     /* By the hash of a service: its parts in a row that were limited, or broke the server. */
@@ -39,7 +39,7 @@ static void note_trouble(struct push *push, const struct error *trouble)
 }
 
 /* NULL when the file is gone or of no use. */
-static struct profile *read_window(struct push *push, const struct window *window)
+static struct profile *read_window(struct push *push, const struct window_file *window)
 {
     struct error err;
     AUTO(input_deinit) struct input input = {0};
@@ -70,7 +70,7 @@ static bool push_batch(struct push *push, size_t *next, struct error *err)
     AUTO_ARRAY uint64_t *ids = NULL;
     while (*next < array_length(push->pending) && array_length(ids) < BATCH_WINDOWS &&
            array_length(batch.samples) + array_length(batch.stacks) < BATCH_BYTES) {
-        const struct window *window = &push->pending[(*next)++];
+        const struct window_file *window = &push->pending[(*next)++];
         AUTO(profile_destroyp) struct profile *profile = read_window(push, window);
         if (profile) {
             clickhouse_batch_add(&batch, window->id, profile);
@@ -98,7 +98,7 @@ static bool push_to_clickhouse(struct push *push, struct error *err)
 
 /* A service that is over its limits is not waited for again and again. The newest window is always
  * offered, or a few that break the server would keep back all that follow. */
-static enum pyroscope_outcome offer(struct push *push, const struct window *window,
+static enum pyroscope_outcome offer(struct push *push, const struct window_file *window,
                                     const struct pyroscope_part *part, struct error *err)
 {
     uint64_t service = hash_bytes(part->service, strlen(part->service));
@@ -124,7 +124,7 @@ struct remains {
     struct error refusal; /* the cause is "" unless a part was called invalid */
 };
 
-static bool push_parts(struct push *push, const struct window *window,
+static bool push_parts(struct push *push, const struct window_file *window,
                        const struct pyroscope_part *parts, struct remains *remains,
                        struct error *err)
 {
@@ -151,8 +151,8 @@ static bool push_parts(struct push *push, const struct window *window,
 }
 
 /* A refused window is offered again while it is young, since the server's limits may be raised. */
-static bool settle_window(struct push *push, const struct window *window, struct remains *remains,
-                          struct error *err)
+static bool settle_window(struct push *push, const struct window_file *window,
+                          struct remains *remains, struct error *err)
 {
     if (!*remains->refusal.cause)
         return remains->must_wait || note_sent(push, window->id, err);
@@ -166,7 +166,7 @@ static bool settle_window(struct push *push, const struct window *window, struct
     return goes_on || ledger_note(&push->ledger, window->id, LEDGER_ABANDONED, err);
 }
 
-static bool push_window(struct push *push, const struct window *window, struct error *err)
+static bool push_window(struct push *push, const struct window_file *window, struct error *err)
 {
     AUTO(profile_destroyp) struct profile *profile = read_window(push, window);
     if (!profile)
@@ -200,7 +200,7 @@ static bool push_pending(struct push *push, struct error *err)
 /* `report` reads a folder of stores, so one may be given here too, and would seem to be empty. */
 static bool check_not_above_stores(const struct store *store, struct error *err)
 {
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     if (!store_list(store, &windows, err))
         return false;
     char *const roots[] = {(char *)store->path, NULL};
@@ -208,7 +208,7 @@ static bool check_not_above_stores(const struct store *store, struct error *err)
     if (!tree)
         return true;
     bool found = false;
-    struct window window;
+    struct window_file window;
     for (FTSENT *entry; !found && (entry = fts_read(tree));) {
         if (entry->fts_level > MAX_NESTING)
             fts_set(tree, entry, FTS_SKIP);
@@ -233,7 +233,7 @@ bool push_store(const char *path, const struct server *server, struct push_resul
                 struct error *err)
 {
     AUTO(push_deinit) struct push push = {server, result, STORE_CLOSED, .ledger = LEDGER_CLOSED};
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     *result = (struct push_result){0};
     if (!store_open(&push.store, path, err) || !check_not_above_stores(&push.store, err))
         return false;

@@ -62,7 +62,7 @@ static bool open_file(struct ledger *ledger, struct error *err)
     return ledger->fd >= 0 || refuse(ledger, errno, err);
 }
 
-static bool rewrite(struct ledger *ledger, const struct window *windows, struct error *err)
+static bool rewrite(struct ledger *ledger, const struct window_file *windows, struct error *err)
 {
     AUTO(map_free) struct map unfinished = {0};
     struct text_buffer buffer;
@@ -108,7 +108,7 @@ static bool take_lock(struct store *store, const struct ledger *ledger, const st
 }
 
 bool ledger_open(struct ledger *ledger, struct store *store, const struct server *server,
-                 struct window **windows, struct error *err)
+                 struct window_file **windows, struct error *err)
 {
     size_t lines = 0;
     bool torn = false;

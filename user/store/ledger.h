@@ -34,7 +34,7 @@ struct ledger_name ledger_name_of(const struct server *server);
 /* Takes the store's lock for this server, and fills the array `windows` under it. Fails with the
  * code EWOULDBLOCK while another process is sending there. */
 bool ledger_open(struct ledger *ledger, struct store *store, const struct server *server,
-                 struct window **windows, struct error *err);
+                 struct window_file **windows, struct error *err);
 void ledger_close(struct ledger *ledger);
 
 uint32_t ledger_state(const struct ledger *ledger, uint64_t window_id);

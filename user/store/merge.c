@@ -168,11 +168,11 @@ static bool add_sample(struct pass *pass, const struct sample *from, struct rout
     const struct profile_info *info = profile_info(pass->copier.from);
     uint32_t rate = info->rate ?: merge->selection->assumed_rate;
     struct sample sample = *from;
-    if (!sample.nanoseconds && rate &&
-        __builtin_mul_overflow(sample.count, MAX(SECOND / rate, 1), &sample.nanoseconds))
-        sample.nanoseconds = UINT64_MAX;
+    if (!sample.value && rate &&
+        __builtin_mul_overflow(sample.count, MAX(SECOND / rate, 1), &sample.value))
+        sample.value = UINT64_MAX;
     if (!weight_accumulate(&merge->count, sample.count, err) ||
-        !weight_accumulate(&merge->nanoseconds, sample.nanoseconds, err))
+        !weight_accumulate(&merge->value, sample.value, err))
         return false;
     sample.time = info->start_unix;
     sample.origin = pass->run ?: route.origin;
@@ -199,7 +199,7 @@ static bool check_units(const struct merge *merge, const struct profile *more, s
 {
     bool timed =
         profile_is_timed(more) || profile_info(more)->rate || merge->selection->assumed_rate;
-    if (!merge->count || timed == (merge->nanoseconds > 0))
+    if (!merge->count || timed == (merge->value > 0))
         return true;
     error_set(err, "%s no rate, and counts cannot be added to times",
               timed ? "a source before it states" : "it states");

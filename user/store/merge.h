@@ -11,7 +11,7 @@ struct merge {
     struct profile *profile;
     struct coverage coverage;
     struct runs runs;
-    uint64_t count, nanoseconds;
+    uint64_t count, value;
     bool lacks_a_length;
     bool saw_loose_file; /* as opposed to a window */
 

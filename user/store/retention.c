@@ -10,7 +10,7 @@
 #include "store/ledger.h"
 
 struct entry {
-    struct window window;
+    struct window_file window;
     uint64_t time; /* from which it ages */
     uint64_t size;
     const struct ledger *lacking; /* of the first server that does not have it */
@@ -33,7 +33,7 @@ static void pruner_deinit(struct pruner *pruner)
 
 /* A window from the future was in truth written before our own. It ages from when it was first
  * seen, which its time of modification then records. */
-static uint64_t date_window(const struct pruner *pruner, const struct window *window,
+static uint64_t date_window(const struct pruner *pruner, const struct window_file *window,
                             const struct stat *status)
 {
     if (window->start <= clock_unix())
@@ -47,7 +47,7 @@ static uint64_t date_window(const struct pruner *pruner, const struct window *wi
     return before_ours;
 }
 
-static bool lacks(const struct ledger *ledger, const struct window *window)
+static bool lacks(const struct ledger *ledger, const struct window_file *window)
 {
     return ledger_state(ledger, window->id) != LEDGER_DELIVERED;
 }
@@ -58,7 +58,7 @@ static int compare_entries(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: strcmp(a->window.name, b->window.name);
 }
 
-static void add_entry(struct pruner *pruner, const struct window *window)
+static void add_entry(struct pruner *pruner, const struct window_file *window)
 {
     struct stat status;
     if (fstatat(pruner->store.directory, window->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -144,7 +144,7 @@ bool retention_apply(const char *path, const struct pruning *pruning, struct err
     uint64_t now = store_clock_read(&pruner.store, pruning->limits.age);
     if (!pruning->limits.age && !pruning->limits.size)
         return true;
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     if (!store_list(&pruner.store, &windows, err))
         return false;
     pruner.ledgers = ledgers_read(&pruner.store, pruning->server);

@@ -112,7 +112,7 @@ static uint64_t id_of_recording(const struct loader *loader, const char *path,
 static bool add_file(struct loader *loader, const char *path, struct input *input, int fd,
                      struct error *err)
 {
-    struct window window;
+    struct window_file window;
     loader->merge.saw_loose_file = true;
     loader->merge.coverage.continuous &=
         input->provenance.recordings && profile_info(input->profile)->start_unix;
@@ -132,7 +132,7 @@ static bool add_file(struct loader *loader, const char *path, struct input *inpu
 }
 
 static bool load_window(struct loader *loader, const struct store *store,
-                        const struct window *window, struct error *err)
+                        const struct window_file *window, struct error *err)
 {
     /* The name has the start only to the millisecond. */
     if (!merge_wants_time(&loader->merge, window->start) &&
@@ -201,7 +201,7 @@ static bool load_entry(struct loader *loader, const struct store *parent, const 
 
 static int is_other_entry(const struct dirent *entry)
 {
-    struct window window;
+    struct window_file window;
     return entry->d_name[0] != '.' && !text_equal(entry->d_name, "lost+found") &&
            !window_from_name(entry->d_name, &window);
 }
@@ -209,7 +209,7 @@ static int is_other_entry(const struct dirent *entry)
 static bool load_directory(struct loader *loader, const struct store *store, int nesting,
                            struct error *err)
 {
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     if (!store_list(store, &windows, err))
         return false;
     loader->files_found += array_length(windows);
@@ -394,7 +394,7 @@ void source_settle_counts(struct profile **profile, struct coverage *coverage)
     const struct sample *totals = profile_totals(old, &count);
     for (size_t i = 0; i < count; i++) {
         struct sample sample = totals[i];
-        sample.count = MAX(round((double)sample.nanoseconds / SECOND * coverage->highest_rate), 1);
+        sample.count = MAX(round((double)sample.value / SECOND * coverage->highest_rate), 1);
         copier_add(&copier, sample);
         lifetimes_extend(&coverage->lifetimes,
                          copier_stack(&copier, sample.stack, (struct stack){0}),

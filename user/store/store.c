@@ -20,7 +20,7 @@
 #define PARTIAL_WINDOW ".pybpf-partial"
 #define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
 
-static void spell_name(struct window *window)
+static void spell_name(struct window_file *window)
 {
     struct tm fields;
     time_t seconds = window->start / SECOND;
@@ -30,7 +30,7 @@ static void spell_name(struct window *window)
              (unsigned)(window->start / MILLISECOND % 1000), window->id);
 }
 
-bool window_from_name(const char *name, struct window *window)
+bool window_from_name(const char *name, struct window_file *window)
 {
     struct tm fields = {0};
     char *rest = strptime(name, NAME_TIME_FORMAT, &fields);
@@ -61,7 +61,8 @@ int store_open_file(const struct store *store, const char *name, int flags)
     return open_regular(store->directory, name, flags);
 }
 
-bool window_read(int directory, const struct window *window, struct input *input, struct error *err)
+bool window_read(int directory, const struct window_file *window, struct input *input,
+                 struct error *err)
 {
     AUTO_CLOSE int fd = open_regular(directory, window->name, O_RDONLY);
     if (fd < 0)
@@ -129,17 +130,17 @@ void store_close(struct store *store)
 
 static int compare_windows(const void *a, const void *b)
 {
-    return strcmp(((const struct window *)a)->name, ((const struct window *)b)->name);
+    return strcmp(((const struct window_file *)a)->name, ((const struct window_file *)b)->name);
 }
 
-bool store_list(const struct store *store, struct window **windows, struct error *err)
+bool store_list(const struct store *store, struct window_file **windows, struct error *err)
 {
     AUTO_CLOSE int fd = openat(store->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     if (!directory)
         return store_refuse(store, "list", errno, err);
     take_fd(&fd);
-    struct window window;
+    struct window_file window;
     for (const struct dirent *entry; (entry = readdir(directory));)
         if (window_from_name(entry->d_name, &window))
             array_push(*windows, window);

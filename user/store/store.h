@@ -7,20 +7,20 @@
 #define STORE_VERSION 1
 #define WINDOW_NAME_SIZE sizeof("pybpf-20260314T153000.000Z-0123456789abcdef.pb.gz")
 
-struct window {
+struct window_file {
     char name[WINDOW_NAME_SIZE];
     uint64_t start; /* in nanoseconds since 1970, to the millisecond */
     uint64_t id;    /* random, so it names the window across hosts */
 };
 
 /* False unless `name` is one that window_pack could have given. */
-bool window_from_name(const char *name, struct window *window);
+bool window_from_name(const char *name, struct window_file *window);
 /* Errors do not name the file. */
-bool window_read(int directory, const struct window *window, struct input *input,
+bool window_read(int directory, const struct window_file *window, struct input *input,
                  struct error *err);
 
 struct packed_window {
-    struct window window;
+    struct window_file window;
     uint64_t duration;
     char *bytes; /* the caller frees them */
     size_t size;
@@ -45,7 +45,7 @@ bool store_lock(struct store *store, const char *name, struct error *err);
 void store_close(struct store *store);
 
 /* Fills an array, oldest first. */
-bool store_list(const struct store *store, struct window **windows, struct error *err);
+bool store_list(const struct store *store, struct window_file **windows, struct error *err);
 /* Opens a private regular file in the store, through no link. Gives -1 and sets errno. */
 int store_open_file(const struct store *store, const char *name, int flags);
 /* Makes `name` hold `data`, whole or not at all, by way of the file `partial`. */

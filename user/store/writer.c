@@ -154,10 +154,10 @@ static bool still_holds(const struct store *store)
            ours.st_dev == found.st_dev && ours.st_ino == found.st_ino;
 }
 
-static bool overlaps(const struct store *store, const struct window *windows,
+static bool overlaps(const struct store *store, const struct window_file *windows,
                      const struct packed_window *ours)
 {
-    const struct window *last = NULL;
+    const struct window_file *last = NULL;
     array_each(window, windows)
         if (window->start + SEAM < ours->window.start + ours->duration)
             last = window;
@@ -170,7 +170,7 @@ static bool overlaps(const struct store *store, const struct window *windows,
 /* While we had no hold on it, another run may have recorded the same processes there. */
 static bool regain_hold(struct store_writer *writer, struct error *err)
 {
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     let_go(writer);
     if (!take_hold(writer, err) || !store_list(&writer->store, &windows, err)) {
         let_go(writer);
@@ -210,7 +210,7 @@ static uint64_t own_windows_size(const char *path)
 {
     struct error ignored;
     AUTO(store_close) struct store folder = STORE_CLOSED;
-    AUTO_ARRAY struct window *windows = NULL;
+    AUTO_ARRAY struct window_file *windows = NULL;
     if (!store_open(&folder, path, &ignored) ||
         faccessat(folder.directory, RECORD_LOCK, F_OK, 0) == 0 ||
         !store_list(&folder, &windows, &ignored))

@@ -47,8 +47,8 @@ static void count_stack(struct neighbours *neighbours, struct function_table *fu
 static int compare_totals(const void *left, const void *right)
 {
     const struct function_row *a = left, *b = right;
-    if (a->total.nanoseconds != b->total.nanoseconds)
-        return a->total.nanoseconds > b->total.nanoseconds ? -1 : 1;
+    if (a->total.value != b->total.value)
+        return a->total.value > b->total.value ? -1 : 1;
     return strcmp(a->label, b->label);
 }
 
@@ -62,7 +62,7 @@ static void add_section(struct top_table *table, const char *heading, struct fun
         struct top_row row = {
             .key = neighbour->identity,
             .cells = {{share},
-                      {(double)neighbour->total.nanoseconds},
+                      {(double)neighbour->total.value},
                       {.text = top_table_keep(table, xstrdup(neighbour->label))}},
             .kind = neighbour->kind,
             .bar = share,
@@ -91,10 +91,10 @@ void top_calls_add(struct top_table *table, struct top_stats *stats, const struc
         if (function->identity == query->subject)
             table->caption = function->label;
     struct weight whole = neighbours.subject.total;
-    if (!whole.nanoseconds)
+    if (!whole.value)
         return;
     struct function_row itself = {.label = "(its own code)", .total = neighbours.subject.own};
-    if (itself.total.nanoseconds)
+    if (itself.total.value)
         array_push(neighbours.callees.rows, itself);
     add_section(table, "Called by", neighbours.callers.rows, whole);
     add_section(table, "Calls", neighbours.callees.rows, whole);

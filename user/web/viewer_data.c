@@ -250,7 +250,7 @@ static void put_samples(const struct slice *slices, const uint32_t *places, uint
         array_sort(samples, by_stack);
         array_each(sample, samples) {
             stack_id step = sample->stack - (sample == samples ? 0 : sample[-1].stack);
-            uint64_t micros = sample->nanoseconds / MICROSECOND ?: sample->nanoseconds != 0;
+            uint64_t micros = sample->value / MICROSECOND ?: sample->value != 0;
             const uint64_t row[COLUMNS] = {step, sample->origin, sample->state, sample->count,
                                            micros};
             for (size_t i = 0; i < COLUMNS; i++)

@@ -105,7 +105,7 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
         put_labels(&batch->samples, &labels);
         row_put_uint(&batch->samples, stack_ids[sample->stack], sizeof(uint64_t));
         row_put_uint(&batch->samples, sample->count, sizeof(uint64_t));
-        row_put_uint(&batch->samples, sample->nanoseconds, sizeof(uint64_t));
+        row_put_uint(&batch->samples, sample->value, sizeof(uint64_t));
     }
 }
 

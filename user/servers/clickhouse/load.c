@@ -306,8 +306,7 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
     uint64_t bits = cursor_u64(rows);
     double nanoseconds;
     memcpy(&nanoseconds, &bits, sizeof(nanoseconds));
-    sample.nanoseconds =
-        nanoseconds >= 0 && nanoseconds < 1e19 ? (uint64_t)nanoseconds : UINT64_MAX;
+    sample.value = nanoseconds >= 0 && nanoseconds < 1e19 ? (uint64_t)nanoseconds : UINT64_MAX;
     struct lifetime seen = {.first = cursor_u64(rows)};
     seen.last = cursor_u64(rows);
     take_labels(load->merge->selection, rows, copier->to, &sample);
