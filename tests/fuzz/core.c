@@ -17,7 +17,7 @@ static void check_output(const struct dump *dump, const struct dump_style *style
 /* The input's size picks the options. */
 void fuzz_core(const uint8_t *data, size_t size)
 {
-    struct sampler_options sampling = {.native = size & 1, .native_all = size & 1};
+    struct sampler_options sampling = {.unwind = {.native = size & 1, .native_all = size & 1}};
     struct dump_request request = {&(struct target_spec){0}, &sampling, size & 2 ? 128 : 0};
     struct dump_style style = {.grouped = size & 4, .locals = request.value_budget, .width = 80};
     AUTO(dump_deinit) struct dump dump = {0};

@@ -29,10 +29,12 @@ static void name_snapshot(const struct capture *capture, const struct snapshot *
 {
     uint8_t bits = capture->header.options;
     struct sampler_options options = {
-        .native = bits & 1,
-        .kernel = bits & 2,
-        .native_all = bits & 4,
-        .naming = {.full_filenames = true, .function_lines = bits & 8, .bare_names = bits & 16},
+        .unwind.native = bits & 1,
+        .unwind.kernel = bits & 2,
+        .unwind.native_all = bits & 4,
+        .unwind.full_filenames = true,
+        .unwind.function_lines = bits & 8,
+        .unwind.bare_names = bits & 16,
     };
     /* All of the process's address space is generated code. */
     AUTO(space_deinit) struct space space = {.refresh = keep_mappings};

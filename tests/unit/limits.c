@@ -11,7 +11,7 @@ static bool kernel_stack_ends_in_gap(size_t depth)
         uint64_t addresses[SNAPSHOT_MAX_KERNEL_FRAMES];
     } record = {.range = {.kind = RANGE_KERNEL, .size = depth * sizeof(uint64_t)}};
     record.snapshot.size = sizeof(record.snapshot) + sizeof(record.range) + record.range.size;
-    struct sampler_options options = {.kernel = true};
+    struct sampler_options options = {.unwind.kernel = true};
     struct native_frames *frames = native_frames_create(&options);
     const struct merged_frame *merged =
         native_frames_merge(frames, NULL, &record.snapshot, &(struct python_chain){0});

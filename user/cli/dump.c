@@ -26,14 +26,14 @@ static bool settle_options(struct options *options, struct error *err)
         error_set(err, "nothing to dump");
         return error_remedy(err, "give --pid PID, --all or --core FILE");
     }
-    if (options->core && (has_target || targets->subprocesses || options->sampling.kernel)) {
+    if (options->core && (has_target || targets->subprocesses || options->sampling.unwind.kernel)) {
         error_set(err, "--core takes no live process, subprocesses or kernel frames");
         return error_remedy(err, "leave out one or the other");
     }
     if (!options->core)
         return session_settle_options(options, err);
     struct sampler_options *sampling = &options->sampling;
-    sampling->native |= sampling->native_all || sampling->keep_cpython_evals;
+    sampling->unwind.native |= sampling->unwind.native_all || sampling->unwind.keep_cpython_evals;
     return true;
 }
 
@@ -44,7 +44,7 @@ static struct dump_style choose_style(const struct options *options)
     return (struct dump_style){
         .grouped = options->group,
         .locals = options->locals > 0,
-        .bare_names = options->sampling.naming.bare_names,
+        .bare_names = options->sampling.unwind.bare_names,
         .as_py_spy = options->as_py_spy,
         .colour = stream_wants_colour(stdout),
         .width = has_width ? window.ws_col : WIDTH_OF_A_PIPE,

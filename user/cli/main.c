@@ -37,7 +37,7 @@ static int run_parsed(const struct command *command, struct options *options)
         log_set_level(options->quiet ? LOG_LEVEL_QUIET : LOG_LEVEL_VERBOSE);
     if (options->max_memory)
         profile_set_max_memory(options->max_memory);
-    options->sampling.naming.bare_names |= options->as_py_spy;
+    options->sampling.unwind.bare_names |= options->as_py_spy;
     return command->run(options);
 }
 

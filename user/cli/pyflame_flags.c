@@ -64,7 +64,8 @@ void pyflame_flags_init(struct pyflame_flags *flags, int argc, char **argv)
     options_init(&flags->options, argc, argv);
     flags->options.duration = SECOND;
     flags->options.output = "-";
-    flags->options.sampling.naming = (struct naming){.full_filenames = true, .bare_names = true};
+    flags->options.sampling.unwind =
+        (struct unwind_options){.full_filenames = true, .bare_names = true};
 }
 
 void pyflame_flags_deinit(struct pyflame_flags *flags)
@@ -143,7 +144,7 @@ static void set_switch(struct pyflame_flags *flags, int code)
 {
     flags->trace |= code == 't';
     flags->exclude_idle |= code == 'x';
-    flags->options.sampling.naming.no_lines |= code == 'n';
+    flags->options.sampling.unwind.no_lines |= code == 'n';
     flags->threads |= code == FLAG_THREADS;
     flags->dump |= code == 'd';
     flags->flamechart |= code == FLAG_FLAMECHART;

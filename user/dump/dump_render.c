@@ -37,15 +37,15 @@ void renderer_deinit(struct renderer *renderer)
 uint32_t renderer_copy_flags(const struct renderer *renderer)
 {
     const struct dump_request *request = renderer->request;
-    return COPY_ALL_THREADS | (request->sampling->native ? COPY_NATIVE : 0) |
-           (request->sampling->kernel ? COPY_KERNEL : 0) |
+    return COPY_ALL_THREADS | (request->sampling->unwind.native ? COPY_NATIVE : 0) |
+           (request->sampling->unwind.kernel ? COPY_KERNEL : 0) |
            (request->value_budget ? COPY_LOCALS : 0);
 }
 
 /* `path` is the dump's own. A core may come from another machine, whose packages are not here. */
 static const char *shorten(struct renderer *renderer, struct dump_source *source, const char *path)
 {
-    if (renderer->dump->core || renderer->request->sampling->naming.full_filenames)
+    if (renderer->dump->core || renderer->request->sampling->unwind.full_filenames)
         return path;
     const char *shortened = map_get_pointer(&source->short_paths, (uintptr_t)path);
     if (!shortened) {

@@ -30,7 +30,7 @@ bool dump_source_open(struct dump_source *source, struct renderer *renderer, enu
         array_push(renderer->dump->problems, *err);
     }
     source->gils = py_gil_ranges(&source->runtime, space->memory);
-    if (renderer->request->sampling->native)
+    if (renderer->request->sampling->unwind.native)
         source->code = code_map_create(space, renderer->binaries);
     return true;
 }
@@ -59,7 +59,7 @@ static void add_native_threads(struct dump_source *source, const pid_t *inner_ti
 void dump_source_add(struct dump_source *source, struct renderer *renderer,
                      struct dump_process process, const pid_t *tids, const pid_t *inner_tids)
 {
-    if (renderer->request->sampling->native_all)
+    if (renderer->request->sampling->unwind.native_all)
         add_native_threads(source, inner_tids);
     AUTO(map_free) struct map outer = {0};
     for (size_t i = 0; i < array_length(tids); i++)

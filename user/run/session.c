@@ -54,7 +54,7 @@ bool session_settle_options(struct options *options, struct error *err)
         return false;
     if (options->targets.pids && array_length(options->words))
         array_clear(options->words);
-    if (sampling->naming.function_lines && sampling->naming.no_lines)
+    if (sampling->unwind.function_lines && sampling->unwind.no_lines)
         return refuse(err, "--function and --nolineno conflict", "keep one");
     if (options->blocking && options->nonblocking)
         return refuse(err, "--blocking and --nonblocking conflict", "keep one");
@@ -64,7 +64,7 @@ bool session_settle_options(struct options *options, struct error *err)
         sampling->choice = SAMPLER_PTRACE;
     sampling->rate = sampling->rate ? sampling->rate : RATE_DEFAULT;
     sampling->idle |= sampling->states;
-    sampling->native |= sampling->native_all || sampling->keep_cpython_evals;
+    sampling->unwind.native |= sampling->unwind.native_all || sampling->unwind.keep_cpython_evals;
     return true;
 }
 

@@ -3,44 +3,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
-#include "cpython/runtime.h"
+#include "capture/choice.h"
+#include "targets/spec.h"
+#include "unwind/options.h"
 
 #define RATE_DEFAULT 100
 #define RATE_MAX 50000
-
-struct target_spec {
-    pid_t *pids;
-    pid_t launched; /* a child of ours that is yet to exec; 0 when there is none */
-    bool subprocesses;
-    /* Every process that passes all of the filters that are set. */
-    bool all;
-    const char *cgroup;
-    const char *container;
-    const char *match;
-    struct py_version python_version; /* overrides detection unless its major is 0 */
-};
-
-static inline bool target_spec_is_wide(const struct target_spec *spec)
-{
-    return spec->all || spec->cgroup || spec->container || spec->match;
-}
-
-enum sampler_choice {
-    SAMPLER_AUTO,
-    SAMPLER_BPF,
-    SAMPLER_POLL,
-    SAMPLER_PTRACE,
-};
-
-/* How frames are spelled. */
-struct naming {
-    bool function_lines; /* a function's first line in place of the current one */
-    bool no_lines;
-    bool full_filenames;
-    bool bare_names;
-};
 
 struct sampler_options {
     enum sampler_choice choice;
@@ -54,12 +23,7 @@ struct sampler_options {
     bool time_gil_waits;  /* with `idle`, under BPF */
     const char **threads; /* keep only these: tids, idents or names */
 
-    bool native;
-    bool native_all;
-    bool keep_cpython_evals;
-    bool kernel;
-
-    struct naming naming;
+    struct unwind_options unwind;
     bool thread_frames;  /* put a frame that names the thread under each stack */
     bool process_frames; /* and frames that name the process and its profiled ancestors */
     bool keep_threads;   /* fill in the thread's fields of each origin */

@@ -109,7 +109,7 @@ static bool is_of_interest(struct poll_source *self, struct process *process, st
                            uint64_t now)
 {
     roster_find_ident(process, thread, now);
-    return thread->ident || self->recorder->options->native_all;
+    return thread->ident || self->recorder->options->unwind.native_all;
 }
 
 /* Counts ticks by the kernel's own account of the thread's CPU time, so that waiting for a CPU is

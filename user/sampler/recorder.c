@@ -65,8 +65,9 @@ bool recorder_trim(struct recorder *recorder, uint64_t now)
 uint32_t recorder_copy_flags(const struct recorder *recorder)
 {
     const struct sampler_options *options = recorder->options;
-    return (options->native ? COPY_NATIVE : 0) | (options->kernel ? COPY_KERNEL : 0) |
-           (options->native_all ? COPY_ALL_THREADS : 0) | (options->gil_only ? COPY_GIL_ONLY : 0);
+    return (options->unwind.native ? COPY_NATIVE : 0) | (options->unwind.kernel ? COPY_KERNEL : 0) |
+           (options->unwind.native_all ? COPY_ALL_THREADS : 0) |
+           (options->gil_only ? COPY_GIL_ONLY : 0);
 }
 
 bool recorder_tells_threads_apart(const struct recorder *recorder)
@@ -265,7 +266,7 @@ static uint64_t fingerprint(const struct snapshot *snapshot)
 struct observation recorder_observe(struct recorder *recorder, struct process *process,
                                     struct thread *thread, const struct snapshot *snapshot)
 {
-    if (thread || recorder->options->native || recorder->options->kernel)
+    if (thread || recorder->options->unwind.native || recorder->options->unwind.kernel)
         return observe(recorder, process, thread, snapshot);
     uint64_t key = fingerprint(snapshot);
     struct recent_observation *recent = &recorder->recent[key % RECENT_OBSERVATIONS];

@@ -27,7 +27,7 @@ static struct source *create_source(struct sampler *sampler, struct error *err)
                     "while --blocking is exact",
                     err->cause, *err->remedy ? err->remedy : "see 'pybpf doctor'");
     }
-    if (sampler->options.native && choice != SAMPLER_PTRACE)
+    if (sampler->options.unwind.native && choice != SAMPLER_PTRACE)
         log_warning("polling finds native frames only in sleeping threads; --blocking finds all");
     return poll_source_create(&sampler->targets, &sampler->recorder, choice == SAMPLER_PTRACE, err);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cleanup.h"
-#include "sampler/options.h"
+#include "targets/spec.h"
 
 struct process_filter;
 

@@ -34,7 +34,7 @@ struct namer *namer_create(const struct sampler_options *options, struct binary_
     namer->binaries = binaries;
     namer->codes = code_cache_create();
     namer->paths = short_paths_create();
-    if (options->native || options->kernel)
+    if (options->unwind.native || options->unwind.kernel)
         namer->native = native_frames_create(options);
     return namer;
 }
@@ -63,7 +63,7 @@ bool namer_trim(struct namer *namer, uint64_t now)
     return code_cache_trim(namer->codes, now);
 }
 
-static uint32_t shown_line(const struct naming *naming, const struct process *process,
+static uint32_t shown_line(const struct unwind_options *naming, const struct process *process,
                            const struct py_frame *frame)
 {
     if (naming->no_lines)
@@ -76,7 +76,7 @@ static uint32_t shown_line(const struct naming *naming, const struct process *pr
 static frame_id intern_python(struct namer *namer, const struct process *process,
                               const struct py_frame *frame)
 {
-    const struct naming *naming = &namer->options->naming;
+    const struct unwind_options *naming = &namer->options->unwind;
     const struct py_code *code = frame->code;
     struct profile *profile = namer->profile;
     const char *shown_file = naming->full_filenames
@@ -121,7 +121,7 @@ static void append_python(struct namer *namer, const struct process *process, fr
 static bool append_merged(struct namer *namer, struct process *process,
                           const struct snapshot *snapshot, frame_id **frames)
 {
-    if (namer->options->native && !process->code)
+    if (namer->options->unwind.native && !process->code)
         process->code = code_map_create(&process->live.space, namer->binaries);
     const struct python_chain chain = {snapshot_frames(snapshot), snapshot->frame_count,
                                        &process->runtime.layout.walk};
@@ -147,7 +147,7 @@ enum outcome namer_append(struct namer *namer, struct process *process,
                     &(struct code_source){&process->runtime, snapshot, process_memory(process)});
     if (stack->verdict == PY_STACK_TORN)
         return OUTCOME_TORN;
-    if (!stack->depth && !namer->options->native_all)
+    if (!stack->depth && !namer->options->unwind.native_all)
         return OUTCOME_IGNORED;
     if (stack->verdict != PY_STACK_WHOLE)
         array_push(*frames, marker(namer, stack->verdict == PY_STACK_TRUNCATED ? "[truncated]"

@@ -125,7 +125,7 @@ static void add_user_frames(struct native_frames *frames, struct code_map *code,
     native_unwind(&frames->stack, code, registers, &stack.memory, snapshot->time);
     python_runs_find(&frames->runs, snapshot, chain, &stack.memory);
     native_merge(&frames->merged, &frames->stack, &frames->runs, code_map_space(code),
-                 frames->options->keep_cpython_evals);
+                 frames->options->unwind.keep_cpython_evals);
 }
 
 const struct merged_frame *native_frames_merge(struct native_frames *frames, struct code_map *code,
@@ -133,9 +133,9 @@ const struct merged_frame *native_frames_merge(struct native_frames *frames, str
                                                const struct python_chain *chain)
 {
     array_clear(frames->merged);
-    if (frames->options->kernel)
+    if (frames->options->unwind.kernel)
         add_kernel_frames(frames, snapshot);
-    if (frames->options->native) {
+    if (frames->options->unwind.native) {
         add_user_frames(frames, code, snapshot, chain);
     } else {
         for (uint32_t i = 0; i < chain->count; i++)
@@ -155,7 +155,7 @@ void native_frames_use_profile(struct native_frames *frames, struct profile *pro
 static frame_id intern_place(struct native_frames *frames, const struct place *place,
                              enum frame_kind kind, pid_t pid)
 {
-    const struct naming *naming = &frames->options->naming;
+    const struct unwind_options *naming = &frames->options->unwind;
     struct profile *profile = frames->profile;
     const char *shown = place->file[0] ? place->file : place->binary;
     if (!naming->full_filenames)

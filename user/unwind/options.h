@@ -1,0 +1,16 @@
+/* Which frames a trace has, and how they are spelled. */
+#pragma once
+
+#include <stdbool.h>
+
+struct unwind_options {
+    bool native;
+    bool native_all; /* also of threads that run no Python */
+    bool keep_cpython_evals;
+    bool kernel;
+
+    bool function_lines; /* a function's first line in place of the current one */
+    bool no_lines;
+    bool full_filenames;
+    bool bare_names;
+};
