@@ -1,28 +1,30 @@
 #include "cli/commands.h"
 
-#include "base/log.h"
 #include "base/text.h"
 
 static const struct command table[] = {
-    {"record", FOR_RECORD, "TARGET", "Sample and write a profile", record_run, NULL},
-    {"top", FOR_TOP, "TARGET", "Show a live view of functions, threads and the GIL", top_run, NULL},
-    {"dump", FOR_DUMP, "-p PID | --all | --core FILE", "Print every thread's stack, now", dump_run,
+    {"record", FOR_RECORD, "TARGET", "Sample and write a profile", configure_record, record_run,
      NULL},
-    {"ps", FOR_PS, "", "List the Python processes that pybpf can see", ps_run, NULL},
+    {"top", FOR_TOP, "TARGET", "Show a live view of functions, threads and the GIL", configure_top,
+     top_run, NULL},
+    {"dump", FOR_DUMP, "-p PID | --all | --core FILE", "Print every thread's stack, now",
+     configure_dump, dump_run, NULL},
+    {"ps", FOR_PS, "", "List the Python processes that pybpf can see", configure_ps, ps_run, NULL},
     {"gil", FOR_GIL, "TARGET", "Show who holds the GIL, who waits, and because of which code",
-     gil_run, NULL},
+     configure_gil, gil_run, NULL},
     {"serve", FOR_SERVE, "TARGET | --from SOURCE",
-     "Show a process live, or stored profiles, in a browser", serve_run, NULL},
+     "Show a process live, or stored profiles, in a browser", configure_serve, serve_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",
-     doctor_run, NULL},
-    {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles", report_run,
-     NULL},
-    {"diff", FOR_DIFF, "BEFORE AFTER", "Show what grew and shrank between two sources", diff_run,
-     NULL},
-    {"push", FOR_PUSH, "DIR URL", "Send a server what a store has not yet sent it", push_run, NULL},
-    {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script",
+     configure_doctor, doctor_run, NULL},
+    {"report", FOR_REPORT, "SOURCE...", "Merge, filter and convert stored profiles",
+     configure_report, report_run, NULL},
+    {"diff", FOR_DIFF, "BEFORE AFTER", "Show what grew and shrank between two sources",
+     configure_diff, diff_run, NULL},
+    {"push", FOR_PUSH, "DIR URL", "Send a server what a store has not yet sent it", configure_push,
+     push_run, NULL},
+    {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script", NULL,
      completions_run, NULL},
-    {"pyflame", 0, "FLAGS", "Profile with pyflame's flags and output", NULL, pyflame_run},
+    {"pyflame", 0, "FLAGS", "Profile with pyflame's flags and output", NULL, NULL, pyflame_run},
     {0},
 };
 
@@ -37,16 +39,4 @@ const struct command *command_named(const char *name)
         if (text_equal(table[i].name, name))
             return &table[i];
     return NULL;
-}
-
-int command_failed(const struct error *err)
-{
-    log_error(err);
-    return STATUS_FAILED;
-}
-
-int command_misused(const struct error *err)
-{
-    log_error(err);
-    return STATUS_USAGE;
 }

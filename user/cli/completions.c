@@ -249,7 +249,7 @@ static const char *shell_name(size_t index)
     return index < COUNT_OF(shells) ? shells[index].name : NULL;
 }
 
-int completions_run(struct options *options)
+int completions_run(const struct options *options)
 {
     const char *program = options->as_py_spy ? "py-spy" : "pybpf";
     const struct value_kind kind = {.choice = shell_name};

@@ -87,19 +87,6 @@ static const struct diff_format *choose_format(const struct options *options)
     return &formats[0];
 }
 
-static bool settle_options(struct options *options, struct error *err)
-{
-    options->output = options->output ?: "-";
-    if (array_length(options->words) != SIDES) {
-        error_set(err, "diff compares two sources, and was given %zu",
-                  array_length(options->words));
-        return error_remedy(err, "put each side's files into a folder");
-    }
-    if (options->json && options->diff.format && !text_equal(options->diff.format, "json"))
-        return error_set(err, "--json and -f %s ask for different formats", options->diff.format);
-    return sides_check_options(options, err);
-}
-
 /* By their files' names where those differ. A URL may hold a password. */
 static void name_sides(const char *names[SIDES], char *const sources[SIDES])
 {
@@ -150,11 +137,9 @@ static int apply_gate(const struct comparison *comparison, const struct sides *s
     return verdict == VERDICT_GREW ? STATUS_EXCEEDED : STATUS_UNSURE;
 }
 
-int diff_run(struct options *options)
+int diff_run(const struct options *options)
 {
     struct error err;
-    if (!settle_options(options, &err))
-        return command_misused(&err);
     AUTO(output_destroyp) struct output *output = caller_open_output(options->output, &err);
     AUTO(sides_deinit) struct sides sides = {0};
     if (!output || !sides_load(&sides, options, &err))

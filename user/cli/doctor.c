@@ -189,16 +189,10 @@ static bool check_process(pid_t pid, const struct py_version *forced)
     return found;
 }
 
-int doctor_run(struct options *options)
+int doctor_run(const struct options *options)
 {
-    if (array_length(options->words) > 0) {
-        struct error err;
-        error_set(&err, "doctor takes no argument such as '%s'", options->words[0]);
-        error_remedy(&err, "name a process with --pid");
-        return command_misused(&err);
-    }
     bool healthy = check_host();
-    array_each(pid, options->targets.pids)
-        healthy &= check_process(*pid, &options->targets.python_version);
+    array_each(pid, options->session.targets.pids)
+        healthy &= check_process(*pid, &options->session.targets.python_version);
     return healthy ? STATUS_OK : STATUS_FAILED;
 }

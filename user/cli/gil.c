@@ -12,15 +12,14 @@
 #include "run/result.h"
 #include "run/session.h"
 
-/* A thread's turn with a contended GIL lasts 5 ms, and each should be seen. */
-#define GIL_RATE_DEFAULT 500
 #define SETTLE_INTERVAL (250 * MILLISECOND)
 
 struct study {
-    struct options *options;
+    const struct options *options;
     const struct format *format;            /* NULL when no profile is wanted */
     const char *profile_path, *report_path; /* either may be NULL */
     struct output *profile_output, *report_output;
+    struct job_streams streams;
     struct profile *profile;
     struct gil_ledger ledger;
     struct session *session;
@@ -69,7 +68,8 @@ static bool plan_outputs(struct study *study, struct error *err)
 
 static bool open_profile(struct study *study, struct error *err)
 {
-    study->profile_output = result_open(study->options, study->profile_path, study->format, err);
+    study->profile_output = result_open(&study->options->session.launch, &study->streams,
+                                        study->profile_path, study->format, err);
     if (!study->profile_output)
         return false;
     if (output_collides_with(study->profile_output, STDOUT_FILENO)) { /* by any name */
@@ -84,7 +84,8 @@ static bool open_profile(struct study *study, struct error *err)
 static bool open_report(struct study *study, struct error *err)
 {
     study->report_output = study->options->json
-                               ? result_open(study->options, study->report_path, NULL, err)
+                               ? result_open(&study->options->session.launch, &study->streams,
+                                             study->report_path, NULL, err)
                                : caller_open_output(study->report_path, err);
     return study->report_output;
 }
@@ -98,17 +99,14 @@ static enum gil_side choose_side(const struct study *study)
 
 static bool start(struct study *study, struct error *err)
 {
-    struct options *options = study->options;
-    options->sampling.idle = options->sampling.keep_threads = true;
-    options->sampling.tell_gils_apart = options->sampling.time_gil_waits = true;
-    options->sampling.process_frames = options->targets.subprocesses;
+    const struct options *options = study->options;
     study->profile = profile_create();
     gil_ledger_init(&study->ledger, study->profile, choose_side(study),
-                    SECOND / options->sampling.rate);
+                    SECOND / options->session.sampling.rate);
     if ((study->format && !open_profile(study, err)) ||
         (study->report_path && !open_report(study, err)))
         return false;
-    study->session = session_start(options, study->profile, err);
+    study->session = session_start(&options->session, study->streams, study->profile, err);
     if (!study->session)
         return false;
     struct sampler *sampler = session_sampler(study->session);
@@ -122,7 +120,7 @@ static bool start(struct study *study, struct error *err)
 static bool watch(struct study *study, struct error *err)
 {
     log_info("watching the GIL, sampling %u times a second; press Ctrl-C to stop",
-             study->options->sampling.rate);
+             study->options->session.sampling.rate);
     enum session_event event;
     do {
         /* Every sample up to this moment is in when session_run returns. */
@@ -198,12 +196,11 @@ static int conclude(struct study *study, int status)
     return status;
 }
 
-int gil_run(struct options *options)
+int gil_run(const struct options *options)
 {
     struct error err;
     AUTO(study_deinit) struct study study = {.options = options};
-    options->sampling.rate = options->sampling.rate ? options->sampling.rate : GIL_RATE_DEFAULT;
-    if (!session_settle_options(options, &err) || !plan_outputs(&study, &err))
+    if (!plan_outputs(&study, &err))
         return command_misused(&err);
     if (!start(&study, &err))
         return command_failed(&err);

@@ -37,7 +37,9 @@ static int run_parsed(const struct command *command, struct options *options)
         log_set_level(options->quiet ? LOG_LEVEL_QUIET : LOG_LEVEL_VERBOSE);
     if (options->max_memory)
         profile_set_max_memory(options->max_memory);
-    options->sampling.unwind.bare_names |= options->as_py_spy;
+    options->session.sampling.unwind.bare_names |= options->as_py_spy;
+    if (command->configure && !command->configure(options, &err))
+        return command_misused(&err);
     return command->run(options);
 }
 

@@ -4,10 +4,12 @@
 #include <stddef.h>
 
 #include "analysis/compare.h"
+#include "analysis/top_stats.h"
 #include "formats/format.h"
-#include "sampler/options.h"
-#include "store/retention.h"
+#include "run/push.h"
+#include "run/session.h"
 #include "store/source.h"
+#include "web/address.h"
 
 /* A bit for each command, to say which take an option. */
 enum command_bit {
@@ -24,33 +26,12 @@ enum command_bit {
     FOR_COMPLETIONS = 1 << 10,
 };
 
-struct store_options {
-    const char *path;
-    uint64_t every;
-    struct retention retention;
-    const char *push; /* a URL */
-    uint64_t timeout; /* of one request */
-};
-
 struct diff_options {
     struct selection before;
     const char *format;
     enum compare_per per; /* PER_NOTHING when not given */
     bool by_share;
     double fail_above; /* 0 when not given */
-};
-
-enum screen_use {
-    SCREEN_UNUSED,
-    SCREEN_PROGRESS, /* a line on standard error */
-    SCREEN_WHOLE,    /* standard output, and the keyboard */
-};
-
-/* Which of our streams a launched command cannot simply share. */
-struct job_streams {
-    /* By a result. The command writes to the other stream instead. */
-    bool output_is_taken, errors_are_taken;
-    enum screen_use screen;
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
@@ -64,18 +45,13 @@ struct options {
     int verbosity;
     uint64_t max_memory; /* 0 when not given */
 
-    struct target_spec targets;
-    struct sampler_options sampling;
+    struct session_config session;
     bool blocking;
     bool nonblocking;
-    uint64_t duration; /* NEVER when unlimited or not given */
-    bool kill;
     bool capture; /* hold a launched command's output back, to show progress */
-    struct job_streams streams;
     bool hide_progress;
 
     const char *output;
-    bool output_follows_command; /* as the py-spy link allows */
     const struct format *format; /* NULL when not given */
     bool json;
     bool waiters; /* gil: write the waiters' profile, not the holders' */
@@ -84,17 +60,19 @@ struct options {
         uint64_t delay; /* 0 when not given */
         uint32_t batch; /* likewise */
         unsigned view;
+        enum top_scope scope;
     } top;
     bool source; /* embed source files in html */
     const char **from;
     const char *listen;
+    union web_address address;
 
     const char *core;
     int locals; /* how often -l was given */
     bool group;
 
     struct selection selection;
-    struct store_options store;
+    struct store_config store;
     struct diff_options diff;
 };
 

@@ -25,7 +25,7 @@ void options_init(struct options *options, int argc, char **argv)
     *options = (struct options){
         .argc = argc,
         .argv = argv,
-        .duration = NEVER,
+        .session.duration = NEVER,
     };
 }
 
@@ -33,9 +33,9 @@ void options_deinit(struct options *options)
 {
     array_free(options->words);
     array_free(options->from);
-    array_free(options->targets.pids);
-    array_free(options->sampling.threads);
-    array_free(options->sampling.labels);
+    array_free(options->session.targets.pids);
+    array_free(options->session.sampling.threads);
+    array_free(options->session.sampling.labels);
     selection_deinit(&options->selection);
     selection_deinit(&options->diff.before);
 }
@@ -154,7 +154,8 @@ static bool read_options(struct grammar *grammar, struct options *options, int a
         bool follows_command = options->words && launches(grammar->command);
         if (!spec || (follows_command && !is_py_spys(spec)))
             return refuse(grammar, options, code, word, err);
-        options->output_follows_command |= follows_command && text_equal(spec->name, "output");
+        options->session.launch.output_follows_command |=
+            follows_command && text_equal(spec->name, "output");
         /* py-spy reads -p=1 as -p 1. */
         bool has_equals =
             spec->value && code == spec->letter && optarg[0] == '=' && optarg != argv[optind - 1];

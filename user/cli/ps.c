@@ -142,17 +142,11 @@ static void print_table(const struct row *rows)
     }
 }
 
-int ps_run(struct options *options)
+int ps_run(const struct options *options)
 {
     struct error err;
-    if (array_length(options->words)) {
-        error_set(&err, "ps takes no '%s'", options->words[0]);
-        error_remedy(&err, "choose processes with --match, --cgroup or --container");
-        return command_misused(&err);
-    }
-    options->targets.all = true;
     AUTO(targets_deinit) struct targets targets;
-    if (!targets_init(&targets, &options->targets, false, &err))
+    if (!targets_init(&targets, &options->session.targets, false, &err))
         return command_failed(&err);
     targets_attach(&targets, &(struct target_hooks){0});
 

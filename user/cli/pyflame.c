@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/configure.h"
 #include "cli/pyflame_flags.h"
 #include "dump/dump.h"
 #include "run/caller.h"
@@ -37,7 +38,9 @@ static void put_thread(const struct dump_thread *thread, FILE *out)
 static bool dump_threads(const struct options *options, struct output *output, struct error *err)
 {
     AUTO(dump_deinit) struct dump dump = {0};
-    if (!dump_take(&dump, &(struct dump_request){&options->targets, &options->sampling, 0}, err))
+    if (!dump_take(&dump,
+                   &(struct dump_request){&options->session.targets, &options->session.sampling, 0},
+                   err))
         return false;
     const char *separator = "";
     array_each(thread, dump.processes[0].threads) {
@@ -75,19 +78,21 @@ static bool write_samples(const struct pyflame_flags *flags, const struct profil
            profile_check_timeline(profile, err);
 }
 
-static int sample_threads(const struct pyflame_flags *flags, struct output *output)
+static int sample_threads(const struct pyflame_flags *flags, struct job_streams streams,
+                          struct output *output)
 {
     struct error err;
     AUTO(profile_destroyp) struct profile *profile = profile_create();
     if (flags->flamechart && !profile_keep_timeline(profile, &err))
         return command_failed(&err);
-    AUTO(session_destroyp) struct session *session = session_start(&flags->options, profile, &err);
+    AUTO(session_destroyp)
+    struct session *session = session_start(&flags->options.session, streams, profile, &err);
     if (!session)
         return command_failed(&err);
 
     /* A chart is in order of time only if sleeping threads are accounted for at every tick. */
     bool each_tick = flags->flamechart && flags->threads;
-    uint64_t period = SECOND / flags->options.sampling.rate;
+    uint64_t period = SECOND / flags->options.session.sampling.rate;
     while (!session_is_over(session_run(session, each_tick ? clock_now() + period : NEVER, -1)))
         continue;
     bool ok = session_stop(session, &err) && write_samples(flags, profile, output, &err);
@@ -107,13 +112,15 @@ int pyflame_run(int argc, char **argv)
         flags.options.help ? pyflame_print_help(stdout) : print_version();
         return STATUS_OK;
     }
-    if (!session_settle_options(&flags.options, &err))
+    if (!configure_session(&flags.options, &err))
         return command_failed(&err);
+    struct job_streams streams = {0};
     AUTO(output_destroyp)
-    struct output *output = result_open(&flags.options, flags.options.output, NULL, &err);
+    struct output *output =
+        result_open(&flags.options.session.launch, &streams, flags.options.output, NULL, &err);
     if (!output)
         return command_failed(&err);
     if (flags.dump)
         return dump_threads(&flags.options, output, &err) ? STATUS_OK : command_failed(&err);
-    return sample_threads(&flags, output);
+    return sample_threads(&flags, streams, output);
 }

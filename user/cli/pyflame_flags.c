@@ -62,9 +62,9 @@ void pyflame_flags_init(struct pyflame_flags *flags, int argc, char **argv)
 {
     *flags = (struct pyflame_flags){0};
     options_init(&flags->options, argc, argv);
-    flags->options.duration = SECOND;
+    flags->options.session.duration = SECOND;
     flags->options.output = "-";
-    flags->options.sampling.unwind =
+    flags->options.session.sampling.unwind =
         (struct unwind_options){.full_filenames = true, .bare_names = true};
 }
 
@@ -88,7 +88,7 @@ static bool set_duration(struct options *options, const char *text, struct error
     double seconds;
     if (!parse_seconds(text, &seconds, err))
         return false;
-    options->duration = seconds < 0 ? NEVER : (uint64_t)(seconds * SECOND);
+    options->session.duration = seconds < 0 ? NEVER : (uint64_t)(seconds * SECOND);
     return true;
 }
 
@@ -101,7 +101,7 @@ static bool set_interval(struct options *options, const char *text, struct error
         error_set(err, "cannot sample every %s seconds", text);
         return error_remedy(err, "give the time between samples, from %.5f to 1", 1.0 / RATE_MAX);
     }
-    options->sampling.rate = lround(1 / seconds);
+    options->session.sampling.rate = lround(1 / seconds);
     return true;
 }
 
@@ -114,7 +114,7 @@ static bool set_abi(struct options *options, const char *text, struct error *err
     }
     const char *minor = text_equal(text, "26") ? "7" : text + 1; /* pyflame's 26 covers 2.7 */
     AUTO_FREE char *version = xasprintf("%c.%s", text[0], minor);
-    return python_version_value.parse(&options->targets.python_version, version, err);
+    return python_version_value.parse(&options->session.targets.python_version, version, err);
 }
 
 static bool set_value(struct pyflame_flags *flags, int code, const char *text, struct error *err)
@@ -123,8 +123,8 @@ static bool set_value(struct pyflame_flags *flags, int code, const char *text, s
     switch (code) {
     case WORD_CODE:
     case 'p':
-        array_clear(options->targets.pids);
-        return pid_list_value.parse(&options->targets.pids, text, err);
+        array_clear(options->session.targets.pids);
+        return pid_list_value.parse(&options->session.targets.pids, text, err);
     case 's':
         return set_duration(options, text, err);
     case 'r':
@@ -144,7 +144,7 @@ static void set_switch(struct pyflame_flags *flags, int code)
 {
     flags->trace |= code == 't';
     flags->exclude_idle |= code == 'x';
-    flags->options.sampling.unwind.no_lines |= code == 'n';
+    flags->options.session.sampling.unwind.no_lines |= code == 'n';
     flags->threads |= code == FLAG_THREADS;
     flags->dump |= code == 'd';
     flags->flamechart |= code == FLAG_FLAMECHART;
@@ -191,11 +191,11 @@ static bool read_flags(struct pyflame_flags *flags, struct error *err)
 static bool check_flags(const struct pyflame_flags *flags, struct error *err)
 {
     const struct options *options = &flags->options;
-    if (flags->trace && (flags->dump || options->targets.pids))
+    if (flags->trace && (flags->dump || options->session.targets.pids))
         return error_set(err, "-t does not go with %s", flags->dump ? "-d" : "-p");
     if (flags->trace && !array_length(options->words))
         return error_set(err, "-t needs a command");
-    if (!flags->trace && !options->targets.pids)
+    if (!flags->trace && !options->session.targets.pids)
         return error_set(err, "there is nothing to profile");
     if (flags->only && !flags->threads && !flags->dump)
         return error_set(err, "--only needs --threads");
@@ -208,10 +208,10 @@ bool pyflame_flags_parse(struct pyflame_flags *flags, struct error *err)
     if (!read_flags(flags, err) || !(options->help || flags->version || check_flags(flags, err)))
         return *err->remedy ? false : error_remedy(err, "see 'pyflame --help'");
     if (flags->trace)
-        options->duration = NEVER;
+        options->session.duration = NEVER;
     if (flags->only && !flags->dump)
-        array_push(options->sampling.threads, flags->only);
-    options->sampling.idle = flags->threads && !flags->dump;
-    options->sampling.gil_only = !flags->threads && !flags->dump;
+        array_push(options->session.sampling.threads, flags->only);
+    options->session.sampling.idle = flags->threads && !flags->dump;
+    options->session.sampling.gil_only = !flags->threads && !flags->dump;
     return true;
 }

@@ -15,9 +15,10 @@
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
 struct recording {
-    struct options *options;
+    const struct options *options;
     const struct format *format;
     struct output *output;
+    struct job_streams streams;
     struct profile *profile;
     struct session *session;
     struct source_files sources;
@@ -32,13 +33,6 @@ static void recording_deinit(struct recording *recording)
     source_files_deinit(&recording->sources);
 }
 
-static const struct format *choose_format(const struct options *options)
-{
-    const struct format *implied =
-        options->output && !options->as_py_spy ? format_for_path(options->output) : NULL;
-    return options->format ? options->format : implied ? implied : format_at(0);
-}
-
 /* As py-spy's, STEM-2026-01-31T12:00:00Z.svg, but always in the working directory. */
 static char *default_path(const struct options *options, const struct format *format)
 {
@@ -50,65 +44,70 @@ static char *default_path(const struct options *options, const struct format *fo
         snprintf(zone, sizeof(zone), "%c%02u:%02u", local.tm_gmtoff < 0 ? '-' : '+',
                  (unsigned)labs(local.tm_gmtoff) / 3600 % 100,
                  (unsigned)labs(local.tm_gmtoff) / 60 % 60);
-    if (options->targets.pids)
-        return xasprintf("%d-%s%s.%s", options->targets.pids[0], stamp, zone, format->extension);
+    if (options->session.targets.pids)
+        return xasprintf("%d-%s%s.%s", options->session.targets.pids[0], stamp, zone,
+                         format->extension);
     const char *stem = array_length(options->words) ? text_base_name(options->words[0]) : "all";
     return xasprintf("%s-%s%s.%s", stem, stamp, zone, format->extension);
 }
 
-static struct output *open_output(struct options *options, const struct format *format,
-                                  struct error *err)
+static struct output *open_output(struct recording *recording, struct error *err)
 {
+    const struct options *options = recording->options;
+    const struct format *format = options->format;
     if (options->output)
-        return result_open(options, options->output, format, err);
+        return result_open(&options->session.launch, &recording->streams, options->output, format,
+                           err);
     AUTO_FREE char *path = default_path(options, format);
     return caller_open_new(path, err);
 }
 
 /* A launched command has the terminal, unless its output is held back. */
-static bool shows_progress(const struct options *options)
+static bool shows_progress(const struct recording *recording)
 {
+    const struct options *options = recording->options;
     return !options->hide_progress &&
-           (!array_length(options->words) || options->streams.screen == SCREEN_PROGRESS);
+           (!array_length(options->words) || recording->streams.screen == SCREEN_PROGRESS);
 }
 
-static void share_streams(struct options *options, const struct output *output)
+static void share_streams(const struct options *options, struct job_streams *streams,
+                          const struct output *output)
 {
     if (options->capture && !options->hide_progress && log_shows_progress())
-        options->streams.screen = SCREEN_PROGRESS;
+        streams->screen = SCREEN_PROGRESS;
     if (options->as_py_spy && !output_collides_with(output, STDOUT_FILENO))
         log_redirect_info(stdout, options->capture ? "" : "py-spy> ");
 }
 
 static bool start(struct recording *recording, struct error *err)
 {
-    struct options *options = recording->options;
-    recording->format = choose_format(options);
+    const struct options *options = recording->options;
+    recording->format = options->format;
     recording->profile = profile_create();
-    options->sampling.keep_threads = recording->format->timeline;
-    options->sampling.process_frames = options->targets.subprocesses;
-    recording->output = open_output(options, recording->format, err);
+    recording->output = open_output(recording, err);
     if (!recording->output ||
         (recording->format->timeline && !profile_keep_timeline(recording->profile, err)))
         return false;
-    share_streams(options, recording->output);
+    share_streams(options, &recording->streams, recording->output);
     if (options->source)
         source_files_limit_to_caller(&recording->sources);
-    recording->session = session_start(options, recording->profile, err);
+    recording->session =
+        session_start(&options->session, recording->streams, recording->profile, err);
     return recording->session;
 }
 
 static void announce(const struct options *options)
 {
     char limit[48] = "";
-    if (options->duration != NEVER)
-        snprintf(limit, sizeof(limit), " for %.10g seconds", (double)options->duration / SECOND);
+    if (options->session.duration != NEVER)
+        snprintf(limit, sizeof(limit), " for %.10g seconds",
+                 (double)options->session.duration / SECOND);
     if (options->as_py_spy)
         log_info("Sampling process %u times a second%s. Press Control-C to exit.",
-                 options->sampling.rate, limit);
+                 options->session.sampling.rate, limit);
     else
-        log_info("sampling %u times a second%s; press Ctrl-C to stop", options->sampling.rate,
-                 limit);
+        log_info("sampling %u times a second%s; press Ctrl-C to stop",
+                 options->session.sampling.rate, limit);
 }
 
 static void show_progress(const struct recording *recording)
@@ -116,8 +115,8 @@ static void show_progress(const struct recording *recording)
     const struct options *options = recording->options;
     struct sampler_status status = sampler_status(session_sampler(recording->session));
     char limit[32] = "";
-    if (options->duration != NEVER)
-        snprintf(limit, sizeof(limit), " of %.10g", (double)options->duration / SECOND);
+    if (options->session.duration != NEVER)
+        snprintf(limit, sizeof(limit), " of %.10g", (double)options->session.duration / SECOND);
     log_progress("%.1f%s s, %" PRIu64 " samples, %" PRIu64 " lost, %u process%s",
                  (double)profile_info(recording->profile)->duration / SECOND, limit, status.kept,
                  losses_lost(&status.losses), status.processes, status.processes == 1 ? "" : "es");
@@ -133,7 +132,7 @@ static bool sample(struct recording *recording, struct error *err)
         if (options->source)
             recording->totals_with_sources = source_files_read_live(
                 &recording->sources, recording->profile, recording->totals_with_sources);
-        if (shows_progress(options))
+        if (shows_progress(recording))
             show_progress(recording);
     } while (!session_is_over(event) && profile_check_timeline(recording->profile, err));
     log_clear_progress();
@@ -154,19 +153,19 @@ static void report_written(const struct recording *recording)
         log_info("wrote %s", output_path(recording->output));
     if (options->as_py_spy && recording->format->hint)
         log_info("%s", recording->format->hint);
-    if (status.kept || !options->duration)
+    if (status.kept || !options->session.duration)
         return;
     if (!status.seen)
         log_info("no Python process was found");
-    else if (options->sampling.threads)
+    else if (options->session.sampling.threads)
         log_info("no sample is of a thread that --thread names");
-    else if (!options->sampling.idle)
+    else if (!options->session.sampling.idle)
         log_info("no thread ran Python on a CPU; add --idle to see where they wait");
 }
 
 static bool write_profile(struct recording *recording, struct error *err)
 {
-    const struct target_spec *targets = &recording->options->targets;
+    const struct target_spec *targets = &recording->options->session.targets;
     struct format_options format_options = {
         .name_processes = targets->subprocesses || array_length(targets->pids) > 1 ||
                           target_spec_is_wide(targets),
@@ -183,14 +182,11 @@ static bool write_profile(struct recording *recording, struct error *err)
     return true;
 }
 
-int record_run(struct options *options)
+int record_run(const struct options *options)
 {
     struct error err;
-    if (!session_settle_options(options, &err) ||
-        !source_files_check_option(options, choose_format(options), &err))
-        return command_misused(&err);
-    if (record_store_is_wanted(options))
-        return record_store_run(options);
+    if (options->store.path)
+        return record_store_run(&options->session, &options->store);
     AUTO(recording_deinit) struct recording recording = {.options = options};
     if (!start(&recording, &err))
         return command_failed(&err);

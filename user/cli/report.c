@@ -1,33 +1,9 @@
 /* `pybpf report`: merges stored profiles and writes them in any format. */
-#include "base/array.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cli/commands.h"
-#include "cli/selection.h"
 #include "cli/stored.h"
 #include "run/caller.h"
 #include "run/source_files.h"
-
-static bool settle_options(struct options *options, struct error *err)
-{
-    options->output = options->output ?: "-";
-    options->format = options->format ?: format_for_path(options->output) ?: format_named("text");
-    const struct format *format = options->format;
-    if (!array_length(options->words)) {
-        error_set(err, "there is nothing to report on");
-        return error_remedy(err, "name a pprof or folded file, a store or a ClickHouse URL");
-    }
-    bool is_html = text_equal(format->name, "html");
-    if (!format_suits_stored(format)) {
-        error_set(err, "%s needs each sample's time, which stored profiles lack", format->name);
-        return error_remedy(err, "choose another format, or give this one to `pybpf record`");
-    }
-    options->selection.keep_provenance = text_equal(format->name, "pprof");
-    options->selection.keep_labels = is_html || options->selection.keep_provenance;
-    options->selection.keep_times = is_html;
-    return source_files_check_option(options, format, err) &&
-           selection_check(&options->selection, err);
-}
 
 /* Only pprof can say which recordings it holds. */
 static bool check_not_a_source(const struct options *options, const struct stored *stored,
@@ -66,10 +42,8 @@ static bool report(const struct options *options, struct error *err)
     return true;
 }
 
-int report_run(struct options *options)
+int report_run(const struct options *options)
 {
     struct error err;
-    if (!settle_options(options, &err))
-        return command_misused(&err);
     return report(options, &err) ? STATUS_OK : command_failed(&err);
 }

@@ -24,7 +24,7 @@
 #define ROWS_AT_EXIT 10
 
 struct top {
-    struct options *options;
+    const struct options *options;
     struct top_stats stats;
     struct session *session;
     struct top_screen *screen; /* NULL in batch mode */
@@ -53,12 +53,12 @@ static struct top_source source_of(const struct top *top)
 {
     struct sampler_status status = sampler_status(session_sampler(top->session));
     const struct losses *now = &status.losses, *then = &top->losses_at_reset;
-    bool wide = target_spec_is_wide(&top->options->targets);
+    bool wide = target_spec_is_wide(&top->options->session.targets);
     return (struct top_source){
         .target = session_title(top->session),
         .python = wide || status.seen > 1 ? "" : status.python,
         .sampler = status.name,
-        .rate = top->options->sampling.rate,
+        .rate = top->options->session.sampling.rate,
         .losses = {now->overrun - then->overrun, now->torn - then->torn,
                    now->unreadable - then->unreadable, now->cut - then->cut},
     };
@@ -98,9 +98,10 @@ static bool write_profile(struct top *top, struct output *output, struct error *
 
 static struct output *open_for_saving(const struct top *top, struct error *err)
 {
-    struct options *options = top->options;
+    const struct options *options = top->options;
     if (top->output && !output_is_stream(top->output))
-        return result_open(options, options->output, options->format, err);
+        return result_open(&options->session.launch, &(struct job_streams){0}, options->output,
+                           options->format, err);
     char stamp[32];
     strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H%M%S", localtime(&(time_t){time(NULL)}));
     AUTO_FREE char *path = xasprintf("pybpf-top-%s.%s", stamp, options->format->extension);
@@ -223,7 +224,8 @@ static bool run_interactive(struct top *top, struct error *err)
     if (silence)
         log_set_level(LOG_LEVEL_QUIET);
     show_screen(top, terminal);
-    top->options->kill |= top->quit;
+    if (top->quit)
+        session_kill_at_finish(top->session);
     terminal_destroy(terminal);
     if (silence)
         log_set_level(top->options->verbosity ? LOG_LEVEL_VERBOSE : LOG_LEVEL_NORMAL);
@@ -237,30 +239,6 @@ static bool run_interactive(struct top *top, struct error *err)
     return true;
 }
 
-static bool settle_output(struct options *options, struct error *err)
-{
-    if (!options->format && options->output)
-        options->format = format_for_path(options->output);
-    options->format = options->format ?: format_at(0);
-    if (options->format->timeline) {
-        error_set(err, "top keeps no timeline, which %s needs", options->format->name);
-        return error_remedy(err, "choose flamegraph, raw, pprof or text, or use 'pybpf record'");
-    }
-    return true;
-}
-
-/* The header and the threads need every state, so -g and -i only choose what is counted. */
-static enum top_scope widen_sampling(struct sampler_options *sampling)
-{
-    enum top_scope scope = sampling->gil_only ? SCOPE_GIL
-                           : sampling->idle   ? SCOPE_ALL
-                                              : SCOPE_RUNNING;
-    sampling->gil_only = sampling->thread_frames = false;
-    sampling->idle = sampling->states = sampling->keep_threads = sampling->process_frames = true;
-    sampling->tell_gils_apart = true;
-    return scope;
-}
-
 static void top_deinit(struct top *top)
 {
     session_destroy(top->session);
@@ -268,21 +246,19 @@ static void top_deinit(struct top *top)
     output_destroy(top->output);
 }
 
-int top_run(struct options *options)
+int top_run(const struct options *options)
 {
     struct error err;
-    if (!session_settle_options(options, &err) || !settle_output(options, &err))
-        return command_misused(&err);
     bool interactive = !options->top.batch && terminal_is_usable();
-    options->streams.screen = interactive ? SCREEN_WHOLE : SCREEN_UNUSED;
-    options->top.delay = options->top.delay ?: SECOND;
+    struct job_streams streams = {.screen = interactive ? SCREEN_WHOLE : SCREEN_UNUSED};
 
     AUTO(top_deinit) struct top top = {.options = options};
-    top_stats_init(&top.stats, profile_create(), widen_sampling(&options->sampling));
+    top_stats_init(&top.stats, profile_create(), options->top.scope);
     if (options->output)
-        top.output = result_open(options, options->output, options->format, &err);
+        top.output =
+            result_open(&options->session.launch, &streams, options->output, options->format, &err);
     if (top.output || !options->output)
-        top.session = session_start(options, top.stats.profile, &err);
+        top.session = session_start(&options->session, streams, top.stats.profile, &err);
     if (!top.session)
         return command_failed(&err);
     sampler_set_consumer(session_sampler(top.session), consume, &top.stats);

@@ -12,7 +12,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/push.h"
 #include "store/ledger.h"
 
 #define PUSH_CHECK_INTERVAL (20 * MILLISECOND)
@@ -24,7 +23,7 @@ struct job {
 
 struct archiver {
     const struct server *server;
-    const struct options *options;
+    const struct store_config *config;
     struct job writing, pushing;
     /* These are the writing job's while it runs. It starts the other. */
     struct store_writer *writer;
@@ -38,12 +37,12 @@ struct archiver {
 };
 
 struct archiver *archiver_create(struct store_writer *writer, const struct server *server,
-                                 const struct options *options)
+                                 const struct store_config *config)
 {
     struct archiver *archiver = xcalloc(1, sizeof(*archiver));
     archiver->writer = writer;
     archiver->server = server;
-    archiver->options = options;
+    archiver->config = config;
     archiver->began = archiver->latest = clock_unix();
     return archiver;
 }
@@ -63,7 +62,7 @@ static bool job_start(struct job *job, void *(*run)(void *), struct archiver *ar
 
 static void prune(struct archiver *archiver, uint64_t latest, bool has_pushed)
 {
-    const struct store_options *store = &archiver->options->store;
+    const struct store_config *store = archiver->config;
     struct pruning pruning = {store->retention, archiver->server, latest, has_pushed};
     struct error err;
     if (retention_apply(store->path, &pruning, &err))
@@ -105,20 +104,20 @@ static int spawn_self(pid_t *pid, const char **argv)
 }
 
 /* Gives 0 when it cannot. */
-static pid_t spawn_push(const struct options *options)
+static pid_t spawn_push(const struct store_config *config)
 {
-    AUTO_FREE char *timeout = xasprintf("--timeout=%.9f", (double)options->store.timeout / SECOND);
-    AUTO_FREE char *credentials =
-        xasprintf("--credentials=%s", options->selection.credentials ?: "");
-    const char *argv[9] = {"pybpf", "push", options->verbosity ? "--verbose" : "--quiet"};
+    AUTO_FREE char *timeout = xasprintf("--timeout=%.9f", (double)config->timeout / SECOND);
+    AUTO_FREE char *credentials = xasprintf("--credentials=%s", config->credentials ?: "");
+    const char *argv[9] = {"pybpf", "push",
+                           log_enabled(LOG_LEVEL_VERBOSE) ? "--verbose" : "--quiet"};
     size_t count = 3;
-    if (options->store.timeout)
+    if (config->timeout)
         argv[count++] = timeout;
-    if (options->selection.credentials)
+    if (config->credentials)
         argv[count++] = credentials;
     argv[count++] = "--";
-    argv[count++] = options->store.path;
-    argv[count++] = options->store.push;
+    argv[count++] = config->path;
+    argv[count++] = config->push;
 
     pid_t pid;
     int code = spawn_self(&pid, argv);
@@ -133,7 +132,7 @@ static pid_t spawn_push(const struct options *options)
 static void *push_and_prune(void *context)
 {
     struct archiver *archiver = context;
-    pid_t pusher = spawn_push(archiver->options);
+    pid_t pusher = spawn_push(archiver->config);
     while (pusher && waitpid(pusher, NULL, WNOHANG) == 0) {
         if (archiver->is_leaving)
             return NULL;
@@ -170,13 +169,13 @@ bool archiver_make_room(struct archiver *archiver)
 {
     struct error err;
     if (archiver->server)
-        ledger_prepare(archiver->options->store.path, archiver->server);
+        ledger_prepare(archiver->config->path, archiver->server);
     if (store_writer_check_room(archiver->writer, &err))
         return true;
     prune(archiver, archiver->latest, false);
     if (archiver->server && !store_writer_check_room(archiver->writer, &err)) {
         /* Its errors are no failure of the run, as the push at the end may mend them. */
-        push_and_tell(archiver->options->store.path, archiver->server, true);
+        push_and_tell(archiver->config->path, archiver->server, true);
         prune(archiver, archiver->latest, true);
     }
     if (store_writer_check_room(archiver->writer, &err))
@@ -205,7 +204,7 @@ void archiver_finish(struct archiver *archiver, const struct profile *window, bo
 void archiver_push(struct archiver *archiver)
 {
     job_wait(&archiver->pushing);
-    if (push_and_tell(archiver->options->store.path, archiver->server, true))
+    if (push_and_tell(archiver->config->path, archiver->server, true))
         archiver->failed = true;
     prune(archiver, archiver->latest, true);
 }

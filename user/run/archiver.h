@@ -2,14 +2,14 @@
  * failures. */
 #pragma once
 
-#include "cli/options.h"
+#include "run/push.h"
 #include "store/writer.h"
 
 struct archiver;
 
 /* Takes `writer` over, and borrows the rest. `server` may be NULL. */
 struct archiver *archiver_create(struct store_writer *writer, const struct server *server,
-                                 const struct options *options);
+                                 const struct store_config *config);
 /* Frees it, and leaves a push that is running to itself. False if a window is missing from the
  * store or was deleted undelivered, or if archiver_push met an error. */
 bool archiver_close(struct archiver *archiver);

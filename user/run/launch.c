@@ -59,12 +59,12 @@ static void run_child(int gate, char *const *words, const int sources[STREAM_COU
     send(gate, &err, sizeof(err), MSG_NOSIGNAL);
 }
 
-bool launch_prepare(struct launch *launch, const struct options *options, const sigset_t *mask,
-                    struct error *err)
+bool launch_prepare(struct launch *launch, const struct launch_config *config,
+                    struct job_streams streams, const sigset_t *mask, struct error *err)
 {
-    char *const *words = options->words;
+    char *const *words = config->command;
     int sources[STREAM_COUNT];
-    if (!route_streams(&launch->relay, &options->streams, sources, err))
+    if (!route_streams(&launch->relay, &streams, sources, err))
         return false;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
@@ -75,7 +75,7 @@ bool launch_prepare(struct launch *launch, const struct options *options, const 
     pid_t pid = fork();
     if (pid == 0) {
         close(ours);
-        if (options->store.push) /* they were given to us, and may be root's */
+        if (config->hides_credentials)
             credentials_unset();
         run_child(theirs, words, sources, mask);
         _exit(STATUS_NOT_RUN);

@@ -7,55 +7,19 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
-#include "cli/commands.h"
-#include "cli/push.h"
 #include "run/archiver.h"
 #include "run/run_identity.h"
 #include "run/session.h"
+#include "run/status.h"
 #include "store/store.h"
 
-#define DEFAULT_WINDOW (60 * SECOND)
-#define SHORTEST_WINDOW (100 * MILLISECOND)
-
-bool record_store_is_wanted(const struct options *options)
-{
-    const struct store_options *store = &options->store;
-    return store->path || store->every || store->retention.age || store->retention.size ||
-           store->push;
-}
-
-static bool settle_options(struct options *options, struct error *err)
-{
-    struct store_options *store = &options->store;
-    if (!store->path) {
-        error_set(err, "--every, --keep, --max-size and --push need a store");
-        return error_remedy(err, "add --store DIR");
-    }
-    if (options->output || options->format) {
-        error_set(err, "--store takes the place of -o and -f");
-        return error_remedy(err, "write other formats from the store with `pybpf report`");
-    }
-    if (store->every && store->every < SHORTEST_WINDOW)
-        return error_set(err, "--every must be at least 0.1s");
-    if (!store->every && options->duration == NEVER)
-        store->every = DEFAULT_WINDOW;
-    options->sampling.keep_threads = options->sampling.thread_frames;
-    uint64_t window = MIN(store->every ?: NEVER, options->duration);
-    if (store->retention.age && store->retention.age <= window) {
-        error_set(err, "--keep would delete each window as soon as it is written");
-        return error_remedy(err, "keep them for longer, or shorten them with --every");
-    }
-    return true;
-}
-
 /* Windows end on a fixed grid, so that lateness does not add up. The last one is left to -d. */
-static uint64_t end_of_window(const struct options *options, uint64_t started)
+static uint64_t end_of_window(const struct session_config *config, uint64_t every, uint64_t started)
 {
-    uint64_t every = options->store.every;
     if (!every)
         return NEVER;
     uint64_t elapsed = ((clock_now() - started) / every + 1) * every;
-    return elapsed < options->duration ? started + elapsed : NEVER;
+    return elapsed < config->duration ? started + elapsed : NEVER;
 }
 
 /* The windows of one recording. */
@@ -90,12 +54,12 @@ static bool is_worth_storing(const struct windows *windows, const struct profile
 
 /* Until it ends, a launched command may be a job or a server. */
 static void submit_middle(struct windows *windows, struct profile *window, struct session *session,
-                          struct archiver *archiver, const struct options *options)
+                          struct archiver *archiver, const struct session_config *config)
 {
     struct profile_info *info = profile_edit_info(window);
-    if (!windows->series && !target_spec_is_wide(&options->targets))
+    if (!windows->series && !target_spec_is_wide(&config->targets))
         windows->series = info->start_unix;
-    info->extent.kind = array_length(options->words) ? EXTENT_UNKNOWN : EXTENT_SLICE;
+    info->extent.kind = array_length(config->launch.command) ? EXTENT_UNKNOWN : EXTENT_SLICE;
     info->extent.series = windows->series;
     bool stores = is_worth_storing(windows, window, session);
     windows->stored += stores;
@@ -115,10 +79,11 @@ static void submit_last(const struct windows *windows, struct session *session,
 
 /* The last window stays the current one. */
 static enum session_event sample_windows(struct session *session, struct archiver *archiver,
-                                         const struct options *options, struct windows *windows)
+                                         const struct session_config *config, uint64_t every,
+                                         struct windows *windows)
 {
     uint64_t started = clock_now();
-    for (uint64_t end = end_of_window(options, started);;) {
+    for (uint64_t end = end_of_window(config, every, started);;) {
         enum session_event event = session_run(session, end, -1);
         if (session_is_over(event))
             return event;
@@ -127,21 +92,24 @@ static enum session_event sample_windows(struct session *session, struct archive
         struct profile *finished = windows->current;
         windows->current = profile_create();
         sampler_switch_profile(session_sampler(session), windows->current);
-        submit_middle(windows, finished, session, archiver, options);
-        end = end_of_window(options, started);
+        submit_middle(windows, finished, session, archiver, config);
+        end = end_of_window(config, every, started);
     }
 }
 
-static int record_into(struct archiver *archiver, const struct options *options, bool *completed)
+static int record_into(struct archiver *archiver, const struct session_config *config,
+                       const struct store_config *store, bool *completed)
 {
     struct error err;
     AUTO(windows_deinit)
     struct windows windows = {.current = profile_create(),
-                              .follows_others = store_has_windows(options->store.path)};
-    AUTO(session_destroyp) struct session *session = session_start(options, windows.current, &err);
+                              .follows_others = store_has_windows(store->path)};
+    AUTO(session_destroyp)
+    struct session *session = session_start(config, (struct job_streams){0}, windows.current, &err);
     if (!session)
         return command_failed(&err);
-    *completed = sample_windows(session, archiver, options, &windows) != SESSION_INTERRUPTED;
+    *completed =
+        sample_windows(session, archiver, config, store->every, &windows) != SESSION_INTERRUPTED;
     int status = session_stop(session, &err) ? STATUS_OK : command_failed(&err);
     submit_last(&windows, session, archiver);
     session_log_summary(session);
@@ -149,41 +117,40 @@ static int record_into(struct archiver *archiver, const struct options *options,
 }
 
 /* After a signal, what is unsent waits for the next run, as far as retention allows. */
-static int record_and_push(struct archiver *archiver, const struct options *options)
+static int record_and_push(struct archiver *archiver, const struct session_config *config,
+                           const struct store_config *store)
 {
     if (!archiver_make_room(archiver))
         return STATUS_FAILED;
     sigset_t blocked;
     sigprocmask(SIG_SETMASK, NULL, &blocked);
     bool completed = false;
-    int status = record_into(archiver, options, &completed);
-    if (options->store.push && completed) {
+    int status = record_into(archiver, config, store, &completed);
+    if (store->push && completed) {
         sigprocmask(SIG_SETMASK, &blocked, NULL); /* so that Ctrl-C ends a long push */
         archiver_push(archiver);
-    } else if (options->store.push) {
+    } else if (store->push) {
         archiver_skip_push(archiver);
     }
     return status;
 }
 
-int record_store_run(struct options *options)
+int record_store_run(const struct session_config *config, const struct store_config *store)
 {
     struct error err;
-    if (!settle_options(options, &err))
-        return command_misused(&err);
     AUTO(server_destroyp) struct server *server = NULL;
-    if (options->store.push && !(server = push_server_create(options->store.push, options, &err)))
+    if (store->push && !(server = push_server_create(store, &err)))
         return command_misused(&err);
 
     struct store_writer *writer =
-        store_writer_create(options->store.path, run_identity_of(options, server), &err);
+        store_writer_create(store->path, run_identity_of(config, store->every, server), &err);
     if (!writer && err.code != EALREADY)
         return command_failed(&err);
     if (!writer) {
         log_info("%s, so this one steps aside", err.cause);
         return STATUS_OK;
     }
-    struct archiver *archiver = archiver_create(writer, server, options);
-    int status = record_and_push(archiver, options);
+    struct archiver *archiver = archiver_create(writer, server, store);
+    int status = record_and_push(archiver, config, store);
     return archiver_close(archiver) || status ? status : STATUS_FAILED;
 }

@@ -1,9 +1,8 @@
 /* `pybpf record --store`. */
 #pragma once
 
-#include "cli/options.h"
+#include "run/push.h"
+#include "run/session.h"
 
-/* Whether any of the store's options was given. */
-bool record_store_is_wanted(const struct options *options);
-/* Gives the exit status. session_settle_options has passed. */
-int record_store_run(struct options *options);
+/* Gives the exit status. */
+int record_store_run(const struct session_config *config, const struct store_config *store);

@@ -27,19 +27,19 @@ static bool may_be_commands(const char *path, char *const *words)
 }
 
 /* Such an -o may have been meant for the command, or have lost its value to an empty variable. */
-static bool guard_against_mistake(const struct options *options, struct output *output,
+static bool guard_against_mistake(const struct launch_config *launch, struct output *output,
                                   struct error *err)
 {
     bool is_suspect =
-        options->output_follows_command ||
-        (!output_is_stream(output) && may_be_commands(output_path(output), options->words));
+        launch->output_follows_command ||
+        (!output_is_stream(output) && may_be_commands(output_path(output), launch->command));
     if (!is_suspect || output_set_guard(output, file_is_profile))
         return true;
     error_set(err, "-o would replace %s, which is not a profile", output_path(output));
-    if (!options->output_follows_command)
+    if (!launch->output_follows_command)
         return error_remedy(err, "it is a program or the command's own, so name another file");
     return error_remedy(err, "if that -o is meant for %s, put -- before the command",
-                        options->words[0]);
+                        launch->command[0]);
 }
 
 static bool keep_command_apart(struct job_streams *streams, const struct output *output,
@@ -59,15 +59,14 @@ static bool keep_command_apart(struct job_streams *streams, const struct output 
     return error_remedy(err, "send standard error elsewhere, or name another file with -o");
 }
 
-struct output *result_open(struct options *options, const char *path, const struct format *format,
-                           struct error *err)
+struct output *result_open(const struct launch_config *launch, struct job_streams *streams,
+                           const char *path, const struct format *format, struct error *err)
 {
     AUTO(output_destroyp)
     struct output *output =
         format ? caller_open_profile(path, format, err) : caller_open_output(path, err);
-    if (!output || !guard_against_mistake(options, output, err) ||
-        (array_length(options->words) &&
-         !keep_command_apart(&options->streams, output, format, err)))
+    if (!output || !guard_against_mistake(launch, output, err) ||
+        (array_length(launch->command) && !keep_command_apart(streams, output, format, err)))
         return NULL;
     return TAKE(output);
 }

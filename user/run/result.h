@@ -3,12 +3,13 @@
 #pragma once
 
 #include "base/rescue.h"
-#include "cli/options.h"
+#include "formats/format.h"
+#include "run/launch.h"
 
-/* Opens a path that the user gave, and notes in `options` which streams a launched command must
+/* Opens a path that the user gave, and notes in `streams` which streams a launched command must
  * then do without. `format` is NULL for a result that is in none of those. */
-struct output *result_open(struct options *options, const char *path, const struct format *format,
-                           struct error *err);
+struct output *result_open(const struct launch_config *launch, struct job_streams *streams,
+                           const char *path, const struct format *format, struct error *err);
 
 /* Writes and commits. If the output fails, the error says where the result is instead; `extension`
  * is for that file's name. */

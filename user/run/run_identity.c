@@ -58,12 +58,13 @@ static uint64_t mix_viewpoint(uint64_t hash)
     return mix_text(mix(hash, ids, sizeof(ids)), host);
 }
 
-struct run_identity run_identity_of(const struct options *options, const struct server *server)
+struct run_identity run_identity_of(const struct session_config *config, uint64_t every,
+                                    const struct server *server)
 {
-    uint64_t hash = mix_sampling(mix_targets(0, &options->targets), &options->sampling);
+    uint64_t hash = mix_sampling(mix_targets(0, &config->targets), &config->sampling);
     hash = mix_viewpoint(mix_text(hash, server ? ledger_name_of(server).text : ""));
     /* No other run launches this very command. */
-    pid_t launcher = array_length(options->words) ? getpid() : 0;
-    return (struct run_identity){mix(hash, &launcher, sizeof(launcher)), options->duration,
-                                 MIN(options->store.every ?: NEVER, options->duration)};
+    pid_t launcher = array_length(config->launch.command) ? getpid() : 0;
+    return (struct run_identity){mix(hash, &launcher, sizeof(launcher)), config->duration,
+                                 MIN(every ?: NEVER, config->duration)};
 }

@@ -2,14 +2,14 @@
  * thread, which alone merges, reads source files and talks to browsers. Neither waits for the
  * other.
  */
+#include "run/serve_live.h"
+
 #include <stdatomic.h>
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "cli/commands.h"
-#include "cli/serve.h"
-#include "run/session.h"
 #include "run/source_files.h"
+#include "run/status.h"
 #include "web/history.h"
 #include "web/site.h"
 
@@ -99,14 +99,42 @@ static struct profile *deliver(struct live *live, struct sampler *sampler, struc
     return next;
 }
 
-int serve_live(struct options *options, const union web_address *address)
+/* Blocks the signals that end serving, and gives them. */
+static sigset_t hold_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGQUIT);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signals;
+}
+
+bool serve_start(struct web_server *server, struct error *err)
+{
+    hold_signals();
+    if (!web_server_start(server, err))
+        return false;
+    log_info("serving until Ctrl-C; open this in a browser:");
+    puts(web_server_url(server));
+    fflush(stdout);
+    return true;
+}
+
+void serve_until_signal(void)
+{
+    sigset_t signals = hold_signals();
+    int received;
+    sigwait(&signals, &received);
+}
+
+int serve_live(const struct session_config *config, const union web_address *address)
 {
     struct error err;
-    if (!session_settle_options(options, &err))
-        return command_misused(&err);
-    options->sampling.keep_threads = true;
-    options->sampling.process_frames = options->targets.subprocesses;
-
     AUTO(live_deinit) struct live live = {.delivered = NULL};
     history_init(&live.history, HISTORY_LIMITS);
     struct web_handler handler = {&live, answer, take_deliveries};
@@ -114,7 +142,8 @@ int serve_live(struct options *options, const union web_address *address)
     if (!server)
         return command_failed(&err);
     AUTO(profile_destroyp) struct profile *profile = profile_create();
-    AUTO(session_destroyp) struct session *session = session_start(options, profile, &err);
+    AUTO(session_destroyp)
+    struct session *session = session_start(config, (struct job_streams){0}, profile, &err);
     if (!session || !serve_start(server, &err))
         return command_failed(&err);
 

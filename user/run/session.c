@@ -9,8 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
-#include "cli/commands.h"
-#include "run/launch.h"
+#include "run/status.h"
 
 /* Between SIGTERM and SIGKILL, for --kill. */
 #define KILL_GRACE (3 * SECOND)
@@ -18,55 +17,16 @@
 #define EXIT_GRACE SECOND
 
 struct session {
-    const struct options *options;
+    const struct session_config *config;
     struct sampler *sampler;
     struct launch launch;
     bool launched;
+    bool kills;
     int signals;
     uint64_t end;
     bool interrupted;
     bool targets_ended;
 };
-
-static bool refuse(struct error *err, const char *cause, const char *remedy)
-{
-    error_set(err, "%s", cause);
-    return error_remedy(err, "%s", remedy);
-}
-
-static bool check_target(const struct options *options, struct error *err)
-{
-    int kinds = (options->targets.pids != NULL) + (array_length(options->words) > 0) +
-                target_spec_is_wide(&options->targets);
-    if (!kinds)
-        return refuse(err, "there is no target", "give -p PID, a command to launch, or --all");
-    /* py-spy lets the pid win. */
-    if (kinds > 1 && !options->as_py_spy)
-        return refuse(err, "there are two kinds of target",
-                      "give only one of -p, a command, and --all with its filters");
-    return true;
-}
-
-bool session_settle_options(struct options *options, struct error *err)
-{
-    struct sampler_options *sampling = &options->sampling;
-    if (!check_target(options, err))
-        return false;
-    if (options->targets.pids && array_length(options->words))
-        array_clear(options->words);
-    if (sampling->unwind.function_lines && sampling->unwind.no_lines)
-        return refuse(err, "--function and --nolineno conflict", "keep one");
-    if (options->blocking && options->nonblocking)
-        return refuse(err, "--blocking and --nonblocking conflict", "keep one");
-    if (options->blocking && sampling->choice == SAMPLER_BPF)
-        return refuse(err, "--blocking and --sampler bpf conflict", "keep one");
-    if (options->blocking)
-        sampling->choice = SAMPLER_PTRACE;
-    sampling->rate = sampling->rate ? sampling->rate : RATE_DEFAULT;
-    sampling->idle |= sampling->states;
-    sampling->unwind.native |= sampling->unwind.native_all || sampling->unwind.keep_cpython_evals;
-    return true;
-}
 
 /* SIGPIPE is blocked too, so that a closed pipe is an error like any other. */
 static int catch_signals(sigset_t *before)
@@ -95,24 +55,26 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-struct session *session_start(const struct options *options, struct profile *profile,
-                              struct error *err)
+struct session *session_start(const struct session_config *config, struct job_streams streams,
+                              struct profile *profile, struct error *err)
 {
     AUTO(session_destroyp) struct session *session = xcalloc(1, sizeof(*session));
     sigset_t mask;
-    session->options = options;
+    session->config = config;
+    session->kills = config->kill;
     session->launch = NO_LAUNCH;
     session->signals = catch_signals(&mask);
-    session->launched = array_length(options->words);
-    if (session->launched && !launch_prepare(&session->launch, options, &mask, err))
+    session->launched = array_length(config->launch.command);
+    if (session->launched &&
+        !launch_prepare(&session->launch, &config->launch, streams, &mask, err))
         return NULL;
     raise_descriptor_limit();
-    struct target_spec targets = options->targets;
+    struct target_spec targets = config->targets;
     targets.launched = session->launch.pid;
-    session->sampler = sampler_create(&targets, &options->sampling, profile, err);
+    session->sampler = sampler_create(&targets, &config->sampling, profile, err);
     if (!session->sampler)
         return NULL;
-    session->end = options->duration == NEVER ? NEVER : clock_now() + options->duration;
+    session->end = config->duration == NEVER ? NEVER : clock_now() + config->duration;
     sampler_start(session->sampler);
     return !session->launched || launch_release(&session->launch, err) ? TAKE(session) : NULL;
 }
@@ -135,7 +97,7 @@ struct sampler *session_sampler(struct session *session)
 const char *session_title(const struct session *session)
 {
     const char *title = sampler_status(session->sampler).title;
-    return target_spec_is_wide(&session->options->targets) ? "Python processes" : title;
+    return target_spec_is_wide(&session->config->targets) ? "Python processes" : title;
 }
 
 /* What the terminal sends reaches our whole group, but a command such as `timeout` leaves that. */
@@ -206,23 +168,24 @@ static bool await_command(struct session *session, uint64_t deadline)
 
 bool session_stop(struct session *session, struct error *err)
 {
-    const struct options *options = session->options;
+    const struct session_config *config = session->config;
     sampler_stop(session->sampler);
     if (session->targets_ended)
         await_command(session, clock_now() + EXIT_GRACE);
     relay_show(&session->launch.relay);
     struct sampler_status status = sampler_status(session->sampler);
-    if (status.seen || target_spec_is_wide(&options->targets) || !options->duration)
+    if (status.seen || target_spec_is_wide(&config->targets) || !config->duration)
         return true;
     if (status.refusal) {
         *err = *status.refusal;
         return false;
     }
-    if (options->targets.subprocesses)
-        return refuse(err, "no Python ran in the target or its subprocesses",
-                      "check the target with 'pybpf ps'");
+    if (config->targets.subprocesses) {
+        error_set(err, "no Python ran in the target or its subprocesses");
+        return error_remedy(err, "check the target with 'pybpf ps'");
+    }
     error_set(err, "%s is not Python, or the recording ended before that could be seen",
-              session->launched ? options->words[0] : "the target");
+              session->launched ? config->launch.command[0] : "the target");
     return error_remedy(err, "if it starts Python as a child, add --subprocesses");
 }
 
@@ -278,18 +241,23 @@ static bool end_command(struct session *session)
     return true;
 }
 
+void session_kill_at_finish(struct session *session)
+{
+    session->kills = true;
+}
+
 int session_finish(struct session *session, int status)
 {
-    const struct options *options = session->options;
+    const struct session_config *config = session->config;
     if (!session->launched)
         return status;
     /* The command may run on for long, and owes us nothing more. */
     sampler_destroy(TAKE(session->sampler));
-    bool ended_by_us = (options->kill || options->as_py_spy) && end_command(session);
+    bool ended_by_us = session->kills && end_command(session);
     await_command(session, NEVER);
     relay_show(&session->launch.relay);
     if (ended_by_us)
-        log_info("ended %s, which was still running", options->words[0]);
+        log_info("ended %s, which was still running", config->launch.command[0]);
     int own_status = ended_by_us ? STATUS_OK : session->launch.status;
-    return own_status && !options->as_py_spy ? own_status : status;
+    return own_status && !config->ignores_command_status ? own_status : status;
 }

@@ -1,19 +1,24 @@
 /* What every sampling command shares: launching the target, signals, and the sampler's loop. */
 #pragma once
 
-#include "cli/options.h"
+#include "run/launch.h"
 #include "sampler/sampler.h"
+
+struct session_config {
+    struct target_spec targets;
+    struct sampler_options sampling;
+    struct launch_config launch;
+    uint64_t duration; /* or NEVER */
+    bool kill;         /* end a launched command that outlasts the sampling */
+    bool ignores_command_status;
+};
 
 struct session;
 
-/* Checks that the options name one kind of TARGET and agree with each other, and fills in what they
- * imply. A failure is a usage error. */
-bool session_settle_options(struct options *options, struct error *err);
-
 /* Launches the command, if there is one, and starts sampling into `profile`. From here on SIGINT,
  * SIGTERM, SIGHUP and SIGQUIT are blocked and reported by session_run. */
-struct session *session_start(const struct options *options, struct profile *profile,
-                              struct error *err);
+struct session *session_start(const struct session_config *config, struct job_streams streams,
+                              struct profile *profile, struct error *err);
 void session_destroy(struct session *session);
 DEFINE_CLEANUP(struct session, session_destroy)
 
@@ -51,6 +56,8 @@ bool session_stop(struct session *session, struct error *err);
 enum extent_kind session_extent(const struct session *session);
 /* Prints the closing line: sampler, samples kept, lost and cut, and our own CPU time. */
 void session_log_summary(const struct session *session);
-/* Waits for a launched command, or ends it if the options say so. Gives the exit status: the
+/* As if `kill` had been configured. */
+void session_kill_at_finish(struct session *session);
+/* Waits for a launched command, or ends it under `kill`. Gives the exit status: the
  * command's if that is a failure, else `status`. */
 int session_finish(struct session *session, int status);

@@ -20,15 +20,6 @@
 #define MOST_TRIED_BYTES (8 * MIB)
 #define MOST_AUXV_BYTES (4 * KIB)
 
-bool source_files_check_option(const struct options *options, const struct format *format,
-                               struct error *err)
-{
-    if (!options->source || format == format_named("html"))
-        return true;
-    error_set(err, "only a web page can hold source code");
-    return error_remedy(err, "add -f html, or leave out --source");
-}
-
 void source_files_deinit(struct source_files *files)
 {
     array_each(source, files->texts) {

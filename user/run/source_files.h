@@ -4,12 +4,7 @@
 
 #include "base/interner.h"
 #include "base/output.h"
-#include "cli/options.h"
 #include "web/viewer.h"
-
-/* Whether --source suits the format. A failure is a usage error. */
-bool source_files_check_option(const struct options *options, const struct format *format,
-                               struct error *err);
 
 /* A zeroed struct is empty. */
 struct source_files {
