@@ -30,6 +30,12 @@ void text_put_printable(const char *text, FILE *out);
 /* The same, as a new string. */
 char *text_printable(const char *text);
 
+/* XML cannot hold these two at all, not even as references. */
+static inline bool text_is_noncharacter(uint32_t character)
+{
+    return character == 0xfffe || character == 0xffff;
+}
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

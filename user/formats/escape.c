@@ -4,12 +4,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-/* XML cannot hold these two at all, not even as references. */
-static bool is_noncharacter(uint32_t character)
-{
-    return character == 0xfffe || character == 0xffff;
-}
-
 static void put_character(uint32_t character, FILE *out)
 {
     char bytes[UTF8_MAX];
@@ -36,7 +30,7 @@ void put_json_string(const char *text, FILE *out)
         bool is_markup = character == '&' || character == '<' || character == '>';
         if (character == '"' || character == '\\')
             fprintf(out, "\\%c", character);
-        else if (is_markup || text_is_control(character) || is_noncharacter(character))
+        else if (is_markup || text_is_control(character) || text_is_noncharacter(character))
             fprintf(out, "\\u%04x", character);
         else
             put_character(character, out);
@@ -70,6 +64,6 @@ void put_xml_text(const char *text, FILE *out)
         if (xml_entity(character))
             fputs(xml_entity(character), out);
         else
-            put_character(is_noncharacter(character) ? REPLACEMENT_CHARACTER : character, out);
+            put_character(text_is_noncharacter(character) ? REPLACEMENT_CHARACTER : character, out);
     }
 }

@@ -1,0 +1,125 @@
+/* Timelines have millions of values, hence stdio's unlocked calls and no printf. */
+#include "base/json.h"
+
+#include "base/text.h"
+
+static void put_line_break(const struct json *json, int indent)
+{
+    fprintf(json->out, "\n%*s", 2 * indent, "");
+}
+
+FILE *json_value(struct json *json, const char *key)
+{
+    FILE *out = json->out;
+    bool has_line = json->depth > 0 && json->depth <= json->line_depth;
+    if (json->has_values)
+        putc_unlocked(',', out);
+    if (has_line && !json->compact)
+        put_line_break(json, json->depth);
+    else if (json->has_values && (has_line || !json->compact))
+        putc_unlocked(has_line ? '\n' : ' ', out);
+    if (key) {
+        putc_unlocked('"', out);
+        fputs_unlocked(key, out);
+        putc_unlocked('"', out);
+        putc_unlocked(':', out);
+        if (!json->compact)
+            putc_unlocked(' ', out);
+    }
+    json->has_values = true;
+    return out;
+}
+
+static void begin(struct json *json, const char *key, bool is_object)
+{
+    putc_unlocked(is_object ? '{' : '[', json_value(json, key));
+    json->objects = json->objects << 1 | is_object;
+    json->depth++;
+    json->has_values = false;
+}
+
+void json_object(struct json *json, const char *key)
+{
+    begin(json, key, true);
+}
+
+void json_array(struct json *json, const char *key)
+{
+    begin(json, key, false);
+}
+
+void json_end(struct json *json)
+{
+    if (json->has_values && json->depth <= json->line_depth && !json->compact)
+        put_line_break(json, json->depth - 1);
+    putc_unlocked(json->objects & 1 ? '}' : ']', json->out);
+    json->objects >>= 1;
+    json->has_values = true;
+    if (--json->depth == 0)
+        putc_unlocked('\n', json->out);
+}
+
+static void put_character(uint32_t character, FILE *out)
+{
+    char bytes[UTF8_MAX];
+    bool is_markup = character == '&' || character == '<' || character == '>';
+    if (character == '"' || character == '\\')
+        fprintf(out, "\\%c", character);
+    else if (is_markup || text_is_control(character) || text_is_noncharacter(character))
+        fprintf(out, "\\u%04x", character);
+    else
+        fwrite_unlocked(bytes, 1, utf8_encode(character, bytes), out);
+}
+
+static bool is_plain(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '&' &&
+           byte != '<' && byte != '>';
+}
+
+void json_string(struct json *json, const char *key, const char *text)
+{
+    if (!text) {
+        json_null(json, key);
+        return;
+    }
+    FILE *out = json_value(json, key);
+    putc_unlocked('"', out);
+    for (const char *end = text + strlen(text); text < end;) {
+        if (is_plain(*text))
+            putc_unlocked(*text++, out);
+        else
+            put_character(utf8_next(&text, end), out);
+    }
+    putc_unlocked('"', out);
+}
+
+static void put_decimal(uint64_t number, FILE *out)
+{
+    if (number >= 10)
+        put_decimal(number / 10, out);
+    putc_unlocked('0' + number % 10, out);
+}
+
+void json_uint(struct json *json, const char *key, uint64_t number)
+{
+    put_decimal(number, json_value(json, key));
+}
+
+void json_nonzero(struct json *json, const char *key, uint64_t number)
+{
+    if (number)
+        json_uint(json, key, number);
+    else
+        json_null(json, key);
+}
+
+void json_bool(struct json *json, const char *key, bool value)
+{
+    fputs_unlocked(value ? "true" : "false", json_value(json, key));
+}
+
+void json_null(struct json *json, const char *key)
+{
+    fputs_unlocked("null", json_value(json, key));
+}

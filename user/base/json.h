@@ -1,0 +1,37 @@
+/* Writes JSON to a stream as it goes, so a document can be larger than memory. What it writes is
+ * also safe inside an HTML or XML script element, and in CDATA.
+ *
+ * `key` is a name of ours, which is not escaped; in an array and at the top it is NULL. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define JSON_EVERY_DEPTH INT_MAX
+
+struct json {
+    FILE *out;
+    int line_depth; /* values nested this deep, or less, each have a line */
+    bool compact;   /* no spaces, and lines break only after commas */
+
+    int depth;
+    uint64_t objects; /* a bit for each open bracket, the innermost lowest: set for a brace */
+    bool has_values;  /* in the innermost bracket */
+};
+
+void json_object(struct json *json, const char *key);
+void json_array(struct json *json, const char *key);
+/* Closes the innermost object or array. A newline follows the outermost. */
+void json_end(struct json *json);
+
+/* NULL gives null. */
+void json_string(struct json *json, const char *key, const char *text);
+void json_uint(struct json *json, const char *key, uint64_t number);
+/* For ids and lines, where 0 means that there is none and gives null. */
+void json_nonzero(struct json *json, const char *key, uint64_t number);
+void json_bool(struct json *json, const char *key, bool value);
+void json_null(struct json *json, const char *key);
+/* Starts a value that the caller writes to the stream, such as a number in a format of its own. */
+FILE *json_value(struct json *json, const char *key);
