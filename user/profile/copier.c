@@ -54,15 +54,21 @@ stack_id copier_stack(struct copier *copier, stack_id id, struct stack roots)
     return profile_intern_stack(copier->to, copier->scratch, array_length(copier->scratch));
 }
 
-origin_id copier_origin(struct copier *copier, origin_id id)
+static labels_id copy_labels(struct copier *copier, labels_id id)
 {
-    struct origin origin = *profile_origin(copier->from, id);
-    struct labels labels = profile_labels(copier->from, origin.labels);
+    struct labels labels = profile_labels(copier->from, id);
     AUTO_ARRAY struct label *copies = NULL;
     for (size_t i = 0; i < labels.count; i++)
         array_push(copies, (struct label){copier_string(copier, labels.items[i].key),
                                           copier_string(copier, labels.items[i].value)});
-    origin.labels = profile_intern_labels(copier->to, copies, labels.count);
+    return profile_intern_labels(copier->to, copies, labels.count);
+}
+
+origin_id copier_origin(struct copier *copier, origin_id id)
+{
+    struct origin origin = *profile_origin(copier->from, id);
+    origin.labels = copy_labels(copier, origin.labels);
+    origin.request = copy_labels(copier, origin.request);
     origin.thread_name = copier_string(copier, origin.thread_name);
     return profile_intern_origin(copier->to, &origin);
 }

@@ -11,7 +11,7 @@
 #define INDEX_BYTES_PER_TOTAL 48
 
 _Static_assert(sizeof(struct frame) == 40, "a frame is interned by its bytes");
-_Static_assert(sizeof(struct origin) == 24, "an origin is interned by its bytes");
+_Static_assert(sizeof(struct origin) == 32, "an origin is interned by its bytes");
 _Static_assert(THREAD_STATE_COUNT <= 1 << STATE_BITS, "a state must fit in the key of a total");
 
 struct profile {
@@ -168,17 +168,24 @@ labels_id profile_intern_labels(struct profile *profile, const struct label *lab
     return intern(profile, &profile->labels, unique, array_length(unique) * sizeof(*unique));
 }
 
+static size_t spelled_size(const struct profile *profile, labels_id id)
+{
+    struct labels labels = profile_labels(profile, id);
+    size_t size = 0;
+    for (size_t i = 0; i < labels.count; i++)
+        size += profile_string_size(profile, labels.items[i].key) +
+                profile_string_size(profile, labels.items[i].value);
+    return size;
+}
+
 origin_id profile_intern_origin(struct profile *profile, const struct origin *origin)
 {
     uint32_t known = profile_origin_count(profile);
     origin_id id = intern(profile, &profile->origins, origin, sizeof(*origin));
-    if (id != known)
-        return id;
-    struct labels labels = profile_labels(profile, origin->labels);
-    for (size_t i = 0; i < labels.count; i++)
-        profile->spelled += profile_string_size(profile, labels.items[i].key) +
-                            profile_string_size(profile, labels.items[i].value);
-    profile->spelled += profile_string_size(profile, origin->thread_name);
+    if (id == known)
+        profile->spelled += profile_string_size(profile, origin->thread_name) +
+                            spelled_size(profile, origin->labels) +
+                            spelled_size(profile, origin->request);
     return id;
 }
 

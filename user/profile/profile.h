@@ -65,14 +65,17 @@ struct labels {
     size_t count;
 };
 
-/* Where samples came from. The thread's fields are 0 unless threads are kept apart, so that a
- * target's passing threads take no memory. Interned by its bytes. */
+/* A sample's labels, but for its state; labels.h lists them. The thread's fields are 0 unless
+ * threads are kept apart, so that a target's passing threads take no memory. Interned by its bytes,
+ * so a thread that goes from one request to another costs one look-up. */
 struct origin {
     uint32_t pid;
     uint32_t tid;
     uint64_t ident; /* Python's id of the thread */
     string_id thread_name;
-    labels_id labels;
+    labels_id labels;  /* of the process */
+    labels_id request; /* of what the thread was working on */
+    uint32_t padding;
 };
 
 enum thread_state {
@@ -86,8 +89,8 @@ enum thread_state {
 
 struct sample {
     uint64_t time;  /* of the start of what it stands for, by clock_now() */
-    uint64_t value; /* how much time it stands for */
-    uint64_t count; /* the same, in ticks */
+    uint64_t value; /* in the unit of the profile's mode; 0 when a file has only counts */
+    uint64_t count; /* of ticks, or of objects */
     stack_id stack;
     origin_id origin;
     uint32_t state; /* enum thread_state */
