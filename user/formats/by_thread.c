@@ -88,21 +88,20 @@ void by_thread_destroy(struct by_thread *sorted)
 }
 
 bool by_thread_replay(const struct by_thread *sorted, uint32_t thread,
-                      void (*visit)(void *context, const struct step *step, uint64_t index),
-                      void *context, struct error *err)
+                      void (*visit)(void *context, const struct step *step), void *context,
+                      struct error *err)
 {
     const struct chain *chain = &sorted->chains[thread];
     struct block block = {.next = chain->first};
-    uint64_t index = 0;
     for (uint64_t left = chain->length; left; left--) {
         ssize_t got =
             pread(sorted->file.fd, &block, sizeof(block), (off_t)(block.next * sizeof(block)));
         if (got != sizeof(block))
             return error_set_errno(err, got < 0 ? errno : EIO, "cannot read the timeline back");
         for (size_t i = 0; i < STEPS_PER_BLOCK; i++)
-            visit(context, &block.steps[i], index++);
+            visit(context, &block.steps[i]);
     }
     array_each(step, chain->pending)
-        visit(context, step, index++);
+        visit(context, step);
     return true;
 }

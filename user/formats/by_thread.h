@@ -16,7 +16,7 @@ struct by_thread *by_thread_create(const struct timeline *timeline, struct error
 void by_thread_destroy(struct by_thread *sorted);
 DEFINE_CLEANUP(struct by_thread, by_thread_destroy)
 
-/* Visits one thread's steps in order. `index` counts them. */
+/* Visits one thread's steps in order. */
 bool by_thread_replay(const struct by_thread *sorted, uint32_t thread,
-                      void (*visit)(void *context, const struct step *step, uint64_t index),
-                      void *context, struct error *err);
+                      void (*visit)(void *context, const struct step *step), void *context,
+                      struct error *err);

@@ -2,11 +2,10 @@
  * it. Where threads were seen waiting, each has a second track with its states. */
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/string_array.h"
-#include "base/text_buffer.h"
+#include "base/json.h"
 #include "base/util.h"
-#include "formats/escape.h"
 #include "formats/timeline.h"
 #include "formats/writers.h"
 #include "profile/names.h"
@@ -25,13 +24,11 @@ struct track {
     uint64_t end; /* of the last sample */
 };
 
-struct trace {
+struct chrome_trace {
     struct timeline timeline;
-    FILE *out;
+    struct json json;
     struct track *tracks; /* array, by thread */
-    char **openings;      /* array, by frame number: the start of each of its events */
     bool show_states;
-    bool has_events;
     uint64_t longest_gap; /* between the samples of a thread that ran all the time */
 };
 
@@ -46,43 +43,40 @@ static const struct {
     [THREAD_WAITING] = {"sleeping", "thread_state_sleeping"},
 };
 
-static FILE *next_event(struct trace *trace)
-{
-    if (trace->has_events)
-        fputs(",\n", trace->out);
-    trace->has_events = true;
-    return trace->out;
-}
-
-static uint64_t microseconds(const struct trace *trace, uint64_t time)
+static uint64_t microseconds(const struct chrome_trace *trace, uint64_t time)
 {
     uint64_t start = profile_info(trace->timeline.profile)->start;
     return time > start ? (time - start) / MICROSECOND : 0;
 }
 
-static char *make_opening(const struct profile *profile, const struct frame *frame)
+static void put_phase(struct json *json, const char *phase, uint32_t pid, uint32_t tid,
+                      uint64_t time)
 {
-    struct text_buffer buffer;
-    FILE *out = text_buffer_open(&buffer);
-    fputs("{\"args\":{\"filename\":", out);
-    put_json_string(frame_path(profile, frame), out);
-    fputs(",\"line\":", out);
-    put_json_line(frame->line, out);
-    fprintf(out, "},\"cat\":\"%s\",\"name\":", frame_kind_name(frame->kind));
-    put_json_string(profile_string(profile, frame->name), out);
-    return text_buffer_close(&buffer);
+    json_string(json, "ph", phase);
+    json_uint(json, "pid", pid);
+    json_uint(json, "tid", tid);
+    json_uint(json, "ts", time);
 }
 
-static void put_edge(struct trace *trace, const struct track *track, frame_id frame, char phase,
-                     uint64_t time)
+static void put_edge(struct chrome_trace *trace, const struct track *track, uint32_t number,
+                     const char *phase, uint64_t time)
 {
-    fprintf(next_event(trace),
-            "%s,\"ph\":\"%c\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 "}",
-            trace->openings[trace->timeline.numbers_of_frames[frame]], phase, track->thread->pid,
-            track->thread->tid, microseconds(trace, time));
+    const struct profile *profile = trace->timeline.profile;
+    const struct frame *frame = profile_frame(profile, trace->timeline.frames[number]);
+    struct json *json = &trace->json;
+    json_object(json, NULL);
+    json_object(json, "args");
+    json_string(json, "filename", frame_path(profile, frame));
+    json_nonzero(json, "line", frame->line);
+    json_end(json);
+    json_string(json, "cat", frame_kind_name(frame->kind));
+    json_string(json, "name", profile_string(profile, frame->name));
+    put_phase(json, phase, track->thread->pid, track->thread->tid, microseconds(trace, time));
+    json_end(json);
 }
 
-static void change_stack(struct trace *trace, struct track *track, stack_id next, uint64_t time)
+static void change_stack(struct chrome_trace *trace, struct track *track, stack_id next,
+                         uint64_t time)
 {
     const uint32_t *numbers = trace->timeline.numbers_of_frames;
     struct stack from = profile_stack(trace->timeline.profile, track->stack);
@@ -92,26 +86,29 @@ static void change_stack(struct trace *trace, struct track *track, stack_id next
            numbers[from.frames[shared]] == numbers[to.frames[shared]])
         shared++;
     for (size_t i = from.depth; i > shared; i--)
-        put_edge(trace, track, from.frames[i - 1], 'E', time);
+        put_edge(trace, track, numbers[from.frames[i - 1]], "E", time);
     for (size_t i = shared; i < to.depth; i++)
-        put_edge(trace, track, to.frames[i], 'B', time);
+        put_edge(trace, track, numbers[to.frames[i]], "B", time);
     track->stack = next;
 }
 
-static void end_state(struct trace *trace, const struct track *track, uint64_t time)
+static void end_state(struct chrome_trace *trace, const struct track *track, uint64_t time)
 {
     uint64_t start = microseconds(trace, track->state_start);
     uint64_t length = microseconds(trace, time) - start;
     if (!trace->show_states || !length)
         return;
-    fprintf(next_event(trace),
-            "{\"cat\":\"state\",\"name\":\"%s\",\"cname\":\"%s\",\"ph\":\"X\",\"pid\":%" PRIu32
-            ",\"tid\":%" PRIu32 ",\"ts\":%" PRIu64 ",\"dur\":%" PRIu64 "}",
-            states[track->state].name, states[track->state].colour, track->thread->pid,
-            track->thread->tid + STATE_TRACK, start, length);
+    struct json *json = &trace->json;
+    json_object(json, NULL);
+    json_string(json, "cat", "state");
+    json_string(json, "name", states[track->state].name);
+    json_string(json, "cname", states[track->state].colour);
+    put_phase(json, "X", track->thread->pid, track->thread->tid + STATE_TRACK, start);
+    json_uint(json, "dur", length);
+    json_end(json);
 }
 
-static void close_track(struct trace *trace, struct track *track)
+static void close_track(struct chrome_trace *trace, struct track *track)
 {
     if (!track->open)
         return;
@@ -122,7 +119,7 @@ static void close_track(struct trace *trace, struct track *track)
 
 static void add_sample(void *context, const struct sample *sample)
 {
-    struct trace *trace = context;
+    struct chrome_trace *trace = context;
     struct track *track = &trace->tracks[trace->timeline.threads_of_origins[sample->origin]];
     uint64_t start = MAX(sample->time, track->end);
     if (start - track->end > trace->longest_gap)
@@ -138,28 +135,38 @@ static void add_sample(void *context, const struct sample *sample)
     track->open = true;
 }
 
-static void put_track_name(struct trace *trace, uint32_t pid, uint32_t tid, const char *name,
-                           size_t place)
+/* Leaves the event and its arguments open. */
+static void begin_metadata(struct json *json, uint32_t pid, uint32_t tid, const char *name)
 {
-    AUTO_FREE char *opening = xasprintf(
-        "{\"ph\":\"M\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"ts\":0,\"name\":", pid, tid);
-    fprintf(next_event(trace), "%s\"thread_name\",\"args\":{\"name\":", opening);
-    put_json_string(name, trace->out);
-    fputs("}}", trace->out);
-    fprintf(next_event(trace), "%s\"thread_sort_index\",\"args\":{\"sort_index\":%zu}}", opening,
-            place);
+    json_object(json, NULL);
+    put_phase(json, "M", pid, tid, 0);
+    json_string(json, "name", name);
+    json_object(json, "args");
 }
 
-static void add_track(struct trace *trace, const struct timeline_thread *thread)
+static void put_track_name(struct json *json, uint32_t pid, uint32_t tid, const char *name,
+                           size_t place)
+{
+    begin_metadata(json, pid, tid, "thread_name");
+    json_string(json, "name", name);
+    json_end(json);
+    json_end(json);
+    begin_metadata(json, pid, tid, "thread_sort_index");
+    json_uint(json, "sort_index", place);
+    json_end(json);
+    json_end(json);
+}
+
+static void add_track(struct chrome_trace *trace, const struct timeline_thread *thread)
 {
     size_t place = 2 * array_length(trace->tracks);
     array_push(trace->tracks, (struct track){.thread = thread});
     AUTO_FREE char *name =
         *thread->name ? xstrdup(thread->name) : xasprintf("Thread %" PRIu32, thread->tid);
     AUTO_FREE char *state_name = xasprintf("%s (state)", name);
-    put_track_name(trace, thread->pid, thread->tid, name, place + 1);
+    put_track_name(&trace->json, thread->pid, thread->tid, name, place + 1);
     if (trace->show_states)
-        put_track_name(trace, thread->pid, thread->tid + STATE_TRACK, state_name, place);
+        put_track_name(&trace->json, thread->pid, thread->tid + STATE_TRACK, state_name, place);
 }
 
 static bool has_waits(const struct profile *profile)
@@ -177,24 +184,21 @@ bool write_chrometrace(const struct profile *profile, UNUSED const struct format
 {
     const struct profile_info *info = profile_info(profile);
     uint64_t gap_ticks = info->mode == PROFILE_WALL ? WALL_GAP_TICKS : 1;
-    struct trace trace = {
-        .out = out,
+    struct chrome_trace trace = {
+        .json = {.out = out, .line_depth = 1, .compact = true},
         .show_states = has_waits(profile),
         .longest_gap = info->rate ? gap_ticks * SECOND / info->rate : 0,
     };
     timeline_init(&trace.timeline, profile);
-    array_each(id, trace.timeline.frames)
-        array_push(trace.openings, make_opening(profile, profile_frame(profile, *id)));
 
-    fputc('[', out);
+    json_array(&trace.json, NULL);
     array_each(thread, trace.timeline.threads)
         add_track(&trace, thread);
     bool ok = profile_replay(profile, add_sample, &trace, err);
     array_each(track, trace.tracks)
         close_track(&trace, track);
-    fputs("]\n", out);
+    json_end(&trace.json);
 
-    strings_free(&trace.openings);
     array_free(trace.tracks);
     timeline_deinit(&trace.timeline);
     return ok;

@@ -1,13 +1,12 @@
 /* A comparison as a table, and as JSON. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "analysis/change_names.h"
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "formats/diff.h"
-#include "formats/escape.h"
 
 static const char *const side_names[SIDES] = {"before", "after"};
 
@@ -79,51 +78,58 @@ void write_diff_table(const struct comparison *comparison, FILE *out)
               out);
 }
 
-static void put_json_number(const char *key, double value, bool is_known, FILE *out)
+static void put_json_number(struct json *json, const char *key, double value, bool is_known)
 {
-    fprintf(out, is_known ? "\"%s\": %.6f, " : "\"%s\": null, ", key, value);
+    if (is_known)
+        fprintf(json_value(json, key), "%.6f", value);
+    else
+        json_null(json, key);
 }
 
-static void put_json_change(const struct comparison *comparison, const char *name,
-                            const struct change *change, FILE *out)
+static void put_json_change(struct json *json, const char *key, const struct comparison *comparison,
+                            const struct change *change)
 {
-    fprintf(out, "\"%s\": {", name);
+    json_object(json, key);
     for (int side = BEFORE; side < SIDES; side++) {
-        fprintf(out, "\"%s\": {\"samples\": %" PRIu64 ", ", side_names[side],
-                change->weights[side].count);
-        put_json_number("seconds", change->amounts[side] / SECOND, comparison->timed, out);
-        fprintf(out, "\"percent\": %.4f}, ", 100 * change->shares[side]);
+        json_object(json, side_names[side]);
+        json_uint(json, "samples", change->weights[side].count);
+        put_json_number(json, "seconds", change->amounts[side] / SECOND, comparison->timed);
+        fprintf(json_value(json, "percent"), "%.4f", 100 * change->shares[side]);
+        json_end(json);
     }
     double itself = comparison_own_change(comparison, change);
-    put_json_number("itself", 100 * itself, isfinite(itself), out);
-    put_json_number("deviation", 100 * change->deviation, map_length(&comparison->varying), out);
-    fprintf(out, "\"change\": %.4f, \"significant\": %s}", 100 * change->growth,
-            change->significant ? "true" : "false");
+    put_json_number(json, "itself", 100 * itself, isfinite(itself));
+    put_json_number(json, "deviation", 100 * change->deviation, map_length(&comparison->varying));
+    fprintf(json_value(json, "change"), "%.4f", 100 * change->growth);
+    json_bool(json, "significant", change->significant);
+    json_end(json);
 }
 
 void write_diff_json(const struct comparison *comparison, FILE *out)
 {
     static const char *const bases[] = {
-        [PER_NOTHING] = "null", [PER_RUN] = "\"run\"", [PER_SECOND] = "\"second\""};
-    fprintf(out, "{\n  \"measure\": \"%s\",\n  \"per\": %s,\n  \"scale\": %.6g,\n",
-            comparison->options.by_share ? "share" : "time", bases[comparison->options.per],
-            comparison->scales[BEFORE]);
-    fprintf(out,
-            "  \"runs\": {\"before\": %" PRIu64 ", \"after\": %" PRIu64
-            "},\n  \"compared\": %zu,\n  ",
-            profile_info(comparison->matched[BEFORE])->runs,
-            profile_info(comparison->matched[AFTER])->runs, array_length(comparison->functions));
-    put_json_change(comparison, "all", &comparison->whole, out);
-    fputs(",\n  \"functions\": [", out);
+        [PER_NOTHING] = NULL, [PER_RUN] = "run", [PER_SECOND] = "second"};
+    struct json json = {.out = out, .line_depth = 1};
+    json_object(&json, NULL);
+    json_string(&json, "measure", comparison->options.by_share ? "share" : "time");
+    json_string(&json, "per", bases[comparison->options.per]);
+    fprintf(json_value(&json, "scale"), "%.6g", comparison->scales[BEFORE]);
+    json_object(&json, "runs");
+    for (int side = BEFORE; side < SIDES; side++)
+        json_uint(&json, side_names[side], profile_info(comparison->matched[side])->runs);
+    json_end(&json);
+    json_uint(&json, "compared", array_length(comparison->functions));
+    put_json_change(&json, "all", comparison, &comparison->whole);
+    json.line_depth = 2;
+    json_array(&json, "functions");
     for (size_t i = 0; i < comparison->significant_count; i++) {
         const struct compared_function *function = &comparison->functions[i];
-        fprintf(out, "%s\n    {\"function\": ", i ? "," : "");
-        put_json_string(function->label, out);
-        fputs(", ", out);
-        put_json_change(comparison, "own", &function->own, out);
-        fputs(", ", out);
-        put_json_change(comparison, "total", &function->total, out);
-        fputc('}', out);
+        json_object(&json, NULL);
+        json_string(&json, "function", function->label);
+        put_json_change(&json, "own", comparison, &function->own);
+        put_json_change(&json, "total", comparison, &function->total);
+        json_end(&json);
     }
-    fputs(comparison->significant_count ? "\n  ]\n}\n" : "]\n}\n", out);
+    json_end(&json);
+    json_end(&json);
 }

@@ -7,6 +7,7 @@
 #include "analysis/change_names.h"
 #include "base/array.h"
 #include "base/embed.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/diff.h"
@@ -218,43 +219,47 @@ static void put_header(const struct drawing *drawing)
 }
 
 /* The script's `Row` type names the columns. */
-static void put_row(const struct drawing *drawing, const struct call_node *node)
+static void put_row(struct json *json, const struct drawing *drawing, const struct call_node *node)
 {
-    fprintf(drawing->out, "[%" PRIu32 ",%" PRIu32 ",%" PRIu32, node->depth, node->label,
-            colour_of(drawing, node));
+    json_array(json, NULL);
+    json_uint(json, NULL, node->depth);
+    json_uint(json, NULL, node->label);
+    json_uint(json, NULL, colour_of(drawing, node));
     const struct comparison *comparison = drawing->graph->comparison;
     for (int side = 0; side < (comparison ? SIDE_COUNT : 1); side++) {
         double scale = comparison ? comparison->scales[side == SIDE_MAIN ? AFTER : BEFORE] : 1;
-        fprintf(drawing->out, ",%" PRIu64 ",%.0f", node->total[side].count,
-                scale * (double)node->total[side].value);
+        json_uint(json, NULL, node->total[side].count);
+        fprintf(json_value(json, NULL), "%.0f", scale * (double)node->total[side].value);
     }
     if (comparison)
-        fprintf(drawing->out, ",%d", change_of(drawing, node).significant);
-    fputc(']', drawing->out);
+        json_uint(json, NULL, change_of(drawing, node).significant);
+    json_end(json);
 }
 
 static void put_data(const struct drawing *drawing)
 {
     const struct call_tree *tree = drawing->graph->tree;
-    FILE *out = drawing->out;
-    fprintf(out,
-            "<script id=\"data\" type=\"application/json\">{\"margin\":%d,\"top\":%d,"
-            "\"rowHeight\":%d,\"differential\":%s,\"baselinePart\":%.17g,\n\"labels\":[",
-            MARGIN, HEADER_HEIGHT, ROW_HEIGHT, drawing->graph->comparison ? "true" : "false",
-            baseline_part(drawing->graph->comparison));
+    struct json json = {.out = drawing->out, .line_depth = 2, .compact = true};
+    fputs("<script id=\"data\" type=\"application/json\">", drawing->out);
+    json_object(&json, NULL);
+    json_uint(&json, "margin", MARGIN);
+    json_uint(&json, "top", HEADER_HEIGHT);
+    json_uint(&json, "rowHeight", ROW_HEIGHT);
+    json_bool(&json, "differential", drawing->graph->comparison);
+    fprintf(json_value(&json, "baselinePart"), "%.17g", baseline_part(drawing->graph->comparison));
+    json_array(&json, "labels");
     array_each(label, tree->labels.items) {
         AUTO_FREE char *printable = text_printable(label->data);
-        if (label != tree->labels.items)
-            fputc(',', out);
-        put_json_string(printable, out);
+        json_string(&json, NULL, printable);
     }
-    fputs("],\n\"rows\":[", out);
-    put_row(drawing, &drawing->nodes[CALL_TREE_ROOT]);
-    for (uint32_t index = CALL_TREE_ROOT; (index = call_tree_next(tree, index, true));) {
-        fputs(",\n", out);
-        put_row(drawing, &drawing->nodes[index]);
-    }
-    fputs("]}</script>\n", out);
+    json_end(&json);
+    json_array(&json, "rows");
+    put_row(&json, drawing, &drawing->nodes[CALL_TREE_ROOT]);
+    for (uint32_t index = CALL_TREE_ROOT; (index = call_tree_next(tree, index, true));)
+        put_row(&json, drawing, &drawing->nodes[index]);
+    json_end(&json);
+    json_end(&json);
+    fputs("</script>\n", drawing->out);
 }
 
 static void flamegraph_write(const struct flamegraph *graph, FILE *out)

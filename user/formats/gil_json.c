@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "formats/escape.h"
+#include "base/json.h"
 #include "formats/gil_report.h"
 #include "profile/names.h"
 
@@ -13,102 +13,107 @@ static const char *const verdict_names[] = {
     [VERDICT_BOUND] = "gil_bound",
 };
 
-static void put_seconds(const char *key, uint64_t nanoseconds, FILE *out)
+static void put_seconds(struct json *json, const char *key, uint64_t nanoseconds)
 {
-    fprintf(out, ", \"%s\": %" PRIu64 ".%06" PRIu64, key, nanoseconds / SECOND,
+    fprintf(json_value(json, key), "%" PRIu64 ".%06" PRIu64, nanoseconds / SECOND,
             nanoseconds % SECOND / MICROSECOND);
 }
 
-static void begin_item(bool is_first, uint32_t pid, uint32_t gil, FILE *out)
+static void begin_item(struct json *json, uint32_t pid, uint32_t gil)
 {
-    fprintf(out, "%s\n    {\"pid\": %" PRIu32 ", \"interpreter\": ", is_first ? "" : ",", pid);
+    json_object(json, NULL);
+    json_uint(json, "pid", pid);
     if (gil)
-        fprintf(out, "%" PRIu32, gil - 1);
+        json_uint(json, "interpreter", gil - 1);
     else
-        fputs("null", out);
+        json_null(json, "interpreter");
 }
 
-static void put_waits(const struct gil_findings *findings, const struct histogram *waits, FILE *out)
+static void put_waits(struct json *json, const struct histogram *waits, bool timed)
 {
-    if (findings->timed)
-        fprintf(out, ", \"waits\": %" PRIu64, waits->count);
+    if (timed)
+        json_uint(json, "waits", waits->count);
     else
-        fputs(", \"waits\": null", out);
-    if (!waits->count) {
-        fputs(", \"wait_median_s\": null, \"wait_p99_s\": null, \"wait_max_s\": null", out);
-        return;
+        json_null(json, "waits");
+    if (waits->count) {
+        put_seconds(json, "wait_median_s", histogram_percentile(waits, 50));
+        put_seconds(json, "wait_p99_s", histogram_percentile(waits, 99));
+        put_seconds(json, "wait_max_s", waits->most);
+    } else {
+        json_null(json, "wait_median_s");
+        json_null(json, "wait_p99_s");
+        json_null(json, "wait_max_s");
     }
-    put_seconds("wait_median_s", histogram_percentile(waits, 50), out);
-    put_seconds("wait_p99_s", histogram_percentile(waits, 99), out);
-    put_seconds("wait_max_s", waits->most, out);
 }
 
-static void put_threads(const struct gil_findings *findings, FILE *out)
+static void put_threads(struct json *json, const struct gil_findings *findings)
 {
-    fputs(",\n  \"threads\": [", out);
+    json_array(json, "threads");
     array_each(each, findings->threads) {
         const struct gil_thread *thread = *each;
-        begin_item(each == findings->threads, thread->pid, thread->gil, out);
-        fprintf(out, ", \"tid\": %" PRIu32 ", \"name\": ", thread->tid);
-        if (thread->name)
-            put_json_string(profile_string(findings->profile, thread->name), out);
-        else
-            fputs("null", out);
-        put_seconds("held_s", thread->held, out);
-        put_seconds("waited_s", thread->waited, out);
-        put_seconds("released_s", thread->released, out);
-        put_waits(findings, &thread->waits, out);
-        fputc('}', out);
+        begin_item(json, thread->pid, thread->gil);
+        json_uint(json, "tid", thread->tid);
+        json_string(json, "name",
+                    thread->name ? profile_string(findings->profile, thread->name) : NULL);
+        put_seconds(json, "held_s", thread->held);
+        put_seconds(json, "waited_s", thread->waited);
+        put_seconds(json, "released_s", thread->released);
+        put_waits(json, &thread->waits, findings->timed);
+        json_end(json);
     }
-    fputs("\n  ]", out);
+    json_end(json);
 }
 
-static void put_gils(const struct gil_findings *findings, FILE *out)
+static void put_gils(struct json *json, const struct gil_findings *findings)
 {
-    fputs(",\n  \"gils\": [", out);
+    json_array(json, "gils");
     array_each(each, findings->accounts) {
         const struct gil_account *account = *each;
-        begin_item(each == findings->accounts, account->pid, account->gil, out);
-        put_seconds("seconds", account->last - account->first, out);
-        put_seconds("held_s", account->held, out);
-        put_seconds("contended_s", account->contended, out);
-        put_seconds("waited_s", account->waited, out);
-        fprintf(out, ", \"verdict\": \"%s\"}", verdict_names[gil_verdict(account)]);
+        begin_item(json, account->pid, account->gil);
+        put_seconds(json, "seconds", account->last - account->first);
+        put_seconds(json, "held_s", account->held);
+        put_seconds(json, "contended_s", account->contended);
+        put_seconds(json, "waited_s", account->waited);
+        json_string(json, "verdict", verdict_names[gil_verdict(account)]);
+        json_end(json);
     }
-    fputs("\n  ]", out);
+    json_end(json);
 }
 
-static void put_stacks(const struct profile *profile, const char *key,
-                       const struct gil_stack *stacks, FILE *out)
+static void put_stacks(struct json *json, const char *key, const struct profile *profile,
+                       const struct gil_stack *stacks)
 {
-    fprintf(out, ",\n  \"%s\": [", key);
+    json_array(json, key);
     array_each(each, stacks) {
-        begin_item(each == stacks, each->account->pid, each->account->gil, out);
-        put_seconds("seconds", each->waited, out);
-        fputs(", \"stack\": [", out);
+        begin_item(json, each->account->pid, each->account->gil);
+        put_seconds(json, "seconds", each->waited);
+        json_array(json, "stack");
         struct stack stack = profile_stack(profile, each->stack);
         for (size_t i = 0; i < stack.depth; i++) {
             AUTO_FREE char *label = frame_label(profile, profile_frame(profile, stack.frames[i]));
-            fputs(i ? ", " : "", out);
-            put_json_string(label, out);
+            json_string(json, NULL, label);
         }
-        fputs("]}", out);
+        json_end(json);
+        json_end(json);
     }
-    fputs("\n  ]", out);
+    json_end(json);
 }
 
 void write_gil_json(const struct gil_findings *findings, FILE *out)
 {
     const struct profile *profile = findings->profile;
     const struct profile_info *info = profile_info(profile);
-    fprintf(out, "{\n  \"sampler\": \"%s\", \"rate\": %" PRIu32,
-            profile_string(profile, info->sampler), info->rate);
-    put_seconds("seconds", info->duration, out);
-    fprintf(out, ", \"lost\": %" PRIu64 ",\n  \"verdict\": \"%s\"", losses_lost(&info->losses),
-            verdict_names[gil_verdict(findings->accounts ? findings->accounts[0] : NULL)]);
-    put_gils(findings, out);
-    put_threads(findings, out);
-    put_stacks(profile, "holders", findings->holders, out);
-    put_stacks(profile, "waiters", findings->waiters, out);
-    fputs("\n}\n", out);
+    struct json json = {.out = out, .line_depth = 2};
+    json_object(&json, NULL);
+    json_string(&json, "sampler", profile_string(profile, info->sampler));
+    json_uint(&json, "rate", info->rate);
+    put_seconds(&json, "seconds", info->duration);
+    json_uint(&json, "lost", losses_lost(&info->losses));
+    json_string(&json, "verdict",
+                verdict_names[gil_verdict(findings->accounts ? findings->accounts[0] : NULL)]);
+    put_gils(&json, findings);
+    put_threads(&json, findings);
+    put_stacks(&json, "holders", profile, findings->holders);
+    put_stacks(&json, "waiters", profile, findings->waiters);
+    json_end(&json);
 }

@@ -3,13 +3,13 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "formats/by_thread.h"
-#include "formats/escape.h"
 #include "formats/writers.h"
 
 struct document {
     struct timeline timeline;
-    FILE *out;
+    struct json json;
     bool timed;
     uint64_t thread_sum;
 };
@@ -36,67 +36,57 @@ static int compare_names(const void *left, const void *right)
     return strverscmp(a->name, b->name);
 }
 
-static void put_value(const struct document *document, uint64_t value)
+static void put_value(struct document *document, const char *key, uint64_t value)
 {
     if (!document->timed) {
-        fprintf(document->out, "%" PRIu64, value);
+        json_uint(&document->json, key, value);
         return;
     }
     uint64_t fraction = value % SECOND;
     int digits = 9;
     for (; digits > 1 && fraction % 10 == 0; digits--)
         fraction /= 10;
-    fprintf(document->out, "%" PRIu64 ".%0*" PRIu64, value / SECOND, digits, fraction);
+    fprintf(json_value(&document->json, key), "%" PRIu64 ".%0*" PRIu64, value / SECOND, digits,
+            fraction);
 }
 
-/* Most of the file is these numbers, and printf is slow. */
-static void put_decimal(uint32_t value, FILE *out)
+static void put_stack(void *context, const struct step *step)
 {
-    if (value >= 10)
-        put_decimal(value / 10, out);
-    putc_unlocked('0' + value % 10, out);
-}
-
-static void put_stack(void *context, const struct step *step, uint64_t index)
-{
-    const struct document *document = context;
+    struct document *document = context;
     struct stack stack = profile_stack(document->timeline.profile, step->stack);
-    fputs(index ? ",[" : "[", document->out);
-    for (size_t i = 0; i < stack.depth; i++) {
-        if (i)
-            putc_unlocked(',', document->out);
-        put_decimal(document->timeline.numbers_of_frames[stack.frames[i]], document->out);
-    }
-    fputc(']', document->out);
+    json_array(&document->json, NULL);
+    for (size_t i = 0; i < stack.depth; i++)
+        json_uint(&document->json, NULL, document->timeline.numbers_of_frames[stack.frames[i]]);
+    json_end(&document->json);
 }
 
-static void put_weight(void *context, const struct step *step, uint64_t index)
+static void put_weight(void *context, const struct step *step)
 {
     struct document *document = context;
     uint64_t value = document->timed ? step->value : step->count;
-    if (index)
-        fputc(',', document->out);
-    put_value(document, value);
+    put_value(document, NULL, value);
     document->thread_sum += value;
 }
 
 static bool put_thread(struct document *document, const struct by_thread *sorted,
                        const struct named_thread *thread, struct error *err)
 {
-    FILE *out = document->out;
-    fputs("{\"type\":\"sampled\",\"name\":", out);
-    put_json_string(thread->name, out);
-    fprintf(out, ",\"unit\":\"%s\",\"samples\":[", document->timed ? "seconds" : "none");
-    if (!by_thread_replay(sorted, thread->index, put_stack, document, err))
-        return false;
-    fputs("],\"weights\":[", out);
+    struct json *json = &document->json;
+    json_object(json, NULL);
+    json_string(json, "type", "sampled");
+    json_string(json, "name", thread->name);
+    json_string(json, "unit", document->timed ? "seconds" : "none");
+    json_array(json, "samples");
+    bool ok = by_thread_replay(sorted, thread->index, put_stack, document, err);
+    json_end(json);
+    json_array(json, "weights");
     document->thread_sum = 0;
-    if (!by_thread_replay(sorted, thread->index, put_weight, document, err))
-        return false;
-    fputs("],\"startValue\":0.0,\"endValue\":", out);
-    put_value(document, document->thread_sum);
-    fputc('}', out);
-    return true;
+    ok = ok && by_thread_replay(sorted, thread->index, put_weight, document, err);
+    json_end(json);
+    fputs("0.0", json_value(json, "startValue"));
+    put_value(document, "endValue", document->thread_sum);
+    json_end(json);
+    return ok;
 }
 
 static bool put_threads(struct document *document, const struct by_thread *sorted,
@@ -110,43 +100,48 @@ static bool put_threads(struct document *document, const struct by_thread *sorte
     array_sort(threads, compare_names);
     bool ok = true;
     array_each(thread, threads) {
-        if (thread != threads)
-            fputc(',', document->out);
         ok = ok && put_thread(document, sorted, thread, err);
         free(thread->name);
     }
     return ok;
 }
 
-static void put_frames(const struct timeline *timeline, FILE *out)
+static void put_frames(const struct timeline *timeline, struct json *json)
 {
+    json_array(json, "frames");
     array_each(id, timeline->frames) {
         const struct frame *frame = profile_frame(timeline->profile, *id);
-        fputs(id == timeline->frames ? "{\"name\":" : ",{\"name\":", out);
-        put_json_string(profile_string(timeline->profile, frame->name), out);
-        fputs(",\"file\":", out);
-        put_json_string(frame_path(timeline->profile, frame), out);
-        fputs(",\"line\":", out);
-        put_json_line(frame->line, out);
-        fputs(",\"col\":null}", out);
+        json_object(json, NULL);
+        json_string(json, "name", profile_string(timeline->profile, frame->name));
+        json_string(json, "file", frame_path(timeline->profile, frame));
+        json_nonzero(json, "line", frame->line);
+        json_null(json, "col");
+        json_end(json);
     }
+    json_end(json);
 }
 
 bool write_speedscope(const struct profile *profile, const struct format_options *options,
                       FILE *out, struct error *err)
 {
-    struct document document = {.out = out, .timed = profile_is_timed(profile)};
+    struct document document = {.json = {.out = out, .compact = true},
+                                .timed = profile_is_timed(profile)};
+    struct json *json = &document.json;
     timeline_init(&document.timeline, profile);
     struct by_thread *sorted = by_thread_create(&document.timeline, err);
-    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"profiles\":[",
-          out);
+    json_object(json, NULL);
+    json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+    json_array(json, "profiles");
     bool ok = sorted && put_threads(&document, sorted, options->name_processes, err);
-    fputs("],\"shared\":{\"frames\":[", out);
-    put_frames(&document.timeline, out);
-    fputs("]},\"activeProfileIndex\":null,\"exporter\":\"pybpf@" PYBPF_VERSION "\",\"name\":", out);
+    json_end(json);
+    json_object(json, "shared");
+    put_frames(&document.timeline, json);
+    json_end(json);
+    json_null(json, "activeProfileIndex");
+    json_string(json, "exporter", "pybpf@" PYBPF_VERSION);
     string_id title = profile_info(profile)->title;
-    put_json_string(title ? profile_string(profile, title) : "pybpf profile", out);
-    fputs("}\n", out);
+    json_string(json, "name", title ? profile_string(profile, title) : "pybpf profile");
+    json_end(json);
     by_thread_destroy(sorted);
     timeline_deinit(&document.timeline);
     return ok;

@@ -68,11 +68,3 @@ const char *frame_path(const struct profile *profile, const struct frame *frame)
 {
     return profile_string(profile, frame->file ?: frame->binary ?: frame->short_file);
 }
-
-void put_json_line(uint32_t line, FILE *out)
-{
-    if (line)
-        fprintf(out, "%" PRIu32, line);
-    else
-        fputs("null", out);
-}

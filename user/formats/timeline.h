@@ -24,5 +24,3 @@ void timeline_deinit(struct timeline *timeline);
 
 /* The source file, or else the binary. */
 const char *frame_path(const struct profile *profile, const struct frame *frame);
-/* A number, or null for 0. */
-void put_json_line(uint32_t line, FILE *out);

@@ -12,7 +12,6 @@
  * Times are in microseconds. */
 #include "web/viewer.h"
 
-#include <inttypes.h>
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -20,9 +19,9 @@
 #include "analysis/change_names.h"
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
-#include "formats/escape.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
@@ -41,112 +40,118 @@ static void put_number(uint8_t **out, uint64_t value)
     array_push(*out, (uint8_t)value);
 }
 
-static void put_pair(const char *first, const char *second, bool is_first, FILE *out)
+static void put_pair(struct json *json, const char *key, const char *first, const char *second)
 {
-    fputs(is_first ? "[" : ",[", out);
-    put_json_string(first, out);
-    fputc(',', out);
-    put_json_string(second, out);
-    fputc(']', out);
+    json_array(json, key);
+    json_string(json, NULL, first);
+    json_string(json, NULL, second);
+    json_end(json);
 }
 
-static void put_text_field(const char *key, const char *text, FILE *out)
-{
-    fprintf(out, "\"%s\":", key);
-    put_json_string(text, out);
-    fputc(',', out);
-}
-
-static void put_origin(const struct profile *profile, origin_id id, FILE *out)
+static void put_origin(struct json *json, const struct profile *profile, origin_id id)
 {
     const struct origin *origin = profile_origin(profile, id);
-    fprintf(out, "%s{\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",", id ? "," : "", origin->pid,
-            origin->tid);
-    put_text_field("thread", profile_string(profile, origin->thread_name), out);
-    fputs("\"labels\":[", out);
+    json_object(json, NULL);
+    json_uint(json, "pid", origin->pid);
+    json_uint(json, "tid", origin->tid);
+    json_string(json, "thread", profile_string(profile, origin->thread_name));
+    json_array(json, "labels");
     struct labels labels = profile_labels(profile, origin->labels);
     for (size_t i = 0; i < labels.count; i++)
-        put_pair(profile_string(profile, labels.items[i].key),
-                 profile_string(profile, labels.items[i].value), i == 0, out);
-    fputs("]}", out);
+        put_pair(json, NULL, profile_string(profile, labels.items[i].key),
+                 profile_string(profile, labels.items[i].value));
+    json_end(json);
+    json_end(json);
+}
+
+static void put_margin(struct json *json, const char *key, const struct comparison *comparison,
+                       const struct change *change)
+{
+    fprintf(json_value(json, key), "%.9g", comparison_relative_margin(comparison, change));
 }
 
 /* For each frame whose function varies from run to run: its id, and its relative margins. */
-static void put_margins(const struct viewer_data *data, FILE *out)
+static void put_margins(struct json *json, const struct viewer_data *data)
 {
     const struct comparison *comparison = data->comparison;
-    const char *separator = "";
+    json_array(json, "margins");
     for (frame_id id = 0;
          map_length(&comparison->varying) && id < profile_frame_count(data->profile); id++) {
         AUTO_FREE char *label = frame_label(data->profile, profile_frame(data->profile, id));
         const struct compared_function *function = comparison_find_varying(comparison, label);
         if (!function)
             continue;
-        fprintf(out, "%s[%" PRIu32 ",%.9g,%.9g]", separator, id,
-                comparison_relative_margin(comparison, &function->own),
-                comparison_relative_margin(comparison, &function->total));
-        separator = ",";
+        json_array(json, NULL);
+        json_uint(json, NULL, id);
+        put_margin(json, NULL, comparison, &function->own);
+        put_margin(json, NULL, comparison, &function->total);
+        json_end(json);
     }
+    json_end(json);
 }
 
-static void put_comparison(const struct viewer_data *data, FILE *out)
+static void put_comparison(struct json *json, const struct viewer_data *data)
 {
     const struct comparison *comparison = data->comparison;
     AUTO_FREE char *basis = spell_basis(comparison);
-    fputc('{', out);
-    put_text_field("basis", basis, out);
-    fputs("\"names\":", out);
-    put_pair(comparison->options.names[BEFORE], comparison->options.names[AFTER], true, out);
-    fprintf(out,
-            ",\"scales\":[%.17g,%.17g],\"byShare\":%s,\"threshold\":%.17g,\"margin\":%.9g,"
-            "\"margins\":[",
-            comparison->scales[BEFORE], comparison->scales[AFTER],
-            comparison->options.by_share ? "true" : "false", comparison->threshold,
-            comparison_relative_margin(comparison, &comparison->whole));
-    put_margins(data, out);
-    fputs("]}", out);
+    json_object(json, "diff");
+    json_string(json, "basis", basis);
+    put_pair(json, "names", comparison->options.names[BEFORE], comparison->options.names[AFTER]);
+    json_array(json, "scales");
+    for (int side = BEFORE; side < SIDES; side++)
+        fprintf(json_value(json, NULL), "%.17g", comparison->scales[side]);
+    json_end(json);
+    json_bool(json, "byShare", comparison->options.by_share);
+    fprintf(json_value(json, "threshold"), "%.17g", comparison->threshold);
+    put_margin(json, "margin", comparison, &comparison->whole);
+    put_margins(json, data);
+    json_end(json);
 }
 
-static void put_facts(const struct viewer_data *data, FILE *out)
+static void put_facts(struct json *json, const struct viewer_data *data)
 {
     static const char *const statuses[] = {
         [VIEWER_STORED] = "stored", [VIEWER_LIVE] = "live", [VIEWER_ENDED] = "ended"};
     const struct profile_info *info = profile_info(data->profile);
-    put_text_field("title", profile_string(data->profile, info->title), out);
-    put_text_field("sampler", profile_string(data->profile, info->sampler), out);
-    put_text_field("mode", profile_mode_name(info->mode), out);
-    put_text_field("status", statuses[data->status], out);
-    put_text_field("noSource", data->no_source, out);
-    fprintf(out,
-            "\"rate\":%" PRIu32 ",\"recorded\":%" PRIu64 ",\"start\":%" PRIu64
-            ",\"losses\":{\"overrun\":%" PRIu64 ",\"torn\":%" PRIu64 ",\"unreadable\":%" PRIu64
-            ",\"cut\":%" PRIu64 "},\"diff\":",
-            info->rate, info->recorded / MILLISECOND, info->start_unix / MILLISECOND,
-            info->losses.overrun, info->losses.torn, info->losses.unreadable, info->losses.cut);
+    json_string(json, "title", profile_string(data->profile, info->title));
+    json_string(json, "sampler", profile_string(data->profile, info->sampler));
+    json_string(json, "mode", profile_mode_name(info->mode));
+    json_string(json, "status", statuses[data->status]);
+    json_string(json, "noSource", data->no_source);
+    json_uint(json, "rate", info->rate);
+    json_uint(json, "recorded", info->recorded / MILLISECOND);
+    json_uint(json, "start", info->start_unix / MILLISECOND);
+    json_object(json, "losses");
+    json_uint(json, "overrun", info->losses.overrun);
+    json_uint(json, "torn", info->losses.torn);
+    json_uint(json, "unreadable", info->losses.unreadable);
+    json_uint(json, "cut", info->losses.cut);
+    json_end(json);
     if (data->comparison)
-        put_comparison(data, out);
+        put_comparison(json, data);
     else
-        fputs("null", out);
+        json_null(json, "diff");
 }
 
 static void put_header(const struct viewer_data *data, uint8_t **out)
 {
     struct text_buffer buffer;
-    FILE *json = text_buffer_open(&buffer);
-    fputc('{', json);
-    put_facts(data, json);
-    fputs(",\"strings\":[", json);
-    for (string_id id = 0; id < profile_string_count(data->profile); id++) {
-        fputs(id ? "," : "", json);
-        put_json_string(profile_string(data->profile, id), json);
-    }
-    fputs("],\"origins\":[", json);
+    struct json json = {.out = text_buffer_open(&buffer), .compact = true};
+    json_object(&json, NULL);
+    put_facts(&json, data);
+    json_array(&json, "strings");
+    for (string_id id = 0; id < profile_string_count(data->profile); id++)
+        json_string(&json, NULL, profile_string(data->profile, id));
+    json_end(&json);
+    json_array(&json, "origins");
     for (origin_id id = 0; id < profile_origin_count(data->profile); id++)
-        put_origin(data->profile, id, json);
-    fputs("],\"sources\":[", json);
+        put_origin(&json, data->profile, id);
+    json_end(&json);
+    json_array(&json, "sources");
     array_each(source, data->sources)
-        put_pair(source->path, source->text, source == data->sources, json);
-    fputs("]}", json);
+        put_pair(&json, NULL, source->path, source->text);
+    json_end(&json);
+    json_end(&json);
 
     AUTO_FREE char *text = text_buffer_close(&buffer);
     put_number(out, buffer.size);

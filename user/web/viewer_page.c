@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/embed.h"
+#include "base/json.h"
 #include "base/util.h"
 
 #define ASSETS "user/web/assets/viewer/"
@@ -24,7 +25,7 @@ EMBED_FILE(viewer_tables, ASSETS "tables.css");
     DO(spell) DO(strip) DO(table) DO(totals) DO(tree) DO(view)
 /* clang-format on */
 #define EMBED_MODULE(name) EMBED_FILE(viewer_##name##_js, ASSETS #name ".js");
-#define LIST_MODULE(name) {#name, viewer_##name##_js},
+#define LIST_MODULE(name) {"viewer/" #name ".js", viewer_##name##_js},
 
 EACH_MODULE(EMBED_MODULE)
 
@@ -64,16 +65,19 @@ static void put_head(const char *nonce, bool served, FILE *out)
 
 static void put_scripts(const char *nonce, FILE *out)
 {
-    fprintf(out, "<script type=\"importmap\" nonce=\"%s\">{\"imports\": {", nonce);
+    struct json json = {.out = out, .line_depth = 2};
+    fprintf(out, "<script type=\"importmap\" nonce=\"%s\">", nonce);
+    json_object(&json, NULL);
+    json_object(&json, "imports");
     for (size_t i = 0; i < COUNT_OF(modules); i++) {
-        fprintf(out, "%s\n\"viewer/%s.js\": \"data:text/javascript;base64,", i ? "," : "",
-                modules[i].name);
+        fputs("\"data:text/javascript;base64,", json_value(&json, modules[i].name));
         put_base64(modules[i].code, strlen(modules[i].code), out);
         fputc('"', out);
     }
+    json_end(&json);
+    json_end(&json);
     fprintf(out,
-            "\n}}</script>\n"
-            "<script type=\"module\" nonce=\"%s\">import \"viewer/main.js\";</script>\n",
+            "</script>\n<script type=\"module\" nonce=\"%s\">import \"viewer/main.js\";</script>\n",
             nonce);
 }
 
