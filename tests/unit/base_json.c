@@ -7,15 +7,15 @@ static const char *document_in(struct json json)
 {
     struct text_buffer buffer;
     json.out = text_buffer_open(&buffer);
-    json_object(&json, NULL);
-    json_array(&json, "rows");
-    json_object(&json, NULL);
-    json_uint(&json, "id", UINT64_MAX);
-    json_nonzero(&json, "line", 0);
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "rows");
+    json_begin_object(&json, NULL);
+    json_put_uint(&json, "id", UINT64_MAX);
+    json_put_nonzero(&json, "line", 0);
     json_end(&json);
-    json_bool(&json, NULL, true);
+    json_put_bool(&json, NULL, true);
     json_end(&json);
-    json_array(&json, "none");
+    json_begin_array(&json, "none");
     json_end(&json);
     json_end(&json);
     return keep(text_buffer_close(&buffer));
@@ -37,7 +37,7 @@ Test(json, text_cannot_end_a_string_a_script_or_cdata)
 {
     struct text_buffer buffer;
     struct json json = {.out = text_buffer_open(&buffer)};
-    json_string(&json, NULL, "\"\\</script>]]>&\n\x7f\xff é\xe2\x80\xa8\xef\xbf\xbf");
+    json_put_string(&json, NULL, "\"\\</script>]]>&\n\x7f\xff é\xe2\x80\xa8\xef\xbf\xbf");
     cr_assert_str_eq(keep(text_buffer_close(&buffer)),
                      "\"\\\"\\\\\\u003c/script\\u003e]]\\u003e\\u0026\\u000a\\u007f\xef\xbf\xbd "
                      "é\\u2028\\uffff\"");

@@ -38,12 +38,12 @@ static void begin(struct json *json, const char *key, bool is_object)
     json->has_values = false;
 }
 
-void json_object(struct json *json, const char *key)
+void json_begin_object(struct json *json, const char *key)
 {
     begin(json, key, true);
 }
 
-void json_array(struct json *json, const char *key)
+void json_begin_array(struct json *json, const char *key)
 {
     begin(json, key, false);
 }
@@ -77,10 +77,10 @@ static bool is_plain(char byte)
            byte != '<' && byte != '>';
 }
 
-void json_string(struct json *json, const char *key, const char *text)
+void json_put_string(struct json *json, const char *key, const char *text)
 {
     if (!text) {
-        json_null(json, key);
+        json_put_null(json, key);
         return;
     }
     FILE *out = json_value(json, key);
@@ -101,25 +101,25 @@ static void put_decimal(uint64_t number, FILE *out)
     putc_unlocked('0' + number % 10, out);
 }
 
-void json_uint(struct json *json, const char *key, uint64_t number)
+void json_put_uint(struct json *json, const char *key, uint64_t number)
 {
     put_decimal(number, json_value(json, key));
 }
 
-void json_nonzero(struct json *json, const char *key, uint64_t number)
+void json_put_nonzero(struct json *json, const char *key, uint64_t number)
 {
     if (number)
-        json_uint(json, key, number);
+        json_put_uint(json, key, number);
     else
-        json_null(json, key);
+        json_put_null(json, key);
 }
 
-void json_bool(struct json *json, const char *key, bool value)
+void json_put_bool(struct json *json, const char *key, bool value)
 {
     fputs_unlocked(value ? "true" : "false", json_value(json, key));
 }
 
-void json_null(struct json *json, const char *key)
+void json_put_null(struct json *json, const char *key)
 {
     fputs_unlocked("null", json_value(json, key));
 }

@@ -21,17 +21,17 @@ struct json {
     bool has_values;  /* in the innermost bracket */
 };
 
-void json_object(struct json *json, const char *key);
-void json_array(struct json *json, const char *key);
+void json_begin_object(struct json *json, const char *key);
+void json_begin_array(struct json *json, const char *key);
 /* Closes the innermost object or array. A newline follows the outermost. */
 void json_end(struct json *json);
 
 /* NULL gives null. */
-void json_string(struct json *json, const char *key, const char *text);
-void json_uint(struct json *json, const char *key, uint64_t number);
+void json_put_string(struct json *json, const char *key, const char *text);
+void json_put_uint(struct json *json, const char *key, uint64_t number);
 /* For ids and lines, where 0 means that there is none and gives null. */
-void json_nonzero(struct json *json, const char *key, uint64_t number);
-void json_bool(struct json *json, const char *key, bool value);
-void json_null(struct json *json, const char *key);
+void json_put_nonzero(struct json *json, const char *key, uint64_t number);
+void json_put_bool(struct json *json, const char *key, bool value);
+void json_put_null(struct json *json, const char *key);
 /* Starts a value that the caller writes to the stream, such as a number in a format of its own. */
 FILE *json_value(struct json *json, const char *key);

@@ -52,10 +52,10 @@ static uint64_t microseconds(const struct chrome_trace *trace, uint64_t time)
 static void put_phase(struct json *json, const char *phase, uint32_t pid, uint32_t tid,
                       uint64_t time)
 {
-    json_string(json, "ph", phase);
-    json_uint(json, "pid", pid);
-    json_uint(json, "tid", tid);
-    json_uint(json, "ts", time);
+    json_put_string(json, "ph", phase);
+    json_put_uint(json, "pid", pid);
+    json_put_uint(json, "tid", tid);
+    json_put_uint(json, "ts", time);
 }
 
 static void put_edge(struct chrome_trace *trace, const struct track *track, uint32_t number,
@@ -64,13 +64,13 @@ static void put_edge(struct chrome_trace *trace, const struct track *track, uint
     const struct profile *profile = trace->timeline.profile;
     const struct frame *frame = profile_frame(profile, trace->timeline.frames[number]);
     struct json *json = &trace->json;
-    json_object(json, NULL);
-    json_object(json, "args");
-    json_string(json, "filename", frame_path(profile, frame));
-    json_nonzero(json, "line", frame->line);
+    json_begin_object(json, NULL);
+    json_begin_object(json, "args");
+    json_put_string(json, "filename", frame_path(profile, frame));
+    json_put_nonzero(json, "line", frame->line);
     json_end(json);
-    json_string(json, "cat", frame_kind_name(frame->kind));
-    json_string(json, "name", profile_string(profile, frame->name));
+    json_put_string(json, "cat", frame_kind_name(frame->kind));
+    json_put_string(json, "name", profile_string(profile, frame->name));
     put_phase(json, phase, track->thread->pid, track->thread->tid, microseconds(trace, time));
     json_end(json);
 }
@@ -99,12 +99,12 @@ static void end_state(struct chrome_trace *trace, const struct track *track, uin
     if (!trace->show_states || !length)
         return;
     struct json *json = &trace->json;
-    json_object(json, NULL);
-    json_string(json, "cat", "state");
-    json_string(json, "name", states[track->state].name);
-    json_string(json, "cname", states[track->state].colour);
+    json_begin_object(json, NULL);
+    json_put_string(json, "cat", "state");
+    json_put_string(json, "name", states[track->state].name);
+    json_put_string(json, "cname", states[track->state].colour);
     put_phase(json, "X", track->thread->pid, track->thread->tid + STATE_TRACK, start);
-    json_uint(json, "dur", length);
+    json_put_uint(json, "dur", length);
     json_end(json);
 }
 
@@ -138,21 +138,21 @@ static void add_sample(void *context, const struct sample *sample)
 /* Leaves the event and its arguments open. */
 static void begin_metadata(struct json *json, uint32_t pid, uint32_t tid, const char *name)
 {
-    json_object(json, NULL);
+    json_begin_object(json, NULL);
     put_phase(json, "M", pid, tid, 0);
-    json_string(json, "name", name);
-    json_object(json, "args");
+    json_put_string(json, "name", name);
+    json_begin_object(json, "args");
 }
 
 static void put_track_name(struct json *json, uint32_t pid, uint32_t tid, const char *name,
                            size_t place)
 {
     begin_metadata(json, pid, tid, "thread_name");
-    json_string(json, "name", name);
+    json_put_string(json, "name", name);
     json_end(json);
     json_end(json);
     begin_metadata(json, pid, tid, "thread_sort_index");
-    json_uint(json, "sort_index", place);
+    json_put_uint(json, "sort_index", place);
     json_end(json);
     json_end(json);
 }
@@ -191,7 +191,7 @@ bool write_chrometrace(const struct profile *profile, UNUSED const struct format
     };
     timeline_init(&trace.timeline, profile);
 
-    json_array(&trace.json, NULL);
+    json_begin_array(&trace.json, NULL);
     array_each(thread, trace.timeline.threads)
         add_track(&trace, thread);
     bool ok = profile_replay(profile, add_sample, &trace, err);

@@ -83,16 +83,16 @@ static void put_json_number(struct json *json, const char *key, double value, bo
     if (is_known)
         fprintf(json_value(json, key), "%.6f", value);
     else
-        json_null(json, key);
+        json_put_null(json, key);
 }
 
 static void put_json_change(struct json *json, const char *key, const struct comparison *comparison,
                             const struct change *change)
 {
-    json_object(json, key);
+    json_begin_object(json, key);
     for (int side = BEFORE; side < SIDES; side++) {
-        json_object(json, side_names[side]);
-        json_uint(json, "samples", change->weights[side].count);
+        json_begin_object(json, side_names[side]);
+        json_put_uint(json, "samples", change->weights[side].count);
         put_json_number(json, "seconds", change->amounts[side] / SECOND, comparison->timed);
         fprintf(json_value(json, "percent"), "%.4f", 100 * change->shares[side]);
         json_end(json);
@@ -101,7 +101,7 @@ static void put_json_change(struct json *json, const char *key, const struct com
     put_json_number(json, "itself", 100 * itself, isfinite(itself));
     put_json_number(json, "deviation", 100 * change->deviation, map_length(&comparison->varying));
     fprintf(json_value(json, "change"), "%.4f", 100 * change->growth);
-    json_bool(json, "significant", change->significant);
+    json_put_bool(json, "significant", change->significant);
     json_end(json);
 }
 
@@ -110,22 +110,22 @@ void write_diff_json(const struct comparison *comparison, FILE *out)
     static const char *const bases[] = {
         [PER_NOTHING] = NULL, [PER_RUN] = "run", [PER_SECOND] = "second"};
     struct json json = {.out = out, .line_depth = 1};
-    json_object(&json, NULL);
-    json_string(&json, "measure", comparison->options.by_share ? "share" : "time");
-    json_string(&json, "per", bases[comparison->options.per]);
+    json_begin_object(&json, NULL);
+    json_put_string(&json, "measure", comparison->options.by_share ? "share" : "time");
+    json_put_string(&json, "per", bases[comparison->options.per]);
     fprintf(json_value(&json, "scale"), "%.6g", comparison->scales[BEFORE]);
-    json_object(&json, "runs");
+    json_begin_object(&json, "runs");
     for (int side = BEFORE; side < SIDES; side++)
-        json_uint(&json, side_names[side], profile_info(comparison->matched[side])->runs);
+        json_put_uint(&json, side_names[side], profile_info(comparison->matched[side])->runs);
     json_end(&json);
-    json_uint(&json, "compared", array_length(comparison->functions));
+    json_put_uint(&json, "compared", array_length(comparison->functions));
     put_json_change(&json, "all", comparison, &comparison->whole);
     json.line_depth = 2;
-    json_array(&json, "functions");
+    json_begin_array(&json, "functions");
     for (size_t i = 0; i < comparison->significant_count; i++) {
         const struct compared_function *function = &comparison->functions[i];
-        json_object(&json, NULL);
-        json_string(&json, "function", function->label);
+        json_begin_object(&json, NULL);
+        json_put_string(&json, "function", function->label);
         put_json_change(&json, "own", comparison, &function->own);
         put_json_change(&json, "total", comparison, &function->total);
         json_end(&json);

@@ -7,13 +7,13 @@
 
 static void put_locals(struct json *json, const struct py_local *locals)
 {
-    json_array(json, "locals");
+    json_begin_array(json, "locals");
     array_each(local, locals) {
-        json_object(json, NULL);
-        json_string(json, "name", local->name);
-        json_uint(json, "addr", local->address);
-        json_bool(json, "arg", local->is_argument);
-        json_string(json, "repr", local->value);
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", local->name);
+        json_put_uint(json, "addr", local->address);
+        json_put_bool(json, "arg", local->is_argument);
+        json_put_string(json, "repr", local->value);
         json_end(json);
     }
     json_end(json);
@@ -21,64 +21,64 @@ static void put_locals(struct json *json, const struct py_local *locals)
 
 static void put_frame(struct json *json, const struct dump_frame *frame, bool locals)
 {
-    json_object(json, NULL);
-    json_string(json, "name", frame->name);
-    json_string(json, "filename", frame->filename);
-    json_string(json, "module", frame->module);
-    json_string(json, "short_filename", frame->short_filename);
-    json_uint(json, "line", frame->line);
+    json_begin_object(json, NULL);
+    json_put_string(json, "name", frame->name);
+    json_put_string(json, "filename", frame->filename);
+    json_put_string(json, "module", frame->module);
+    json_put_string(json, "short_filename", frame->short_filename);
+    json_put_uint(json, "line", frame->line);
     if (locals && !frame->module)
         put_locals(json, frame->locals);
     else
-        json_null(json, "locals");
-    json_bool(json, "is_entry", frame->is_entry);
-    json_bool(json, "is_shim_entry", frame->is_shim_entry);
-    json_string(json, "qualname", frame->qualname);
+        json_put_null(json, "locals");
+    json_put_bool(json, "is_entry", frame->is_entry);
+    json_put_bool(json, "is_shim_entry", frame->is_shim_entry);
+    json_put_string(json, "qualname", frame->qualname);
     json_end(json);
 }
 
 static void put_wait(struct json *json, const struct dump_wait *wait)
 {
     if (!wait->state) {
-        json_null(json, "wait");
+        json_put_null(json, "wait");
         return;
     }
-    json_object(json, "wait");
-    json_string(json, "state", wait->state);
-    json_string(json, "syscall", wait->call);
-    json_string(json, "object", wait->object);
+    json_begin_object(json, "wait");
+    json_put_string(json, "state", wait->state);
+    json_put_string(json, "syscall", wait->call);
+    json_put_string(json, "object", wait->object);
     json_end(json);
 }
 
 static void put_thread_keys(struct json *json, struct dump_member member, bool locals)
 {
     const struct dump_thread *thread = member.thread;
-    json_uint(json, "pid", MAX(member.process->pid, 0));
-    json_uint(json, "thread_id", thread->ident);
-    json_string(json, "thread_name", thread->name);
-    json_nonzero(json, "os_thread_id", MAX(thread->tid, 0));
-    json_bool(json, "active", thread->active);
-    json_bool(json, "owns_gil", thread->owns_gil);
-    json_array(json, "frames");
+    json_put_uint(json, "pid", MAX(member.process->pid, 0));
+    json_put_uint(json, "thread_id", thread->ident);
+    json_put_string(json, "thread_name", thread->name);
+    json_put_nonzero(json, "os_thread_id", MAX(thread->tid, 0));
+    json_put_bool(json, "active", thread->active);
+    json_put_bool(json, "owns_gil", thread->owns_gil);
+    json_begin_array(json, "frames");
     array_each(frame, thread->frames)
         put_frame(json, frame, locals);
     json_end(json);
-    json_null(json, "process_info");
+    json_put_null(json, "process_info");
 
-    json_string(json, "command_line", member.process->command_line);
-    json_nonzero(json, "parent_pid", MAX(member.process->parent, 0));
-    json_string(json, "python_version", member.process->version.text);
-    json_uint(json, "interpreter_id", MAX(thread->interpreter_id, 0));
-    json_nonzero(json, "namespace_thread_id", MAX(thread->inner_tid, 0));
+    json_put_string(json, "command_line", member.process->command_line);
+    json_put_nonzero(json, "parent_pid", MAX(member.process->parent, 0));
+    json_put_string(json, "python_version", member.process->version.text);
+    json_put_uint(json, "interpreter_id", MAX(thread->interpreter_id, 0));
+    json_put_nonzero(json, "namespace_thread_id", MAX(thread->inner_tid, 0));
     put_wait(json, &thread->wait);
-    json_string(json, "caveat", thread->caveat);
+    json_put_string(json, "caveat", thread->caveat);
 }
 
 static void put_by_process(struct json *json, const struct dump *dump, bool locals)
 {
     array_each(process, dump->processes) {
         array_each(thread, process->threads) {
-            json_object(json, NULL);
+            json_begin_object(json, NULL);
             put_thread_keys(json, (struct dump_member){process, thread}, locals);
             json_end(json);
         }
@@ -90,10 +90,10 @@ static void put_by_group(struct json *json, const struct dump *dump, bool locals
     AUTO(dump_groups_free) struct dump_group *groups = dump_groups(dump);
     array_each(group, groups) {
         array_each(member, group->members) {
-            json_object(json, NULL);
+            json_begin_object(json, NULL);
             put_thread_keys(json, *member, locals);
-            json_uint(json, "group", group - groups);
-            json_uint(json, "group_size", array_length(group->members));
+            json_put_uint(json, "group", group - groups);
+            json_put_uint(json, "group_size", array_length(group->members));
             json_end(json);
         }
     }
@@ -102,7 +102,7 @@ static void put_by_group(struct json *json, const struct dump *dump, bool locals
 void dump_write_json(const struct dump *dump, const struct dump_style *style, FILE *out)
 {
     struct json json = {.out = out, .line_depth = JSON_EVERY_DEPTH};
-    json_array(&json, NULL);
+    json_begin_array(&json, NULL);
     if (style->grouped)
         put_by_group(&json, dump, style->locals);
     else

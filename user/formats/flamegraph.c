@@ -221,18 +221,18 @@ static void put_header(const struct drawing *drawing)
 /* The script's `Row` type names the columns. */
 static void put_row(struct json *json, const struct drawing *drawing, const struct call_node *node)
 {
-    json_array(json, NULL);
-    json_uint(json, NULL, node->depth);
-    json_uint(json, NULL, node->label);
-    json_uint(json, NULL, colour_of(drawing, node));
+    json_begin_array(json, NULL);
+    json_put_uint(json, NULL, node->depth);
+    json_put_uint(json, NULL, node->label);
+    json_put_uint(json, NULL, colour_of(drawing, node));
     const struct comparison *comparison = drawing->graph->comparison;
     for (int side = 0; side < (comparison ? SIDE_COUNT : 1); side++) {
         double scale = comparison ? comparison->scales[side == SIDE_MAIN ? AFTER : BEFORE] : 1;
-        json_uint(json, NULL, node->total[side].count);
+        json_put_uint(json, NULL, node->total[side].count);
         fprintf(json_value(json, NULL), "%.0f", scale * (double)node->total[side].value);
     }
     if (comparison)
-        json_uint(json, NULL, change_of(drawing, node).significant);
+        json_put_uint(json, NULL, change_of(drawing, node).significant);
     json_end(json);
 }
 
@@ -241,19 +241,19 @@ static void put_data(const struct drawing *drawing)
     const struct call_tree *tree = drawing->graph->tree;
     struct json json = {.out = drawing->out, .line_depth = 2, .compact = true};
     fputs("<script id=\"data\" type=\"application/json\">", drawing->out);
-    json_object(&json, NULL);
-    json_uint(&json, "margin", MARGIN);
-    json_uint(&json, "top", HEADER_HEIGHT);
-    json_uint(&json, "rowHeight", ROW_HEIGHT);
-    json_bool(&json, "differential", drawing->graph->comparison);
+    json_begin_object(&json, NULL);
+    json_put_uint(&json, "margin", MARGIN);
+    json_put_uint(&json, "top", HEADER_HEIGHT);
+    json_put_uint(&json, "rowHeight", ROW_HEIGHT);
+    json_put_bool(&json, "differential", drawing->graph->comparison);
     fprintf(json_value(&json, "baselinePart"), "%.17g", baseline_part(drawing->graph->comparison));
-    json_array(&json, "labels");
+    json_begin_array(&json, "labels");
     array_each(label, tree->labels.items) {
         AUTO_FREE char *printable = text_printable(label->data);
-        json_string(&json, NULL, printable);
+        json_put_string(&json, NULL, printable);
     }
     json_end(&json);
-    json_array(&json, "rows");
+    json_begin_array(&json, "rows");
     put_row(&json, drawing, &drawing->nodes[CALL_TREE_ROOT]);
     for (uint32_t index = CALL_TREE_ROOT; (index = call_tree_next(tree, index, true));)
         put_row(&json, drawing, &drawing->nodes[index]);

@@ -39,7 +39,7 @@ static int compare_names(const void *left, const void *right)
 static void put_value(struct document *document, const char *key, uint64_t value)
 {
     if (!document->timed) {
-        json_uint(&document->json, key, value);
+        json_put_uint(&document->json, key, value);
         return;
     }
     uint64_t fraction = value % SECOND;
@@ -54,9 +54,9 @@ static void put_stack(void *context, const struct step *step)
 {
     struct document *document = context;
     struct stack stack = profile_stack(document->timeline.profile, step->stack);
-    json_array(&document->json, NULL);
+    json_begin_array(&document->json, NULL);
     for (size_t i = 0; i < stack.depth; i++)
-        json_uint(&document->json, NULL, document->timeline.numbers_of_frames[stack.frames[i]]);
+        json_put_uint(&document->json, NULL, document->timeline.numbers_of_frames[stack.frames[i]]);
     json_end(&document->json);
 }
 
@@ -72,14 +72,14 @@ static bool put_thread(struct document *document, const struct by_thread *sorted
                        const struct named_thread *thread, struct error *err)
 {
     struct json *json = &document->json;
-    json_object(json, NULL);
-    json_string(json, "type", "sampled");
-    json_string(json, "name", thread->name);
-    json_string(json, "unit", document->timed ? "seconds" : "none");
-    json_array(json, "samples");
+    json_begin_object(json, NULL);
+    json_put_string(json, "type", "sampled");
+    json_put_string(json, "name", thread->name);
+    json_put_string(json, "unit", document->timed ? "seconds" : "none");
+    json_begin_array(json, "samples");
     bool ok = by_thread_replay(sorted, thread->index, put_stack, document, err);
     json_end(json);
-    json_array(json, "weights");
+    json_begin_array(json, "weights");
     document->thread_sum = 0;
     ok = ok && by_thread_replay(sorted, thread->index, put_weight, document, err);
     json_end(json);
@@ -108,14 +108,14 @@ static bool put_threads(struct document *document, const struct by_thread *sorte
 
 static void put_frames(const struct timeline *timeline, struct json *json)
 {
-    json_array(json, "frames");
+    json_begin_array(json, "frames");
     array_each(id, timeline->frames) {
         const struct frame *frame = profile_frame(timeline->profile, *id);
-        json_object(json, NULL);
-        json_string(json, "name", profile_string(timeline->profile, frame->name));
-        json_string(json, "file", frame_path(timeline->profile, frame));
-        json_nonzero(json, "line", frame->line);
-        json_null(json, "col");
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", profile_string(timeline->profile, frame->name));
+        json_put_string(json, "file", frame_path(timeline->profile, frame));
+        json_put_nonzero(json, "line", frame->line);
+        json_put_null(json, "col");
         json_end(json);
     }
     json_end(json);
@@ -129,18 +129,18 @@ bool write_speedscope(const struct profile *profile, const struct format_options
     struct json *json = &document.json;
     timeline_init(&document.timeline, profile);
     struct by_thread *sorted = by_thread_create(&document.timeline, err);
-    json_object(json, NULL);
-    json_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
-    json_array(json, "profiles");
+    json_begin_object(json, NULL);
+    json_put_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
+    json_begin_array(json, "profiles");
     bool ok = sorted && put_threads(&document, sorted, options->name_processes, err);
     json_end(json);
-    json_object(json, "shared");
+    json_begin_object(json, "shared");
     put_frames(&document.timeline, json);
     json_end(json);
-    json_null(json, "activeProfileIndex");
-    json_string(json, "exporter", "pybpf@" PYBPF_VERSION);
+    json_put_null(json, "activeProfileIndex");
+    json_put_string(json, "exporter", "pybpf@" PYBPF_VERSION);
     string_id title = profile_info(profile)->title;
-    json_string(json, "name", title ? profile_string(profile, title) : "pybpf profile");
+    json_put_string(json, "name", title ? profile_string(profile, title) : "pybpf profile");
     json_end(json);
     by_thread_destroy(sorted);
     timeline_deinit(&document.timeline);

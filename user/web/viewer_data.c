@@ -42,20 +42,20 @@ static void put_number(uint8_t **out, uint64_t value)
 
 static void put_pair(struct json *json, const char *key, const char *first, const char *second)
 {
-    json_array(json, key);
-    json_string(json, NULL, first);
-    json_string(json, NULL, second);
+    json_begin_array(json, key);
+    json_put_string(json, NULL, first);
+    json_put_string(json, NULL, second);
     json_end(json);
 }
 
 static void put_origin(struct json *json, const struct profile *profile, origin_id id)
 {
     const struct origin *origin = profile_origin(profile, id);
-    json_object(json, NULL);
-    json_uint(json, "pid", origin->pid);
-    json_uint(json, "tid", origin->tid);
-    json_string(json, "thread", profile_string(profile, origin->thread_name));
-    json_array(json, "labels");
+    json_begin_object(json, NULL);
+    json_put_uint(json, "pid", origin->pid);
+    json_put_uint(json, "tid", origin->tid);
+    json_put_string(json, "thread", profile_string(profile, origin->thread_name));
+    json_begin_array(json, "labels");
     struct labels labels = profile_labels(profile, origin->labels);
     for (size_t i = 0; i < labels.count; i++)
         put_pair(json, NULL, profile_string(profile, labels.items[i].key),
@@ -74,15 +74,15 @@ static void put_margin(struct json *json, const char *key, const struct comparis
 static void put_margins(struct json *json, const struct viewer_data *data)
 {
     const struct comparison *comparison = data->comparison;
-    json_array(json, "margins");
+    json_begin_array(json, "margins");
     for (frame_id id = 0;
          map_length(&comparison->varying) && id < profile_frame_count(data->profile); id++) {
         AUTO_FREE char *label = frame_label(data->profile, profile_frame(data->profile, id));
         const struct compared_function *function = comparison_find_varying(comparison, label);
         if (!function)
             continue;
-        json_array(json, NULL);
-        json_uint(json, NULL, id);
+        json_begin_array(json, NULL);
+        json_put_uint(json, NULL, id);
         put_margin(json, NULL, comparison, &function->own);
         put_margin(json, NULL, comparison, &function->total);
         json_end(json);
@@ -94,14 +94,14 @@ static void put_comparison(struct json *json, const struct viewer_data *data)
 {
     const struct comparison *comparison = data->comparison;
     AUTO_FREE char *basis = spell_basis(comparison);
-    json_object(json, "diff");
-    json_string(json, "basis", basis);
+    json_begin_object(json, "diff");
+    json_put_string(json, "basis", basis);
     put_pair(json, "names", comparison->options.names[BEFORE], comparison->options.names[AFTER]);
-    json_array(json, "scales");
+    json_begin_array(json, "scales");
     for (int side = BEFORE; side < SIDES; side++)
         fprintf(json_value(json, NULL), "%.17g", comparison->scales[side]);
     json_end(json);
-    json_bool(json, "byShare", comparison->options.by_share);
+    json_put_bool(json, "byShare", comparison->options.by_share);
     fprintf(json_value(json, "threshold"), "%.17g", comparison->threshold);
     put_margin(json, "margin", comparison, &comparison->whole);
     put_margins(json, data);
@@ -113,41 +113,41 @@ static void put_facts(struct json *json, const struct viewer_data *data)
     static const char *const statuses[] = {
         [VIEWER_STORED] = "stored", [VIEWER_LIVE] = "live", [VIEWER_ENDED] = "ended"};
     const struct profile_info *info = profile_info(data->profile);
-    json_string(json, "title", profile_string(data->profile, info->title));
-    json_string(json, "sampler", profile_string(data->profile, info->sampler));
-    json_string(json, "mode", profile_mode_name(info->mode));
-    json_string(json, "status", statuses[data->status]);
-    json_string(json, "noSource", data->no_source);
-    json_uint(json, "rate", info->rate);
-    json_uint(json, "recorded", info->recorded / MILLISECOND);
-    json_uint(json, "start", info->start_unix / MILLISECOND);
-    json_object(json, "losses");
-    json_uint(json, "overrun", info->losses.overrun);
-    json_uint(json, "torn", info->losses.torn);
-    json_uint(json, "unreadable", info->losses.unreadable);
-    json_uint(json, "cut", info->losses.cut);
+    json_put_string(json, "title", profile_string(data->profile, info->title));
+    json_put_string(json, "sampler", profile_string(data->profile, info->sampler));
+    json_put_string(json, "mode", profile_mode_name(info->mode));
+    json_put_string(json, "status", statuses[data->status]);
+    json_put_string(json, "noSource", data->no_source);
+    json_put_uint(json, "rate", info->rate);
+    json_put_uint(json, "recorded", info->recorded / MILLISECOND);
+    json_put_uint(json, "start", info->start_unix / MILLISECOND);
+    json_begin_object(json, "losses");
+    json_put_uint(json, "overrun", info->losses.overrun);
+    json_put_uint(json, "torn", info->losses.torn);
+    json_put_uint(json, "unreadable", info->losses.unreadable);
+    json_put_uint(json, "cut", info->losses.cut);
     json_end(json);
     if (data->comparison)
         put_comparison(json, data);
     else
-        json_null(json, "diff");
+        json_put_null(json, "diff");
 }
 
 static void put_header(const struct viewer_data *data, uint8_t **out)
 {
     struct text_buffer buffer;
     struct json json = {.out = text_buffer_open(&buffer), .compact = true};
-    json_object(&json, NULL);
+    json_begin_object(&json, NULL);
     put_facts(&json, data);
-    json_array(&json, "strings");
+    json_begin_array(&json, "strings");
     for (string_id id = 0; id < profile_string_count(data->profile); id++)
-        json_string(&json, NULL, profile_string(data->profile, id));
+        json_put_string(&json, NULL, profile_string(data->profile, id));
     json_end(&json);
-    json_array(&json, "origins");
+    json_begin_array(&json, "origins");
     for (origin_id id = 0; id < profile_origin_count(data->profile); id++)
         put_origin(&json, data->profile, id);
     json_end(&json);
-    json_array(&json, "sources");
+    json_begin_array(&json, "sources");
     array_each(source, data->sources)
         put_pair(&json, NULL, source->path, source->text);
     json_end(&json);

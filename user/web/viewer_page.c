@@ -67,8 +67,8 @@ static void put_scripts(const char *nonce, FILE *out)
 {
     struct json json = {.out = out, .line_depth = 2};
     fprintf(out, "<script type=\"importmap\" nonce=\"%s\">", nonce);
-    json_object(&json, NULL);
-    json_object(&json, "imports");
+    json_begin_object(&json, NULL);
+    json_begin_object(&json, "imports");
     for (size_t i = 0; i < COUNT_OF(modules); i++) {
         fputs("\"data:text/javascript;base64,", json_value(&json, modules[i].name));
         put_base64(modules[i].code, strlen(modules[i].code), out);
