@@ -106,14 +106,10 @@ static bool start(struct study *study, struct error *err)
     if ((study->format && !open_profile(study, err)) ||
         (study->report_path && !open_report(study, err)))
         return false;
-    study->session = session_start(&options->session, study->streams, study->profile, err);
-    if (!study->session)
-        return false;
-    struct sampler *sampler = session_sampler(study->session);
-    sampler_set_consumer(sampler, gil_ledger_add_sample, &study->ledger);
-    sampler_set_gil_wait_consumer(sampler,
-                                  (struct gil_wait_consumer){gil_ledger_add_wait, &study->ledger});
-    return true;
+    struct sink sink = {&study->ledger, gil_ledger_add_sample, .add_gil_wait = gil_ledger_add_wait};
+    study->session =
+        session_start(&options->session, study->streams, study->profile, SINKS(sink), err);
+    return study->session;
 }
 
 /* Ends early, with what there is, when the timeline can no longer be spooled. */

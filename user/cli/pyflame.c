@@ -86,7 +86,8 @@ static int sample_threads(const struct pyflame_flags *flags, struct job_streams 
     if (flags->flamechart && !profile_keep_timeline(profile, &err))
         return command_failed(&err);
     AUTO(session_destroyp)
-    struct session *session = session_start(&flags->options.session, streams, profile, &err);
+    struct session *session = session_start(&flags->options.session, streams, profile,
+                                            SINKS(profile_sink(profile)), &err);
     if (!session)
         return command_failed(&err);
 

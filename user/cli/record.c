@@ -91,8 +91,8 @@ static bool start(struct recording *recording, struct error *err)
     share_streams(options, &recording->streams, recording->output);
     if (options->source)
         source_files_limit_to_caller(&recording->sources);
-    recording->session =
-        session_start(&options->session, recording->streams, recording->profile, err);
+    recording->session = session_start(&options->session, recording->streams, recording->profile,
+                                       SINKS(profile_sink(recording->profile)), err);
     return recording->session;
 }
 

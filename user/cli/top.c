@@ -258,10 +258,10 @@ int top_run(const struct options *options)
         top.output =
             result_open(&options->session.launch, &streams, options->output, options->format, &err);
     if (top.output || !options->output)
-        top.session = session_start(&options->session, streams, top.stats.profile, &err);
+        top.session = session_start(&options->session, streams, top.stats.profile,
+                                    SINKS({&top.stats, .add_sample = consume}), &err);
     if (!top.session)
         return command_failed(&err);
-    sampler_set_consumer(session_sampler(top.session), consume, &top.stats);
     top.stats.published_at = clock_now();
     top.tables = top.output && output_collides_with(top.output, STDOUT_FILENO) ? stderr : stdout;
 

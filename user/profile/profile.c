@@ -2,6 +2,7 @@
 #include "profile/profile.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -272,6 +273,17 @@ const struct sample *profile_totals(const struct profile *profile, size_t *count
 {
     *count = array_length(profile->totals);
     return profile->totals;
+}
+
+struct sample *profile_restart(struct profile *profile)
+{
+    struct profile_info *info = &profile->info;
+    info->start += info->duration;
+    info->start_unix = clock_unix() - (clock_now() - info->start);
+    info->duration = profile->ticks = profile->value = 0;
+    info->losses = (struct losses){0};
+    map_free(&profile->total_indexes);
+    return TAKE(profile->totals);
 }
 
 uint64_t profile_ticks(const struct profile *profile)

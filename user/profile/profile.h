@@ -187,6 +187,9 @@ bool profile_has_total(const struct profile *profile, const struct sample *sampl
 /* One sample for each combination of stack, origin and state, holding their sums and the time of
  * the first. The pointer lasts until the next profile_add. */
 const struct sample *profile_totals(const struct profile *profile, size_t *count);
+/* Takes those out, as an array, and starts the info afresh where its duration ends. The tables
+ * stay. */
+struct sample *profile_restart(struct profile *profile);
 /* The sum of every sample's count. */
 uint64_t profile_ticks(const struct profile *profile);
 /* False when its samples have counts and no nanoseconds. */

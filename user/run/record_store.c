@@ -30,6 +30,11 @@ struct windows {
     bool follows_others; /* the store held windows before */
 };
 
+static void add_sample(void *current, const struct sample *sample)
+{
+    profile_add(*(struct profile **)current, sample);
+}
+
 static void windows_deinit(struct windows *windows)
 {
     profile_destroy(windows->current);
@@ -89,9 +94,9 @@ static enum session_event sample_windows(struct session *session, struct archive
             return event;
         if (event != SESSION_DEADLINE)
             continue;
-        struct profile *finished = windows->current;
-        windows->current = profile_create();
-        sampler_switch_profile(session_sampler(session), windows->current);
+        struct profile *finished = windows->current, *next = profile_create();
+        sampler_switch_profile(session_sampler(session), next);
+        windows->current = next;
         submit_middle(windows, finished, session, archiver, config);
         end = end_of_window(config, every, started);
     }
@@ -105,7 +110,9 @@ static int record_into(struct archiver *archiver, const struct session_config *c
     struct windows windows = {.current = profile_create(),
                               .follows_others = store_has_windows(store->path)};
     AUTO(session_destroyp)
-    struct session *session = session_start(config, (struct job_streams){0}, windows.current, &err);
+    struct session *session =
+        session_start(config, (struct job_streams){0}, windows.current,
+                      SINKS({&windows.current, .add_sample = add_sample}), &err);
     if (!session)
         return command_failed(&err);
     *completed =

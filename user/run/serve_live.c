@@ -33,6 +33,11 @@ struct live {
     struct site site;
 };
 
+static void add_sample(void *current, const struct sample *sample)
+{
+    profile_add(*(struct profile **)current, sample);
+}
+
 static void live_deinit(struct live *live)
 {
     profile_destroy(live->delivered);
@@ -143,7 +148,8 @@ int serve_live(const struct session_config *config, const union web_address *add
         return command_failed(&err);
     AUTO(profile_destroyp) struct profile *profile = profile_create();
     AUTO(session_destroyp)
-    struct session *session = session_start(config, (struct job_streams){0}, profile, &err);
+    struct session *session = session_start(config, (struct job_streams){0}, profile,
+                                            SINKS({&profile, .add_sample = add_sample}), &err);
     if (!session || !serve_start(server, &err))
         return command_failed(&err);
 

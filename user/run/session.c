@@ -56,7 +56,7 @@ static void raise_descriptor_limit(void)
 }
 
 struct session *session_start(const struct session_config *config, struct job_streams streams,
-                              struct profile *profile, struct error *err)
+                              struct profile *tables, const struct sink *sinks, struct error *err)
 {
     AUTO(session_destroyp) struct session *session = xcalloc(1, sizeof(*session));
     sigset_t mask;
@@ -71,7 +71,7 @@ struct session *session_start(const struct session_config *config, struct job_st
     raise_descriptor_limit();
     struct target_spec targets = config->targets;
     targets.launched = session->launch.pid;
-    session->sampler = sampler_create(&targets, &config->sampling, profile, err);
+    session->sampler = sampler_create(&targets, &config->sampling, tables, sinks, err);
     if (!session->sampler)
         return NULL;
     session->end = config->duration == NEVER ? NEVER : clock_now() + config->duration;

@@ -15,10 +15,10 @@ struct session_config {
 
 struct session;
 
-/* Launches the command, if there is one, and starts sampling into `profile`. From here on SIGINT,
- * SIGTERM, SIGHUP and SIGQUIT are blocked and reported by session_run. */
+/* Launches the command, if there is one, and starts sampling, as sampler_create. From here on
+ * SIGINT, SIGTERM, SIGHUP and SIGQUIT are blocked and reported by session_run. */
 struct session *session_start(const struct session_config *config, struct job_streams streams,
-                              struct profile *profile, struct error *err);
+                              struct profile *tables, const struct sink *sinks, struct error *err);
 void session_destroy(struct session *session);
 DEFINE_CLEANUP(struct session, session_destroy)
 

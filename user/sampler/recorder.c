@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proc/copied.h"
@@ -21,11 +20,6 @@ struct recent_observation {
     struct observation seen;
 };
 
-static void add_to_profile(void *context, const struct sample *sample)
-{
-    profile_add(((struct recorder *)context)->profile, sample);
-}
-
 void recorder_init(struct recorder *recorder, const struct sampler_options *options,
                    struct binary_cache *binaries)
 {
@@ -33,8 +27,6 @@ void recorder_init(struct recorder *recorder, const struct sampler_options *opti
         .options = options,
         .namer = namer_create(options, binaries),
         .period = SECOND / options->rate,
-        .consume = add_to_profile,
-        .context = recorder,
         .recent = xcalloc(RECENT_OBSERVATIONS, sizeof(struct recent_observation)),
     };
 }
@@ -42,6 +34,7 @@ void recorder_init(struct recorder *recorder, const struct sampler_options *opti
 void recorder_deinit(struct recorder *recorder)
 {
     namer_destroy(recorder->namer);
+    array_free(recorder->sinks);
     array_free(recorder->frames);
     free(recorder->recent);
 }
@@ -227,9 +220,6 @@ static struct observation describe(struct recorder *recorder, struct process *pr
 
 static void mark_as_overflow(struct recorder *recorder, struct observation *seen)
 {
-    if (!recorder->has_been_full)
-        log_warning("the profile is full, so new stacks count as " PROFILE_FULL_NAME
-                    "; --max-memory gives it more room");
     recorder->has_been_full = true;
     frame_id marker =
         profile_intern_named_frame(recorder->profile, FRAME_MARKER, PROFILE_FULL_NAME);
@@ -295,11 +285,14 @@ void recorder_count(struct recorder *recorder, const struct observation *observa
         .state = observation->state,
         .gil = observation->gil,
     };
-    recorder->consume(recorder->context, &sample);
+    array_each(sink, recorder->sinks)
+        if (sink->add_sample)
+            sink->add_sample(sink->context, &sample);
 }
 
 void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t tid, uint64_t length)
 {
-    if (recorder->gil_waits.consume && length)
-        recorder->gil_waits.consume(recorder->gil_waits.context, pid, tid, length);
+    array_each(sink, recorder->sinks)
+        if (sink->add_gil_wait && length)
+            sink->add_gil_wait(sink->context, pid, tid, length);
 }

@@ -1,4 +1,4 @@
-/* Turns snapshots into observations, and observations into samples of the current profile. */
+/* Turns snapshots into observations, and observations into samples for the sinks. */
 #pragma once
 
 #include "base/clock.h"
@@ -9,13 +9,11 @@
 struct recorder {
     const struct sampler_options *options;
     struct namer *namer;
-    struct profile *profile;
-    uint32_t epoch; /* counts the profiles */
+    struct profile *profile; /* the tables */
+    uint32_t epoch;          /* counts the tables */
     uint64_t period;
-    void (*consume)(void *context, const struct sample *sample);
-    void *context;
-    struct gil_wait_consumer gil_waits;
-    frame_id *frames; /* array; only for its room */
+    struct sink *sinks; /* array */
+    frame_id *frames;   /* array; only for its room */
     struct recent_observation *recent;
     bool has_been_full;
 

@@ -1,6 +1,7 @@
 #include "sampler/sampler.h"
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
@@ -12,7 +13,8 @@ struct sampler {
     struct targets targets;
     struct recorder recorder;
     struct source *source;
-    struct losses losses_before; /* the current profile */
+    struct losses reported; /* to the info of the tables */
+    bool has_told_of_overflow;
     bool running;
 };
 
@@ -33,8 +35,8 @@ static struct source *create_source(struct sampler *sampler, struct error *err)
 }
 
 struct sampler *sampler_create(const struct target_spec *targets,
-                               const struct sampler_options *options, struct profile *profile,
-                               struct error *err)
+                               const struct sampler_options *options, struct profile *tables,
+                               const struct sink *sinks, struct error *err)
 {
     AUTO(sampler_destroyp) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
     sampler->options = *options;
@@ -43,7 +45,9 @@ struct sampler *sampler_create(const struct target_spec *targets,
         return NULL;
     srand48((long)clock_now());
     recorder_init(&sampler->recorder, &sampler->options, sampler->targets.binaries);
-    recorder_use_profile(&sampler->recorder, profile);
+    recorder_use_profile(&sampler->recorder, tables);
+    for (; sinks->context; sinks++)
+        array_push(sampler->recorder.sinks, *sinks);
     sampler->source = create_source(sampler, err);
     return sampler->source ? TAKE(sampler) : NULL;
 }
@@ -59,49 +63,32 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler);
 }
 
-void sampler_set_consumer(struct sampler *sampler,
-                          void (*consume)(void *context, const struct sample *sample),
-                          void *context)
-{
-    sampler->recorder.consume = consume;
-    sampler->recorder.context = context;
-}
-
-void sampler_set_gil_wait_consumer(struct sampler *sampler, struct gil_wait_consumer consumer)
-{
-    sampler->recorder.gil_waits = consumer;
-}
-
-static void open_profile(struct sampler *sampler, uint64_t start)
-{
-    struct profile *profile = sampler->recorder.profile;
-    struct profile_info *info = profile_edit_info(profile);
-    info->mode = sampler->options.idle ? PROFILE_WALL : PROFILE_CPU;
-    info->rate = sampler->options.rate;
-    info->sampler = profile_intern_string(profile, sampler->source->name);
-    info->start = start;
-    info->start_unix = clock_unix() - (clock_now() - start);
-    sampler->losses_before = sampler->recorder.losses;
-}
-
-static void update_profile(struct sampler *sampler, uint64_t now)
+static void update_info(struct sampler *sampler, uint64_t now)
 {
     struct profile_info *info = profile_edit_info(sampler->recorder.profile);
-    const struct losses *all = &sampler->recorder.losses, *before = &sampler->losses_before;
+    const struct losses *all = &sampler->recorder.losses, *before = &sampler->reported;
     info->duration = now - info->start;
-    info->losses = (struct losses){
-        .overrun = all->overrun - before->overrun,
-        .torn = all->torn - before->torn,
-        .unreadable = all->unreadable - before->unreadable,
-        .cut = all->cut - before->cut,
-    };
+    losses_add(&info->losses,
+               &(struct losses){all->overrun - before->overrun, all->torn - before->torn,
+                                all->unreadable - before->unreadable, all->cut - before->cut});
+    sampler->reported = *all;
+    if (sampler->recorder.has_been_full && !sampler->has_told_of_overflow)
+        log_warning("the profile is full, so new stacks count as " PROFILE_FULL_NAME
+                    "; --max-memory gives it more room");
+    sampler->has_told_of_overflow = sampler->recorder.has_been_full;
 }
 
 void sampler_start(struct sampler *sampler)
 {
-    uint64_t now = clock_now();
-    open_profile(sampler, now);
-    sampler->source->start(sampler->source, now);
+    struct profile *tables = sampler->recorder.profile;
+    struct profile_info *info = profile_edit_info(tables);
+    info->mode = sampler->options.idle ? PROFILE_WALL : PROFILE_CPU;
+    info->rate = sampler->options.rate;
+    info->sampler = profile_intern_string(tables, sampler->source->name);
+    info->start = clock_now();
+    info->start_unix = clock_unix();
+    sampler->reported = sampler->recorder.losses;
+    sampler->source->start(sampler->source, info->start);
     sampler->running = true;
 }
 
@@ -120,16 +107,32 @@ void sampler_work(struct sampler *sampler)
     uint64_t now = clock_now();
     sampler->source->work(sampler->source, now);
     targets_run_probes(&sampler->targets, now);
-    update_profile(sampler, now);
+    update_info(sampler, now);
+}
+
+void sampler_flush(struct sampler *sampler)
+{
+    uint64_t now = clock_now();
+    sampler->source->settle(sampler->source, false);
+    update_info(sampler, now);
+}
+
+void sampler_move(struct sampler *sampler, struct copier *copier)
+{
+    array_each(sink, sampler->recorder.sinks)
+        if (sink->move)
+            sink->move(sink->context, copier);
+    recorder_use_profile(&sampler->recorder, copier->to);
 }
 
 void sampler_switch_profile(struct sampler *sampler, struct profile *next)
 {
-    uint64_t now = clock_now();
-    sampler->source->settle(sampler->source, false);
-    update_profile(sampler, now);
-    recorder_use_profile(&sampler->recorder, next);
-    open_profile(sampler, now);
+    sampler_flush(sampler);
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, sampler->recorder.profile, next);
+    copier_info(&copier);
+    profile_restart(next);
+    sampler_move(sampler, &copier);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -139,7 +142,7 @@ void sampler_stop(struct sampler *sampler)
     sampler->running = false;
     uint64_t now = clock_now();
     sampler->source->settle(sampler->source, true);
-    update_profile(sampler, now);
+    update_info(sampler, now);
 }
 
 struct sampler_status sampler_status(const struct sampler *sampler)

@@ -3,41 +3,36 @@
 #pragma once
 
 #include "base/cleanup.h"
-#include "profile/profile.h"
+#include "profile/sink.h"
 #include "sampler/options.h"
 
 struct sampler;
 
 /* Attaches, but does not sample yet. Fails when a process that `targets` names cannot be profiled.
- * Samples go to `profile`, which must outlive the sampler or be switched for another. */
+ * Names and stacks are interned in `tables`, which must last until the sampler is destroyed or
+ * moved. Samples go to each of `sinks`; the list is copied. */
 struct sampler *sampler_create(const struct target_spec *targets,
-                               const struct sampler_options *options, struct profile *profile,
-                               struct error *err);
+                               const struct sampler_options *options, struct profile *tables,
+                               const struct sink *sinks, struct error *err);
 void sampler_destroy(struct sampler *sampler);
 DEFINE_CLEANUP(struct sampler, sampler_destroy)
-
-/* Hands each sample to `consume` in place of profile_add. Its ids are the current profile's. */
-void sampler_set_consumer(struct sampler *sampler,
-                          void (*consume)(void *context, const struct sample *sample),
-                          void *context);
-
-struct gil_wait_consumer {
-    void (*consume)(void *context, uint32_t pid, uint32_t tid, uint64_t nanoseconds);
-    void *context;
-};
-
-/* With time_gil_waits, under BPF: hands over the length of each wait for a GIL. */
-void sampler_set_gil_wait_consumer(struct sampler *sampler, struct gil_wait_consumer consumer);
 
 void sampler_start(struct sampler *sampler);
 /* -1 when there is nothing to poll. */
 int sampler_fd(const struct sampler *sampler);
 uint64_t sampler_due(const struct sampler *sampler);
-/* Takes in all that has happened, and brings the profile's duration and losses up to date. */
+/* Takes in all that has happened, and brings the duration and the losses in the tables' info up to
+ * date. It only adds to the losses, so the owner may start that info afresh at any time. */
 void sampler_work(struct sampler *sampler);
-/* Closes the current profile and goes on in `next`, without a gap. */
+/* Also counts the time that threads are owed up to now, as is due before a window closes. What is
+ * known of each thread stays valid. */
+void sampler_flush(struct sampler *sampler);
+/* Takes the sampler and its sinks to the tables `copier->to`, whose info the caller has filled in.
+ * This is for rare use, as every sleeping thread has to be read again. */
+void sampler_move(struct sampler *sampler, struct copier *copier);
+/* Flushes, and moves to `next`, whose info starts now. */
 void sampler_switch_profile(struct sampler *sampler, struct profile *next);
-/* Closes the current profile for good. */
+/* Flushes for the last time. */
 void sampler_stop(struct sampler *sampler);
 
 struct sampler_status {
@@ -46,7 +41,7 @@ struct sampler_status {
     uint32_t processes;      /* Python processes being sampled now */
     uint32_t seen;           /* and ever */
     uint32_t skipped;        /* processes that could not be read, or run an unknown Python */
-    uint64_t kept;           /* ticks since the start, over all profiles */
+    uint64_t kept;           /* ticks since the start */
     struct losses losses;    /* likewise */
     uint64_t gil_waits_lost; /* whose lengths were not handed over */
     /* Of the first Python process that was found; "" until then. */
