@@ -4,13 +4,13 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
-#include "cli/diff_sides.h"
-#include "cli/stored.h"
 #include "formats/diff.h"
 #include "formats/format.h"
 #include "formats/read.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
+#include "store/sides.h"
+#include "store/stored.h"
 
 static void expect_same_ticks(const struct profile *profile, const char *written, size_t size)
 {

@@ -4,8 +4,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cli/diff_sides.h"
 #include "cli/selection.h"
+#include "store/sides.h"
 
 /* A thread's turn with a contended GIL lasts 5 ms, and each should be seen. */
 #define GIL_RATE_DEFAULT 500

@@ -11,12 +11,12 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "cli/commands.h"
-#include "cli/diff_sides.h"
 #include "cli/values.h"
 #include "formats/diff.h"
 #include "profile/names.h"
 #include "run/caller.h"
 #include "servers/server.h"
+#include "store/sides.h"
 
 static const struct diff_format {
     const char *name;

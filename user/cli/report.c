@@ -1,9 +1,9 @@
 /* `pybpf report`: merges stored profiles and writes them in any format. */
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/stored.h"
 #include "run/caller.h"
 #include "run/source_files.h"
+#include "store/stored.h"
 
 /* Only pprof can say which recordings it holds. */
 static bool check_not_a_source(const struct options *options, const struct stored *stored,

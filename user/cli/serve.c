@@ -2,9 +2,9 @@
  * serve_live.c. */
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/stored.h"
 #include "run/serve_live.h"
 #include "run/source_files.h"
+#include "store/stored.h"
 #include "web/site.h"
 
 static int answer(void *site, const struct web_exchange *exchange)

@@ -1,4 +1,4 @@
-#include "cli/diff_sides.h"
+#include "store/sides.h"
 
 #include "base/array.h"
 #include "base/log.h"

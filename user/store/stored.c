@@ -1,5 +1,5 @@
 /* Merges sources into a profile that is ready to be shown. */
-#include "cli/stored.h"
+#include "store/stored.h"
 
 #include "base/array.h"
 #include "base/text_buffer.h"
