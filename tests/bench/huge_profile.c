@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "formats/format.h"
+#include "run/formats.h"
 
 #define SAMPLES 1000000
 #define STACKS 200000

@@ -16,7 +16,8 @@ Test(man_page, has_each_commands_options_and_no_others)
     for (size_t i = 0; command_at(i); i++) {
         const struct command *command = command_at(i);
         const char *help = RUN_PYBPF(command->name, "--help")->out;
-        const char *listed = command->run ? strstr(help, "Options:\n") + strlen("Options:") : help;
+        const char *listed =
+            !command->parse ? strstr(help, "Options:\n") + strlen("Options:") : help;
         const char *section =
             textf(".SS pybpf %s [OPTIONS] %s\n%s.\n%s%s", command->name, command->arguments,
                   command->summary, listed, command_at(i + 1) ? ".SS" : ".SH");

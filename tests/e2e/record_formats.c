@@ -60,6 +60,34 @@ Test(record_formats, go_reads_pprof)
     cr_assert_str_eq(function, "burn", "%s", go->out);
 }
 
+Test(record_formats, with_threads_every_pprof_has_their_labels)
+{
+    static const char *const commands[] = {
+        "record -t -o p.pb.gz",
+        "record -t --store store",
+        "gil -t -o p.pb.gz",
+        "gil -t --waiters -o p.pb.gz",
+    };
+    require_bpf();
+    scratch_write("job.py", "import threading, time\n"
+                            "def spin():\n"
+                            "    while time.thread_time() < 0.2: sum(range(10000))\n"
+                            "def in_a(): spin()\n"
+                            "def in_b(): spin()\n"
+                            "a = threading.Thread(target=in_a, name='a')\n"
+                            "b = threading.Thread(target=in_b, name='b')\n"
+                            "a.start(); b.start(); a.join(); b.join()\n"
+                            "open('tid', 'w').write(str(b.native_id))\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const char *source = strrchr(commands[i], ' ') + 1;
+        assert_status(RUN_SCRIPT("pybpf %s $PY job.py", commands[i]), 0);
+        const char *a = RUN_SCRIPT("pybpf report -f raw %s --where thread_name=a", source)->out;
+        const char *b = RUN_SCRIPT("pybpf report -f raw %s --where tid=$(cat tid)", source)->out;
+        cr_expect(strstr(a, ";in_a ") && !strstr(a, ";in_b "), "%s:\n%s", commands[i], a);
+        cr_expect(strstr(b, ";in_b ") && !strstr(b, ";in_a "), "%s:\n%s", commands[i], b);
+    }
+}
+
 Test(record_formats, speedscope_has_the_threads_time_and_whole_names)
 {
     json_t *document = load_json(record_hostile("speedscope"));

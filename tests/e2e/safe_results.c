@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "formats/format.h"
 #include "formats/recognise.h"
+#include "run/formats.h"
 #include "support/recording.h"
 #include "support/test.h"
 

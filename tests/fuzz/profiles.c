@@ -4,11 +4,10 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
-#include "formats/diff.h"
-#include "formats/format.h"
 #include "formats/read.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
+#include "run/formats.h"
 #include "store/sides.h"
 #include "store/stored.h"
 
@@ -58,9 +57,7 @@ static void write_comparison(const struct comparison *comparison, size_t choice)
 {
     struct text_buffer out;
     FILE *stream = text_buffer_open(&out);
-    static void (*const writers[])(const struct comparison *, FILE *) = {
-        write_diff_table, write_diff_json, write_diff_flamegraph, write_diff_html};
-    writers[choice](comparison, stream);
+    diff_format_at(choice)->write(comparison, stream);
     AUTO_FREE char *written = text_buffer_close(&out);
     if (choice == 0)
         expect_printable(written, out.size);

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/parse.h"
-#include "cli/pyflame_flags.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "native/cython.h"
@@ -16,16 +15,6 @@
 #include "web/address.h"
 
 #define NOW (UINT64_C(1773500000) * SECOND)
-
-static void parse_pyflame_flags(int argc, char **argv)
-{
-    struct pyflame_flags flags;
-    struct error err = {0};
-    pyflame_flags_init(&flags, argc, argv);
-    if (!pyflame_flags_parse(&flags, &err))
-        expect_cause(&err);
-    pyflame_flags_deinit(&flags);
-}
 
 /* One word on each line. The command is not run. */
 static void parse_command_line(char *text)
@@ -38,14 +27,10 @@ static void parse_command_line(char *text)
     int count = array_length(words);
     array_push(words, NULL);
     const struct command *command = command_named(words[0]);
-    if (!command || command->run_unparsed) {
-        parse_pyflame_flags(count, words);
-        return;
-    }
-    AUTO(options_deinit) struct options options;
+    AUTO(options_deinit) struct options options = count % 2 ? py_spy_defaults : (struct options){0};
     struct error err = {0};
-    options_init(&options, count, words);
-    if (!options_parse(&options, command, count, words, &err))
+    if (!command || command->parse ? !pyflame_parse(&options, count, words, &err)
+                                   : !options_parse(&options, command, count, words, &err))
         expect_cause(&err);
 }
 

@@ -1,7 +1,7 @@
 /* Profiles made by hand, so that a format's output can be known exactly. */
 #pragma once
 
-#include "formats/format.h"
+#include "run/formats.h"
 
 #define MADE_RATE 100
 #define MADE_START (1000 * SECOND)

@@ -1,8 +1,8 @@
 /* The readers of folded and pprof files. */
 #include "formats/read.h"
 #include "base/text_buffer.h"
-#include "formats/format.h"
 #include "formats/pprof.h"
+#include "run/formats.h"
 #include "support/test.h"
 #include "support/windows.h"
 

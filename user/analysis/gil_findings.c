@@ -5,41 +5,36 @@
 
 #define CONTENDED_SHARE 0.05
 #define BOUND_SHARE 0.5
-
-static int larger_first(uint64_t left, uint64_t right)
-{
-    return COMPARE(right, left);
-}
+#define BUSY_SHARE 0.8
 
 static int compare_threads(const void *a, const void *b)
 {
     const struct gil_thread *const *left = a, *const *right = b;
-    int order = larger_first((*left)->waited, (*right)->waited);
-    order = order ? order : larger_first((*left)->held, (*right)->held);
-    return order ? order : -larger_first((*left)->tid, (*right)->tid);
+    int order = COMPARE((*right)->waited, (*left)->waited);
+    order = order ?: COMPARE((*right)->held, (*left)->held);
+    return order ?: COMPARE((*left)->tid, (*right)->tid);
 }
 
 /* A build that turned its GIL on has two accounts, and the one with the GIL tells more. */
 static int compare_accounts(const void *a, const void *b)
 {
     const struct gil_account *const *left = a, *const *right = b;
-    int order = larger_first((*left)->contended, (*right)->contended);
-    order = order ? order : larger_first((*left)->held, (*right)->held);
-    return order ? order : larger_first((*left)->gil != 0, (*right)->gil != 0);
+    int order = COMPARE((*right)->contended, (*left)->contended);
+    order = order ?: COMPARE((*right)->held, (*left)->held);
+    return order ?: COMPARE((*right)->gil != 0, (*left)->gil != 0);
 }
 
 static int compare_stacks(const void *a, const void *b)
 {
     const struct gil_stack *left = a, *right = b;
-    int order = larger_first(left->waited, right->waited);
-    return order ? order : -larger_first(left->stack, right->stack);
+    return COMPARE(right->waited, left->waited) ?: COMPARE(left->stack, right->stack);
 }
 
 static int compare_lines(const void *a, const void *b)
 {
     const struct gil_line *left = a, *right = b;
-    int order = larger_first(left->waited, right->waited);
-    return order ? order : compare_stacks(&left->heaviest, &right->heaviest);
+    return COMPARE(right->waited, left->waited)
+               ?: compare_stacks(&left->heaviest, &right->heaviest);
 }
 
 static void add_stacks(struct gil_stack **stacks, const struct gil_account *account,
@@ -62,6 +57,8 @@ void gil_findings_init(struct gil_findings *findings, const struct gil_ledger *l
     for (size_t i = 0; i < map_length(&ledger->accounts); i++) {
         const struct gil_account *account = map_pointer_at(&ledger->accounts, i);
         array_push(findings->accounts, account);
+        findings->several_processes |= account->pid != findings->accounts[0]->pid;
+        findings->several_interpreters |= account->gil > 1;
         add_stacks(&findings->holders, account, &account->holders);
         add_stacks(&findings->waiters, account, &account->waiters);
     }
@@ -105,9 +102,28 @@ struct gil_line *gil_lines(const struct profile *profile, const struct gil_stack
     return lines;
 }
 
+bool gil_first_suspect(const struct gil_findings *findings, const struct gil_account *account,
+                       struct gil_line *suspect)
+{
+    const struct profile *profile = findings->profile;
+    AUTO_ARRAY struct gil_line *lines = gil_lines(profile, findings->holders, account);
+    array_each(line, lines) {
+        *suspect = *line;
+        struct stack stack = profile_stack(profile, line->heaviest.stack);
+        if (profile_frame(profile, stack.frames[line->depth - 1])->kind == FRAME_PYTHON)
+            return true;
+    }
+    return false;
+}
+
 double gil_share(const struct gil_account *account, uint64_t time)
 {
     return (double)time / (double)MAX(account->last - account->first, 1);
+}
+
+bool gil_is_seldom_free(const struct gil_account *account)
+{
+    return gil_share(account, account->held) >= BUSY_SHARE;
 }
 
 enum gil_verdict gil_verdict(const struct gil_account *account)

@@ -27,6 +27,7 @@ struct gil_line {
 struct gil_findings {
     const struct profile *profile;
     bool timed; /* single waits were timed, which takes BPF */
+    bool several_processes, several_interpreters;
     const struct gil_thread **threads;
     const struct gil_account **accounts;
     struct gil_stack *holders, *waiters;
@@ -39,8 +40,13 @@ void gil_findings_deinit(struct gil_findings *findings);
 /* A new array: those of `stacks` that are the account's, by their innermost line. */
 struct gil_line *gil_lines(const struct profile *profile, const struct gil_stack *stacks,
                            const struct gil_account *account);
+/* The line of Python that held the account's GIL for most of the waiting. False if none did. */
+bool gil_first_suspect(const struct gil_findings *findings, const struct gil_account *account,
+                       struct gil_line *suspect);
 
 /* `time` as a share of the time for which the account's threads were seen. */
 double gil_share(const struct gil_account *account, uint64_t time);
+/* Whether the GIL is held so much that a further thread would find no room. */
+bool gil_is_seldom_free(const struct gil_account *account);
 /* `account` may be NULL. */
 enum gil_verdict gil_verdict(const struct gil_account *account);

@@ -258,3 +258,16 @@ void gil_ledger_settle(struct gil_ledger *ledger, uint64_t now)
         retire_holds(ledger, account, horizon);
     }
 }
+
+void gil_ledger_close(struct gil_ledger *ledger)
+{
+    static const char *const titles[] = {
+        [GIL_SIDE_HOLDERS] = "What held the GIL while threads waited",
+        [GIL_SIDE_WAITERS] = "Where threads waited for the GIL",
+        [GIL_SIDE_ALL] = "Threads and the GIL",
+    };
+    gil_ledger_settle(ledger, NEVER);
+    struct profile_info *info = profile_edit_info(ledger->profile);
+    info->title = profile_intern_string(ledger->profile, titles[ledger->side]);
+    info->mode = ledger->side == GIL_SIDE_ALL ? PROFILE_WALL : PROFILE_GIL;
+}

@@ -62,6 +62,7 @@ void gil_ledger_deinit(struct gil_ledger *ledger);
 void gil_ledger_add_sample(void *context, const struct sample *sample);
 void gil_ledger_add_wait(void *context, uint32_t pid, uint32_t tid, uint64_t nanoseconds);
 
-/* Matches what is old enough at `now` to be complete. Call it a few times a second, and with NEVER
- * at the end. */
+/* Matches what is old enough at `now` to be complete. Call it a few times a second. */
 void gil_ledger_settle(struct gil_ledger *ledger, uint64_t now);
+/* Matches all the rest, and says in the profile what it holds. */
+void gil_ledger_close(struct gil_ledger *ledger);

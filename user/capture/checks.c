@@ -1,4 +1,5 @@
-/* `pybpf doctor`: what works on this host, what does not, and the remedy. */
+#include "capture/checks.h"
+
 #include <stdarg.h>
 #include <sys/utsname.h>
 
@@ -10,12 +11,12 @@
 #include "capture/kernel.h"
 #include "capture/kernel_types.h"
 #include "capture/tracer.h"
-#include "cli/commands.h"
 #include "cpython/threads.h"
 #include "proc/capability.h"
 #include "proc/procfs.h"
 
 #define PTRACE_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
+#define TRIAL_RATE 100
 
 enum grade {
     GRADE_OK,
@@ -110,7 +111,7 @@ static void ignore_snapshot(UNUSED void *context, UNUSED const struct snapshot *
 static void check_bpf(void)
 {
     struct bpf_capture_options options = {
-        .rate = RATE_DEFAULT, .processes = 1, .on_snapshot = ignore_snapshot};
+        .rate = TRIAL_RATE, .processes = 1, .on_snapshot = ignore_snapshot};
     struct error err = {0};
     AUTO(bpf_capture_destroyp) struct bpf_capture *capture = bpf_capture_create(&options, &err);
     if (capture) {
@@ -121,7 +122,7 @@ static void check_bpf(void)
     report(GRADE_NOTE, "sampler", "poll will be used, which is weaker; --blocking is exact");
 }
 
-static bool check_host(void)
+bool check_host(void)
 {
     struct error err = {0};
     check_kernel();
@@ -160,7 +161,7 @@ static void report_threads(const struct py_runtime *runtime, struct memory *memo
         report(GRADE_NOTE, "GIL", "not found, or not made yet: waits for it show as [lock]");
 }
 
-static bool check_process(pid_t pid, const struct py_version *forced)
+bool check_process(pid_t pid, const struct py_version *forced)
 {
     struct task_status status;
     putchar('\n');
@@ -187,12 +188,4 @@ static bool check_process(pid_t pid, const struct py_version *forced)
         report_error(GRADE_NOTE, "--blocking", &err);
     space_deinit(&live.space);
     return found;
-}
-
-int doctor_run(const struct options *options)
-{
-    bool healthy = check_host();
-    array_each(pid, options->session.targets.pids)
-        healthy &= check_process(*pid, &options->session.targets.python_version);
-    return healthy ? STATUS_OK : STATUS_FAILED;
 }

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define HELP_COLUMN 30
+
 static const struct command table[] = {
     {"record", FOR_RECORD, "TARGET", "Sample and write a profile", configure_record, record_run,
      NULL},
@@ -24,7 +26,8 @@ static const struct command table[] = {
      push_run, NULL},
     {"completions", FOR_COMPLETIONS, "bash|zsh|fish", "Print a shell's completion script", NULL,
      completions_run, NULL},
-    {"pyflame", 0, "FLAGS", "Profile with pyflame's flags and output", NULL, NULL, pyflame_run},
+    {"pyflame", 0, "FLAGS", "Profile with pyflame's flags and output", NULL, pyflame_run,
+     pyflame_parse},
     {0},
 };
 
@@ -39,4 +42,49 @@ const struct command *command_named(const char *name)
         if (text_equal(table[i].name, name))
             return &table[i];
     return NULL;
+}
+
+bool command_launches(const struct command *command)
+{
+    return strstr(command->arguments, "TARGET");
+}
+
+void help_print_overview(FILE *out)
+{
+    fputs("pybpf shows what Python processes are doing, without stopping them.\n\n"
+          "Usage: pybpf COMMAND [OPTIONS]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; command_at(i); i++)
+        fprintf(out, "  %-12s %s\n", command_at(i)->name, command_at(i)->summary);
+    fputs("\nSee 'pybpf COMMAND --help' for its options, and 'pybpf --version' for the version.\n",
+          out);
+}
+
+void help_print_option(const struct option_spec *spec, int column)
+{
+    int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+    width += printf("--%s %s", spec->name, spec->value ?: "");
+    printf("%*s %s\n", width < column ? column - width : 0, "", spec->help);
+    if (spec->kind->choice) {
+        AUTO_FREE char *choices = value_choices(spec->kind);
+        printf("%*s (%s)\n", column, "", choices);
+    }
+}
+
+void help_print_command(const struct command *command)
+{
+    printf("%s\n\nUsage: pybpf %s [OPTIONS] %s\n", command->summary, command->name,
+           command->arguments);
+    if (command_launches(command))
+        puts("\nTARGET is -p PID, a command to launch ([--] COMMAND...), or one or more of --all,\n"
+             "--cgroup, --container and --match. All that follows COMMAND is its own.");
+    if (command->bit & (FOR_REPORT | FOR_DIFF | FOR_SERVE))
+        puts("\nA source is a pprof or folded file, a store's folder, or a ClickHouse URL such as\n"
+             "clickhouse+http://HOST/DB.");
+    if (command->bit == FOR_PUSH)
+        puts("\nURL is clickhouse+http://HOST/DB or pyroscope+http://HOST, or either with https.");
+    puts("\nOptions:");
+    each_option(spec, command->bit)
+        if (spec->help)
+            help_print_option(spec, HELP_COLUMN);
 }

@@ -1,8 +1,12 @@
-/* The table of commands. Each has a file of its own. */
+/* The table of commands, each of which has a file of its own, and the help that is made from it. */
 #pragma once
 
+#include "base/output.h"
 #include "cli/configure.h"
 #include "run/status.h"
+
+/* Gives the exit status. */
+typedef int command_runner(const struct options *options);
 
 struct command {
     const char *name;
@@ -10,26 +14,38 @@ struct command {
     const char *arguments; /* for the usage line */
     const char *summary;
     configurer *configure; /* may be NULL */
-    /* Gives the exit status. */
-    int (*run)(const struct options *options);
-    /* In place of `run`, for a command that reads its own flags. argv[0] is its name. */
-    int (*run_unparsed)(int argc, char **argv);
+    command_runner *run;
+    /* For a command that reads its own flags. argv[0] is its name. */
+    bool (*parse)(struct options *options, int argc, char **argv, struct error *err);
 };
 
 /* NULL past the last. */
 const struct command *command_at(size_t index);
 /* NULL when there is none. */
 const struct command *command_named(const char *name);
+/* Whether its words are a command to launch. */
+bool command_launches(const struct command *command);
 
-int record_run(const struct options *options);
-int top_run(const struct options *options);
-int dump_run(const struct options *options);
-int ps_run(const struct options *options);
-int gil_run(const struct options *options);
-int doctor_run(const struct options *options);
-int report_run(const struct options *options);
-int diff_run(const struct options *options);
-int push_run(const struct options *options);
-int completions_run(const struct options *options);
-int pyflame_run(int argc, char **argv);
-int serve_run(const struct options *options);
+void help_print_overview(FILE *out);
+void help_print_command(const struct command *command);
+/* The description starts past `column`. */
+void help_print_option(const struct option_spec *spec, int column);
+
+command_runner record_run, top_run, dump_run, ps_run, gil_run, serve_run, doctor_run, report_run,
+    diff_run, push_run, completions_run, pyflame_run;
+bool pyflame_parse(struct options *options, int argc, char **argv, struct error *err);
+void pyflame_print_help(void);
+
+/* How `record` tells of its course. */
+struct record_wording {
+    /* If set, it does so on standard output, where that is free, and under this prefix. */
+    const char *prefix;
+    /* `limit` is like " for 5 seconds", or "". */
+    void (*started)(uint32_t rate, const char *limit);
+    void (*stopped)(enum session_event event); /* may be NULL */
+    void (*wrote)(const struct output *output, const struct format *format,
+                  const struct sampler_status *status);
+};
+
+/* The defaults under the link named py-spy. */
+extern const struct options py_spy_defaults;

@@ -4,7 +4,6 @@
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "cli/commands.h"
-#include "cli/values.h"
 
 enum completion {
     COMPLETE_NOTHING,
@@ -62,21 +61,11 @@ static void put_value_action(const struct shell *shell, const struct option_spec
 static void put_word_action(const struct shell *shell, const struct command *command)
 {
     bool takes_words = !(command->bit & (FOR_DOCTOR | FOR_PS | FOR_DUMP));
-    enum completion completion = command->bit == FOR_COMPLETIONS        ? COMPLETE_CHOICES
-                                 : !takes_words                         ? COMPLETE_NOTHING
-                                 : strstr(command->arguments, "TARGET") ? COMPLETE_PROGRAMS
-                                                                        : COMPLETE_FILES;
+    enum completion completion = command->bit == FOR_COMPLETIONS ? COMPLETE_CHOICES
+                                 : !takes_words                  ? COMPLETE_NOTHING
+                                 : command_launches(command)     ? COMPLETE_PROGRAMS
+                                                                 : COMPLETE_FILES;
     put_action(shell, completion, shell_name);
-}
-
-/* Gives an array of the options that the command's help shows. */
-static const struct option_spec **options_of(const struct command *command)
-{
-    const struct option_spec **options = NULL;
-    for (size_t i = 0; option_at(i); i++)
-        if (option_at(i)->commands & command->bit && option_at(i)->help)
-            array_push(options, option_at(i));
-    return options;
 }
 
 /* For use between single quotes, with a backslash before each of `special`. */
@@ -91,21 +80,21 @@ static void put_quoted(const char *text, const char *special)
 
 static void put_bash_command(const struct shell *shell, const struct command *command)
 {
-    AUTO_ARRAY const struct option_spec **options = options_of(command);
     printf("    %s)\n        case $previous in\n", command->name);
-    array_each(option, options) {
-        if (!(*option)->value)
+    each_option(option, command->bit) {
+        if (!option->value)
             continue;
-        printf("        --%s", (*option)->name);
-        if ((*option)->letter)
-            printf(" | -%c", (*option)->letter);
+        printf("        --%s", option->name);
+        if (option->letter)
+            printf(" | -%c", option->letter);
         fputs(") ", stdout);
-        put_value_action(shell, *option);
+        put_value_action(shell, option);
         puts("; return ;;");
     }
     fputs("        esac\n        flags='", stdout);
-    array_each(option, options)
-        printf(" --%s", (*option)->name);
+    each_option(option, command->bit)
+        if (option->help)
+            printf(" --%s", option->name);
     fputs("'\n        [[ $word == -* ]] || { ", stdout);
     put_word_action(shell, command);
     puts("; return; } ;;");
@@ -155,19 +144,20 @@ static void put_zsh(const struct shell *shell, UNUSED const char *program)
          "    ((CURRENT--))\n"
          "    case $words[1] in");
     for (size_t i = 0; command_at(i); i++) {
-        AUTO_ARRAY const struct option_spec **options = options_of(command_at(i));
         printf("    %s)\n        _arguments -s -S \\\n", command_at(i)->name);
-        array_each(option, options)
-            put_zsh_option(shell, *option);
+        each_option(option, command_at(i)->bit)
+            if (option->help)
+                put_zsh_option(shell, option);
         fputs("            '*:argument:", stdout);
         put_word_action(shell, command_at(i));
         puts("' ;;");
     }
 }
 
-static void put_fish_option(const struct shell *shell, const struct option_spec *option)
+static void put_fish_option(const struct shell *shell, const char *start,
+                            const struct option_spec *option)
 {
-    printf(" -l %s", option->name);
+    printf("%s -l %s", start, option->name);
     if (option->letter)
         printf(" -s %c", option->letter);
     if (option->value) {
@@ -190,11 +180,9 @@ static void put_fish(const struct shell *shell, const char *program)
         printf("'\n%s", start);
         put_word_action(shell, command);
         putchar('\n');
-        AUTO_ARRAY const struct option_spec **options = options_of(command);
-        array_each(option, options) {
-            fputs(start, stdout);
-            put_fish_option(shell, *option);
-        }
+        each_option(option, command->bit)
+            if (option->help)
+                put_fish_option(shell, start, option);
     }
 }
 
@@ -251,7 +239,6 @@ static const char *shell_name(size_t index)
 
 int completions_run(const struct options *options)
 {
-    const char *program = options->as_py_spy ? "py-spy" : "pybpf";
     const struct value_kind kind = {.choice = shell_name};
     struct error err;
     if (array_length(options->words) != 1) {
@@ -260,14 +247,11 @@ int completions_run(const struct options *options)
         error_remedy(&err, "choose %s", choices);
         return command_misused(&err);
     }
-    for (const struct shell *shell = shells; shell < shells + COUNT_OF(shells); shell++) {
-        if (text_equal(options->words[0], shell->name)) {
-            put_pattern(shell->opening, program);
-            shell->put_body(shell, program);
-            put_pattern(shell->closing, program);
-            return STATUS_OK;
-        }
-    }
-    value_refuse_choice(&kind, options->words[0], &err);
-    return command_misused(&err);
+    unsigned index;
+    if (!value_parse(&kind, &index, options->words[0], &err))
+        return command_misused(&err);
+    put_pattern(shells[index].opening, options->program);
+    shells[index].put_body(&shells[index], options->program);
+    put_pattern(shells[index].closing, options->program);
+    return STATUS_OK;
 }

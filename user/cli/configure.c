@@ -4,8 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cli/selection.h"
-#include "store/sides.h"
+#include "store/dates.h"
 
 /* A thread's turn with a contended GIL lasts 5 ms, and each should be seen. */
 #define GIL_RATE_DEFAULT 500
@@ -24,8 +23,7 @@ static bool check_target(const struct options *options, struct error *err)
                 target_spec_is_wide(&options->session.targets);
     if (!kinds)
         return refuse(err, "there is no target", "give -p PID, a command to launch, or --all");
-    /* py-spy lets the pid win. */
-    if (kinds > 1 && !options->as_py_spy)
+    if (kinds > 1 && !options->mixes_targets)
         return refuse(err, "there are two kinds of target",
                       "give only one of -p, a command, and --all with its filters");
     return true;
@@ -53,12 +51,18 @@ bool configure_session(struct options *options, struct error *err)
     if (session->targets.pids && array_length(options->words))
         array_clear(options->words);
     session->launch.command = options->words;
-    session->kill |= options->as_py_spy;
-    session->ignores_command_status = options->as_py_spy;
     sampling->rate = sampling->rate ?: RATE_DEFAULT;
     sampling->idle |= sampling->states;
+    sampling->keep_threads |= sampling->thread_frames;
+    sampling->process_frames = session->targets.subprocesses;
     imply_frames(&sampling->unwind);
     return true;
+}
+
+static const struct format *choose_format(const struct options *options,
+                                          const struct format *fallback)
+{
+    return options->format ?: format_for_path(options->output ?: "") ?: fallback;
 }
 
 static bool check_source_option(const struct options *options, const struct format *format,
@@ -73,62 +77,50 @@ static bool check_source_option(const struct options *options, const struct form
 static bool configure_store(struct options *options, struct error *err)
 {
     struct store_config *store = &options->store;
-    if (!store->path) {
-        error_set(err, "--every, --keep, --max-size and --push need a store");
-        return error_remedy(err, "add --store DIR");
-    }
-    if (options->output || options->format) {
-        error_set(err, "--store takes the place of -o and -f");
-        return error_remedy(err, "write other formats from the store with `pybpf report`");
-    }
+    if (!store->path)
+        return refuse(err, "--every, --keep, --max-size and --push need a store",
+                      "add --store DIR");
+    if (options->output || options->format)
+        return refuse(err, "--store takes the place of -o and -f",
+                      "write other formats from the store with `pybpf report`");
     if (store->every && store->every < SHORTEST_WINDOW)
         return error_set(err, "--every must be at least 0.1s");
     if (!store->every && options->session.duration == NEVER)
         store->every = DEFAULT_WINDOW;
-    options->session.sampling.keep_threads = options->session.sampling.thread_frames;
+    options->session.sampling.process_frames = false; /* labels tell them apart */
     store->credentials = options->selection.credentials;
     options->session.launch.hides_credentials = store->push;
     uint64_t window = MIN(store->every ?: NEVER, options->session.duration);
-    if (store->retention.age && store->retention.age <= window) {
-        error_set(err, "--keep would delete each window as soon as it is written");
-        return error_remedy(err, "keep them for longer, or shorten them with --every");
-    }
+    if (store->retention.age && store->retention.age <= window)
+        return refuse(err, "--keep would delete each window as soon as it is written",
+                      "keep them for longer, or shorten them with --every");
     return true;
 }
 
 bool configure_record(struct options *options, struct error *err)
 {
     const struct store_config *store = &options->store;
-    const struct format *implied =
-        options->output && !options->as_py_spy ? format_for_path(options->output) : NULL;
-    const struct format *format = options->format ?: implied ?: format_at(0);
+    const struct format *format = options->ignores_ending ? options->format ?: format_at(0)
+                                                          : choose_format(options, format_at(0));
     if (!configure_session(options, err) || !check_source_option(options, format, err))
         return false;
     if (store->path || store->every || store->retention.age || store->retention.size || store->push)
         return configure_store(options, err);
     options->format = format;
-    options->session.sampling.keep_threads = format->timeline;
-    options->session.sampling.process_frames = options->session.targets.subprocesses;
-    return true;
-}
-
-static bool configure_top_output(struct options *options, struct error *err)
-{
-    if (!options->format && options->output)
-        options->format = format_for_path(options->output);
-    options->format = options->format ?: format_at(0);
-    if (options->format->timeline) {
-        error_set(err, "top keeps no timeline, which %s needs", options->format->name);
-        return error_remedy(err, "choose flamegraph, raw, pprof or text, or use 'pybpf record'");
-    }
+    options->session.sampling.keep_threads |= format->timeline;
     return true;
 }
 
 bool configure_top(struct options *options, struct error *err)
 {
     struct sampler_options *sampling = &options->session.sampling;
-    if (!configure_session(options, err) || !configure_top_output(options, err))
+    if (!configure_session(options, err))
         return false;
+    options->format = choose_format(options, format_at(0));
+    if (options->format->timeline) {
+        error_set(err, "top keeps no timeline, which %s needs", options->format->name);
+        return error_remedy(err, "choose flamegraph, raw, pprof or text, or use 'pybpf record'");
+    }
     options->top.delay = options->top.delay ?: SECOND;
     /* The header and the threads need every state, so -g and -i only choose what is counted. */
     options->top.scope = sampling->gil_only ? SCOPE_GIL
@@ -140,14 +132,53 @@ bool configure_top(struct options *options, struct error *err)
     return true;
 }
 
+/* -o names the profile, unless it can only be the report's. That goes to standard output otherwise,
+ * unless the profile does. */
+static void plan_gil_outputs(struct options *options)
+{
+    const char *path = options->output = options->output ?: "-";
+    const struct format *format = choose_format(options, NULL);
+    bool path_is_reports = options->json
+                               ? !options->format && (!format || text_ends_with(path, ".json"))
+                               : !format && text_equal(path, "-");
+    options->format = path_is_reports ? NULL : format ?: format_at(0);
+    options->gil.report_path = path_is_reports ? path : text_equal(path, "-") ? NULL : "-";
+    options->gil.side = options->gil.waiters                             ? GIL_SIDE_WAITERS
+                        : options->format == format_named("chrometrace") ? GIL_SIDE_ALL
+                                                                         : GIL_SIDE_HOLDERS;
+}
+
+bool refuse_two_results(struct error *err)
+{
+    return refuse(err, "--json and -f would both write to standard output",
+                  "name the profile's file with -o");
+}
+
 bool configure_gil(struct options *options, struct error *err)
 {
     struct sampler_options *sampling = &options->session.sampling;
     sampling->rate = sampling->rate ?: GIL_RATE_DEFAULT;
     sampling->idle = sampling->keep_threads = true;
     sampling->tell_gils_apart = sampling->time_gil_waits = true;
-    sampling->process_frames = options->session.targets.subprocesses;
-    return configure_session(options, err);
+    plan_gil_outputs(options);
+    if (!configure_session(options, err))
+        return false;
+    if (options->json && !options->gil.report_path)
+        return refuse_two_results(err);
+    if (options->gil.waiters && !options->format)
+        return refuse(err, "--waiters chooses which profile is written, and none is asked for",
+                      "add -o FILE or -f FORMAT");
+    return true;
+}
+
+static bool check_period(const struct selection *selection, struct error *err)
+{
+    char since[DATE_TEXT_SIZE], until[DATE_TEXT_SIZE];
+    if (!selection->until || selection->since < selection->until)
+        return true;
+    error_set(err, "the period from %s until %s is empty", date_format(selection->since, since),
+              date_format(selection->until, until));
+    return error_remedy(err, "make --since the earlier; a date alone is the start of that day");
 }
 
 bool configure_serve(struct options *options, struct error *err)
@@ -156,17 +187,15 @@ bool configure_serve(struct options *options, struct error *err)
     bool has_target = options->session.targets.pids ||
                       target_spec_is_wide(&options->session.targets) ||
                       array_length(options->words);
-    if (options->from && has_target) {
-        error_set(err, "serve shows a running process or stored profiles, not both");
-        return error_remedy(err, "put --from before each source");
-    }
+    if (options->from && has_target)
+        return refuse(err, "serve shows a running process or stored profiles, not both",
+                      "put --from before each source");
     if (!options->from &&
         (selection->since || selection->until || selection->where || selection->group_by))
         return error_set(err, "--since, --until, --where and --group-by need --from");
     selection->keep_labels = selection->keep_times = true;
     options->session.sampling.keep_threads = true;
-    options->session.sampling.process_frames = options->session.targets.subprocesses;
-    return selection_check(selection, err) &&
+    return check_period(selection, err) &&
            web_address_parse(options->listen ?: "0", &options->address, err) &&
            (options->from || configure_session(options, err));
 }
@@ -180,15 +209,12 @@ bool configure_dump(struct options *options, struct error *err)
                   options->words[0]);
         return error_remedy(err, "start the program, then give its --pid");
     }
-    if (!options->core && !has_target) {
-        error_set(err, "nothing to dump");
-        return error_remedy(err, "give --pid PID, --all or --core FILE");
-    }
+    if (!options->core && !has_target)
+        return refuse(err, "nothing to dump", "give --pid PID, --all or --core FILE");
     if (options->core &&
-        (has_target || targets->subprocesses || options->session.sampling.unwind.kernel)) {
-        error_set(err, "--core takes no live process, subprocesses or kernel frames");
-        return error_remedy(err, "leave out one or the other");
-    }
+        (has_target || targets->subprocesses || options->session.sampling.unwind.kernel))
+        return refuse(err, "--core takes no live process, subprocesses or kernel frames",
+                      "leave out one or the other");
     imply_frames(&options->session.sampling.unwind);
     return options->core || configure_session(options, err);
 }
@@ -213,34 +239,72 @@ bool configure_doctor(struct options *options, struct error *err)
 bool configure_report(struct options *options, struct error *err)
 {
     options->output = options->output ?: "-";
-    options->format = options->format ?: format_for_path(options->output) ?: format_named("text");
+    options->format = choose_format(options, format_named("text"));
     const struct format *format = options->format;
-    if (!array_length(options->words)) {
-        error_set(err, "there is nothing to report on");
-        return error_remedy(err, "name a pprof or folded file, a store or a ClickHouse URL");
-    }
+    if (!array_length(options->words))
+        return refuse(err, "there is nothing to report on",
+                      "name a pprof or folded file, a store or a ClickHouse URL");
     bool is_html = text_equal(format->name, "html");
-    if (!format_suits_stored(format)) {
+    if (format->live_only) {
         error_set(err, "%s needs each sample's time, which stored profiles lack", format->name);
         return error_remedy(err, "choose another format, or give this one to `pybpf record`");
     }
     options->selection.keep_provenance = text_equal(format->name, "pprof");
     options->selection.keep_labels = is_html || options->selection.keep_provenance;
     options->selection.keep_times = is_html;
-    return check_source_option(options, format, err) && selection_check(&options->selection, err);
+    return check_source_option(options, format, err) && check_period(&options->selection, err);
+}
+
+/* The --before options take the place of their namesakes. The arrays are borrowed. */
+static void select_sides(struct options *options)
+{
+    static const enum kept_runs kept[] = {
+        [PER_NOTHING] = KEEP_WHOLE_RUNS, [PER_RUN] = KEEP_ALL_RUNS, [PER_SECOND] = KEEP_NO_RUNS};
+    struct sides_config *sides = &options->diff.sides;
+    options->selection.keep_runs = kept[sides->per];
+    options->selection.keep_provenance = sides->fail_above;
+    for (int side = BEFORE; side < SIDES; side++) {
+        sides->sources[side] = options->words[side];
+        sides->selections[side] = options->selection;
+    }
+    const struct selection *given = &options->diff.before;
+    struct selection *before = &sides->selections[BEFORE];
+    before->where = given->where ?: before->where;
+    if (given->since || given->until || (before->since && sides_are_same(sides))) {
+        before->since = given->since;
+        before->until = given->until ?: options->selection.since;
+    }
+}
+
+static const struct diff_format *choose_diff_format(const struct options *options)
+{
+    for (size_t i = 0; diff_format_at(i); i++)
+        if (text_ends_with(options->json ? ".json" : options->output, diff_format_at(i)->ending))
+            return diff_format_at(i);
+    return diff_format_at(0);
 }
 
 bool configure_diff(struct options *options, struct error *err)
 {
-    options->output = options->output ?: "-";
     if (array_length(options->words) != SIDES) {
         error_set(err, "diff compares two sources, and was given %zu",
                   array_length(options->words));
         return error_remedy(err, "put each side's files into a folder");
     }
-    if (options->json && options->diff.format && !text_equal(options->diff.format, "json"))
-        return error_set(err, "--json and -f %s ask for different formats", options->diff.format);
-    return sides_check_options(options, err);
+    options->output = options->output ?: "-";
+    options->diff.format = options->diff.format ?: choose_diff_format(options);
+    if (options->json && !text_equal(options->diff.format->name, "json"))
+        return error_set(err, "--json and -f %s ask for different formats",
+                         options->diff.format->name);
+    select_sides(options);
+    const struct sides_config *sides = &options->diff.sides;
+    if (!check_period(&sides->selections[AFTER], err) ||
+        !check_period(&sides->selections[BEFORE], err))
+        return false;
+    if (sides_are_same(sides))
+        return refuse(err, "BEFORE and AFTER are the same samples",
+                      "name two sources, or part one with --since or --before-where");
+    return true;
 }
 
 bool configure_push(struct options *options, struct error *err)

@@ -11,3 +11,6 @@ configurer configure_record, configure_top, configure_dump, configure_ps, config
     configure_serve, configure_doctor, configure_report, configure_diff, configure_push;
 /* What all commands that take a TARGET share. */
 configurer configure_session;
+
+/* For `gil`, which can tell some names of standard output only by opening them. */
+bool refuse_two_results(struct error *err);

@@ -20,7 +20,7 @@ static struct dump_style choose_style(const struct options *options)
         .grouped = options->group,
         .locals = options->locals > 0,
         .bare_names = options->session.sampling.unwind.bare_names,
-        .as_py_spy = options->as_py_spy,
+        .terse = options->terse_dump,
         .colour = stream_wants_colour(stdout),
         .width = has_width ? window.ws_col : WIDTH_OF_A_PIPE,
     };

@@ -3,86 +3,81 @@
 #include <locale.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "base/clock.h"
 #include "base/text.h"
-#include "cli/help.h"
 #include "cli/parse.h"
 #include "proc/capability.h"
+
+static const struct options own_defaults = {
+    .program = "pybpf", .version = "pybpf " PYBPF_VERSION, .session.duration = NEVER};
 
 static bool is_one_of(const char *word, const char *short_form, const char *long_form)
 {
     return text_equal(word, short_form) || text_equal(word, long_form);
 }
 
-/* py-spy takes any prefix of its own commands. */
-static const struct command *find_command(const char *word, bool as_py_spy)
+static const struct command *find_command(const char *word, const struct options *defaults)
 {
-    static const char *const abbreviable[] = {"record", "top", "dump", "completions", NULL};
-    for (size_t i = 0; as_py_spy && *word && abbreviable[i]; i++)
-        if (text_starts_with(abbreviable[i], word))
-            return command_named(abbreviable[i]);
+    for (const char *const *name = defaults->abbreviable; name && *name && *word; name++)
+        if (text_starts_with(*name, word))
+            return command_named(*name);
     return command_named(word);
 }
 
-static int run_parsed(const struct command *command, struct options *options)
+/* argv[0] is the command's name. */
+static int run_command(const struct options *defaults, int argc, char **argv)
 {
     struct error err;
-    if (!options_parse(options, command, options->argc - 1, options->argv + 1, &err))
-        return command_misused(&err);
-    if (options->help) {
-        help_print_command(command, stdout);
-        return STATUS_OK;
-    }
-    if (options->quiet || options->verbosity)
-        log_set_level(options->quiet ? LOG_LEVEL_QUIET : LOG_LEVEL_VERBOSE);
-    if (options->max_memory)
-        profile_set_max_memory(options->max_memory);
-    options->session.sampling.unwind.bare_names |= options->as_py_spy;
-    if (command->configure && !command->configure(options, &err))
-        return command_misused(&err);
-    return command->run(options);
-}
-
-static int run_command(int argc, char **argv, bool as_py_spy)
-{
-    const struct command *command = find_command(argv[1], as_py_spy);
+    const struct command *command = find_command(argv[0], defaults);
     if (!command) {
-        struct error err;
-        error_set(&err, "'%s' is not a command", argv[1]);
+        error_set(&err, "'%s' is not a command", argv[0]);
         error_remedy(&err, "see 'pybpf --help'");
         return command_misused(&err);
     }
-    if (command->run_unparsed)
-        return command->run_unparsed(argc - 1, argv + 1);
-    AUTO(options_deinit) struct options options;
-    options_init(&options, argc, argv);
-    options.as_py_spy = as_py_spy;
-    return run_parsed(command, &options);
+    AUTO(options_deinit) struct options options = *defaults;
+    if (command->parse)
+        return command->parse(&options, argc, argv, &err) ? command->run(&options)
+                                                          : command_failed(&err);
+    if (!options_parse(&options, command, argc, argv, &err))
+        return command_misused(&err);
+    if (options.help) {
+        help_print_command(command);
+        return STATUS_OK;
+    }
+    if (options.quiet || options.verbosity)
+        log_set_level(options.quiet ? LOG_LEVEL_QUIET : LOG_LEVEL_VERBOSE);
+    if (options.max_memory)
+        profile_set_max_memory(options.max_memory);
+    if (command->configure && !command->configure(&options, &err))
+        return command_misused(&err);
+    return command->run(&options);
 }
 
 static int run(int argc, char **argv)
 {
     const char *program = argc ? text_base_name(argv[0]) : "";
+    const struct options *defaults =
+        text_equal(program, py_spy_defaults.program) ? &py_spy_defaults : &own_defaults;
     const struct command *linked = command_named(program);
-    if (linked && linked->run_unparsed)
-        return linked->run_unparsed(argc, argv);
-
-    bool as_py_spy = text_equal(program, "py-spy");
+    if (linked && linked->parse) {
+        argv[0] = (char *)program;
+        return run_command(defaults, argc, argv);
+    }
     if (argc < 2) {
         help_print_overview(stderr);
         return STATUS_USAGE;
     }
     if (is_one_of(argv[1], "-V", "--version")) {
-        puts(as_py_spy ? "py-spy 0.4.2 (pybpf " PYBPF_VERSION ")" : "pybpf " PYBPF_VERSION);
+        puts(defaults->version);
         return STATUS_OK;
     }
     if (text_equal(argv[1], "help") && argc > 2)
-        return run_command(3, (char *[]){argv[0], argv[2], "--help", NULL}, as_py_spy);
+        return run_command(defaults, 2, (char *[]){argv[2], "--help", NULL});
     if (is_one_of(argv[1], "-h", "--help") || text_equal(argv[1], "help")) {
         help_print_overview(stdout);
         return STATUS_OK;
     }
-    return run_command(argc, argv, as_py_spy);
+    return run_command(defaults, argc - 1, argv + 1);
 }
 
 /* Or the next file to be opened would get our messages. These still cannot be read or written. */

@@ -1,13 +1,5 @@
 #include "cli/options.h"
 
-#include "base/util.h"
-#include "cli/diff.h"
-#include "cli/selection.h"
-#include "cli/top.h"
-#include "cli/values.h"
-
-#define FIELD(member) offsetof(struct options, member)
-
 /* Commands that sample over time, and those that take a TARGET. */
 #define SAMPLING (FOR_RECORD | FOR_TOP | FOR_GIL | FOR_SERVE)
 #define TARGETED (SAMPLING | FOR_DUMP)
@@ -15,7 +7,7 @@
 #define EVERY (~0U)
 
 /* In the order of the help. */
-static const struct option_spec table[] = {
+const struct option_spec option_table[] = {
     {"pid", 'p', TARGETED | FOR_DOCTOR, "PID", &pid_list_value, FIELD(session.targets.pids),
      "A running process; may be repeated"},
     {"subprocesses", 's', TARGETED, NULL, &switch_value, FIELD(session.targets.subprocesses),
@@ -38,7 +30,7 @@ static const struct option_spec table[] = {
      "What to write; without it, the ending of -o decides"},
     {"format", 'f', FOR_REPORT, "FORMAT", &stored_format_value, FIELD(format),
      "What to write; without it, the ending of -o decides"},
-    {"waiters", 0, FOR_GIL, NULL, &switch_value, FIELD(waiters),
+    {"waiters", 0, FOR_GIL, NULL, &switch_value, FIELD(gil.waiters),
      "Write where threads waited, not what held the GIL meanwhile"},
     {"source", 0, FOR_RECORD | FOR_REPORT, NULL, &switch_value, FIELD(source),
      "Put the sampled source files into an html page"},
@@ -133,11 +125,11 @@ static const struct option_spec table[] = {
      "The end of that period (default: --since)"},
     {"before-where", 0, FOR_DIFF, "KEY=VALUE", &condition_list_value, FIELD(diff.before.where),
      "Take the place of --where for BEFORE"},
-    {"per", 0, FOR_DIFF, "UNIT", &per_value, FIELD(diff.per),
+    {"per", 0, FOR_DIFF, "UNIT", &per_value, FIELD(diff.sides.per),
      "Compare whole runs or rates, where the files do not say which"},
-    {"by-share", 0, FOR_DIFF, NULL, &switch_value, FIELD(diff.by_share),
+    {"by-share", 0, FOR_DIFF, NULL, &switch_value, FIELD(diff.sides.by_share),
      "Judge each function's share of the whole, not its time"},
-    {"fail-above", 0, FOR_DIFF, "PERCENT", &percent_value, FIELD(diff.fail_above),
+    {"fail-above", 0, FOR_DIFF, "PERCENT", &percent_value, FIELD(diff.sides.fail_above),
      "Exit with 3 if anything grew by more, out of all the time before; 4 if unsure"},
 
     {"store", 0, FOR_RECORD, "DIR", &text_value, FIELD(store.path),
@@ -163,9 +155,5 @@ static const struct option_spec table[] = {
     {"quiet", 'q', EVERY, NULL, &switch_value, FIELD(quiet), "Print errors only"},
     {"verbose", 'v', EVERY, NULL, &count_value, FIELD(verbosity), "Print more detail"},
     {"help", 'h', EVERY, NULL, &switch_value, FIELD(help), "Print this help"},
+    {0},
 };
-
-const struct option_spec *option_at(size_t index)
-{
-    return index < COUNT_OF(table) ? &table[index] : NULL;
-}

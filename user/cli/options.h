@@ -1,14 +1,14 @@
-/* The one table of options, and what the command line said. Lists are arrays (base/array.h). */
+/* The one table of options, and the configuration that they come to. Lists are arrays
+ * (base/array.h), and what was not given is 0. */
 #pragma once
 
-#include <stddef.h>
-
-#include "analysis/compare.h"
+#include "analysis/gil_ledger.h"
 #include "analysis/top_stats.h"
-#include "formats/format.h"
+#include "cli/values.h"
+#include "run/formats.h"
 #include "run/push.h"
 #include "run/session.h"
-#include "store/source.h"
+#include "store/sides.h"
 #include "web/address.h"
 
 /* A bit for each command, to say which take an option. */
@@ -26,24 +26,22 @@ enum command_bit {
     FOR_COMPLETIONS = 1 << 10,
 };
 
-struct diff_options {
-    struct selection before;
-    const char *format;
-    enum compare_per per; /* PER_NOTHING when not given */
-    bool by_share;
-    double fail_above; /* 0 when not given */
-};
-
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
 struct options {
-    int argc; /* the whole command line */
-    char **argv;
-    char **words;   /* what is not an option, followed by a NULL past the array's length */
-    bool as_py_spy; /* run through a link of that name */
+    /* No option sets these; a drop-in's defaults do. The lists end in a NULL. */
+    const char *program, *version;
+    const char *const *abbreviable;  /* commands that any prefix stands for */
+    const char *const *late_options; /* that record and top read after a launched command's name */
+    bool mixes_targets;              /* takes several kinds of TARGET; -p then beats a command */
+    bool ignores_ending;             /* of record's -o */
+    bool terse_dump;
+    const struct record_wording *wording;
+
+    char **words; /* what is not an option, followed by a NULL past the array's length */
     bool help;
     bool quiet;
     int verbosity;
-    uint64_t max_memory; /* 0 when not given */
+    uint64_t max_memory;
 
     struct session_config session;
     bool blocking;
@@ -52,39 +50,43 @@ struct options {
     bool hide_progress;
 
     const char *output;
-    const struct format *format; /* NULL when not given */
+    const struct format *format;
     bool json;
-    bool waiters; /* gil: write the waiters' profile, not the holders' */
-
-    struct {
-        uint64_t delay; /* 0 when not given */
-        uint32_t batch; /* likewise */
-        unsigned view;
-        enum top_scope scope;
-    } top;
     bool source; /* embed source files in html */
-    const char **from;
-    const char *listen;
-    union web_address address;
+    struct selection selection;
+    struct store_config store;
 
     const char *core;
     int locals; /* how often -l was given */
     bool group;
 
-    struct selection selection;
-    struct store_config store;
-    struct diff_options diff;
+    const char **from;
+    const char *listen;
+    union web_address address;
+
+    struct {
+        uint64_t delay;
+        uint32_t batch;
+        unsigned view;
+        enum top_scope scope;
+    } top;
+    struct {
+        bool waiters;
+        enum gil_side side;
+        const char *report_path; /* NULL when the profile takes its place */
+    } gil;
+    struct {
+        struct selection before; /* what the --before options said */
+        const struct diff_format *format;
+        struct sides_config sides;
+    } diff;
+    struct {
+        bool version, dump, flamechart, exclude_idle, threads, trace;
+        const char *only;
+    } pyflame;
 };
 
-/* What an option's value is, which decides how it is read and how a shell completes it. */
-struct value_kind {
-    /* Stores `text` in the option's field. `text` is NULL for a switch. */
-    bool (*parse)(void *field, const char *text, struct error *err);
-    bool repeats;
-    /* The `index`th value that it can take, or NULL past the last. Unset for free text. */
-    const char *(*choice)(size_t index);
-};
-
+/* A table of these ends in one without a name. */
 struct option_spec {
     const char *name;
     char letter;       /* or 0 */
@@ -95,5 +97,11 @@ struct option_spec {
     const char *help; /* NULL hides it */
 };
 
-/* NULL past the last. */
-const struct option_spec *option_at(size_t index);
+#define FIELD(member) offsetof(struct options, member)
+
+extern const struct option_spec option_table[];
+
+/* `spec` points at each option that the command of that bit takes. */
+#define each_option(spec, bit) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                    \
+    for (const struct option_spec *spec = option_table; (spec)->name; (spec)++)                    \
+        if ((spec)->commands & (bit))

@@ -3,15 +3,8 @@
 #include <getopt.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "base/util.h"
-#include "cli/selection.h"
-
-/* getopt_long's code for a long option is this plus its place in the table. */
-#define FIRST_LONG_CODE 256
-#define WORD_CODE 1
 
 struct grammar {
     const struct command *command;
@@ -20,13 +13,12 @@ struct grammar {
     struct map given;            /* the options that were seen, by address */
 };
 
-void options_init(struct options *options, int argc, char **argv)
+static void selection_deinit(struct selection *selection)
 {
-    *options = (struct options){
-        .argc = argc,
-        .argv = argv,
-        .session.duration = NEVER,
-    };
+    array_each(condition, selection->where)
+        free((char *)condition->key);
+    array_free(selection->where);
+    array_free(selection->group_by);
 }
 
 void options_deinit(struct options *options)
@@ -46,13 +38,10 @@ static void grammar_init(struct grammar *grammar, const struct command *command)
     /* Hand words back in order, and tell a missing value from an unknown option. */
     array_push(grammar->letters, '-');
     array_push(grammar->letters, ':');
-    for (size_t i = 0; option_at(i); i++) {
-        const struct option_spec *spec = option_at(i);
-        if (!(spec->commands & command->bit))
-            continue;
+    each_option(spec, command->bit) {
         array_push(grammar->long_options,
                    (struct option){spec->name, spec->value ? required_argument : no_argument, NULL,
-                                   FIRST_LONG_CODE + (int)i});
+                                   FIRST_LONG_CODE + (int)(spec - option_table)});
         if (spec->letter)
             array_push(grammar->letters, spec->letter);
         if (spec->letter && spec->value)
@@ -74,48 +63,31 @@ static const struct option_spec *find_spec(const struct grammar *grammar, int co
                                            const char *word)
 {
     if (code >= FIRST_LONG_CODE) {
-        const struct option_spec *spec = option_at(code - FIRST_LONG_CODE);
+        const struct option_spec *spec = &option_table[code - FIRST_LONG_CODE];
         return strcspn(word + 2, "=") == strlen(spec->name) ? spec : NULL;
     }
-    for (size_t i = 0; option_at(i); i++)
-        if (option_at(i)->letter == code && option_at(i)->commands & grammar->command->bit)
-            return option_at(i);
+    each_option(spec, grammar->command->bit)
+        if (spec->letter == code)
+            return spec;
     return NULL;
 }
 
-static bool launches(const struct command *command)
+static bool is_listed(const char *const *names, const char *name)
 {
-    return strstr(command->arguments, "TARGET");
-}
-
-/* py-spy goes on reading options after the name of a command to launch. */
-static bool reads_past_command(const struct command *command, const struct options *options)
-{
-    return options->as_py_spy && command->bit & (FOR_RECORD | FOR_TOP);
-}
-
-static bool is_py_spys(const struct option_spec *spec)
-{
-    static const char *const names[] = {
-        "pid",    "subprocesses", "output",  "format",       "duration", "rate",
-        "gil",    "idle",         "threads", "function",     "nolineno", "full-filenames",
-        "native", "nonblocking",  "capture", "hideprogress", "delay",    "help",
-    };
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equal(spec->name, names[i]))
-            return true;
-    return false;
+    while (*names && !text_equal(*names, name))
+        names++;
+    return *names;
 }
 
 static bool refuse(const struct grammar *grammar, const struct options *options, int code,
                    const char *word, struct error *err)
 {
     const char *command = grammar->command->name;
-    bool follows_command = code != ':' && options->words && launches(grammar->command);
+    bool follows_command = code != ':' && options->words && command_launches(grammar->command);
     if (code == ':')
         error_set(err, "%s needs a value", word);
     else if (follows_command)
-        error_set(err, "py-spy %s has no option %s", command, word);
+        error_set(err, "%s %s has no option %s", options->program, command, word);
     else
         error_set(err, "%s has no option %s", command, word);
     if (follows_command)
@@ -131,13 +103,14 @@ static bool store(struct grammar *grammar, struct options *options, const struct
         return error_remedy(err, "keep one");
     }
     map_put(&grammar->given, (uintptr_t)spec, true);
-    return spec->kind->parse((char *)options + spec->offset, value, err) ||
+    return value_parse(spec->kind, (char *)options + spec->offset, value, err) ||
            error_prefix(err, "--%s", spec->name);
 }
 
 static bool read_options(struct grammar *grammar, struct options *options, int argc, char **argv,
                          struct error *err)
 {
+    bool reads_late = options->late_options && grammar->command->bit & (FOR_RECORD | FOR_TOP);
     optind = 0;
     for (;;) {
         const char *word = argv[optind ? optind : 1];
@@ -146,13 +119,13 @@ static bool read_options(struct grammar *grammar, struct options *options, int a
             return true;
         if (code == WORD_CODE) {
             array_push(options->words, optarg);
-            if (launches(grammar->command) && !reads_past_command(grammar->command, options))
+            if (command_launches(grammar->command) && !reads_late)
                 return true;
             continue;
         }
         const struct option_spec *spec = find_spec(grammar, code, word);
-        bool follows_command = options->words && launches(grammar->command);
-        if (!spec || (follows_command && !is_py_spys(spec)))
+        bool follows_command = options->words && command_launches(grammar->command);
+        if (!spec || (follows_command && !is_listed(options->late_options, spec->name)))
             return refuse(grammar, options, code, word, err);
         options->session.launch.output_follows_command |=
             follows_command && text_equal(spec->name, "output");
@@ -164,6 +137,14 @@ static bool read_options(struct grammar *grammar, struct options *options, int a
     }
 }
 
+void options_take_words(struct options *options, char **rest)
+{
+    do
+        array_push(options->words, *rest);
+    while (*rest++);
+    (void)array_pop(options->words); /* the NULL stays past the end */
+}
+
 bool options_parse(struct options *options, const struct command *command, int argc, char **argv,
                    struct error *err)
 {
@@ -171,9 +152,6 @@ bool options_parse(struct options *options, const struct command *command, int a
     grammar_init(&grammar, command);
     if (!read_options(&grammar, options, argc, argv, err))
         return false;
-    while (optind < argc)
-        array_push(options->words, argv[optind++]);
-    array_push(options->words, NULL);
-    (void)array_pop(options->words);
+    options_take_words(options, argv + optind);
     return true;
 }

@@ -1,33 +1,11 @@
 /* `pybpf ps`: the Python processes that can be profiled. */
 #include "base/array.h"
-#include "base/log.h"
 #include "base/text.h"
-#include "base/util.h"
 #include "cli/commands.h"
-#include "formats/escape.h"
+#include "formats/process_list.h"
 #include "proc/procfs.h"
 #include "run/account.h"
 #include "targets/targets.h"
-
-struct row {
-    struct process *process;
-    struct task_status status;
-    const char *user;
-};
-
-enum column {
-    COLUMN_PID,
-    COLUMN_INNER_PID,
-    COLUMN_PYTHON,
-    COLUMN_USER,
-    COLUMN_CONTAINER,
-    COLUMN_COMMAND,
-    COLUMN_COUNT,
-};
-
-struct line {
-    char *cells[COLUMN_COUNT];
-};
 
 static char *look_up_user(uid_t uid)
 {
@@ -37,109 +15,38 @@ static char *look_up_user(uid_t uid)
     return utf8_clean(account.entry.pw_name, strlen(account.entry.pw_name));
 }
 
-static const char *user_name(struct map *users, uid_t uid)
+static void add_process(struct listed_process **list, const struct process *process)
 {
-    if (!map_find(users, uid))
-        map_put_pointer(users, uid, look_up_user(uid));
-    return map_get_pointer(users, uid);
-}
-
-static void users_free(struct map *users)
-{
-    for (size_t i = 0; i < map_length(users); i++)
-        free(map_pointer_at(users, i));
-    map_free(users);
+    struct task_status status;
+    if (!procfs_status(process->pid, &status))
+        return;
+    array_push(*list, (struct listed_process){
+                          .pid = process->pid,
+                          .namespace_pid = status.inner_tid,
+                          .parent_pid = status.parent,
+                          .uid = status.uid,
+                          .python = process->runtime.version.text,
+                          .container = process->origin.container,
+                          .service = process->origin.service,
+                          .comm = process->origin.comm,
+                          .user = look_up_user(status.uid),
+                          .command_line = procfs_command_line(process->pid),
+                      });
 }
 
 static int compare_pids(const void *a, const void *b)
 {
-    return ((const struct row *)a)->process->pid - ((const struct row *)b)->process->pid;
+    const struct listed_process *left = a, *right = b;
+    return left->pid - right->pid;
 }
 
-static struct row *list_rows(const struct targets *targets, struct map *users)
+static void list_free(struct listed_process **list)
 {
-    struct row *rows = NULL;
-    for (size_t i = 0; i < map_length(&targets->pythons); i++) {
-        struct row row = {.process = map_pointer_at(&targets->pythons, i)};
-        if (!procfs_status(row.process->pid, &row.status))
-            continue;
-        row.user = user_name(users, row.status.uid);
-        array_push(rows, row);
+    array_each(process, *list) {
+        free(process->user);
+        free(process->command_line);
     }
-    array_sort(rows, compare_pids);
-    return rows;
-}
-
-static void put_member(const char *key, const char *text)
-{
-    printf(", \"%s\": ", key);
-    if (*text)
-        put_json_string(text, stdout);
-    else
-        fputs("null", stdout);
-}
-
-static void print_json(const struct row *rows)
-{
-    putchar('[');
-    array_each(row, rows) {
-        struct process *process = row->process;
-        printf("%s\n  {\"pid\": %d, \"namespace_pid\": %d, \"parent_pid\": %d, \"uid\": %u",
-               row == rows ? "" : ",", process->pid, row->status.inner_tid, row->status.parent,
-               row->status.uid);
-        put_member("user", row->user);
-        put_member("python_version", process->runtime.version.text);
-        put_member("container", process->origin.container);
-        put_member("service", process->origin.service);
-        put_member("comm", process->origin.comm);
-        AUTO_FREE char *command_line = procfs_command_line(process->pid);
-        put_member("command_line", command_line);
-        putchar('}');
-    }
-    puts(rows ? "\n]" : "]");
-}
-
-static struct line spell_row(const struct row *row)
-{
-    struct process *process = row->process;
-    pid_t inner = row->status.inner_tid;
-    AUTO_FREE char *command_line = procfs_command_line(process->pid);
-    return (struct line){{
-        [COLUMN_PID] = xasprintf("%d", process->pid),
-        [COLUMN_INNER_PID] = inner == process->pid ? xstrdup("-") : xasprintf("%d", inner),
-        [COLUMN_PYTHON] = text_printable(process->runtime.version.text),
-        [COLUMN_USER] = text_printable(row->user),
-        [COLUMN_CONTAINER] = xstrdup(*process->origin.container ? process->origin.container : "-"),
-        [COLUMN_COMMAND] = text_printable(command_line),
-    }};
-}
-
-static void print_line(const struct line *line, const int widths[])
-{
-    for (enum column column = 0; column < COLUMN_COMMAND; column++)
-        printf("%*s  ", column <= COLUMN_INNER_PID ? widths[column] : -widths[column],
-               line->cells[column]);
-    puts(line->cells[COLUMN_COMMAND]);
-}
-
-static void print_table(const struct row *rows)
-{
-    static const struct line header = {{"PID", "NSPID", "PYTHON", "USER", "CONTAINER", "COMMAND"}};
-    AUTO_ARRAY struct line *lines = NULL;
-    array_each(row, rows)
-        array_push(lines, spell_row(row));
-    int widths[COLUMN_COUNT];
-    for (enum column column = 0; column < COLUMN_COUNT; column++) {
-        widths[column] = (int)strlen(header.cells[column]);
-        array_each(line, lines)
-            widths[column] = MAX(widths[column], (int)strlen(line->cells[column]));
-    }
-    print_line(&header, widths);
-    array_each(line, lines) {
-        print_line(line, widths);
-        for (enum column column = 0; column < COLUMN_COUNT; column++)
-            free(line->cells[column]);
-    }
+    array_free(*list);
 }
 
 int ps_run(const struct options *options)
@@ -150,9 +57,11 @@ int ps_run(const struct options *options)
         return command_failed(&err);
     targets_attach(&targets, &(struct target_hooks){0});
 
-    AUTO(users_free) struct map users = {0};
-    AUTO_ARRAY struct row *rows = list_rows(&targets, &users);
-    (options->json ? print_json : print_table)(rows);
+    AUTO(list_free) struct listed_process *list = NULL;
+    for (size_t i = 0; i < map_length(&targets.pythons); i++)
+        add_process(&list, map_pointer_at(&targets.pythons, i));
+    array_sort(list, compare_pids);
+    (options->json ? write_process_json : write_process_table)(list, stdout);
     if (targets.skipped) {
         error_count_skipped(&targets.refusal, targets.skipped);
         log_warning("%s", error_line(&targets.refusal).text);

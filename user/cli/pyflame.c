@@ -6,15 +6,11 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/configure.h"
-#include "cli/pyflame_flags.h"
 #include "dump/dump.h"
 #include "run/caller.h"
-#include "run/result.h"
-#include "run/session.h"
+#include "run/profiler.h"
 
 static void print_version(void)
 {
@@ -56,72 +52,54 @@ static bool dump_threads(const struct options *options, struct output *output, s
 }
 
 struct samples {
-    const struct pyflame_flags *flags;
+    const struct options *options;
     const struct profile *profile;
 };
 
 static bool put_samples(const void *context, FILE *out, struct error *err)
 {
     const struct samples *samples = context;
-    bool show_idle = !samples->flags->exclude_idle && !samples->flags->threads;
-    if (samples->flags->flamechart)
+    const struct options *options = samples->options;
+    bool show_idle = !options->pyflame.exclude_idle && !options->pyflame.threads;
+    if (options->pyflame.flamechart)
         return pyflame_write_chart(samples->profile, show_idle, out, err);
     pyflame_write_folded(samples->profile, show_idle, out);
     return true;
 }
 
-static bool write_samples(const struct pyflame_flags *flags, const struct profile *profile,
-                          struct output *output, struct error *err)
-{
-    struct samples samples = {flags, profile};
-    return result_write(output, "txt", (struct writer){put_samples, &samples}, err) &&
-           profile_check_timeline(profile, err);
-}
-
-static int sample_threads(const struct pyflame_flags *flags, struct job_streams streams,
-                          struct output *output)
+static int sample_threads(struct profiler *profiler, const struct options *options)
 {
     struct error err;
-    AUTO(profile_destroyp) struct profile *profile = profile_create();
-    if (flags->flamechart && !profile_keep_timeline(profile, &err))
+    struct profile *profile = profiler->profile;
+    if ((options->pyflame.flamechart && !profile_keep_timeline(profile, &err)) ||
+        !profiler_start(profiler, profile_sink(profile), &err))
         return command_failed(&err);
-    AUTO(session_destroyp)
-    struct session *session = session_start(&flags->options.session, streams, profile,
-                                            SINKS(profile_sink(profile)), &err);
-    if (!session)
-        return command_failed(&err);
-
     /* A chart is in order of time only if sleeping threads are accounted for at every tick. */
-    bool each_tick = flags->flamechart && flags->threads;
-    uint64_t period = SECOND / flags->options.session.sampling.rate;
-    while (!session_is_over(session_run(session, each_tick ? clock_now() + period : NEVER, -1)))
+    bool each_tick = options->pyflame.flamechart && options->pyflame.threads;
+    uint64_t period = SECOND / options->session.sampling.rate;
+    while (profiler_advance(profiler, each_tick ? clock_now() + period : NEVER))
         continue;
-    bool ok = session_stop(session, &err) && write_samples(flags, profile, output, &err);
-    int status = ok ? STATUS_OK : command_failed(&err);
-    session_finish(session, status); /* pyflame does not pass on its command's status */
-    return status;
+    struct writer writer = {put_samples, &(struct samples){options, profile}};
+    if (profiler_stop(profiler) && (!result_write(profiler->output, "txt", writer, &err) ||
+                                    (!profiler->status && !profile_check_timeline(profile, &err))))
+        profiler_fail(profiler, &err);
+    return profiler_finish(profiler);
 }
 
-int pyflame_run(int argc, char **argv)
+int pyflame_run(const struct options *options)
 {
-    struct error err;
-    AUTO(pyflame_flags_deinit) struct pyflame_flags flags;
-    pyflame_flags_init(&flags, argc, argv);
-    if (!pyflame_flags_parse(&flags, &err))
-        return command_failed(&err);
-    if (flags.options.help || flags.version) {
-        flags.options.help ? pyflame_print_help(stdout) : print_version();
+    if (options->help || options->pyflame.version) {
+        options->help ? pyflame_print_help() : print_version();
         return STATUS_OK;
     }
-    if (!configure_session(&flags.options, &err))
+    struct error err;
+    AUTO(profiler_deinit) struct profiler profiler;
+    profiler_init(&profiler, &options->session);
+    profiler.output =
+        result_open(&options->session.launch, &profiler.streams, options->output, NULL, &err);
+    if (!profiler.output)
         return command_failed(&err);
-    struct job_streams streams = {0};
-    AUTO(output_destroyp)
-    struct output *output =
-        result_open(&flags.options.session.launch, &streams, flags.options.output, NULL, &err);
-    if (!output)
-        return command_failed(&err);
-    if (flags.dump)
-        return dump_threads(&flags.options, output, &err) ? STATUS_OK : command_failed(&err);
-    return sample_threads(&flags, streams, output);
+    if (options->pyflame.dump)
+        return dump_threads(options, profiler.output, &err) ? STATUS_OK : command_failed(&err);
+    return sample_threads(&profiler, options);
 }

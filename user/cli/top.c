@@ -1,7 +1,5 @@
 /* `pybpf top`: samples every thread by the clock, and shows the figures on a screen or as tables.
  */
-#include "cli/top.h"
-
 #include <time.h>
 
 #include "analysis/top_history.h"
@@ -10,7 +8,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/values.h"
 #include "run/caller.h"
 #include "run/result.h"
 #include "run/session.h"
@@ -35,19 +32,6 @@ struct top {
     int write_failure; /* an errno value */
     bool quit;
 };
-
-static bool parse_view(void *field, const char *text, struct error *err)
-{
-    for (size_t i = 0; top_view_name(i); i++) {
-        if (text_equal(text, top_view_name(i))) {
-            *(unsigned *)field = i;
-            return true;
-        }
-    }
-    return value_refuse_choice(&top_view_value, text, err);
-}
-
-const struct value_kind top_view_value = {.parse = parse_view, .choice = top_view_name};
 
 static struct top_source source_of(const struct top *top)
 {

@@ -1,7 +1,10 @@
 #include "cli/values.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <limits.h>
+#include <math.h>
+#include <strings.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -9,7 +12,12 @@
 #include "base/units.h"
 #include "base/util.h"
 #include "profile/labels.h"
+#include "run/formats.h"
+#include "sampler/options.h"
+#include "store/dates.h"
+#include "store/source.h"
 #include "targets/filter.h"
+#include "tui/top_table.h"
 
 #define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789."
 
@@ -23,11 +31,24 @@ char *value_choices(const struct value_kind *kind)
     return list;
 }
 
-bool value_refuse_choice(const struct value_kind *kind, const char *text, struct error *err)
+static bool refuse_choice(const struct value_kind *kind, const char *text, struct error *err)
 {
     AUTO_FREE char *choices = value_choices(kind);
     error_set(err, "'%s' is unknown", text);
     return error_remedy(err, "choose %s", choices);
+}
+
+bool value_parse(const struct value_kind *kind, void *field, const char *text, struct error *err)
+{
+    if (kind->parse)
+        return kind->parse(field, text, err);
+    for (unsigned i = 0; kind->choice(i); i++) {
+        if (strcasecmp(text, kind->choice(i)) == 0) {
+            *(unsigned *)field = kind->first + i;
+            return true;
+        }
+    }
+    return refuse_choice(kind, text, err);
 }
 
 static bool parse_switch(void *field, UNUSED const char *text, UNUSED struct error *err)
@@ -142,38 +163,83 @@ static bool parse_bytes(void *field, const char *text, struct error *err)
            require_unit(text, "500M or 1G", err);
 }
 
+static bool parse_moment(void *field, const char *text, struct error *err)
+{
+    uint64_t *moment = field;
+    if (!date_parse(text, clock_unix(), moment, err))
+        return error_prefix(err, "'%s'", text);
+    *moment = MAX(*moment, 1);
+    return true;
+}
+
+static bool parse_condition(void *field, const char *text, struct error *err)
+{
+    struct condition **conditions = field;
+    const char *equals = strchr(text, '=');
+    bool negated = equals && equals > text && equals[-1] == '!';
+    if (!equals || equals - negated == text) {
+        error_set(err, "'%s' is not a condition", text);
+        return error_remedy(err, "write KEY=VALUE or KEY!=VALUE");
+    }
+    char *key = xasprintf("%.*s", (int)(equals - negated - text), text);
+    array_push(*conditions, (struct condition){key, equals + 1, negated});
+    return true;
+}
+
+static bool parse_percent(void *field, const char *text, struct error *err)
+{
+    char *end;
+    double percent = strtod(text, &end);
+    *(double *)field = fmax(percent, DBL_MIN);
+    if (end != text && (!*end || text_equal(end, "%")) && isfinite(percent) && percent >= 0)
+        return true;
+    error_set(err, "'%s' is not a percentage", text);
+    return error_remedy(err, "write it like 5 or 2.5");
+}
+
 static const char *format_choice(size_t index)
 {
     return format_at(index) ? format_at(index)->name : NULL;
 }
 
-static const char *choice_among(bool (*suits)(const struct format *format), size_t index)
+static const char *stored_format_choice(size_t index)
 {
     for (size_t i = 0; format_at(i); i++)
-        if (suits(format_at(i)) && index-- == 0)
+        if (!format_at(i)->live_only && index-- == 0)
             return format_at(i)->name;
     return NULL;
 }
 
-static const char *stored_format_choice(size_t index)
-{
-    return choice_among(format_suits_stored, index);
-}
-
-static bool needs_no_timeline(const struct format *format)
-{
-    return !format->timeline;
-}
-
 static const char *totals_format_choice(size_t index)
 {
-    return choice_among(needs_no_timeline, index);
+    for (size_t i = 0; format_at(i); i++)
+        if (!format_at(i)->timeline && index-- == 0)
+            return format_at(i)->name;
+    return NULL;
 }
 
 static bool parse_format(void *field, const char *text, struct error *err)
 {
     *(const struct format **)field = format_named(text);
-    return format_named(text) || value_refuse_choice(&format_value, text, err);
+    return format_named(text) || refuse_choice(&format_value, text, err);
+}
+
+static const char *diff_format_choice(size_t index)
+{
+    return diff_format_at(index) ? diff_format_at(index)->name : NULL;
+}
+
+static bool parse_diff_format(void *field, const char *text, struct error *err)
+{
+    unsigned index = 0;
+    bool known = value_parse(&(struct value_kind){.choice = diff_format_choice}, &index, text, err);
+    *(const struct diff_format **)field = diff_format_at(index);
+    return known;
+}
+
+static const char *per_choice(size_t index)
+{
+    return (const char *[]){"run", "second", NULL}[index];
 }
 
 static const char *sampler_choice(size_t index)
@@ -181,17 +247,6 @@ static const char *sampler_choice(size_t index)
     static const char *const names[] = {
         [SAMPLER_AUTO] = "auto", [SAMPLER_BPF] = "bpf", [SAMPLER_POLL] = "poll"};
     return index < COUNT_OF(names) ? names[index] : NULL;
-}
-
-static bool parse_sampler(void *field, const char *text, struct error *err)
-{
-    for (size_t i = 0; sampler_choice(i); i++) {
-        if (text_equal(text, sampler_choice(i))) {
-            *(enum sampler_choice *)field = i;
-            return true;
-        }
-    }
-    return value_refuse_choice(&sampler_value, text, err);
 }
 
 static bool parse_python_version(void *field, const char *text, struct error *err)
@@ -217,5 +272,12 @@ const struct value_kind stored_format_value = {.parse = parse_format,
                                                .choice = stored_format_choice};
 const struct value_kind totals_format_value = {.parse = parse_format,
                                                .choice = totals_format_choice};
-const struct value_kind sampler_value = {.parse = parse_sampler, .choice = sampler_choice};
+const struct value_kind sampler_value = {.choice = sampler_choice};
+const struct value_kind diff_format_value = {.parse = parse_diff_format,
+                                             .choice = diff_format_choice};
+const struct value_kind moment_value = {.parse = parse_moment};
+const struct value_kind condition_list_value = {.parse = parse_condition, .repeats = true};
+const struct value_kind percent_value = {.parse = parse_percent};
+const struct value_kind per_value = {.choice = per_choice, .first = PER_RUN};
+const struct value_kind top_view_value = {.choice = top_view_name};
 const struct value_kind python_version_value = {.parse = parse_python_version};

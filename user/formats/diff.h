@@ -8,4 +8,3 @@
 void write_diff_table(const struct comparison *comparison, FILE *out);
 void write_diff_json(const struct comparison *comparison, FILE *out);
 void write_diff_flamegraph(const struct comparison *comparison, FILE *out);
-void write_diff_html(const struct comparison *comparison, FILE *out);

@@ -9,7 +9,7 @@ struct dump_style {
     bool grouped;
     bool locals;
     bool bare_names;
-    bool as_py_spy; /* the text has nothing that py-spy's lacks */
+    bool terse; /* the text has nothing that py-spy's lacks */
     bool colour;
     int width; /* of the line between processes */
 };

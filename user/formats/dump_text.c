@@ -139,7 +139,7 @@ static void put_thread_line(const struct printer *printer, const struct dump_thr
         put(printer, PLAIN, thread->name);
         fputc('"', printer->out);
     }
-    if (!printer->style->as_py_spy)
+    if (!printer->style->terse)
         put_details(printer, thread);
     fputc('\n', printer->out);
 }

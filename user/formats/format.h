@@ -1,4 +1,4 @@
-/* The table of output formats. */
+/* An output format. The table of them is in run/formats.h. */
 #pragma once
 
 #include <stdio.h>
@@ -21,22 +21,15 @@ struct format_options {
 };
 
 struct format {
-    const char *name;      /* for -f */
-    const char *extension; /* of a default file name, without the dot */
-    const char *what;      /* "flamegraph data", as in "Wrote ... to" */
-    const char *hint;      /* how to view it, or NULL */
-    bool timeline;         /* needs profile_keep_timeline, and threads kept apart */
-    bool binary;           /* unfit for a terminal */
+    const char *name;       /* for -f */
+    const char *extension;  /* of a default file name, without the dot */
+    const char *endings[4]; /* of the paths that choose it; a NULL follows the last */
+    const char *what;       /* "flamegraph data", as in "Wrote ... to" */
+    const char *hint;       /* how to view it, or NULL */
+    bool timeline;          /* needs profile_keep_timeline, and threads kept apart */
+    bool live_only;         /* needs the time of each sample, which stored profiles lack */
+    bool binary;            /* unfit for a terminal */
     /* A failed write to `out` is the caller's to find. */
     bool (*write)(const struct profile *profile, const struct format_options *options, FILE *out,
                   struct error *err);
 };
-
-/* The first is the default of `record`. NULL past the last. */
-const struct format *format_at(size_t index);
-/* In any case. NULL when there is none. */
-const struct format *format_named(const char *name);
-/* NULL unless the ending of `path` names one format. */
-const struct format *format_for_path(const char *path);
-/* Whether it can do without the time of each sample, which stored profiles lack. */
-bool format_suits_stored(const struct format *format);

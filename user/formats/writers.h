@@ -1,4 +1,4 @@
-/* The `write` function of each format. Others reach them through format.h. */
+/* The `write` function of each format. Others reach them through the table. */
 #pragma once
 
 #include "formats/format.h"
@@ -8,7 +8,6 @@ typedef bool format_writer(const struct profile *profile, const struct format_op
 
 format_writer write_chrometrace;
 format_writer write_flamegraph;
-format_writer write_html;
 format_writer write_perf_script;
 format_writer write_pprof;
 format_writer write_raw;

@@ -1,22 +1,25 @@
-/* The table of output formats. */
-#include "formats/format.h"
+#include "run/formats.h"
 
 #include <string.h>
 #include <strings.h>
 
 #include "base/util.h"
-#include "formats/writers.h"
+#include "formats/diff.h"
+#include "web/html.h"
 
+/* Several formats end in .json and .txt, so those alone choose nothing. */
 static const struct format formats[] = {
     {
         .name = "flamegraph",
         .extension = "svg",
+        .endings = {".svg"},
         .what = "flamegraph data",
         .write = write_flamegraph,
     },
     {
         .name = "raw",
         .extension = "txt",
+        .endings = {".folded", ".collapsed", ".raw"},
         .what = "raw flamegraph data",
         .hint = "Draw it with `pybpf report -f flamegraph`, or any tool that reads folded stacks",
         .write = write_raw,
@@ -24,6 +27,7 @@ static const struct format formats[] = {
     {
         .name = "speedscope",
         .extension = "json",
+        .endings = {".speedscope.json", ".speedscope"},
         .what = "speedscope file",
         .hint = "Open it at https://www.speedscope.app/",
         .timeline = true,
@@ -32,14 +36,17 @@ static const struct format formats[] = {
     {
         .name = "chrometrace",
         .extension = "json",
+        .endings = {".trace.json"},
         .what = "chrome trace",
         .hint = "Open it at https://ui.perfetto.dev/",
         .timeline = true,
+        .live_only = true,
         .write = write_chrometrace,
     },
     {
         .name = "pprof",
         .extension = "pb.gz",
+        .endings = {".pb.gz", ".pprof", ".pprof.gz"},
         .what = "pprof profile",
         .hint = "Read it with `pybpf report` or `go tool pprof`",
         .binary = true,
@@ -48,6 +55,7 @@ static const struct format formats[] = {
     {
         .name = "html",
         .extension = "html",
+        .endings = {".html", ".htm"},
         .what = "web page",
         .hint = "Open it in a browser; it needs no network",
         .timeline = true,
@@ -56,9 +64,11 @@ static const struct format formats[] = {
     {
         .name = "perf-script",
         .extension = "perf",
+        .endings = {".perf"},
         .what = "perf script text",
         .hint = "Open it at https://profiler.firefox.com/",
         .timeline = true,
+        .live_only = true,
         .write = write_perf_script,
     },
     {
@@ -69,24 +79,11 @@ static const struct format formats[] = {
     },
 };
 
-/* Several formats end in .json and .txt, so those alone decide nothing. */
-static const struct {
-    const char *ending;
-    const char *format;
-} endings[] = {
-    {".svg", "flamegraph"},
-    {".folded", "raw"},
-    {".collapsed", "raw"},
-    {".raw", "raw"},
-    {".speedscope.json", "speedscope"},
-    {".speedscope", "speedscope"},
-    {".trace.json", "chrometrace"},
-    {".pb.gz", "pprof"},
-    {".pprof", "pprof"},
-    {".pprof.gz", "pprof"},
-    {".html", "html"},
-    {".htm", "html"},
-    {".perf", "perf-script"},
+static const struct diff_format diff_formats[] = {
+    {"text", ".txt", write_diff_table},
+    {"json", ".json", write_diff_json},
+    {"flamegraph", ".svg", write_diff_flamegraph},
+    {"html", ".html", write_diff_html},
 };
 
 const struct format *format_at(size_t index)
@@ -105,16 +102,14 @@ const struct format *format_named(const char *name)
 const struct format *format_for_path(const char *path)
 {
     size_t length = strlen(path);
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        size_t ending = strlen(endings[i].ending);
-        if (length >= ending && strcasecmp(path + length - ending, endings[i].ending) == 0)
-            return format_named(endings[i].format);
-    }
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        for (const char *const *ending = formats[i].endings; *ending; ending++)
+            if (length >= strlen(*ending) && !strcasecmp(path + length - strlen(*ending), *ending))
+                return &formats[i];
     return NULL;
 }
 
-bool format_suits_stored(const struct format *format)
+const struct diff_format *diff_format_at(size_t index)
 {
-    return !format->timeline || format == format_named("html") ||
-           format == format_named("speedscope");
+    return index < COUNT_OF(diff_formats) ? &diff_formats[index] : NULL;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/rescue.h"
-#include "formats/format.h"
+#include "run/formats.h"
 #include "run/launch.h"
 
 /* Opens a path that the user gave, and notes in `streams` which streams a launched command must

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/selection.h"
+#include "base/util.h"
 #include "profile/names.h"
 
 /* Lengths this close give the same verdict whether or not they are scaled. */
@@ -55,43 +55,13 @@ static bool have_equal_conditions(const struct condition *a, const struct condit
     return has_every_condition(a, b) && has_every_condition(b, a);
 }
 
-static bool selects_as_after(const struct options *options, const struct selection *before)
+bool sides_are_same(const struct sides_config *config)
 {
-    const struct selection *after = &options->selection;
-    uint64_t source = source_id(options->words[BEFORE]);
-    return source && source == source_id(options->words[AFTER]) && before->since == after->since &&
+    const struct selection *before = &config->selections[BEFORE],
+                           *after = &config->selections[AFTER];
+    uint64_t source = source_id(config->sources[BEFORE]);
+    return source && source == source_id(config->sources[AFTER]) && before->since == after->since &&
            before->until == after->until && have_equal_conditions(before->where, after->where);
-}
-
-/* The --before options take the place of their namesakes. The arrays are borrowed. */
-static struct selection selection_of(const struct options *options, enum side side)
-{
-    struct selection selection = options->selection;
-    const struct selection *before = &options->diff.before;
-    static const enum kept_runs kept[] = {
-        [PER_NOTHING] = KEEP_WHOLE_RUNS, [PER_RUN] = KEEP_ALL_RUNS, [PER_SECOND] = KEEP_NO_RUNS};
-    selection.keep_runs = kept[options->diff.per];
-    selection.keep_provenance = options->diff.fail_above;
-    if (side == AFTER)
-        return selection;
-    selection.where = before->where ?: selection.where;
-    if (before->since || before->until ||
-        (selection.since && selects_as_after(options, &selection))) {
-        selection.since = before->since;
-        selection.until = before->until ?: options->selection.since;
-    }
-    return selection;
-}
-
-bool sides_check_options(const struct options *options, struct error *err)
-{
-    struct selection before = selection_of(options, BEFORE);
-    if (!selection_check(&options->selection, err) || !selection_check(&before, err))
-        return false;
-    if (!selects_as_after(options, &before))
-        return true;
-    error_set(err, "BEFORE and AFTER are the same samples");
-    return error_remedy(err, "name two sources, or part one with --since or --before-where");
 }
 
 void sides_deinit(struct sides *sides)
@@ -102,7 +72,7 @@ void sides_deinit(struct sides *sides)
     }
 }
 
-static bool check_units(const struct sides *sides, bool by_share, struct error *err)
+static bool check_units(const struct sides *sides, struct error *err)
 {
     enum profile_mode before = sides->coverage[BEFORE].stated_mode;
     enum profile_mode after = sides->coverage[AFTER].stated_mode;
@@ -112,7 +82,7 @@ static bool check_units(const struct sides *sides, bool by_share, struct error *
         return error_remedy(err, "record both in the same way");
     }
     bool before_is_timed = profile_is_timed(sides->profiles[BEFORE]);
-    if (by_share || before_is_timed == profile_is_timed(sides->profiles[AFTER]))
+    if (sides->config->by_share || before_is_timed == profile_is_timed(sides->profiles[AFTER]))
         return true;
     error_set(err, "%s states no rate, and counts cannot be compared with times",
               before_is_timed ? "AFTER" : "BEFORE");
@@ -137,12 +107,12 @@ static bool share_a_recording(const struct provenance *a, const struct provenanc
 
 /* Samples that are on both sides would thin a growth out. Files without a date may be equal by
  * chance, and two files that `report` selected from the same windows are taken to differ. */
-static bool check_apart(const struct sides *sides, const struct options *options, struct error *err)
+static bool check_apart(const struct sides *sides, struct error *err)
 {
     const struct provenance *a = &sides->coverage[BEFORE].provenance,
                             *b = &sides->coverage[AFTER].provenance;
-    const struct condition *before = selection_of(options, BEFORE).where,
-                           *after = options->selection.where;
+    const struct condition *before = sides->config->selections[BEFORE].where,
+                           *after = sides->config->selections[AFTER].where;
     if (!info_of(sides, BEFORE)->start_unix || !share_a_recording(a, b) ||
         excludes(before, after) || excludes(after, before) ||
         (a->partial && b->partial && !before && !after))
@@ -180,17 +150,17 @@ static void describe_doubt(const struct sides *sides, struct error *err)
     error_remedy(err, "add --per run for a job, or --per second for a server");
 }
 
-static bool settle_doubt(struct sides *sides, const struct diff_options *options, struct error *err)
+static bool settle_doubt(struct sides *sides, struct error *err)
 {
     const struct coverage *a = &sides->coverage[BEFORE], *b = &sides->coverage[AFTER];
     /* Two folders of as many files give the same by their means as by their sums, and a spread. */
     if (!lengths_differ(sides) && !a->continuous && !b->continuous && a->window_count > 1 &&
         info_of(sides, BEFORE)->runs == info_of(sides, AFTER)->runs)
         sides->per = PER_RUN;
-    if (!lengths_differ(sides) || options->by_share)
+    if (!lengths_differ(sides) || sides->config->by_share)
         return true;
     describe_doubt(sides, err);
-    if (options->fail_above)
+    if (sides->config->fail_above)
         return false;
     if (a->continuous && b->continuous && lengths_are_known(sides) &&
         MAX(a->window_count, b->window_count) > 1)
@@ -200,12 +170,12 @@ static bool settle_doubt(struct sides *sides, const struct diff_options *options
     return true;
 }
 
-static bool choose_basis(struct sides *sides, const struct diff_options *options, struct error *err)
+static bool choose_basis(struct sides *sides, struct error *err)
 {
     enum extent_kind kind = info_of(sides, BEFORE)->extent.kind;
-    sides->per = options->per;
+    sides->per = sides->config->per;
     if (!sides->per && (!kind || kind != info_of(sides, AFTER)->extent.kind))
-        return settle_doubt(sides, options, err);
+        return settle_doubt(sides, err);
     if (!sides->per)
         sides->per = kind == EXTENT_RUN ? PER_RUN : PER_SECOND;
     if (sides->per != PER_SECOND || lengths_are_known(sides))
@@ -215,17 +185,16 @@ static bool choose_basis(struct sides *sides, const struct diff_options *options
     return error_remedy(err, "record with -f pprof, or compare shares with --by-share");
 }
 
-bool sides_load(struct sides *sides, const struct options *options, struct error *err)
+bool sides_load(struct sides *sides, struct error *err)
 {
+    const struct sides_config *config = sides->config;
     for (int side = BEFORE; side < SIDES; side++) {
-        struct selection selection = selection_of(options, side);
-        const char *source = options->words[side];
-        sides->profiles[side] = source_load(&source, 1, &selection, &sides->coverage[side], err);
+        sides->profiles[side] = source_load(&config->sources[side], 1, &config->selections[side],
+                                            &sides->coverage[side], err);
         if (!sides->profiles[side])
             return error_prefix(err, side == BEFORE ? "before" : "after");
     }
-    return check_apart(sides, options, err) && check_units(sides, options->diff.by_share, err) &&
-           choose_basis(sides, &options->diff, err);
+    return check_apart(sides, err) && check_units(sides, err) && choose_basis(sides, err);
 }
 
 struct match_input sides_for_matching(const struct sides *sides)
@@ -238,11 +207,13 @@ struct match_input sides_for_matching(const struct sides *sides)
     };
 }
 
-double sides_presence_ratio(const struct sides *sides, const struct options *options)
+/* A rate is that of the windows in which --where finds something. This is how many times as much of
+ * its period those make up in AFTER as in BEFORE; 1 where that does not apply. */
+static double presence_ratio(const struct sides *sides)
 {
-    const struct condition *where = options->selection.where;
+    const struct condition *where = sides->config->selections[AFTER].where;
     if (sides->per != PER_SECOND || !where ||
-        !have_equal_conditions(selection_of(options, BEFORE).where, where))
+        !have_equal_conditions(sides->config->selections[BEFORE].where, where))
         return 1;
     double of_windows[SIDES], of_clock[SIDES];
     for (int side = BEFORE; side < SIDES; side++) {
@@ -253,4 +224,37 @@ double sides_presence_ratio(const struct sides *sides, const struct options *opt
     }
     /* A fleet that shrank would raise the first alone, and an outage before it the second. */
     return MIN(of_windows[AFTER] / of_windows[BEFORE], of_clock[AFTER] / of_clock[BEFORE]);
+}
+
+struct gate_options sides_for_gate(const struct sides *sides)
+{
+    const struct selection *selections = sides->config->selections;
+    return (struct gate_options){
+        .limit = sides->config->fail_above / 100,
+        .has_all_losses = !selections[BEFORE].where && !selections[AFTER].where,
+        .presence = presence_ratio(sides),
+    };
+}
+
+/* Counts that fell may as well have been taken at a lower rate, or for a shorter time. */
+static bool check_counts_can_pass(const struct comparison *comparison, struct error *err)
+{
+    const struct change *whole = &comparison->whole;
+    if (comparison->timed || comparison->options.per || !whole->significant || whole->growth > 0)
+        return true;
+    error_set(err, "the samples fell from %s to %s, but neither side states its rate or its length",
+              spell_count(whole->weights[BEFORE].count).text,
+              spell_count(whole->weights[AFTER].count).text);
+    return error_remedy(err, "add --per run or --rate HZ if both are whole runs at one rate, "
+                             "or record with -f pprof");
+}
+
+bool sides_can_pass(const struct sides *sides, const struct comparison *comparison,
+                    struct error *err)
+{
+    if (!sides->coverage[BEFORE].skipped && !sides->coverage[AFTER].skipped)
+        return check_counts_can_pass(comparison, err);
+    error_set(err, "a profile in %s could not be read, so the gate cannot pass",
+              sides->coverage[AFTER].skipped ? "AFTER" : "BEFORE");
+    return error_remedy(err, "remove it, or record it again");
 }

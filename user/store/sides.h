@@ -1,21 +1,33 @@
-/* What `diff` compares: the two selections, and the basis on which they can be compared. */
+/* What `diff` compares: two selections, the basis on which they can be compared, and whether they
+ * can be trusted to pass a gate. */
 #pragma once
 
-#include "cli/options.h"
+#include "analysis/gate.h"
+#include "store/source.h"
+
+struct sides_config {
+    const char *sources[SIDES];
+    struct selection selections[SIDES];
+    enum compare_per per; /* PER_NOTHING leaves it to the files */
+    bool by_share;
+    double fail_above; /* in percent; 0 when there is no gate */
+};
 
 struct sides {
+    const struct sides_config *config;
     struct profile *profiles[SIDES];
     struct coverage coverage[SIDES];
     enum compare_per per;
 };
 
-/* A failure is a usage error. */
-bool sides_check_options(const struct options *options, struct error *err);
-/* Fills a zeroed `sides`. Refuses a comparison that would mislead. */
-bool sides_load(struct sides *sides, const struct options *options, struct error *err);
+/* Whether both select the very same samples. */
+bool sides_are_same(const struct sides_config *config);
+/* Fills a `sides` that has only its config. Refuses a comparison that would mislead. */
+bool sides_load(struct sides *sides, struct error *err);
 void sides_deinit(struct sides *sides);
 
 struct match_input sides_for_matching(const struct sides *sides);
-/* A rate is that of the windows in which --where finds something. This is how many times as much of
- * its period those make up in AFTER as in BEFORE; 1 where that does not apply. */
-double sides_presence_ratio(const struct sides *sides, const struct options *options);
+struct gate_options sides_for_gate(const struct sides *sides);
+/* Fails when a gate that has found no growth could have missed one. */
+bool sides_can_pass(const struct sides *sides, const struct comparison *comparison,
+                    struct error *err);

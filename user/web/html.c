@@ -1,7 +1,6 @@
-/* The web viewer and a profile, in one file. */
+#include "web/html.h"
+
 #include "base/array.h"
-#include "formats/diff.h"
-#include "formats/writers.h"
 #include "web/viewer.h"
 
 bool write_html(const struct profile *profile, const struct format_options *options, FILE *out,

@@ -1,0 +1,67 @@
+#include "formats/process_list.h"
+
+#include "base/json.h"
+#include "base/string_array.h"
+#include "base/text.h"
+#include "base/util.h"
+
+#define COLUMNS 6
+#define NUMERIC_COLUMNS 2
+
+static void push_cells(char ***cells, const struct listed_process *process)
+{
+    pid_t inner = process->namespace_pid;
+    array_push(*cells, xasprintf("%d", process->pid));
+    array_push(*cells, inner == process->pid ? xstrdup("-") : xasprintf("%d", inner));
+    array_push(*cells, text_printable(process->python));
+    array_push(*cells, text_printable(process->user));
+    array_push(*cells, xstrdup(*process->container ? process->container : "-"));
+    array_push(*cells, text_printable(process->command_line));
+}
+
+void write_process_table(const struct listed_process *processes, FILE *out)
+{
+    static const char *const header[] = {"PID", "NSPID", "PYTHON", "USER", "CONTAINER", "COMMAND"};
+    AUTO_STRINGS char **cells = NULL;
+    for (size_t i = 0; i < COLUMNS; i++)
+        array_push(cells, xstrdup(header[i]));
+    array_each(process, processes)
+        push_cells(&cells, process);
+    int widths[COLUMNS] = {0};
+    for (size_t i = 0; i < array_length(cells); i++)
+        widths[i % COLUMNS] = MAX(widths[i % COLUMNS], (int)strlen(cells[i]));
+    for (size_t i = 0; i < array_length(cells); i++) {
+        size_t column = i % COLUMNS;
+        if (column == COLUMNS - 1)
+            fprintf(out, "%s\n", cells[i]);
+        else
+            fprintf(out, "%*s  ", column < NUMERIC_COLUMNS ? widths[column] : -widths[column],
+                    cells[i]);
+    }
+}
+
+static void put_text(struct json *json, const char *key, const char *text)
+{
+    json_put_string(json, key, *text ? text : NULL);
+}
+
+void write_process_json(const struct listed_process *processes, FILE *out)
+{
+    struct json json = {.out = out, .line_depth = 1};
+    json_begin_array(&json, NULL);
+    array_each(process, processes) {
+        json_begin_object(&json, NULL);
+        json_put_uint(&json, "pid", process->pid);
+        json_put_uint(&json, "namespace_pid", process->namespace_pid);
+        json_put_uint(&json, "parent_pid", process->parent_pid);
+        json_put_uint(&json, "uid", process->uid);
+        put_text(&json, "user", process->user);
+        put_text(&json, "python_version", process->python);
+        put_text(&json, "container", process->container);
+        put_text(&json, "service", process->service);
+        put_text(&json, "comm", process->comm);
+        put_text(&json, "command_line", process->command_line);
+        json_end(&json);
+    }
+    json_end(&json);
+}

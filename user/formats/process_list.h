@@ -1,0 +1,17 @@
+/* What `ps` prints. */
+#pragma once
+
+#include <stdio.h>
+#include <sys/types.h>
+
+/* A text is "" when it is not known. */
+struct listed_process {
+    pid_t pid, namespace_pid, parent_pid;
+    uid_t uid;
+    const char *python, *container, *service, *comm;
+    char *user, *command_line;
+};
+
+/* `processes` is an array. */
+void write_process_table(const struct listed_process *processes, FILE *out);
+void write_process_json(const struct listed_process *processes, FILE *out);
