@@ -2,8 +2,6 @@
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "cli/commands.h"
-#include "cli/pyflame_flags.h"
-#include "cli/values.h"
 
 /* Spells `text` so that roff prints it as it stands, even at the start of a line. */
 static void put_text(const char *text)
@@ -57,11 +55,11 @@ static void put_command(const struct command *command)
     printf(".SS pybpf %s [OPTIONS]", command->name);
     put_between(*command->arguments ? " " : "", command->arguments, "\n");
     put_between("", command->summary, ".\n");
-    if (command->run_unparsed == pyflame_run)
+    if (command->run == pyflame_run)
         put_pyflame_flags();
-    for (size_t i = 0; option_at(i); i++)
-        if (option_at(i)->help && option_at(i)->commands & command->bit)
-            put_option(option_at(i));
+    each_option(option, command->bit)
+        if (option->help)
+            put_option(option);
 }
 
 int main(void)

@@ -60,14 +60,14 @@ void help_print_overview(FILE *out)
           out);
 }
 
-void help_print_option(const struct option_spec *spec, int column)
+void help_print_option(const struct option_spec *spec, int column, FILE *out)
 {
-    int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
-    width += printf("--%s %s", spec->name, spec->value ?: "");
-    printf("%*s %s\n", width < column ? column - width : 0, "", spec->help);
+    int width = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");
+    width += fprintf(out, "--%s %s", spec->name, spec->value ?: "");
+    fprintf(out, "%*s %s\n", width < column ? column - width : 0, "", spec->help);
     if (spec->kind->choice) {
         AUTO_FREE char *choices = value_choices(spec->kind);
-        printf("%*s (%s)\n", column, "", choices);
+        fprintf(out, "%*s (%s)\n", column, "", choices);
     }
 }
 
@@ -86,5 +86,5 @@ void help_print_command(const struct command *command)
     puts("\nOptions:");
     each_option(spec, command->bit)
         if (spec->help)
-            help_print_option(spec, HELP_COLUMN);
+            help_print_option(spec, HELP_COLUMN, stdout);
 }

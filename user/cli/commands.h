@@ -29,12 +29,12 @@ bool command_launches(const struct command *command);
 void help_print_overview(FILE *out);
 void help_print_command(const struct command *command);
 /* The description starts past `column`. */
-void help_print_option(const struct option_spec *spec, int column);
+void help_print_option(const struct option_spec *spec, int column, FILE *out);
 
 command_runner record_run, top_run, dump_run, ps_run, gil_run, serve_run, doctor_run, report_run,
     diff_run, push_run, completions_run, pyflame_run;
 bool pyflame_parse(struct options *options, int argc, char **argv, struct error *err);
-void pyflame_print_help(void);
+void pyflame_print_help(FILE *out);
 
 /* How `record` tells of its course. */
 struct record_wording {

@@ -89,7 +89,7 @@ static int sample_threads(struct profiler *profiler, const struct options *optio
 int pyflame_run(const struct options *options)
 {
     if (options->help || options->pyflame.version) {
-        options->help ? pyflame_print_help() : print_version();
+        options->help ? pyflame_print_help(stdout) : print_version();
         return STATUS_OK;
     }
     struct error err;

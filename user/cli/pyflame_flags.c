@@ -94,12 +94,13 @@ static const struct option_spec table[] = {
     {"help", 'h', 0, NULL, &switch_value, FIELD(help), "Print this help"},
 };
 
-void pyflame_print_help(void)
+void pyflame_print_help(FILE *out)
 {
-    puts("Usage: pyflame [OPTIONS] -p PID\n"
-         "       pyflame [OPTIONS] -t COMMAND...\n\nOptions:");
+    fputs("Usage: pyflame [OPTIONS] -p PID\n"
+          "       pyflame [OPTIONS] -t COMMAND...\n\nOptions:\n",
+          out);
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        help_print_option(&table[i], HELP_COLUMN);
+        help_print_option(&table[i], HELP_COLUMN, out);
 }
 
 static int code_of(size_t index)
