@@ -8,31 +8,46 @@ static void put_line_break(const struct json *json, int indent)
     fprintf(json->out, "\n%*s", 2 * indent, "");
 }
 
-FILE *json_value(struct json *json, const char *key)
+static void put_key(const struct json *json, const char *key)
 {
-    FILE *out = json->out;
+    putc_unlocked('"', json->out);
+    while (*key)
+        putc_unlocked(*key++, json->out);
+    putc_unlocked('"', json->out);
+    putc_unlocked(':', json->out);
+    if (!json->compact)
+        putc_unlocked(' ', json->out);
+}
+
+static void put_white_space(const struct json *json)
+{
     bool has_line = json->depth > 0 && json->depth <= json->line_depth;
-    if (json->has_values)
-        putc_unlocked(',', out);
     if (has_line && !json->compact)
         put_line_break(json, json->depth);
-    else if (json->has_values && (has_line || !json->compact))
-        putc_unlocked(has_line ? '\n' : ' ', out);
-    if (key) {
-        putc_unlocked('"', out);
-        fputs_unlocked(key, out);
-        putc_unlocked('"', out);
-        putc_unlocked(':', out);
-        if (!json->compact)
-            putc_unlocked(' ', out);
-    }
+    else if (json->has_values)
+        putc_unlocked(has_line ? '\n' : ' ', json->out);
+}
+
+static inline FILE *start_value(struct json *json, const char *key)
+{
+    if (json->has_values)
+        putc_unlocked(',', json->out);
+    if (!json->compact || json->depth <= json->line_depth)
+        put_white_space(json);
+    if (key)
+        put_key(json, key);
     json->has_values = true;
-    return out;
+    return json->out;
+}
+
+FILE *json_value(struct json *json, const char *key)
+{
+    return start_value(json, key);
 }
 
 static void begin(struct json *json, const char *key, bool is_object)
 {
-    putc_unlocked(is_object ? '{' : '[', json_value(json, key));
+    putc_unlocked(is_object ? '{' : '[', start_value(json, key));
     json->objects = json->objects << 1 | is_object;
     json->depth++;
     json->has_values = false;
@@ -41,6 +56,13 @@ static void begin(struct json *json, const char *key, bool is_object)
 void json_begin_object(struct json *json, const char *key)
 {
     begin(json, key, true);
+}
+
+void json_resume_object(struct json *json, const char *opening)
+{
+    begin(json, NULL, true);
+    fputs_unlocked(opening + 1, json->out);
+    json->has_values = true;
 }
 
 void json_begin_array(struct json *json, const char *key)
@@ -83,7 +105,7 @@ void json_put_string(struct json *json, const char *key, const char *text)
         json_put_null(json, key);
         return;
     }
-    FILE *out = json_value(json, key);
+    FILE *out = start_value(json, key);
     putc_unlocked('"', out);
     for (const char *end = text + strlen(text); text < end;) {
         if (is_plain(*text))
@@ -103,7 +125,7 @@ static void put_decimal(uint64_t number, FILE *out)
 
 void json_put_uint(struct json *json, const char *key, uint64_t number)
 {
-    put_decimal(number, json_value(json, key));
+    put_decimal(number, start_value(json, key));
 }
 
 void json_put_nonzero(struct json *json, const char *key, uint64_t number)
@@ -116,10 +138,10 @@ void json_put_nonzero(struct json *json, const char *key, uint64_t number)
 
 void json_put_bool(struct json *json, const char *key, bool value)
 {
-    fputs_unlocked(value ? "true" : "false", json_value(json, key));
+    fputs_unlocked(value ? "true" : "false", start_value(json, key));
 }
 
 void json_put_null(struct json *json, const char *key)
 {
-    fputs_unlocked("null", json_value(json, key));
+    fputs_unlocked("null", start_value(json, key));
 }

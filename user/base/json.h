@@ -23,6 +23,9 @@ struct json {
 
 void json_begin_object(struct json *json, const char *key);
 void json_begin_array(struct json *json, const char *key);
+/* Begins an object with `opening`, which another writer began and left open after some members.
+ * This saves spelling members that many objects share. */
+void json_resume_object(struct json *json, const char *opening);
 /* Closes the innermost object or array. A newline follows the outermost. */
 void json_end(struct json *json);
 

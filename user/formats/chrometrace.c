@@ -2,9 +2,10 @@
  * it. Where threads were seen waiting, each has a second track with its states. */
 #include <inttypes.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/string_array.h"
+#include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/timeline.h"
 #include "formats/writers.h"
@@ -28,6 +29,7 @@ struct chrome_trace {
     struct timeline timeline;
     struct json json;
     struct track *tracks; /* array, by thread */
+    char **openings;      /* array, by frame number: the start of each of its events */
     bool show_states;
     uint64_t longest_gap; /* between the samples of a thread that ran all the time */
 };
@@ -58,21 +60,27 @@ static void put_phase(struct json *json, const char *phase, uint32_t pid, uint32
     json_put_uint(json, "ts", time);
 }
 
+static char *make_opening(const struct profile *profile, const struct frame *frame)
+{
+    struct text_buffer buffer;
+    struct json json = {.out = text_buffer_open(&buffer), .compact = true};
+    json_begin_object(&json, NULL);
+    json_begin_object(&json, "args");
+    json_put_string(&json, "filename", frame_path(profile, frame));
+    json_put_nonzero(&json, "line", frame->line);
+    json_end(&json);
+    json_put_string(&json, "cat", frame_kind_name(frame->kind));
+    json_put_string(&json, "name", profile_string(profile, frame->name));
+    return text_buffer_close(&buffer);
+}
+
 static void put_edge(struct chrome_trace *trace, const struct track *track, uint32_t number,
                      const char *phase, uint64_t time)
 {
-    const struct profile *profile = trace->timeline.profile;
-    const struct frame *frame = profile_frame(profile, trace->timeline.frames[number]);
-    struct json *json = &trace->json;
-    json_begin_object(json, NULL);
-    json_begin_object(json, "args");
-    json_put_string(json, "filename", frame_path(profile, frame));
-    json_put_nonzero(json, "line", frame->line);
-    json_end(json);
-    json_put_string(json, "cat", frame_kind_name(frame->kind));
-    json_put_string(json, "name", profile_string(profile, frame->name));
-    put_phase(json, phase, track->thread->pid, track->thread->tid, microseconds(trace, time));
-    json_end(json);
+    json_resume_object(&trace->json, trace->openings[number]);
+    put_phase(&trace->json, phase, track->thread->pid, track->thread->tid,
+              microseconds(trace, time));
+    json_end(&trace->json);
 }
 
 static void change_stack(struct chrome_trace *trace, struct track *track, stack_id next,
@@ -190,6 +198,8 @@ bool write_chrometrace(const struct profile *profile, UNUSED const struct format
         .longest_gap = info->rate ? gap_ticks * SECOND / info->rate : 0,
     };
     timeline_init(&trace.timeline, profile);
+    array_each(id, trace.timeline.frames)
+        array_push(trace.openings, make_opening(profile, profile_frame(profile, *id)));
 
     json_begin_array(&trace.json, NULL);
     array_each(thread, trace.timeline.threads)
@@ -199,6 +209,7 @@ bool write_chrometrace(const struct profile *profile, UNUSED const struct format
         close_track(&trace, track);
     json_end(&trace.json);
 
+    strings_free(&trace.openings);
     array_free(trace.tracks);
     timeline_deinit(&trace.timeline);
     return ok;
