@@ -1,3 +1,7 @@
+/* This walks the kernel's BTF in place, because libbpf copies and indexes all of it. A `dump` of a
+ * busy process takes about 1.5 times the CPU when libbpf parses the file for this code, and 1.7
+ * times when it relocates against all of it; docs/performance.md has the figures. No build step can
+ * do it, since the types are those of the running kernel. */
 #include "capture/kernel_types.h"
 
 #include <bpf/btf.h>
