@@ -37,7 +37,8 @@ Test(layout, versions_are_read_or_refused_by_name)
     }
     static const char *const unknown[] = {"2.6", "3.5", "3.12t", "3.99", "4.0"};
     for (size_t i = 0; i < COUNT_OF(unknown); i++) {
-        cr_assert_not(py_version_parse(&version, unknown[i], &err));
+        cr_assert(py_version_parse(&version, unknown[i], &err));
+        cr_assert_not(py_layout_load(&(struct py_layout){0}, &version, &err));
         assert_contains(err.cause, textf("CPython %s is not supported", unknown[i]));
     }
 }

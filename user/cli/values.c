@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/util.h"
+#include "cpython/layout.h"
 #include "profile/labels.h"
 #include "run/formats.h"
 #include "sampler/options.h"
@@ -251,7 +252,8 @@ static const char *sampler_choice(size_t index)
 
 static bool parse_python_version(void *field, const char *text, struct error *err)
 {
-    return py_version_parse(field, text, err);
+    struct py_layout layout;
+    return py_version_parse(field, text, err) && py_layout_load(&layout, field, err);
 }
 
 const struct value_kind switch_value = {.parse = parse_switch, .repeats = true};

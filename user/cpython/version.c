@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "cpython/layout.h"
 
 /* By the release level's digit in PY_VERSION_HEX, from 0xa. */
 static const char *const PRERELEASES[] = {"a", "b", "rc"};
@@ -50,12 +49,10 @@ const char *py_version_scan(struct py_version *version, const char *text)
 bool py_version_parse(struct py_version *version, const char *text, struct error *err)
 {
     const char *rest = py_version_scan(version, text);
-    if (!rest || *rest) {
-        error_set(err, "'%s' is not a Python version", text);
-        return error_remedy(err, "write it like 3.12, 3.12.1 or 3.13t");
-    }
-    struct py_layout layout;
-    return py_layout_load(&layout, version, err);
+    if (rest && !*rest)
+        return true;
+    error_set(err, "'%s' is not a Python version", text);
+    return error_remedy(err, "write it like 3.12, 3.12.1 or 3.13t");
 }
 
 struct py_version py_version_unpack(uint32_t packed, bool free_threaded)

@@ -20,9 +20,9 @@ static inline bool py_since(const struct py_version *version, unsigned minor)
     return version->major > 3 || (version->major == 3 && version->minor >= minor);
 }
 
-/* Reads "3.12", "3.12.1" or "3.13t", and refuses a version that has no layout. */
+/* Reads "3.12", "3.12.1" or "3.13t". py_layout_load says whether it is supported. */
 bool py_version_parse(struct py_version *version, const char *text, struct error *err);
-/* Reads the version that `text` starts with, known or not. Gives what follows it, or NULL. */
+/* Reads the version that `text` starts with. Gives what follows it, or NULL. */
 const char *py_version_scan(struct py_version *version, const char *text);
 /* From the form of PY_VERSION_HEX. */
 struct py_version py_version_unpack(uint32_t packed, bool free_threaded);
