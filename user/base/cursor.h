@@ -64,3 +64,17 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 {
     return cursor_uint(cursor, 8);
 }
+
+/* Unsigned LEB128, which protobuf calls a varint. */
+static inline uint64_t cursor_varint(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint8_t byte = cursor_u8(cursor);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor->failed = true;
+    return 0;
+}

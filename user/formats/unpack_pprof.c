@@ -57,29 +57,16 @@ static const void *unpack(const ProtobufCMessageDescriptor *type, struct arena *
     return message;
 }
 
-static uint64_t take_varint(struct cursor *bytes)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint8_t byte = cursor_u8(bytes);
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    bytes->failed = true;
-    return 0;
-}
-
 /* Steps over one field of the profile, and says whether it was a sample. */
 static bool take_field(struct cursor *bytes, struct cursor *content)
 {
-    uint64_t tag = take_varint(bytes), size = 0;
+    uint64_t tag = cursor_varint(bytes), size = 0;
     switch (tag & 7) {
     case PROTOBUF_C_WIRE_TYPE_VARINT:
-        take_varint(bytes);
+        cursor_varint(bytes);
         break;
     case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
-        size = take_varint(bytes);
+        size = cursor_varint(bytes);
         break;
     case PROTOBUF_C_WIRE_TYPE_64BIT:
         size = sizeof(uint64_t);

@@ -65,12 +65,7 @@ void row_put_stack(uint8_t **rows, const struct profile *profile, struct stack s
 
 size_t row_take_length(struct cursor *rows)
 {
-    uint64_t length = 0;
-    uint8_t byte = 0x80;
-    for (unsigned shift = 0; shift < 64 && byte & 0x80; shift += 7) {
-        byte = cursor_u8(rows);
-        length |= (uint64_t)(byte & 0x7f) << shift;
-    }
+    uint64_t length = cursor_varint(rows);
     if (length <= cursor_left(rows))
         return length;
     rows->failed = true;
