@@ -28,12 +28,14 @@ Test(base_units, durations)
         {"5m", 300 * SECOND},
         {"2h", 7200 * SECOND},
         {"7d", 604800 * SECOND},
+        {"1h30m", 5400 * SECOND},
+        {"2 Hours", 7200 * SECOND},
         {"0", 0},
         {NULL, 0},
     };
-    assert_reads(
-        parse_duration, good,
-        ARGS("", "-1", "1e3", "0x10", "nan", "inf", "1,5", "5M", "s", "1.2.3", "99999999d"));
+    assert_reads(parse_duration, good,
+                 ARGS("", "-1", "1e3", "0x10", "nan", "inf", "1,5", "5M", "s", "1.2.3", "1h30",
+                      "99999999d"));
 }
 
 Test(base_units, sizes)

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "base/util.h"
 
-#define DIGITS "0123456789"
 #define TOKEN_SEPARATORS "-_.@+"
 #define MIN_STAMP_DIGITS 4
 #define MIN_HASH_DIGITS 7

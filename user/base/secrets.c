@@ -186,7 +186,7 @@ static void hide_named_values(const struct line *line, const struct argument *ar
 /* "host:80/", as opposed to the start of "user:pass/word@host". */
 static bool is_port(const char *text)
 {
-    size_t digits = strspn(text, "0123456789");
+    size_t digits = strspn(text, DIGITS);
     return digits && text[digits] == '/';
 }
 

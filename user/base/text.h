@@ -6,9 +6,12 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define REPLACEMENT_CHARACTER 0xfffd
 #define UTF8_MAX 4
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 /* Stands for what was cut from a name. */
 #define CUT_MARK "..."
 
@@ -39,6 +42,12 @@ static inline bool text_is_noncharacter(uint32_t character)
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
+}
+
+/* Whether the first `length` bytes of `text` are `word`, in any case. */
+static inline bool text_is_word(const char *text, size_t length, const char *word)
+{
+    return length == strlen(word) && strncasecmp(text, word, length) == 0;
 }
 
 static inline bool text_starts_with(const char *text, const char *prefix)

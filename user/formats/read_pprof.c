@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/pprof.h"
 #include "formats/read.h"
 #include "formats/unpack_pprof.h"
@@ -78,18 +79,8 @@ static bool find_index(struct pprof_reader *reader, const struct map *exceptions
 /* 0 unless `type` measures time. */
 static uint64_t unit_of(struct pprof_reader *reader, const Pprof__ValueType *type)
 {
-    static const struct {
-        const char *name, *symbol;
-        uint64_t value;
-    } units[] = {{"nanosecond", "ns", 1},
-                 {"microsecond", "us", MICROSECOND},
-                 {"millisecond", "ms", MILLISECOND},
-                 {"second", "s", SECOND}};
     const char *unit = type ? text_at(reader, type->unit) : "";
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (text_starts_with(unit, units[i].name) || text_equal(unit, units[i].symbol))
-            return units[i].value;
-    return 0;
+    return time_unit_named(unit, strlen(unit));
 }
 
 /* Of several times, takes the file's default, else CPU time, else the last. */

@@ -43,7 +43,7 @@ static bool matches(const char *text, const char *pattern)
 static bool ends_in_count(const char *line, const char *end)
 {
     const char *space = memrchr(line, ' ', end - line);
-    return space && space + 1 < end && space + 1 + strspn(space + 1, "0123456789") == end;
+    return space && space + 1 < end && space + 1 + strspn(space + 1, DIGITS) == end;
 }
 
 /* Any list of things and numbers can be read as folded stacks, so it must name Python code. */

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "base/util.h"
 
-#define DIGITS "0123456789"
 #define FUSED_PREFIX "__pyx_fuse_"
 #define WRAPPER_PREFIX "__pyx_pw_"
 #define BODY_PREFIX "__pyx_pf_"

@@ -2,18 +2,16 @@
 #include "store/dates.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 #include <time.h>
 
+#include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "base/util.h"
 
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define MAX_TEXT 96
 #define DAY_SECONDS 86400
 /* The year 2255; nanoseconds overflow pprof's signed field soon after. */
@@ -37,56 +35,18 @@ static bool refuse_spelling(struct error *err)
                              "2026-03-14T15:30:00Z or 2h");
 }
 
-static bool is_word(const char *text, size_t length, const char *word)
-{
-    return length == strlen(word) && strncasecmp(text, word, length) == 0;
-}
-
-/* 0 for an unknown unit. */
-static unsigned unit_seconds(const char *text, size_t length)
-{
-    static const struct {
-        const char *names[4];
-        unsigned seconds;
-    } units[] = {
-        {{"s", "sec", "second"}, 1},
-        {{"m", "min", "minute"}, 60},
-        {{"h", "hr", "hour"}, 3600},
-        {{"d", "day"}, DAY_SECONDS},
-        {{"w", "wk", "week"}, 7 * DAY_SECONDS},
-    };
-    if (length == 1 && text[0] == 'M') /* months, to some */
-        return 0;
-    if (length > 2 && tolower((unsigned char)text[length - 1]) == 's')
-        length--;
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        for (const char *const *name = units[i].names; *name; name++)
-            if (is_word(text, length, *name))
-                return units[i].seconds;
-    return 0;
-}
-
 /* "2h", "1h30m", "90 minutes ago", "-2h" or "now-2h". */
-static bool read_age(const char *at, double *seconds)
+static bool read_age(const char *text, double *nanoseconds)
 {
-    *seconds = 0;
-    if (strcasecmp(at, "now") == 0)
+    *nanoseconds = 0;
+    if (strcasecmp(text, "now") == 0)
         return true;
-    at += strncasecmp(at, "now-", 4) == 0 ? 4 : *at == '-';
-    do {
-        char *end;
-        double number = strtod(at, &end);
-        if (end == at || end != at + strspn(at, DIGITS "."))
-            return false;
-        at = end + strspn(end, " ");
-        size_t length = strspn(at, LETTERS);
-        unsigned unit = unit_seconds(at, length);
-        if (!unit)
-            return false;
-        *seconds += number * unit;
-        at += length + strspn(at + length, " ");
-    } while (*at && strcasecmp(at, "ago") != 0);
-    return true;
+    text += strncasecmp(text, "now-", 4) == 0 ? 4 : *text == '-';
+    AUTO_FREE char *span = xstrdup(text);
+    char *ago = strcasestr(span, " ago");
+    if (ago && !ago[strlen(" ago")])
+        *ago = '\0';
+    return parse_time_span(span, nanoseconds);
 }
 
 /* Steps past the digits after a decimal point. */
@@ -133,13 +93,14 @@ static const char *read_zone(struct reading *reading, const char *at)
     at = read_offset(reading, at + strspn(at, " "));
     at += strspn(at, " ");
     size_t length = strspn(at, LETTERS);
-    if (is_word(at, length, "Z") || is_word(at, length, "UTC") || is_word(at, length, "GMT")) {
+    if (text_is_word(at, length, "Z") || text_is_word(at, length, "UTC") ||
+        text_is_word(at, length, "GMT")) {
         reading->has_zone = true;
         return read_offset(reading, at + length);
     }
     tzset();
     for (int summer = 0; summer < 2; summer++) {
-        if (is_word(at, length, tzname[summer])) {
+        if (text_is_word(at, length, tzname[summer])) {
             reading->daylight = summer;
             return at + length;
         }
@@ -215,8 +176,8 @@ static void simplify_day(char *text)
         size_t gap = strspn(at, " ,-/.");
         size_t word = strspn(at, LETTERS);
         bool ordinal = out > text && isdigit((unsigned char)out[-1]) &&
-                       (is_word(at, word, "st") || is_word(at, word, "nd") ||
-                        is_word(at, word, "rd") || is_word(at, word, "th"));
+                       (text_is_word(at, word, "st") || text_is_word(at, word, "nd") ||
+                        text_is_word(at, word, "rd") || text_is_word(at, word, "th"));
         if (gap && at[gap])
             *out++ = ' ';
         else if (!gap && !ordinal)
@@ -341,7 +302,7 @@ bool date_parse(const char *text, uint64_t now, uint64_t *moment, struct error *
 
     double age;
     if (read_age(reading.text, &age)) {
-        *moment = age * SECOND < (double)now ? now - (uint64_t)(age * SECOND) : 0;
+        *moment = age < (double)now ? now - (uint64_t)age : 0;
         return true;
     }
     return read_unix_time(reading.text, moment) ||
