@@ -16,12 +16,12 @@ BPF_OPTIONS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-
 	-Iinclude -Ivmlinux -Ivmlinux/$(ARCH) -fdebug-compilation-dir=.
 
 LIBS := -lbpf -ldw -lelf -liberty -llzma -lz -lprotobuf-c -levent_extra -levent_core \
-	-lncursesw -ltinfo -lm -pthread
+	-lncursesw -ltinfo -lunistring -lm -pthread
 
 PROTOS    := $(wildcard user/*/*.proto user/*/*/*.proto)
 PROTO_C   := $(PROTOS:user/%.proto=$(BUILD)/gen/%.pb-c.c)
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c))
-GENERATED := $(PROTO_C) $(SKELETONS)
+GENERATED := $(PROTO_C) $(SKELETONS) $(BUILD)/gen/fallback_terminfo.h
 SOURCES   := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS   := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_C:.c=.o)
 # Files that EMBED_FILE (base/embed.h) puts into the binary.
@@ -48,6 +48,10 @@ $(BUILD)/gen/%.pb-c.c: user/%.proto
 
 $(BUILD)/gen/%.pb-c.o: $(BUILD)/gen/%.pb-c.c
 	$(CC) -I$(BUILD)/gen $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/gen/fallback_terminfo.h: user/tui/fallback.terminfo
+	@mkdir -p $(@D)
+	entry=$$(tic -I -0 -q -Q1 $<) && echo "#define FALLBACK_TERMINFO \"$$entry\"" > $@
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)

@@ -1,59 +1,28 @@
 #include "base/text.h"
 
+#include <unistr.h>
+
 #include "base/alloc.h"
 
 #define LONGEST_ESCAPE 6
 
-static bool is_scalar(uint32_t character)
-{
-    return character <= 0x10ffff && (character < 0xd800 || character > 0xdfff);
-}
-
 uint32_t utf8_next(const char **at, const char *end)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)(*at)++;
-    if (bytes[0] < 0x80)
-        return bytes[0];
-    int length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || end - *at < length - 1)
-        return REPLACEMENT_CHARACTER;
-    uint32_t character = bytes[0] & (0x7f >> length);
-    for (int i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return REPLACEMENT_CHARACTER;
-        character = character << 6 | (bytes[i] & 0x3f);
-    }
-    if (character < smallest[length] || !is_scalar(character))
-        return REPLACEMENT_CHARACTER;
-    *at += length - 1;
-    return character;
+    ucs4_t character;
+    int length = u8_mbtoucr(&character, (const uint8_t *)*at, end - *at);
+    *at += length > 0 ? length : 1;
+    return length > 0 ? character : REPLACEMENT_CHARACTER;
 }
 
 size_t utf8_encode(uint32_t character, char out[UTF8_MAX])
 {
-    if (!character || !is_scalar(character))
-        character = REPLACEMENT_CHARACTER;
-    if (character < 0x80) {
-        out[0] = (char)character;
-        return 1;
-    }
-    size_t length = character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-    for (size_t i = length - 1; i > 0; i--, character >>= 6)
-        out[i] = (char)(0x80 | (character & 0x3f));
-    out[0] = (char)(0xf00 >> length | character);
-    return length;
+    int length = character ? u8_uctomb((uint8_t *)out, character, UTF8_MAX) : 0;
+    return length > 0 ? length : u8_uctomb((uint8_t *)out, REPLACEMENT_CHARACTER, UTF8_MAX);
 }
 
 bool utf8_is_clean(const char *bytes, size_t size)
 {
-    for (const char *at = bytes; at < bytes + size;) {
-        const char *start = at;
-        uint32_t character = utf8_next(&at, bytes + size);
-        if (!character || (character == REPLACEMENT_CHARACTER && at - start == 1))
-            return false;
-    }
-    return true;
+    return !size || (!memchr(bytes, '\0', size) && !u8_check((const uint8_t *)bytes, size));
 }
 
 char *utf8_clean(const char *bytes, size_t size)

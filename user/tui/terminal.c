@@ -5,12 +5,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <term.h>
 
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "tui/terminfo.h"
+#include "fallback_terminfo.h"
 
 #define ESCAPE_DELAY_MS 50
 
@@ -49,11 +50,14 @@ static FILE *open_keyboard(void)
 
 static SCREEN *open_screen(FILE *keyboard)
 {
-    if (terminfo_knows_terminal()) /* a newterm that fails would leak */
+    int status;
+    if (setupterm(NULL, STDOUT_FILENO, &status) == OK) { /* a newterm that fails would leak */
+        del_curterm(cur_term);
         return newterm(NULL, stdout, keyboard);
-    AUTO_FREE char *description = terminfo_fallback();
-    setenv("TERMINFO", description, true);
-    return newterm(FALLBACK_TERMINAL, stdout, keyboard);
+    }
+    /* ncurses takes a compiled entry in place of a folder's name. */
+    setenv("TERMINFO", FALLBACK_TERMINFO, true);
+    return newterm("pybpf-ansi", stdout, keyboard);
 }
 
 struct terminal *terminal_create(struct error *err)
