@@ -51,22 +51,6 @@ Test(format_readers, pprof_shows_frames_labels_mappings_and_losses)
     assert_contains(top, "40ms   100%  <module>\n");
 }
 
-Test(format_readers, a_private_slice_of_pprof_holds_only_its_own_samples)
-{
-    const char *path = scratch_path("slice.pb");
-    AUTO_FCLOSE FILE *out = fopen(path, "w");
-    struct pprof_options options = {
-        .omit_title = true, .omit_ids = true, .uncompressed = true, .first_sample = 1};
-    pprof_write(detailed_profile(), &options, out);
-    fflush(out);
-    const char *raw = go_pprof("-raw", path);
-    assert_contains(raw, "[gc]");
-    size_t size;
-    const char *bytes = file_read(path, &size);
-    for (const char *const *part = ARGS("secret", "worker", "memcpy", "torn"); *part; part++)
-        cr_assert_null(memmem(bytes, size, *part, strlen(*part)), "%s is in the file", *part);
-}
-
 Test(format_readers, pprof_keeps_a_hostile_name)
 {
     const char *raw = go_pprof("-raw", made_file(made_hostile_profile(), "pprof"));

@@ -1,7 +1,6 @@
 /* The readers of folded and pprof files. */
 #include "formats/read.h"
 #include "base/text_buffer.h"
-#include "formats/pprof.h"
 #include "run/formats.h"
 #include "support/test.h"
 #include "support/windows.h"
@@ -13,10 +12,7 @@ static const char *write_as(const char *format, const struct profile *profile, s
     struct error err;
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
-    if (text_equal(format, "pprof"))
-        pprof_write(profile, &(struct pprof_options){.uncompressed = true}, out);
-    else
-        cr_assert(format_named(format)->write(profile, &(struct format_options){0}, out, &err));
+    cr_assert(format_named(format)->write(profile, &(struct format_options){0}, out, &err));
     const char *bytes = keep(text_buffer_close(&buffer));
     *size = buffer.size;
     return bytes;
@@ -189,7 +185,8 @@ Test(read, our_pprof_loses_nothing)
                               .losses = {1, 2, 3, 4},
                               .extent = {EXTENT_RUN, 8, 9}};
     struct label label = {profile_intern_string(profile, "k"), profile_intern_string(profile, "v")};
-    struct origin origin = {7, 8, 9, label.value, profile_intern_labels(profile, &label, 1)};
+    struct origin origin = {7, 8, 9, label.value,
+                            .labels = profile_intern_labels(profile, &label, 1)};
     struct sample sample = {.value = 11, .count = 2, .stack = 1, .state = THREAD_WAITING_GIL};
     sample.origin = profile_intern_origin(profile, &origin);
     profile_add(profile, &sample);

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/writers.h"
+#include "profile/labels.h"
 #include "profile/names.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -31,24 +32,21 @@ struct encoder {
     uint32_t location_count;
     uint64_t *stack;      /* array, reused by each sample */
     Pprof__Label *labels; /* likewise */
+    struct label_set label_set;
 };
 
 static void flush(struct encoder *encoder, int mode)
 {
     z_stream *gzip = &encoder->gzip;
-    if (encoder->options->uncompressed) {
-        fwrite(encoder->packed, 1, array_length(encoder->packed), encoder->out);
-    } else {
-        gzip->next_in = encoder->packed;
-        gzip->avail_in = array_length(encoder->packed);
-        do {
-            uint8_t chunk[16 * KIB];
-            gzip->next_out = chunk;
-            gzip->avail_out = sizeof(chunk);
-            deflate(gzip, mode);
-            fwrite(chunk, 1, sizeof(chunk) - gzip->avail_out, encoder->out);
-        } while (gzip->avail_out == 0);
-    }
+    gzip->next_in = encoder->packed;
+    gzip->avail_in = array_length(encoder->packed);
+    do {
+        uint8_t chunk[16 * KIB];
+        gzip->next_out = chunk;
+        gzip->avail_out = sizeof(chunk);
+        deflate(gzip, mode);
+        fwrite(chunk, 1, sizeof(chunk) - gzip->avail_out, encoder->out);
+    } while (gzip->avail_out == 0);
     array_clear(encoder->packed);
 }
 
@@ -140,44 +138,17 @@ static uint64_t location_of(struct encoder *encoder, frame_id id)
     return location.id;
 }
 
-static void push_label(struct encoder *encoder, const char *key, const char *text, uint64_t value)
-{
-    if (!*key || (!*text && !value))
-        return;
-    Pprof__Label label = PPROF__LABEL__INIT;
-    label.key = index_of_text(encoder, key);
-    label.str = index_of_text(encoder, text);
-    label.num = (int64_t)value;
-    array_push(encoder->labels, label);
-}
-
-static void push_text_label_if_absent(struct encoder *encoder, const char *key, const char *text)
-{
-    int64_t index = index_of_text(encoder, key);
-    array_each(label, encoder->labels)
-        if (label->key == index)
-            return;
-    push_label(encoder, key, text, 0);
-}
-
 static void collect_labels(struct encoder *encoder, const struct sample *total)
 {
-    const struct profile *profile = encoder->profile;
-    const struct origin *origin = profile_origin(profile, total->origin);
-    struct labels labels = profile_labels(profile, origin->labels);
+    label_set_fill(&encoder->label_set, encoder->profile, total);
     array_clear(encoder->labels);
-    for (size_t i = 0; i < labels.count; i++)
-        push_label(encoder, profile_string(profile, labels.items[i].key),
-                   profile_string(profile, labels.items[i].value), 0);
-    if (!encoder->options->omit_states && total->state != THREAD_RUNNING)
-        push_text_label_if_absent(encoder, PPROF_LABEL_STATE, thread_state_name(total->state));
-    if (encoder->options->omit_ids)
-        return;
-    push_text_label_if_absent(encoder, PPROF_LABEL_THREAD_NAME,
-                              profile_string(profile, origin->thread_name));
-    push_label(encoder, PPROF_LABEL_PID, "", origin->pid);
-    push_label(encoder, PPROF_LABEL_TID, "", origin->tid);
-    push_label(encoder, PPROF_LABEL_IDENT, "", origin->ident);
+    array_each(item, encoder->label_set.items) {
+        Pprof__Label label = PPROF__LABEL__INIT;
+        label.key = index_of_text(encoder, item->key);
+        label.str = item->number ? 0 : index_of_text(encoder, item->value);
+        label.num = (int64_t)item->number;
+        array_push(encoder->labels, label);
+    }
 }
 
 static void emit_sample(struct encoder *encoder, const struct sample *total)
@@ -222,19 +193,16 @@ static int64_t number_comment(struct encoder *encoder, const char *key, uint64_t
 static int64_t *collect_comments(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
-    const struct pprof_options *options = encoder->options;
     const struct profile_info *info = profile_info(profile);
-    struct losses losses = options->first_sample ? (struct losses){0} : info->losses;
     const int64_t facts[] = {
         text_comment(encoder, "mode", profile_mode_name(info->mode)),
         number_comment(encoder, "rate", info->rate),
         text_comment(encoder, "sampler", profile_string(profile, info->sampler)),
-        text_comment(encoder, "title",
-                     profile_string(profile, options->omit_title ? 0 : info->title)),
-        number_comment(encoder, "overrun", losses.overrun),
-        number_comment(encoder, "torn", losses.torn),
-        number_comment(encoder, "unreadable", losses.unreadable),
-        number_comment(encoder, "cut", losses.cut),
+        text_comment(encoder, "title", profile_string(profile, info->title)),
+        number_comment(encoder, "overrun", info->losses.overrun),
+        number_comment(encoder, "torn", info->losses.torn),
+        number_comment(encoder, "unreadable", info->losses.unreadable),
+        number_comment(encoder, "cut", info->losses.cut),
         text_comment(encoder, "extent", extent_spell(info->extent).text),
         number_comment(encoder, "runs", info->runs),
         number_comment(encoder, "recorded", info->recorded),
@@ -243,7 +211,7 @@ static int64_t *collect_comments(struct encoder *encoder)
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         if (facts[i])
             array_push(comments, facts[i]);
-    for (const char *const *more = options->comments; more && *more; more++)
+    for (const char *const *more = encoder->options->comments; more && *more; more++)
         array_push(comments, index_of_text(encoder, *more));
     return comments;
 }
@@ -287,12 +255,9 @@ static void emit_profile(struct encoder *encoder)
     emit_header(encoder);
     mapping_of(encoder, &(struct frame){0}); /* readers take the first for the program */
 
-    const struct pprof_options *options = encoder->options;
-    size_t end;
-    const struct sample *totals = profile_totals(encoder->profile, &end);
-    if (options->sample_limit)
-        end = MIN(end, options->first_sample + options->sample_limit);
-    for (size_t i = options->first_sample; i < end; i++)
+    size_t count;
+    const struct sample *totals = profile_totals(encoder->profile, &count);
+    for (size_t i = 0; i < count; i++)
         emit_sample(encoder, &totals[i]);
 
     array_each(string, encoder->strings.items)
@@ -317,6 +282,7 @@ void pprof_write(const struct profile *profile, const struct pprof_options *opti
     array_free(encoder.packed);
     array_free(encoder.stack);
     array_free(encoder.labels);
+    label_set_deinit(&encoder.label_set);
     free(encoder.locations);
 }
 

@@ -34,7 +34,5 @@ bool read_folded(struct input *input, const char *text, size_t size, struct erro
 
 /* The inverse of frame_kind_name. Leaves `kind` alone for an unknown name. */
 bool frame_kind_named(const char *name, uint32_t *kind);
-/* The same for thread_state_name. */
-bool thread_state_named(const char *name, uint32_t *state);
 /* Adds to a sum of counts or nanoseconds, unless pprof's signed fields could not hold it. */
 bool weight_accumulate(uint64_t *sum, uint64_t more, struct error *err);

@@ -10,6 +10,7 @@
 #include "formats/pprof.h"
 #include "formats/read.h"
 #include "formats/unpack_pprof.h"
+#include "profile/labels.h"
 #include "profile/names.h"
 
 /* A few bytes can name a location that is a long run of inlined calls. */
@@ -272,17 +273,6 @@ static bool read_stack(struct pprof_reader *reader, const Pprof__Sample *from, s
            error_set(err, "its stacks hold more than the limit of %zu frames", MAX_EXPANDED_FRAMES);
 }
 
-bool thread_state_named(const char *name, uint32_t *state)
-{
-    for (uint32_t known = 0; known < THREAD_STATE_COUNT; known++) {
-        if (text_equal(name, thread_state_name(known))) {
-            *state = known;
-            return true;
-        }
-    }
-    return false;
-}
-
 static string_id number_string(struct profile *profile, int64_t number)
 {
     char text[24];
@@ -290,39 +280,20 @@ static string_id number_string(struct profile *profile, int64_t number)
     return profile_intern_string(profile, text);
 }
 
-static void read_label(struct pprof_reader *reader, const Pprof__Label *label,
-                       struct origin *origin, struct sample *sample)
-{
-    const char *key = text_at(reader, label->key);
-    string_id text = string_at(reader, label->str);
-    if (!text && text_equal(key, PPROF_LABEL_PID))
-        origin->pid = label->num;
-    else if (!text && text_equal(key, PPROF_LABEL_TID))
-        origin->tid = label->num;
-    else if (!text && text_equal(key, PPROF_LABEL_IDENT))
-        origin->ident = label->num;
-    else if (text_equal(key, PPROF_LABEL_THREAD_NAME))
-        origin->thread_name = text;
-    else if (!text_equal(key, PPROF_LABEL_STATE) ||
-             !thread_state_named(text_at(reader, label->str), &sample->state))
-        array_push(reader->labels,
-                   (struct label){string_at(reader, label->key),
-                                  text ?: number_string(reader->profile, label->num)});
-}
-
-static bool read_origin(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
+static bool read_labels(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
                         struct error *err)
 {
     if (from->n_label > READ_MAX_LABELS)
         return error_set(err, "a sample has more than the limit of %d labels", READ_MAX_LABELS);
-    struct origin origin = {0};
     array_clear(reader->labels);
-    for (size_t i = 0; i < from->n_label; i++)
-        if (from->label[i]->str || from->label[i]->num)
-            read_label(reader, from->label[i], &origin, to);
-    origin.labels =
-        profile_intern_labels(reader->profile, reader->labels, array_length(reader->labels));
-    to->origin = profile_intern_origin(reader->profile, &origin);
+    for (size_t i = 0; i < from->n_label; i++) {
+        const Pprof__Label *label = from->label[i];
+        string_id value = label->str || !label->num ? string_at(reader, label->str)
+                                                    : number_string(reader->profile, label->num);
+        if (value)
+            array_push(reader->labels, (struct label){string_at(reader, label->key), value});
+    }
+    sample_set_labels(to, reader->profile, reader->labels, array_length(reader->labels));
     return true;
 }
 
@@ -356,7 +327,7 @@ static bool read_samples(struct pprof_reader *reader, struct unpacked_pprof *unp
             return false;
         struct sample sample = {0};
         if (!read_weight(reader, from, &sample, err) || !read_stack(reader, from, &sample, err) ||
-            !read_origin(reader, from, &sample, err) || !profile_check_room(reader->profile, err))
+            !read_labels(reader, from, &sample, err) || !profile_check_room(reader->profile, err))
             return false;
         if (sample.count)
             profile_add(reader->profile, &sample);

@@ -1,39 +1,68 @@
-/* Lists a sample's labels. */
 #include "profile/labels.h"
 
 #include <inttypes.h>
 
 #include "base/array.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "formats/pprof.h"
-#include "formats/read.h"
 #include "profile/names.h"
 
-static void add_if_absent(struct label_set *set, const char *key, const char *value)
+static bool is_thread_key(const char *key)
 {
-    if (*value && !*label_set_get(set, key))
-        array_push(set->items, (struct text_label){key, value});
+    return text_equal(key, LABEL_TID) || text_equal(key, LABEL_IDENT) ||
+           text_equal(key, LABEL_THREAD_NAME) || text_equal(key, LABEL_STATE);
+}
+
+bool label_key_is_reserved(const char *key)
+{
+    return is_thread_key(key) || text_equal(key, LABEL_PID) || text_equal(key, LABEL_MODE) ||
+           text_equal(key, LABEL_EXTENT);
+}
+
+static void add(struct label_set *set, struct text_label label)
+{
+    if (*label.value && !*label_set_get(set, label.key))
+        array_push(set->items, label);
+}
+
+static void add_interned(struct label_set *set, const struct profile *profile, labels_id id,
+                         enum label_class class)
+{
+    struct labels labels = profile_labels(profile, id);
+    bool is_first = !array_length(set->items); /* so no key can be there already */
+    for (size_t i = 0; i < labels.count; i++) {
+        const char *key = profile_string(profile, labels.items[i].key);
+        const char *value = profile_string(profile, labels.items[i].value);
+        if (*key && *value && (is_first || !*label_set_get(set, key)))
+            array_push(
+                set->items,
+                (struct text_label){key, value, is_thread_key(key) ? LABEL_OF_THREAD : class, 0});
+    }
+}
+
+static void add_id(struct label_set *set, size_t slot, const char *key, enum label_class class,
+                   uint64_t id)
+{
+    if (!id)
+        return;
+    snprintf(set->digits[slot], sizeof(set->digits[slot]), "%" PRIu64, id);
+    add(set, (struct text_label){key, set->digits[slot], class, id});
 }
 
 void label_set_fill(struct label_set *set, const struct profile *profile,
                     const struct sample *sample)
 {
     const struct origin *origin = profile_origin(profile, sample->origin);
-    struct labels labels = profile_labels(profile, origin->labels);
+    const char *name = profile_string(profile, origin->thread_name);
+    const char *state = sample->state == THREAD_RUNNING ? "" : thread_state_name(sample->state);
     array_clear(set->items);
-    for (size_t i = 0; i < labels.count; i++)
-        array_push(set->items, (struct text_label){profile_string(profile, labels.items[i].key),
-                                                   profile_string(profile, labels.items[i].value)});
-    /* A precision of 0 spells 0 as nothing. */
-    snprintf(set->pid, sizeof(set->pid), "%.0" PRIu32, origin->pid);
-    snprintf(set->tid, sizeof(set->tid), "%.0" PRIu32, origin->tid);
-    add_if_absent(set, PPROF_LABEL_PID, set->pid);
-    add_if_absent(set, PPROF_LABEL_TID, set->tid);
-    add_if_absent(set, PPROF_LABEL_THREAD_NAME, profile_string(profile, origin->thread_name));
-    if (sample->state != THREAD_RUNNING)
-        add_if_absent(set, PPROF_LABEL_STATE, thread_state_name(sample->state));
+    add_interned(set, profile, origin->request, LABEL_OF_REQUEST);
+    add_interned(set, profile, origin->labels, LABEL_OF_PROCESS);
+    add_id(set, 0, LABEL_PID, LABEL_OF_PROCESS, origin->pid);
+    add_id(set, 1, LABEL_TID, LABEL_OF_THREAD, origin->tid);
+    add_id(set, 2, LABEL_IDENT, LABEL_OF_THREAD, origin->ident);
+    add(set, (struct text_label){LABEL_THREAD_NAME, name, .class = LABEL_OF_THREAD});
+    add(set, (struct text_label){LABEL_STATE, state, .class = LABEL_OF_THREAD});
 }
 
 void label_set_deinit(struct label_set *set)
@@ -49,52 +78,49 @@ const char *label_set_get(const struct label_set *set, const char *key)
     return "";
 }
 
-uint64_t label_set_hash(const struct label_set *set)
+static bool parse_state(const char *name, uint32_t *state)
 {
-    uint64_t sum = 0;
-    array_each(label, set->items) {
-        const uint64_t pair[] = {hash_bytes(label->key, strlen(label->key)),
-                                 hash_bytes(label->value, strlen(label->value))};
-        sum += hash_bytes(pair, sizeof(pair));
+    for (uint32_t known = 0; known < THREAD_STATE_COUNT; known++) {
+        if (text_equal(name, thread_state_name(known))) {
+            *state = known;
+            return true;
+        }
     }
-    return sum;
+    return false;
 }
 
-static bool restore_id(const char *text, uint32_t *id)
-{
-    uint64_t number;
-    if (!parse_number(text, &number) || number > UINT32_MAX)
-        return false;
-    *id = number;
-    return true;
-}
-
-bool label_restore(const struct profile *profile, struct label label, struct origin *origin,
-                   struct sample *sample)
+/* False unless a field holds the label, and label_set_fill would spell it the same. */
+static bool set_field(const struct profile *profile, struct label label, struct origin *origin,
+                      uint32_t *state)
 {
     const char *key = profile_string(profile, label.key);
     const char *value = profile_string(profile, label.value);
-    if (text_equal(key, PPROF_LABEL_PID))
-        return restore_id(value, &origin->pid);
-    if (text_equal(key, PPROF_LABEL_TID))
-        return restore_id(value, &origin->tid);
-    if (text_equal(key, PPROF_LABEL_STATE))
-        return thread_state_named(value, &sample->state);
-    if (!text_equal(key, PPROF_LABEL_THREAD_NAME))
+    uint64_t id;
+    if (text_equal(key, LABEL_STATE))
+        return parse_state(value, state);
+    if (text_equal(key, LABEL_THREAD_NAME))
+        origin->thread_name = label.value;
+    else if (*value < '1' || *value > '9' || !parse_number(value, &id))
         return false;
-    origin->thread_name = label.value;
+    else if (text_equal(key, LABEL_IDENT))
+        origin->ident = origin->ident ?: id;
+    else if (text_equal(key, LABEL_PID) && id <= UINT32_MAX)
+        origin->pid = origin->pid ?: id;
+    else if (text_equal(key, LABEL_TID) && id <= UINT32_MAX)
+        origin->tid = origin->tid ?: id;
+    else
+        return false;
     return true;
 }
 
-bool label_key_is_reserved(const char *key)
+void sample_set_labels(struct sample *sample, struct profile *profile, struct label *labels,
+                       size_t count)
 {
-    static const char *const reserved[] = {
-        LABEL_MODE,        PPROF_LABEL_PID,         PPROF_LABEL_TID,
-        PPROF_LABEL_IDENT, PPROF_LABEL_THREAD_NAME, PPROF_LABEL_STATE,
-        LABEL_EXTENT,
-    };
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (text_equal(key, reserved[i]))
-            return true;
-    return false;
+    struct origin origin = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (labels[i].value && !set_field(profile, labels[i], &origin, &sample->state))
+            labels[kept++] = labels[i];
+    origin.labels = profile_intern_labels(profile, labels, kept);
+    sample->origin = profile_intern_origin(profile, &origin);
 }

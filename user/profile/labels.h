@@ -1,37 +1,48 @@
-/* Every label of a sample, as text: its origin's own, and those that stand for its ids and state.
- */
+/* A sample's labels, as every format, server and selection sees them. */
 #pragma once
 
 #include "profile/profile.h"
 
+#define LABEL_PID "pid"
+#define LABEL_TID "tid"
+#define LABEL_IDENT "thread_ident"
+#define LABEL_THREAD_NAME "thread_name"
+#define LABEL_STATE "thread_state" /* by thread_state_name; absent for THREAD_RUNNING */
+#define LABEL_SERVICE "service"
 /* Not a sample's label, but conditions may name it. */
 #define LABEL_MODE "mode"
 /* Carries a window's extent in ClickHouse, whose tables have no column for it. */
 #define LABEL_EXTENT "pybpf.extent"
-#define LABEL_SERVICE "service"
+
+/* What a label describes. Files and servers do not say, so there only the thread's are known. */
+enum label_class {
+    LABEL_OF_PROCESS,
+    LABEL_OF_THREAD,
+    LABEL_OF_REQUEST,
+};
 
 struct text_label {
-    const char *key;
-    const char *value;
+    const char *key, *value; /* neither is empty */
+    enum label_class class;
+    uint64_t number; /* the value of an id, for formats that have numbers; else 0 */
 };
 
 /* Starts zeroed, and must not move while it is filled. */
 struct label_set {
-    struct text_label *items; /* array */
-    char pid[12], tid[12];
+    struct text_label *items; /* array; each key once */
+    char digits[3][21];
 };
 
-/* Replaces what `set` held. */
+/* Replaces what `set` held. Only the sample's origin and state matter. */
 void label_set_fill(struct label_set *set, const struct profile *profile,
                     const struct sample *sample);
 void label_set_deinit(struct label_set *set);
 /* "" when there is no such label. */
 const char *label_set_get(const struct label_set *set, const char *key);
-/* The same for equal sets, whatever their order. */
-uint64_t label_set_hash(const struct label_set *set);
 
-/* The inverse of label_set_fill, for one label: false unless it stands for an id or a state. */
-bool label_restore(const struct profile *profile, struct label label, struct origin *origin,
-                   struct sample *sample);
+/* The inverse of label_set_fill: sets the sample's origin and state. A label without a value is
+ * absent. Overwrites `labels`. */
+void sample_set_labels(struct sample *sample, struct profile *profile, struct label *labels,
+                       size_t count);
 /* Whether pybpf gives the key a meaning that a label of the user's would hide, or be hidden by. */
 bool label_key_is_reserved(const char *key);

@@ -127,8 +127,7 @@ static struct route route_of(struct pass *pass, const struct sample *sample)
 
     label_set_fill(&pass->labels, pass->copier.from, sample);
     array_each(label, pass->labels.items)
-        if (*label->value)
-            merge_note_label_key(pass->merge, label->key);
+        merge_note_label_key(pass->merge, label->key);
     struct route route = {.selected = labels_are_selected(pass)};
     if (route.selected)
         route.roots = group_frames(pass);

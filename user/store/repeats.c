@@ -1,6 +1,7 @@
 #include "store/repeats.h"
 
 #include "base/array.h"
+#include "base/hash.h"
 #include "profile/labels.h"
 
 /* Among the label sets, it stands for any. */
@@ -31,6 +32,19 @@ uint64_t *repeats_list_whole(const struct repeats *repeats)
     return ids;
 }
 
+/* The same for equal sets, whatever their order. Rows that an earlier release pushed lack the
+ * ident, and the tid tells threads apart without it. */
+static uint64_t hash_labels(const struct label_set *set)
+{
+    uint64_t sum = 0;
+    array_each(label, set->items) {
+        const uint64_t pair[] = {hash_bytes(label->key, strlen(label->key)),
+                                 hash_bytes(label->value, strlen(label->value))};
+        sum += strcmp(label->key, LABEL_IDENT) ? hash_bytes(pair, sizeof(pair)) : 0;
+    }
+    return sum;
+}
+
 /* Two selections from one recording share samples only where they share a set of labels. */
 static bool take_label_sets(struct repeats *repeats, const struct profile *profile)
 {
@@ -41,7 +55,7 @@ static bool take_label_sets(struct repeats *repeats, const struct profile *profi
     const struct sample *totals = profile ? profile_totals(profile, &count) : NULL;
     for (size_t i = 0; i < count; i++) {
         label_set_fill(&labels, profile, &totals[i]);
-        array_push(hashes, label_set_hash(&labels));
+        array_push(hashes, hash_labels(&labels));
         shared |= map_find(&repeats->label_sets, array_last(hashes)) != NULL;
     }
     if (!profile)

@@ -22,6 +22,7 @@
 #include "base/json.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
+#include "profile/labels.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
@@ -48,19 +49,22 @@ static void put_pair(struct json *json, const char *key, const char *first, cons
     json_end(json);
 }
 
+/* Each label is its key, its value, and whether it is the thread's. */
 static void put_origin(struct json *json, const struct profile *profile, origin_id id)
 {
-    const struct origin *origin = profile_origin(profile, id);
-    json_begin_object(json, NULL);
-    json_put_uint(json, "pid", origin->pid);
-    json_put_uint(json, "tid", origin->tid);
-    json_put_string(json, "thread", profile_string(profile, origin->thread_name));
-    json_begin_array(json, "labels");
-    struct labels labels = profile_labels(profile, origin->labels);
-    for (size_t i = 0; i < labels.count; i++)
-        put_pair(json, NULL, profile_string(profile, labels.items[i].key),
-                 profile_string(profile, labels.items[i].value));
-    json_end(json);
+    AUTO(label_set_deinit) struct label_set labels = {0};
+    label_set_fill(&labels, profile, &(struct sample){.origin = id});
+    json_begin_array(json, NULL);
+    array_each(label, labels.items) {
+        json_begin_array(json, NULL);
+        json_put_string(json, NULL, label->key);
+        if (label->number)
+            json_put_uint(json, NULL, label->number);
+        else
+            json_put_string(json, NULL, label->value);
+        json_put_bool(json, NULL, label->class == LABEL_OF_THREAD);
+        json_end(json);
+    }
     json_end(json);
 }
 

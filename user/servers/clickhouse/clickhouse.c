@@ -99,7 +99,8 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
             stack_ids[sample->stack] = add_stack(batch, window, sample->stack);
         label_set_fill(&labels, window, sample);
         if (*extent.text)
-            array_push(labels.items, (struct text_label){LABEL_EXTENT, extent.text});
+            array_push(labels.items,
+                       (struct text_label){.key = LABEL_EXTENT, .value = extent.text});
         put_window(&batch->samples, window_id, window);
         row_put_uint(&batch->samples, i, sizeof(uint32_t));
         put_labels(&batch->samples, &labels);

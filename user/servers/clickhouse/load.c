@@ -286,16 +286,11 @@ static void take_labels(const struct selection *selection, struct cursor *rows,
                                                            profile, selection->group_by[i])});
     if (selection->keep_labels)
         rows->failed |= row_take_length(rows) != count;
-    struct origin origin = {0};
-    size_t kept = 0;
     array_each(label, labels) {
-        label->value = row_take_string(rows, profile);
-        if (!label_restore(profile, *label, &origin, sample) &&
-            !text_equal(profile_string(profile, label->key), LABEL_EXTENT))
-            labels[kept++] = *label;
+        string_id value = row_take_string(rows, profile);
+        label->value = text_equal(profile_string(profile, label->key), LABEL_EXTENT) ? 0 : value;
     }
-    origin.labels = profile_intern_labels(profile, labels, kept);
-    sample->origin = profile_intern_origin(profile, &origin);
+    sample_set_labels(sample, profile, labels, count);
 }
 
 static void take_sum(const struct load *load, struct cursor *rows, struct copier *copier,

@@ -81,7 +81,7 @@ static labels_id weigh_labels(struct scales *scales, const struct sample *sample
     size_t count = 0;
     label_set_fill(&scales->labels, scales->window, sample);
     array_each(label, scales->labels.items)
-        if (count < MAX_LABELS && pyroscope_takes_label(label->key))
+        if (count < MAX_LABELS && pyroscope_takes_label(label))
             labels[count++] = weigh_label(scales, label);
     labels_id id = profile_intern_labels(scales->part, labels, count);
     if (id)

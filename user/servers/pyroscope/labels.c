@@ -8,22 +8,16 @@
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
-#include "formats/pprof.h"
 
 #define MAX_KEY 256
 #define MAX_VALUE 2048
 #define HASH_DIGITS 16
 #define LABEL_SURPLUS "more_labels"
 
-bool pyroscope_takes_label(const char *key)
+bool pyroscope_takes_label(const struct text_label *label)
 {
-    static const char *const held_back[] = {
-        PPROF_LABEL_PID, PPROF_LABEL_TID, PPROF_LABEL_THREAD_NAME, PPROF_LABEL_STATE, LABEL_SERVICE,
-    };
-    for (size_t i = 0; i < COUNT_OF(held_back); i++)
-        if (text_equal(key, held_back[i]))
-            return false;
-    return true;
+    return label->class != LABEL_OF_THREAD && !text_equal(label->key, LABEL_PID) &&
+           !text_equal(label->key, LABEL_SERVICE);
 }
 
 char *pyroscope_fit_value(const char *value)
@@ -88,7 +82,7 @@ labels_id pyroscope_fit_labels(struct profile *part, const struct label_set *lab
     AUTO_ARRAY struct text_label *taken = NULL;
     AUTO_STRINGS char **spellings = NULL;
     array_each(label, labels->items) {
-        if (pyroscope_takes_label(label->key)) {
+        if (pyroscope_takes_label(label)) {
             array_push(taken, *label);
             array_push(spellings, spell_key(label->key));
         }

@@ -3,11 +3,8 @@
 import { groupFunctions } from "viewer/functions.js";
 
 /**
- * @typedef {object} Origin
- * @property {number} pid
- * @property {number} tid
- * @property {string} thread
- * @property {[string, string][]} labels
+ * @typedef {[key: string, value: string | number, isOfThread: boolean]} Label
+ * @typedef {ReturnType<typeof readOrigin>} Origin
  *
  * @typedef {object} Slice A span of time, in milliseconds from the profile's start.
  * @property {number} start
@@ -35,7 +32,7 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {"stored" | "live" | "ended"} status
  * @property {Diff | null} diff
  * @property {string[]} strings
- * @property {Origin[]} origins
+ * @property {Label[][]} origins
  * @property {[string, string][]} sources Paths with their text.
  * @property {string} noSource Why a file that has no text has none.
  *
@@ -80,6 +77,12 @@ class Reader {
     for (let i = 0; i < count; i++) values[i] = this.number();
     return values;
   }
+}
+
+/** @param {Label[]} labels */
+function readOrigin(labels) {
+  const get = (/** @type {string} */ name) => String(labels.find(([key]) => key === name)?.[1] ?? "");
+  return { labels, pid: get("pid"), tid: get("tid"), thread: get("thread_name") };
 }
 
 /** @param {Reader} reader */
@@ -150,7 +153,8 @@ export async function decode(gzipped) {
   const inflated = new Response(gzipped.stream().pipeThrough(new DecompressionStream("gzip")));
   const reader = new Reader(new Uint8Array(await inflated.arrayBuffer()));
   /** @type {Info} */
-  const info = JSON.parse(reader.text());
+  const header = JSON.parse(reader.text());
+  const info = { ...header, origins: header.origins.map(readOrigin) };
   const frames = readFrames(reader);
   const stacks = readStacks(reader);
   const slices = readSlices(reader);

@@ -52,7 +52,7 @@ function survey({ info, samples, processOf, functions }) {
  */
 function tidy(choices) {
   const { compare } = new Intl.Collator("en", { numeric: true });
-  return [...new Map(choices.filter(([value]) => value && value !== "0"))]
+  return [...new Map(choices.filter(([value]) => value))]
     .slice(0, MOST_CHOICES)
     .sort(([a], [b]) => compare(a, b));
 }
@@ -71,11 +71,11 @@ function tellingLabels(origins) {
 const surveyed = remember(survey);
 const choicesIn = remember((/** @type {Profile} */ profile, /** @type {string} */ process) => {
   const { origins, states } = surveyed(profile);
-  const inProcess = origins.filter(({ pid }) => !process || String(pid) === process);
+  const inProcess = origins.filter(({ pid }) => !process || pid === process);
   const occurring = [...STATE_FILTERS].filter(([, filter]) => filter.states & states);
   return {
-    process: tidy(origins.map((o) => [String(o.pid), o.process ?? `process ${o.pid}`])),
-    thread: tidy(inProcess.map((o) => [threadOf(o), `${o.thread || "thread"} ${o.tid || ""}`])),
+    process: tidy(origins.map((o) => [o.pid, o.process ?? `process ${o.pid}`])),
+    thread: tidy(inProcess.map((o) => [threadOf(o), `${o.thread || "thread"} ${o.tid}`])),
     label: tidy(tellingLabels(origins).map((label) => [label, label])),
     state: /** @type {Choices} */ (occurring.map(([value, { name }]) => [value, name])),
   };

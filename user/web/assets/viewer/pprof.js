@@ -80,9 +80,9 @@ class Writer {
    * @param {Origin} origin
    * @param {number} state
    */
-  labels({ pid, tid, thread, labels }, state) {
-    const all = { pid, tid, thread_name: thread, thread_state: STATE_NAMES[state] };
-    return Object.entries({ ...all, ...Object.fromEntries(labels) }).flatMap(([key, value]) => {
+  labels({ labels }, state) {
+    const all = { thread_state: STATE_NAMES[state], ...Object.fromEntries(labels) };
+    return Object.entries(all).flatMap(([key, value]) => {
       const content =
         typeof value === "number" ? message({ 3: value }) : message({ 2: this.index(value) });
       return value ? message({ 3: message({ 1: this.index(key) }).concat(content) }) : [];

@@ -28,12 +28,16 @@ export const STATE_FILTERS = new Map([
 
 /** @param {Origin} origin */
 export function threadOf(origin) {
-  return origin.tid ? String(origin.tid) : origin.thread;
+  return origin.tid || origin.thread;
 }
 
-/** @param {Origin} origin */
+/**
+ * Those that the process's filter and the thread's do not cover.
+ * @param {Origin} origin
+ */
 export function labelsOf(origin) {
-  return origin.labels.map(([key, value]) => `${key}=${value}`);
+  const others = origin.labels.filter(([key, , isOfThread]) => !isOfThread && key !== "pid");
+  return others.map(([key, value]) => `${key}=${value}`);
 }
 
 /**
@@ -47,7 +51,7 @@ export function labelsOf(origin) {
  */
 export function makeFilter(profile, process, thread, label, state) {
   const passes = (/** @type {Origin} */ origin) =>
-    (!process || String(origin.pid) === process) &&
+    (!process || origin.pid === process) &&
     (!thread || threadOf(origin) === thread) &&
     (!label || labelsOf(origin).includes(label));
   return {
