@@ -62,7 +62,7 @@ test("record embeds the source of a command that has ended", NEEDS_ROOT, () => {
     "--timed",
   ]);
   return withPage(scratch("recorded.html"), async (page) => {
-    assert.match(await textOf(page, "#facts"), /Wall time bpf sampler/);
+    assert.match(await textOf(page, "#facts"), /Wall-clock time bpf sampler/);
     assert.match(await textOf(page, "#title"), /viewed\.py/);
     await selectFunction(page, "spin");
     assert.match(await textOf(page, ".listing"), SPIN);

@@ -35,7 +35,7 @@ const FUNCTIONS = {
  * Writes a pprof file of the `index`th 10 seconds, at 100 Hz. A sample is its ticks, its stack and
  * its labels. A stack is like "main:2 parse:6", or a list of {name, file, line}.
  */
-export function madeWindow(name, index, samples, comments = []) {
+export function madeWindow(name, index, samples, comments = [], type = ["wall", "nanoseconds"]) {
   const strings = [""];
   const text = (value = "") =>
     strings.includes(value) ? strings.indexOf(value) : strings.push(value) - 1;
@@ -56,7 +56,7 @@ export function madeWindow(name, index, samples, comments = []) {
   }
   const facts = ["mode=wall", "rate=100", "sampler=bpf", ...comments];
   fields.push(`sample_type { type: ${text("samples")} unit: ${text("count")} }
-    sample_type { type: ${text("wall")} unit: ${text("nanoseconds")} }
+    sample_type { type: ${text(type[0])} unit: ${text(type[1])} }
     time_nanos: ${(FIRST_START + BigInt(index) * WINDOW_SECONDS) * SECOND}
     duration_nanos: ${WINDOW_SECONDS * SECOND}
     comment: [${facts.map((fact) => text(`pybpf.${fact}`))}]`);
@@ -73,7 +73,14 @@ function parseStack(stack) {
   });
 }
 
-const web = { pid: 10, tid: 11, thread_name: "web", service: "shop", thread_state: "holding_gil" };
+const web = {
+  pid: 10,
+  tid: 11,
+  thread_ident: 0x7f0000000000,
+  thread_name: "web",
+  service: "shop",
+  thread_state: "holding_gil",
+};
 const pool = { pid: 10, tid: 12, thread_name: "pool", service: "shop" };
 const cron = { pid: 20, tid: 21, thread_name: "cron", service: "jobs", thread_state: "waiting" };
 

@@ -33,7 +33,7 @@ const selected = (page) => textOf(page, "#selection");
 test("shows the sampler, the losses and each frame's time", () =>
   withPage(PAGE, async (page) => {
     assert.deepEqual(await textsOf(page, ".chip"), [
-      "Wall time",
+      "Wall-clock time",
       "bpf sampler",
       "100 Hz",
       "20.0 s",
@@ -281,11 +281,17 @@ test("exports the selection as pprof", () =>
         "thread_name",
         "--group-by",
         "pid",
+        "--group-by",
+        "thread_ident",
         ...args,
       ])
         .split("\n")
         .sort();
     const exported = folded(scratch("export.pb.gz"));
+    assert.equal(
+      exported.filter((line) => line.includes("thread_ident=139637976727552;")).length,
+      2,
+    );
     assert.equal(exported.filter(Boolean).length, 2);
     assert.deepEqual(exported, folded("--where", "thread_state=holding_gil", LATE));
     assert.match(runPybpf(["report", scratch("export.pb.gz")]), /23 lost.* 2 cut/);
@@ -354,6 +360,17 @@ test("hostile names stay text", () => {
       /TrustedHTML/,
     );
     await eventually(() => page.faults.splice(0).join(), /TrustedHTML/);
+  });
+});
+
+test("shows and exports memory in bytes", () => {
+  const heap = madeWindow("heap", 0, [[3, "main:2 parse:6"]], [], ["inuse_space", "bytes"]);
+  return withPage(report("heap", [heap]), async (page) => {
+    assert.match(await textOf(page, "#facts"), /^Memory in use .* 3 objects/);
+    assert.match(await frameAt(page, 1, 0.5), /30,000,000 bytes/);
+    const [download] = await Promise.all([page.waitForEvent("download"), page.click("#export")]);
+    await download.saveAs(scratch("heap-export.pb.gz"));
+    assert.match(runPybpf(["report", scratch("heap-export.pb.gz")]), /28.61MiB +28.61MiB +parse/);
   });
 });
 

@@ -203,8 +203,12 @@ Test(clickhouse, threads_and_states_come_back)
 {
     const char *store = scratch_path("store"), *url = clickhouse_url(clickhouse_start(0), "p");
     ADD_WINDOW(store, SOME_HOUR, "main 1",
-               ARGS("host=a", "tid=7", "thread_name=worker", "thread_state=waiting_gil"));
+               ARGS("host=a", "tid=7", "thread_ident=140000000000000", "thread_name=worker",
+                    "thread_state=waiting_gil"));
     assert_pushes(store, url, "sent 1 window ");
+    assert_text(
+        REPORT(url, "--group-by", "thread_ident", "--where", "thread_ident=140000000000000"),
+        "thread_ident=140000000000000;main 1\n");
     struct error err;
     AUTO(profile_destroyp)
     struct profile *profile =
@@ -214,7 +218,7 @@ Test(clickhouse, threads_and_states_come_back)
     const struct sample *sample = profile_totals(profile, &count);
     const struct origin *origin = profile_origin(profile, sample->origin);
     cr_assert_eq(sample->state, THREAD_WAITING_GIL);
-    cr_assert(origin->pid == 4242 && origin->tid == 7);
+    cr_assert(origin->pid == 4242 && origin->tid == 7 && origin->ident == 140000000000000);
     assert_text(profile_string(profile, origin->thread_name), "worker");
     cr_assert_eq(profile_labels(profile, origin->labels).count, 1);
 }

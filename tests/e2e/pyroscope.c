@@ -25,9 +25,10 @@ Test(pyroscope, sends_pprof_that_go_reads)
 {
     struct pyroscope server = pyroscope_start(NULL, NULL);
     const char *long_value = textf("note=%02047dé", 0);
-    add_recent(
-        2, "process 1:\"app --token=hunter2\";<module> (a.py:1);f (a.py:7) 25",
-        ARGS("service=my shop{a=b}&c.py", "host=web-1", "k8s.pod=x,y}", "__name__=z", long_value));
+    add_recent(2, "process 1:\"app --token=hunter2\";<module> (a.py:1);f (a.py:7) 25",
+               ARGS("service=my shop{a=b}&c.py", "host=web-1", "k8s.pod=x,y}", "__name__=z",
+                    long_value, "tid=7", "thread_ident=8", "thread_name=worker",
+                    "thread_state=waiting"));
     assert_status(PUSH(server), 0);
     assert_status(PUSH(server), 0);
     cr_assert_eq(answers(server, "\n200 accepted process_cpu my shop{a=b}&c.py\n"), 1);
@@ -38,6 +39,8 @@ Test(pyroscope, sends_pprof_that_go_reads)
     assert_contains(decoded, "<module> (a.py) a.py:1");
     assert_contains(decoded, "host:[web-1] k8s_pod:[x,y}] label___name__:[z]");
     assert_lacks(decoded, "pid");
+    assert_lacks(decoded, "tid");
+    assert_lacks(decoded, "thread_");
     assert_lacks(decoded, "hunter2");
 }
 

@@ -66,6 +66,12 @@ Test(store, a_window_is_private_pprof_without_arguments)
          *part; part++)
         assert_contains(decoded, *part);
     assert_text(RUN("zgrep", "-ac", "hunter2", window)->out, "0\n");
+
+    const char *ident = strstr(decoded, "thread_ident:[");
+    cr_assert(ident, "%s", decoded);
+    const char *label = textf("thread_ident=%lu", strtoul(strchr(ident, '[') + 1, NULL, 10));
+    assert_contains(REPORT(STORE, "--group-by", "thread_ident", "--where", label),
+                    textf("%s;", label));
 }
 
 Test(store, every_leaves_no_gap_and_a_signal_keeps_the_last_window)

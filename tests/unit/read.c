@@ -168,7 +168,7 @@ Test(read, another_tools_pprof)
     assert_contains(refusal(BYTES(FOREIGN "\x12\x0b\x10\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01")),
                     "negative");
     assert_contains(refusal(BYTES("\x0a\x04\x08\x01\x10\x02\x32\x00\x32\x05inuse\x32\x01x")),
-                    "measures inuse, not time");
+                    "measures inuse, not time or memory");
 }
 
 Test(read, our_pprof_loses_nothing)
@@ -192,7 +192,11 @@ Test(read, our_pprof_loses_nothing)
     profile_add(profile, &sample);
     size_t size, second_size;
     const char *bytes = write_as("pprof", profile, &size);
-    AUTO(input_deinit) struct input second = parse(bytes, size);
+    AUTO(input_deinit) struct input second = {0};
+    AUTO_FCLOSE FILE *file = tmpfile();
+    cr_assert(fwrite(bytes, size, 1, file) == 1 && fseek(file, 0, SEEK_SET) == 0 &&
+              fflush(file) == 0);
+    cr_assert(input_read(&second, fileno(file), &(struct error){0}));
     const struct profile_info *info = profile_info(second.profile);
     cr_assert(info->mode == PROFILE_GIL && info->rate == 997 && info->losses.cut == 4);
     cr_assert(info->extent.kind == EXTENT_RUN && info->extent.series == 8 &&
@@ -205,7 +209,7 @@ Test(read, our_pprof_loses_nothing)
     cr_assert_eq(profile_labels(second.profile, read->labels).count, 1);
     cr_assert_eq(profile_frame(second.profile, profile_stack(second.profile, 1).frames[0])->kind,
                  FRAME_GC);
-    assert_text(refolded(bytes, size), write_as("raw", profile, &second_size));
+    assert_text(write_as("raw", second.profile, &size), write_as("raw", profile, &second_size));
 }
 
 /* Under the sanitizers, which are what catch a misstep here. */

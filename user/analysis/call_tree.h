@@ -65,7 +65,7 @@ static inline struct weight sample_weight(const struct sample *sample)
     return (struct weight){sample->count, sample->value};
 }
 
-/* What to size and rank `part` by: time, unless `whole` has none, as in folded input. */
+/* What to size and rank `part` by: its value, unless `whole` has none, as in folded input. */
 static inline uint64_t weight_measure(struct weight part, struct weight whole)
 {
     return whole.value ? part.value : part.count;

@@ -12,7 +12,7 @@ struct number_text spell_amount(const struct comparison *comparison, const struc
                                 enum side side)
 {
     uint64_t amount = (uint64_t)round(fmin(change->amounts[side], LARGEST_AMOUNT));
-    return comparison->timed ? spell_seconds(amount) : spell_count(amount);
+    return comparison->has_values ? comparison->unit->spell(amount) : spell_count(amount);
 }
 
 struct number_text spell_size(const struct comparison *comparison, const struct change *change,

@@ -44,7 +44,7 @@ static double surprise(const double counts[SIDES], const double exposures[SIDES]
 
 static double amount_of(const struct comparison *comparison, struct weight weight)
 {
-    return (double)(comparison->timed ? weight.value : weight.count);
+    return (double)(comparison->has_values ? weight.value : weight.count);
 }
 
 static double whole_of(const struct comparison *comparison, enum side side)
@@ -301,8 +301,9 @@ void comparison_init(struct comparison *comparison, const struct match_input *si
 {
     *comparison = (struct comparison){
         .options = *options,
-        .timed =
-            profile_is_timed(sides->profiles[BEFORE]) && profile_is_timed(sides->profiles[AFTER]),
+        .unit = profile_unit(sides->profiles[AFTER]),
+        .has_values = profile_has_values(sides->profiles[BEFORE]) &&
+                      profile_has_values(sides->profiles[AFTER]),
     };
     match_functions(sides, comparison->matched);
     set_scales(comparison);

@@ -3,6 +3,7 @@
 
 #include "analysis/function_table.h"
 #include "analysis/match.h"
+#include "profile/names.h"
 
 /* What the two sides are brought to before they are compared. */
 enum compare_per {
@@ -19,13 +20,13 @@ struct compare_options {
 
 struct change {
     struct weight weights[SIDES]; /* as sampled */
-    double amounts[SIDES]; /* scaled: nanoseconds, or samples unless the comparison is timed */
-    double shares[SIDES];  /* from 0 to 1 */
-    double growth;         /* as a part of all of BEFORE, or the change in share */
-    double evidence;       /* past 1, sampling cannot explain it; grows with the samples */
-    double deviation;      /* of one run from the next, in the unit of `growth` */
-    double margin;         /* the growth that this could explain */
-    bool significant;      /* it is sure, and not tiny */
+    double amounts[SIDES];        /* scaled: values where the comparison has them, else counts */
+    double shares[SIDES];         /* from 0 to 1 */
+    double growth;                /* as a part of all of BEFORE, or the change in share */
+    double evidence;              /* past 1, sampling cannot explain it; grows with the samples */
+    double deviation;             /* of one run from the next, in the unit of `growth` */
+    double margin;                /* the growth that this could explain */
+    bool significant;             /* it is sure, and not tiny */
 };
 
 struct compared_function {
@@ -36,7 +37,8 @@ struct compared_function {
 
 struct comparison {
     struct compare_options options;
-    bool timed;
+    bool has_values;
+    const struct unit *unit;        /* of those */
     struct profile *matched[SIDES]; /* without origins */
     struct function_table tables[SIDES];
     double scales[SIDES];

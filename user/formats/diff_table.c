@@ -3,7 +3,6 @@
 
 #include "analysis/change_names.h"
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "formats/diff.h"
@@ -43,7 +42,7 @@ static void put_whole(const struct comparison *comparison, FILE *out)
 {
     const struct change *whole = &comparison->whole;
     fprintf(out, "In all: %s -> %s%s", spell_amount(comparison, whole, BEFORE).text,
-            spell_amount(comparison, whole, AFTER).text, comparison->timed ? "" : " samples");
+            spell_amount(comparison, whole, AFTER).text, comparison->has_values ? "" : " samples");
     if (!comparison->options.by_share)
         fprintf(out, " (%+.1f%%%s)", 100 * whole->growth,
                 whole->significant ? "" : ", within noise");
@@ -89,11 +88,13 @@ static void put_json_number(struct json *json, const char *key, double value, bo
 static void put_json_change(struct json *json, const char *key, const struct comparison *comparison,
                             const struct change *change)
 {
+    const struct unit *unit = comparison->unit;
     json_begin_object(json, key);
     for (int side = BEFORE; side < SIDES; side++) {
         json_begin_object(json, side_names[side]);
         json_put_uint(json, "samples", change->weights[side].count);
-        put_json_number(json, "seconds", change->amounts[side] / SECOND, comparison->timed);
+        put_json_number(json, unit->base, change->amounts[side] / (double)unit->per_base,
+                        comparison->has_values);
         fprintf(json_value(json, "percent"), "%.4f", 100 * change->shares[side]);
         json_end(json);
     }

@@ -33,6 +33,7 @@ struct flamegraph {
     const struct call_tree *tree; /* sorted */
     const char *title;
     const char *subtitle;
+    enum profile_mode mode;
     /* Of SIDE_BASELINE with SIDE_MAIN, or NULL. It colours each frame by its growth. The width is
      * then that of both sides together, so code that only one side ran is there to see. */
     const struct comparison *comparison;
@@ -128,12 +129,18 @@ static void put_tooltip(const struct drawing *drawing, const struct call_node *n
         struct change change = change_of(drawing, node);
         fprintf(out, " (%s → %s%s, ", spell_size(comparison, &change, BEFORE).text,
                 spell_size(comparison, &change, AFTER).text,
-                comparison->timed || comparison->options.by_share ? "" : " samples");
+                comparison->has_values || comparison->options.by_share ? "" : " samples");
         fprintf(out, "%s%s", spell_own_change(comparison, &change).text,
                 change.significant ? "" : ", within noise");
     } else {
-        fprintf(out, " (%s samples, %.*f%%", spell_count(node->total[SIDE_MAIN].count).text,
-                node->depth ? 2 : 0, 100 * share(drawing, node, SIDE_MAIN));
+        struct weight total = node->total[SIDE_MAIN];
+        bool counts = mode_is_time(drawing->graph->mode);
+        fprintf(out, " (%s%s, %.*f%%",
+                (counts ? spell_count(total.count)
+                        : measure_of(drawing->graph->mode)->unit->spell(total.value))
+                    .text,
+                counts ? " samples" : "", node->depth ? 2 : 0,
+                100 * share(drawing, node, SIDE_MAIN));
     }
     fputs(")</title>", out);
 }
@@ -245,6 +252,8 @@ static void put_data(const struct drawing *drawing)
     json_put_uint(&json, "margin", MARGIN);
     json_put_uint(&json, "top", HEADER_HEIGHT);
     json_put_uint(&json, "rowHeight", ROW_HEIGHT);
+    json_put_string(&json, "unit", measure_of(drawing->graph->mode)->unit->name);
+    json_put_string(&json, "counted", measure_of(drawing->graph->mode)->unit->counted);
     json_put_bool(&json, "differential", drawing->graph->comparison);
     fprintf(json_value(&json, "baselinePart"), "%.17g", baseline_part(drawing->graph->comparison));
     json_begin_array(&json, "labels");
@@ -295,7 +304,10 @@ void write_diff_flamegraph(const struct comparison *comparison, FILE *out)
     AUTO_FREE char *old = profile_summary(comparison->matched[BEFORE]);
     AUTO_FREE char *new = profile_summary(comparison->matched[AFTER]);
     AUTO_FREE char *subtitle = xasprintf("Before: %s. After: %s.", old, new);
-    flamegraph_write(&(struct flamegraph){&tree, title, subtitle, comparison}, out);
+    flamegraph_write(&(struct flamegraph){&tree, title, subtitle,
+                                          profile_info(comparison->matched[AFTER])->mode,
+                                          comparison},
+                     out);
 }
 
 bool write_flamegraph(const struct profile *profile, UNUSED const struct format_options *options,
@@ -307,7 +319,8 @@ bool write_flamegraph(const struct profile *profile, UNUSED const struct format_
     call_tree_sort(&tree);
     const char *title = profile_string(profile, profile_info(profile)->title);
     AUTO_FREE char *summary = profile_summary(profile);
-    flamegraph_write(&(struct flamegraph){&tree, *title ? title : "Flame graph", summary, NULL},
+    flamegraph_write(&(struct flamegraph){&tree, *title ? title : "Flame graph", summary,
+                                          profile_info(profile)->mode, NULL},
                      out);
     return true;
 }

@@ -227,15 +227,15 @@ static Pprof__ValueType value_type(struct encoder *encoder, const char *type, co
 static void emit_header(struct encoder *encoder)
 {
     const struct profile_info *info = profile_info(encoder->profile);
-    const char *measure = info->mode == PROFILE_GIL ? "gil_wait" : profile_mode_name(info->mode);
-    Pprof__ValueType count = value_type(encoder, "samples", "count");
-    Pprof__ValueType time = value_type(encoder, measure, "nanoseconds");
+    const struct measure *measure = measure_of(info->mode);
+    Pprof__ValueType count = value_type(encoder, measure->count_type, "count");
+    Pprof__ValueType value = value_type(encoder, measure->value_type, measure->unit->name);
     AUTO_ARRAY int64_t *comments = collect_comments(encoder);
 
     Pprof__Profile header = PPROF__PROFILE__INIT;
     header.n_sample_type = 2;
-    header.sample_type = (Pprof__ValueType *[]){&count, &time};
-    header.period_type = &time;
+    header.sample_type = (Pprof__ValueType *[]){&count, &value};
+    header.period_type = &value;
     header.period = info->rate ? (int64_t)(SECOND / info->rate) : 0;
     header.time_nanos = (int64_t)info->start_unix;
     header.duration_nanos = (int64_t)info->duration;
@@ -244,7 +244,7 @@ static void emit_header(struct encoder *encoder)
     header.n_recording = array_length(encoder->options->provenance.recordings);
     header.recording = encoder->options->provenance.recordings;
     header.partial = encoder->options->provenance.partial;
-    if (!profile_is_timed(encoder->profile))
+    if (!profile_has_values(encoder->profile))
         header.default_sample_type = count.type;
     emit(encoder, &header);
 }

@@ -1,6 +1,6 @@
 /* Writes pprof files that hold everything in a profile but its timeline.
  *
- * Values are samples/count, then cpu, wall or gil_wait in nanoseconds. A frame is a location with
+ * The columns are the count and the value, named by struct measure. A frame is a location with
  * one line, and its address is the frame's offset. Frames without a binary share the mapping
  * PPROF_PYTHON_MAPPING. A fact of profile_info that pprof has no field for is a comment
  * "pybpf.KEY=VALUE", as docs/formats.md lists them.

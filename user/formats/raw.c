@@ -1,4 +1,5 @@
-/* Folded stacks: "outer;inner COUNT", one line for each distinct stack, in order of their text. */
+/* Folded stacks: "outer;inner COUNT", one line for each distinct stack, in order of their text.
+ * Where values are not time, they stand in place of the counts, as other tools expect. */
 #include <inttypes.h>
 
 #include "analysis/call_tree.h"
@@ -7,6 +8,7 @@
 #include "base/util.h"
 #include "formats/escape.h"
 #include "formats/writers.h"
+#include "profile/names.h"
 
 static char *escape_label(const char *label)
 {
@@ -15,7 +17,7 @@ static char *escape_label(const char *label)
     return text_buffer_close(&buffer);
 }
 
-static void put_lines(const struct call_tree *tree, char *const *labels, FILE *out)
+static void put_lines(const struct call_tree *tree, char *const *labels, bool counts, FILE *out)
 {
     AUTO_FREE const char **path = xcalloc(array_length(tree->nodes), sizeof(*path));
     for (uint32_t index = CALL_TREE_ROOT; (index = call_tree_next(tree, index, true));) {
@@ -27,7 +29,8 @@ static void put_lines(const struct call_tree *tree, char *const *labels, FILE *o
             fputs(path[i], out);
             fputc(i + 1 < node->depth ? ';' : ' ', out);
         }
-        fprintf(out, "%" PRIu64 "\n", node->own[SIDE_MAIN].count);
+        fprintf(out, "%" PRIu64 "\n",
+                counts ? node->own[SIDE_MAIN].count : node->own[SIDE_MAIN].value);
     }
 }
 
@@ -43,6 +46,6 @@ bool write_raw(const struct profile *profile, UNUSED const struct format_options
     array_reserve(labels, interner_count(&tree.labels));
     array_each(label, tree.labels.items)
         array_push(labels, escape_label(label->data));
-    put_lines(&tree, labels, out);
+    put_lines(&tree, labels, mode_is_time(profile_info(profile)->mode), out);
     return true;
 }

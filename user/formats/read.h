@@ -14,7 +14,7 @@
 #define PPROF_STORE_VERSION "store_version"
 
 /* A profile, and what its file said or left unsaid. Samples of a file that gives only counts have
- * no nanoseconds. */
+ * no values. */
 struct input {
     struct profile *profile;
     uint32_t store_version;       /* 0 unless it is a window of a store */
@@ -34,5 +34,5 @@ bool read_folded(struct input *input, const char *text, size_t size, struct erro
 
 /* The inverse of frame_kind_name. Leaves `kind` alone for an unknown name. */
 bool frame_kind_named(const char *name, uint32_t *kind);
-/* Adds to a sum of counts or nanoseconds, unless pprof's signed fields could not hold it. */
+/* Adds to a sum of counts or values, unless pprof's signed fields could not hold it. */
 bool weight_accumulate(uint64_t *sum, uint64_t more, struct error *err);

@@ -1,4 +1,5 @@
-/* pprof files: pybpf's own, in full, and any other tool's that measure time or count samples. */
+/* pprof files: pybpf's own, in full, and any other tool's that measure time or memory, or count
+ * samples. */
 #include <formats/pprof.pb-c.h>
 #include <inttypes.h>
 
@@ -28,9 +29,10 @@ struct pprof_reader {
     frame_id *frames;                          /* array: each location's in turn, outermost first */
     size_t *frame_starts;                      /* array, by location, and one past the last */
 
-    size_t count_column, time_column;
-    uint64_t time_unit; /* in nanoseconds */
-    uint64_t period;    /* likewise; 0 when unknown */
+    enum profile_mode mode;
+    size_t count_column, value_column;
+    uint64_t scale;  /* from that column's unit to the mode's */
+    uint64_t period; /* in nanoseconds; 0 when unknown */
 
     frame_id *stack;      /* array, reused by each sample */
     struct label *labels; /* likewise */
@@ -77,25 +79,48 @@ static bool find_index(struct pprof_reader *reader, const struct map *exceptions
     return *index < count;
 }
 
-/* 0 unless `type` measures time. */
-static uint64_t unit_of(struct pprof_reader *reader, const Pprof__ValueType *type)
+/* In one of its units; 0 unless `type` measures time. */
+static uint64_t nanoseconds_in(struct pprof_reader *reader, const Pprof__ValueType *type)
 {
     const char *unit = type ? text_at(reader, type->unit) : "";
     return time_unit_named(unit, strlen(unit));
 }
 
-/* Of several times, takes the file's default, else CPU time, else the last. */
-static void choose_time_column(struct pprof_reader *reader)
+/* False for a type that is neither time nor that of a mode. */
+static bool find_mode(struct pprof_reader *reader, const Pprof__ValueType *type,
+                      enum profile_mode *mode)
+{
+    const char *name = type ? text_at(reader, type->type) : "";
+    if (nanoseconds_in(reader, type)) {
+        *mode = text_starts_with(name, "cpu")   ? PROFILE_CPU
+                : text_starts_with(name, "gil") ? PROFILE_GIL
+                : text_equal(name, "unknown")   ? PROFILE_UNKNOWN
+                                                : PROFILE_WALL;
+        return true;
+    }
+    for (*mode = 0; *mode < PROFILE_UNKNOWN; ++*mode)
+        if (text_equal(name, measure_of(*mode)->value_type) &&
+            text_equal(text_at(reader, type->unit), measure_of(*mode)->unit->name))
+            return true;
+    return false;
+}
+
+/* Time comes before memory. Of several, takes the file's default, else CPU time, else the last. */
+static void choose_value_column(struct pprof_reader *reader)
 {
     int best = 0;
     for (size_t i = 0; i < reader->file->n_sample_type; i++) {
         const Pprof__ValueType *type = reader->file->sample_type[i];
-        int rank = 1 + text_starts_with(text_at(reader, type->type), "cpu") +
-                   2 * (type->type == reader->file->default_sample_type);
-        if (unit_of(reader, type) && rank >= best) {
+        enum profile_mode mode;
+        if (!find_mode(reader, type, &mode))
+            continue;
+        int rank = 4 * mode_is_time(mode) + 2 * (type->type == reader->file->default_sample_type) +
+                   (mode == PROFILE_CPU);
+        if (rank >= best) {
             best = rank;
-            reader->time_column = i;
-            reader->time_unit = unit_of(reader, type);
+            reader->mode = mode;
+            reader->value_column = i;
+            reader->scale = nanoseconds_in(reader, type) ?: 1;
         }
     }
 }
@@ -105,19 +130,24 @@ static bool choose_columns(struct pprof_reader *reader, struct error *err)
     const Pprof__Profile *file = reader->file;
     if (!file->n_sample_type)
         return error_set(err, "it is not a pprof or folded file");
-    reader->count_column = reader->time_column = NO_COLUMN;
-    choose_time_column(reader);
+    reader->count_column = reader->value_column = NO_COLUMN;
+    if (!find_mode(reader, file->period_type, &reader->mode) || !mode_is_time(reader->mode))
+        reader->mode = PROFILE_UNKNOWN;
+    choose_value_column(reader);
     for (size_t i = file->n_sample_type; i-- > 0;) {
         const char *type = text_at(reader, file->sample_type[i]->type);
-        bool counts = text_starts_with(type, "sample") || text_equal(type, "cpu-samples");
-        if (counts && !unit_of(reader, file->sample_type[i]))
+        bool counts = text_starts_with(type, "sample") || text_equal(type, "cpu-samples") ||
+                      text_equal(type, measure_of(reader->mode)->count_type);
+        if (counts && !nanoseconds_in(reader, file->sample_type[i]))
             reader->count_column = i;
     }
-    if (file->period < 0 ||
-        __builtin_mul_overflow(file->period, unit_of(reader, file->period_type), &reader->period))
+    if (file->period < 0 || !mode_is_time(reader->mode) ||
+        __builtin_mul_overflow(file->period, nanoseconds_in(reader, file->period_type),
+                               &reader->period))
         reader->period = 0;
-    return reader->count_column != NO_COLUMN || reader->time_column != NO_COLUMN ||
-           error_set(err, "it measures %s, not time", text_at(reader, file->sample_type[0]->type));
+    return reader->count_column != NO_COLUMN || reader->value_column != NO_COLUMN ||
+           error_set(err, "it measures %s, not time or memory",
+                     text_at(reader, file->sample_type[0]->type));
 }
 
 static void read_comment(struct input *input, const char *comment)
@@ -152,19 +182,6 @@ static void read_comment(struct input *input, const char *comment)
         info->recorded = number;
 }
 
-static enum profile_mode read_mode(struct pprof_reader *reader)
-{
-    const Pprof__Profile *file = reader->file;
-    const Pprof__ValueType *time = reader->time_column == NO_COLUMN
-                                       ? file->period_type
-                                       : file->sample_type[reader->time_column];
-    const char *type = unit_of(reader, time) ? text_at(reader, time->type) : "unknown";
-    return text_starts_with(type, "cpu")   ? PROFILE_CPU
-           : text_starts_with(type, "gil") ? PROFILE_GIL
-           : text_equal(type, "unknown")   ? PROFILE_UNKNOWN
-                                           : PROFILE_WALL;
-}
-
 static void read_info(struct pprof_reader *reader, struct input *input)
 {
     const Pprof__Profile *file = reader->file;
@@ -172,7 +189,7 @@ static void read_info(struct pprof_reader *reader, struct input *input)
     info->start = info->start_unix = MAX(file->time_nanos, 0);
     info->duration = MAX(file->duration_nanos, 0);
     info->rate = reader->period ? (SECOND + reader->period / 2) / reader->period : 0;
-    info->mode = read_mode(reader);
+    info->mode = reader->mode;
     for (size_t i = 0; i < file->n_recording; i++)
         array_push(input->provenance.recordings, file->recording[i]);
     input->provenance.partial = file->partial;
@@ -303,17 +320,19 @@ static bool read_weight(struct pprof_reader *reader, const Pprof__Sample *from, 
     if (from->n_value != reader->file->n_sample_type)
         return error_set(err, "it is damaged: a sample has the wrong number of values");
     int64_t count = reader->count_column == NO_COLUMN ? 0 : from->value[reader->count_column];
-    int64_t time = reader->time_column == NO_COLUMN ? 0 : from->value[reader->time_column];
-    if (count < 0 || time < 0) {
+    int64_t value = reader->value_column == NO_COLUMN ? 0 : from->value[reader->value_column];
+    if (count < 0 || value < 0) {
         error_set(err, "it holds negative values, as a difference of two profiles does");
         return error_remedy(err, "give the two profiles to `pybpf diff`");
     }
-    if (time ? __builtin_mul_overflow(time, reader->time_unit, &to->value)
-             : __builtin_mul_overflow(count, reader->period, &to->value))
+    if (value ? __builtin_mul_overflow(value, reader->scale, &to->value)
+              : __builtin_mul_overflow(count, reader->period, &to->value))
         to->value = UINT64_MAX;
     to->count = count;
-    if (!count && time)
-        to->count = MAX(to->value / (reader->period ?: 10 * MILLISECOND), 1);
+    if (!count && value)
+        to->count = mode_is_time(reader->mode)
+                        ? MAX(to->value / (reader->period ?: 10 * MILLISECOND), 1)
+                        : 1;
     return weight_accumulate(&reader->count, to->count, err) &&
            weight_accumulate(&reader->value, to->value, err);
 }
@@ -365,7 +384,7 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
     read_info(&reader, input);
     if (!read_locations(&reader, err) || !read_samples(&reader, &unpacked, &input->lifetimes, err))
         return false;
-    if (reader.count && !reader.value) /* a column of zeros measures nothing */
+    if (reader.count && !reader.value && mode_is_time(reader.mode)) /* zeros measure no time */
         profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;
     return true;
 }

@@ -1,16 +1,17 @@
 /* speedscope's own JSON: a sampled profile for each thread, with py-spy's keys and names. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/json.h"
 #include "formats/by_thread.h"
 #include "formats/writers.h"
+#include "profile/names.h"
 
 struct document {
     struct timeline timeline;
     struct json json;
-    bool timed;
+    const struct unit *unit; /* NULL for counts */
     uint64_t thread_sum;
 };
 
@@ -38,15 +39,16 @@ static int compare_names(const void *left, const void *right)
 
 static void put_value(struct document *document, const char *key, uint64_t value)
 {
-    if (!document->timed) {
+    uint64_t per_base = document->unit ? document->unit->per_base : 1;
+    if (per_base == 1) {
         json_put_uint(&document->json, key, value);
         return;
     }
-    uint64_t fraction = value % SECOND;
-    int digits = 9;
+    uint64_t fraction = value % per_base;
+    int digits = (int)lround(log10((double)per_base));
     for (; digits > 1 && fraction % 10 == 0; digits--)
         fraction /= 10;
-    fprintf(json_value(&document->json, key), "%" PRIu64 ".%0*" PRIu64, value / SECOND, digits,
+    fprintf(json_value(&document->json, key), "%" PRIu64 ".%0*" PRIu64, value / per_base, digits,
             fraction);
 }
 
@@ -63,7 +65,7 @@ static void put_stack(void *context, const struct step *step)
 static void put_weight(void *context, const struct step *step)
 {
     struct document *document = context;
-    uint64_t value = document->timed ? step->value : step->count;
+    uint64_t value = document->unit ? step->value : step->count;
     put_value(document, NULL, value);
     document->thread_sum += value;
 }
@@ -75,7 +77,7 @@ static bool put_thread(struct document *document, const struct by_thread *sorted
     json_begin_object(json, NULL);
     json_put_string(json, "type", "sampled");
     json_put_string(json, "name", thread->name);
-    json_put_string(json, "unit", document->timed ? "seconds" : "none");
+    json_put_string(json, "unit", document->unit ? document->unit->base : "none");
     json_begin_array(json, "samples");
     bool ok = by_thread_replay(sorted, thread->index, put_stack, document, err);
     json_end(json);
@@ -125,7 +127,7 @@ bool write_speedscope(const struct profile *profile, const struct format_options
                       FILE *out, struct error *err)
 {
     struct document document = {.json = {.out = out, .compact = true},
-                                .timed = profile_is_timed(profile)};
+                                .unit = profile_has_values(profile) ? profile_unit(profile) : NULL};
     struct json *json = &document.json;
     timeline_init(&document.timeline, profile);
     struct by_thread *sorted = by_thread_create(&document.timeline, err);

@@ -1,4 +1,4 @@
-/* A table of every function's own and total time, the costliest first. */
+/* A table of every function's own and total value, the costliest first. */
 #include "base/text.h"
 #include "analysis/function_table.h"
 #include "base/array.h"
@@ -13,7 +13,8 @@ static int compare_weights(struct weight a, struct weight b)
     return COMPARE(b.count, a.count);
 }
 
-/* Made by --group-by. Having no time of its own, it would otherwise be lost among the last rows. */
+/* Made by --group-by. Having no value of its own, it would otherwise be lost among the last rows.
+ */
 static bool is_group(const struct function_row *row)
 {
     return row->kind == FRAME_PROCESS && !text_starts_with(row->label, "process ");
@@ -28,9 +29,10 @@ static int compare_rows(const void *left, const void *right)
                ?: compare_weights(a->total, b->total) ?: strcmp(a->label, b->label);
 }
 
-static struct number_text spell_weight(struct weight part, struct weight whole)
+static struct number_text spell_weight(const struct unit *unit, struct weight part,
+                                       struct weight whole)
 {
-    return whole.value ? spell_seconds(part.value) : spell_count(part.count);
+    return whole.value ? unit->spell(part.value) : spell_count(part.count);
 }
 
 static void put_line(const char *text, FILE *out)
@@ -50,13 +52,15 @@ bool write_text(const struct profile *profile, UNUSED const struct format_option
         put_line(profile_string(profile, profile_info(profile)->title), out);
     AUTO_FREE char *summary = profile_summary(profile);
     put_line(summary, out);
-    bool timed = profile_is_timed(profile);
-    fprintf(out, "\n%7s %7s %9s %10s  %s\n", "%Own", "%Total", timed ? "OwnTime" : "Own",
-            timed ? "TotalTime" : "Total", "Function (filename)");
+    const struct unit *unit = profile_unit(profile);
+    const char *quantity = profile_has_values(profile) ? unit->quantity : "";
+    fprintf(out, "\n%7s %7s %*s%s %*s%s  %s\n", "%Own", "%Total", 9 - (int)strlen(quantity), "Own",
+            quantity, 10 - (int)strlen(quantity), "Total", quantity, "Function (filename)");
     array_each(row, table.rows) {
         fprintf(out, "%6.2f%% %6.2f%% %9s %10s  ", 100 * weight_share(row->own, table.sum),
-                100 * weight_share(row->total, table.sum), spell_weight(row->own, table.sum).text,
-                spell_weight(row->total, table.sum).text);
+                100 * weight_share(row->total, table.sum),
+                spell_weight(unit, row->own, table.sum).text,
+                spell_weight(unit, row->total, table.sum).text);
         put_line(row->label, out);
     }
     return true;

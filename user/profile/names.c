@@ -1,4 +1,3 @@
-/* How frames, modes and states are spelled. */
 #include "profile/names.h"
 
 #include <inttypes.h>
@@ -26,17 +25,6 @@ const char *frame_kind_name(enum frame_kind kind)
         [FRAME_THREAD] = "thread", [FRAME_PROCESS] = "process",
     };
     return names[kind];
-}
-
-const char *profile_mode_name(enum profile_mode mode)
-{
-    static const char *const names[] = {
-        [PROFILE_CPU] = "cpu",
-        [PROFILE_WALL] = "wall",
-        [PROFILE_GIL] = "gil",
-        [PROFILE_UNKNOWN] = "unknown",
-    };
-    return names[mode];
 }
 
 const char *thread_state_name(enum thread_state state)
@@ -72,6 +60,42 @@ struct number_text spell_seconds(uint64_t nanoseconds)
     return spelled;
 }
 
+/* "512B", "1.50KiB" or "312.0MiB" */
+static struct number_text spell_bytes(uint64_t bytes)
+{
+    static const char *const symbols[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double size = (double)bytes;
+    int step = 0;
+    for (; size >= 1024; size /= 1024)
+        step++;
+    struct number_text spelled;
+    snprintf(spelled.text, sizeof(spelled.text), "%.*f%s", step ? 1 + (size < 100) : 0, size,
+             symbols[step]);
+    return spelled;
+}
+
+static const struct unit time_unit = {"nanoseconds", "sample", "Time",
+                                      "seconds",     SECOND,   spell_seconds};
+static const struct unit size_unit = {"bytes", "object", "Size", "bytes", 1, spell_bytes};
+
+const struct measure *measure_of(enum profile_mode mode)
+{
+    static const struct measure measures[] = {
+        [PROFILE_CPU] = {"cpu", "samples", "cpu", "CPU time", &time_unit},
+        [PROFILE_WALL] = {"wall", "samples", "wall", "wall-clock time", &time_unit},
+        [PROFILE_GIL] = {"gil", "samples", "gil_wait", "GIL waits", &time_unit},
+        [PROFILE_HEAP] = {"heap", "inuse_objects", "inuse_space", "memory in use", &size_unit},
+        [PROFILE_ALLOC] = {"alloc", "alloc_objects", "alloc_space", "allocated memory", &size_unit},
+        [PROFILE_UNKNOWN] = {"unknown", "samples", "unknown", "time", &time_unit},
+    };
+    return &measures[mode];
+}
+
+bool mode_is_time(enum profile_mode mode)
+{
+    return measure_of(mode)->unit == &time_unit;
+}
+
 static void put_losses(const struct profile *profile, FILE *out)
 {
     const struct losses *losses = &profile_info(profile)->losses;
@@ -87,18 +111,14 @@ static void put_losses(const struct profile *profile, FILE *out)
 
 char *profile_summary(const struct profile *profile)
 {
-    static const char *const measures[] = {
-        [PROFILE_CPU] = "CPU time",
-        [PROFILE_WALL] = "wall-clock time",
-        [PROFILE_GIL] = "GIL waits",
-    };
     const struct profile_info *info = profile_info(profile);
+    const struct measure *measure = measure_of(info->mode);
     uint64_t ticks = profile_ticks(profile);
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
-    fprintf(out, "%s sample%s", spell_count(ticks).text, ticks == 1 ? "" : "s");
-    if (info->mode != PROFILE_UNKNOWN && (info->rate || info->sampler))
-        fprintf(out, " of %s", measures[info->mode]);
+    fprintf(out, "%s %s%s", spell_count(ticks).text, measure->unit->counted, ticks == 1 ? "" : "s");
+    if (info->mode != PROFILE_UNKNOWN && (info->rate || info->sampler || !mode_is_time(info->mode)))
+        fprintf(out, " of %s", measure->description);
     if (profile_info_length(info))
         fprintf(out, " in %s", spell_seconds(profile_info_length(info)).text);
     if (info->rate)

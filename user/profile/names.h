@@ -1,4 +1,4 @@
-/* How frames, modes and states are spelled. */
+/* How frames, states and values are spelled. */
 #pragma once
 
 #include "profile/profile.h"
@@ -11,8 +11,6 @@ char *frame_label(const struct profile *profile, const struct frame *frame);
 
 /* "python", "native", "kernel", "gc", "wait", "marker", "thread" or "process". */
 const char *frame_kind_name(enum frame_kind kind);
-/* "cpu", "wall", "gil" or "unknown". */
-const char *profile_mode_name(enum profile_mode mode);
 /* "running", "holding_gil", "runnable", "waiting_gil" or "waiting". */
 const char *thread_state_name(enum thread_state state);
 
@@ -27,3 +25,34 @@ struct number_text {
 struct number_text spell_count(uint64_t count);
 /* "0.250s", "12.50s", "125.0s" or "1250s" */
 struct number_text spell_seconds(uint64_t nanoseconds);
+
+struct unit {
+    const char *name;     /* of a sample's value, as pprof spells it */
+    const char *counted;  /* what a sample's count counts, in the singular */
+    const char *quantity; /* for headings */
+    const char *base;     /* for other programs, which get values over `per_base` */
+    uint64_t per_base;
+    struct number_text (*spell)(uint64_t value);
+};
+
+/* What a mode's values are. */
+struct measure {
+    const char *mode;                    /* the value of the label `mode` */
+    const char *count_type, *value_type; /* pprof's names for the two columns */
+    const char *description;
+    const struct unit *unit;
+};
+
+const struct measure *measure_of(enum profile_mode mode);
+/* Only time has a rate, by which counts and values convert. */
+bool mode_is_time(enum profile_mode mode);
+
+static inline const char *profile_mode_name(enum profile_mode mode)
+{
+    return measure_of(mode)->mode;
+}
+
+static inline const struct unit *profile_unit(const struct profile *profile)
+{
+    return measure_of(profile_info(profile)->mode)->unit;
+}

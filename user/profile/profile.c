@@ -291,7 +291,7 @@ uint64_t profile_ticks(const struct profile *profile)
     return profile->ticks;
 }
 
-bool profile_is_timed(const struct profile *profile)
+bool profile_has_values(const struct profile *profile)
 {
     return profile->value || !profile->ticks;
 }

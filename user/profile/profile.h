@@ -98,11 +98,14 @@ struct sample {
     uint32_t gil;
 };
 
+/* What the samples' values measure. names.c has the unit of each. */
 enum profile_mode {
     PROFILE_CPU,
     PROFILE_WALL,
     PROFILE_GIL,     /* time for which threads waited for the GIL */
-    PROFILE_UNKNOWN, /* the file does not say */
+    PROFILE_HEAP,    /* memory in use */
+    PROFILE_ALLOC,   /* memory allocated, whether or not it was freed since */
+    PROFILE_UNKNOWN, /* some kind of time; the file does not say which */
 };
 
 /* In ticks. */
@@ -192,8 +195,8 @@ const struct sample *profile_totals(const struct profile *profile, size_t *count
 struct sample *profile_restart(struct profile *profile);
 /* The sum of every sample's count. */
 uint64_t profile_ticks(const struct profile *profile);
-/* False when its samples have counts and no nanoseconds. */
-bool profile_is_timed(const struct profile *profile);
+/* False when its samples have counts and no values. */
+bool profile_has_values(const struct profile *profile);
 
 /* From now on, also spools each sample to a temporary file. */
 bool profile_keep_timeline(struct profile *profile, struct error *err);

@@ -14,7 +14,7 @@
 
 struct cutter {
     struct slice *slices;
-    bool spread; /* a sample lasts for its nanoseconds, and may cover several slices */
+    bool spread; /* a sample lasts for its value, and may cover several slices */
     size_t until_tidy;
 };
 

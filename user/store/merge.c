@@ -160,12 +160,18 @@ static struct lifetime lifetime_of(const struct pass *pass, stack_id stack)
     return (struct lifetime){time, time};
 }
 
+/* 0 when unknown, and for what is not time. */
+static uint32_t rate_of(const struct merge *merge, const struct profile_info *info)
+{
+    return mode_is_time(info->mode) ? info->rate ?: merge->selection->assumed_rate : 0;
+}
+
 static bool add_sample(struct pass *pass, const struct sample *from, struct route route,
                        struct error *err)
 {
     struct merge *merge = pass->merge;
     const struct profile_info *info = profile_info(pass->copier.from);
-    uint32_t rate = info->rate ?: merge->selection->assumed_rate;
+    uint32_t rate = rate_of(merge, info);
     struct sample sample = *from;
     if (!sample.value && rate &&
         __builtin_mul_overflow(sample.count, MAX(SECOND / rate, 1), &sample.value))
@@ -196,9 +202,16 @@ static bool add_samples(struct pass *pass, struct error *err)
 
 static bool check_units(const struct merge *merge, const struct profile *more, struct error *err)
 {
-    bool timed =
-        profile_is_timed(more) || profile_info(more)->rate || merge->selection->assumed_rate;
-    if (!merge->count || timed == (merge->value > 0))
+    enum profile_mode so_far = profile_info(merge->profile)->mode, mode = profile_info(more)->mode;
+    if (!merge->count)
+        return true;
+    if (mode != so_far && !(mode_is_time(mode) && mode_is_time(so_far))) {
+        error_set(err, "%s cannot be added to %s", measure_of(mode)->description,
+                  measure_of(so_far)->description);
+        return error_remedy(err, "choose one, as with --where mode=%s", profile_mode_name(so_far));
+    }
+    bool timed = profile_has_values(more) || rate_of(merge, profile_info(more));
+    if (!mode_is_time(mode) || timed == (merge->value > 0))
         return true;
     error_set(err, "%s no rate, and counts cannot be added to times",
               timed ? "a source before it states" : "it states");
@@ -239,7 +252,7 @@ static void add_info(struct pass *pass)
     struct merge *merge = pass->merge;
     struct profile_info *info = profile_edit_info(merge->profile);
     const struct profile_info *more = profile_info(pass->copier.from);
-    uint32_t rate = more->rate ?: merge->selection->assumed_rate;
+    uint32_t rate = rate_of(merge, more);
     string_id sampler = copier_string(&pass->copier, more->sampler);
     bool is_first = !merge->coverage.window_count;
     merge->coverage.highest_rate = MAX(merge->coverage.highest_rate, rate ?: NOMINAL_RATE);

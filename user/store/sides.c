@@ -76,16 +76,22 @@ static bool check_units(const struct sides *sides, struct error *err)
 {
     enum profile_mode before = sides->coverage[BEFORE].stated_mode;
     enum profile_mode after = sides->coverage[AFTER].stated_mode;
+    if (!mode_is_time(before) || !mode_is_time(after)) { /* its noise is not that of ticks */
+        error_set(err, "diff compares time, and %s holds %s",
+                  mode_is_time(before) ? "AFTER" : "BEFORE",
+                  measure_of(mode_is_time(before) ? after : before)->description);
+        return error_remedy(err, "look at it with `pybpf report`");
+    }
     if (before != after && before != PROFILE_UNKNOWN && after != PROFILE_UNKNOWN) {
         error_set(err, "%s time cannot be compared with %s time", profile_mode_name(before),
                   profile_mode_name(after));
         return error_remedy(err, "record both in the same way");
     }
-    bool before_is_timed = profile_is_timed(sides->profiles[BEFORE]);
-    if (sides->config->by_share || before_is_timed == profile_is_timed(sides->profiles[AFTER]))
+    bool before_has_values = profile_has_values(sides->profiles[BEFORE]);
+    if (sides->config->by_share || before_has_values == profile_has_values(sides->profiles[AFTER]))
         return true;
     error_set(err, "%s states no rate, and counts cannot be compared with times",
-              before_is_timed ? "AFTER" : "BEFORE");
+              before_has_values ? "AFTER" : "BEFORE");
     return error_remedy(err, "give the rate with --rate HZ, or compare shares with --by-share");
 }
 
@@ -240,7 +246,8 @@ struct gate_options sides_for_gate(const struct sides *sides)
 static bool check_counts_can_pass(const struct comparison *comparison, struct error *err)
 {
     const struct change *whole = &comparison->whole;
-    if (comparison->timed || comparison->options.per || !whole->significant || whole->growth > 0)
+    if (comparison->has_values || comparison->options.per || !whole->significant ||
+        whole->growth > 0)
         return true;
     error_set(err, "the samples fell from %s to %s, but neither side states its rate or its length",
               spell_count(whole->weights[BEFORE].count).text,

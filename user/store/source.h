@@ -67,7 +67,7 @@ void coverage_deinit(struct coverage *coverage);
  *
  * The profile's clock is Unix time, so `start` equals `start_unix`; its duration reaches to the end
  * of the last window. Where the sources' rates differ, its rate is 0 and only the samples'
- * nanoseconds can be compared. `coverage` may be NULL. */
+ * values can be compared. `coverage` may be NULL. */
 struct profile *source_load(const char *const *sources, size_t count,
                             const struct selection *selection, struct coverage *coverage,
                             struct error *err);

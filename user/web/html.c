@@ -34,7 +34,7 @@ void write_diff_html(const struct comparison *comparison, FILE *out)
         array_push(slices, slice_of_totals(profiles[side]));
         slice_translate(&array_last(slices), &copier);
         array_each(sample, array_last(slices).samples)
-            sample->value = comparison->timed ? sample->value : 0;
+            sample->value = comparison->has_values ? sample->value : 0;
     }
     AUTO_FREE char *title = xasprintf("%s → %s", names[0], names[1]);
     profile_edit_info(both)->title = profile_intern_string(both, title);

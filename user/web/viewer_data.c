@@ -6,10 +6,10 @@
  *   stacks   their number and total depth; for each, in sorted order, how many frames it shares
  *            with the one before, how many follow, and those
  *   slices   their number; for each, its start, its end and how many samples it has
- *   samples  columns of stack (as the step from the one before in its slice), origin, state, ticks
- *            and time
+ *   samples  columns of stack (as the step from the one before in its slice), origin, state, count
+ *            and value
  *
- * Times are in microseconds. */
+ * Times are in microseconds, and so are values that are time. */
 #include "web/viewer.h"
 
 #include <string.h>
@@ -117,9 +117,14 @@ static void put_facts(struct json *json, const struct viewer_data *data)
     static const char *const statuses[] = {
         [VIEWER_STORED] = "stored", [VIEWER_LIVE] = "live", [VIEWER_ENDED] = "ended"};
     const struct profile_info *info = profile_info(data->profile);
+    const struct measure *measure = measure_of(info->mode);
     json_put_string(json, "title", profile_string(data->profile, info->title));
     json_put_string(json, "sampler", profile_string(data->profile, info->sampler));
-    json_put_string(json, "mode", profile_mode_name(info->mode));
+    json_put_string(json, "mode", measure->mode);
+    json_put_string(json, "measure", measure->description);
+    put_pair(json, "types", measure->count_type, measure->value_type);
+    json_put_string(json, "unit", measure->unit->name);
+    json_put_string(json, "counted", measure->unit->counted);
     json_put_string(json, "status", statuses[data->status]);
     json_put_string(json, "noSource", data->no_source);
     json_put_uint(json, "rate", info->rate);
@@ -244,13 +249,14 @@ static int by_stack(const void *left, const void *right)
     return COMPARE(a->stack, b->stack);
 }
 
-static void put_samples(const struct slice *slices, const uint32_t *places, uint8_t **out)
+static void put_samples(const struct viewer_data *data, const uint32_t *places, uint8_t **out)
 {
     enum {
         COLUMNS = 5
     };
+    uint64_t scale = mode_is_time(profile_info(data->profile)->mode) ? MICROSECOND : 1;
     uint8_t *columns[COLUMNS] = {0};
-    array_each(slice, slices) {
+    array_each(slice, data->slices) {
         AUTO_ARRAY struct sample *samples = NULL;
         array_each(sample, slice->samples) {
             array_push(samples, *sample);
@@ -259,9 +265,9 @@ static void put_samples(const struct slice *slices, const uint32_t *places, uint
         array_sort(samples, by_stack);
         array_each(sample, samples) {
             stack_id step = sample->stack - (sample == samples ? 0 : sample[-1].stack);
-            uint64_t micros = sample->value / MICROSECOND ?: sample->value != 0;
+            uint64_t value = sample->value / scale ?: sample->value != 0;
             const uint64_t row[COLUMNS] = {step, sample->origin, sample->state, sample->count,
-                                           micros};
+                                           value};
             for (size_t i = 0; i < COLUMNS; i++)
                 put_number(&columns[i], row[i]);
         }
@@ -295,6 +301,6 @@ uint8_t *viewer_encode(const struct viewer_data *data)
     put_frames(data->profile, &plain);
     AUTO_FREE uint32_t *places = put_stacks(data, &plain);
     put_slices(data, &plain);
-    put_samples(data->slices, places, &plain);
+    put_samples(data, places, &plain);
     return compress_gzip(plain);
 }

@@ -3,8 +3,8 @@
 "use strict";
 
 /**
- * Depth, label, colour, samples and nanoseconds; in a comparison, the baseline's samples and
- * nanoseconds follow, and 1 if the change is significant. Nanoseconds are scaled as `diff` scales
+ * Depth, label, colour, count and value; in a comparison, the baseline's count and
+ * value follow, and 1 if the change is significant. Values are scaled as `diff` scales
  * them. Parents come before their children.
  * @typedef {number[]} Row
  *
@@ -12,6 +12,8 @@
  * @property {number} margin
  * @property {number} top
  * @property {number} rowHeight
+ * @property {string} unit of the values
+ * @property {string} counted what the counts count
  * @property {boolean} differential
  * @property {number} baselinePart how much of the graph's width is the baseline's
  * @property {string[]} labels
@@ -30,7 +32,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const HTML = "http://www.w3.org/1999/xhtml";
-const MAIN = 3; // where each side's samples and nanoseconds start in a row
+const MAIN = 3; // where each side's count and value start in a row
 const BASELINE = 5;
 const SIGNIFICANT = 7;
 const CHARACTER_WIDTH = 6.7;
@@ -81,7 +83,7 @@ function add(parent, namespace, name, attributes = {}, text = "") {
 }
 
 /**
- * By time where the profile has times, and by samples otherwise.
+ * By value where the profile has values, and by count otherwise.
  * @param {Row} row
  * @param {number} side
  */
@@ -208,9 +210,12 @@ function percent(fraction) {
  * @param {number} side
  */
 function describeWeight(name, row, side) {
-  const samples = `${row[side].toLocaleString("en-US")} sample${row[side] === 1 ? "" : "s"}`;
-  const time = root.row[side + 1] ? (row[side + 1] / 1e9).toFixed(3) + " s" : "";
-  return [name, percent(share(row, side)), time, samples];
+  const count = `${row[side].toLocaleString("en-US")} ${data.counted}${row[side] === 1 ? "" : "s"}`;
+  const value =
+    data.unit === "nanoseconds"
+      ? `${(row[side + 1] / 1e9).toFixed(3)} s`
+      : `${row[side + 1].toLocaleString("en-US")} ${data.unit}`;
+  return [name, percent(share(row, side)), root.row[side + 1] ? value : "", count];
 }
 
 /** @param {Frame} frame */

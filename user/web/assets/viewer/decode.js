@@ -24,6 +24,10 @@ import { groupFunctions } from "viewer/functions.js";
  * @typedef {object} Info
  * @property {string} title
  * @property {string} mode
+ * @property {string} measure What the values are, in words.
+ * @property {string[]} types pprof's names for the count and the value.
+ * @property {string} unit Of the values, as pprof has them; here, time is in microseconds.
+ * @property {string} counted What the counts count.
  * @property {number} rate
  * @property {string} sampler
  * @property {number} recorded Of a merged profile, in milliseconds, without its gaps; else 0.
@@ -81,7 +85,8 @@ class Reader {
 
 /** @param {Label[]} labels */
 function readOrigin(labels) {
-  const get = (/** @type {string} */ name) => String(labels.find(([key]) => key === name)?.[1] ?? "");
+  const get = (/** @type {string} */ name) =>
+    String(labels.find(([key]) => key === name)?.[1] ?? "");
   return { labels, pid: get("pid"), tid: get("tid"), thread: get("thread_name") };
 }
 
@@ -142,10 +147,19 @@ function readSamples(reader, slices) {
   const origin = reader.ids(count);
   const state = reader.ids(count);
   const ticks = reader.column(count);
-  const micros = reader.column(count);
-  // Folded stacks record no time.
-  const timed = micros.some((value) => value > 0);
-  return { count, stack, origin, state, ticks, micros, timed, weight: timed ? micros : ticks };
+  const values = reader.column(count);
+  // Folded stacks have only counts.
+  const hasValues = values.some((value) => value > 0);
+  return {
+    count,
+    stack,
+    origin,
+    state,
+    ticks,
+    values,
+    hasValues,
+    weight: hasValues ? values : ticks,
+  };
 }
 
 /** @param {Blob} gzipped */

@@ -17,12 +17,6 @@ import {
 /** @import { Feed } from "viewer/feed.js" */
 /** @import { Model } from "viewer/model.js" */
 
-const MODES = new Map([
-  ["cpu", "CPU time"],
-  ["wall", "Wall time"],
-  ["gil", "GIL waits"],
-  ["unknown", "Time"],
-]);
 /** A smaller share of lost or cut samples is shown without alarm. */
 const NOTABLE_LOSS = 0.01;
 
@@ -43,15 +37,16 @@ function renderFacts({ info, samples, slices }) {
   const { start, end } = spanOf(slices);
   const causes = `${overrun} while pybpf fell behind, ${torn} caught changing, ${unreadable} unreadable`;
   const began = info.start ? `From ${spellMoment(info.start + start, true)}` : "";
+  const measure = info.measure[0].toUpperCase() + info.measure.slice(1);
   const title = printable(info.title);
   document.title = title ? `${title} · pybpf` : "pybpf";
   Object.assign(part("title"), { textContent: title, title });
   refill(part("facts"), [
-    samples.timed && chip(MODES.get(info.mode) ?? info.mode, "What the weights measure"),
+    samples.hasValues && chip(measure, "What the weights measure"),
     info.sampler !== "" && chip(`${printable(info.sampler)} sampler`, "How the samples were taken"),
     info.rate > 0 && chip(`${spellCount(info.rate)} Hz`, "Samples a second"),
     end > start && !info.diff && chip(spellTime(info.recorded || end - start), began),
-    chip(spellCounted(kept, "sample"), "Samples kept"),
+    chip(spellCounted(kept, info.counted), "Samples kept"),
     (lost > 0 || info.sampler !== "") &&
       chip(`${spellCount(lost)} lost`, causes, lost > NOTABLE_LOSS * (kept + lost)),
     cut > 0 &&
@@ -112,8 +107,8 @@ export function renderHeader(model) {
   refill(part("legend"), baseline ? comparisonLegend(model) : categoryLegend(model));
   part("swap").hidden = !baseline;
   part("selection").textContent =
-    spellCounted(current.ticks, "sample") +
-    (profile.samples.timed ? ` · ${model.spellWeight(current.total)}` : "");
+    spellCounted(current.ticks, profile.info.counted) +
+    (profile.samples.hasValues ? ` · ${model.spellWeight(current.total)}` : "");
 }
 
 /** @param {Feed} feed */

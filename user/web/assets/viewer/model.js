@@ -4,7 +4,7 @@
 import { Comparison } from "viewer/compare.js";
 import { searchFunctions } from "viewer/functions.js";
 import { activityOf, lengthOf, makeFilter, select, slicesIn } from "viewer/selection.js";
-import { spellCount, spellTime } from "viewer/spell.js";
+import { spellCount, spellValue } from "viewer/spell.js";
 import { functionDetails, functionTotals, markedWeight } from "viewer/totals.js";
 import { Tree } from "viewer/tree.js";
 
@@ -112,7 +112,7 @@ export function deriveModel(profile, view) {
     share,
     comparison: steps.compare(profile, current, baseline),
     spellWeight: (/** @type {number} */ weight) =>
-      profile.samples.timed ? spellTime(weight / 1000) : spellCount(weight),
+      profile.samples.hasValues ? spellValue(weight, profile.info.unit) : spellCount(weight),
     activity: () => steps.activity(profile, filter),
     matched: () => (marks ? steps.matched(profile, current, marks) : 0),
     totals: () => steps.totals(profile, current),

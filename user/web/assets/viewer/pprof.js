@@ -63,14 +63,13 @@ class Writer {
   }
 
   header() {
-    const { mode, rate, sampler, start, losses } = this.profile.info;
+    const { mode, types, unit, rate, sampler, start, losses } = this.profile.info;
     const span = spanOf(this.model.current.slices);
-    const measure = this.index(mode === "gil" ? "gil_wait" : mode);
-    const time = message({ 1: measure, 2: this.index("nanoseconds") });
-    this.emit({ 1: message({ 1: this.index("samples"), 2: this.index("count") }) });
-    this.emit({ 1: time, 11: time, 12: rate && 1e9 / rate });
+    const value = message({ 1: this.index(types[1]), 2: this.index(unit) });
+    this.emit({ 1: message({ 1: this.index(types[0]), 2: this.index("count") }) });
+    this.emit({ 1: value, 11: value, 12: rate && 1e9 / rate });
     this.emit({ 9: start && (start + span.start) * 1e6, 10: (span.end - span.start) * 1e6 });
-    if (!this.profile.samples.timed) this.emit({ 14: this.index("samples") });
+    if (!this.profile.samples.hasValues) this.emit({ 14: this.index(types[0]) });
     for (const [key, value] of Object.entries({ mode, rate, sampler, ...losses })) {
       if (value) this.emit({ 13: this.index(`pybpf.${key}=${value}`) });
     }
@@ -92,27 +91,28 @@ class Writer {
   /** One for each combination of stack, origin and state. */
   samples() {
     const { samples, stacks, info } = this.profile;
-    /** @type {Map<number, {sample: number, ticks: number, micros: number}>} */
+    const scale = info.unit === "nanoseconds" ? 1000 : 1;
+    /** @type {Map<number, {sample: number, ticks: number, values: number}>} */
     const sums = new Map();
     const add = (/** @type {number} */ sample) => {
       const pair = samples.stack[sample] * info.origins.length + samples.origin[sample];
       const key = pair * STATE_COUNT + samples.state[sample];
-      const sum = sums.get(key) ?? { sample, ticks: 0, micros: 0 };
+      const sum = sums.get(key) ?? { sample, ticks: 0, values: 0 };
       sum.ticks += samples.ticks[sample];
-      sum.micros += samples.micros[sample];
+      sum.values += samples.values[sample];
       sums.set(key, sum);
     };
     for (const slice of this.model.current.slices) {
       eachSample(this.profile, this.model.filter, slice, add);
     }
-    for (const { sample, ticks, micros } of sums.values()) {
+    for (const { sample, ticks, values } of sums.values()) {
       const stack = samples.stack[sample];
       const locations = [];
       for (let at = stacks.start[stack + 1] - 1; at >= stacks.start[stack]; at--) {
         this.frames.add(stacks.frames[at]);
         locations.push(...varint(stacks.frames[at] + 1));
       }
-      const body = message({ 1: locations, 2: [ticks, micros * 1000].flatMap(varint) });
+      const body = message({ 1: locations, 2: [ticks, values * scale].flatMap(varint) });
       const labels = this.labels(info.origins[samples.origin[sample]], samples.state[sample]);
       this.emit({ 2: body.concat(labels) });
     }

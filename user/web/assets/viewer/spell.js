@@ -36,6 +36,14 @@ export function spellTime(milliseconds) {
   return `${(seconds / 86400).toFixed(1)} d`;
 }
 
+/**
+ * @param {number} value
+ * @param {string} unit As in decode.js.
+ */
+export function spellValue(value, unit) {
+  return unit === "nanoseconds" ? spellTime(value / 1000) : `${spellCount(value)} ${unit}`;
+}
+
 /** @param {number} share From 0 to 1. */
 export function spellShare(share) {
   return share > 0 && share < 0.0005 ? "<0.1%" : `${(share * 100).toFixed(1)}%`;
