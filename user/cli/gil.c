@@ -81,8 +81,8 @@ int gil_run(const struct options *options)
     struct error err;
     AUTO(gil_ledger_deinit) struct gil_ledger ledger;
     AUTO(output_destroyp) struct output *report = NULL;
-    AUTO(profiler_deinit) struct profiler profiler;
-    profiler_init(&profiler, &options->session);
+    AUTO(profiler_deinit)
+    struct profiler profiler = {&options->session, .profile = profile_create()};
     gil_ledger_init(&ledger, profiler.profile, options->gil.side,
                     SECOND / options->session.sampling.rate);
     struct sink sink = {&ledger, gil_ledger_add_sample, .add_gil_wait = gil_ledger_add_wait};

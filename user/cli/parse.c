@@ -6,13 +6,6 @@
 #include "base/map.h"
 #include "base/text.h"
 
-struct grammar {
-    const struct command *command;
-    struct option *long_options; /* array */
-    char *letters;               /* array */
-    struct map given;            /* the options that were seen, by address */
-};
-
 static void selection_deinit(struct selection *selection)
 {
     array_each(condition, selection->where)
@@ -32,41 +25,35 @@ void options_deinit(struct options *options)
     selection_deinit(&options->diff.before);
 }
 
-static void grammar_init(struct grammar *grammar, const struct command *command)
+/* Fills two arrays, as getopt_long wants them. */
+static void list_options(const struct command *command, char **letters,
+                         struct option **long_options)
 {
-    *grammar = (struct grammar){.command = command};
     /* Hand words back in order, and tell a missing value from an unknown option. */
-    array_push(grammar->letters, '-');
-    array_push(grammar->letters, ':');
+    array_push(*letters, '-');
+    array_push(*letters, ':');
     each_option(spec, command->bit) {
-        array_push(grammar->long_options,
+        array_push(*long_options,
                    (struct option){spec->name, spec->value ? required_argument : no_argument, NULL,
                                    FIRST_LONG_CODE + (int)(spec - option_table)});
         if (spec->letter)
-            array_push(grammar->letters, spec->letter);
+            array_push(*letters, spec->letter);
         if (spec->letter && spec->value)
-            array_push(grammar->letters, ':');
+            array_push(*letters, ':');
     }
-    array_push(grammar->long_options, (struct option){0});
-    array_push(grammar->letters, '\0');
-}
-
-static void grammar_deinit(struct grammar *grammar)
-{
-    array_free(grammar->long_options);
-    array_free(grammar->letters);
-    map_free(&grammar->given);
+    array_push(*long_options, (struct option){0});
+    array_push(*letters, '\0');
 }
 
 /* An abbreviation is refused, since a later option could make it ambiguous. */
-static const struct option_spec *find_spec(const struct grammar *grammar, int code,
+static const struct option_spec *find_spec(const struct command *command, int code,
                                            const char *word)
 {
     if (code >= FIRST_LONG_CODE) {
         const struct option_spec *spec = &option_table[code - FIRST_LONG_CODE];
         return strcspn(word + 2, "=") == strlen(spec->name) ? spec : NULL;
     }
-    each_option(spec, grammar->command->bit)
+    each_option(spec, command->bit)
         if (spec->letter == code)
             return spec;
     return NULL;
@@ -79,60 +66,62 @@ static bool is_listed(const char *const *names, const char *name)
     return *names;
 }
 
-static bool refuse(const struct grammar *grammar, const struct options *options, int code,
+static bool refuse(const struct command *command, const struct options *options, int code,
                    const char *word, struct error *err)
 {
-    const char *command = grammar->command->name;
-    bool follows_command = code != ':' && options->words && command_launches(grammar->command);
+    if (code != ':' && options->words && command_launches(command)) {
+        error_set(err, "%s %s has no option %s", options->program, command->name, word);
+        return error_remedy(err, "if it is meant for %s, put -- before that", options->words[0]);
+    }
     if (code == ':')
         error_set(err, "%s needs a value", word);
-    else if (follows_command)
-        error_set(err, "%s %s has no option %s", options->program, command, word);
     else
-        error_set(err, "%s has no option %s", command, word);
-    if (follows_command)
-        return error_remedy(err, "if it is meant for %s, put -- before that", options->words[0]);
-    return error_remedy(err, "see 'pybpf %s --help'", command);
+        error_set(err, "%s has no option %s", command->name, word);
+    return error_remedy(err, "see 'pybpf %s --help'", command->name);
 }
 
-static bool store(struct grammar *grammar, struct options *options, const struct option_spec *spec,
+static bool store(struct map *given, struct options *options, const struct option_spec *spec,
                   const char *value, struct error *err)
 {
-    if (!spec->kind->repeats && map_find(&grammar->given, (uintptr_t)spec)) {
+    if (!spec->kind->repeats && map_find(given, (uintptr_t)spec)) {
         error_set(err, "--%s is given twice", spec->name);
         return error_remedy(err, "keep one");
     }
-    map_put(&grammar->given, (uintptr_t)spec, true);
+    map_put(given, (uintptr_t)spec, true);
     return value_parse(spec->kind, (char *)options + spec->offset, value, err) ||
            error_prefix(err, "--%s", spec->name);
 }
 
-static bool read_options(struct grammar *grammar, struct options *options, int argc, char **argv,
-                         struct error *err)
+static bool read_options(struct options *options, const struct command *command, int argc,
+                         char **argv, struct error *err)
 {
-    bool reads_late = options->late_options && grammar->command->bit & (FOR_RECORD | FOR_TOP);
+    AUTO_ARRAY char *letters = NULL;
+    AUTO_ARRAY struct option *long_options = NULL;
+    list_options(command, &letters, &long_options);
+    AUTO(map_free) struct map given = {0}; /* by address */
+    bool reads_late = options->late_options && command->bit & (FOR_RECORD | FOR_TOP);
     optind = 0;
     for (;;) {
         const char *word = argv[optind ? optind : 1];
-        int code = getopt_long(argc, argv, grammar->letters, grammar->long_options, NULL);
+        int code = getopt_long(argc, argv, letters, long_options, NULL);
         if (code == -1)
             return true;
         if (code == WORD_CODE) {
             array_push(options->words, optarg);
-            if (command_launches(grammar->command) && !reads_late)
+            if (command_launches(command) && !reads_late)
                 return true;
             continue;
         }
-        const struct option_spec *spec = find_spec(grammar, code, word);
-        bool follows_command = options->words && command_launches(grammar->command);
+        const struct option_spec *spec = find_spec(command, code, word);
+        bool follows_command = options->words && command_launches(command);
         if (!spec || (follows_command && !is_listed(options->late_options, spec->name)))
-            return refuse(grammar, options, code, word, err);
+            return refuse(command, options, code, word, err);
         options->session.launch.output_follows_command |=
             follows_command && text_equal(spec->name, "output");
         /* py-spy reads -p=1 as -p 1. */
         bool has_equals =
             spec->value && code == spec->letter && optarg[0] == '=' && optarg != argv[optind - 1];
-        if (!store(grammar, options, spec, has_equals ? optarg + 1 : optarg, err))
+        if (!store(&given, options, spec, has_equals ? optarg + 1 : optarg, err))
             return false;
     }
 }
@@ -148,9 +137,7 @@ void options_take_words(struct options *options, char **rest)
 bool options_parse(struct options *options, const struct command *command, int argc, char **argv,
                    struct error *err)
 {
-    AUTO(grammar_deinit) struct grammar grammar;
-    grammar_init(&grammar, command);
-    if (!read_options(&grammar, options, argc, argv, err))
+    if (!read_options(options, command, argc, argv, err))
         return false;
     options_take_words(options, argv + optind);
     return true;

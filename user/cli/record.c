@@ -118,8 +118,8 @@ int record_run(const struct options *options)
     AUTO(source_files_deinit) struct source_files sources = {0};
     if (options->source)
         source_files_limit_to_caller(&sources);
-    AUTO(profiler_deinit) struct profiler profiler;
-    profiler_init(&profiler, &options->session);
+    AUTO(profiler_deinit)
+    struct profiler profiler = {&options->session, .profile = profile_create()};
     if (!start(&profiler, options, &err))
         return command_failed(&err);
     sample(&profiler, &sources, options);

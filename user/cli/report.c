@@ -1,7 +1,7 @@
 /* `pybpf report`: merges stored profiles and writes them in any format. */
-#include "base/log.h"
 #include "cli/commands.h"
 #include "run/caller.h"
+#include "run/result.h"
 #include "run/source_files.h"
 #include "store/stored.h"
 
@@ -20,7 +20,8 @@ static bool check_not_a_source(const struct options *options, const struct store
 static bool report(const struct options *options, struct error *err)
 {
     AUTO(output_destroyp)
-    struct output *output = caller_open_profile(options->output, options->format, err);
+    struct output *output = result_open(&options->session.launch, &(struct job_streams){0},
+                                        options->output, options->format, err);
     if (!output)
         return false;
     AUTO(stored_deinit) struct stored stored = {0};

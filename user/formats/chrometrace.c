@@ -8,7 +8,6 @@
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/timeline.h"
-#include "formats/writers.h"
 #include "profile/names.h"
 
 /* Added to a tid to make the id of its track of states. Linux's own ids stay under 1 << 22. */

@@ -12,8 +12,8 @@
 #include "base/util.h"
 #include "formats/diff.h"
 #include "formats/escape.h"
+#include "formats/format.h"
 #include "formats/palette.h"
-#include "formats/writers.h"
 
 EMBED_FILE(flamegraph_script, "user/formats/assets/flamegraph.js");
 EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");

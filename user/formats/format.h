@@ -20,6 +20,10 @@ struct format_options {
     const struct lifetime *lifetimes; /* array, by stack */
 };
 
+/* A failed write to `out` is the caller's to find. */
+typedef bool format_writer(const struct profile *profile, const struct format_options *options,
+                           FILE *out, struct error *err);
+
 struct format {
     const char *name;       /* for -f */
     const char *extension;  /* of a default file name, without the dot */
@@ -29,7 +33,8 @@ struct format {
     bool timeline;          /* needs profile_keep_timeline, and threads kept apart */
     bool live_only;         /* needs the time of each sample, which stored profiles lack */
     bool binary;            /* unfit for a terminal */
-    /* A failed write to `out` is the caller's to find. */
-    bool (*write)(const struct profile *profile, const struct format_options *options, FILE *out,
-                  struct error *err);
+    format_writer *write;
 };
+
+format_writer write_chrometrace, write_flamegraph, write_perf_script, write_pprof, write_raw,
+    write_speedscope, write_text;

@@ -8,7 +8,6 @@
 #include "base/text_buffer.h"
 #include "formats/escape.h"
 #include "formats/timeline.h"
-#include "formats/writers.h"
 
 #define NO_ADDRESS "000000000000000000000000"
 /* Readers take the binary to be the last word, in parentheses. */

@@ -12,7 +12,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "formats/writers.h"
+#include "formats/format.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 

@@ -8,7 +8,7 @@
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
-#include "formats/writers.h"
+#include "formats/format.h"
 #include "profile/copier.h"
 
 struct chart {

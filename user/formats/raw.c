@@ -7,7 +7,7 @@
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
-#include "formats/writers.h"
+#include "formats/format.h"
 #include "profile/names.h"
 
 static char *escape_label(const char *label)

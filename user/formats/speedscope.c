@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/json.h"
 #include "formats/by_thread.h"
-#include "formats/writers.h"
+#include "formats/format.h"
 #include "profile/names.h"
 
 struct document {

@@ -3,7 +3,7 @@
 #include "analysis/function_table.h"
 #include "base/array.h"
 #include "base/util.h"
-#include "formats/writers.h"
+#include "formats/format.h"
 #include "profile/names.h"
 
 static int compare_weights(struct weight a, struct weight b)

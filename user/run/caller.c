@@ -106,16 +106,6 @@ struct output *caller_open_new(const char *path, struct error *err)
     return open_for_caller(output_open_new, path, err);
 }
 
-struct output *caller_open_profile(const char *path, const struct format *format, struct error *err)
-{
-    AUTO(output_destroyp) struct output *output = caller_open_output(path, err);
-    if (!output || !format->binary || !isatty(fileno(output_stream(output))))
-        return TAKE(output);
-    error_set(err, "%s is not text, and the output is a terminal", format->name);
-    error_remedy(err, "name a file with -o");
-    return NULL;
-}
-
 bool caller_commit_output(struct output *output, struct error *err)
 {
     struct owner caller;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/output.h"
-#include "formats/format.h"
 
 /* The caller, or we ourselves when not under sudo. */
 struct owner caller_owner(void);
@@ -15,8 +14,5 @@ bool caller_become(struct error *err);
 struct output *caller_open_output(const char *path, struct error *err);
 /* The same for output_open_new. */
 struct output *caller_open_new(const char *path, struct error *err);
-/* caller_open_output for a profile. A binary format is refused a terminal. */
-struct output *caller_open_profile(const char *path, const struct format *format,
-                                   struct error *err);
 /* output_commit, with the rights that opened it. */
 bool caller_commit_output(struct output *output, struct error *err);

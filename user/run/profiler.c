@@ -7,11 +7,6 @@
 #include "run/caller.h"
 #include "run/status.h"
 
-void profiler_init(struct profiler *profiler, const struct session_config *config)
-{
-    *profiler = (struct profiler){.config = config, .profile = profile_create()};
-}
-
 void profiler_deinit(struct profiler *profiler)
 {
     session_destroy(profiler->session);

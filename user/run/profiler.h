@@ -5,17 +5,17 @@
 #include "run/result.h"
 #include "run/session.h"
 
+/* Starts with its first two members set, and owns the profile. */
 struct profiler {
     const struct session_config *config;
-    struct job_streams streams;
     struct profile *profile;
+    struct job_streams streams;
     struct output *output; /* NULL until it is opened */
     struct session *session;
     enum session_event event; /* the last */
     int status;
 };
 
-void profiler_init(struct profiler *profiler, const struct session_config *config);
 void profiler_deinit(struct profiler *profiler);
 
 /* As result_open. Without a `path`, makes up a new one in the working directory. */

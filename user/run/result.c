@@ -62,9 +62,12 @@ static bool keep_command_apart(struct job_streams *streams, const struct output 
 struct output *result_open(const struct launch_config *launch, struct job_streams *streams,
                            const char *path, const struct format *format, struct error *err)
 {
-    AUTO(output_destroyp)
-    struct output *output =
-        format ? caller_open_profile(path, format, err) : caller_open_output(path, err);
+    AUTO(output_destroyp) struct output *output = caller_open_output(path, err);
+    if (output && format && format->binary && isatty(fileno(output_stream(output)))) {
+        error_set(err, "%s is not text, and the output is a terminal", format->name);
+        error_remedy(err, "name a file with -o");
+        return NULL;
+    }
     if (!output || !guard_against_mistake(launch, output, err) ||
         (array_length(launch->command) && !keep_command_apart(streams, output, format, err)))
         return NULL;

@@ -7,7 +7,8 @@
 #include "run/launch.h"
 
 /* Opens a path that the user gave, and notes in `streams` which streams a launched command must
- * then do without. `format` is NULL for a result that is in none of those. */
+ * then do without. `format` is NULL for a result that is in none of those. A binary one is refused
+ * a terminal. */
 struct output *result_open(const struct launch_config *launch, struct job_streams *streams,
                            const char *path, const struct format *format, struct error *err);
 

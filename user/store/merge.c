@@ -86,23 +86,25 @@ static const char *value_of(const struct pass *pass, const char *key)
     return label_set_get(&pass->labels, key);
 }
 
-static bool is_wanted(const struct condition *where, const char *key, const char *value)
+bool conditions_allow(const struct condition *where, const char *key, const char *value)
 {
-    array_each(condition, where)
-        if (!condition->negated && text_equal(condition->key, key) &&
-            text_equal(condition->value, value))
-            return true;
-    return false;
+    bool has_choices = false, is_chosen = false;
+    array_each(condition, where) {
+        if (!text_equal(condition->key, key))
+            continue;
+        if (condition->negated && text_equal(condition->value, value))
+            return false;
+        has_choices |= !condition->negated;
+        is_chosen |= text_equal(condition->value, value);
+    }
+    return is_chosen || !has_choices;
 }
 
 static bool labels_are_selected(const struct pass *pass)
 {
-    array_each(condition, pass->where) {
-        const char *value = value_of(pass, condition->key);
-        if (condition->negated ? text_equal(value, condition->value)
-                               : !is_wanted(pass->where, condition->key, value))
+    array_each(condition, pass->where)
+        if (!conditions_allow(pass->where, condition->key, value_of(pass, condition->key)))
             return false;
-    }
     return true;
 }
 

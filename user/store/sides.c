@@ -22,28 +22,14 @@ static bool has_every_condition(const struct condition *where, const struct cond
     return true;
 }
 
-static bool wants(const struct condition *where, const char *key, const char *value)
-{
-    bool has_choices = false, is_chosen = false;
-    array_each(condition, where) {
-        if (!text_equal(condition->key, key))
-            continue;
-        if (condition->negated && text_equal(condition->value, value))
-            return false;
-        has_choices |= !condition->negated;
-        is_chosen |= text_equal(condition->value, value);
-    }
-    return is_chosen || !has_choices;
-}
-
 /* Whether, for some label, `other` wants none of the values that `where` asks for. */
 static bool excludes(const struct condition *where, const struct condition *other)
 {
     array_each(a, where) {
         bool shares_a_value = a->negated;
         array_each(b, where)
-            shares_a_value |=
-                !b->negated && text_equal(a->key, b->key) && wants(other, b->key, b->value);
+            shares_a_value |= !b->negated && text_equal(a->key, b->key) &&
+                              conditions_allow(other, b->key, b->value);
         if (!shares_a_value)
             return true;
     }

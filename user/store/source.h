@@ -13,6 +13,9 @@ struct condition {
     bool negated;
 };
 
+/* Whether an array of conditions lets `key` have this value. */
+bool conditions_allow(const struct condition *where, const char *key, const char *value);
+
 /* Which runs' samples stay apart, each run's under an origin whose pid is its number. */
 enum kept_runs {
     KEEP_NO_RUNS,

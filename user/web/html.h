@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/compare.h"
-#include "formats/writers.h"
+#include "formats/format.h"
 
 format_writer write_html;
 void write_diff_html(const struct comparison *comparison, FILE *out);
