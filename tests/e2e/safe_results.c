@@ -103,6 +103,20 @@ Test(safe_results, a_timeline_outgrows_its_temporary_folder)
     cr_assert_eq(count_occurrences(file_read(scratch_path("p.perf"), NULL), "cpu-clock:\n"), kept);
 }
 
+Test(safe_results, a_timeline_that_is_cut_short_at_the_very_end_is_a_failure)
+{
+    require_bpf();
+    scratch_write("job.py", CODE_THAT_WORKS(0.1));
+    scratch_write("script",
+                  "set -o pipefail\n"
+                  "(ulimit -f 1; pybpf record -r 50000 -f perf-script -o - $PY job.py) |\n"
+                  "    grep -c cpu-clock:\n");
+    struct process *shell = RUN_SCRIPT("bash script");
+    assert_status(shell, 1);
+    assert_contains(shell->err, "cannot keep the timeline");
+    cr_assert_str_eq(shell->out, "2048\n"); /* the batch that was in memory */
+}
+
 Test(safe_results, every_format_of_ours_is_known_for_a_profile)
 {
     scratch_write("job.py", "sum(range(10**6))\n");

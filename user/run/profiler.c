@@ -57,10 +57,9 @@ bool profiler_fail(struct profiler *profiler, const struct error *err)
 
 bool profiler_advance(struct profiler *profiler, uint64_t deadline)
 {
-    struct error err;
     profiler->event = session_run(profiler->session, deadline, -1);
     return !session_is_over(profiler->event) &&
-           (profile_check_timeline(profiler->profile, &err) || profiler_fail(profiler, &err));
+           profile_check_timeline(profiler->profile, &(struct error){0});
 }
 
 bool profiler_stop(struct profiler *profiler)
@@ -69,6 +68,8 @@ bool profiler_stop(struct profiler *profiler)
     log_clear_progress();
     if (!session_stop(profiler->session, &err))
         return profiler_fail(profiler, &err);
+    if (!profile_check_timeline(profiler->profile, &err))
+        profiler_fail(profiler, &err); /* what it did keep is still written */
     profile_edit_info(profiler->profile)->extent.kind = session_extent(profiler->session);
     return true;
 }

@@ -23,12 +23,12 @@ bool profiler_open(struct profiler *profiler, const char *path, const struct for
                    struct error *err);
 bool profiler_start(struct profiler *profiler, struct sink sink, struct error *err);
 
-/* These print their errors, and keep them in mind for the exit status.
- *
- * Samples until `deadline`, and says whether to go on. It ends early, with what there is, when the
- * timeline can no longer be spooled. */
+/* Samples until `deadline`, and says whether to go on. It ends early when the timeline can no
+ * longer be spooled. */
 bool profiler_advance(struct profiler *profiler, uint64_t deadline);
-/* Says whether there is anything to write. */
+
+/* These print their errors, and keep them in mind for the exit status. The first says whether there
+ * is anything to write. */
 bool profiler_stop(struct profiler *profiler);
 bool profiler_write(struct profiler *profiler, const struct format *format,
                     const struct format_options *how);
