@@ -9,18 +9,15 @@
 /* The times of two threads' samples may be this far out of step. */
 #define SKEW(period) (4 * (period) + 5 * MILLISECOND)
 
-/* A sample of a holder. It reigns until the next one starts, but not for long after its own end. */
-struct gil_hold {
+/* A sample of a waiter or a holder. A hold lasts until the next one starts, but not for long after
+ * its own end. */
+struct gil_span {
     uint64_t start, end;
-    uint64_t blamed;
+    uint32_t tid;
+    /* Of a hold. */
     stack_id stack;
     origin_id origin;
-    uint32_t tid;
-};
-
-struct gil_wait {
-    uint64_t start, end;
-    uint32_t tid;
+    uint64_t blamed;
 };
 
 void gil_ledger_init(struct gil_ledger *ledger, struct profile *profile, enum gil_side side,
@@ -92,12 +89,12 @@ void gil_ledger_add_sample(void *context, const struct sample *sample)
         /* Rounding to whole ticks makes a thread's samples overlap a little. */
         start = MAX(start, thread->waited_until);
         thread->waited_until = start + length;
-        array_push(account->waits, (struct gil_wait){start, start + length, origin->tid});
+        array_push(account->waits, (struct gil_span){start, start + length, .tid = origin->tid});
     } else if (sample->state == THREAD_HOLDING_GIL) {
         thread->held += length;
         account->held += length;
         array_push(account->holds,
-                   (struct gil_hold){start, end, 0, sample->stack, sample->origin, origin->tid});
+                   (struct gil_span){start, end, origin->tid, sample->stack, sample->origin, 0});
     } else {
         thread->released += length;
     }
@@ -111,7 +108,7 @@ void gil_ledger_add_wait(void *context, uint32_t pid, uint32_t tid, uint64_t nan
 }
 
 /* How many holds start at or before `time`. */
-static size_t holds_up_to(const struct gil_hold *holds, uint64_t time)
+static size_t holds_up_to(const struct gil_span *holds, uint64_t time)
 {
     size_t low = 0, high = array_length(holds);
     while (low < high) {
@@ -126,7 +123,7 @@ static size_t holds_up_to(const struct gil_hold *holds, uint64_t time)
 
 /* The hold to blame for a wait at `time`, when `next` is the first to start later. No thread waits
  * for itself, so its own holds are passed over. NULL when none is near. */
-static struct gil_hold *hold_to_blame(struct gil_hold *holds, size_t next, uint64_t time,
+static struct gil_span *hold_to_blame(struct gil_span *holds, size_t next, uint64_t time,
                                       uint32_t waiter, uint64_t skew)
 {
     size_t before = next, after = next;
@@ -141,8 +138,8 @@ static struct gil_hold *hold_to_blame(struct gil_hold *holds, size_t next, uint6
 }
 
 /* Gives the part of the wait for which no holder was seen. */
-static uint64_t blame(const struct gil_ledger *ledger, struct gil_hold *holds,
-                      const struct gil_wait *wait)
+static uint64_t blame(const struct gil_ledger *ledger, struct gil_span *holds,
+                      const struct gil_span *wait)
 {
     uint64_t unexplained = 0;
     for (uint64_t time = wait->start, until; time < wait->end; time = until) {
@@ -150,7 +147,7 @@ static uint64_t blame(const struct gil_ledger *ledger, struct gil_hold *holds,
         until = MIN(wait->end, time + ledger->period);
         if (next < array_length(holds))
             until = MIN(until, holds[next].start);
-        struct gil_hold *hold = hold_to_blame(holds, next, time, wait->tid, SKEW(ledger->period));
+        struct gil_span *hold = hold_to_blame(holds, next, time, wait->tid, SKEW(ledger->period));
         if (hold)
             hold->blamed += until - time;
         else
@@ -160,7 +157,7 @@ static uint64_t blame(const struct gil_ledger *ledger, struct gil_hold *holds,
 }
 
 static void charge(struct gil_ledger *ledger, struct gil_account *account,
-                   const struct gil_hold *hold)
+                   const struct gil_span *hold)
 {
     if (!hold->blamed)
         return;
@@ -184,7 +181,7 @@ static void charge_nobody(struct gil_ledger *ledger, struct gil_account *account
                           uint64_t unexplained)
 {
     frame_id frame = profile_intern_named_frame(ledger->profile, FRAME_MARKER, NO_HOLDER_NAME);
-    struct gil_hold nobody = {
+    struct gil_span nobody = {
         .start = time,
         .blamed = unexplained,
         .stack = profile_intern_stack(ledger->profile, &frame, 1),
@@ -193,14 +190,14 @@ static void charge_nobody(struct gil_ledger *ledger, struct gil_account *account
     charge(ledger, account, &nobody);
 }
 
-static int compare_waits(const void *a, const void *b)
+static int compare_starts(const void *a, const void *b)
 {
-    const struct gil_wait *left = a, *right = b;
+    const struct gil_span *left = a, *right = b;
     return COMPARE(left->start, right->start);
 }
 
 /* Waits come in order of their starts, and their overlaps count once. */
-static void count_contention(struct gil_account *account, const struct gil_wait *wait)
+static void count_contention(struct gil_account *account, const struct gil_span *wait)
 {
     uint64_t start = MAX(wait->start, account->contended_until);
     if (wait->end > start) {
@@ -209,24 +206,18 @@ static void count_contention(struct gil_account *account, const struct gil_wait 
     }
 }
 
-static int compare_holds(const void *a, const void *b)
-{
-    const struct gil_hold *left = a, *right = b;
-    return COMPARE(left->start, right->start);
-}
-
 static void blame_waits(struct gil_ledger *ledger, struct gil_account *account, uint64_t horizon)
 {
     uint64_t unexplained = 0, earliest = NEVER;
     size_t kept = 0;
     array_each(wait, account->waits) {
-        struct gil_wait ripe = {wait->start, MIN(wait->end, horizon), wait->tid};
+        struct gil_span ripe = {wait->start, MIN(wait->end, horizon), .tid = wait->tid};
         unexplained += blame(ledger, account->holds, &ripe);
         count_contention(account, &ripe);
         earliest = MIN(earliest, wait->start);
         if (wait->end > horizon)
             account->waits[kept++] =
-                (struct gil_wait){MAX(wait->start, horizon), wait->end, wait->tid};
+                (struct gil_span){MAX(wait->start, horizon), wait->end, .tid = wait->tid};
     }
     array_resize(account->waits, kept);
     if (unexplained)
@@ -252,8 +243,8 @@ void gil_ledger_settle(struct gil_ledger *ledger, uint64_t now)
     uint64_t horizon = now - MIN(now, LATEST_SAMPLE(ledger->period));
     for (size_t i = 0; i < map_length(&ledger->accounts); i++) {
         struct gil_account *account = map_pointer_at(&ledger->accounts, i);
-        array_sort(account->holds, compare_holds);
-        array_sort(account->waits, compare_waits);
+        array_sort(account->holds, compare_starts);
+        array_sort(account->waits, compare_starts);
         blame_waits(ledger, account, horizon);
         retire_holds(ledger, account, horizon);
     }

@@ -28,8 +28,7 @@ struct gil_thread {
     struct histogram waits;
 };
 
-struct gil_hold;
-struct gil_wait;
+struct gil_span;
 
 /* One GIL. The threads of a process that has none share an account whose `gil` is 0. */
 struct gil_account {
@@ -41,8 +40,8 @@ struct gil_account {
     uint64_t contended_until;    /* the end of the last wait counted in that */
     struct map holders, waiters; /* stack -> time waited */
 
-    struct gil_hold *holds; /* arrays: what has not been matched yet */
-    struct gil_wait *waits;
+    struct gil_span *holds; /* arrays: what has not been matched yet */
+    struct gil_span *waits;
 };
 
 struct gil_ledger {

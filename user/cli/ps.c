@@ -1,19 +1,10 @@
 /* `pybpf ps`: the Python processes that can be profiled. */
 #include "base/array.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "formats/process_list.h"
 #include "proc/procfs.h"
-#include "run/account.h"
+#include "run/caller.h"
 #include "targets/targets.h"
-
-static char *look_up_user(uid_t uid)
-{
-    struct account account;
-    if (!account_find_in_file(uid, &account))
-        return xasprintf("%u", uid);
-    return utf8_clean(account.entry.pw_name, strlen(account.entry.pw_name));
-}
 
 static void add_process(struct listed_process **list, const struct process *process)
 {
@@ -29,7 +20,7 @@ static void add_process(struct listed_process **list, const struct process *proc
                           .container = process->origin.container,
                           .service = process->origin.service,
                           .comm = process->origin.comm,
-                          .user = look_up_user(status.uid),
+                          .user = user_name(status.uid),
                           .command_line = procfs_command_line(process->pid),
                       });
 }

@@ -165,6 +165,8 @@ static bool check_flags(const struct options *options, struct error *err)
 static bool configure(struct options *options, struct error *err)
 {
     struct sampler_options *sampling = &options->session.sampling;
+    options->format =
+        options->pyflame.flamechart && !options->pyflame.dump ? &pyflame_chart : &pyflame_folded;
     if (!options->pyflame.dump) {
         sampling->idle = options->pyflame.threads;
         sampling->gil_only = !options->pyflame.threads;
@@ -227,38 +229,20 @@ static bool dump_threads(const struct options *options, struct output *output, s
     return caller_commit_output(output, err);
 }
 
-struct samples {
-    const struct options *options;
-    const struct profile *profile;
-};
-
-static bool put_samples(const void *context, FILE *out, struct error *err)
-{
-    const struct samples *samples = context;
-    const struct options *options = samples->options;
-    bool show_idle = !options->pyflame.exclude_idle && !options->pyflame.threads;
-    if (options->pyflame.flamechart)
-        return pyflame_write_chart(samples->profile, show_idle, out, err);
-    pyflame_write_folded(samples->profile, show_idle, out);
-    return true;
-}
-
 static int sample_threads(struct profiler *profiler, const struct options *options)
 {
     struct error err;
-    struct profile *profile = profiler->profile;
-    if ((options->pyflame.flamechart && !profile_keep_timeline(profile, &err)) ||
-        !profiler_start(profiler, profile_sink(profile), &err))
+    if (!profiler_start(profiler, profile_sink(profiler->profile), &err))
         return command_failed(&err);
     /* A chart is in order of time only if sleeping threads are accounted for at every tick. */
     bool each_tick = options->pyflame.flamechart && options->pyflame.threads;
     uint64_t period = SECOND / options->session.sampling.rate;
     while (profiler_advance(profiler, each_tick ? clock_now() + period : NEVER))
         continue;
-    struct writer writer = {put_samples, &(struct samples){options, profile}};
-    if (profiler_stop(profiler) && (!result_write(profiler->output, "txt", writer, &err) ||
-                                    (!profiler->status && !profile_check_timeline(profile, &err))))
-        profiler_fail(profiler, &err);
+    struct format_options how = {.show_idle =
+                                     !options->pyflame.exclude_idle && !options->pyflame.threads};
+    if (profiler_stop(profiler))
+        profiler_write(profiler, options->format, &how);
     return profiler_finish(profiler);
 }
 
@@ -271,9 +255,7 @@ int pyflame_run(const struct options *options)
     struct error err;
     AUTO(profiler_deinit)
     struct profiler profiler = {&options->session, .profile = profile_create()};
-    profiler.output =
-        result_open(&options->session.launch, &profiler.streams, options->output, NULL, &err);
-    if (!profiler.output)
+    if (!profiler_open(&profiler, options->output, options->format, &err))
         return command_failed(&err);
     if (options->pyflame.dump)
         return dump_threads(options, profiler.output, &err) ? STATUS_OK : command_failed(&err);

@@ -12,6 +12,7 @@ struct source_text;
 
 struct format_options {
     bool name_processes; /* several processes were profiled: say which each thread belongs to */
+    bool show_idle;      /* for pyflame: ticks without a sample are written as "(idle)" */
     /* For html, arrays or NULL: the spans of the stored profiles that were merged, and code. */
     const struct slice *windows;
     const struct source_text *sources;

@@ -8,7 +8,6 @@
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
-#include "formats/format.h"
 #include "profile/copier.h"
 
 struct chart {
@@ -40,11 +39,12 @@ static uint64_t ticks_elapsed(const struct profile_info *info)
     return (uint64_t)((double)info->duration / SECOND * info->rate);
 }
 
-void pyflame_write_folded(const struct profile *profile, bool show_idle, FILE *out)
+static bool write_folded(const struct profile *profile, const struct format_options *options,
+                         FILE *out, struct error *err)
 {
     const struct profile_info *info = profile_info(profile);
     uint64_t failed = losses_lost(&info->losses), busy = profile_ticks(profile) + failed;
-    if (show_idle && ticks_elapsed(info) > busy)
+    if (options->show_idle && ticks_elapsed(info) > busy)
         fprintf(out, "(idle) %" PRIu64 "\n", ticks_elapsed(info) - busy);
     if (failed)
         fprintf(out, "(failed) %" PRIu64 "\n", failed);
@@ -65,7 +65,7 @@ void pyflame_write_folded(const struct profile *profile, bool show_idle, FILE *o
         if (sample.stack)
             profile_add(renamed, &sample);
     }
-    write_raw(renamed, NULL, out, NULL);
+    return write_raw(renamed, options, out, err);
 }
 
 /* Readers subtract each time from the next, so it never goes back. */
@@ -112,16 +112,20 @@ static char *spell_for_chart(const struct profile *profile, const struct frame *
     return text_buffer_close(&buffer);
 }
 
-bool pyflame_write_chart(const struct profile *profile, bool show_idle, FILE *out,
-                         struct error *err)
+static bool write_chart(const struct profile *profile, const struct format_options *options,
+                        FILE *out, struct error *err)
 {
     const struct profile_info *info = profile_info(profile);
     AUTO_STRINGS char **frames = NULL;
     for (frame_id id = 0; id < profile_frame_count(profile); id++)
         array_push(frames, spell_for_chart(profile, profile_frame(profile, id)));
-    struct chart chart = {profile, out, show_idle, frames, SECOND / info->rate, 0, info->start};
+    struct chart chart = {profile, out,        options->show_idle, frames, SECOND / info->rate,
+                          0,       info->start};
     if (!profile_replay(profile, put_sample, &chart, err))
         return false;
     put_idle_until(&chart, info->start + info->duration);
     return true;
 }
+
+const struct format pyflame_folded = {.extension = "txt", .write = write_folded};
+const struct format pyflame_chart = {.extension = "txt", .timeline = true, .write = write_chart};

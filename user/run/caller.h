@@ -3,6 +3,9 @@
 
 #include "base/output.h"
 
+/* A new string: the name in /etc/passwd, or else the number. */
+char *user_name(uid_t uid);
+
 /* The caller, or we ourselves when not under sudo. */
 struct owner caller_owner(void);
 /* An array; NULL when not under sudo. */
