@@ -107,11 +107,8 @@ Test(safe_results, a_timeline_that_is_cut_short_at_the_very_end_is_a_failure)
 {
     require_bpf();
     scratch_write("job.py", CODE_THAT_WORKS(0.1));
-    scratch_write("script",
-                  "set -o pipefail\n"
-                  "(ulimit -f 1; pybpf record -r 50000 -f perf-script -o - $PY job.py) |\n"
-                  "    grep -c cpu-clock:\n");
-    struct process *shell = RUN_SCRIPT("bash script");
+    struct process *shell = RUN_SCRIPT(
+        "(ulimit -f 1; pybpf record -r 50000 -f perf-script -o - $PY job.py) | grep -c cpu-clock:");
     assert_status(shell, 1);
     assert_contains(shell->err, "cannot keep the timeline");
     cr_assert_str_eq(shell->out, "2048\n"); /* the batch that was in memory */

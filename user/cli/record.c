@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "cli/commands.h"
+#include "run/caller.h"
 #include "run/profiler.h"
 #include "run/record_store.h"
 #include "run/source_files.h"
@@ -116,8 +117,7 @@ int record_run(const struct options *options)
         return record_store_run(&options->session, &options->store);
     struct error err;
     AUTO(source_files_deinit) struct source_files sources = {0};
-    if (options->source)
-        source_files_limit_to_caller(&sources);
+    sources.caller_groups = options->source ? caller_groups() : NULL; /* who will own the page */
     AUTO(profiler_deinit)
     struct profiler profiler = {&options->session, .profile = profile_create()};
     if (!start(&profiler, options, &err))

@@ -31,11 +31,6 @@ void source_files_deinit(struct source_files *files)
     interner_free(&files->tried);
 }
 
-void source_files_limit_to_caller(struct source_files *files)
-{
-    files->caller_groups = caller_groups();
-}
-
 void source_files_protect(const struct source_files *files, struct output *output)
 {
     if (files->has_private)

@@ -12,14 +12,12 @@ struct source_files {
     struct interner tried;     /* paths */
     size_t bytes;
     bool has_private;     /* a text that not every user could read */
-    gid_t *caller_groups; /* array; NULL unless the texts are limited to what the caller can read */
+    gid_t *caller_groups; /* caller_groups(), to keep only what the caller can read; or NULL */
     size_t withheld;      /* files that were left out for that reason */
 };
 
 void source_files_deinit(struct source_files *files);
 
-/* For a page that the user who ran sudo will own. */
-void source_files_limit_to_caller(struct source_files *files);
 /* Makes `output`, which is yet to be written, as private as the texts. */
 void source_files_protect(const struct source_files *files, struct output *output);
 
