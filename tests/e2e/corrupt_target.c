@@ -36,7 +36,7 @@ static struct recording *record_with_bystander(struct process *vandal, const cha
     return recording;
 }
 
-TestKeyPythons(corrupt_target, damage_is_counted_and_costs_others_nothing)
+TestFrameDesigns(corrupt_target, damage_is_counted_and_costs_others_nothing)
 {
     struct recording *recording =
         record_with_bystander(start_vandal(python, "running"), ARGS("-F"));

@@ -21,7 +21,7 @@ static void assert_wait(json_t *dump, const char *name, const char *state, const
     assert_contains(text_at(wait, "object"), object);
 }
 
-TestEachPython(dump, says_what_each_thread_waits_for)
+TestKeyPythons(dump, says_what_each_thread_waits_for)
 {
     struct process *target = asleep(START_TARGET(python, "waits.py", scratch_folder()));
     json_t *dump = DUMP("-p", target->pid_text);
@@ -207,7 +207,7 @@ Test(dump, keeps_odd_names_as_text)
 }
 
 /* From 3.12 a call from C adds a shim, and from 3.13 a warm constructor adds a trampoline. */
-TestKeyPythons(dump, shows_no_shim_and_no_trampoline)
+TestFrameDesigns(dump, shows_no_shim_and_no_trampoline)
 {
     struct process *target = START(python->path, "-c",
                                    "import os\nclass A(object):\n    def __init__(self, n):\n"

@@ -40,7 +40,7 @@ TestEachPython(gc, is_on_the_collecting_thread_in_a_dump)
 }
 
 /* Recordings are added up until they hold enough samples, however little CPU the target gets. */
-TestEachPython(gc, is_on_the_collecting_thread_in_a_recording)
+TestKeyPythons(gc, is_on_the_collecting_thread_in_a_recording)
 {
     require_bpf();
     struct process *target = START_TARGET(python, "gil_cases.py", "collector");

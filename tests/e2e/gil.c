@@ -164,7 +164,7 @@ Test(gil, hashing_threads_hardly_wait)
     cr_assert_str_eq(text_at(report, "verdict"), "not_gil_bound");
 }
 
-TestKeyPythons(gil, a_thread_blocked_on_a_lock_is_not_waiting_for_the_gil)
+TEST_ON(GIL_PYTHONS, gil, a_thread_blocked_on_a_lock_is_not_waiting_for_the_gil)
 {
     json_t *report = STUDY(start_case(python, "locked"), "0.5");
     assert_share(share(report, "locked", "released_s"), 1);
@@ -181,7 +181,7 @@ static void assert_two_thirds_are_charged_to_the_long_call(json_t *report)
 }
 
 /* Each call is twenty of the waiter's 5 ms sleeps, and must count as one wait. */
-TestEachPython(gil, waits_are_timed_and_charged_to_a_long_call)
+TEST_ON(GIL_PYTHONS, gil, waits_are_timed_and_charged_to_a_long_call)
 {
     json_t *report = STUDY(start_case(python, "long_calls"), "0.8");
     json_t *napper = thread_named(report, "napper");

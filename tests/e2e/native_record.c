@@ -98,7 +98,7 @@ Test(native_record, crosses_the_vdso_and_signal_frames)
     assert_never_sampled(recording, GAP ".*(read_clock|handler)");
 }
 
-TestKeyPythons(native_record, keeps_python_frames_and_marks_a_gap)
+TestFrameDesigns(native_record, keeps_python_frames_and_marks_a_gap)
 {
     struct recording *recording = RECORD(mixed_start(python, "gaps"), "--native");
     const char *outer = "^<module>;gaps;repeat;(gaps.<locals>.)?<lambda>;" GAP;

@@ -49,15 +49,7 @@ static const char *const *embedder_command(const struct python *python, const ch
                       ARGS(program, library, EMBEDDED_CODE));
 }
 
-/* conda-forge has no shared library of 3.15 in the interpreter's package. */
-/* clang-format off */
-#define SHARED_PYTHONS(X, ...)                                                                     \
-    X(2_7, __VA_ARGS__) X(3_6, __VA_ARGS__) X(3_9, __VA_ARGS__) X(3_10, __VA_ARGS__)               \
-    X(debian, __VA_ARGS__) X(debian_dbg, __VA_ARGS__) X(3_12, __VA_ARGS__) X(3_13, __VA_ARGS__)    \
-    X(3_14t, __VA_ARGS__)
-/* clang-format on */
-
-TEST_ON(SHARED_PYTHONS, record_attach, to_an_embedder_that_took_thread_keys_first)
+TestKeyPythons(record_attach, to_an_embedder_that_took_thread_keys_first)
 {
     struct process *target = process_start(embedder_command(python, libpython_of(python)), NULL);
     assert_sampled(RECORD(when_ready(target)), IN_WORK, SEVERAL);

@@ -54,7 +54,7 @@ Test(record_blocking, ending_pybpf_at_any_moment_frees_the_target_with_all_its_s
     cr_assert_eq(received, sent, "%ld of %ld signals arrived", received, sent);
 }
 
-TestKeyPythons(record_blocking, a_gil_only_recording_leaves_the_target_running)
+TEST_ON(GIL_PYTHONS, record_blocking, a_gil_only_recording_leaves_the_target_running)
 {
     struct process *target = START_TARGET(python, "record/busy.py", "600");
     process_send(target, "\n");

@@ -96,7 +96,7 @@ TestKeyPythons(record_frames, threads_flag_puts_the_thread_at_the_root)
     }
 }
 
-TestKeyPythons(record_frames, gil_flag_drops_c_code_that_released_it)
+TestFrameDesigns(record_frames, gil_flag_drops_c_code_that_released_it)
 {
     struct recording *recording = record_places(python, "-g");
     assert_sampled(recording, ";produce;burn$", SEVERAL);
@@ -114,7 +114,7 @@ TestEachPython(record_frames, a_stack_of_1024_is_whole)
     cr_assert_eq(recording->summary.cut, 0);
 }
 
-TestKeyPythons(record_frames, a_stack_of_5000_is_cut_at_the_root_and_marked)
+TestFrameDesigns(record_frames, a_stack_of_5000_is_cut_at_the_root_and_marked)
 {
     struct recording *recording = RECORD(START_TARGET(python, "record/deep.py", "5000"));
     assert_sampled(recording, "^\\[truncated\\];descend;.*;burn$", SEVERAL);

@@ -26,7 +26,7 @@ Test(record_processes, pid_is_repeatable_and_may_be_hex)
     assert_never_sampled(recording, ";(grand)?child");
 }
 
-TestEachPython(record_processes, a_launched_command_is_sampled)
+TestKeyPythons(record_processes, a_launched_command_is_sampled)
 {
     struct recording *recording =
         START_RECORDING("-r", "1000", python->path, target_path("record/busy.py"), "0.15");

@@ -50,7 +50,7 @@ TEST_ON(JIT_PYTHONS, record_truth, no_stack_is_torn_under_the_jit)
     assert_every_family_sampled(recording, python->version);
 }
 
-TestKeyPythons(record_truth, no_stack_is_torn_when_blocking)
+TestFrameDesigns(record_truth, no_stack_is_torn_when_blocking)
 {
     struct process *target = START_TARGET(python, "record/families.py", "0.6");
     struct recording *recording = RECORD(target, "-r", "2000", "--bare-names", "--blocking");
@@ -104,7 +104,7 @@ TestEachPython(record_truth, a_reused_address_never_takes_another_functions_name
     assert_sampled(recording, "caller_.;made_.;burn", 10);
 }
 
-TestKeyPythons(record_truth, a_reused_address_never_takes_another_files_name)
+TestFrameDesigns(record_truth, a_reused_address_never_takes_another_files_name)
 {
     struct process *target = START_TARGET(python, "record/lookalikes.py", "in_files");
     struct recording *recording = RECORD(target, "-r", "5000", "--full-filenames");

@@ -7,7 +7,7 @@
 static const struct process_options as_nobody = {.as_nobody = true};
 
 /* The poll sampler needs a core of its own to see much, so tests ask for few samples. */
-TestEachPython(record_unprivileged, an_ordinary_user_profiles_a_command)
+TestKeyPythons(record_unprivileged, an_ordinary_user_profiles_a_command)
 {
     scratch_copy(target_path("record/pace.py"));
     const char *script = scratch_copy(target_path("record/busy.py"));

@@ -78,7 +78,7 @@ Test(record_waiting, a_sleeper_is_read_once)
                    summary.kept / 5.0);
 }
 
-TestEachPython(record_waiting, states_name_the_wait)
+TestKeyPythons(record_waiting, states_name_the_wait)
 {
     struct recording *recording =
         record_for("0.3", start_waiters(python, "asleep"), ARGS("--states"));

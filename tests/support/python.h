@@ -29,8 +29,13 @@ extern const struct process_options with_jit;
 
 /* Each defines one test per interpreter, named like `suite/name_3_13t`. The body that follows sees
  * `const struct python *python`. */
+
+/* For the truth of stacks, frames and lines, and for the only check of a field of the layouts. */
 #define TestEachPython(suite, name) TEST_ON(EACH_PYTHON, suite, name)
-/* One interpreter for each design of frames. */
+/* For the walker's rarer paths: one interpreter for each design of frames. */
+#define TestFrameDesigns(suite, name) TEST_ON(FRAME_DESIGNS, suite, name)
+/* For the rest. 2.7 has neither _PyRuntime nor native thread ids, Debian's 3.11 has both, and 3.14t
+ * publishes its offsets and has no GIL. */
 #define TestKeyPythons(suite, name) TEST_ON(KEY_PYTHONS, suite, name)
 
 /* clang-format off */
@@ -40,10 +45,12 @@ extern const struct process_options with_jit;
     X(3_10, __VA_ARGS__) X(3_11, __VA_ARGS__) X(3_12, __VA_ARGS__) X(3_13, __VA_ARGS__)            \
     X(3_14, __VA_ARGS__) X(3_15, __VA_ARGS__) X(3_13t, __VA_ARGS__) X(3_14t, __VA_ARGS__)          \
     X(debian, __VA_ARGS__) X(debian_dbg, __VA_ARGS__)
-#define KEY_PYTHONS(X, ...)                                                                        \
+#define FRAME_DESIGNS(X, ...)                                                                      \
     X(2_7, __VA_ARGS__) X(3_9, __VA_ARGS__) X(debian, __VA_ARGS__) X(3_12, __VA_ARGS__)            \
     X(3_14t, __VA_ARGS__) X(3_15, __VA_ARGS__)
-
+#define KEY_PYTHONS(X, ...) X(2_7, __VA_ARGS__) X(debian, __VA_ARGS__) X(3_14t, __VA_ARGS__)
+/* The GIL is found by its symbol, in _PyRuntime, or in each interpreter. */
+#define GIL_PYTHONS(X, ...) X(2_7, __VA_ARGS__) X(debian, __VA_ARGS__) X(3_15, __VA_ARGS__)
 #define JIT_PYTHONS(X, ...) X(3_13, __VA_ARGS__) X(3_14, __VA_ARGS__) X(3_15, __VA_ARGS__)
 
 #define TEST_ON(pythons, suite, name)                                                              \

@@ -115,7 +115,7 @@ TestEachPython(cpython_stack, refuses_a_generator_without_its_callers)
     cr_assert_str_eq(unwound(specimen), "torn");
 }
 
-TestKeyPythons(cpython_stack, refuses_a_chain_that_skips_a_caller)
+TestFrameDesigns(cpython_stack, refuses_a_chain_that_skips_a_caller)
 {
     struct specimen *specimen = take_specimen(python);
     size_t upper = copy_index(specimen, 3), count = specimen->snapshot->frame_count;
@@ -127,7 +127,7 @@ TestKeyPythons(cpython_stack, refuses_a_chain_that_skips_a_caller)
                      python->version >= 311 ? "torn" : "leaf generator middle <module> ");
 }
 
-TestKeyPythons(cpython_stack, names_no_code_object_that_has_another_identity_now)
+TestFrameDesigns(cpython_stack, names_no_code_object_that_has_another_identity_now)
 {
     struct specimen *specimen = take_specimen(python);
     specimen->frames[copy_index(specimen, 2)].identity++;
@@ -135,14 +135,14 @@ TestKeyPythons(cpython_stack, names_no_code_object_that_has_another_identity_now
     cr_assert_eq(specimen->stack.unknown, 1);
 }
 
-TestKeyPythons(cpython_stack, shares_no_identity_with_the_next_owner_of_the_pid)
+TestFrameDesigns(cpython_stack, shares_no_identity_with_the_next_owner_of_the_pid)
 {
     struct specimen *specimen = take_specimen(python);
     specimen->snapshot->incarnation++;
     cr_assert_str_eq(unwound(specimen), "? ? ? ? ? ");
 }
 
-TestKeyPythons(cpython_stack, reads_code_that_was_not_resident_at_the_tick)
+TestFrameDesigns(cpython_stack, reads_code_that_was_not_resident_at_the_tick)
 {
     struct specimen *specimen = take_specimen(python);
     struct frame_copy *middle = &specimen->frames[copy_index(specimen, 2)];
@@ -151,7 +151,7 @@ TestKeyPythons(cpython_stack, reads_code_that_was_not_resident_at_the_tick)
     cr_assert_str_eq(unwound(specimen), "leaf generator middle upper <module> ");
 }
 
-TestKeyPythons(cpython_stack, keeps_the_inner_frames_when_an_outer_one_is_unreadable)
+TestFrameDesigns(cpython_stack, keeps_the_inner_frames_when_an_outer_one_is_unreadable)
 {
     struct specimen *specimen = take_specimen(python);
     keep_frames(specimen, copy_index(specimen, 3) + 1);
