@@ -1,6 +1,10 @@
 # `make lint` checks what changed since it last passed; FILES='a.c b.py' limits it to those files.
 
-LINTED := $(BUILD)/lint
+# The static analyzer leaves a function after this many steps. A function with a few loops takes all
+# it is given, and clang's own 225000 costs five times as much and reaches hardly any more code.
+ANALYZER_NODES ?= 25000
+
+LINTED := $(BUILD)/lint/$(ANALYZER_NODES)
 ALL_FILES := $(shell find .ci bpf include scripts tests user vmlinux -type f \
 	-not -path '*/node_modules/*' -not -path '*/__pycache__/*' 2>/dev/null)
 FILES ?= $(ALL_FILES)
@@ -11,7 +15,7 @@ python_in = $(sort $(filter %.py,$(1)) $(call scripts_for,python,$(1)))
 # Programs that tests profile are not annotated: they must also run on Python 2.7.
 typed_python_in = $(filter scripts/% user/% tests/bench/% tests/soak/%,$(call python_in,$(1)))
 
-LINTS := $(addsuffix .format,$(filter %.c %.h,$(FILES))) \
+LINTS := $(if $(filter %.c %.h,$(FILES)),format) \
 	$(addsuffix .tidy,$(filter %.c,$(FILES))) \
 	$(addsuffix .includes,$(filter user/%.c user/%.h,$(FILES))) \
 	$(addsuffix .shellcheck,$(call scripts_for,sh$$,$(FILES))) \
@@ -20,12 +24,11 @@ LINTS := $(addsuffix .format,$(filter %.c %.h,$(FILES))) \
 
 passed = @mkdir -p $(@D) && touch $@
 
-.PHONY: lint $(LINTED)/flake8 $(LINTED)/mypy
+.PHONY: lint $(LINTED)/format $(LINTED)/flake8 $(LINTED)/mypy
 lint: $(addprefix $(LINTED)/,$(LINTS))
 
-$(LINTED)/%.format: % .clang-format
-	clang-format --dry-run --Werror $<
-	$(passed)
+$(LINTED)/format:
+	@clang-format --dry-run --Werror $(filter %.c %.h,$(FILES))
 
 TIDY_OPTIONS = $(C_OPTIONS)
 $(LINTED)/bpf/%: TIDY_OPTIONS = $(BPF_OPTIONS)
@@ -33,11 +36,12 @@ $(LINTED)/scripts/%: TIDY_OPTIONS = -O2 -isystem /usr/include/python3.11
 $(LINTED)/scripts/package/%: TIDY_OPTIONS = $(C_OPTIONS)
 $(LINTED)/tests/%: TIDY_OPTIONS = $(C_OPTIONS) $(TEST_OPTIONS) -isystem /usr/include/python3.11
 
-# A pass prints only a count of the warnings in system headers.
-$(LINTED)/%.tidy: % .clang-tidy | $(GENERATED)
+# A pass prints only a count of the warnings in system headers. clang-tidy drops -MD, but
+# not its long form.
+$(LINTED)/%.tidy: % .clang-tidy tests/.clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
-	@$(CLANG) $(TIDY_OPTIONS) -MM -MP -MT $@ -MF $@.d $<
-	clang-tidy --quiet $< -- $(TIDY_OPTIONS) >$@ 2>&1 || { cat $@; false; }
+	clang-tidy --quiet $< -- $(TIDY_OPTIONS) -Wp,-dependency-file,$@.d,-MT,$@,-MP \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) >$@ 2>&1 || { cat $@; false; }
 
 $(LINTED)/%.includes: % scripts/check-includes
 	scripts/check-includes $<
@@ -54,4 +58,7 @@ $(LINTED)/mypy:
 	mypy --strict --scripts-are-modules --no-error-summary --cache-dir $@ \
 		$(call typed_python_in,$(FILES))
 
+# Another make may be writing these: scripts/check lints beside the tests.
+ifneq ($(filter lint,$(MAKECMDGOALS)),)
 -include $(wildcard $(patsubst %,$(LINTED)/%.tidy.d,$(FILES)))
+endif
