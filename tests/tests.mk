@@ -1,6 +1,7 @@
 # Tests, linters and benchmarks. docs/testing.md describes them.
 
-JOBS   ?= $(shell nproc)
+# Tests spend much of their time waiting, so more run at once than there are cores.
+JOBS   ?= $(shell echo $$((2 * $$(nproc))))
 FILTER ?= *
 # scripts/check sets WERROR=-Werror.
 C_OPTIONS += $(WERROR)
@@ -12,8 +13,9 @@ WITH_SANITIZERS := --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)' 
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
 TEST_LIBS := -lcriterion -ljansson
 TEST_OPTIONS := -Itests -DPROJECT_ROOT='"$(CURDIR)"' -DBUILD_FOLDER='"$(abspath $(BUILD))"'
-# Each suite leaves SUITE.tap in RESULTS, where scripts/check adds them up.
-SUITES  := unit e2e browser
+# Each suite leaves SUITE.tap in RESULTS, where scripts/check adds them up. It lints meanwhile, so
+# the suite that leaves the cores the most room comes first.
+SUITES  := browser unit e2e
 RESULTS := $(BUILD)/results
 CRITERION_OPTIONS = --jobs $(JOBS) --filter '$(FILTER)' --tap=$(RESULTS)/$@.tap
 
@@ -56,6 +58,8 @@ bench: $(BUILD)/pybpf $(BENCH_PROGRAMS)
 	@for name in $(BENCH); do PYBPF=$(abspath $<) python3 -B tests/bench/$${name}_bench.py || exit; done
 
 $(BUILD)/tests/%.o: C_OPTIONS += $(TEST_OPTIONS)
+# Optimising the tests' own code in full takes longer than running it.
+$(BUILD)/tests/unit/%.o $(BUILD)/tests/e2e/%.o: override CFLAGS += -Og
 
 $(BUILD)/libpybpf.a: $(filter-out %/cli/main.o,$(OBJECTS))
 	rm -f $@

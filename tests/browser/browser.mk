@@ -10,7 +10,8 @@ browser: $(BUILD)/pybpf $(NODE_TOOLS)
 	PYBPF=$(abspath $<) node --test --test-reporter=spec --test-reporter-destination=stdout \
 		--test-reporter=tap --test-reporter-destination=$(RESULTS)/$@.tap tests/browser/*.test.js
 
-bench: $(NODE_TOOLS)
+.PHONY: node-tools
+bench node-tools: $(NODE_TOOLS)
 
 JAVASCRIPT := $(filter %.js,$(FILES))
 PRETTY     := $(filter user/web/assets/viewer/% tests/%.js,$(FILES))
