@@ -7,7 +7,7 @@
 
 #include "proc/capability.h"
 #include "run/caller.h"
-#include "servers/credentials.h"
+#include "servers/auth.h"
 
 #define STATUS_NOT_RUN 127
 #define STREAM_COUNT 3

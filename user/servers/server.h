@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
-#include "servers/credentials.h"
+#include "servers/auth.h"
 
 enum server_kind {
     SERVER_CLICKHOUSE,

@@ -1,5 +1,5 @@
 /* Reads PYBPF_USER and its kin from the environment and from a file of NAME=VALUE lines. */
-#include "servers/credentials.h"
+#include "servers/auth.h"
 
 #include <ctype.h>
 #include <sys/stat.h>

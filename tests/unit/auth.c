@@ -1,7 +1,7 @@
 /* The file of a server's credentials, as people write it. */
 #include <sys/stat.h>
 
-#include "servers/credentials.h"
+#include "servers/auth.h"
 #include "support/test.h"
 
 /* Gives "USER:PASSWORD", or why the file was refused. */
