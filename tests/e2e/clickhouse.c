@@ -1,7 +1,8 @@
 /* Pushing to ClickHouse and reading back, on real servers. */
 #include "support/clickhouse.h"
 #include "servers/clickhouse/clickhouse.h"
-#include "store/store.h"
+#include "servers/server.h"
+#include "store/load.h"
 #include "support/test.h"
 #include "support/windows.h"
 
@@ -42,7 +43,8 @@ static void assert_same_times(const char *url)
     struct coverage coverage;
     AUTO(profile_destroyp)
     struct profile *profile =
-        source_load(&url, 1, &(struct selection){.keep_times = true}, &coverage, &err);
+        load_profiles(&url, 1, &(struct selection){.remote = &server_remote, .keep_times = true},
+                      &coverage, &err);
     cr_assert(profile, "%s", err.cause);
     cr_assert_eq(array_length(coverage.windows), WINDOWS);
     cr_assert_eq(profile_info(profile)->recorded, WINDOWS * MINUTE);
@@ -211,8 +213,8 @@ Test(clickhouse, threads_and_states_come_back)
         "thread_ident=140000000000000;main 1\n");
     struct error err;
     AUTO(profile_destroyp)
-    struct profile *profile =
-        source_load(&url, 1, &(struct selection){.keep_labels = true}, NULL, &err);
+    struct profile *profile = load_profiles(
+        &url, 1, &(struct selection){.remote = &server_remote, .keep_labels = true}, NULL, &err);
     cr_assert(profile, "%s", err.cause);
     size_t count;
     const struct sample *sample = profile_totals(profile, &count);

@@ -9,12 +9,15 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "servers/clickhouse/clickhouse.h"
-#include "store/ledger.h"
+#include "store/load.h"
 
 #define WINDOW_NAME "pybpf-20260314T153000.000Z-0000000000000007.pb.gz"
 #define WINDOW_ID 7
 
-static struct server server = {.origin = "http://stand-in.invalid", .path = "profiles"};
+static struct server server = {.origin = "http://stand-in.invalid",
+                               .path = "profiles",
+                               .kind = &(struct server_kind){.name = "ClickHouse"},
+                               .destination.address = "http://stand-in.invalid/profiles"};
 
 static void load_answers(struct cursor answers, uint8_t choice)
 {
@@ -32,7 +35,7 @@ static void load_answers(struct cursor answers, uint8_t choice)
         expect_cause(&err);
         return;
     }
-    source_settle_counts(&merge.profile, &merge.coverage);
+    settle_counts(&merge.profile, &merge.coverage);
     struct clickhouse_batch batch = {0};
     clickhouse_batch_add(&batch, WINDOW_ID, merge.profile);
     clickhouse_batch_deinit(&batch);
@@ -47,7 +50,7 @@ static uint32_t advance_ledger(const char *folder)
     struct error err;
     expect(store_open(&store, folder, &err));
     UNUSED AUTO_CLOSE int window = store_open_file(&store, WINDOW_NAME, O_CREAT);
-    expect(ledger_open(&ledger, &store, &server, &windows, &err));
+    expect(ledger_open(&ledger, &store, &server.destination, &windows, &err));
     uint32_t parts = ledger_state(&ledger, WINDOW_ID);
     expect(ledger_note(&ledger, WINDOW_ID, parts + 1, &err));
     return parts;

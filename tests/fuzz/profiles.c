@@ -16,7 +16,7 @@ static void expect_same_ticks(const struct profile *profile, const char *written
     AUTO(profile_destroyp) struct profile *again = NULL;
     struct error err;
     const char *path = file_holding(written, size);
-    again = source_load(&path, 1, &(struct selection){0}, NULL, &err);
+    again = load_profiles(&path, 1, &(struct selection){0}, NULL, &err);
     expect(again && profile_ticks(again) == profile_ticks(profile));
 }
 
@@ -33,16 +33,16 @@ static void check_report(const struct profile *profile, const char *format, cons
 
 static void report(const char *path, const char *format, bool grouped)
 {
-    AUTO_ARRAY const char **sources = NULL;
+    AUTO_ARRAY const char **paths = NULL;
     AUTO_ARRAY const char **keys = NULL;
-    array_push(sources, path);
+    array_push(paths, path);
     if (grouped)
         array_push(keys, "thread_name");
     struct selection selection = {.group_by = keys, .keep_times = text_equal(format, "html")};
     selection.keep_labels = selection.keep_times || text_equal(format, "pprof");
     AUTO(stored_deinit) struct stored stored = {0};
     struct error err = {0};
-    if (!stored_load(&stored, sources, &selection, &err)) {
+    if (!stored_load(&stored, paths, &selection, &err)) {
         expect_cause(&err);
         return;
     }
@@ -71,11 +71,11 @@ static void diff(const char *path, size_t choice)
     struct error err;
     struct selection selection = {.assumed_rate = 100, .keep_runs = KEEP_ALL_RUNS};
     AUTO(sides_deinit) struct sides sides = {0};
-    sides.profiles[BEFORE] = source_load(&path, 1, &selection, &sides.coverage[BEFORE], &err);
+    sides.profiles[BEFORE] = load_profiles(&path, 1, &selection, &sides.coverage[BEFORE], &err);
     if (!sides.profiles[BEFORE])
         return;
     path = file_holding(other, strlen(other));
-    sides.profiles[AFTER] = source_load(&path, 1, &selection, &sides.coverage[AFTER], &err);
+    sides.profiles[AFTER] = load_profiles(&path, 1, &selection, &sides.coverage[AFTER], &err);
     struct compare_options how = {.per = PER_RUN, .by_share = choice & 4, .names = {"a", "b"}};
     struct match_input input = sides_for_matching(&sides);
     AUTO(comparison_deinit) struct comparison comparison;

@@ -11,6 +11,7 @@
 #include "native/demangle.h"
 #include "servers/server.h"
 #include "store/dates.h"
+#include "store/load.h"
 #include "store/store.h"
 #include "web/address.h"
 
@@ -68,17 +69,17 @@ static void parse_addresses(char *text)
         expect(web_host_is_ours(spelled));
     }
     AUTO(server_destroyp) struct server *server = server_create(text, "", &err);
-    expect(!server || (server_is_url(text) && !strpbrk(server->path, "'\"`\\ \n?#")));
+    expect(!server || (location_is_url(text) && !strpbrk(server->path, "'\"`\\ \n?#")));
 }
 
 static void parse_credentials(char *text)
 {
-    AUTO(credentials_deinit) struct credentials credentials;
+    AUTO(auth_deinit) struct auth auth;
     struct error err;
-    if (!credentials_init(&credentials, file_holding(text, strlen(text)), &err))
+    if (!auth_init(&auth, file_holding(text, strlen(text)), &err))
         return;
-    expect(!credentials.token || !strpbrk(credentials.token, "\r\n"));
-    credentials_redact(&credentials, text);
+    expect(!auth.token || !strpbrk(auth.token, "\r\n"));
+    auth_redact(&auth, text);
 }
 
 static void parse_file_names(char *text)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "servers/server.h"
 #include "store/dates.h"
 
 /* A thread's turn with a contended GIL lasts 5 ms, and each should be seen. */
@@ -194,6 +195,7 @@ bool configure_serve(struct options *options, struct error *err)
         (selection->since || selection->until || selection->where || selection->group_by))
         return error_set(err, "--since, --until, --where and --group-by need --from");
     selection->keep_labels = selection->keep_times = true;
+    selection->remote = &server_remote;
     options->session.sampling.keep_threads = true;
     return check_period(selection, err) &&
            web_address_parse(options->listen ?: "0", &options->address, err) &&
@@ -252,6 +254,7 @@ bool configure_report(struct options *options, struct error *err)
     options->selection.keep_provenance = text_equal(format->name, "pprof");
     options->selection.keep_labels = is_html || options->selection.keep_provenance;
     options->selection.keep_times = is_html;
+    options->selection.remote = &server_remote;
     return check_source_option(options, format, err) && check_period(&options->selection, err);
 }
 
@@ -263,8 +266,9 @@ static void select_sides(struct options *options)
     struct sides_config *sides = &options->diff.sides;
     options->selection.keep_runs = kept[sides->per];
     options->selection.keep_provenance = sides->fail_above;
+    options->selection.remote = &server_remote;
     for (int side = BEFORE; side < SIDES; side++) {
-        sides->sources[side] = options->words[side];
+        sides->locations[side] = options->words[side];
         sides->selections[side] = options->selection;
     }
     const struct selection *given = &options->diff.before;
@@ -309,7 +313,7 @@ bool configure_diff(struct options *options, struct error *err)
 
 bool configure_push(struct options *options, struct error *err)
 {
-    if (array_length(options->words) != 2 || server_is_url(options->words[0]))
+    if (array_length(options->words) != 2 || location_is_url(options->words[0]))
         return error_set(err, "push takes a store's directory and then a server's URL");
     options->store.path = options->words[0];
     options->store.push = options->words[1];

@@ -4,11 +4,12 @@
 #include "run/caller.h"
 
 /* By their files' names where those differ. A URL may hold a password. */
-static void name_sides(const char *names[SIDES], const char *const sources[SIDES])
+static void name_sides(const char *names[SIDES], const char *const locations[SIDES])
 {
-    const char *before = text_base_name(sources[BEFORE]), *after = text_base_name(sources[AFTER]);
+    const char *before = text_base_name(locations[BEFORE]),
+               *after = text_base_name(locations[AFTER]);
     bool usable = *before && *after && !text_equal(before, after) &&
-                  !server_is_url(sources[BEFORE]) && !server_is_url(sources[AFTER]);
+                  !location_is_url(locations[BEFORE]) && !location_is_url(locations[AFTER]);
     names[BEFORE] = usable ? before : "before";
     names[AFTER] = usable ? after : "after";
 }
@@ -34,7 +35,7 @@ int diff_run(const struct options *options)
         return command_failed(&err);
 
     struct compare_options how = {.per = sides.per, .by_share = config->by_share};
-    name_sides(how.names, config->sources);
+    name_sides(how.names, config->locations);
     struct match_input input = sides_for_matching(&sides);
     AUTO(comparison_deinit) struct comparison comparison;
     comparison_init(&comparison, &input, &how);

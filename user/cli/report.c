@@ -10,7 +10,7 @@ static bool check_not_a_source(const struct options *options, const struct store
                                struct error *err)
 {
     if (options->selection.keep_provenance ||
-        !source_would_include(&stored->coverage, options->output))
+        !coverage_would_include(&stored->coverage, options->output))
         return true;
     error_set(err, "%s would be read with its own sources from now on, and count them twice",
               options->output);

@@ -63,7 +63,9 @@ static bool job_start(struct job *job, void *(*run)(void *), struct archiver *ar
 static void prune(struct archiver *archiver, uint64_t latest, bool has_pushed)
 {
     const struct store_config *store = archiver->config;
-    struct pruning pruning = {store->retention, archiver->server, latest, has_pushed};
+    struct pruning pruning = {store->retention,
+                              archiver->server ? &archiver->server->destination : NULL, latest,
+                              has_pushed};
     struct error err;
     if (retention_apply(store->path, &pruning, &err))
         return;
@@ -169,7 +171,7 @@ bool archiver_make_room(struct archiver *archiver)
 {
     struct error err;
     if (archiver->server)
-        ledger_prepare(archiver->config->path, archiver->server);
+        ledger_prepare(archiver->config->path, &archiver->server->destination);
     if (store_writer_check_room(archiver->writer, &err))
         return true;
     prune(archiver, archiver->latest, false);

@@ -76,7 +76,7 @@ bool launch_prepare(struct launch *launch, const struct launch_config *config,
     if (pid == 0) {
         close(ours);
         if (config->hides_credentials)
-            credentials_unset();
+            auth_unset();
         run_child(theirs, words, sources, mask);
         _exit(STATUS_NOT_RUN);
     }

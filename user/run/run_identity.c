@@ -62,7 +62,7 @@ struct run_identity run_identity_of(const struct session_config *config, uint64_
                                     const struct server *server)
 {
     uint64_t hash = mix_sampling(mix_targets(0, &config->targets), &config->sampling);
-    hash = mix_viewpoint(mix_text(hash, server ? ledger_name_of(server).text : ""));
+    hash = mix_viewpoint(mix_text(hash, server ? ledger_name_of(&server->destination).text : ""));
     /* No other run launches this very command. */
     pid_t launcher = array_length(config->launch.command) ? getpid() : 0;
     return (struct run_identity){mix(hash, &launcher, sizeof(launcher)), config->duration,

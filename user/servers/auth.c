@@ -16,27 +16,27 @@ static const struct setting {
     const char *name;
     size_t offset;
 } settings[] = {
-    {"PYBPF_USER", offsetof(struct credentials, user)},
-    {"PYBPF_PASSWORD", offsetof(struct credentials, password)},
-    {"PYBPF_TOKEN", offsetof(struct credentials, token)},
-    {"PYBPF_TENANT", offsetof(struct credentials, tenant)},
-    {"PYBPF_CA_FILE", offsetof(struct credentials, ca_file)},
+    {"PYBPF_USER", offsetof(struct auth, user)},
+    {"PYBPF_PASSWORD", offsetof(struct auth, password)},
+    {"PYBPF_TOKEN", offsetof(struct auth, token)},
+    {"PYBPF_TENANT", offsetof(struct auth, tenant)},
+    {"PYBPF_CA_FILE", offsetof(struct auth, ca_file)},
 };
 
-static char **slot_of(struct credentials *credentials, const struct setting *setting)
+static char **slot_of(struct auth *auth, const struct setting *setting)
 {
-    return (char **)((char *)credentials + setting->offset);
+    return (char **)((char *)auth + setting->offset);
 }
 
-static bool assign(struct credentials *credentials, const struct setting *setting,
-                   const char *value, struct error *err)
+static bool assign(struct auth *auth, const struct setting *setting, const char *value,
+                   struct error *err)
 {
     /* A line break would start another HTTP header. */
     for (const char *at = value; *at; at++)
         if (iscntrl((unsigned char)*at))
             return error_set(err, "%s holds a line break or another control character",
                              setting->name);
-    char **slot = slot_of(credentials, setting);
+    char **slot = slot_of(auth, setting);
     free(*slot);
     *slot = *value ? xstrdup(value) : NULL;
     return true;
@@ -51,22 +51,22 @@ static char *trim(char *text)
 }
 
 /* A shell takes " #" for the start of a comment, and systemd for part of the value. */
-static bool assign_written(struct credentials *credentials, const struct setting *setting,
-                           char *value, struct error *err)
+static bool assign_written(struct auth *auth, const struct setting *setting, char *value,
+                           struct error *err)
 {
     size_t length = strlen(value);
     if (length >= 2 && strchr("'\"", value[0]) && value[length - 1] == value[0]) {
         value[length - 1] = '\0';
-        return assign(credentials, setting, value + 1, err);
+        return assign(auth, setting, value + 1, err);
     }
     if (!strstr(value, " #") && !strstr(value, "\t#"))
-        return assign(credentials, setting, value, err);
+        return assign(auth, setting, value, err);
     error_set(err, "the # in %s may or may not start a comment", setting->name);
     return error_remedy(err, "give a comment its own line, or put the whole value in quotes");
 }
 
 /* Errors never quote the line, which may be a bare secret. */
-static bool read_line(struct credentials *credentials, char *line, struct error *err)
+static bool read_line(struct auth *auth, char *line, struct error *err)
 {
     if (!*line || *line == '#')
         return true;
@@ -75,13 +75,13 @@ static bool read_line(struct credentials *credentials, char *line, struct error 
     const char *name = trim(strsep(&line, "="));
     for (size_t i = 0; line && i < COUNT_OF(settings); i++)
         if (text_equal(name, settings[i].name))
-            return assign_written(credentials, &settings[i], trim(line), err);
+            return assign_written(auth, &settings[i], trim(line), err);
     error_set(err, "not a known NAME=VALUE");
     return error_remedy(err, "use the names PYBPF_USER, PYBPF_PASSWORD, PYBPF_TOKEN, PYBPF_TENANT "
                              "and PYBPF_CA_FILE");
 }
 
-static bool read_file(struct credentials *credentials, const char *path, struct error *err)
+static bool read_file(struct auth *auth, const char *path, struct error *err)
 {
     AUTO_FCLOSE FILE *file = fopen(path, "re");
     AUTO_FREE char *text = xcalloc(MAX_FILE_SIZE + 1, 1);
@@ -100,34 +100,34 @@ static bool read_file(struct credentials *credentials, const char *path, struct 
         log_warning("there are no credentials in %s", path);
     const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (size_t number = 1; rest; number++)
-        if (!read_line(credentials, trim(strsep(&rest, line_end)), err))
+        if (!read_line(auth, trim(strsep(&rest, line_end)), err))
             return error_prefix(err, "%s, line %zu", path, number);
     return true;
 }
 
-bool credentials_init(struct credentials *credentials, const char *path, struct error *err)
+bool auth_init(struct auth *auth, const char *path, struct error *err)
 {
-    *credentials = (struct credentials){0};
+    *auth = (struct auth){0};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         const char *value = getenv(settings[i].name);
-        if (value && !assign(credentials, &settings[i], value, err))
+        if (value && !assign(auth, &settings[i], value, err))
             return false;
     }
     path = path ? path : getenv("PYBPF_CREDENTIALS");
-    if (path && *path && !read_file(credentials, path, err))
+    if (path && *path && !read_file(auth, path, err))
         return false;
-    if (credentials->token && (credentials->user || credentials->password)) {
+    if (auth->token && (auth->user || auth->password)) {
         error_set(err, "the credentials hold both a token and a user or password");
         return error_remedy(err, "set either PYBPF_TOKEN, or PYBPF_USER and PYBPF_PASSWORD");
     }
     return true;
 }
 
-void credentials_deinit(struct credentials *credentials)
+void auth_deinit(struct auth *auth)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        free(*slot_of(credentials, &settings[i]));
-    *credentials = (struct credentials){0};
+        free(*slot_of(auth, &settings[i]));
+    *auth = (struct auth){0};
 }
 
 static void redact(char *text, const char *secret)
@@ -136,18 +136,18 @@ static void redact(char *text, const char *secret)
         memset(at, '*', strlen(secret));
 }
 
-void credentials_redact(const struct credentials *credentials, char *text)
+void auth_redact(const struct auth *auth, char *text)
 {
-    redact(text, credentials->password);
-    redact(text, credentials->token);
+    redact(text, auth->password);
+    redact(text, auth->token);
     /* An echo of the request's header holds the password in base64. */
-    for (char *at = text; credentials->password && (at = strstr(at, "Basic "));) {
+    for (char *at = text; auth->password && (at = strstr(at, "Basic "));) {
         at += strlen("Basic ");
         memset(at, '*', strcspn(at, " \"'<,"));
     }
 }
 
-void credentials_unset(void)
+void auth_unset(void)
 {
     unsetenv("PYBPF_PASSWORD");
     unsetenv("PYBPF_TOKEN");

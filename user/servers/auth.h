@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /* Each is NULL or one line of text. */
-struct credentials {
+struct auth {
     char *user;
     char *password;
     char *token;
@@ -14,10 +14,10 @@ struct credentials {
 };
 
 /* Reads the environment and then `path`, whose values win. NULL stands for $PYBPF_CREDENTIALS, if
- * that is set. Call credentials_deinit even after a failure. */
-bool credentials_init(struct credentials *credentials, const char *path, struct error *err);
-void credentials_deinit(struct credentials *credentials);
+ * that is set. Call auth_deinit even after a failure. */
+bool auth_init(struct auth *auth, const char *path, struct error *err);
+void auth_deinit(struct auth *auth);
 /* Overwrites any secret that `text` quotes. */
-void credentials_redact(const struct credentials *credentials, char *text);
+void auth_redact(const struct auth *auth, char *text);
 /* Takes the secret ones out of the environment. */
-void credentials_unset(void);
+void auth_unset(void);

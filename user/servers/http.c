@@ -70,7 +70,7 @@ static void put_setting(FILE *config, const char *name, const char *prefix, cons
 static void put_config(FILE *config, const struct server *server,
                        const struct http_request *request)
 {
-    const struct credentials *credentials = &server->credentials;
+    const struct auth *auth = &server->auth;
     uint64_t milliseconds = MAX(server->timeout / MILLISECOND, 1);
     fputs("silent\nshow-error\ngloboff\nconnect-timeout = 10\n", config);
     fprintf(config, "max-time = %" PRIu64 ".%03" PRIu64 "\n", milliseconds / 1000,
@@ -84,12 +84,12 @@ static void put_config(FILE *config, const struct server *server,
                 "Content-Type: ", request->content_type ?: "application/octet-stream");
     put_setting(config, "header", "", "Expect:");
     put_setting(config, "header", "", request->compress ? "Content-Encoding: gzip" : NULL);
-    put_setting(config, "header", "Authorization: Bearer ", credentials->token);
-    put_setting(config, "header", "X-Scope-OrgID: ", credentials->tenant);
-    put_setting(config, "cacert", "", credentials->ca_file);
-    if (credentials->user || credentials->password) {
-        AUTO_FREE char *user = xasprintf("%s:", credentials->user ? credentials->user : "default");
-        put_setting(config, "user", user, credentials->password ? credentials->password : "");
+    put_setting(config, "header", "Authorization: Bearer ", auth->token);
+    put_setting(config, "header", "X-Scope-OrgID: ", auth->tenant);
+    put_setting(config, "cacert", "", auth->ca_file);
+    if (auth->user || auth->password) {
+        AUTO_FREE char *user = xasprintf("%s:", auth->user ? auth->user : "default");
+        put_setting(config, "user", user, auth->password ? auth->password : "");
     }
 }
 
@@ -252,16 +252,16 @@ const char *http_header(const struct http_response *response, const char *start)
 bool http_quote(const struct server *server, int status, const char *text, struct error *err)
 {
     AUTO_FREE char *line = xasprintf("%.*s", (int)strcspn(text, "\r\n"), text);
-    credentials_redact(&server->credentials, line);
+    auth_redact(&server->auth, line);
     return error_set(err, "%s answered %d: %.*s", server->origin, status, MAX_QUOTED,
                      *line ? line : "(no text)");
 }
 
 bool http_refuse_stranger(const struct server *server, const struct http_response *response,
-                          const char *product, struct error *err)
+                          struct error *err)
 {
     http_quote(server, response->status, response->body, err);
-    error_prefix(err, "this is not what %s answers", product);
+    error_prefix(err, "this is not what %s answers", server->kind->name);
     return error_remedy(err, "check the URL, and that any proxy lets pybpf in and passes on the "
                              "server's headers");
 }

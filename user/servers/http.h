@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "servers/server.h"
+#include "servers/kind.h"
 
 struct http_request {
     const char *target; /* the path and query, already encoded */
@@ -32,8 +32,8 @@ void http_response_deinit(struct http_response *response);
 const char *http_header(const struct http_response *response, const char *start);
 /* Fails with the first line of `text`, which is the server's, less any secret that it quotes. */
 bool http_quote(const struct server *server, int status, const char *text, struct error *err);
-/* Fails for a status 200 that is not what `product` answers. */
+/* Fails for a status 200 that is not what this kind of server answers. */
 bool http_refuse_stranger(const struct server *server, const struct http_response *response,
-                          const char *product, struct error *err);
+                          struct error *err);
 /* A new string, fit to be a value in a query. */
 char *http_encode(const char *text);

@@ -1,7 +1,7 @@
 /* Sends a server the windows of a store that it has not had. */
 #pragma once
 
-#include "servers/server.h"
+#include "servers/kind.h"
 
 struct push_result {
     bool is_empty;      /* the store holds no window at all */
@@ -16,3 +16,19 @@ struct push_result {
  * may succeed. `result` holds either way. */
 bool push_store(const char *path, const struct server *server, struct push_result *result,
                 struct error *err);
+
+/* The rest is for the kinds of server. */
+struct push {
+    const struct server *server;
+    struct push_result *result;
+    struct store store;
+    struct ledger ledger;
+    struct window_file *pending; /* array */
+    /* The trouble that held up no other window. That which a later try may cure gives way. */
+    struct error trouble;
+};
+
+/* Without command lines. NULL when the file is gone or of no use. */
+struct profile *push_read_window(struct push *push, const struct window_file *window);
+bool push_note_sent(struct push *push, uint64_t window_id, struct error *err);
+void push_note_trouble(struct push *push, const struct error *trouble);

@@ -1,42 +1,42 @@
-/* Takes server URLs apart. */
+/* The kinds of server, and their URLs. */
 #include "servers/server.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
+#include "base/text_buffer.h"
 #include "base/util.h"
+#include "servers/clickhouse/clickhouse.h"
+#include "servers/pyroscope/pyroscope.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define DEFAULT_TIMEOUT (30 * SECOND)
+#define QUERY_TIMEOUT (600 * SECOND)
 
-static const struct scheme {
-    const char *prefix;
-    enum server_kind kind;
-    const char *default_port;
-} schemes[] = {
-    {"clickhouse+http://", SERVER_CLICKHOUSE, ":8123"},
-    {"clickhouse+https://", SERVER_CLICKHOUSE, ":8443"},
-    {"pyroscope+http://", SERVER_PYROSCOPE, ":4040"},
-    {"pyroscope+https://", SERVER_PYROSCOPE, ""},
+static const struct server_kind kinds[] = {
+    {"ClickHouse", "clickhouse", ":8123", ":8443", .has_database = true, .push = clickhouse_push,
+     .load = clickhouse_load},
+    {"Pyroscope", "pyroscope", ":4040", "", .push = pyroscope_push},
 };
-
-bool server_is_url(const char *source)
-{
-    return text_starts_with(source + strspn(source, ALPHANUMERIC "+"), "://");
-}
 
 /* Errors never quote the URL, in case it holds a secret. */
 static bool refuse_url(const char *reason, struct error *err)
 {
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        fprintf(out, "%s%s+http[s]://HOST:PORT%s", i ? " or " : "", kinds[i].scheme,
+                kinds[i].has_database ? "/DATABASE" : "");
+    AUTO_FREE char *forms = text_buffer_close(&buffer);
     error_set(err, "the server's URL %s", reason);
-    return error_remedy(err, "write clickhouse+http[s]://HOST:PORT/DATABASE or "
-                             "pyroscope+http[s]://HOST:PORT");
+    return error_remedy(err, "write %s", forms);
 }
 
 static bool check_path(const struct server *server, struct error *err)
 {
     const char *path = server->path;
-    if (server->kind == SERVER_PYROSCOPE)
+    if (!server->kind->has_database)
         return !path[strspn(path, ALPHANUMERIC "_-./~")] ||
                refuse_url("has a query, or an unusual character in its path", err);
     /* This is the one name that is written into SQL. */
@@ -44,19 +44,18 @@ static bool check_path(const struct server *server, struct error *err)
            refuse_url("must end in a database name of letters, digits, '_' and '-'", err);
 }
 
-static bool split_url(struct server *server, const struct scheme *scheme, const char *url,
-                      struct error *err)
+/* `url` starts with "http://" or "https://". */
+static bool split_url(struct server *server, const char *url, struct error *err)
 {
-    const char *host = url + strlen(scheme->prefix);
+    const char *host = strstr(url, "//") + 2;
     const char *end = host + strspn(host, ALPHANUMERIC "_-.:[]");
     if (end == host || (*end && *end != '/'))
         return refuse_url("has no valid host", err);
 
-    const char *start = strchr(url, '+') + 1;
     bool has_port = end[-1] != ']' && memchr(host, ':', end - host);
-    server->kind = scheme->kind;
-    server->origin =
-        xasprintf("%.*s%s", (int)(end - start), start, has_port ? "" : scheme->default_port);
+    const char *port =
+        text_starts_with(url, "https") ? server->kind->https_port : server->kind->http_port;
+    server->origin = xasprintf("%.*s%s", (int)(end - url), url, has_port ? "" : port);
     server->path = xstrdup(end + strspn(end, "/"));
     while (text_ends_with(server->path, "/"))
         server->path[strlen(server->path) - 1] = '\0';
@@ -70,9 +69,14 @@ static bool parse_url(struct server *server, const char *url, struct error *err)
         return error_remedy(err, "set PYBPF_USER and PYBPF_PASSWORD in the environment, or in a "
                                  "file named by --credentials");
     }
-    for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        if (text_starts_with(url, schemes[i].prefix))
-            return split_url(server, &schemes[i], url, err);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        server->kind = &kinds[i];
+        if (!text_starts_with(url, kinds[i].scheme))
+            continue;
+        const char *rest = url + strlen(kinds[i].scheme);
+        if (text_starts_with(rest, "+http://") || text_starts_with(rest, "+https://"))
+            return split_url(server, rest + 1, err);
+    }
     return refuse_url("has an unknown scheme", err);
 }
 
@@ -80,8 +84,10 @@ struct server *server_create(const char *url, const char *credentials, struct er
 {
     AUTO(server_destroyp) struct server *server = xcalloc(1, sizeof(*server));
     server->timeout = DEFAULT_TIMEOUT;
-    if (!parse_url(server, url, err) || !credentials_init(&server->credentials, credentials, err))
+    if (!parse_url(server, url, err) || !auth_init(&server->auth, credentials, err))
         return NULL;
+    server->destination =
+        (struct destination){xasprintf("%s/%s", server->origin, server->path), server->auth.tenant};
     return TAKE(server);
 }
 
@@ -89,8 +95,32 @@ void server_destroy(struct server *server)
 {
     if (!server)
         return;
-    credentials_deinit(&server->credentials);
+    auth_deinit(&server->auth);
     free(server->origin);
     free(server->path);
+    free(server->destination.address);
     free(server);
 }
+
+static uint64_t id_of_url(const char *url)
+{
+    AUTO(server_destroyp) struct server *server = server_create(url, NULL, &(struct error){0});
+    const char *name = server ? server->destination.address : url;
+    return hash_bytes(name, strlen(name));
+}
+
+static bool load_url(const char *url, struct merge *merge, const uint64_t *counted, uint64_t **ids,
+                     struct error *err)
+{
+    AUTO(server_destroyp)
+    struct server *server = server_create(url, merge->selection->credentials, err);
+    if (!server)
+        return false;
+    server->timeout = QUERY_TIMEOUT;
+    if (server->kind->load)
+        return server->kind->load(server, merge, counted, ids, err);
+    error_set(err, "pybpf only writes to %s", server->kind->name);
+    return error_remedy(err, "export a pprof file from it, and read that");
+}
+
+const struct remote server_remote = {id_of_url, load_url};

@@ -83,31 +83,29 @@ static bool rewrite(struct ledger *ledger, const struct window_file *windows, st
            open_file(ledger, err);
 }
 
-struct ledger_name ledger_name_of(const struct server *server)
+struct ledger_name ledger_name_of(const struct destination *server)
 {
-    AUTO_FREE char *destination =
-        xasprintf("%s/%s %s", server->origin, server->path, server->credentials.tenant ?: "");
+    AUTO_FREE char *key = xasprintf("%s %s", server->address, server->tenant ?: "");
     struct ledger_name name;
-    snprintf(name.text, sizeof(name.text), NAME_PREFIX "%016" PRIx64,
-             hash_bytes(destination, strlen(destination)));
+    snprintf(name.text, sizeof(name.text), NAME_PREFIX "%016" PRIx64, hash_bytes(key, strlen(key)));
     return name;
 }
 
 /* Unlike flock's, the second lock can be looked at without taking it. It and the address only
  * inform retention, so a push goes on without them. */
-static bool take_lock(struct store *store, const struct ledger *ledger, const struct server *server,
-                      struct error *err)
+static bool take_lock(struct store *store, const struct ledger *ledger,
+                      const struct destination *server, struct error *err)
 {
     AUTO_FREE char *name = xasprintf("%s.lock", ledger->name.text);
     if (!store_lock(store, name, err))
         return false;
     lock_byte(store->lock, 0);
     if (lseek(store->lock, 0, SEEK_END) == 0)
-        dprintf(store->lock, "%s/%s\n", server->origin, server->path);
+        dprintf(store->lock, "%s\n", server->address);
     return true;
 }
 
-bool ledger_open(struct ledger *ledger, struct store *store, const struct server *server,
+bool ledger_open(struct ledger *ledger, struct store *store, const struct destination *server,
                  struct window_file **windows, struct error *err)
 {
     size_t lines = 0;
@@ -155,7 +153,7 @@ bool ledger_reserve(const struct ledger *ledger, struct error *err)
            refuse(ledger, errno, err);
 }
 
-void ledger_prepare(const char *path, const struct server *server)
+void ledger_prepare(const char *path, const struct destination *server)
 {
     struct error ignored;
     AUTO(store_close) struct store store = STORE_CLOSED;
@@ -204,7 +202,7 @@ static int is_ledger(const struct dirent *entry)
            strlen(entry->d_name) + 1 == sizeof(struct ledger_name);
 }
 
-struct ledger *ledgers_read(const struct store *store, const struct server *also)
+struct ledger *ledgers_read(const struct store *store, const struct destination *also)
 {
     struct ledger *ledgers = NULL;
     struct ledger_name first = also ? ledger_name_of(also) : (struct ledger_name){0};

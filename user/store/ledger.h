@@ -2,17 +2,22 @@
 #pragma once
 
 #include "base/map.h"
-#include "servers/server.h"
 #include "store/store.h"
 
 /* The state of a window. Any lower number counts the parts that pybpf 0.1.0 sent to Pyroscope. */
 #define LEDGER_DELIVERED UINT32_MAX
 #define LEDGER_ABANDONED (UINT32_MAX - 1) /* refused, and not to be offered again */
 
-/* Samples of a window that the server has, by their places (pyroscope_split.h). */
+/* Samples of a window that the server has, by their places (pyroscope/split.h). */
 struct ledger_part {
     uint64_t window_id;
     uint32_t first, end;
+};
+
+/* A server, as a store knows it. */
+struct destination {
+    char *address;
+    const char *tenant; /* or NULL */
 };
 
 struct ledger_name {
@@ -30,10 +35,10 @@ struct ledger {
 
 #define LEDGER_CLOSED ((struct ledger){.fd = -1})
 
-struct ledger_name ledger_name_of(const struct server *server);
+struct ledger_name ledger_name_of(const struct destination *server);
 /* Takes the store's lock for this server, and fills the array `windows` under it. Fails with the
  * code EWOULDBLOCK while another process is sending there. */
-bool ledger_open(struct ledger *ledger, struct store *store, const struct server *server,
+bool ledger_open(struct ledger *ledger, struct store *store, const struct destination *server,
                  struct window_file **windows, struct error *err);
 void ledger_close(struct ledger *ledger);
 
@@ -42,13 +47,13 @@ bool ledger_has_part(const struct ledger *ledger, struct ledger_part part);
 /* Call it before sending, so that a full disk cannot make us forget what was sent. */
 bool ledger_reserve(const struct ledger *ledger, struct error *err);
 /* Sets room aside in the store at `path`, if it can, so that a push can follow a full disk. */
-void ledger_prepare(const char *path, const struct server *server);
+void ledger_prepare(const char *path, const struct destination *server);
 bool ledger_note(struct ledger *ledger, uint64_t window_id, uint32_t state, struct error *err);
 bool ledger_note_part(struct ledger *ledger, struct ledger_part part, struct error *err);
 
 /* Gives an array, only to look at: a ledger for each server that a push from the store has tried,
  * and for `also` unless that is NULL. One that cannot be read has nothing in it. */
-struct ledger *ledgers_read(const struct store *store, const struct server *also);
+struct ledger *ledgers_read(const struct store *store, const struct destination *also);
 void ledgers_free(struct ledger **ledgers);
 /* Whether a push to its server is running. */
 bool ledger_is_in_use(const struct ledger *ledger);

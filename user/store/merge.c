@@ -47,6 +47,14 @@ bool merge_init(struct merge *merge, const struct selection *selection, struct e
     return !selection->keep_times || profile_keep_timeline(merge->profile, err);
 }
 
+void coverage_deinit(struct coverage *coverage)
+{
+    array_free(coverage->windows);
+    array_free(coverage->lifetimes);
+    array_free(coverage->provenance.recordings);
+    map_free(&coverage->folders);
+}
+
 void merge_deinit(struct merge *merge)
 {
     profile_destroy(merge->profile);

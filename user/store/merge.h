@@ -22,6 +22,8 @@ struct merge {
     struct interner label_keys; /* of the samples of the chosen period */
 };
 
+void coverage_deinit(struct coverage *coverage);
+
 bool merge_init(struct merge *merge, const struct selection *selection, struct error *err);
 void merge_deinit(struct merge *merge);
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-struct server;
+struct destination;
 
 /* 0 sets no bound. */
 struct retention {
@@ -16,8 +16,8 @@ struct retention {
 /* What a run knows when it prunes. */
 struct pruning {
     struct retention limits;
-    const struct server *server; /* that it pushes to, or NULL */
-    uint64_t latest;             /* the start of its latest window, by the time of day */
+    const struct destination *server; /* that it pushes to, or NULL */
+    uint64_t latest;                  /* the start of its latest window, by the time of day */
     /* The windows up to `latest` have just been offered to the server. Until then, those that it
      * lacks are spared. */
     bool has_pushed;

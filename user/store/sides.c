@@ -45,9 +45,10 @@ bool sides_are_same(const struct sides_config *config)
 {
     const struct selection *before = &config->selections[BEFORE],
                            *after = &config->selections[AFTER];
-    uint64_t source = source_id(config->sources[BEFORE]);
-    return source && source == source_id(config->sources[AFTER]) && before->since == after->since &&
-           before->until == after->until && have_equal_conditions(before->where, after->where);
+    uint64_t id = location_id(before, config->locations[BEFORE]);
+    return id && id == location_id(after, config->locations[AFTER]) &&
+           before->since == after->since && before->until == after->until &&
+           have_equal_conditions(before->where, after->where);
 }
 
 void sides_deinit(struct sides *sides)
@@ -181,8 +182,8 @@ bool sides_load(struct sides *sides, struct error *err)
 {
     const struct sides_config *config = sides->config;
     for (int side = BEFORE; side < SIDES; side++) {
-        sides->profiles[side] = source_load(&config->sources[side], 1, &config->selections[side],
-                                            &sides->coverage[side], err);
+        sides->profiles[side] = load_profiles(
+            &config->locations[side], 1, &config->selections[side], &sides->coverage[side], err);
         if (!sides->profiles[side])
             return error_prefix(err, side == BEFORE ? "before" : "after");
     }

@@ -3,10 +3,10 @@
 #pragma once
 
 #include "analysis/gate.h"
-#include "store/source.h"
+#include "store/load.h"
 
 struct sides_config {
-    const char *sources[SIDES];
+    const char *locations[SIDES];
     struct selection selections[SIDES];
     enum compare_per per; /* PER_NOTHING leaves it to the files */
     bool by_share;

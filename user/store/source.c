@@ -1,6 +1,7 @@
-/* Finds the profiles that a source stands for. */
-#include "store/source.h"
+/* Finds the profiles at each location, and adds each recording once. */
+#include "store/load.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <math.h>
@@ -13,8 +14,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "profile/copier.h"
-#include "servers/clickhouse/clickhouse.h"
-#include "store/merge.h"
 #include "store/repeats.h"
 #include "store/store.h"
 
@@ -39,20 +38,30 @@ struct loader {
     uint64_t files_found;
 };
 
-static uint64_t id_of_status(const struct stat *status)
+bool location_is_url(const char *location)
 {
-    const uint64_t key[] = {status->st_dev, status->st_ino};
+    while (isalnum((unsigned char)*location) || *location == '+')
+        location++;
+    return text_starts_with(location, "://");
+}
+
+static bool is_remote(const struct selection *selection, const char *location)
+{
+    return selection->remote && location_is_url(location);
+}
+
+static uint64_t id_of_path(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return 0;
+    const uint64_t key[] = {status.st_dev, status.st_ino};
     return hash_bytes(key, sizeof(key));
 }
 
-uint64_t source_id(const char *source)
+uint64_t location_id(const struct selection *selection, const char *location)
 {
-    struct stat status;
-    if (!server_is_url(source))
-        return stat(source, &status) == 0 ? id_of_status(&status) : 0;
-    AUTO(server_destroyp) struct server *server = server_create(source, NULL, &(struct error){0});
-    AUTO_FREE char *name = server ? xasprintf("%s/%s", server->origin, server->path) : NULL;
-    return hash_bytes(name ?: source, strlen(name ?: source));
+    return is_remote(selection, location) ? selection->remote->id(location) : id_of_path(location);
 }
 
 static void skip(struct loader *loader, const char *path, const struct error *why)
@@ -178,7 +187,7 @@ static bool load_loose_file(struct loader *loader, const struct store *folder, c
 static bool load_directory(struct loader *loader, const struct store *store, int nesting,
                            struct error *err);
 
-/* In a store only windows count, so that a report saved there is not added to its own sources. */
+/* In a store only windows count, so that a report saved there is not added to its own inputs. */
 static bool load_entry(struct loader *loader, const struct store *parent, const char *name,
                        bool is_store, int nesting, struct error *err)
 {
@@ -214,7 +223,7 @@ static bool load_directory(struct loader *loader, const struct store *store, int
         return false;
     loader->files_found += array_length(windows);
     if (!windows)
-        map_put(&loader->merge.coverage.folders, source_id(store->path), 0);
+        map_put(&loader->merge.coverage.folders, id_of_path(store->path), 0);
     array_each(window, windows)
         if (!load_window(loader, store, window, err))
             return false;
@@ -259,9 +268,9 @@ static bool read_again(struct merged_file *file, struct error *err)
            error_set(err, "%s changed while it was being read", file->path);
 }
 
-static bool refuse_overlap(const char *source, struct error *err)
+static bool refuse_overlap(const char *location, struct error *err)
 {
-    error_set(err, "%s holds some samples that another source holds too", source);
+    error_set(err, "%s holds some samples that another source holds too", location);
     return error_remedy(err, "leave one out, so that they do not count twice");
 }
 
@@ -297,41 +306,35 @@ static int largest_first(const void *left, const void *right)
 static bool load_server(struct loader *loader, const char *url, bool is_alone, struct error *err)
 {
     struct merge *merge = &loader->merge;
-    AUTO(server_destroyp) struct server *server = NULL;
-    server = server_create(url, merge->selection->credentials, err);
-    if (!server)
-        return false;
-    if (server->kind != SERVER_CLICKHOUSE) {
-        error_set(err, "pybpf only writes to Pyroscope");
-        return error_remedy(err, "export a pprof file from it, and read that");
-    }
     AUTO_ARRAY uint64_t *counted = repeats_list_whole(&loader->repeats);
     AUTO_ARRAY uint64_t *ids = NULL;
     bool wants_ids = !is_alone || merge->selection->keep_provenance;
-    if (!clickhouse_load(server, merge, counted, wants_ids ? &ids : NULL, err))
+    if (!merge->selection->remote->load(url, merge, counted, wants_ids ? &ids : NULL, err))
         return false;
-    /* One selection applies to all sources, so for them it has these windows whole. */
+    /* One selection applies to all locations, so for them it has these windows whole. */
     struct provenance provenance = {ids, array_length(ids) == MAX_LISTED_RECORDINGS};
     if (repeats_take_merged(&loader->repeats, &provenance, NULL) != OVERLAP_NONE)
-        return refuse_overlap(server->origin, err);
+        return refuse_overlap(url, err);
     provenance.partial |= merge->selection->where != NULL;
     merge_note_provenance(merge, &provenance);
     return true;
 }
 
 /* What was recorded comes first, since only there can a single recording be left out. */
-static bool load_all(struct loader *loader, const char *const *sources, size_t count,
+static bool load_all(struct loader *loader, const char *const *locations, size_t count,
                      struct error *err)
 {
     for (size_t i = 0; i < count; i++)
-        if (!server_is_url(sources[i]) && !load_path(loader, sources[i], err))
+        if (!is_remote(loader->merge.selection, locations[i]) &&
+            !load_path(loader, locations[i], err))
             return false;
     array_sort(loader->merged, largest_first);
     array_each(file, loader->merged)
         if (!load_merged_file(loader, file, err))
             return false;
     for (size_t i = 0; i < count; i++)
-        if (server_is_url(sources[i]) && !load_server(loader, sources[i], count == 1, err))
+        if (is_remote(loader->merge.selection, locations[i]) &&
+            !load_server(loader, locations[i], count == 1, err))
             return false;
     return merge_finish(&loader->merge, err);
 }
@@ -348,12 +351,12 @@ static void loader_deinit(struct loader *loader)
     array_free(loader->merged);
 }
 
-struct profile *source_load(const char *const *sources, size_t count,
-                            const struct selection *selection, struct coverage *coverage,
-                            struct error *err)
+struct profile *load_profiles(const char *const *locations, size_t count,
+                              const struct selection *selection, struct coverage *coverage,
+                              struct error *err)
 {
     AUTO(loader_deinit) struct loader loader = {0};
-    if (!merge_init(&loader.merge, selection, err) || !load_all(&loader, sources, count, err))
+    if (!merge_init(&loader.merge, selection, err) || !load_all(&loader, locations, count, err))
         return NULL;
     if (coverage) {
         *coverage = loader.merge.coverage;
@@ -362,23 +365,15 @@ struct profile *source_load(const char *const *sources, size_t count,
     return TAKE(loader.merge.profile);
 }
 
-void coverage_deinit(struct coverage *coverage)
-{
-    array_free(coverage->windows);
-    array_free(coverage->lifetimes);
-    array_free(coverage->provenance.recordings);
-    map_free(&coverage->folders);
-}
-
-bool source_would_include(const struct coverage *coverage, const char *path)
+bool coverage_would_include(const struct coverage *coverage, const char *path)
 {
     const char *name = text_base_name(path);
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
     return *name != '.' && has_profile_ending(name) &&
-           map_find(&coverage->folders, source_id(folder));
+           map_find(&coverage->folders, id_of_path(folder));
 }
 
-void source_settle_counts(struct profile **profile, struct coverage *coverage)
+void settle_counts(struct profile **profile, struct coverage *coverage)
 {
     if (!coverage->mixed_rates)
         return;

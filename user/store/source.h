@@ -1,4 +1,4 @@
-/* Loading stored profiles from files, stores and servers. */
+/* What to load from stored profiles, and what was found. */
 #pragma once
 
 #include "base/error.h"
@@ -23,6 +23,19 @@ enum kept_runs {
     KEEP_ALL_RUNS,
 };
 
+struct merge;
+
+/* The way to servers, which servers/server.h provides. */
+struct remote {
+    /* The same for two URLs of one database. */
+    uint64_t (*id)(const char *url);
+    /* Has the server select and sum the samples, and adds its answer to `merge`. It leaves out the
+     * windows in the array `counted`. Unless `ids` is NULL, fills that array with the ids of those
+     * that it took: at most MAX_LISTED_RECORDINGS, the lowest. */
+    bool (*load)(const char *url, struct merge *merge, const uint64_t *counted, uint64_t **ids,
+                 struct error *err);
+};
+
 /* Which samples to load, and in how much detail. A zeroed struct takes them all, merged. */
 struct selection {
     /* Windows that start in [since, until), in nanoseconds since 1970. 0 sets no bound. */
@@ -36,8 +49,9 @@ struct selection {
     bool keep_times;      /* in the profile's timeline, each sample at its window's start */
     bool keep_provenance; /* in the coverage */
     enum kept_runs keep_runs;
-    uint32_t assumed_rate;   /* of files that do not state theirs; 0 leaves them as counts */
-    const char *credentials; /* a file, or NULL for the environment alone */
+    uint32_t assumed_rate;       /* of files that do not state theirs; 0 leaves them as counts */
+    const char *credentials;     /* a file, or NULL for the environment alone */
+    const struct remote *remote; /* without it, a URL is taken for a path */
 };
 
 struct span {
@@ -50,7 +64,7 @@ struct coverage {
     struct span *windows;       /* array; filled only under `keep_times` */
     struct lifetime *lifetimes; /* array, by stack */
     struct provenance provenance;
-    struct map folders; /* those whose loose files were read, by source_id */
+    struct map folders; /* those whose loose files were read, by location_id */
     uint64_t window_count;
     uint64_t skipped; /* files and folders that could not be read, each named in a warning */
     /* Of all windows of the chosen period, whatever their labels: their span, and their sum. A
@@ -59,27 +73,6 @@ struct coverage {
     uint64_t period_recorded;
     uint32_t highest_rate;
     bool mixed_rates;
-    enum profile_mode stated_mode; /* by any source; the profile has it only if all did */
-    bool continuous;               /* every source was a store, a server or merged from such */
+    enum profile_mode stated_mode; /* by any input; the profile has it only if all did */
+    bool continuous;               /* every input was a store, a server or merged from such */
 };
-
-void coverage_deinit(struct coverage *coverage);
-
-/* Merges pprof files, folded files, directories and ClickHouse URLs. "-" is standard input.
- * Selecting nothing is an error that says why, and so is adding counts to times.
- *
- * The profile's clock is Unix time, so `start` equals `start_unix`; its duration reaches to the end
- * of the last window. Where the sources' rates differ, its rate is 0 and only the samples'
- * values can be compared. `coverage` may be NULL. */
-struct profile *source_load(const char *const *sources, size_t count,
-                            const struct selection *selection, struct coverage *coverage,
-                            struct error *err);
-
-/* Scales counts that were taken at several rates to the highest. May replace `*profile`, and the
- * lifetimes with it. */
-void source_settle_counts(struct profile **profile, struct coverage *coverage);
-
-/* The same for two names of one file, folder or database. 0 for one that does not exist. */
-uint64_t source_id(const char *source);
-/* Whether a file written to `path` would be read with the same sources from then on. */
-bool source_would_include(const struct coverage *coverage, const char *path);

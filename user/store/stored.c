@@ -1,4 +1,4 @@
-/* Merges sources into a profile that is ready to be shown. */
+/* Merges stored profiles into one that is ready to be shown. */
 #include "store/stored.h"
 
 #include "base/array.h"
@@ -23,16 +23,16 @@ static void set_title(struct profile *profile, const struct coverage *coverage)
     info->title = profile_intern_string(profile, title);
 }
 
-bool stored_load(struct stored *stored, const char *const *sources,
+bool stored_load(struct stored *stored, const char *const *locations,
                  const struct selection *selection, struct error *err)
 {
     struct coverage *coverage = &stored->coverage;
-    stored->profile = source_load(sources, array_length(sources), selection, coverage, err);
+    stored->profile = load_profiles(locations, array_length(locations), selection, coverage, err);
     if (!stored->profile)
         return false;
     /* Scaling the counts would drop the timeline, and the viewer goes by time. */
     if (!selection->keep_times)
-        source_settle_counts(&stored->profile, coverage);
+        settle_counts(&stored->profile, coverage);
     set_title(stored->profile, coverage);
     array_each(window, coverage->windows)
         array_push(stored->windows,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/slices.h"
-#include "store/source.h"
+#include "store/load.h"
 
 /* A zeroed struct is empty. */
 struct stored {
@@ -11,7 +11,7 @@ struct stored {
     struct coverage coverage;
 };
 
-/* `sources` is an array. */
-bool stored_load(struct stored *stored, const char *const *sources,
+/* `locations` is an array. */
+bool stored_load(struct stored *stored, const char *const *locations,
                  const struct selection *selection, struct error *err);
 void stored_deinit(struct stored *stored);

@@ -11,9 +11,13 @@
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "servers/clickhouse/rowbinary.h"
+#include "servers/push.h"
 
 EMBED_FILE(clickhouse_schema, "user/servers/clickhouse/clickhouse.sql");
 
+/* Current ClickHouse releases refuse an insert that spans over 100 partitions. */
+#define BATCH_WINDOWS 64
+#define BATCH_BYTES (16 * MIB)
 #define DAY (86400 * SECOND)
 #define DEFAULT_MAX_QUERY_SIZE (256 * KIB)
 #define CODE_PREFIX "Code: "
@@ -160,7 +164,7 @@ static bool check_success(const struct server *server, const struct http_respons
     long code = exception_code(response);
     if (!code)
         return http_header(response, "X-ClickHouse-") ||
-               http_refuse_stranger(server, response, "ClickHouse", err);
+               http_refuse_stranger(server, response, err);
     AUTO_FREE char *bare = xasprintf("exception %ld", code);
     http_quote(server, response->status, exception_text(response) ?: bare, err);
     err->code = EAGAIN;
@@ -231,7 +235,7 @@ static bool try_insert(struct inserter *inserter, const char *statement, const u
     struct http_request request = {target, rows, array_length(rows), .compress = true};
     return post(server, &request, &inserter->response, err) &&
            (!array_length(inserter->response.body) ||
-            http_refuse_stranger(server, &inserter->response, "ClickHouse", err));
+            http_refuse_stranger(server, &inserter->response, err));
 }
 
 /* The refusal tells an old release, since a user who may only insert cannot look settings up. */
@@ -255,7 +259,8 @@ static bool insert_batch(struct inserter *inserter, const struct clickhouse_batc
            insert(inserter, INSERT_SAMPLES, batch->samples, err);
 }
 
-bool clickhouse_insert(const struct server *server, const struct clickhouse_batch *batch,
+/* Creates the database and its tables if they are missing. Repeating an insert changes nothing. */
+static bool send_batch(const struct server *server, const struct clickhouse_batch *batch,
                        struct error *err)
 {
     struct inserter inserter = {.server = server};
@@ -264,4 +269,37 @@ bool clickhouse_insert(const struct server *server, const struct clickhouse_batc
                      insert_batch(&inserter, batch, err));
     http_response_deinit(&inserter.response);
     return inserted;
+}
+
+/* Sends a batch of the windows from `*next` on. */
+static bool push_batch(struct push *push, size_t *next, struct error *err)
+{
+    AUTO(clickhouse_batch_deinit) struct clickhouse_batch batch = {0};
+    AUTO_ARRAY uint64_t *ids = NULL;
+    while (*next < array_length(push->pending) && array_length(ids) < BATCH_WINDOWS &&
+           array_length(batch.samples) + array_length(batch.stacks) < BATCH_BYTES) {
+        const struct window_file *window = &push->pending[(*next)++];
+        AUTO(profile_destroyp) struct profile *profile = push_read_window(push, window);
+        if (profile) {
+            clickhouse_batch_add(&batch, window->id, profile);
+            array_push(ids, window->id);
+        }
+    }
+    if (!send_batch(push->server, &batch, err))
+        return false;
+    array_each(id, ids)
+        if (!push_note_sent(push, *id, err))
+            return false;
+    return true;
+}
+
+bool clickhouse_push(struct push *push, struct error *err)
+{
+    /* The first push creates the tables even when it has nothing for them. */
+    if (!push->pending && !map_length(&push->ledger.states))
+        return send_batch(push->server, &(struct clickhouse_batch){0}, err);
+    for (size_t next = 0; next < array_length(push->pending);)
+        if (!push_batch(push, &next, err))
+            return false;
+    return true;
 }

@@ -17,14 +17,10 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
                           const struct profile *window);
 /* Leaves an empty batch. */
 void clickhouse_batch_deinit(struct clickhouse_batch *batch);
-/* Creates the database and its tables if they are missing. Repeating an insert changes nothing. */
-bool clickhouse_insert(const struct server *server, const struct clickhouse_batch *batch,
-                       struct error *err);
 
-/* Has the server select and sum the samples, and adds its answer to `merge`. It leaves out the
- * windows in the array `counted`. Unless `ids` is NULL, fills that array with the ids of those that
- * it took: at most MAX_LISTED_RECORDINGS, the lowest. */
-bool clickhouse_load(struct server *server, struct merge *merge, const uint64_t *counted,
+/* These two are as in struct server_kind. */
+bool clickhouse_push(struct push *push, struct error *err);
+bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
                      uint64_t **ids, struct error *err);
 
 /* Runs one statement in the server's database. Fails unless ClickHouse itself says that it ran. */

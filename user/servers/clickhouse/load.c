@@ -1,10 +1,9 @@
 /* Three queries load a selection: the sums, the windows that they came from, and their stacks. Each
- * sees at least the rows that the one before saw. Sums are kept apart by "slice": windows that have
- * the same mode, rate, sampler and extent, and the same start if times or runs are wanted. */
+ * sees at least the rows that the one before saw. Sums are kept apart by "bucket": windows that
+ * have the same mode, rate, sampler and extent, and the same start if times or runs are wanted. */
 #include <inttypes.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "profile/copier.h"
@@ -14,10 +13,9 @@
 #include "servers/clickhouse/rowbinary.h"
 #include "store/repeats.h"
 
-#define QUERY_TIMEOUT (600 * SECOND)
 #define EXTENT "label_values[indexOf(label_keys, '" LABEL_EXTENT "')]"
 
-struct slice {
+struct bucket {
     struct profile_info info; /* its strings are the catalogue's */
     uint64_t windows;
 };
@@ -28,8 +26,8 @@ struct load {
     char *filter;              /* what follows WHERE */
     struct profile *catalogue; /* every stack that the sums name */
     struct map stacks;         /* from the server's ids to the catalogue's */
-    struct slice *slices;      /* array */
-    struct map slice_indexes;
+    struct bucket *buckets;    /* array */
+    struct map bucket_indexes;
 };
 
 /* Hex digits are all that a key or a value ever adds to a statement. */
@@ -98,7 +96,7 @@ static char *spell_filter(const struct selection *selection, const uint64_t *cou
 }
 
 /* `extent` is the expression for a window's. The windows of a series differ in it as it is. */
-static char *spell_slice_key(const struct merge *merge, const char *extent)
+static char *spell_bucket_key(const struct merge *merge, const char *extent)
 {
     AUTO_FREE char *start = NULL;
     if (merge->selection->keep_times || merge->selection->keep_runs == KEEP_ALL_RUNS)
@@ -144,21 +142,21 @@ static bool ask_sums(const struct load *load, struct http_response *answer, stru
 {
     /* Summed as floating point, since integers would wrap round in silence. */
     AUTO_FREE char *labels = spell_label_columns(load->merge->selection);
-    AUTO_FREE char *key = spell_slice_key(load->merge, EXTENT);
+    AUTO_FREE char *key = spell_bucket_key(load->merge, EXTENT);
     bool by_window = load->merge->selection->keep_runs == KEEP_ALL_RUNS;
     AUTO_FREE char *sql =
-        xasprintf("SELECT %s AS slice, stack_id, sum(samples), sum(toFloat64(nanoseconds)), "
+        xasprintf("SELECT %s AS bucket, stack_id, sum(samples), sum(toFloat64(nanoseconds)), "
                   "min(start_ns) AS first, max(start_ns)%s FROM pybpf_samples FINAL WHERE %s "
-                  "GROUP BY slice, stack_id%s ORDER BY %sslice FORMAT RowBinary",
+                  "GROUP BY bucket, stack_id%s ORDER BY %sbucket FORMAT RowBinary",
                   key, labels, load->filter, labels, by_window ? "first, " : "");
     return ask(load, sql, answer, err);
 }
 
-static void take_slice(struct load *load, struct cursor *rows)
+static void take_bucket(struct load *load, struct cursor *rows)
 {
-    struct slice slice = {0};
-    struct profile_info *info = &slice.info;
-    map_put(&load->slice_indexes, cursor_u64(rows), array_length(load->slices));
+    struct bucket bucket = {0};
+    struct profile_info *info = &bucket.info;
+    map_put(&load->bucket_indexes, cursor_u64(rows), array_length(load->buckets));
     const char *mode = profile_string(load->catalogue, row_take_string(rows, load->catalogue));
     while (info->mode < PROFILE_UNKNOWN && !text_equal(mode, profile_mode_name(info->mode)))
         info->mode++;
@@ -172,28 +170,28 @@ static void take_slice(struct load *load, struct cursor *rows)
     info->losses.torn = cursor_u64(rows);
     info->losses.unreadable = cursor_u64(rows);
     info->losses.cut = cursor_u64(rows);
-    slice.windows = info->runs = cursor_u64(rows);
+    bucket.windows = info->runs = cursor_u64(rows);
     info->recorded = cursor_u64(rows);
-    array_push(load->slices, slice);
+    array_push(load->buckets, bucket);
 }
 
-static bool load_slices(struct load *load, struct error *err)
+static bool load_buckets(struct load *load, struct error *err)
 {
     AUTO(http_response_deinit) struct http_response answer = {0};
     const char *window = "window_id, mode, rate, sampler, start_ns, duration_ns, overrun, torn, "
                          "unreadable, cut";
-    AUTO_FREE char *key = spell_slice_key(load->merge, "extent");
+    AUTO_FREE char *key = spell_bucket_key(load->merge, "extent");
     AUTO_FREE char *sql = xasprintf(
-        "SELECT %s AS slice, any(mode), any(rate), any(sampler), any(extent), min(start_ns), "
+        "SELECT %s AS bucket, any(mode), any(rate), any(sampler), any(extent), min(start_ns), "
         "max(start_ns + duration_ns), sum(overrun), sum(torn), sum(unreadable), sum(cut), count(), "
         "sum(duration_ns) FROM (SELECT %s, max(" EXTENT ") AS extent FROM pybpf_samples WHERE %s "
-        "GROUP BY %s) GROUP BY slice FORMAT RowBinary",
+        "GROUP BY %s) GROUP BY bucket FORMAT RowBinary",
         key, window, load->filter, window);
     if (!ask(load, sql, &answer, err))
         return false;
     struct cursor rows = cursor_over(answer.body, array_length(answer.body));
     while (cursor_left(&rows) && !rows.failed)
-        take_slice(load, &rows);
+        take_bucket(load, &rows);
     return check_rows(load, &rows, err);
 }
 
@@ -317,31 +315,31 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
     lifetimes_extend(lifetimes, sample.stack, seen);
 }
 
-static uint64_t peek_slice(struct cursor rows)
+static uint64_t peek_bucket(struct cursor rows)
 {
     return cursor_u64(&rows);
 }
 
-/* Takes the rows of one slice. */
-static bool merge_slice(const struct load *load, struct cursor *rows, struct error *err)
+/* Takes the rows of one bucket. */
+static bool merge_bucket(const struct load *load, struct cursor *rows, struct error *err)
 {
     AUTO(input_deinit) struct input input = {.profile = profile_create()};
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, load->catalogue, input.profile);
-    uint64_t key = peek_slice(*rows);
-    while (cursor_left(rows) && !rows->failed && peek_slice(*rows) == key) {
+    uint64_t key = peek_bucket(*rows);
+    while (cursor_left(rows) && !rows->failed && peek_bucket(*rows) == key) {
         cursor_u64(rows);
         take_sum(load, rows, &copier, &input.lifetimes);
     }
-    const uint64_t *index = map_find(&load->slice_indexes, key);
+    const uint64_t *index = map_find(&load->bucket_indexes, key);
     if (!check_rows(load, rows, err))
         return false;
-    if (!index || !load->slices) /* its partition was dropped between the queries */
+    if (!index || !load->buckets) /* its partition was dropped between the queries */
         return true;
-    const struct slice *slice = &load->slices[*index];
-    *profile_edit_info(input.profile) = slice->info;
-    profile_edit_info(input.profile)->sampler = copier_string(&copier, slice->info.sampler);
-    return merge_add_selected(load->merge, &input, slice->windows, err);
+    const struct bucket *bucket = &load->buckets[*index];
+    *profile_edit_info(input.profile) = bucket->info;
+    profile_edit_info(input.profile)->sampler = copier_string(&copier, bucket->info.sampler);
+    return merge_add_selected(load->merge, &input, bucket->windows, err);
 }
 
 static void load_deinit(struct load *load)
@@ -349,8 +347,8 @@ static void load_deinit(struct load *load)
     free(load->filter);
     profile_destroy(load->catalogue);
     map_free(&load->stacks);
-    array_free(load->slices);
-    map_free(&load->slice_indexes);
+    array_free(load->buckets);
+    map_free(&load->bucket_indexes);
 }
 
 /* A sum that was asked for by a label's value proves that label. For the rest, the server is asked.
@@ -364,21 +362,20 @@ static bool confirm_labels(const struct load *load, bool has_sums, struct error 
     return !merge_lacks_a_label(load->merge) || load_label_keys(load, err);
 }
 
-bool clickhouse_load(struct server *server, struct merge *merge, const uint64_t *counted,
+bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
                      uint64_t **ids, struct error *err)
 {
-    server->timeout = QUERY_TIMEOUT;
     AUTO(load_deinit) struct load load = {.server = server, .merge = merge};
     load.catalogue = profile_create();
     load.filter = spell_filter(merge->selection, counted);
     AUTO(http_response_deinit) struct http_response sums = {0};
-    if (!ask_sums(&load, &sums, err) || !load_slices(&load, err) || !load_stacks(&load, err) ||
+    if (!ask_sums(&load, &sums, err) || !load_buckets(&load, err) || !load_stacks(&load, err) ||
         (ids && !load_ids(&load, ids, err)))
         return false;
     struct cursor rows = cursor_over(sums.body, array_length(sums.body));
     while (cursor_left(&rows))
-        if (!merge_slice(&load, &rows, err))
+        if (!merge_bucket(&load, &rows, err))
             return false;
     bool wants_period = merge->selection->keep_provenance && merge->selection->where;
-    return (!wants_period || load_period(&load, err)) && confirm_labels(&load, load.slices, err);
+    return (!wants_period || load_period(&load, err)) && confirm_labels(&load, load.buckets, err);
 }

@@ -1,0 +1,29 @@
+/* What each kind of server provides, and what it is given. server.c has the table of kinds. */
+#pragma once
+
+#include "servers/auth.h"
+#include "store/ledger.h"
+
+struct merge;
+struct push;
+
+struct server {
+    const struct server_kind *kind;
+    char *origin; /* "http://host:port" */
+    char *path;   /* without slashes at its ends: the database, or a prefix of the server's paths */
+    struct auth auth;
+    struct destination destination;
+    uint64_t timeout; /* of one request, in nanoseconds */
+};
+
+struct server_kind {
+    const char *name;
+    const char *scheme;                 /* what comes before "+http" */
+    const char *http_port, *https_port; /* ":PORT" or "", for a URL that has none */
+    bool has_database;                  /* as its URL's path */
+    /* Sends the pending windows, and notes them in the ledger. */
+    bool (*push)(struct push *push, struct error *err);
+    /* As in struct remote. NULL for a kind that cannot be read. */
+    bool (*load)(const struct server *server, struct merge *merge, const uint64_t *counted,
+                 uint64_t **ids, struct error *err);
+};
