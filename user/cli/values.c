@@ -16,7 +16,7 @@
 #include "run/formats.h"
 #include "sampler/options.h"
 #include "store/dates.h"
-#include "store/source.h"
+#include "store/selection.h"
 #include "targets/filter.h"
 #include "tui/top_table.h"
 

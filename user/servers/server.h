@@ -2,7 +2,7 @@
 #pragma once
 
 #include "servers/kind.h"
-#include "store/source.h"
+#include "store/selection.h"
 
 /* For a selection, so that it reads URLs. */
 extern const struct remote server_remote;

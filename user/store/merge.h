@@ -4,7 +4,7 @@
 #include "base/interner.h"
 #include "formats/read.h"
 #include "store/runs.h"
-#include "store/source.h"
+#include "store/selection.h"
 
 struct merge {
     const struct selection *selection;
