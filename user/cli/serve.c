@@ -2,10 +2,10 @@
  * serve_live.c. */
 #include "base/log.h"
 #include "cli/commands.h"
-#include "run/serve_live.h"
+#include "run/serve.h"
 #include "run/source_files.h"
 #include "store/stored.h"
-#include "web/site.h"
+#include "web/routes.h"
 
 static int answer(void *site, const struct web_exchange *exchange)
 {

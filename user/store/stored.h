@@ -1,7 +1,7 @@
 /* Loads what `report` and `serve --from` show. */
 #pragma once
 
-#include "profile/slices.h"
+#include "profile/window.h"
 #include "store/load.h"
 
 /* A zeroed struct is empty. */

@@ -2,7 +2,7 @@
  * forgotten, oldest first, only when that is not enough. */
 #pragma once
 
-#include "profile/slices.h"
+#include "profile/window.h"
 
 struct history_limits {
     size_t slices;

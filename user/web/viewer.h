@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/compare.h"
-#include "profile/slices.h"
+#include "profile/window.h"
 
 struct source_text {
     char *path; /* as frames name it */

@@ -1,5 +1,5 @@
 /* Answers the viewer's three requests. */
-#include "web/site.h"
+#include "web/routes.h"
 
 #include <event2/buffer.h>
 #include <event2/http.h>

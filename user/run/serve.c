@@ -2,7 +2,7 @@
  * thread, which alone merges, reads source files and talks to browsers. Neither waits for the
  * other.
  */
-#include "run/serve_live.h"
+#include "run/serve.h"
 
 #include <stdatomic.h>
 
@@ -11,7 +11,7 @@
 #include "run/source_files.h"
 #include "run/status.h"
 #include "web/history.h"
-#include "web/site.h"
+#include "web/routes.h"
 
 #define UPDATE_INTERVAL SECOND
 /* How large a profile may grow while the server has yet to take the one before. */

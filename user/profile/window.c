@@ -1,5 +1,5 @@
 /* Sums samples by span of time. */
-#include "profile/slices.h"
+#include "profile/window.h"
 
 #include <string.h>
 
