@@ -47,7 +47,7 @@ static void report(const char *path, const char *format, bool grouped)
         return;
     }
     struct text_buffer out;
-    struct format_options how = {.windows = stored.windows};
+    struct format_options how = {.windows = stored.coverage.windows};
     expect(format_named(format)->write(stored.profile, &how, text_buffer_open(&out), &err));
     AUTO_FREE char *written = text_buffer_close(&out);
     check_report(stored.profile, format, written, out.size);

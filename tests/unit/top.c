@@ -1,13 +1,16 @@
 /* The figures, views and keys of `top`, on samples made by hand. */
-#include "analysis/top_history.h"
 #include "base/text_buffer.h"
+#include "base/util.h"
+#include "profile/window_ring.h"
 #include "support/made_profile.h"
 #include "support/test.h"
 #include "tui/terminal.h"
 #include "tui/top_screen.h"
 
 #define TICK (SECOND / MADE_RATE)
+#define TABLE_BYTES (8 * MIB)
 
+static struct window_ring ring;
 static struct top_stats stats;
 static struct top_screen screen;
 
@@ -20,7 +23,7 @@ static void add(const char *stack, uint32_t tid, enum thread_state state, uint64
         .origin = made_thread(stats.profile, tid, tid == 1 ? "main" : "worker"),
         .state = state,
     };
-    top_stats_add(&stats, &sample);
+    top_stats_sink(&stats).add_sample(&stats, &sample);
 }
 
 static void end_second(void)
@@ -31,7 +34,8 @@ static void end_second(void)
 
 static void set_up(void)
 {
-    top_stats_init(&stats, profile_create(), SCOPE_RUNNING);
+    window_ring_init(&ring, (struct window_limits){.bytes = TABLE_BYTES});
+    top_stats_init(&stats, ring.open, SCOPE_RUNNING);
     top_screen_init(&screen, &stats, VIEW_FUNCTIONS);
     add("main:1 parse:5 parse:6 [gc]", 1, THREAD_HOLDING_GIL, 10);
     add("main:1 parse:5", 1, THREAD_HOLDING_GIL, 50);
@@ -45,6 +49,20 @@ static void tear_down(void)
 {
     top_screen_deinit(&screen);
     top_stats_deinit(&stats);
+    window_ring_deinit(&ring);
+}
+
+static void compact(void)
+{
+    AUTO_FREE char *unused = memset(xcalloc(TABLE_BYTES, 1), 'x', TABLE_BYTES);
+    profile_intern_text(ring.open, unused, TABLE_BYTES);
+    cr_assert(window_ring_make_room(&ring, top_stats_sink(&stats)));
+}
+
+static void reset(void)
+{
+    top_stats_reset(&stats);
+    window_ring_close(&ring);
 }
 
 TestSuite(top_model, .init = set_up, .fini = tear_down);
@@ -97,7 +115,7 @@ static void hold_gil(uint32_t tid, uint32_t gil, uint64_t ticks)
         .state = THREAD_HOLDING_GIL,
         .gil = gil,
     };
-    top_stats_add(&stats, &sample);
+    top_stats_sink(&stats).add_sample(&stats, &sample);
 }
 
 Test(top_model, only_several_gils_are_held_for_more_than_all_the_time)
@@ -115,9 +133,11 @@ Test(top_model, only_several_gils_are_held_for_more_than_all_the_time)
 Test(top_model, the_header_adds_up_every_state)
 {
     struct text_buffer buffer;
-    struct top_source source = {"app\x1b", "3.12.1", "bpf", 100, {.torn = 2}};
+    *profile_edit_info(ring.open) = (struct profile_info){
+        .sampler = profile_intern_string(ring.open, "bpf"), .rate = 100, .losses.torn = 2};
     struct top_query query = top_query_for(VIEW_LINES);
-    top_report(&stats, &source, &query, 1, text_buffer_open(&buffer));
+    top_report(&stats, (struct top_header){"app\x1b", "3.12.1"}, &query, 1,
+               text_buffer_open(&buffer));
     cr_assert_str_eq(keep(text_buffer_close(&buffer)),
                      "Collecting samples from 'app\\x1b' (python v3.12.1)\n"
                      "Total Samples 90 (threads running; bpf sampler at 100 Hz, 2 lost)\n"
@@ -206,7 +226,7 @@ Test(top_model, any_keys_in_any_order_keep_the_selection_on_a_row)
     for (int step = 0; step < 20000; step++) {
         top_screen_press(&screen, keys[rand_r(&seed) % COUNT_OF(keys)]);
         if (step % 500 == 0) {
-            (step % 1000 ? top_stats_move : top_stats_reset)(&stats, profile_create());
+            (step % 1000 ? compact : reset)();
             add("main:1 parse:5", 1 + step % 3, THREAD_HOLDING_GIL, 50);
             end_second();
         }
@@ -221,9 +241,9 @@ Test(top_model, repeated_samples_all_count_also_across_a_move)
     for (int tick = 0; tick < 100; tick++) {
         add("run:8 hash:9", 2, THREAD_RUNNING, 1);
         if (tick == 40)
-            top_stats_move(&stats, profile_create());
+            compact();
     }
-    AUTO(profile_destroyp) struct profile *saved = top_history_export(&stats);
+    AUTO(profile_destroyp) struct profile *saved = top_stats_export(&stats);
     cr_assert_eq(profile_ticks(saved), 190);
     end_second();
     assert_contains(rows(), "100.00% 100.00% 1.30s 1.30s hash (app.py)|");
@@ -232,7 +252,7 @@ Test(top_model, repeated_samples_all_count_also_across_a_move)
 Test(top_model, the_header_counts_threads_that_came_and_went_before_a_move)
 {
     add("run:8", 3, THREAD_RUNNING, 25);
-    top_stats_move(&stats, profile_create());
+    compact();
     end_second();
     cr_assert_eq(stats.recent.cpu, 25 * TICK);
 }
@@ -244,21 +264,21 @@ Test(top_model, endless_new_stacks_and_threads_take_bounded_memory_and_change_no
     for (int i = 0; i < count; i++) {
         AUTO_FREE char *stack = xasprintf("main:1 generated%d:1 leaf:3", i);
         add(stack, 100 + i, THREAD_HOLDING_GIL, 1);
-        if (top_stats_is_full(&stats))
-            top_stats_move(&stats, profile_create());
+        window_ring_make_room(&ring, top_stats_sink(&stats));
+        top_stats_trim(&stats);
         if (i % 5000 == 0)
             top_stats_publish(&stats, stats.published_at + SECOND);
         most_bytes = MAX(most_bytes, profile_bytes(stats.profile));
         most_rows = MAX(most_rows, array_length(stats.lines.table.rows));
     }
     end_second();
-    cr_assert_leq(most_bytes, TOP_HISTORY_LIMIT);
+    cr_assert_leq(most_bytes, TABLE_BYTES);
     cr_assert_leq(most_rows, 20000);
     cr_assert_leq(array_length(stats.threads.items), 10000);
     assert_contains(rows(), " 1200s 1200s leaf (app.py)|");
     assert_contains(rows(), " 0.000s 1201s main (app.py)|");
 
-    AUTO(profile_destroyp) struct profile *saved = top_history_export(&stats);
+    AUTO(profile_destroyp) struct profile *saved = top_stats_export(&stats);
     const struct folded *folded = folded_parse(made_text(saved, "raw"));
     cr_assert_eq(folded->total, count + 90);
     cr_assert_eq(folded_count(folded, "main (app.py:1);parse (app.py:5)"), 60);

@@ -69,7 +69,7 @@ static uint32_t find_leaf(struct call_tree *tree, const struct profile *profile,
 {
     if (!stack.depth)
         return descend_to(tree, CALL_TREE_ROOT, add_label(tree, EMPTY_STACK_NAME), FRAME_MARKER);
-    bool is_full = array_length(tree->nodes) > profile_max_memory() / BYTES_PER_NODE;
+    bool is_full = array_length(tree->nodes) > profile_max_memory(profile) / BYTES_PER_NODE;
     uint32_t node = CALL_TREE_ROOT;
     for (size_t i = 0; i < stack.depth; i++) {
         frame_id id = stack.frames[i];

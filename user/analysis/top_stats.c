@@ -1,7 +1,6 @@
 /* The figures behind `top`. */
 #include "analysis/top_stats.h"
 
-#include "analysis/top_history.h"
 #include "base/array.h"
 #include "base/util.h"
 
@@ -33,7 +32,6 @@ void top_stats_deinit(struct top_stats *stats)
     clear_tasks(&stats->processes);
     array_free(stats->repeats);
     map_free(&stats->gils_held);
-    profile_destroy(stats->profile);
 }
 
 bool top_scope_has(enum top_scope scope, enum thread_state state)
@@ -145,8 +143,9 @@ static void count_repeats(struct top_stats *stats, struct sample *repeats)
 
 /* A sleeping thread gives the same sample at every tick, so repeats are summed and counted later.
  */
-void top_stats_add(struct top_stats *stats, const struct sample *sample)
+static void add_sample(void *context, const struct sample *sample)
 {
+    struct top_stats *stats = context;
     while (array_length(stats->repeats) <= sample->origin)
         array_push(stats->repeats, (struct sample){0});
     struct sample *repeats = &stats->repeats[sample->origin];
@@ -162,7 +161,7 @@ void top_stats_add(struct top_stats *stats, const struct sample *sample)
     repeats->count = repeats->value = 0;
 }
 
-void top_stats_catch_up(struct top_stats *stats)
+static void catch_up(struct top_stats *stats)
 {
     array_each(repeats, stats->repeats)
         count_repeats(stats, repeats);
@@ -217,7 +216,7 @@ static uint64_t stretch(const struct top_stats *stats, uint64_t interval)
 
 void top_stats_publish(struct top_stats *stats, uint64_t now)
 {
-    top_stats_catch_up(stats);
+    catch_up(stats);
     uint64_t interval = now - stats->published_at;
     stats->published_at = now;
     stats->elapsed += interval;
@@ -246,7 +245,7 @@ void top_stats_publish(struct top_stats *stats, uint64_t now)
 /* The new scope has no recent figures until the next interval ends. */
 void top_stats_set_scope(struct top_stats *stats, enum top_scope scope)
 {
-    top_stats_catch_up(stats);
+    catch_up(stats);
     stats->scope = scope;
     clear_functions(&stats->functions);
     clear_functions(&stats->lines);
@@ -261,19 +260,22 @@ void top_stats_set_scope(struct top_stats *stats, enum top_scope scope)
     }
 }
 
-bool top_stats_is_full(const struct top_stats *stats)
-{
-    return profile_bytes(stats->profile) > TOP_HISTORY_LIMIT ||
-           array_length(stats->lines.table.rows) > MOST_ROWS;
-}
-
-static void move_functions(struct top_functions *functions)
+static void carry_over(struct top_functions *functions)
 {
     AUTO_ARRAY uint32_t *kept = function_table_carry_over(&functions->table, MOST_ROWS / 2);
     AUTO_ARRAY struct top_figures *old = TAKE(functions->published);
     array_each(index, kept)
         array_push(functions->published,
                    *index < array_length(old) ? old[*index] : (struct top_figures){0});
+}
+
+bool top_stats_trim(struct top_stats *stats)
+{
+    if (array_length(stats->lines.table.rows) <= MOST_ROWS)
+        return false;
+    carry_over(&stats->functions);
+    carry_over(&stats->lines);
+    return true;
 }
 
 static void move_moment(struct top_moment *moment, struct copier *copier)
@@ -291,34 +293,45 @@ static void move_tasks(struct top_tasks *tasks, struct copier *copier)
     }
 }
 
-static void switch_profile(struct top_stats *stats, struct profile *next)
+static void move(void *context, struct copier *copier)
 {
-    AUTO(profile_destroyp) struct profile *old = stats->profile;
-    AUTO(copier_deinit) struct copier copier;
-    copier_init(&copier, old, next);
-    move_tasks(&stats->threads, &copier);
-    move_tasks(&stats->processes, &copier);
-    stats->profile = next;
+    struct top_stats *stats = context;
+    catch_up(stats);
+    carry_over(&stats->functions);
+    carry_over(&stats->lines);
+    move_tasks(&stats->threads, copier);
+    move_tasks(&stats->processes, copier);
+    stats->profile = copier->to;
 }
 
-void top_stats_move(struct top_stats *stats, struct profile *next)
+struct sink top_stats_sink(struct top_stats *stats)
 {
-    top_stats_catch_up(stats);
-    top_history_condense(stats->profile, next);
-    move_functions(&stats->functions);
-    move_functions(&stats->lines);
-    switch_profile(stats, next);
+    return (struct sink){stats, add_sample, .move = move};
 }
 
-void top_stats_reset(struct top_stats *stats, struct profile *next)
+void top_stats_reset(struct top_stats *stats)
 {
-    top_stats_catch_up(stats);
+    catch_up(stats);
     clear_functions(&stats->functions);
     clear_functions(&stats->lines);
-    switch_profile(stats, next);
     array_each(thread, stats->threads.items)
         thread->cpu_time = 0;
     array_each(process, stats->processes.items)
         process->cpu_time = 0;
     stats->elapsed = stats->samples = 0;
+}
+
+struct profile *top_stats_export(struct top_stats *stats)
+{
+    catch_up(stats);
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, stats->profile, profile_create());
+    copier_info(&copier);
+    profile_edit_info(copier.to)->mode = stats->scope == SCOPE_ALL ? PROFILE_WALL : PROFILE_CPU;
+    size_t count;
+    const struct sample *totals = profile_totals(stats->profile, &count);
+    for (size_t i = 0; i < count; i++)
+        if (top_scope_has(stats->scope, totals[i].state))
+            copier_add(&copier, totals[i]);
+    return copier.to;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/function_table.h"
+#include "profile/sink.h"
 
 /* Which samples count towards functions and lines. */
 enum top_scope {
@@ -54,7 +55,7 @@ struct top_functions {
 };
 
 struct top_stats {
-    struct profile *profile; /* the samples since the last reset; rare stacks may be shortened */
+    struct profile *profile; /* the sampler's tables, where this sums the samples too */
     enum top_scope scope;
     struct top_functions functions, lines;
     struct top_tasks threads, processes;
@@ -70,21 +71,20 @@ struct top_stats {
     struct top_times recent;
 };
 
-/* Takes `profile` over. */
+/* Borrows `profile` until its sink is moved. */
 void top_stats_init(struct top_stats *stats, struct profile *profile, enum top_scope scope);
 void top_stats_deinit(struct top_stats *stats);
 
-void top_stats_add(struct top_stats *stats, const struct sample *sample);
-/* Brings `profile` up to date with the last sample. */
-void top_stats_catch_up(struct top_stats *stats);
+struct sink top_stats_sink(struct top_stats *stats);
 void top_stats_publish(struct top_stats *stats, uint64_t now);
 void top_stats_set_scope(struct top_stats *stats, enum top_scope scope);
 
-/* Memory stays bounded if, whenever this holds, the caller goes on in a new profile. */
-bool top_stats_is_full(const struct top_stats *stats);
-/* These take `next` over; samples from now on have its ids. The first keeps the figures. */
-void top_stats_move(struct top_stats *stats, struct profile *next);
-void top_stats_reset(struct top_stats *stats, struct profile *next);
+/* Forgets the lightest rows when there are too many, and says whether it did. */
+bool top_stats_trim(struct top_stats *stats);
+/* The caller then takes the totals out of `profile`. */
+void top_stats_reset(struct top_stats *stats);
+/* A new profile of the samples in the scope. */
+struct profile *top_stats_export(struct top_stats *stats);
 
 bool top_scope_has(enum top_scope scope, enum thread_state state);
 /* The frame that says what a stack waits for, or NULL. */

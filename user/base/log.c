@@ -28,6 +28,11 @@ void log_set_level(enum log_level level)
     shown_level = level;
 }
 
+enum log_level log_level(void)
+{
+    return shown_level;
+}
+
 bool log_enabled(enum log_level level)
 {
     return shown_level >= level;

@@ -14,6 +14,7 @@ enum log_level {
 };
 
 void log_set_level(enum log_level level);
+enum log_level log_level(void);
 bool log_enabled(enum log_level level);
 /* Sends log_info elsewhere, under another prefix, as the py-spy drop-in needs. */
 void log_redirect_info(FILE *stream, const char *prefix);

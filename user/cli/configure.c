@@ -51,6 +51,7 @@ bool configure_session(struct options *options, struct error *err)
         sampling->choice = SAMPLER_PTRACE;
     if (session->targets.pids && array_length(options->words))
         array_clear(options->words);
+    session->max_memory = options->selection.max_memory;
     session->launch.command = options->words;
     sampling->rate = sampling->rate ?: RATE_DEFAULT;
     sampling->idle |= sampling->states;
@@ -117,9 +118,10 @@ bool configure_top(struct options *options, struct error *err)
     struct sampler_options *sampling = &options->session.sampling;
     if (!configure_session(options, err))
         return false;
-    options->format = choose_format(options, format_at(0));
-    if (options->format->timeline) {
-        error_set(err, "top keeps no timeline, which %s needs", options->format->name);
+    options->top.output = options->output;
+    options->top.format = choose_format(options, format_at(0));
+    if (options->top.format->timeline) {
+        error_set(err, "top keeps no timeline, which %s needs", options->top.format->name);
         return error_remedy(err, "choose flamegraph, raw, pprof or text, or use 'pybpf record'");
     }
     options->top.delay = options->top.delay ?: SECOND;

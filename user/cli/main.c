@@ -46,8 +46,6 @@ static int run_command(const struct options *defaults, int argc, char **argv)
     }
     if (options.quiet || options.verbosity)
         log_set_level(options.quiet ? LOG_LEVEL_QUIET : LOG_LEVEL_VERBOSE);
-    if (options.max_memory)
-        profile_set_max_memory(options.max_memory);
     if (command->configure && !command->configure(&options, &err))
         return command_misused(&err);
     return command->run(&options);

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "analysis/gil_ledger.h"
-#include "analysis/top_stats.h"
 #include "cli/values.h"
 #include "run/formats.h"
 #include "run/push.h"
 #include "run/session.h"
+#include "run/top.h"
 #include "store/sides.h"
 #include "web/address.h"
 
@@ -41,7 +41,6 @@ struct options {
     bool help;
     bool quiet;
     int verbosity;
-    uint64_t max_memory;
 
     struct session_config session;
     bool blocking;
@@ -64,12 +63,7 @@ struct options {
     const char *listen;
     union web_address address;
 
-    struct {
-        uint64_t delay;
-        uint32_t batch;
-        unsigned view;
-        enum top_scope scope;
-    } top;
+    struct top_config top;
     struct {
         bool waiters;
         enum gil_side side;

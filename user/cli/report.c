@@ -31,7 +31,7 @@ static bool report(const struct options *options, struct error *err)
         (options->source && !source_files_read_stored(&files, stored.profile, err)))
         return false;
     source_files_protect(&files, output);
-    struct format_options how = {.windows = stored.windows,
+    struct format_options how = {.windows = stored.coverage.windows,
                                  .sources = files.texts,
                                  .provenance = stored.coverage.provenance,
                                  .lifetimes = stored.coverage.lifetimes};

@@ -7,14 +7,14 @@
 #include "profile/lifetime.h"
 #include "profile/profile.h"
 
-struct slice;
+struct window;
 struct source_text;
 
 struct format_options {
     bool name_processes; /* several processes were profiled: say which each thread belongs to */
     bool show_idle;      /* for pyflame: ticks without a sample are written as "(idle)" */
     /* For html, arrays or NULL: the spans of the stored profiles that were merged, and code. */
-    const struct slice *windows;
+    const struct window *windows;
     const struct source_text *sources;
     /* For pprof, likewise, and borrowed. */
     struct provenance provenance;

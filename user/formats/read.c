@@ -122,6 +122,7 @@ bool input_parse(struct input *input, const char *bytes, size_t size, struct err
     if (!size)
         return error_set(err, "it is empty");
     input->profile = profile_create();
+    profile_set_max_memory(input->profile, input->max_memory);
     profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;
     input->digest = hash_bytes(bytes, size);
     if (has_magic(bytes, size, "\xff\xfe") || has_magic(bytes, size, "\xfe\xff")) {

@@ -16,6 +16,7 @@
 /* A profile, and what its file said or left unsaid. Samples of a file that gives only counts have
  * no values. */
 struct input {
+    uint64_t max_memory; /* the caller's, as profile_set_max_memory */
     struct profile *profile;
     uint32_t store_version;       /* 0 unless it is a window of a store */
     uint64_t digest;              /* of the file's content, once decompressed */
@@ -23,7 +24,7 @@ struct input {
     struct lifetime *lifetimes;   /* likewise; array, by stack */
 };
 
-/* These fill a zeroed `input`. Errors do not name the file. */
+/* These fill an `input` that is otherwise zeroed. Errors do not name the file. */
 bool input_read(struct input *input, int fd, struct error *err);
 bool input_parse(struct input *input, const char *bytes, size_t size, struct error *err);
 void input_deinit(struct input *input);

@@ -79,6 +79,7 @@ void copier_info(struct copier *copier)
     *info = *profile_info(copier->from);
     info->sampler = copier_string(copier, info->sampler);
     info->title = 0;
+    profile_set_max_memory(copier->to, profile_max_memory(copier->from));
 }
 
 void copier_add(struct copier *copier, struct sample sample)

@@ -2,12 +2,12 @@
 #include "profile/profile.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "profile/spool.h"
 
+#define DEFAULT_MAX_MEMORY (1024 * MIB)
 #define STATE_BITS 3
 #define INDEX_BYTES_PER_TOTAL 48
 
@@ -22,11 +22,10 @@ struct profile {
     struct map total_indexes;
     uint64_t ticks, value;
     uint64_t spelled; /* the bytes of every frame's and every origin's strings */
+    uint64_t max_memory;
     bool is_frozen;
     struct spool *timeline;
 };
-
-static uint64_t max_memory = 1024 * MIB;
 
 struct profile *profile_create(void)
 {
@@ -71,19 +70,19 @@ size_t profile_bytes(const struct profile *profile)
            array_length(profile->totals) * (sizeof(struct sample) + INDEX_BYTES_PER_TOTAL);
 }
 
-void profile_set_max_memory(uint64_t bytes)
+void profile_set_max_memory(struct profile *profile, uint64_t bytes)
 {
-    max_memory = bytes;
+    profile->max_memory = bytes;
 }
 
-uint64_t profile_max_memory(void)
+uint64_t profile_max_memory(const struct profile *profile)
 {
-    return max_memory;
+    return profile->max_memory ?: DEFAULT_MAX_MEMORY;
 }
 
 bool profile_is_full(const struct profile *profile)
 {
-    return profile_bytes(profile) + profile->spelled > max_memory;
+    return profile_bytes(profile) + profile->spelled > profile_max_memory(profile);
 }
 
 bool profile_check_room(const struct profile *profile, struct error *err)
@@ -91,7 +90,7 @@ bool profile_check_room(const struct profile *profile, struct error *err)
     if (!profile_is_full(profile))
         return true;
     error_set(err, "the distinct stacks take more than the limit of %.4g MiB of memory",
-              (double)max_memory / MIB);
+              (double)profile_max_memory(profile) / MIB);
     return error_remedy(err, "read fewer at once, or raise --max-memory");
 }
 
@@ -275,13 +274,9 @@ const struct sample *profile_totals(const struct profile *profile, size_t *count
     return profile->totals;
 }
 
-struct sample *profile_restart(struct profile *profile)
+struct sample *profile_take_totals(struct profile *profile)
 {
-    struct profile_info *info = &profile->info;
-    info->start += info->duration;
-    info->start_unix = clock_unix() - (clock_now() - info->start);
-    info->duration = profile->ticks = profile->value = 0;
-    info->losses = (struct losses){0};
+    profile->ticks = profile->value = 0;
     map_free(&profile->total_indexes);
     return TAKE(profile->totals);
 }

@@ -147,9 +147,9 @@ struct profile_info *profile_edit_info(struct profile *profile);
 const struct profile_info *profile_info(const struct profile *profile);
 /* About how much memory the profile takes. */
 size_t profile_bytes(const struct profile *profile);
-/* The limit for each profile of this process. */
-void profile_set_max_memory(uint64_t bytes);
-uint64_t profile_max_memory(void);
+/* Its limit, which copier_info passes on. 0 stands for the default, 1 GiB. */
+void profile_set_max_memory(struct profile *profile, uint64_t bytes);
+uint64_t profile_max_memory(const struct profile *profile);
 /* Whether it would pass that limit with every frame and origin spelled out, as writing it does: any
  * number of them can share one long name. */
 bool profile_is_full(const struct profile *profile);
@@ -190,9 +190,8 @@ bool profile_has_total(const struct profile *profile, const struct sample *sampl
 /* One sample for each combination of stack, origin and state, holding their sums and the time of
  * the first. The pointer lasts until the next profile_add. */
 const struct sample *profile_totals(const struct profile *profile, size_t *count);
-/* Takes those out, as an array, and starts the info afresh where its duration ends. The tables
- * stay. */
-struct sample *profile_restart(struct profile *profile);
+/* Takes those out, as an array. The tables and the info stay. */
+struct sample *profile_take_totals(struct profile *profile);
 /* The sum of every sample's count. */
 uint64_t profile_ticks(const struct profile *profile);
 /* False when its samples have counts and no values. */

@@ -1,35 +1,34 @@
-/* Sums samples by span of time. */
 #include "profile/window.h"
-
-#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
 
-#define MOST_SLICES 500
-#define MOST_SAMPLES 2000000
-/* Shorter slices show mostly which of them a tick happened to fall in. */
+#define MOST_WINDOWS 500
+#define MOST_SUMS 2000000
+/* Shorter windows show mostly which of them a tick happened to fall in. */
 #define FEWEST_TICKS 5
+/* About this much of the recent past keeps its full detail. */
+#define RECENT (60 * SECOND)
 
 struct cutter {
-    struct slice *slices;
-    bool spread; /* a sample lasts for its value, and may cover several slices */
+    struct window *windows;
+    bool spread; /* a sample lasts for its value, and may cover several windows */
     size_t until_tidy;
 };
 
-void slices_free(struct slice **slices)
+void windows_free(struct window **windows)
 {
-    array_each(slice, *slices)
-        array_free(slice->samples);
-    array_free(*slices);
+    array_each(window, *windows)
+        array_free(window->samples);
+    array_free(*windows);
 }
 
-size_t slices_sample_count(const struct slice *slices)
+size_t windows_sum_count(const struct window *windows)
 {
     size_t count = 0;
-    array_each(slice, slices)
-        count += array_length(slice->samples);
+    array_each(window, windows)
+        count += array_length(window->samples);
     return count;
 }
 
@@ -42,58 +41,65 @@ static int by_identity(const void *left, const void *right)
 
 static int by_start(const void *a, const void *b)
 {
-    return COMPARE(((const struct slice *)a)->start, ((const struct slice *)b)->start);
+    return COMPARE(((const struct window *)a)->start, ((const struct window *)b)->start);
 }
 
 /* Into a new array, so that the room of the samples that were summed is given back. */
-static void sum_equal_samples(struct slice *slice)
+static void sum_equal_samples(struct window *window)
 {
-    AUTO_ARRAY struct sample *samples = TAKE(slice->samples);
+    AUTO_ARRAY struct sample *samples = TAKE(window->samples);
     array_sort(samples, by_identity);
     array_each(sample, samples) {
-        if (slice->samples && by_identity(sample, &array_last(slice->samples)) == 0) {
-            array_last(slice->samples).count += sample->count;
-            array_last(slice->samples).value += sample->value;
+        if (window->samples && by_identity(sample, &array_last(window->samples)) == 0) {
+            array_last(window->samples).count += sample->count;
+            array_last(window->samples).value += sample->value;
         } else {
-            array_push(slice->samples, *sample);
+            array_push(window->samples, *sample);
         }
     }
 }
 
-void slices_join(struct slice *slices, size_t index)
+static double cost_of_joining(const struct window *pair, uint64_t now)
 {
-    struct slice *slice = &slices[index];
-    slice->end = MAX(slice->end, slice[1].end);
-    array_each(sample, slice[1].samples)
-        array_push(slice->samples, *sample);
-    array_free(slice[1].samples);
-    sum_equal_samples(slice);
-    stbds_arrdel(slices, index + 1);
+    return (double)(pair[1].end - pair[0].start) / (double)(now - MIN(now, pair[1].end) + RECENT);
+}
+
+void windows_coarsen(struct window *windows)
+{
+    uint64_t now = array_last(windows).end;
+    struct window *best = windows;
+    for (struct window *pair = windows; pair < &array_last(windows); pair++)
+        best = cost_of_joining(pair, now) < cost_of_joining(best, now) ? pair : best;
+    best->end = MAX(best->end, best[1].end);
+    array_each(sample, best[1].samples)
+        array_push(best->samples, *sample);
+    array_free(best[1].samples);
+    sum_equal_samples(best);
+    stbds_arrdel(windows, best + 1 - windows);
 }
 
 static void tidy(struct cutter *cutter)
 {
-    struct slice *slices = cutter->slices;
-    array_each(slice, slices)
-        sum_equal_samples(slice);
-    while (slices_sample_count(slices) > MOST_SAMPLES && array_length(slices) > 1)
-        for (size_t i = 0; i + 1 < array_length(slices); i++)
-            slices_join(slices, i);
-    cutter->until_tidy = MAX(MOST_SAMPLES, slices_sample_count(slices));
+    struct window *windows = cutter->windows;
+    array_each(window, windows)
+        sum_equal_samples(window);
+    while (windows_sum_count(windows) > MOST_SUMS && array_length(windows) > 1)
+        windows_coarsen(windows);
+    cutter->until_tidy = MAX(MOST_SUMS, windows_sum_count(windows));
 }
 
 /* The last that starts by `time`, else the first. */
-static struct slice *slice_at(struct slice *slices, uint64_t time)
+static struct window *window_at(struct window *windows, uint64_t time)
 {
     size_t low = 0;
-    for (size_t high = array_length(slices); high - low > 1;) {
+    for (size_t high = array_length(windows); high - low > 1;) {
         size_t middle = low + (high - low) / 2;
-        if (slices[middle].start <= time)
+        if (windows[middle].start <= time)
             low = middle;
         else
             high = middle;
     }
-    return &slices[low];
+    return &windows[low];
 }
 
 /* Takes the whole ticks that start before `end` off the front of `sample`. */
@@ -117,92 +123,80 @@ static void add_sample(void *context, const struct sample *sample)
     struct cutter *cutter = context;
     struct sample rest = *sample;
     do {
-        struct slice *slice = slice_at(cutter->slices, rest.time);
-        bool divisible = cutter->spread && rest.count > 1 && slice != &array_last(cutter->slices);
+        struct window *window = window_at(cutter->windows, rest.time);
+        bool divisible = cutter->spread && rest.count > 1 && window != &array_last(cutter->windows);
         struct sample part = rest;
         if (divisible)
-            part = take_until(&rest, slice->end);
+            part = take_until(&rest, window->end);
         else
             rest.count = 0;
-        array_push(slice->samples, part);
+        array_push(window->samples, part);
         if (--cutter->until_tidy == 0)
             tidy(cutter);
     } while (rest.count);
 }
 
-static struct slice *even_slices(const struct profile_info *info)
+static struct window *even_windows(const struct profile_info *info)
 {
     uint64_t shortest = info->rate ? FEWEST_TICKS * SECOND / info->rate : MILLISECOND;
-    uint64_t count = MAX(1, MIN(MOST_SLICES, info->duration / MAX(shortest, MILLISECOND)));
-    struct slice *slices = NULL;
+    uint64_t count = MAX(1, MIN(MOST_WINDOWS, info->duration / MAX(shortest, MILLISECOND)));
+    struct window *windows = NULL;
     for (uint64_t i = 0; i < count; i++)
-        array_push(slices, (struct slice){.start = info->start + info->duration / count * i,
-                                          .end = info->start + info->duration / count * (i + 1)});
-    array_last(slices).end = info->start + info->duration;
-    return slices;
+        array_push(windows, (struct window){.start = info->start + info->duration / count * i,
+                                            .end = info->start + info->duration / count * (i + 1)});
+    array_last(windows).end = info->start + info->duration;
+    return windows;
 }
 
-/* Windows share a slice when they mostly overlap, or are too many to tell apart. */
-static struct slice *window_slices(const struct profile_info *info, const struct slice *windows)
+/* Stored windows are joined when they mostly overlap, or are too many to tell apart. */
+static struct window *joined_windows(const struct profile_info *info, const struct window *stored)
 {
-    AUTO_ARRAY struct slice *sorted = NULL;
-    array_each(window, windows)
+    AUTO_ARRAY struct window *sorted = NULL;
+    array_each(window, stored)
         if (window->start)
-            array_push(sorted, (struct slice){.start = window->start, .end = window->end});
+            array_push(sorted, *window);
     array_sort(sorted, by_start);
 
-    struct slice *slices = NULL;
+    struct window *windows = NULL;
     uint64_t next_start = 0;
     array_each(window, sorted) {
-        if (slices && window->start <= next_start) {
-            array_last(slices).end = MAX(array_last(slices).end, window->end);
+        if (windows && window->start <= next_start) {
+            array_last(windows).end = MAX(array_last(windows).end, window->end);
             continue;
         }
-        array_push(slices, *window);
+        array_push(windows, *window);
         next_start =
-            window->start + MAX(info->duration / MOST_SLICES, (window->end - window->start) / 2);
+            window->start + MAX(info->duration / MOST_WINDOWS, (window->end - window->start) / 2);
     }
-    return slices;
+    return windows;
 }
 
-struct slice slice_of_totals(const struct profile *profile)
+struct window window_of_totals(const struct profile *profile)
 {
     const struct profile_info *info = profile_info(profile);
-    struct slice slice = {.start = info->start, .end = info->start + info->duration};
+    struct window window = {.start = info->start, .end = info->start + info->duration};
     size_t count;
     const struct sample *totals = profile_totals(profile, &count);
     for (size_t i = 0; i < count; i++)
-        array_push(slice.samples, totals[i]);
-    return slice;
+        array_push(window.samples, totals[i]);
+    return window;
 }
 
-void slice_translate(struct slice *slice, struct copier *copier)
+struct window *windows_cut(const struct profile *profile, const struct window *stored,
+                           struct error *err)
 {
-    array_each(sample, slice->samples) {
-        sample->stack = copier_stack(copier, sample->stack, (struct stack){0});
-        sample->origin = copier_origin(copier, sample->origin);
-    }
-}
-
-static struct slice *one_slice(const struct profile *profile)
-{
-    struct slice *slices = NULL;
-    array_push(slices, slice_of_totals(profile));
-    return slices;
-}
-
-struct slice *slices_cut(const struct profile *profile, const struct slice *windows,
-                         struct error *err)
-{
-    if (!profile_has_timeline(profile))
-        return one_slice(profile);
     const struct profile_info *info = profile_info(profile);
-    AUTO_SLICES struct slice *slices = windows ? window_slices(info, windows) : even_slices(info);
-    if (array_length(slices) < 2)
-        return one_slice(profile);
-    struct cutter cutter = {.slices = slices, .spread = !windows, .until_tidy = MOST_SAMPLES};
+    AUTO_WINDOWS struct window *windows = NULL;
+    if (profile_has_timeline(profile))
+        windows = stored ? joined_windows(info, stored) : even_windows(info);
+    if (array_length(windows) < 2) {
+        array_clear(windows);
+        array_push(windows, window_of_totals(profile));
+        return TAKE(windows);
+    }
+    struct cutter cutter = {.windows = windows, .spread = !stored, .until_tidy = MOST_SUMS};
     if (!profile_replay(profile, add_sample, &cutter, err))
         return NULL;
     tidy(&cutter);
-    return TAKE(slices);
+    return TAKE(windows);
 }

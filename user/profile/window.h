@@ -1,30 +1,28 @@
-/* A profile's samples, summed within consecutive spans of time. */
+/* The samples of a stretch of time, summed by stack, origin and state. */
 #pragma once
 
 #include "profile/copier.h"
 
-struct slice {
+struct window {
     uint64_t start; /* on the profile's clock */
     uint64_t end;
     struct sample *samples; /* array; their times mean nothing */
 };
 
-/* All of a profile, as one slice. */
-struct slice slice_of_totals(const struct profile *profile);
+/* All of a profile, as one window. */
+struct window window_of_totals(const struct profile *profile);
 
-/* Turns the ids in `slice` into those of the copier's new profile. */
-void slice_translate(struct slice *slice, struct copier *copier);
+/* The rest is for arrays of windows, in order of time. */
 
-#define AUTO_SLICES AUTO(slices_free)
+#define AUTO_WINDOWS AUTO(windows_free)
 
-/* Frees an array of slices. */
-void slices_free(struct slice **slices);
-size_t slices_sample_count(const struct slice *slices);
-/* Moves the next slice's samples into slice `index`, and closes the gap. */
-void slices_join(struct slice *slices, size_t index);
+void windows_free(struct window **windows);
+size_t windows_sum_count(const struct window *windows);
+/* Joins the two neighbours that are shortest for their age. */
+void windows_coarsen(struct window *windows);
 
-/* Cuts the timeline into as many slices as fit in bounded memory, or gives one slice when there is
- * no timeline. For a profile merged from stored ones, `windows` is an array of their spans, in any
- * order; else NULL. Gives an array, or NULL. */
-struct slice *slices_cut(const struct profile *profile, const struct slice *windows,
-                         struct error *err);
+/* Cuts the timeline into as many windows as fit in bounded memory, or gives one when there is no
+ * timeline; NULL on failure. For a profile merged from stored windows, `stored` has their times,
+ * in any order; else it is NULL. */
+struct window *windows_cut(const struct profile *profile, const struct window *stored,
+                           struct error *err);

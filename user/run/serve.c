@@ -1,107 +1,82 @@
-/* `serve TARGET`. This thread samples, and once a second hands its profile over to the server's
- * thread, which alone merges, reads source files and talks to browsers. Neither waits for the
- * other.
- */
+/* With a live target, this thread samples, and once a second hands a window over to the server's
+ * thread, which alone keeps the past, reads source files and talks to browsers. Neither waits for
+ * the other. */
 #include "run/serve.h"
 
 #include <stdatomic.h>
 
 #include "base/clock.h"
 #include "base/util.h"
+#include "run/rotation.h"
 #include "run/source_files.h"
 #include "run/status.h"
-#include "web/history.h"
+#include "store/stored.h"
 #include "web/routes.h"
 
 #define UPDATE_INTERVAL SECOND
-/* How large a profile may grow while the server has yet to take the one before. */
-#define MOST_WAITING_BYTES (64 * MIB)
-#define HISTORY_LIMITS                                                                             \
-    ((struct history_limits){.slices = 600, .samples = 1000000, .table_bytes = 64 * MIB})
+#define HISTORY_LIMITS ((struct window_limits){.windows = 600, .sums = 1000000, .bytes = 64 * MIB})
 
-struct live {
+struct serving {
+    struct web_server *server;
     /* Set by the sampling thread, and taken by the server's. */
     _Atomic(struct profile *) delivered;
     _Atomic(struct profile *) last;
 
-    /* The sampling thread's: ticks of profiles that could not be delivered, yet to be reported. */
-    uint64_t dropped;
-
-    /* The server's. */
-    struct history history;
+    /* The server's, once it runs. */
+    struct window_ring history;
     struct source_files files;
-    struct site site;
+    struct routes routes;
 };
 
-static void add_sample(void *current, const struct sample *sample)
+static void serving_deinit(struct serving *serving)
 {
-    profile_add(*(struct profile **)current, sample);
+    web_server_destroy(serving->server);
+    profile_destroy(serving->delivered);
+    profile_destroy(serving->last);
+    routes_deinit(&serving->routes);
+    source_files_deinit(&serving->files);
+    window_ring_deinit(&serving->history);
 }
 
-static void live_deinit(struct live *live)
+static void publish(struct serving *serving, const struct profile *window,
+                    enum viewer_status status)
 {
-    profile_destroy(live->delivered);
-    profile_destroy(live->last);
-    site_deinit(&live->site);
-    source_files_deinit(&live->files);
-    history_deinit(&live->history);
-}
-
-static void publish(struct live *live, const struct profile *next, enum viewer_status status)
-{
-    source_files_read_live(&live->files, next, 0);
-    history_append(&live->history, next);
-    site_publish(
-        &live->site,
-        (struct viewer_data){
-            .profile = live->history.profile,
-            .slices = live->history.slices,
-            .status = status,
-            .sources = live->files.texts,
-            .no_source = "No text: this is not a Python file that the process's own user can read.",
-        });
+    source_files_read_live(&serving->files, window, 0);
+    window_ring_append(&serving->history, window);
+    struct viewer_data data = {
+        .profile = serving->history.open,
+        .windows = serving->history.closed,
+        .status = status,
+        .sources = serving->files.texts,
+        .no_source = "No text: this is not a Python file that the process's own user can read.",
+    };
+    routes_publish(&serving->routes, data);
 }
 
 static void take_deliveries(void *context)
 {
-    struct live *live = context;
+    struct serving *serving = context;
     /* In this order, so that nothing can be delivered after the last. */
-    AUTO(profile_destroyp) struct profile *last = atomic_exchange(&live->last, NULL);
-    AUTO(profile_destroyp) struct profile *next = atomic_exchange(&live->delivered, NULL);
+    AUTO(profile_destroyp) struct profile *last = atomic_exchange(&serving->last, NULL);
+    AUTO(profile_destroyp) struct profile *next = atomic_exchange(&serving->delivered, NULL);
     if (next)
-        publish(live, next, VIEWER_LIVE);
+        publish(serving, next, VIEWER_LIVE);
     if (last)
-        publish(live, last, VIEWER_ENDED);
+        publish(serving, last, VIEWER_ENDED);
 }
 
-static int answer(void *context, const struct web_exchange *exchange)
+static int answer(void *serving, const struct web_exchange *exchange)
 {
-    struct live *live = context;
-    return site_answer(&live->site, exchange);
+    return routes_answer(&((struct serving *)serving)->routes, exchange);
 }
 
-static void set_title(struct profile *profile, const struct session *session)
+static bool take_port(struct serving *serving, const union web_address *address, struct error *err)
 {
-    profile_edit_info(profile)->title = profile_intern_string(profile, session_title(session));
-}
-
-/* Gives the profile to go on in. */
-static struct profile *deliver(struct live *live, struct sampler *sampler, struct profile *profile)
-{
-    bool is_busy = live->delivered != NULL;
-    if (is_busy && profile_bytes(profile) < MOST_WAITING_BYTES)
-        return profile;
-    struct profile *next = profile_create();
-    sampler_switch_profile(sampler, next);
-    if (is_busy) {
-        live->dropped += profile_ticks(profile) + losses_lost(&profile_info(profile)->losses);
-        profile_destroy(profile);
-    } else {
-        profile_edit_info(profile)->losses.overrun += live->dropped;
-        live->dropped = 0;
-        live->delivered = profile;
-    }
-    return next;
+    if (!web_address_is_loopback(address))
+        log_warning("other hosts can connect, and nothing is encrypted; an SSH tunnel is safer");
+    serving->server =
+        web_server_create(address, (struct web_handler){serving, answer, take_deliveries}, err);
+    return serving->server;
 }
 
 /* Blocks the signals that end serving, and gives them. */
@@ -119,7 +94,7 @@ static sigset_t hold_signals(void)
     return signals;
 }
 
-bool serve_start(struct web_server *server, struct error *err)
+static bool start_server(struct web_server *server, struct error *err)
 {
     hold_signals();
     if (!web_server_start(server, err))
@@ -130,42 +105,66 @@ bool serve_start(struct web_server *server, struct error *err)
     return true;
 }
 
-void serve_until_signal(void)
+static void await_signal(void)
 {
     sigset_t signals = hold_signals();
-    int received;
-    sigwait(&signals, &received);
+    sigwait(&signals, &(int){0});
+}
+
+static void deliver(struct serving *serving, struct profile *window, const struct session *session,
+                    bool is_last)
+{
+    profile_edit_info(window)->title = profile_intern_string(window, session_title(session));
+    atomic_store(is_last ? &serving->last : &serving->delivered, window);
+    web_server_wake(serving->server);
 }
 
 int serve_live(const struct session_config *config, const union web_address *address)
 {
     struct error err;
-    AUTO(live_deinit) struct live live = {.delivered = NULL};
-    history_init(&live.history, HISTORY_LIMITS);
-    struct web_handler handler = {&live, answer, take_deliveries};
-    AUTO(web_server_destroyp) struct web_server *server = web_server_create(address, handler, &err);
-    if (!server)
-        return command_failed(&err);
-    AUTO(profile_destroyp) struct profile *profile = profile_create();
-    AUTO(session_destroyp)
-    struct session *session = session_start(config, (struct job_streams){0}, profile,
-                                            SINKS({&profile, .add_sample = add_sample}), &err);
-    if (!session || !serve_start(server, &err))
+    AUTO(serving_deinit) struct serving serving = {0};
+    AUTO(rotation_deinit) struct rotation rotation;
+    window_ring_init(&serving.history, HISTORY_LIMITS);
+    rotation_init(&rotation, UPDATE_INTERVAL, false);
+    if (!take_port(&serving, address, &err) ||
+        !rotation_start(&rotation, config, (struct job_streams){0},
+                        SINKS(window_ring_sink(&rotation.ring)), &err) ||
+        !start_server(serving.server, &err))
         return command_failed(&err);
 
-    while (!session_is_over(session_run(session, clock_now() + UPDATE_INTERVAL, -1))) {
-        set_title(profile, session);
-        profile = deliver(&live, session_sampler(session), profile);
-        web_server_wake(server);
-    }
+    struct session *session = rotation.session;
+    for (enum session_event event; !session_is_over(event = rotation_run(&rotation, NEVER, -1));)
+        if (event == SESSION_DEADLINE && !serving.delivered)
+            deliver(&serving, rotation_close(&rotation), session, false);
     if (!session_stop(session, &err))
         return session_finish(session, command_failed(&err));
-    set_title(profile, session);
-    live.last = TAKE(profile);
-    web_server_wake(server);
+    deliver(&serving, rotation_close(&rotation), session, true);
     session_log_summary(session);
     int status = session_finish(session, STATUS_OK);
     if (!session_was_interrupted(session))
-        serve_until_signal();
+        await_signal();
     return status;
+}
+
+int serve_stored(const char *const *sources, const struct selection *selection,
+                 const union web_address *address)
+{
+    struct error err;
+    AUTO(stored_deinit) struct stored stored = {0};
+    AUTO(serving_deinit) struct serving serving = {0};
+    if (!take_port(&serving, address, &err) || !stored_load(&stored, sources, selection, &err))
+        return command_failed(&err);
+    serving.history.closed = windows_cut(stored.profile, stored.coverage.windows, &err);
+    if (!serving.history.closed)
+        return command_failed(&err);
+    struct viewer_data data = {.profile = stored.profile, .windows = serving.history.closed};
+    data.no_source = source_files_read_stored(&serving.files, stored.profile, &err)
+                         ? "No text: this is not a Python file that you can read on this host."
+                         : "Serve stored profiles as an ordinary user to see the code here.";
+    data.sources = serving.files.texts;
+    routes_publish(&serving.routes, data);
+    if (!start_server(serving.server, &err))
+        return command_failed(&err);
+    await_signal();
+    return STATUS_OK;
 }

@@ -1,12 +1,11 @@
-/* What the two ways of serving share. */
+/* `pybpf serve`: the web viewer, until a signal ends it. Both give the exit status. */
 #pragma once
 
 #include "run/session.h"
-#include "web/server.h"
+#include "store/selection.h"
+#include "web/address.h"
 
-/* Gives the exit status. */
 int serve_live(const struct session_config *config, const union web_address *address);
-
-/* Starts the server and prints its URL. */
-bool serve_start(struct web_server *server, struct error *err);
-void serve_until_signal(void);
+/* `sources` is an array. */
+int serve_stored(const char *const *sources, const struct selection *selection,
+                 const union web_address *address);

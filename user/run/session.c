@@ -71,6 +71,7 @@ struct session *session_start(const struct session_config *config, struct job_st
     raise_descriptor_limit();
     struct target_spec targets = config->targets;
     targets.launched = session->launch.pid;
+    profile_set_max_memory(tables, config->max_memory);
     session->sampler = sampler_create(&targets, &config->sampling, tables, sinks, err);
     if (!session->sampler)
         return NULL;

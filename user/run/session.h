@@ -8,8 +8,9 @@ struct session_config {
     struct target_spec targets;
     struct sampler_options sampling;
     struct launch_config launch;
-    uint64_t duration; /* or NEVER */
-    bool kill;         /* end a launched command that outlasts the sampling */
+    uint64_t duration;   /* or NEVER */
+    uint64_t max_memory; /* as profile_set_max_memory */
+    bool kill;           /* end a launched command that outlasts the sampling */
     bool ignores_command_status;
 };
 

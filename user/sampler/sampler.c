@@ -110,11 +110,19 @@ void sampler_work(struct sampler *sampler)
     update_info(sampler, now);
 }
 
+static void settle(struct sampler *sampler, bool for_good)
+{
+    if (!sampler->running)
+        return;
+    sampler->running = !for_good;
+    uint64_t now = clock_now();
+    sampler->source->settle(sampler->source, for_good);
+    update_info(sampler, now);
+}
+
 void sampler_flush(struct sampler *sampler)
 {
-    uint64_t now = clock_now();
-    sampler->source->settle(sampler->source, false);
-    update_info(sampler, now);
+    settle(sampler, false);
 }
 
 void sampler_move(struct sampler *sampler, struct copier *copier)
@@ -125,24 +133,9 @@ void sampler_move(struct sampler *sampler, struct copier *copier)
     recorder_use_profile(&sampler->recorder, copier->to);
 }
 
-void sampler_switch_profile(struct sampler *sampler, struct profile *next)
-{
-    sampler_flush(sampler);
-    AUTO(copier_deinit) struct copier copier;
-    copier_init(&copier, sampler->recorder.profile, next);
-    copier_info(&copier);
-    profile_restart(next);
-    sampler_move(sampler, &copier);
-}
-
 void sampler_stop(struct sampler *sampler)
 {
-    if (!sampler->running)
-        return;
-    sampler->running = false;
-    uint64_t now = clock_now();
-    sampler->source->settle(sampler->source, true);
-    update_info(sampler, now);
+    settle(sampler, true);
 }
 
 struct sampler_status sampler_status(const struct sampler *sampler)

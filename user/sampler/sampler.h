@@ -30,9 +30,7 @@ void sampler_flush(struct sampler *sampler);
 /* Takes the sampler and its sinks to the tables `copier->to`, whose info the caller has filled in.
  * This is for rare use, as every sleeping thread has to be read again. */
 void sampler_move(struct sampler *sampler, struct copier *copier);
-/* Flushes, and moves to `next`, whose info starts now. */
-void sampler_switch_profile(struct sampler *sampler, struct profile *next);
-/* Flushes for the last time. */
+/* Flushes for the last time: after this, sampler_flush does nothing. */
 void sampler_stop(struct sampler *sampler);
 
 struct sampler_status {

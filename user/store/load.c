@@ -150,7 +150,7 @@ static bool load_window(struct loader *loader, const struct store *store,
     if (repeats_has(&loader->repeats, window->id))
         return true;
     AUTO_FREE char *path = xasprintf("%s/%s", store->path, window->name);
-    AUTO(input_deinit) struct input input = {0};
+    AUTO(input_deinit) struct input input = {.max_memory = loader->merge.selection->max_memory};
     if (window_read(store->directory, window, &input, err))
         return add_window(loader, path, &input, window->id, err);
     if (err->code != ENOENT) /* retention may have come between */
@@ -173,7 +173,7 @@ static bool has_profile_ending(const char *name)
 static bool load_loose_file(struct loader *loader, const struct store *folder, const char *path,
                             struct error *err)
 {
-    AUTO(input_deinit) struct input input = {0};
+    AUTO(input_deinit) struct input input = {.max_memory = loader->merge.selection->max_memory};
     AUTO_CLOSE int fd = store_open_file(folder, text_base_name(path), O_RDONLY);
     loader->files_found++;
     if (fd < 0)
@@ -256,7 +256,7 @@ static bool load_path(struct loader *loader, const char *path, struct error *err
         return true;
     }
     const char *name = is_stdin ? STANDARD_INPUT : path;
-    AUTO(input_deinit) struct input input = {0};
+    AUTO(input_deinit) struct input input = {.max_memory = loader->merge.selection->max_memory};
     return input_read(&input, fd, err) ? add_file(loader, name, &input, fd, err)
                                        : error_prefix(err, "%s", name);
 }
@@ -276,6 +276,7 @@ static bool refuse_overlap(const char *location, struct error *err)
 
 static bool load_merged_file(struct loader *loader, struct merged_file *file, struct error *err)
 {
+    file->input.max_memory = loader->merge.selection->max_memory;
     if (!file->input.profile && !read_again(file, err))
         return false;
     AUTO(input_deinit) struct input input = file->input;

@@ -42,6 +42,7 @@ struct pass {
 bool merge_init(struct merge *merge, const struct selection *selection, struct error *err)
 {
     *merge = (struct merge){.selection = selection, .profile = profile_create()};
+    profile_set_max_memory(merge->profile, selection->max_memory);
     merge->coverage.continuous = true;
     merge->coverage.stated_mode = PROFILE_UNKNOWN;
     return !selection->keep_times || profile_keep_timeline(merge->profile, err);
@@ -242,18 +243,18 @@ static bool add_mode(struct merge *merge, enum profile_mode more, struct error *
     return error_remedy(err, "choose one, as with --where mode=%s", profile_mode_name(*stated));
 }
 
-static void add_span(struct merge *merge, struct span span)
+static void add_span(struct merge *merge, uint64_t start, uint64_t duration)
 {
     struct profile_info *info = profile_edit_info(merge->profile);
     if (merge->selection->keep_times)
-        array_push(merge->coverage.windows, span);
-    if (!span.start || !info->start_unix) {
-        info->duration = MAX(info->duration, span.duration);
-        info->start = info->start_unix = info->start_unix ?: span.start;
+        array_push(merge->coverage.windows, (struct window){start, start + duration, NULL});
+    if (!start || !info->start_unix) {
+        info->duration = MAX(info->duration, duration);
+        info->start = info->start_unix = info->start_unix ?: start;
         return;
     }
-    uint64_t end = MAX(info->start_unix + info->duration, span.start + span.duration);
-    info->start = info->start_unix = MIN(info->start_unix, span.start);
+    uint64_t end = MAX(info->start_unix + info->duration, start + duration);
+    info->start = info->start_unix = MIN(info->start_unix, start);
     info->duration = end - info->start_unix;
 }
 
@@ -270,7 +271,7 @@ static void add_info(struct pass *pass)
     info->rate = merge->coverage.mixed_rates ? 0 : rate;
     info->sampler = is_first || sampler == info->sampler ? sampler : 0;
     losses_add(&info->losses, &more->losses);
-    add_span(merge, (struct span){more->start_unix, more->duration});
+    add_span(merge, more->start_unix, more->duration);
     merge->coverage.window_count += pass->windows;
     merge->lacks_a_length |= !profile_info_length(more);
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "profile/lifetime.h"
-#include "profile/profile.h"
+#include "profile/window.h"
 
 /* A label that a sample must have, or must not. A label that is absent has the value "". */
 struct condition {
@@ -49,19 +49,15 @@ struct selection {
     bool keep_times;      /* in the profile's timeline, each sample at its window's start */
     bool keep_provenance; /* in the coverage */
     enum kept_runs keep_runs;
+    uint64_t max_memory;         /* as profile_set_max_memory */
     uint32_t assumed_rate;       /* of files that do not state theirs; 0 leaves them as counts */
     const char *credentials;     /* a file, or NULL for the environment alone */
     const struct remote *remote; /* without it, a URL is taken for a path */
 };
 
-struct span {
-    uint64_t start; /* in nanoseconds since 1970; 0 when the file does not say */
-    uint64_t duration;
-};
-
 /* What went into a loaded profile. */
 struct coverage {
-    struct span *windows;       /* array; filled only under `keep_times` */
+    struct window *windows;     /* array, for windows_cut; filled only under `keep_times` */
     struct lifetime *lifetimes; /* array, by stack */
     struct provenance provenance;
     struct map folders; /* those whose loose files were read, by location_id */

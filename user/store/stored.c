@@ -34,15 +34,11 @@ bool stored_load(struct stored *stored, const char *const *locations,
     if (!selection->keep_times)
         settle_counts(&stored->profile, coverage);
     set_title(stored->profile, coverage);
-    array_each(window, coverage->windows)
-        array_push(stored->windows,
-                   (struct slice){.start = window->start, .end = window->start + window->duration});
     return true;
 }
 
 void stored_deinit(struct stored *stored)
 {
     profile_destroy(stored->profile);
-    slices_free(&stored->windows);
     coverage_deinit(&stored->coverage);
 }

@@ -1,13 +1,11 @@
 /* Loads what `report` and `serve --from` show. */
 #pragma once
 
-#include "profile/window.h"
 #include "store/load.h"
 
 /* A zeroed struct is empty. */
 struct stored {
     struct profile *profile;
-    struct slice *windows; /* array, for slices_cut; filled only under `keep_times` */
     struct coverage coverage;
 };
 

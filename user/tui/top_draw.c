@@ -44,19 +44,19 @@ static void draw_at_right(struct pen *pen, attr_t style, const char *text, int r
     pen_write(&right, style, text);
 }
 
-static void draw_title(const struct top_screen *screen, const struct top_source *source, int y)
+static void draw_title(const struct top_screen *screen, struct top_header header, int y)
 {
     struct pen pen = pen_for_row(y);
     uint64_t seconds = screen->stats->elapsed / SECOND;
     AUTO_FREE char *clock =
-        xasprintf("%s%s%s%u:%02u:%02u", *source->python ? "Python " : "", source->python,
-                  *source->python ? "  " : "", (unsigned)(seconds / 3600),
+        xasprintf("%s%s%s%u:%02u:%02u", *header.python ? "Python " : "", header.python,
+                  *header.python ? "  " : "", (unsigned)(seconds / 3600),
                   (unsigned)(seconds / 60 % 60), (unsigned)(seconds % 60));
     pen_write(&pen, ACCENT | A_REVERSE | A_BOLD, " pybpf top ");
     if (screen->paused)
         pen_write(&pen, INK(COLOR_YELLOW) | A_REVERSE | A_BOLD, " PAUSED ");
     draw_at_right(&pen, A_DIM, clock, 20);
-    pen_format(&pen, A_BOLD, " %s", source->target);
+    pen_format(&pen, A_BOLD, " %s", header.target);
 }
 
 static void draw_meters(const struct top_stats *stats, int y)
@@ -86,12 +86,12 @@ static void draw_meters(const struct top_stats *stats, int y)
     }
 }
 
-static void draw_counts(const struct top_stats *stats, const struct top_source *source, int y)
+static void draw_counts(const struct top_stats *stats, int y)
 {
     size_t active = 0, processes = top_tasks_count(&stats->processes);
     array_each(thread, stats->threads.items)
         active += thread->recent.cpu > 0;
-    AUTO_FREE char *sampling = top_source_describe(source);
+    AUTO_FREE char *sampling = top_describe_sampling(stats);
     const char *dot = glyph(" · ", " | ");
     struct pen pen = pen_for_row(y);
     pen_format(&pen, A_DIM, " %zu of %zu threads active%s", active,
@@ -99,7 +99,8 @@ static void draw_counts(const struct top_stats *stats, const struct top_source *
     if (processes > 1)
         pen_format(&pen, A_DIM, "%zu processes%s", processes, dot);
     pen_format(&pen, A_DIM, "%s samples%s", spell_count(stats->samples).text, dot);
-    pen_write(&pen, losses_lost(&source->losses) ? INK(COLOR_YELLOW) : A_DIM, sampling);
+    bool has_lost = losses_lost(&profile_info(stats->profile)->losses);
+    pen_write(&pen, has_lost ? INK(COLOR_YELLOW) : A_DIM, sampling);
 }
 
 static void draw_tabs(struct top_screen *screen, int y)
@@ -347,15 +348,15 @@ static void draw_footer(struct top_screen *screen, int y)
         draw_hints(&pen, screen);
 }
 
-void top_screen_draw(struct top_screen *screen, const struct top_source *source)
+void top_screen_draw(struct top_screen *screen, struct top_header header)
 {
     int y = 0, end = LINES;
     erase();
     if (LINES >= LINES_FOR_HEADER) {
-        draw_title(screen, source, y++);
+        draw_title(screen, header, y++);
         y += LINES >= LINES_FOR_SPACING;
         draw_meters(screen->stats, y++);
-        draw_counts(screen->stats, source, y++);
+        draw_counts(screen->stats, y++);
         y += LINES >= LINES_FOR_SPACING;
     }
     if (LINES >= LINES_FOR_FOOTER) {

@@ -5,23 +5,24 @@
 #include "base/text.h"
 #include "base/util.h"
 
-char *top_source_describe(const struct top_source *source)
+char *top_describe_sampling(const struct top_stats *stats)
 {
-    uint64_t lost = losses_lost(&source->losses);
-    AUTO_FREE char *cut = xasprintf(", %s cut short", spell_count(source->losses.cut).text);
-    return xasprintf("%s sampler at %s Hz, %s lost%s", source->sampler,
-                     spell_count(source->rate).text, lost ? spell_count(lost).text : "none",
-                     source->losses.cut ? cut : "");
+    const struct profile_info *info = profile_info(stats->profile);
+    uint64_t lost = losses_lost(&info->losses);
+    AUTO_FREE char *cut = xasprintf(", %s cut short", spell_count(info->losses.cut).text);
+    return xasprintf("%s sampler at %s Hz, %s lost%s",
+                     profile_string(stats->profile, info->sampler), spell_count(info->rate).text,
+                     lost ? spell_count(lost).text : "none", info->losses.cut ? cut : "");
 }
 
-static void put_header(const struct top_stats *stats, const struct top_source *source, FILE *out)
+static void put_header(const struct top_stats *stats, struct top_header header, FILE *out)
 {
     fputs("Collecting samples from '", out);
-    text_put_printable(source->target, out);
+    text_put_printable(header.target, out);
     fputc('\'', out);
-    if (*source->python)
-        fprintf(out, " (python v%s)", source->python);
-    AUTO_FREE char *sampling = top_source_describe(source);
+    if (*header.python)
+        fprintf(out, " (python v%s)", header.python);
+    AUTO_FREE char *sampling = top_describe_sampling(stats);
     fprintf(out, "\nTotal Samples %llu (threads %s; %s)\n", (unsigned long long)stats->samples,
             top_scope_name(stats->scope), sampling);
     const struct top_times *recent = &stats->recent;
@@ -50,13 +51,13 @@ static void put_row(const struct top_table *table, const struct top_row *row, FI
     fputc('\n', out);
 }
 
-void top_report(struct top_stats *stats, const struct top_source *source,
-                const struct top_query *query, size_t most_rows, FILE *out)
+void top_report(struct top_stats *stats, struct top_header header, const struct top_query *query,
+                size_t most_rows, FILE *out)
 {
     AUTO(top_table_deinit) struct top_table table;
     top_table_init(&table, stats, query);
     size_t count = array_length(table.rows);
-    put_header(stats, source, out);
+    put_header(stats, header, out);
     put_row(&table, NULL, out);
     for (size_t i = 0; i < MIN(count, most_rows); i++)
         put_row(&table, &table.rows[i], out);

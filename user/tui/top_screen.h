@@ -43,4 +43,4 @@ void top_screen_update(struct top_screen *screen);
 enum top_request top_screen_press(struct top_screen *screen, int key);
 /* Takes `text` over. */
 void top_screen_notify(struct top_screen *screen, char *text, bool is_error);
-void top_screen_draw(struct top_screen *screen, const struct top_source *source);
+void top_screen_draw(struct top_screen *screen, struct top_header header);

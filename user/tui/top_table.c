@@ -4,7 +4,6 @@
 #include "base/string_array.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "tui/top_calls.h"
 
 #define SET_COLUMNS(table, list) ((table)->columns = (list), (table)->column_count = COUNT_OF(list))
 
@@ -78,7 +77,8 @@ struct number_text top_spell(enum cell_kind kind, double number)
     return spelled;
 }
 
-const char *top_table_keep(struct top_table *table, char *text)
+/* Takes `text` over, for as long as the table lasts. */
+static const char *keep(struct top_table *table, char *text)
 {
     array_push(table->strings, text);
     return text;
@@ -137,8 +137,8 @@ static const char *activity_of(struct top_table *table, const struct profile *pr
         return activities[moment->state];
     const char *wait = profile_string(profile, leaf->name);
     wait += *wait == '[';
-    return top_table_keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
-                                           moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
+    return keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
+                                 moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
 }
 
 /* Python code says more about a thread than the system call that it ends in. */
@@ -162,7 +162,7 @@ static void add_threads(struct top_table *table, const struct top_stats *stats, 
         row.cells[5].number = thread->tid;
         row.cells[6].text = profile_string(stats->profile, thread->moment.thread_name);
         row.cells[7].text = activity_of(table, stats->profile, &thread->moment);
-        row.cells[8].text = top_table_keep(table, frame_label(stats->profile, place));
+        row.cells[8].text = keep(table, frame_label(stats->profile, place));
         row.kind = place->kind;
         array_push(table->rows, row);
     }
@@ -188,8 +188,7 @@ static void add_processes(struct top_table *table, const struct top_stats *stats
         row.cells[4].number = top_share(stats, process->recent.gc);
         row.cells[5].number = process->pid;
         row.cells[6].number = process->thread_count;
-        row.cells[7].text =
-            top_table_keep(table, command_of(stats->profile, process->moment.stack));
+        row.cells[7].text = keep(table, command_of(stats->profile, process->moment.stack));
         row.state = THREAD_RUNNING;
         array_push(table->rows, row);
     }
@@ -203,9 +202,9 @@ static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t
         return;
     }
     table->caption =
-        top_table_keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
-                                        profile_string(stats->profile, thread->moment.thread_name),
-                                        activity_of(table, stats->profile, &thread->moment)));
+        keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
+                              profile_string(stats->profile, thread->moment.thread_name),
+                              activity_of(table, stats->profile, &thread->moment)));
     struct stack code = top_code_of(stats->profile, thread->moment.stack);
     for (size_t i = code.depth; i > 0; i--) {
         uint32_t index =
@@ -215,6 +214,105 @@ static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t
             .key = line->identity, .cells[0].text = line->label, .kind = line->kind};
         array_push(table->rows, row);
     }
+}
+
+/* Each neighbour's row in these tables has its time as `total`, once a stack. */
+struct neighbours {
+    struct function_table callers, callees;
+    struct function_row subject; /* likewise */
+};
+
+static void neighbours_deinit(struct neighbours *neighbours)
+{
+    function_table_deinit(&neighbours->callers);
+    function_table_deinit(&neighbours->callees);
+}
+
+static void count_stack(struct neighbours *neighbours, struct function_table *functions,
+                        const struct profile *profile, const struct sample *sample)
+{
+    struct stack code = top_code_of(profile, sample->stack);
+    AUTO_ARRAY frame_id *callers = NULL;
+    AUTO_ARRAY frame_id *callees = NULL;
+    bool seen = false;
+    for (size_t i = 0; i < code.depth; i++) {
+        uint32_t index = function_table_row(functions, profile, code.frames[i]);
+        if (functions->rows[index].identity != neighbours->subject.identity)
+            continue;
+        seen = true;
+        if (i > 0)
+            array_push(callers, code.frames[i - 1]);
+        if (i + 1 < code.depth)
+            array_push(callees, code.frames[i + 1]);
+        else
+            weight_add(&neighbours->subject.own, sample_weight(sample));
+    }
+    if (seen)
+        weight_add(&neighbours->subject.total, sample_weight(sample));
+    if (callers)
+        function_table_add(&neighbours->callers, profile,
+                           (struct stack){callers, array_length(callers)}, sample_weight(sample));
+    if (callees)
+        function_table_add(&neighbours->callees, profile,
+                           (struct stack){callees, array_length(callees)}, sample_weight(sample));
+}
+
+static int compare_totals(const void *left, const void *right)
+{
+    const struct function_row *a = left, *b = right;
+    if (a->total.value != b->total.value)
+        return a->total.value > b->total.value ? -1 : 1;
+    return strcmp(a->label, b->label);
+}
+
+static void add_section(struct top_table *table, const char *heading, struct function_row *rows,
+                        struct weight whole)
+{
+    array_push(table->rows, (struct top_row){.heading = heading});
+    array_sort(rows, compare_totals);
+    array_each(neighbour, rows) {
+        double share = weight_share(neighbour->total, whole);
+        struct top_row row = {
+            .key = neighbour->identity,
+            .cells = {{share},
+                      {(double)neighbour->total.value},
+                      {.text = keep(table, xstrdup(neighbour->label))}},
+            .kind = neighbour->kind,
+            .bar = share,
+        };
+        array_push(table->rows, row);
+    }
+}
+
+/* Callers and callees are counted from the kept stacks, and only while the view is open. */
+static void add_calls(struct top_table *table, struct top_stats *stats,
+                      const struct top_query *query)
+{
+    struct function_table *functions =
+        query->by_line ? &stats->lines.table : &stats->functions.table;
+    AUTO(neighbours_deinit)
+    struct neighbours neighbours = {
+        .callers.by_line = query->by_line,
+        .callees.by_line = query->by_line,
+        .subject.identity = query->subject,
+    };
+    size_t count;
+    const struct sample *totals = profile_totals(stats->profile, &count);
+    for (size_t i = 0; i < count; i++)
+        if (top_scope_has(stats->scope, totals[i].state))
+            count_stack(&neighbours, functions, stats->profile, &totals[i]);
+
+    array_each(function, functions->rows)
+        if (function->identity == query->subject)
+            table->caption = function->label;
+    struct weight whole = neighbours.subject.total;
+    if (!whole.value)
+        return;
+    struct function_row itself = {.label = "(its own code)", .total = neighbours.subject.own};
+    if (itself.total.value)
+        array_push(neighbours.callees.rows, itself);
+    add_section(table, "Called by", neighbours.callers.rows, whole);
+    add_section(table, "Calls", neighbours.callees.rows, whole);
 }
 
 static bool row_matches(const struct top_table *table, const struct top_row *row,
@@ -270,7 +368,7 @@ static void fill(struct top_table *table, struct top_stats *stats, const struct 
         break;
     case VIEW_CALLS:
         SET_COLUMNS(table, call_columns);
-        top_calls_add(table, stats, query);
+        add_calls(table, stats, query);
         break;
     case VIEW_STACK:
         SET_COLUMNS(table, stack_columns);
@@ -284,8 +382,7 @@ void top_table_init(struct top_table *table, struct top_stats *stats, const stru
     *table = (struct top_table){.sorted_by = query->view < TOP_MAIN_VIEWS ? query->sort : -1};
     fill(table, stats, query);
     if (query->view == VIEW_THREADS && query->subject)
-        table->caption =
-            top_table_keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
+        table->caption = keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
     if (*query->filter)
         filter_rows(table, query->filter);
     if (table->rows && table->sorted_by >= 0)

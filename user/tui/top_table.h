@@ -80,6 +80,3 @@ struct top_query top_query_for(enum top_view view);
 struct number_text top_spell(enum cell_kind kind, double number);
 /* "running", "holding the GIL" or "running or not" */
 const char *top_scope_name(enum top_scope scope);
-
-/* Takes `text` over, for as long as the table lasts. */
-const char *top_table_keep(struct top_table *table, char *text);

@@ -10,18 +10,18 @@
 #include "base/text_buffer.h"
 
 /* Replies that are still on their way keep the bytes alive. */
-void site_deinit(struct site *site)
+void routes_deinit(struct routes *routes)
 {
-    if (site->encoded)
-        evbuffer_free(TAKE(site->encoded));
+    if (routes->encoded)
+        evbuffer_free(TAKE(routes->encoded));
 }
 
-void site_publish(struct site *site, struct viewer_data data)
+void routes_publish(struct routes *routes, struct viewer_data data)
 {
-    site_deinit(site);
-    site->sources = TAKE(data.sources);
-    site->data = data;
-    site->version++;
+    routes_deinit(routes);
+    routes->sources = TAKE(data.sources);
+    routes->data = data;
+    routes->version++;
 }
 
 static int send_page(const struct web_exchange *exchange)
@@ -35,18 +35,18 @@ static int send_page(const struct web_exchange *exchange)
 }
 
 /* Nothing, if the page already has this version. */
-static int send_profile(struct site *site, const struct web_exchange *exchange)
+static int send_profile(struct routes *routes, const struct web_exchange *exchange)
 {
-    AUTO_FREE char *version = xasprintf("%" PRIu64, site->version);
-    if (!site->version || text_equal(evhttp_find_header(exchange->query, "have") ?: "", version))
+    AUTO_FREE char *version = xasprintf("%" PRIu64, routes->version);
+    if (!routes->version || text_equal(evhttp_find_header(exchange->query, "have") ?: "", version))
         return HTTP_NOCONTENT;
-    if (!site->encoded) {
-        AUTO_ARRAY uint8_t *bytes = viewer_encode(&site->data);
-        site->encoded = evbuffer_new();
-        if (!site->encoded || evbuffer_add(site->encoded, bytes, array_length(bytes)) != 0)
+    if (!routes->encoded) {
+        AUTO_ARRAY uint8_t *bytes = viewer_encode(&routes->data);
+        routes->encoded = evbuffer_new();
+        if (!routes->encoded || evbuffer_add(routes->encoded, bytes, array_length(bytes)) != 0)
             abort(); /* out of memory */
     }
-    evbuffer_add_buffer_reference(exchange->reply, site->encoded);
+    evbuffer_add_buffer_reference(exchange->reply, routes->encoded);
     evhttp_add_header(exchange->reply_headers, "Content-Type", "application/octet-stream");
     evhttp_add_header(exchange->reply_headers, "Profile-Version", version);
     return HTTP_OK;
@@ -54,10 +54,10 @@ static int send_profile(struct site *site, const struct web_exchange *exchange)
 
 /* The request only chooses among texts that were read before; it never causes a file to be opened.
  */
-static int send_source(const struct site *site, const struct web_exchange *exchange)
+static int send_source(const struct routes *routes, const struct web_exchange *exchange)
 {
     const char *path = evhttp_find_header(exchange->query, "file") ?: "";
-    array_each(source, site->sources) {
+    array_each(source, routes->sources) {
         if (text_equal(source->path, path)) {
             evbuffer_add(exchange->reply, source->text, strlen(source->text));
             return HTTP_OK;
@@ -66,13 +66,13 @@ static int send_source(const struct site *site, const struct web_exchange *excha
     return HTTP_NOCONTENT;
 }
 
-int site_answer(struct site *site, const struct web_exchange *exchange)
+int routes_answer(struct routes *routes, const struct web_exchange *exchange)
 {
     if (text_equal(exchange->name, ""))
         return send_page(exchange);
     if (text_equal(exchange->name, "profile"))
-        return send_profile(site, exchange);
+        return send_profile(routes, exchange);
     if (text_equal(exchange->name, "source"))
-        return send_source(site, exchange);
+        return send_source(routes, exchange);
     return HTTP_NOTFOUND;
 }

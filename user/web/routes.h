@@ -6,16 +6,16 @@
 #include "web/viewer.h"
 
 /* A zeroed struct has nothing to show yet. */
-struct site {
+struct routes {
     struct viewer_data data;
     const struct source_text *sources; /* array */
     uint64_t version;
     struct evbuffer *encoded; /* `data`, once it has been asked for */
 };
 
-void site_deinit(struct site *site);
+void routes_deinit(struct routes *routes);
 /* Borrows what `data` points to until the next call. Its sources are sent one by one, on request.
  */
-void site_publish(struct site *site, struct viewer_data data);
+void routes_publish(struct routes *routes, struct viewer_data data);
 /* Gives the HTTP status. */
-int site_answer(struct site *site, const struct web_exchange *exchange);
+int routes_answer(struct routes *routes, const struct web_exchange *exchange);

@@ -19,9 +19,9 @@ enum viewer_status {
 
 struct viewer_data {
     const struct profile *profile; /* for its tables and its info; its samples are not used */
-    const struct slice *slices;    /* array, in order of time */
+    const struct window *windows;  /* array, in order of time */
     enum viewer_status status;
-    const struct comparison *comparison; /* of the two slices, or NULL */
+    const struct comparison *comparison; /* of the two windows, or NULL */
     const struct source_text *sources;   /* array, to embed */
     const char *no_source;               /* shown in place of a file whose text is not at hand */
 };

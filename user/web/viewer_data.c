@@ -5,8 +5,8 @@
  *   frames   their number; columns of kind, name, file, short file, line and first line
  *   stacks   their number and total depth; for each, in sorted order, how many frames it shares
  *            with the one before, how many follow, and those
- *   slices   their number; for each, its start, its end and how many samples it has
- *   samples  columns of stack (as the step from the one before in its slice), origin, state, count
+ *   windows  their number; for each, its start, its end and how many samples it has
+ *   samples  columns of stack (as the step from the one before in its window), origin, state, count
  *            and value
  *
  * Times are in microseconds, and so are values that are time. */
@@ -207,8 +207,8 @@ static uint32_t *put_stacks(const struct viewer_data *data, uint8_t **out)
     uint32_t *places = xcalloc(profile_stack_count(data->profile), sizeof(*places));
     AUTO_ARRAY struct ranked_stack *stacks = NULL;
     uint64_t total_depth = 0;
-    array_each(slice, data->slices) {
-        array_each(sample, slice->samples) {
+    array_each(window, data->windows) {
+        array_each(sample, window->samples) {
             if (places[sample->stack])
                 continue;
             places[sample->stack] = 1;
@@ -232,14 +232,14 @@ static uint32_t *put_stacks(const struct viewer_data *data, uint8_t **out)
     return places;
 }
 
-static void put_slices(const struct viewer_data *data, uint8_t **out)
+static void put_windows(const struct viewer_data *data, uint8_t **out)
 {
     uint64_t start = profile_info(data->profile)->start;
-    put_number(out, array_length(data->slices));
-    array_each(slice, data->slices) {
-        put_number(out, (MAX(slice->start, start) - start) / MICROSECOND);
-        put_number(out, (MAX(slice->end, start) - start) / MICROSECOND);
-        put_number(out, array_length(slice->samples));
+    put_number(out, array_length(data->windows));
+    array_each(window, data->windows) {
+        put_number(out, (MAX(window->start, start) - start) / MICROSECOND);
+        put_number(out, (MAX(window->end, start) - start) / MICROSECOND);
+        put_number(out, array_length(window->samples));
     }
 }
 
@@ -256,9 +256,9 @@ static void put_samples(const struct viewer_data *data, const uint32_t *places, 
     };
     uint64_t scale = mode_is_time(profile_info(data->profile)->mode) ? MICROSECOND : 1;
     uint8_t *columns[COLUMNS] = {0};
-    array_each(slice, data->slices) {
+    array_each(window, data->windows) {
         AUTO_ARRAY struct sample *samples = NULL;
-        array_each(sample, slice->samples) {
+        array_each(sample, window->samples) {
             array_push(samples, *sample);
             array_last(samples).stack = places[sample->stack];
         }
@@ -300,7 +300,7 @@ uint8_t *viewer_encode(const struct viewer_data *data)
     put_header(data, &plain);
     put_frames(data->profile, &plain);
     AUTO_FREE uint32_t *places = put_stacks(data, &plain);
-    put_slices(data, &plain);
+    put_windows(data, &plain);
     put_samples(data, places, &plain);
     return compress_gzip(plain);
 }
