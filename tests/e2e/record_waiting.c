@@ -2,6 +2,7 @@
 #include "support/recording.h"
 #include "support/test.h"
 
+#define SLEEPERS 100
 #define RATE 200
 #define SECONDS 2
 
@@ -76,6 +77,45 @@ Test(record_waiting, a_sleeper_is_read_once)
     cr_assert_gt(summary.kept, 3000);
     assert_between(count_occurrences(file_read(scratch_path("reads"), NULL), "process_vm_readv"), 1,
                    summary.kept / 5.0);
+}
+
+/* How often `command` reads the target's memory until it has sampled for that long. */
+static size_t count_reads(const char *const command[], const struct process *target,
+                          const char *seconds)
+{
+    const char *trace = scratch_path(textf("reads-%s", seconds));
+    const char *const *strace = ARGS(require_tool("strace"), "-D", "-f", "-o", trace, "-e",
+                                     "trace=process_vm_readv", pybpf_path());
+    const char *const *flags = ARGS("--idle", "-p", target->pid_text, "-d", seconds);
+    struct process *pybpf =
+        process_start(words_join(words_join(strace, command), flags), &(struct process_options){0});
+    process_wait_for(pybpf, "samples kept");
+    process_stop(pybpf, SIGTERM);
+    cr_assert_geq(summary_parse(pybpf->err).kept, SLEEPERS);
+    wait_until(strstr(file_read(trace, NULL), "+++ "));
+    return count_occurrences(file_read(trace, NULL), "process_vm_readv(");
+}
+
+/* The short run closes no window before its end, and the long one several. */
+static void assert_windows_cost_no_reads(const char *const command[])
+{
+    struct process *target =
+        START_TARGET(python_default(), "record/excesses.py", "many_threads", textf("%d", SLEEPERS));
+    size_t once = count_reads(command, target, "0.9");
+    cr_assert_geq(once, SLEEPERS);
+    assert_between(count_reads(command, target, "3.5"), SLEEPERS, once + SLEEPERS - 1);
+}
+
+Test(record_waiting, serve_does_not_read_a_sleeper_again_each_second)
+{
+    require_bpf();
+    assert_windows_cost_no_reads(ARGS("serve", "--sampler", "bpf"));
+}
+
+Test(record_waiting, polling_into_a_store_does_not_read_a_sleeper_again_for_each_window)
+{
+    assert_windows_cost_no_reads(
+        ARGS("record", "--sampler", "poll", "--store", scratch_path("store"), "--every", "1"));
 }
 
 TestKeyPythons(record_waiting, states_name_the_wait)

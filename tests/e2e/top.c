@@ -127,7 +127,7 @@ Test(top, ctrl_z_gives_the_terminal_back_and_leaves_the_target_running)
     assert_terminal_restored(128 + SIGTSTP);
     double before = pid_cpu_seconds(target->pid);
     wait_until(pid_cpu_seconds(target->pid) > before + 0.05);
-    PRESS("fg", "Enter");
+    PRESS("clear; fg", "Enter"); /* or the first status could be taken for the second */
     screen_wait_for(SPIN_ROW);
     PRESS("t");
     screen_wait_for("%GILWait");
