@@ -94,8 +94,8 @@ Test(dump, of_sleeping_threads_neither_loads_bpf_nor_traces)
 {
     struct process *target = asleep(START_TARGET(python_default(), "waits.py", scratch_folder()));
     struct process *strace =
-        RUN(require_tool("strace"), "-e", "trace=bpf,ptrace,kill,tgkill,process_vm_writev", "-qq",
-            pybpf_path(), "dump", "-p", target->pid_text);
+        RUN(require_tool("strace"), "-f", "-e", "trace=bpf,ptrace,kill,tgkill,process_vm_writev",
+            "-qq", pybpf_path(), "dump", "-p", target->pid_text);
     assert_status(strace, 0);
     assert_contains(strace->out, "\"sleeper\" [sleep]\n    nap (waits.py:11)\n");
     cr_assert_str_empty(strace->err);

@@ -278,7 +278,7 @@ Test(host, a_storm_of_other_programs_is_neither_probed_nor_remembered)
 {
     const char *trace = scratch_path("trace");
     struct process *pybpf =
-        await_sampling(START(require_tool("strace"), "-D", "-e", "trace=openat", "-o", trace,
+        await_sampling(START(require_tool("strace"), "-f", "-D", "-e", "trace=openat", "-o", trace,
                              pybpf_path(), "record", "--all", "-v", "-o", profile_path()));
     size_t watched = processes_watched_in_kernel(pybpf);
     run_often(20, "/bin/true");

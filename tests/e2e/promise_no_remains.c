@@ -87,11 +87,9 @@ static bool has_child_in_a_page_fault(const struct process *pybpf)
 
 Test(promise_no_remains, of_a_blocking_pybpf_that_is_killed_while_a_read_hangs)
 {
-    struct process *target =
-        START_TARGET(python_default(), "record/oddities.py", "page_that_never_comes");
-    process_send(target, "\n");
-    wait_for_cpu(target->pid, 0.01);
+    struct process *target = START_TARGET(python_default(), "record/stuck.py", "file_name");
     struct process *pybpf = START_RECORDING("--blocking", "-p", target->pid_text)->pybpf;
+    process_send(target, "\n");
     wait_until(pid_state(target->pid) == 't' && has_child_in_a_page_fault(pybpf));
     process_stop(pybpf, SIGKILL);
     wait_for_cpu(target->pid, 0.05);

@@ -85,7 +85,7 @@ Test(record_processes, a_busy_child_that_is_not_python_is_not_examined_again_and
     pid_t child = (pid_t)strtol(process_wait_for(shell, "child "), NULL, 10);
     const char *trace = scratch_path("trace");
     struct process *pybpf =
-        START(require_tool("strace"), "-D", "-o", trace, "-e", "trace=openat", pybpf_path(),
+        START(require_tool("strace"), "-f", "-D", "-o", trace, "-e", "trace=openat", pybpf_path(),
               "record", "--sampler", "bpf", "-s", "-r", "1000", "-p", shell->pid_text, "-o", "-");
     process_wait_for(pybpf, SAMPLING_BEGAN);
     wait_for_cpu(child, 0.5);

@@ -69,9 +69,9 @@ Test(record_waiting, a_sleeper_is_read_once)
     require_bpf();
     struct process *target = start_waiters(python_default(), "asleep");
     struct process *traced =
-        RUN(require_tool("strace"), "-e", "trace=process_vm_readv", "-o", scratch_path("reads"),
-            pybpf_path(), "record", "--idle", "-r", "1000", "-d", "1", "-p", target->pid_text, "-o",
-            scratch_path("profile.svg"));
+        RUN(require_tool("strace"), "-f", "-e", "trace=process_vm_readv", "-o",
+            scratch_path("reads"), pybpf_path(), "record", "--idle", "-r", "1000", "-d", "1", "-p",
+            target->pid_text, "-o", scratch_path("profile.svg"));
     struct summary summary = summary_parse(traced->err);
     cr_assert_str_eq(summary.sampler, "bpf");
     cr_assert_gt(summary.kept, 3000);

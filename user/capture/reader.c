@@ -10,69 +10,42 @@
 #define ACTIVE_READS 8
 #define KERNEL_STACK_TEXT_MAX 8192
 
-struct reader {
+/* A job borrows these, and keeps them if it is abandoned. */
+struct buffers {
     struct py_walker *walkers[2];
     struct page_cache *pages;
 };
 
+struct reader {
+    struct buffers buffers; /* zeroed while there are none */
+};
+
+struct walk_job {
+    struct buffers buffers;
+    struct py_runtime runtime;
+    struct py_subject subject;
+    struct user_registers registers;
+    bool is_active;
+    struct snapshot *snapshot; /* NULL when no reads agreed */
+};
+
+static void buffers_deinit(struct buffers *buffers)
+{
+    py_walker_destroy(buffers->walkers[0]);
+    py_walker_destroy(buffers->walkers[1]);
+    page_cache_destroy(buffers->pages);
+}
+
 struct reader *reader_create(void)
 {
-    struct reader *reader = xcalloc(1, sizeof(*reader));
-    *reader = (struct reader){{py_walker_create(), py_walker_create()}, page_cache_create()};
-    return reader;
+    return xcalloc(1, sizeof(struct reader));
 }
 
 void reader_destroy(struct reader *reader)
 {
-    if (!reader)
-        return;
-    py_walker_destroy(reader->walkers[0]);
-    py_walker_destroy(reader->walkers[1]);
-    page_cache_destroy(reader->pages);
+    if (reader)
+        buffers_deinit(&reader->buffers);
     free(reader);
-}
-
-/* Only root may read it. That of a thread which we have stopped would show just that. */
-static void add_kernel_stack(struct py_walker *walker, pid_t tid)
-{
-    size_t size;
-    AUTO_FREE char *text = procfs_read(tid, "stack", KERNEL_STACK_TEXT_MAX, &size);
-    if (text && !strstr(text, " ptrace_stop"))
-        py_walker_add_range(walker, RANGE_KERNEL_TEXT, text, size + 1);
-}
-
-struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_subject *subject,
-                                       struct memory *live, const struct blocked_thread *blocked)
-{
-    struct snapshot *snapshot =
-        py_walker_take(reader->walkers[0], subject, page_cache_reset(reader->pages, live),
-                       blocked ? &blocked->registers : NULL);
-    snapshot->activity = blocked ? ACTIVITY_ASLEEP : ACTIVITY_RUNNABLE;
-    if (blocked && blocked->call.number != NO_SYSCALL) {
-        snapshot->call = blocked->call;
-        snapshot->flags |= SNAPSHOT_IN_SYSCALL;
-    }
-    if (blocked && subject->copy & COPY_KERNEL)
-        add_kernel_stack(reader->walkers[0], subject->tid);
-    return snapshot;
-}
-
-enum capture_result reader_take_blocked(struct reader *reader, const struct py_subject *subject,
-                                        struct memory *live, const struct thread_counts *counts,
-                                        int *counts_fd, struct snapshot **snapshot)
-{
-    struct blocked_thread blocked;
-    struct thread_counts after;
-    enum whereabouts where = thread_locate(subject->pid, subject->tid, &blocked);
-    if (where != THREAD_IS_BLOCKED)
-        return where == THREAD_IS_GONE ? CAPTURE_GONE : CAPTURE_MOVING;
-    *snapshot = reader_take_unchecked(reader, subject, live, &blocked);
-    /* Without times, the counts change only when a thread leaves the CPU. */
-    if (!counts->run_time && thread_locate(subject->pid, subject->tid, &blocked) != where)
-        return CAPTURE_MOVING;
-    if (!thread_read_counts(subject->pid, subject->tid, counts_fd, &after))
-        return CAPTURE_GONE;
-    return thread_counts_equal(counts, &after) ? CAPTURE_TAKEN : CAPTURE_MOVING;
 }
 
 /* Only the innermost frame may have moved on. */
@@ -96,16 +69,100 @@ static int agreements_needed(const struct snapshot *snapshot)
     return 1;
 }
 
+static struct snapshot *walk_once(struct walk_job *job, int index, struct memory *live)
+{
+    return py_walker_take(job->buffers.walkers[index % 2], &job->subject,
+                          page_cache_reset(job->buffers.pages, live), &job->registers);
+}
+
+static void run_walk(void *state, struct memory *live)
+{
+    struct walk_job *job = state;
+    job->subject.runtime = &job->runtime;
+    struct snapshot *last = walk_once(job, 0, live);
+    int agreements = 0;
+    for (int i = 1; job->is_active && agreements < agreements_needed(last); i++) {
+        if (i == ACTIVE_READS)
+            return;
+        const struct snapshot *before = last;
+        last = walk_once(job, i, live);
+        agreements = agree(before, last) ? agreements + 1 : 0;
+    }
+    job->snapshot = last;
+}
+
+static void discard_walk(void *state)
+{
+    buffers_deinit(&((struct walk_job *)state)->buffers);
+}
+
+static enum capture_result walk(struct reader *reader, struct walk_job *job, struct memory *live,
+                                struct snapshot **snapshot)
+{
+    static const struct read_job kind = {sizeof(*job), run_walk, discard_walk};
+    if (memory_is_set_aside(live))
+        return CAPTURE_REFUSED;
+    job->runtime = *job->subject.runtime;
+    job->buffers = reader->buffers;
+    if (!job->buffers.pages)
+        job->buffers =
+            (struct buffers){{py_walker_create(), py_walker_create()}, page_cache_create()};
+    bool ran = memory_run(live, &kind, job);
+    reader->buffers = job->buffers;
+    *snapshot = job->snapshot;
+    return !ran ? CAPTURE_REFUSED : job->snapshot ? CAPTURE_TAKEN : CAPTURE_MOVING;
+}
+
+/* Only root may read it. That of a thread which we have stopped would show just that. */
+static void add_kernel_stack(struct py_walker *walker, pid_t tid)
+{
+    size_t size;
+    AUTO_FREE char *text = procfs_read(tid, "stack", KERNEL_STACK_TEXT_MAX, &size);
+    if (text && !strstr(text, " ptrace_stop"))
+        py_walker_add_range(walker, RANGE_KERNEL_TEXT, text, size + 1);
+}
+
+struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_subject *subject,
+                                       struct memory *live, const struct blocked_thread *blocked)
+{
+    struct walk_job job = {.subject = *subject};
+    if (blocked)
+        job.registers = blocked->registers;
+    struct snapshot *snapshot;
+    if (walk(reader, &job, live, &snapshot) != CAPTURE_TAKEN)
+        return NULL;
+    snapshot->activity = blocked ? ACTIVITY_ASLEEP : ACTIVITY_RUNNABLE;
+    if (blocked && blocked->call.number != NO_SYSCALL) {
+        snapshot->call = blocked->call;
+        snapshot->flags |= SNAPSHOT_IN_SYSCALL;
+    }
+    if (blocked && subject->copy & COPY_KERNEL)
+        add_kernel_stack(reader->buffers.walkers[0], subject->tid);
+    return snapshot;
+}
+
+enum capture_result reader_take_blocked(struct reader *reader, const struct py_subject *subject,
+                                        struct memory *live, const struct thread_counts *counts,
+                                        int *counts_fd, struct snapshot **snapshot)
+{
+    struct blocked_thread blocked;
+    struct thread_counts after;
+    enum whereabouts where = thread_locate(subject->pid, subject->tid, &blocked);
+    if (where != THREAD_IS_BLOCKED)
+        return where == THREAD_IS_GONE ? CAPTURE_GONE : CAPTURE_MOVING;
+    *snapshot = reader_take_unchecked(reader, subject, live, &blocked);
+    if (!*snapshot)
+        return CAPTURE_REFUSED;
+    /* Without times, the counts change only when a thread leaves the CPU. */
+    if (!counts->run_time && thread_locate(subject->pid, subject->tid, &blocked) != where)
+        return CAPTURE_MOVING;
+    if (!thread_read_counts(subject->pid, subject->tid, counts_fd, &after))
+        return CAPTURE_GONE;
+    return thread_counts_equal(counts, &after) ? CAPTURE_TAKEN : CAPTURE_MOVING;
+}
+
 enum capture_result reader_take_active(struct reader *reader, const struct py_subject *subject,
                                        struct memory *live, struct snapshot **snapshot)
 {
-    const struct snapshot *before = NULL;
-    for (int i = 0, agreements = 0; i < ACTIVE_READS; i++, before = *snapshot) {
-        *snapshot = py_walker_take(reader->walkers[i % 2], subject,
-                                   page_cache_reset(reader->pages, live), NULL);
-        agreements = before && agree(before, *snapshot) ? agreements + 1 : 0;
-        if (agreements >= agreements_needed(*snapshot))
-            return CAPTURE_TAKEN;
-    }
-    return CAPTURE_MOVING;
+    return walk(reader, &(struct walk_job){.subject = *subject, .is_active = true}, live, snapshot);
 }

@@ -15,7 +15,7 @@ enum capture_result {
     CAPTURE_TAKEN,
     CAPTURE_MOVING, /* the thread did not stand still for it */
     CAPTURE_GONE,
-    CAPTURE_REFUSED, /* by the kernel */
+    CAPTURE_REFUSED, /* by the kernel, or because the process is set aside */
 };
 
 /* Exact: the thread is blocked, and has not run from when thread_read_counts gave `counts` to the
@@ -30,6 +30,6 @@ enum capture_result reader_take_active(struct reader *reader, const struct py_su
                                        struct memory *live, struct snapshot **snapshot);
 
 /* No check at all: the caller has its own proof that the thread stood still. `blocked` may be
- * NULL. */
+ * NULL. Gives NULL when the process is set aside. */
 struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_subject *subject,
                                        struct memory *live, const struct blocked_thread *blocked);

@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "proc/cpu.h"
 #include "proc/procfs.h"
+#include "proc/worker.h"
 
 #define STOP_PATIENCE SECOND
 #define REPLY_PATIENCE_MS 1500
@@ -100,6 +101,7 @@ static void serve(struct exchange *exchange, int socket)
     dup2(socket, CHILD_SOCKET);
     closefrom(CHILD_SOCKET + 1);
 
+    worker_become();
     struct reader *reader = reader_create();
     char result = CAPTURE_TAKEN;
     while (result != CAPTURE_MOVING && read(CHILD_SOCKET, &result, 1) == 1) {

@@ -53,7 +53,7 @@ static struct live_memory *memory_of(struct space *space)
 /* NULL, with ESRCH, when this thread has exited. */
 static char *read_maps(pid_t tid)
 {
-    AUTO_FREE char *text = procfs_read(tid, "maps", MAPS_MAX, NULL);
+    AUTO_FREE char *text = procfs_read_from_memory(tid, "maps", MAPS_MAX, &(size_t){0});
     if (text && text[0])
         return TAKE(text);
     if (text || errno == ENOENT)
@@ -66,7 +66,7 @@ static bool live_refresh(struct space *space, struct error *err)
     struct live_memory *memory = memory_of(space);
     AUTO_FREE char *text = read_maps(memory->reader);
     int code = errno;
-    if (!text && live_memory_change_reader(memory)) {
+    if (!text && code != ETIMEDOUT && live_memory_change_reader(memory)) {
         text = read_maps(memory->reader);
         code = errno;
     }

@@ -5,34 +5,23 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 
 #include "base/array.h"
-#include "base/clock.h"
-#include "base/util.h"
 #include "proc/capability.h"
-
-#define PATIENCE SECOND
-#define HELPER_STACK_SIZE (256 * KIB)
+#include "proc/worker.h"
 
 struct lookup {
-    atomic_bool parted; /* set by whichever of helper and caller leaves first */
+    struct job job;
     int root;
     char *path;
     bool for_reading;
     bool as_user;
     struct credentials user;
     int result;
-    int error;
 };
-
-/* While one helper hangs, no other is started. */
-static atomic_int abandoned_helpers;
 
 bool stat_cached(int fd, struct statx *status)
 {
@@ -95,8 +84,15 @@ static int perform(const struct lookup *lookup)
     return handle >= 0 && lookup->for_reading ? reopen_regular(handle) : take_fd(&handle);
 }
 
-static void lookup_destroy(struct lookup *lookup)
+static void lookup_run(struct job *job)
 {
+    struct lookup *lookup = (struct lookup *)job;
+    lookup->result = perform(lookup);
+}
+
+static void lookup_destroy(struct job *job)
+{
+    struct lookup *lookup = (struct lookup *)job;
     cleanup_close(&lookup->root);
     cleanup_close(&lookup->result);
     free((void *)lookup->user.groups);
@@ -104,69 +100,24 @@ static void lookup_destroy(struct lookup *lookup)
     free(lookup);
 }
 
-static void *helper_main(void *argument)
-{
-    struct lookup *lookup = argument;
-    lookup->result = perform(lookup);
-    lookup->error = errno;
-    if (atomic_exchange(&lookup->parted, true)) {
-        lookup_destroy(lookup);
-        abandoned_helpers--;
-    }
-    return NULL;
-}
-
-static bool start_helper(pthread_t *thread, struct lookup *lookup)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, HELPER_STACK_SIZE);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(thread, &attributes, helper_main, lookup) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
-}
-
-/* False when the helper is left to run on, and then owns `lookup`. */
-static bool await_helper(pthread_t thread, struct lookup *lookup)
-{
-    struct timespec deadline = timespec_from(clock_unix() + PATIENCE);
-    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
-        return true;
-    if (atomic_exchange(&lookup->parted, true))
-        return pthread_join(thread, NULL) == 0;
-    abandoned_helpers++;
-    pthread_detach(thread);
-    return false;
-}
-
-static int run_on_helper(int root, const char *path, bool for_reading,
-                         const struct credentials *user)
+static int look_up(int root, const char *path, bool for_reading, const struct credentials *user)
 {
     struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+    lookup->job = (struct job){lookup_run, lookup_destroy};
     lookup->root = fcntl(root, F_DUPFD_CLOEXEC, 0);
     lookup->path = xstrdup(path);
     lookup->for_reading = for_reading;
     lookup->result = -1;
-    lookup->error = ETIMEDOUT;
     if (user) {
         size_t size = user->group_count * sizeof(gid_t);
         lookup->as_user = true;
         lookup->user = *user;
         lookup->user.groups = size ? xmemdup(user->groups, size) : NULL;
     }
-    pthread_t thread;
-    if (abandoned_helpers <= 0 && start_helper(&thread, lookup) && !await_helper(thread, lookup)) {
-        errno = ETIMEDOUT;
+    if (!worker_run_alone(&lookup->job))
         return -1;
-    }
     int result = take_fd(&lookup->result);
-    int error = lookup->error;
-    lookup_destroy(lookup);
-    errno = error;
+    lookup_destroy(&lookup->job);
     return result;
 }
 
@@ -175,7 +126,7 @@ static int find(int root, const char *path)
 {
     int handle = resolve(root, path, RESOLVE_CACHED);
     if (handle < 0 && errno != ENOENT && errno != ENOTDIR)
-        handle = run_on_helper(root, path, false, NULL);
+        handle = look_up(root, path, false, NULL);
     return handle;
 }
 
@@ -214,5 +165,5 @@ int lookup_open(int root, const char *path, const struct credentials *user)
     AUTO_CLOSE int handle = resolve(root, path, RESOLVE_CACHED);
     if (handle < 0 && errno == ENOENT)
         return -1;
-    return run_on_helper(root, path, true, user);
+    return look_up(root, path, true, user);
 }

@@ -1,11 +1,27 @@
 #include "proc/memory.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/uio.h>
 
 #include "base/array.h"
 #include "base/util.h"
 #include "proc/procfs.h"
+#include "proc/worker.h"
+
+struct live_job {
+    struct job job;
+    const struct read_job *kind;
+    struct live_memory live;
+    max_align_t state[];
+};
+
+struct single_read {
+    uint64_t address;
+    size_t size;
+    void *bytes;
+    bool succeeded;
+};
 
 static bool read_through(pid_t tid, uint64_t address, void *buffer, size_t size)
 {
@@ -21,9 +37,9 @@ bool live_memory_change_reader(struct live_memory *live)
 {
     AUTO_ARRAY pid_t *threads = procfs_threads(live->pid);
     array_each(tid, threads) {
-        char byte;
-        /* A thread that has exited has no address space to fault in. */
-        if (*tid != live->reader && (read_through(*tid, 0, &byte, 1) || errno != ESRCH)) {
+        /* A thread that has exited has no address space, so its size is 0. */
+        AUTO_FREE char *size = *tid == live->reader ? NULL : procfs_read(*tid, "statm", 1, NULL);
+        if (size && *size > '0') {
             live->reader = *tid;
             return true;
         }
@@ -32,13 +48,81 @@ bool live_memory_change_reader(struct live_memory *live)
     return false;
 }
 
-static bool live_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+static bool read_directly(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     struct live_memory *live = CONTAINER_OF(memory, struct live_memory, memory);
     if (read_through(live->reader, address, buffer, size))
         return true;
     return errno == ESRCH && live_memory_change_reader(live) &&
            read_through(live->reader, address, buffer, size);
+}
+
+static void run_single_read(void *state, struct memory *memory)
+{
+    struct single_read *single = state;
+    single->succeeded = read_directly(memory, single->address, single->bytes, single->size);
+}
+
+static void discard_single_read(void *state)
+{
+    free(((struct single_read *)state)->bytes);
+}
+
+static bool live_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    static const struct read_job job = {sizeof(struct single_read), run_single_read,
+                                        discard_single_read};
+    if (worker_is_this_thread())
+        return read_directly(memory, address, buffer, size);
+    struct single_read single = {address, size, xrealloc(NULL, size + 1), false};
+    if (memory_run(memory, &job, &single) && single.succeeded)
+        memcpy(buffer, single.bytes, size);
+    free(single.bytes);
+    return single.succeeded;
+}
+
+static struct live_memory *as_live(struct memory *memory)
+{
+    return memory->read == live_read ? CONTAINER_OF(memory, struct live_memory, memory) : NULL;
+}
+
+static void run_live_job(struct job *job)
+{
+    struct live_job *self = (struct live_job *)job;
+    self->kind->run(self->state, &self->live.memory);
+}
+
+static void destroy_live_job(struct job *job)
+{
+    struct live_job *self = (struct live_job *)job;
+    if (self->kind->discard)
+        self->kind->discard(self->state);
+    free(self);
+}
+
+bool memory_run(struct memory *memory, const struct read_job *job, void *state)
+{
+    struct live_memory *live = as_live(memory);
+    if (!live) {
+        job->run(state, memory);
+        return true;
+    }
+    struct live_job *copy = xrealloc(NULL, sizeof(*copy) + job->size);
+    *copy = (struct live_job){{run_live_job, destroy_live_job}, job, *live};
+    memcpy(copy->state, state, job->size);
+    if (!worker_run(live->pid, &copy->job)) {
+        memset(state, 0, job->size);
+        return false;
+    }
+    memcpy(state, copy->state, job->size);
+    *live = copy->live;
+    free(copy);
+    return true;
+}
+
+bool memory_is_set_aside(struct memory *memory)
+{
+    return as_live(memory) && worker_has_set_aside(as_live(memory)->pid);
 }
 
 void live_memory_init(struct live_memory *live, pid_t pid)

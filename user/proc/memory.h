@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 
 struct memory {
-    /* All or nothing. Sets errno on failure: EFAULT, ESRCH or EPERM. */
+    /* All or nothing. Sets errno on failure: EFAULT, ESRCH, EPERM or ETIMEDOUT. */
     bool (*read)(struct memory *memory, uint64_t address, void *buffer, size_t size);
 };
 
@@ -26,8 +26,20 @@ static inline uint64_t memory_word(struct memory *memory, uint64_t address)
     return memory_read(memory, address, &word, sizeof(word)) ? word : 0;
 }
 
+/* Work that takes many reads. Its state is a struct that owns all that it points to. */
+struct read_job {
+    size_t size; /* of the state */
+    void (*run)(void *state, struct memory *memory);
+    void (*discard)(void *state); /* frees what the state owns, before or after `run` */
+};
+
+/* Runs the job, on a worker if the memory is live (proc/worker.h). False when its process is set
+ * aside: what `state` pointed to is then discarded, and it is zeroed. */
+bool memory_run(struct memory *memory, const struct read_job *job, void *state);
+bool memory_is_set_aside(struct memory *memory);
+
 /* A running process, through process_vm_readv. When its main thread has exited, it is read through
- * another. */
+ * another. A read outside a job is a job of its own, and costs two context switches. */
 struct live_memory {
     struct memory memory;
     pid_t pid;

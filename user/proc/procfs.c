@@ -10,6 +10,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "proc/worker.h"
 
 #define COMMAND_LINE_MAX (4 * KIB)
 #define TASK_IS_EXITING 0x4 /* PF_EXITING */
@@ -47,6 +48,38 @@ char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size)
     if (size)
         *size = used;
     return TAKE(text);
+}
+
+struct file_job {
+    struct job job;
+    pid_t tid;
+    const char *name;
+    size_t limit, size;
+    char *text;
+};
+
+static void run_file_job(struct job *job)
+{
+    struct file_job *file = (struct file_job *)job;
+    file->text = procfs_read(file->tid, file->name, file->limit, &file->size);
+}
+
+static void destroy_file_job(struct job *job)
+{
+    free(((struct file_job *)job)->text);
+    free(job);
+}
+
+char *procfs_read_from_memory(pid_t tid, const char *name, size_t limit, size_t *size)
+{
+    struct file_job *file = xcalloc(1, sizeof(*file));
+    *file = (struct file_job){{run_file_job, destroy_file_job}, tid, name, limit, 0, NULL};
+    bool ran = worker_run(tid, &file->job);
+    *size = ran ? file->size : 0;
+    char *text = ran ? TAKE(file->text) : NULL;
+    if (ran)
+        destroy_file_job(&file->job);
+    return text;
 }
 
 /* What follows `key`, which starts with a newline; "" when it is absent. */
@@ -211,7 +244,7 @@ pid_t *procfs_children(pid_t pid)
 static char *ask_any_thread(pid_t pid, char *(*ask)(pid_t tid))
 {
     char *answer = ask(pid);
-    AUTO_ARRAY pid_t *threads = answer ? NULL : procfs_threads(pid);
+    AUTO_ARRAY pid_t *threads = answer || worker_has_set_aside(pid) ? NULL : procfs_threads(pid);
     for (size_t i = 0; !answer && i < array_length(threads); i++)
         answer = threads[i] == pid ? NULL : ask(threads[i]);
     return answer;
@@ -232,8 +265,8 @@ static char *clean_command(const char *bytes, size_t size, bool is_cut)
 /* A little more than the limit, without the NULs at the end. NULL when there are none. */
 static char *read_raw_arguments(pid_t tid, size_t *size)
 {
-    *size = 0;
-    AUTO_FREE char *bytes = procfs_read(tid, "cmdline", COMMAND_LINE_MAX + UTF8_MAX, size);
+    AUTO_FREE char *bytes =
+        procfs_read_from_memory(tid, "cmdline", COMMAND_LINE_MAX + UTF8_MAX, size);
     while (bytes && *size > 0 && bytes[*size - 1] == '\0')
         --*size;
     return *size ? TAKE(bytes) : NULL;

@@ -1,12 +1,10 @@
 """oddities.py SCENARIO: processes and code objects in unusual states. Each ends in `work`."""
 import ctypes
-import fcntl
 import gc
 import mmap
 import os
 import select
 import signal
-import struct
 import sys
 import threading
 import time
@@ -142,24 +140,6 @@ def uninterruptible():
         ready()
         os._exit(0)
     work()
-
-
-def page_that_never_comes():
-    """Spins in a function whose file name is in a page that waits for a userfaultfd handler."""
-    def spin():
-        ready()
-        while True:
-            pass
-
-    faults = libc.syscall({"x86_64": 323, "aarch64": 282}[os.uname()[4]], 0)
-    page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
-    uffdio_api, uffdio_register = 0xC018AA3F, 0xC020AA00
-    fcntl.ioctl(faults, uffdio_api, struct.pack("3Q", 0xAA, 0, 0))
-    fcntl.ioctl(faults, uffdio_register, struct.pack("4Q", address, mmap.PAGESIZE, 1, 0))
-    words = (ctypes.c_size_t * 20).from_address(id(spin.__code__))
-    words[list(words).index(id(spin.__code__.co_filename))] = address
-    spin()
 
 
 def many_threads():

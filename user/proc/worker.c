@@ -1,0 +1,231 @@
+/* Only time for which a job sleeps in the kernel counts against it, so a busy host sets no process
+ * aside. That time is a debt of the process, which is paid off tenfold: a slow one cannot take more
+ * than a tenth of the caller's time either. Each thread that runs jobs has a worker of its own. */
+#include "proc/worker.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "base/util.h"
+
+#define STACK_SIZE MIB
+#define CHECK_INTERVAL (5 * MILLISECOND)
+#define PATIENCE_AT_LEISURE (3 * SECOND)
+#define PATIENCE_IN_A_HURRY (250 * MILLISECOND)
+#define PATIENCE_ALONE SECOND
+#define INTEREST 10
+
+struct worker {
+    pthread_t thread;
+    _Atomic pid_t tid;
+    bool is_alone; /* it ends with its first job */
+    sem_t started, finished;
+    struct job *job;
+    int error;
+    atomic_bool parted;  /* set by whichever of the two is done with the job first */
+    atomic_int *hanging; /* counts it from when it is abandoned to its end */
+};
+
+struct debt {
+    uint64_t paid_at;
+    atomic_int hanging;
+    bool was_reported;
+};
+
+static _Thread_local bool is_worker;
+static _Thread_local struct worker *idle_worker;
+static _Thread_local struct map debts; /* by pid */
+static _Thread_local uint64_t patience = PATIENCE_AT_LEISURE;
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    worker_become();
+    worker->tid = gettid();
+    for (;;) {
+        TEMP_FAILURE_RETRY(sem_wait(&worker->started));
+        worker->job->run(worker->job);
+        worker->error = errno;
+        if (atomic_exchange(&worker->parted, true))
+            break;
+        sem_post(&worker->finished);
+        if (worker->is_alone)
+            return NULL;
+    }
+    pthread_detach(pthread_self());
+    worker->job->destroy(worker->job);
+    --*worker->hanging;
+    free(worker);
+    return NULL;
+}
+
+static struct worker *worker_create(bool is_alone)
+{
+    AUTO_FREE struct worker *worker = xcalloc(1, sizeof(*worker));
+    worker->is_alone = is_alone;
+    sem_init(&worker->started, 0, 0);
+    sem_init(&worker->finished, 0, 0);
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    bool started = pthread_create(&worker->thread, &attributes, work, worker) == 0;
+    pthread_attr_destroy(&attributes);
+    return started ? TAKE(worker) : NULL;
+}
+
+static void start(struct worker *worker, struct job *job)
+{
+    worker->job = job;
+    worker->parted = false;
+    sem_post(&worker->started);
+}
+
+static bool await(struct worker *worker, uint64_t time)
+{
+    struct timespec deadline = timespec_from(clock_now() + time);
+    return !TEMP_FAILURE_RETRY(sem_clockwait(&worker->finished, CLOCK_MONOTONIC, &deadline));
+}
+
+/* False when it has finished after all. */
+static bool abandon(struct worker *worker, atomic_int *hanging)
+{
+    worker->hanging = hanging;
+    if (atomic_exchange(&worker->parted, true)) {
+        TEMP_FAILURE_RETRY(sem_wait(&worker->finished));
+        return false;
+    }
+    ++*hanging;
+    errno = ETIMEDOUT;
+    return true;
+}
+
+static bool refuse(struct job *job, int code)
+{
+    job->destroy(job);
+    errno = code;
+    return false;
+}
+
+bool worker_run_alone(struct job *job)
+{
+    static atomic_int hanging;
+    struct worker *worker = hanging > 0 ? NULL : worker_create(true);
+    if (!worker)
+        return refuse(job, ETIMEDOUT);
+    start(worker, job);
+    if (!await(worker, PATIENCE_ALONE) && abandon(worker, &hanging))
+        return false;
+    pthread_join(worker->thread, NULL);
+    int error = worker->error;
+    free(worker);
+    errno = error;
+    return true;
+}
+
+static bool is_asleep(const struct worker *worker)
+{
+    char text[128] = "";
+    snprintf(text, sizeof(text), "/proc/self/task/%d/stat", worker->tid);
+    AUTO_CLOSE int fd = open(text, O_RDONLY | O_CLOEXEC);
+    const char *name_end = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+    return name_end ? name_end[2] == 'D' || name_end[2] == 'S' : worker->tid;
+}
+
+/* Forgets the debts that are paid, and counts the workers that hang. */
+static size_t review_debts(uint64_t now)
+{
+    size_t hanging = 0;
+    for (size_t i = map_length(&debts); i-- > 0;) {
+        struct debt *debt = map_pointer_at(&debts, i);
+        if (debt->hanging > 0) {
+            hanging++;
+        } else if (debt->paid_at < now) {
+            map_remove(&debts, debts.entries[i].key);
+            free(debt);
+        }
+    }
+    return hanging;
+}
+
+/* Gives the debt once it is too large. Many processes that hang share the patience for one. */
+static struct debt *charge(pid_t pid)
+{
+    uint64_t now = clock_now();
+    uint64_t limit = patience / (1 + review_debts(now));
+    struct debt *debt = map_get_pointer(&debts, pid);
+    if (!debt) {
+        debt = xmemdup(&(struct debt){.paid_at = now}, sizeof(*debt));
+        map_put_pointer(&debts, pid, debt);
+    }
+    debt->paid_at += INTEREST * CHECK_INTERVAL;
+    return debt->paid_at > now + INTEREST * limit ? debt : NULL;
+}
+
+/* At leisure, the caller's own error says it. */
+static void report(pid_t pid, struct debt *debt)
+{
+    if (patience == PATIENCE_IN_A_HURRY && !debt->was_reported)
+        log_warning("process %d is set aside while reads of its memory block; the time that "
+                    "cannot be named meanwhile counts as lost or cut",
+                    pid);
+    debt->was_reported = true;
+}
+
+bool worker_has_set_aside(pid_t pid)
+{
+    const struct debt *debt = map_get_pointer(&debts, pid);
+    return debt && (debt->hanging > 0 || debt->paid_at > clock_now() + INTEREST * patience);
+}
+
+bool worker_run(pid_t pid, struct job *job)
+{
+    if (is_worker) {
+        job->run(job);
+        return true;
+    }
+    if (worker_has_set_aside(pid))
+        return refuse(job, ETIMEDOUT);
+    struct worker *worker = TAKE(idle_worker) ?: worker_create(false);
+    if (!worker)
+        return refuse(job, EAGAIN);
+    start(worker, job);
+    struct debt *debt = NULL;
+    while (!debt && !await(worker, CHECK_INTERVAL))
+        debt = is_asleep(worker) ? charge(pid) : NULL;
+    if (debt)
+        report(pid, debt);
+    if (debt && abandon(worker, &debt->hanging))
+        return false;
+    idle_worker = worker;
+    errno = worker->error;
+    return true;
+}
+
+void worker_hurry(void)
+{
+    patience = PATIENCE_IN_A_HURRY;
+    for (size_t i = 0; i < map_length(&debts); i++)
+        ((struct debt *)map_pointer_at(&debts, i))->paid_at = 0;
+}
+
+void worker_become(void)
+{
+    is_worker = true;
+}
+
+bool worker_is_this_thread(void)
+{
+    return is_worker;
+}
