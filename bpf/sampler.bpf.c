@@ -2,27 +2,28 @@
  * them writes to a target, signals it or makes it wait. */
 #include "thread_clocks.h"
 
-#define FIRST_KNOCK_PAUSE 1000000
-#define KNOCK_DOUBLINGS 10
-#define PLAIN_KNOCK_PAUSE 250000000
+#define FIRST_REQUEST_PAUSE 1000000
+#define REQUEST_DOUBLINGS 10
+#define NON_PYTHON_REQUEST_PAUSE 250000000
 
 static const struct target no_target;
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* Python can appear in a process only by mapping code. A JIT does that all day, so it backs off. */
-static __always_inline void knock(struct target *target, __u32 pid, __u64 now)
+static __always_inline void request_probe(struct target *target, __u32 pid, __u64 now)
 {
     struct task_struct *task = current_task();
     __u64 code_pages = BPF_CORE_READ(task, mm, exec_vm);
     if (!code_pages || code_pages == target->code_pages || now < target->quiet_until ||
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
         return;
-    __u32 doublings = target->knocks < KNOCK_DOUBLINGS ? target->knocks : KNOCK_DOUBLINGS;
-    target->knocks++;
+    __u32 doublings =
+        target->probe_requests < REQUEST_DOUBLINGS ? target->probe_requests : REQUEST_DOUBLINGS;
+    target->probe_requests++;
     target->code_pages = code_pages;
-    target->quiet_until = now + ((__u64)FIRST_KNOCK_PAUSE << doublings);
-    send_event(RECORD_KNOCK, pid, 0, 0, true);
+    target->quiet_until = now + ((__u64)FIRST_REQUEST_PAUSE << doublings);
+    send_event(RECORD_PROBE_REQUEST, pid, 0, 0, true);
 }
 
 SEC("perf_event")
@@ -34,7 +35,7 @@ int on_tick(void *context)
         return 0;
     __u64 now = bpf_ktime_get_ns();
     if (!target->image) {
-        knock(target, pid, now);
+        request_probe(target, pid, now);
         return 0;
     }
     struct workspace *workspace = snapshot_begin(target, pid, now);
@@ -107,12 +108,12 @@ int on_exec(void)
     if (!target)
         return 0;
     __u32 program = current_program();
-    bool is_plain = plain_programs[program % PLAIN_PROGRAM_SLOTS] == program;
+    bool is_non_python = non_python_programs[program % NON_PYTHON_SLOTS] == program;
     target->image = 0;
-    target->knocks = 0;
+    target->probe_requests = 0;
     target->code_pages = 0;
-    target->quiet_until = is_plain ? bpf_ktime_get_ns() + PLAIN_KNOCK_PAUSE : 0;
-    send_event(RECORD_EXEC, pid, program, 0, !is_plain);
+    target->quiet_until = is_non_python ? bpf_ktime_get_ns() + NON_PYTHON_REQUEST_PAUSE : 0;
+    send_event(RECORD_EXEC, pid, program, 0, !is_non_python);
     return 0;
 }
 

@@ -51,7 +51,7 @@ struct capture_counters counters;
 __u64 seen_code[SEEN_CODE_SLOTS];
 __u32 seen_code_clearings;
 /* Programs in which userspace has never found Python. */
-__u32 plain_programs[PLAIN_PROGRAM_SLOTS];
+__u32 non_python_programs[NON_PYTHON_SLOTS];
 static struct state_hint state_hints[STATE_HINT_SLOTS];
 __u32 namespace_level; /* of pybpf's own PID namespace; 0 until learnt */
 

@@ -35,7 +35,7 @@ static __always_inline void clock_switch(struct thread_clock *clock, __u32 from,
         gil_wait_advance(clock, from, stay);
     clock->since = now;
     clock->activity = to;
-    clock->seal = thread_clock_seal(clock);
+    clock->checksum = thread_clock_checksum(clock);
 }
 
 static __always_inline __u32 current_state(void)

@@ -6,7 +6,7 @@
 
 #define THREAD_CLOCK_SLOTS 32768
 #define SEEN_CODE_SLOTS 32768
-#define PLAIN_PROGRAM_SLOTS 4096
+#define NON_PYTHON_SLOTS 4096
 #define GIL_RANGES 16
 
 /* Fixed before loading, so that the verifier drops what is not used. */
@@ -31,11 +31,11 @@ struct address_range {
 
 /* A watched process. The map's key is its pid as pybpf sees it. */
 struct target {
-    __u32 image;       /* 0 until Python is found in it; then its snapshots carry this */
-    __u32 incarnation; /* of its snapshots; differs from that of the pid's last owner */
-    __u64 knocks;      /* since its last exec */
-    __u64 code_pages;  /* how many executable pages it had at its last knock */
-    __u64 quiet_until; /* no knock before this */
+    __u32 image;          /* 0 until Python is found in it; then its snapshots carry this */
+    __u32 incarnation;    /* of its snapshots; differs from that of the pid's last owner */
+    __u64 probe_requests; /* since its last exec */
+    __u64 code_pages;     /* how many executable pages it had at the last of those */
+    __u64 quiet_until;    /* no request before this */
     struct walk_roots roots;
     struct walk_layout layout;
     struct address_range gils[GIL_RANGES]; /* a futex in here is a wait for a GIL */
@@ -44,9 +44,9 @@ _Static_assert(sizeof(struct target) == 448, "shared with BPF");
 
 enum record_kind {
     RECORD_SNAPSHOT,
-    RECORD_FORK,  /* `other` is the parent */
-    RECORD_EXEC,  /* `other` is the program; nothing is sampled until Python is found in it */
-    RECORD_KNOCK, /* a process without Python has mapped more code, and is using CPU */
+    RECORD_FORK, /* `other` is the parent */
+    RECORD_EXEC, /* `other` is the program; nothing is sampled until Python is found in it */
+    RECORD_PROBE_REQUEST, /* a process without Python has mapped more code, and is using CPU */
     RECORD_EXIT,
     RECORD_THREAD_BORN, /* `other` is its tid */
     RECORD_THREAD_DIED,
@@ -71,7 +71,7 @@ _Static_assert(sizeof(struct gil_wait_event) == 32, "shared with BPF");
 
 /* Where a thread's time has gone. The scheduler hook writes it; userspace reads it in place. */
 struct thread_clock {
-    __u32 seal;     /* thread_clock_seal; 0 before the first switch, and changes at each */
+    __u32 checksum; /* thread_clock_checksum; 0 before the first switch, and changes at each */
     __u16 activity; /* enum activity */
     __u16 wanted;   /* userspace's: a bit for each activity whose next start is to be copied */
     __u64 since;
@@ -85,7 +85,7 @@ _Static_assert(sizeof(struct thread_clock) == 64, "shared with BPF");
 
 /* A sequence lock would need barriers on AArch64, where BPF has none before Linux 5.18. So a copy
  * is checked by its content: the times only grow, and any mix of old and new gives another sum. */
-static inline __u32 thread_clock_seal(const struct thread_clock *clock)
+static inline __u32 thread_clock_checksum(const struct thread_clock *clock)
 {
     __u64 sum = clock->since;
     for (int i = 0; i < ACTIVITY_COUNT; i++)

@@ -4,7 +4,6 @@
 #include "formats/dump_output.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
-#include "sampler/options.h"
 
 static void check_output(const struct dump *dump, const struct dump_style *style, bool as_json)
 {
@@ -17,8 +16,9 @@ static void check_output(const struct dump *dump, const struct dump_style *style
 /* The input's size picks the options. */
 void fuzz_core(const uint8_t *data, size_t size)
 {
-    struct sampler_options sampling = {.unwind = {.native = size & 1, .native_all = size & 1}};
-    struct dump_request request = {&(struct target_spec){0}, &sampling, size & 2 ? 128 : 0};
+    struct unwind_options unwind = {.native = size & 1, .native_all = size & 1};
+    struct dump_request request = {&(struct target_spec){0}, &unwind,
+                                   .value_budget = size & 2 ? 128 : 0};
     struct dump_style style = {.grouped = size & 4, .locals = request.value_budget, .width = 80};
     AUTO(dump_deinit) struct dump dump = {0};
     struct error err = {0};

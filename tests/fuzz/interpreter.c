@@ -44,9 +44,9 @@ static void check_stack(const struct py_stack *stack, const struct py_runtime *r
 static void explore_threads(const struct py_runtime *runtime, struct memory *memory,
                             struct py_thread *threads)
 {
-    AUTO_ARRAY pid_t *tids = NULL;
+    AUTO_ARRAY struct py_os_thread *tids = NULL;
     for (pid_t tid = 1; tid < 4; tid++)
-        array_push(tids, tid);
+        array_push(tids, (struct py_os_thread){tid, tid});
     py_threads_find_tids(threads, memory, tids, &(int32_t){0});
     UNUSED AUTO_ARRAY struct py_gil_range *gils = py_gil_ranges(runtime, memory);
     if (threads)
@@ -73,7 +73,7 @@ void explore_frames(struct py_runtime *runtime, struct memory *memory)
         const struct snapshot *snapshot = py_walker_take(walker, &subject, memory, &registers);
         expect(snapshot_fits(snapshot, SNAPSHOT_MAX_SIZE));
         code_cache_trim(cache, snapshot->time);
-        py_stack_unwind(&stack, cache, &(struct code_source){runtime, snapshot, memory});
+        py_stack_unwind(&stack, cache, &(struct code_context){runtime, snapshot, memory});
         check_stack(&stack, runtime);
     }
 }

@@ -5,8 +5,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "proc/copied.h"
-#include "unwind/namer.h"
-#include "unwind/waits.h"
+#include "unwind/unwinder.h"
 
 static const char KERNEL_SYMBOLS[] = "ffffffff81000000 T _text\n"
                                      "ffffffff81001000 T __sched_text_start\n"
@@ -14,11 +13,6 @@ static const char KERNEL_SYMBOLS[] = "ffffffff81000000 T _text\n"
 
 /* What the snapshot carries is also all that can be read of its process. */
 static struct copied_memory carried;
-
-static bool read_carried(UNUSED struct memory *memory, uint64_t address, void *buffer, size_t size)
-{
-    return memory_read(&carried.memory, address, buffer, size);
-}
 
 static bool keep_mappings(UNUSED struct space *space, UNUSED struct error *err)
 {
@@ -28,30 +22,28 @@ static bool keep_mappings(UNUSED struct space *space, UNUSED struct error *err)
 static void name_snapshot(const struct capture *capture, const struct snapshot *snapshot)
 {
     uint8_t bits = capture->header.options;
-    struct sampler_options options = {
-        .unwind.native = bits & 1,
-        .unwind.kernel = bits & 2,
-        .unwind.native_all = bits & 4,
-        .unwind.full_filenames = true,
-        .unwind.function_lines = bits & 8,
-        .unwind.bare_names = bits & 16,
+    struct unwind_options options = {
+        .native = bits & 1,
+        .kernel = bits & 2,
+        .native_all = bits & 4,
+        .full_filenames = true,
+        .function_lines = bits & 8,
+        .bare_names = bits & 16,
     };
     /* All of the process's address space is generated code. */
-    AUTO(space_deinit) struct space space = {.refresh = keep_mappings};
+    AUTO(space_deinit) struct space space = {.memory = &carried.memory, .refresh = keep_mappings};
     array_push(space.mappings,
                (struct mapping){.end = UINT64_MAX, .executable = true, .path = xstrdup("")});
-    AUTO(code_map_destroyp) struct code_map *code = code_map_create(&space, NULL);
-    struct process process = {.runtime = capture->runtime, .code = code};
-    process_memory(&process)->read = read_carried;
-    AUTO(profile_destroyp) struct profile *profile = profile_create();
-    AUTO_ARRAY frame_id *frames = NULL;
-    struct namer *namer = namer_create(&options, NULL);
-    namer_use_profile(namer, profile);
-    enum outcome outcome = namer_append(namer, &process, snapshot, &frames);
-    expect(outcome != OUTCOME_TORN || !frames);
-    array_each(frame, frames)
-        expect(*frame < profile_frame_count(profile));
-    namer_destroy(namer);
+    AUTO(process_destroyp)
+    struct process *process =
+        process_create_in(&(struct process_info){.runtime = capture->runtime}, &space);
+    AUTO(profile_destroyp) struct profile *tables = profile_create();
+    AUTO(unwinder_destroyp) struct unwinder *unwinder = unwinder_create(&options);
+    unwinder_use_tables(unwinder, tables);
+    const struct trace *trace = unwinder_trace(unwinder, process, snapshot);
+    expect(trace->verdict != PY_STACK_TORN || !array_length(trace->frames));
+    array_each(frame, trace->frames)
+        expect(frame->id < profile_frame_count(tables));
 }
 
 static void name_wait(const struct capture *capture, const struct snapshot *snapshot)

@@ -65,32 +65,39 @@ static const char *unwound(struct specimen *specimen)
     AUTO(code_cache_destroyp) struct code_cache *cache = code_cache_create();
     struct py_stack *stack = &specimen->stack;
     py_stack_unwind(stack, cache,
-                    &(struct code_source){&specimen->runtime, specimen->snapshot,
-                                          &specimen->live.memory.memory});
+                    &(struct code_context){&specimen->runtime, specimen->snapshot,
+                                           &specimen->live.memory.memory});
     const char *names = stack->verdict == PY_STACK_TORN ? "torn" : "";
     for (size_t i = 0; i < stack->depth; i++)
         names = textf("%s%s ", names, stack->frames[i].code ? stack->frames[i].code->name : "?");
     return names;
 }
 
+static bool has_code(struct code_cache *cache, struct specimen *specimen, size_t index)
+{
+    struct code_context context = {&specimen->runtime, specimen->snapshot,
+                                   &specimen->live.memory.memory};
+    struct py_frame frame = {.copy = &specimen->frames[index]};
+    code_cache_resolve(cache, &context, &frame, 1);
+    return frame.code;
+}
+
 Test(code_cache, forgets_only_what_has_gone_unused)
 {
     struct specimen *specimen = take_specimen(python_default());
-    struct code_source source = {&specimen->runtime, specimen->snapshot,
-                                 &specimen->live.memory.memory};
-    const struct frame_copy *used = &specimen->frames[0], *unused = &specimen->frames[1];
+    const size_t used = 0, unused = 1;
     AUTO(code_cache_destroyp) struct code_cache *cache = code_cache_create();
-    uint64_t identity, now = clock_now(), later = 60 * SECOND;
-    cr_assert(code_cache_get(cache, &source, used, &identity));
-    cr_assert(code_cache_get(cache, &source, unused, &identity));
+    uint64_t now = clock_now(), later = 60 * SECOND;
+    cr_assert(has_code(cache, specimen, used));
+    cr_assert(has_code(cache, specimen, unused));
     process_stop(specimen->target, SIGKILL); /* so that only the cache can answer */
 
     cr_assert_not(code_cache_trim(cache, now));
     for (int sweep = 1; sweep <= 2; sweep++) {
         cr_assert(code_cache_trim(cache, now + sweep * later));
-        cr_assert(code_cache_get(cache, &source, used, &identity));
+        cr_assert(has_code(cache, specimen, used));
     }
-    cr_assert_not(code_cache_get(cache, &source, unused, &identity));
+    cr_assert_not(has_code(cache, specimen, unused));
 }
 
 /* Of the whole stack's frame at `depth`, counted from the innermost. */

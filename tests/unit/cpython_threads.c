@@ -14,7 +14,10 @@ TestEachPython(threads, have_their_ids_and_names)
     AUTO_ARRAY struct py_thread *threads =
         py_threads_list(&target->runtime, target->memory, &whole);
     AUTO_ARRAY pid_t *tids = procfs_threads(process->pid);
-    py_threads_find_tids(threads, target->memory, tids, &(int32_t){0});
+    AUTO_ARRAY struct py_os_thread *os_threads = NULL;
+    array_each(tid, tids)
+        array_push(os_threads, (struct py_os_thread){*tid, *tid});
+    py_threads_find_tids(threads, target->memory, os_threads, &(int32_t){0});
     AUTO(py_thread_names_free) struct map names = {0};
     py_thread_names_read(&names, &target->runtime, target->memory);
 
@@ -81,16 +84,17 @@ Test(threads, ids_are_found_in_another_c_library)
 {
     static pid_t records[3][256];
     AUTO_ARRAY struct py_thread *threads = NULL;
-    AUTO_ARRAY pid_t *tids = NULL;
+    AUTO_ARRAY struct py_os_thread *tids = NULL;
     for (pid_t i = 0; i < 3; i++) {
         records[i][48 / sizeof(pid_t)] = i + 1;
         records[i][720 / sizeof(pid_t)] = 1;
         array_push(threads, (struct py_thread){.ident = (uintptr_t)records[i]});
-        array_push(tids, i + 1);
+        array_push(tids, (struct py_os_thread){i + 101, i + 1});
     }
     (void)array_pop(tids); /* it has ended */
     struct live_memory self;
     live_memory_init(&self, getpid());
     py_threads_find_tids(threads, &self.memory, tids, &(int32_t){0});
     cr_assert(threads[0].inner_tid == 1 && threads[1].inner_tid == 2 && threads[2].inner_tid == 0);
+    cr_assert(threads[0].tid == 101 && threads[1].tid == 102 && threads[2].tid == 0);
 }

@@ -11,10 +11,9 @@ static bool kernel_stack_ends_in_gap(size_t depth)
         uint64_t addresses[SNAPSHOT_MAX_KERNEL_FRAMES];
     } record = {.range = {.kind = RANGE_KERNEL, .size = depth * sizeof(uint64_t)}};
     record.snapshot.size = sizeof(record.snapshot) + sizeof(record.range) + record.range.size;
-    struct sampler_options options = {.unwind.kernel = true};
+    struct unwind_options options = {.kernel = true};
     struct native_frames *frames = native_frames_create(&options);
-    const struct merged_frame *merged =
-        native_frames_merge(frames, NULL, &record.snapshot, &(struct python_chain){0});
+    const struct merged_frame *merged = native_frames_merge(frames, NULL, &record.snapshot, NULL);
     cr_assert_geq(array_length(merged), depth);
     bool ends_in_gap = array_last(merged).kind == MERGED_GAP;
     native_frames_destroy(frames);

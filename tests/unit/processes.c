@@ -1,7 +1,13 @@
 /* Labels, filters and the table of followed processes. */
+#include <sched.h>
+#include <sys/mount.h>
+
+#include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "support/check.h"
+#include "targets/filter.h"
+#include "targets/programs.h"
 #include "targets/targets.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -96,17 +102,26 @@ Test(programs, one_run_with_python_outweighs_all_without)
 {
     AUTO(programs_deinit) struct programs programs = {0};
     cr_assert_not(programs_note(&programs, 7, false));
-    cr_assert_not(programs_is_plain(&programs, 7));
+    cr_assert_not(programs_is_non_python(&programs, 7));
     int changes = 0;
     for (int i = 0; i < 20; i++)
         changes += programs_note(&programs, 7, false) + programs_note(&programs, 0, false);
-    cr_assert(changes == 1 && programs_is_plain(&programs, 7) && !programs_is_plain(&programs, 0));
+    cr_assert(changes == 1 && programs_is_non_python(&programs, 7) &&
+              !programs_is_non_python(&programs, 0));
     cr_assert(programs_note(&programs, 7, true));
     for (int i = 0; i < 20; i++)
-        cr_assert(!programs_note(&programs, 7, false) && !programs_is_plain(&programs, 7));
+        cr_assert(!programs_note(&programs, 7, false) && !programs_is_non_python(&programs, 7));
 }
 
-static void count_judgement(void *count, UNUSED uint32_t program, UNUSED bool is_plain)
+Test(programs, only_so_many_are_remembered)
+{
+    AUTO(programs_deinit) struct programs programs = {0};
+    for (uint32_t program = 1; program < 20000; program++)
+        programs_note(&programs, program, false);
+    cr_assert_lt(map_length(&programs.misses), 10000);
+}
+
+static void count_judgement(void *count, UNUSED uint32_t program, UNUSED bool is_non_python)
 {
     ++*(int *)count;
 }
@@ -116,15 +131,19 @@ Test(targets, ended_processes_leave_nothing_behind)
     struct error err;
     int judgements = 0;
     struct target_spec spec = {.all = true};
-    AUTO(targets_deinit) struct targets targets;
-    cr_assert(targets_init(&targets, &spec, false, &err));
-    targets.hooks = (struct target_hooks){.context = &judgements, .judged = count_judgement};
+    AUTO(targets_destroyp) struct targets *targets = targets_create(&spec, false, &err);
+    /* With /proc hidden, it attaches to none of the host's processes. */
+    require_root();
+    cr_assert(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
+              !mount("none", "/proc", "tmpfs", 0, NULL));
+    targets_attach(targets, &(struct target_hooks){&judgements, .judged = count_judgement});
+    cr_assert(!umount("/proc"));
     for (pid_t pid = NO_PID + 1; pid < NO_PID + 20000; pid++) {
-        targets_on_fork(&targets, NO_PID, pid, 0, 0);
-        targets_on_exec(&targets, targets_find(&targets, pid), pid < NO_PID + 10 ? 1 : pid, 0);
-        targets_on_exit(&targets, targets_find(&targets, pid), 0);
+        targets_on_fork(targets, NO_PID, pid, 0, 0);
+        targets_on_exec(targets, pid, pid < NO_PID + 10 ? 1 : pid, 0);
+        targets_on_exit(targets, pid, 0);
     }
-    cr_assert_eq(map_length(&targets.all), 0);
-    cr_assert_lt(map_length(&targets.programs.misses), 10000);
-    cr_assert(judgements == 1 && targets.skipped == 0);
+    AUTO_ARRAY pid_t *left = targets_pids(targets);
+    cr_assert_eq(array_length(left), 0);
+    cr_assert(judgements == 1 && targets_tally(targets)->skipped == 0);
 }

@@ -235,9 +235,10 @@ void bpf_capture_forget(struct bpf_capture *capture, pid_t pid)
     bpf_map_delete_elem(targets_fd(capture), &pid);
 }
 
-void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, bool is_plain)
+void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, bool is_non_python)
 {
-    capture->skeleton->bss->plain_programs[program % PLAIN_PROGRAM_SLOTS] = is_plain ? program : 0;
+    capture->skeleton->bss->non_python_programs[program % NON_PYTHON_SLOTS] =
+        is_non_python ? program : 0;
 }
 
 int bpf_capture_fd(const struct bpf_capture *capture)

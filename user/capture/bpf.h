@@ -45,8 +45,8 @@ void bpf_capture_sample(struct bpf_capture *capture, pid_t pid, uint32_t image,
 /* Goes back to only watching it. */
 void bpf_capture_stop_sampling(struct bpf_capture *capture, pid_t pid);
 void bpf_capture_forget(struct bpf_capture *capture, pid_t pid);
-/* The exec of a plain program is not urgent, and its process is slow to knock. */
-void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, bool is_plain);
+/* The exec of a program that never runs Python is not urgent, and is slow to ask for a probe. */
+void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, bool is_non_python);
 
 /* Readable when draining is urgent. Drain a few times a second in any case. */
 int bpf_capture_fd(const struct bpf_capture *capture);

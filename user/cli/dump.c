@@ -29,9 +29,12 @@ static struct dump_style choose_style(const struct options *options)
 int dump_run(const struct options *options)
 {
     struct error err;
+    const struct sampler_options *sampling = &options->session.sampling;
     struct dump_request request = {
         .targets = &options->session.targets,
-        .sampling = &options->session.sampling,
+        .unwind = &sampling->unwind,
+        .choice = sampling->choice,
+        .allow_unsafe_kernel = sampling->allow_unsafe_kernel,
         .value_budget = MIN((size_t)options->locals * VALUE_BUDGET, VALUE_BUDGET_MAX),
     };
     AUTO(dump_deinit) struct dump dump = {0};

@@ -6,7 +6,7 @@
 #include "run/caller.h"
 #include "targets/targets.h"
 
-static void add_process(struct listed_process **list, const struct process *process)
+static void add_process(struct listed_process **list, const struct process_info *process)
 {
     struct task_status status;
     if (!procfs_status(process->pid, &status))
@@ -43,19 +43,18 @@ static void list_free(struct listed_process **list)
 int ps_run(const struct options *options)
 {
     struct error err;
-    AUTO(targets_deinit) struct targets targets;
-    if (!targets_init(&targets, &options->session.targets, false, &err))
+    AUTO(targets_destroyp)
+    struct targets *targets = targets_create(&options->session.targets, false, &err);
+    if (!targets)
         return command_failed(&err);
-    targets_attach(&targets, &(struct target_hooks){0});
+    targets_attach(targets, &(struct target_hooks){0});
 
     AUTO(list_free) struct listed_process *list = NULL;
-    for (size_t i = 0; i < map_length(&targets.pythons); i++)
-        add_process(&list, map_pointer_at(&targets.pythons, i));
+    for (size_t i = 0; i < targets_count(targets); i++)
+        add_process(&list, process_info(targets_at(targets, i)));
     array_sort(list, compare_pids);
     (options->json ? write_process_json : write_process_table)(list, stdout);
-    if (targets.skipped) {
-        error_count_skipped(&targets.refusal, targets.skipped);
-        log_warning("%s", error_line(&targets.refusal).text);
-    }
+    if (targets_explain_skips(targets, &err))
+        log_warning("%s", error_line(&err).text);
     return STATUS_OK;
 }

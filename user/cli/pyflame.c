@@ -211,10 +211,11 @@ static void put_thread(const struct dump_thread *thread, FILE *out)
 
 static bool dump_threads(const struct options *options, struct output *output, struct error *err)
 {
+    const struct sampler_options *sampling = &options->session.sampling;
+    struct dump_request request = {&options->session.targets, &sampling->unwind, sampling->choice,
+                                   sampling->allow_unsafe_kernel, 0};
     AUTO(dump_deinit) struct dump dump = {0};
-    if (!dump_take(&dump,
-                   &(struct dump_request){&options->session.targets, &options->session.sampling, 0},
-                   err))
+    if (!dump_take(&dump, &request, err))
         return false;
     const char *separator = "";
     array_each(thread, dump.processes[0].threads) {

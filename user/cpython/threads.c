@@ -111,16 +111,30 @@ static int32_t locate_tid(const struct py_thread *threads, struct memory *memory
     return best;
 }
 
-void py_threads_find_tids(struct py_thread *threads, struct memory *memory, const pid_t *inner_tids,
-                          int32_t *hint)
+void py_threads_find_tids(struct py_thread *threads, struct memory *memory,
+                          const struct py_os_thread *os_threads, int32_t *hint)
 {
-    AUTO(map_free) struct map tids = {0};
-    array_each(tid, inner_tids) {
-        if (*tid > 0)
-            map_put(&tids, *tid, 0);
+    AUTO(map_free) struct map tids = {0}; /* by inner_tid */
+    array_each(os_thread, os_threads) {
+        if (os_thread->inner_tid > 0)
+            map_put(&tids, os_thread->inner_tid, os_thread->tid);
     }
     if (*hint == 0)
         *hint = locate_tid(threads, memory, &tids);
-    array_each(thread, threads)
+    array_each(thread, threads) {
         thread->inner_tid = *hint ? read_tid(memory, thread->ident, *hint, &tids) : 0;
+        thread->tid = thread->inner_tid ? (pid_t)*map_find(&tids, thread->inner_tid) : 0;
+    }
+}
+
+void py_threads_add_blanks(struct py_thread **threads, const struct py_os_thread *os_threads)
+{
+    AUTO(map_free) struct map taken = {0};
+    array_each(thread, *threads)
+        map_put(&taken, thread->tid, 0);
+    for (size_t i = array_length(os_threads); i-- > 0;) {
+        struct py_thread blank = {.tid = os_threads[i].tid, .inner_tid = os_threads[i].inner_tid};
+        if (!map_find(&taken, blank.tid))
+            array_push(*threads, blank);
+    }
 }

@@ -9,8 +9,14 @@ struct py_thread {
     uint64_t state;       /* the address of its PyThreadState */
     uint64_t interpreter; /* and of its PyInterpreterState */
     int64_t interpreter_id;
-    uint64_t ident;  /* thread_id: what threading.get_ident() gives */
-    pid_t inner_tid; /* in the process's own PID namespace; 0 until py_threads_find_tids */
+    uint64_t ident; /* thread_id: what threading.get_ident() gives */
+    /* These two are 0 until py_threads_find_tids, and stay so when its thread has ended. */
+    pid_t tid;       /* as pybpf sees it */
+    pid_t inner_tid; /* in the process's own PID namespace */
+};
+
+struct py_os_thread {
+    pid_t tid, inner_tid;
 };
 
 /* An array of the addresses of the interpreters, newest first. `*whole` is as below. */
@@ -22,11 +28,13 @@ uint64_t *py_interpreters_list(const struct py_runtime *runtime, struct memory *
 struct py_thread *py_threads_list(const struct py_runtime *runtime, struct memory *memory,
                                   bool *whole);
 
-/* Fills inner_tid from the C library's own record of each thread, since native_thread_id goes stale
- * when C code forks. `inner_tids` is an array of the process's threads. A state whose thread is not
- * among them keeps 0. `*hint` starts at 0 and remembers where the C library keeps the id. */
-void py_threads_find_tids(struct py_thread *threads, struct memory *memory, const pid_t *inner_tids,
-                          int32_t *hint);
+/* Fills in the tids from the C library's own record of each thread, since native_thread_id goes
+ * stale when C code forks. `os_threads` is an array of the process's threads. `*hint` starts at 0
+ * and remembers where the C library keeps the id. */
+void py_threads_find_tids(struct py_thread *threads, struct memory *memory,
+                          const struct py_os_thread *os_threads, int32_t *hint);
+/* Adds an entry without a state for each of `os_threads` that has none, the last first. */
+void py_threads_add_blanks(struct py_thread **threads, const struct py_os_thread *os_threads);
 
 /* Fills `names` with ident -> name (char *), from the threading module of every interpreter. */
 void py_thread_names_read(struct map *names, const struct py_runtime *runtime,

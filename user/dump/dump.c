@@ -2,17 +2,12 @@
 #include "dump/dump.h"
 
 #include "base/array.h"
-#include "base/text.h"
+#include "base/interner.h"
 #include "base/util.h"
 
 const char *dump_keep(struct dump *dump, const char *text)
 {
-    if (!text)
-        return NULL;
-    AUTO_FREE char *cleaned =
-        utf8_is_clean(text, strlen(text)) ? NULL : utf8_clean(text, strlen(text));
-    text = cleaned ? cleaned : text;
-    return interner_get(&dump->texts, interner_add(&dump->texts, text, strlen(text))).data;
+    return text ? profile_string(dump->tables, profile_intern_string(dump->tables, text)) : NULL;
 }
 
 void dump_frames_free(struct dump_frame **frames)
@@ -31,11 +26,11 @@ void dump_deinit(struct dump *dump)
     }
     array_free(dump->processes);
     array_free(dump->problems);
-    interner_free(&dump->texts);
+    profile_destroy(dump->tables);
 }
 
 /* Equal texts share an address, so the addresses can stand for them. */
-static uint32_t stack_id(struct interner *stacks, const struct dump_thread *thread)
+static uint32_t identify_stack(struct interner *stacks, const struct dump_thread *thread)
 {
     AUTO_ARRAY uintptr_t *key = NULL;
     array_push(key, (uintptr_t)thread->caveat);
@@ -62,7 +57,7 @@ struct dump_group *dump_groups(const struct dump *dump)
     struct dump_group *groups = NULL;
     array_each(process, dump->processes) {
         for (size_t i = array_length(process->threads); i-- > 0;) {
-            uint32_t id = stack_id(&stacks, &process->threads[i]);
+            uint32_t id = identify_stack(&stacks, &process->threads[i]);
             if (id >= array_length(groups))
                 array_push(groups, (struct dump_group){0});
             array_push(groups[id].members, (struct dump_member){process, &process->threads[i]});

@@ -2,11 +2,11 @@
  * text, which is clean UTF-8. */
 #pragma once
 
-#include "base/interner.h"
+#include "capture/choice.h"
 #include "cpython/locals.h"
-
-struct sampler_options;
-struct target_spec;
+#include "profile/profile.h"
+#include "targets/spec.h"
+#include "unwind/options.h"
 
 struct dump_frame {
     const char *name;
@@ -55,12 +55,14 @@ struct dump {
     int signal;                     /* that ended the process in the core */
     struct error *problems;         /* what could not be read */
     bool incomplete;                /* one of them concerns a process that was asked for by id */
-    struct interner texts;
+    struct profile *tables;         /* its text */
 };
 
 struct dump_request {
     const struct target_spec *targets;
-    const struct sampler_options *sampling;
+    const struct unwind_options *unwind;
+    enum sampler_choice choice;
+    bool allow_unsafe_kernel;
     size_t value_budget; /* characters for each variable; 0 leaves variables out */
 };
 

@@ -57,6 +57,7 @@ static struct region *region_create(struct code_map *map, const struct mapping *
                                   .file = "",
                                   .binary = region->mapping.path,
                                   .build_id = ""});
+        place_finish(region->opaque.places);
     }
     return region;
 }
@@ -169,8 +170,7 @@ static struct site *find_site(struct code_map *map, uint64_t address)
 
 struct site *code_map_site(struct code_map *map, uint64_t address)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    struct recent_site *recent = &map->recent[address * golden_ratio >> (64 - RECENT_BITS)];
+    struct recent_site *recent = &map->recent[address * GOLDEN_RATIO >> (64 - RECENT_BITS)];
     if (recent->address != address || !recent->site) {
         struct site *site = find_site(map, address);
         *recent = (struct recent_site){address, site};

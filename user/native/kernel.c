@@ -52,6 +52,7 @@ struct kernel_symbols *kernel_symbols_create(void)
     symbols->unknown = (struct place){
         .name = "[kernel]", .file = "", .binary = KERNEL_BINARY, .build_id = symbols->build_id};
     read_build_id(symbols);
+    place_finish(&symbols->unknown);
     return symbols;
 }
 
@@ -109,7 +110,6 @@ static struct place *place_for(struct kernel_symbols *symbols, const char *text)
     if (place)
         return place;
     place = xmemdup(&symbols->unknown, sizeof(*place));
-    place->memo.generation = 0;
     AUTO_FREE char *symbol = xasprintf("%.*s", (int)strcspn(text, "+\t \n"), text);
     char name[FUNCTION_NAME_MAX];
     demangle(symbol, name);
@@ -119,6 +119,7 @@ static struct place *place_for(struct kernel_symbols *symbols, const char *text)
         place->binary = interner_keep_text(&symbols->strings, module, text + length - module);
         place->build_id = "";
     }
+    place_finish(place);
     map_put_pointer(&symbols->by_text, key, place);
     return place;
 }

@@ -135,6 +135,7 @@ struct place *site_find_places(struct site *site, struct space *space, bool with
     for (size_t i = count; i-- > 0;) {
         struct place place = make_place(module, &function, &calls[i], i > 0);
         translate_cython(&place, module, space);
+        place_finish(&place);
         array_push(site->places, place);
     }
     return site->places;

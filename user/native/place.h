@@ -3,6 +3,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/util.h"
 
 /* The strings are clean UTF-8, and "" where unknown. They live as long as the binary. */
 struct place {
@@ -16,9 +20,14 @@ struct place {
     bool is_inlined;
     bool is_plumbing;
     bool is_wrapper; /* it is plumbing when it calls a function of its own name */
-    /* Room for a consumer to remember what it made of the place. Zero at first. */
-    struct {
-        uint32_t generation;
-        uint32_t id;
-    } memo;
+    uint64_t hash;   /* of all that is shown; set by place_finish */
 };
+
+static inline void place_finish(struct place *place)
+{
+    const char *const texts[] = {place->name, place->file, place->binary, place->build_id};
+    uint64_t parts[COUNT_OF(texts) + 3] = {place->line, place->first_line, place->offset};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        parts[i + 3] = hash_bytes(texts[i], strlen(texts[i]));
+    place->hash = hash_bytes(parts, sizeof(parts));
+}

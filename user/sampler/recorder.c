@@ -8,9 +8,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proc/copied.h"
-#include "targets/roster.h"
-#include "targets/which_gil.h"
-#include "unwind/waits.h"
 
 #define RECENT_OBSERVATIONS 4096
 
@@ -20,12 +17,19 @@ struct recent_observation {
     struct observation seen;
 };
 
-void recorder_init(struct recorder *recorder, const struct sampler_options *options,
-                   struct binary_cache *binaries)
+/* What all samples of a process share, in the tables of `epoch`. */
+struct process_ids {
+    uint32_t epoch;
+    struct origin origin; /* without a thread */
+    origin_id origin_id;
+    frame_id *roots; /* array */
+};
+
+void recorder_init(struct recorder *recorder, const struct sampler_options *options)
 {
     *recorder = (struct recorder){
         .options = options,
-        .namer = namer_create(options, binaries),
+        .unwinder = unwinder_create(&options->unwind),
         .period = SECOND / options->rate,
         .recent = xcalloc(RECENT_OBSERVATIONS, sizeof(struct recent_observation)),
     };
@@ -33,7 +37,7 @@ void recorder_init(struct recorder *recorder, const struct sampler_options *opti
 
 void recorder_deinit(struct recorder *recorder)
 {
-    namer_destroy(recorder->namer);
+    unwinder_destroy(recorder->unwinder);
     array_free(recorder->sinks);
     array_free(recorder->frames);
     free(recorder->recent);
@@ -43,12 +47,12 @@ void recorder_use_profile(struct recorder *recorder, struct profile *profile)
 {
     recorder->profile = profile;
     recorder->epoch++;
-    namer_use_profile(recorder->namer, profile);
+    unwinder_use_tables(recorder->unwinder, profile);
 }
 
 bool recorder_trim(struct recorder *recorder, uint64_t now)
 {
-    if (!namer_trim(recorder->namer, now))
+    if (!unwinder_trim(recorder->unwinder, now))
         return false;
     /* Or hot code would seem unused, and its names would be passed over when they come again. */
     memset(recorder->recent, 0, RECENT_OBSERVATIONS * sizeof(*recorder->recent));
@@ -57,10 +61,8 @@ bool recorder_trim(struct recorder *recorder, uint64_t now)
 
 uint32_t recorder_copy_flags(const struct recorder *recorder)
 {
-    const struct sampler_options *options = recorder->options;
-    return (options->unwind.native ? COPY_NATIVE : 0) | (options->unwind.kernel ? COPY_KERNEL : 0) |
-           (options->unwind.native_all ? COPY_ALL_THREADS : 0) |
-           (options->gil_only ? COPY_GIL_ONLY : 0);
+    return unwinder_copy_flags(recorder->unwinder) |
+           (recorder->options->gil_only ? COPY_GIL_ONLY : 0);
 }
 
 bool recorder_tells_threads_apart(const struct recorder *recorder)
@@ -77,7 +79,7 @@ static void push_label(struct profile *profile, struct label **labels, const cha
                                            profile_intern_string(profile, value)});
 }
 
-static labels_id label_process(const struct recorder *recorder, const struct process *process)
+static labels_id label_process(const struct recorder *recorder, const struct process_info *process)
 {
     struct utsname host = {0};
     uname(&host);
@@ -99,24 +101,32 @@ static labels_id label_process(const struct recorder *recorder, const struct pro
     return profile_intern_labels(recorder->profile, labels, array_length(labels));
 }
 
-/* Done once for each process and profile. */
-static void introduce(struct recorder *recorder, struct process *process)
+static void process_ids_destroy(void *attachment)
 {
-    struct profile *profile = recorder->profile;
-    process->epoch = recorder->epoch;
-    process->labels = label_process(recorder, process);
-    process->plain_origin = profile_intern_origin(
-        profile, &(struct origin){.pid = process->pid, .labels = process->labels});
-    array_clear(process->root_frames);
-    if (!recorder->options->process_frames)
-        return;
-    array_each(name, process->ancestors)
-        array_push(process->root_frames, profile_intern_named_frame(profile, FRAME_PROCESS, *name));
-    AUTO_FREE char *own = process_frame_name(process);
-    array_push(process->root_frames, profile_intern_named_frame(profile, FRAME_PROCESS, own));
+    struct process_ids *ids = attachment;
+    array_free(ids->roots);
+    free(ids);
 }
 
-static bool is_wanted_thread(const struct sampler_options *options, const struct thread *thread)
+static const struct process_ids *ids_of(struct recorder *recorder, struct process *process)
+{
+    if (!process_attachment(process))
+        process_attach(process, xcalloc(1, sizeof(struct process_ids)), process_ids_destroy);
+    struct process_ids *ids = process_attachment(process);
+    if (ids->epoch == recorder->epoch)
+        return ids;
+    const struct process_info *info = process_info(process);
+    ids->epoch = recorder->epoch;
+    ids->origin = (struct origin){.pid = info->pid, .labels = label_process(recorder, info)};
+    ids->origin_id = profile_intern_origin(recorder->profile, &ids->origin);
+    array_clear(ids->roots);
+    array_each(name, info->lineage)
+        array_push(ids->roots, profile_intern_named_frame(recorder->profile, FRAME_PROCESS, *name));
+    return ids;
+}
+
+static bool is_wanted_thread(const struct sampler_options *options,
+                             const struct thread_info *thread)
 {
     array_each(wanted, options->threads) {
         uint64_t id;
@@ -127,94 +137,102 @@ static bool is_wanted_thread(const struct sampler_options *options, const struct
     return !options->threads;
 }
 
-static frame_id thread_frame(struct profile *profile, const struct thread *thread)
+/* OUTCOME_KEPT when the snapshot passes the filters. */
+static enum outcome filter(const struct recorder *recorder, struct thread *thread,
+                           const struct snapshot *snapshot)
 {
-    char name[512];
-    snprintf(name, sizeof(name), "thread (%d)%s%s", thread->tid, thread->name ? ": " : "",
-             thread->name ? thread->name : "");
-    return profile_intern_named_frame(profile, FRAME_THREAD, name);
+    if (thread)
+        thread_learn(thread, snapshot);
+    if (recorder->options->gil_only && !(snapshot->flags & SNAPSHOT_ATTACHED))
+        return OUTCOME_IGNORED;
+    if (!thread || !recorder_tells_threads_apart(recorder))
+        return OUTCOME_KEPT;
+    bool is_current = thread_find_name(thread, snapshot->time);
+    if (is_wanted_thread(recorder->options, thread_info(thread)))
+        return OUTCOME_KEPT;
+    return is_current || thread_info(thread)->name ? OUTCOME_IGNORED : OUTCOME_UNREADABLE;
 }
 
-static origin_id origin_of(const struct recorder *recorder, const struct process *process,
-                           const struct thread *thread)
-{
-    if (!thread || !recorder->options->keep_threads)
-        return process->plain_origin;
-    struct origin origin = {
-        .pid = process->pid,
-        .tid = thread->tid,
-        .ident = thread->ident,
-        .thread_name = thread->name ? profile_intern_string(recorder->profile, thread->name) : 0,
-        .labels = process->labels,
-    };
-    return profile_intern_origin(recorder->profile, &origin);
-}
-
-static void push_leaf(struct recorder *recorder, enum frame_kind kind, const char *name)
+static void push_named(struct recorder *recorder, enum frame_kind kind, const char *name)
 {
     array_push(recorder->frames, profile_intern_named_frame(recorder->profile, kind, name));
 }
 
-/* Adds the frame that says what the thread is doing, if any does. */
-static enum thread_state describe_activity(struct recorder *recorder, struct process *process,
-                                           const struct snapshot *snapshot)
+static void push_thread_frame(struct recorder *recorder, const struct thread_info *thread)
 {
-    enum thread_state state = THREAD_RUNNING;
-    if (snapshot->flags & SNAPSHOT_IN_GC)
-        push_leaf(recorder, FRAME_GC, "[gc]");
-    if (snapshot->activity == ACTIVITY_RUNNABLE) {
-        state = THREAD_RUNNABLE;
-        if (recorder->options->states)
-            push_leaf(recorder, FRAME_WAIT, "[runnable]");
-    } else if (snapshot->activity != ACTIVITY_RUNNING) {
-        struct wait wait = wait_classify(&snapshot->call, process->gils, process_memory(process));
-        if (snapshot->activity == ACTIVITY_GIL_WAIT)
-            wait.kind = WAIT_GIL;
-        state = wait.kind == WAIT_GIL ? THREAD_WAITING_GIL : THREAD_WAITING;
-        if (recorder->options->states)
-            push_leaf(recorder, FRAME_WAIT, wait_label(&wait).text);
-    }
-    bool holds_gil = snapshot->flags & SNAPSHOT_HOLDS_GIL && state != THREAD_WAITING_GIL;
-    return holds_gil ? THREAD_HOLDING_GIL : state;
+    char name[512];
+    snprintf(name, sizeof(name), "thread (%d)%s%s", thread->tid, thread->name ? ": " : "",
+             thread->name ? thread->name : "");
+    push_named(recorder, FRAME_THREAD, name);
 }
 
-static bool is_wanted(const struct recorder *recorder, struct process *process,
-                      struct thread *thread, const struct snapshot *snapshot)
+static stack_id intern_stack(struct recorder *recorder, const struct process_ids *ids,
+                             const struct thread *thread, const struct trace *trace)
 {
-    if (thread) {
-        thread->ident = snapshot->thread_state ? snapshot->ident : thread->ident;
-        thread->state = snapshot->thread_state ? snapshot->thread_state : thread->state;
-    }
-    if (recorder->options->gil_only && !(snapshot->flags & SNAPSHOT_ATTACHED))
-        return false;
-    if (!thread || !recorder_tells_threads_apart(recorder))
-        return true;
-    roster_find_name(process, thread, snapshot->time);
-    return is_wanted_thread(recorder->options, thread);
+    array_clear(recorder->frames);
+    array_each(frame, ids->roots)
+        array_push(recorder->frames, *frame);
+    if (thread && recorder->options->thread_frames)
+        push_thread_frame(recorder, thread_info(thread));
+    if (trace->verdict != PY_STACK_WHOLE)
+        push_named(recorder, FRAME_MARKER,
+                   trace->verdict == PY_STACK_TRUNCATED ? "[truncated]" : "[unreadable]");
+    for (size_t i = array_length(trace->frames); i-- > 0;)
+        array_push(recorder->frames, trace->frames[i].id);
+    if (recorder->options->states && trace->activity != ACTIVITY_RUNNING)
+        push_named(recorder, FRAME_WAIT,
+                   trace_is_waiting(trace) ? wait_label(&trace->wait).text : "[runnable]");
+    return profile_intern_stack(recorder->profile, recorder->frames,
+                                array_length(recorder->frames));
+}
+
+static origin_id intern_origin(const struct recorder *recorder, const struct process_ids *ids,
+                               const struct thread *thread)
+{
+    if (!thread || !recorder->options->keep_threads)
+        return ids->origin_id;
+    const struct thread_info *info = thread_info(thread);
+    struct origin origin = ids->origin;
+    origin.tid = info->tid;
+    origin.ident = info->ident;
+    origin.thread_name = info->name ? profile_intern_string(recorder->profile, info->name) : 0;
+    return profile_intern_origin(recorder->profile, &origin);
+}
+
+static enum thread_state state_of(const struct trace *trace)
+{
+    if (trace->holds_gil)
+        return THREAD_HOLDING_GIL;
+    if (trace_is_waiting(trace))
+        return trace->wait.kind == WAIT_GIL ? THREAD_WAITING_GIL : THREAD_WAITING;
+    return trace->activity == ACTIVITY_RUNNABLE ? THREAD_RUNNABLE : THREAD_RUNNING;
+}
+
+static enum outcome outcome_of(const struct recorder *recorder, const struct trace *trace)
+{
+    if (trace->verdict == PY_STACK_TORN)
+        return OUTCOME_TORN;
+    if (!array_length(trace->frames) && !recorder->options->unwind.native_all)
+        return OUTCOME_IGNORED;
+    return trace->verdict != PY_STACK_WHOLE || trace->has_gaps ? OUTCOME_CUT : OUTCOME_KEPT;
 }
 
 static struct observation describe(struct recorder *recorder, struct process *process,
                                    struct thread *thread, const struct snapshot *snapshot)
 {
-    struct observation seen = {.outcome = OUTCOME_IGNORED, .epoch = recorder->epoch};
-    if (!is_wanted(recorder, process, thread, snapshot))
+    struct observation seen = {filter(recorder, thread, snapshot), .epoch = recorder->epoch};
+    if (seen.outcome != OUTCOME_KEPT)
         return seen;
-    if (process->epoch != recorder->epoch)
-        introduce(recorder, process);
-    array_clear(recorder->frames);
-    array_each(frame, process->root_frames)
-        array_push(recorder->frames, *frame);
-    if (thread && recorder->options->thread_frames)
-        array_push(recorder->frames, thread_frame(recorder->profile, thread));
-    seen.outcome = namer_append(recorder->namer, process, snapshot, &recorder->frames);
+    const struct process_ids *ids = ids_of(recorder, process);
+    const struct trace *trace = unwinder_trace(recorder->unwinder, process, snapshot);
+    seen.outcome = outcome_of(recorder, trace);
     if (seen.outcome != OUTCOME_KEPT && seen.outcome != OUTCOME_CUT)
         return seen;
-    seen.state = describe_activity(recorder, process, snapshot);
+    seen.state = state_of(trace);
     if (recorder->options->tell_gils_apart)
-        seen.gil = which_gil(process, thread, snapshot->interpreter);
-    seen.origin = origin_of(recorder, process, thread);
-    seen.stack =
-        profile_intern_stack(recorder->profile, recorder->frames, array_length(recorder->frames));
+        seen.gil = process_gil_of(process, trace->subject.tid, trace->subject.interpreter);
+    seen.origin = intern_origin(recorder, ids, thread);
+    seen.stack = intern_stack(recorder, ids, thread, trace);
     return seen;
 }
 
@@ -264,6 +282,16 @@ struct observation recorder_observe(struct recorder *recorder, struct process *p
         recent->seen.epoch != recorder->epoch)
         *recent = (struct recent_observation){key, observe(recorder, process, thread, snapshot)};
     return recent->seen;
+}
+
+struct observation recorder_miss(const struct recorder *recorder, enum capture_result result)
+{
+    static const enum outcome outcomes[] = {
+        [CAPTURE_MOVING] = OUTCOME_TORN,
+        [CAPTURE_GONE] = OUTCOME_IGNORED,
+        [CAPTURE_REFUSED] = OUTCOME_UNREADABLE,
+    };
+    return (struct observation){.outcome = outcomes[result], .epoch = recorder->epoch};
 }
 
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,

@@ -1,14 +1,35 @@
-/* Turns snapshots into observations, and observations into samples for the sinks. */
+/* Turns traces into observations, and observations into samples for the sinks. */
 #pragma once
 
 #include "base/clock.h"
 #include "base/util.h"
-#include "sampler/sampler.h"
-#include "unwind/namer.h"
+#include "capture/reader.h"
+#include "profile/sink.h"
+#include "sampler/options.h"
+#include "unwind/unwinder.h"
+
+enum outcome {
+    OUTCOME_NONE,    /* there is no observation */
+    OUTCOME_IGNORED, /* no Python frames, or filtered out */
+    OUTCOME_KEPT,
+    OUTCOME_CUT,
+    OUTCOME_TORN,
+    OUTCOME_UNREADABLE,
+};
+
+/* A trace, interned. It can be counted again for as long as the thread stays where it is. */
+struct observation {
+    enum outcome outcome;
+    uint32_t epoch; /* of the tables that the ids belong to */
+    stack_id stack;
+    origin_id origin;
+    enum thread_state state;
+    uint32_t gil; /* as in struct sample */
+};
 
 struct recorder {
     const struct sampler_options *options;
-    struct namer *namer;
+    struct unwinder *unwinder;
     struct profile *profile; /* the tables */
     uint32_t epoch;          /* counts the tables */
     uint64_t period;
@@ -22,11 +43,10 @@ struct recorder {
     uint64_t gil_waits_lost;
 };
 
-void recorder_init(struct recorder *recorder, const struct sampler_options *options,
-                   struct binary_cache *binaries);
+void recorder_init(struct recorder *recorder, const struct sampler_options *options);
 void recorder_deinit(struct recorder *recorder);
 void recorder_use_profile(struct recorder *recorder, struct profile *profile);
-/* As namer_trim. */
+/* As unwinder_trim. */
 bool recorder_trim(struct recorder *recorder, uint64_t now);
 
 /* What snapshots must hold: enum copy_flags. */
@@ -36,6 +56,8 @@ bool recorder_tells_threads_apart(const struct recorder *recorder);
 
 struct observation recorder_observe(struct recorder *recorder, struct process *process,
                                     struct thread *thread, const struct snapshot *snapshot);
+/* Stands for a snapshot that could not be taken. */
+struct observation recorder_miss(const struct recorder *recorder, enum capture_result result);
 /* Counts `ticks` for it, starting at `time`, as kept or as lost. */
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,
                     uint64_t ticks);

@@ -5,12 +5,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
+#include "proc/worker.h"
 #include "sampler/source.h"
 
 struct sampler {
     struct sampler_options options;
     struct target_spec spec;
-    struct targets targets;
+    struct targets *targets;
     struct recorder recorder;
     struct source *source;
     struct losses reported; /* to the info of the tables */
@@ -22,7 +23,7 @@ static struct source *create_source(struct sampler *sampler, struct error *err)
 {
     enum sampler_choice choice = sampler->options.choice;
     if (choice == SAMPLER_AUTO || choice == SAMPLER_BPF) {
-        struct source *source = bpf_source_create(&sampler->targets, &sampler->recorder, err);
+        struct source *source = bpf_source_create(sampler->targets, &sampler->recorder, err);
         if (source || choice == SAMPLER_BPF)
             return source;
         log_warning("%s (%s), so polling instead; that is weaker, and a rare stack may be torn, "
@@ -31,7 +32,7 @@ static struct source *create_source(struct sampler *sampler, struct error *err)
     }
     if (sampler->options.unwind.native && choice != SAMPLER_PTRACE)
         log_warning("polling finds native frames only in sleeping threads; --blocking finds all");
-    return poll_source_create(&sampler->targets, &sampler->recorder, choice == SAMPLER_PTRACE, err);
+    return poll_source_create(sampler->targets, &sampler->recorder, choice == SAMPLER_PTRACE, err);
 }
 
 struct sampler *sampler_create(const struct target_spec *targets,
@@ -41,10 +42,11 @@ struct sampler *sampler_create(const struct target_spec *targets,
     AUTO(sampler_destroyp) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
     sampler->options = *options;
     sampler->spec = *targets;
-    if (!targets_init(&sampler->targets, &sampler->spec, options->process_frames, err))
+    sampler->targets = targets_create(&sampler->spec, options->process_frames, err);
+    if (!sampler->targets || !targets_check(sampler->targets, err))
         return NULL;
     srand48((long)clock_now());
-    recorder_init(&sampler->recorder, &sampler->options, sampler->targets.binaries);
+    recorder_init(&sampler->recorder, &sampler->options);
     recorder_use_profile(&sampler->recorder, tables);
     for (; sinks->context; sinks++)
         array_push(sampler->recorder.sinks, *sinks);
@@ -59,7 +61,7 @@ void sampler_destroy(struct sampler *sampler)
     if (sampler->source)
         sampler->source->destroy(sampler->source);
     recorder_deinit(&sampler->recorder);
-    targets_deinit(&sampler->targets);
+    targets_destroy(sampler->targets);
     free(sampler);
 }
 
@@ -88,6 +90,7 @@ void sampler_start(struct sampler *sampler)
     info->start = clock_now();
     info->start_unix = clock_unix();
     sampler->reported = sampler->recorder.losses;
+    worker_hurry();
     sampler->source->start(sampler->source, info->start);
     sampler->running = true;
 }
@@ -99,14 +102,14 @@ int sampler_fd(const struct sampler *sampler)
 
 uint64_t sampler_due(const struct sampler *sampler)
 {
-    return MIN(sampler->source->due, sampler->targets.probe_due);
+    return MIN(sampler->source->due, targets_probe_due(sampler->targets));
 }
 
 void sampler_work(struct sampler *sampler)
 {
     uint64_t now = clock_now();
     sampler->source->work(sampler->source, now);
-    targets_run_probes(&sampler->targets, now);
+    targets_run_probes(sampler->targets, now);
     update_info(sampler, now);
 }
 
@@ -140,18 +143,18 @@ void sampler_stop(struct sampler *sampler)
 
 struct sampler_status sampler_status(const struct sampler *sampler)
 {
-    const struct targets *targets = &sampler->targets;
+    const struct targets_tally *tally = targets_tally(sampler->targets);
     return (struct sampler_status){
         .name = sampler->source->name,
-        .ended = targets_have_ended(targets, clock_now()),
-        .processes = map_length(&targets->pythons),
-        .seen = targets->seen,
-        .skipped = targets->skipped,
+        .ended = targets_have_ended(sampler->targets, clock_now()),
+        .processes = targets_count(sampler->targets),
+        .seen = tally->seen,
+        .skipped = tally->skipped,
         .kept = sampler->recorder.kept,
         .losses = sampler->recorder.losses,
         .gil_waits_lost = sampler->recorder.gil_waits_lost,
-        .python = targets->python,
-        .title = targets->title ?: "",
-        .refusal = *targets->refusal.cause ? &targets->refusal : NULL,
+        .python = tally->python,
+        .title = tally->title ?: "",
+        .refusal = *tally->refusal.cause ? &tally->refusal : NULL,
     };
 }

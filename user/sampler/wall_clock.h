@@ -9,6 +9,7 @@
 
 #include "capture/bpf.h"
 #include "sampler/recorder.h"
+#include "targets/targets.h"
 
 struct wall_clock {
     struct bpf_capture *capture;
@@ -36,5 +37,5 @@ void wall_clock_sync_threads(struct wall_clock *wall, struct process *process);
 
 void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
                             const struct snapshot *snapshot);
-/* Pays for the threads that are off the CPU now. `processes` maps pids to struct process. */
-void wall_clock_round(struct wall_clock *wall, struct map *processes, uint64_t now);
+/* Pays for the threads that are off the CPU now. */
+void wall_clock_round(struct wall_clock *wall, const struct targets *targets, uint64_t now);

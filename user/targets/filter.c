@@ -153,21 +153,3 @@ bool process_filter_admits(const struct process_filter *filter, pid_t pid)
     AUTO_FREE char *command_line = procfs_command_line(pid);
     return command_line && regexec(&filter->pattern, command_line, 0, NULL, 0) == 0;
 }
-
-pid_t *process_filter_list(const struct process_filter *filter)
-{
-    AUTO_ARRAY pid_t *every = procfs_processes();
-    pid_t *admitted = NULL;
-    array_each(pid, every)
-        if (process_filter_admits(filter, *pid))
-            array_push(admitted, *pid);
-    return admitted;
-}
-
-void error_count_skipped(struct error *reason, uint32_t count)
-{
-    if (count == 1)
-        error_prefix(reason, "skipped 1 process");
-    else
-        error_prefix(reason, "skipped %u processes, such as", count);
-}

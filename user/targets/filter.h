@@ -12,11 +12,7 @@ void process_filter_destroy(struct process_filter *filter);
 DEFINE_CLEANUP(struct process_filter, process_filter_destroy)
 
 bool process_filter_admits(const struct process_filter *filter, pid_t pid);
-/* An array of the processes that it admits now, Python or not. */
-pid_t *process_filter_list(const struct process_filter *filter);
 
-/* Turns the reason why a process was passed over into a message about all `count` of them. */
-void error_count_skipped(struct error *reason, uint32_t count);
 /* Whether --match can take `pattern`. */
 bool pattern_check(const char *pattern, struct error *err);
 /* Whether the text of /proc/PID/cgroup puts a process in `path` or below it. `controllers` is a

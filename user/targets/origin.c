@@ -61,6 +61,13 @@ static bool differs_from_ours(pid_t pid, const char *name)
            !is_same_file(&ours, &theirs);
 }
 
+/* When that cannot be seen, it may have. */
+bool process_has_own_pids(pid_t pid)
+{
+    struct statx theirs;
+    return differs_from_ours(pid, "ns/pid") || !identify_entry(pid, "ns/pid", &theirs);
+}
+
 char *process_container(pid_t pid, const char *cgroups)
 {
     char *id = container_from_cgroups(cgroups);
@@ -119,8 +126,8 @@ char *script_from_arguments(const char *arguments, size_t size)
 
 static char *read_script(pid_t pid)
 {
-    size_t size = 0;
-    AUTO_FREE char *arguments = procfs_read(pid, "cmdline", 4 * KIB, &size);
+    size_t size;
+    AUTO_FREE char *arguments = procfs_read_from_memory(pid, "cmdline", 4 * KIB, &size);
     return arguments ? script_from_arguments(arguments, size) : NULL;
 }
 

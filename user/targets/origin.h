@@ -17,6 +17,9 @@ void process_origin_read(struct process_origin *origin, pid_t pid);
 void process_origin_copy(struct process_origin *to, const struct process_origin *from);
 void process_origin_deinit(struct process_origin *origin);
 
+/* Whether it is in another PID namespace. */
+bool process_has_own_pids(pid_t pid);
+
 /* The text of /proc/PID/cgroup, or "". This and the rest give new strings. */
 char *process_cgroups(pid_t pid);
 /* The id in its cgroup's name. Failing that, "ns-" and the number of its PID namespace, if that is

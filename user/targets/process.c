@@ -3,133 +3,205 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/string_array.h"
-#include "base/text.h"
-#include "cpython/threads.h"
-#include "proc/procfs.h"
 
-/* A chain of forks has no end, and its frames would crowd out the stack. */
-#define ANCESTORS_MOST 32
+/* A free-threaded build may turn its GIL on, and an interpreter's address may be used again. */
+#define GIL_RECHECK_INTERVAL (100 * MILLISECOND)
+#define GIL_USERS_MOST 16384
+#define MAIN_GIL 1
 
-static void inherit_ancestors(struct process *process, struct process *parent)
-{
-    array_each(name, parent->ancestors)
-        array_push(process->ancestors, xstrdup(*name));
-    if (array_length(process->ancestors) < ANCESTORS_MOST)
-        array_push(process->ancestors, process_frame_name(parent));
-    else if (array_length(process->ancestors) == ANCESTORS_MOST)
-        array_push(process->ancestors, xstrdup("process " CUT_MARK));
-}
+struct process {
+    struct process_info info;
+    uint32_t incarnation; /* tells it from the pid's last owner */
+    struct space *space;
+    struct live_space live;
+    struct threads *threads;
+    struct code_map *code; /* NULL until native frames are wanted */
 
-struct process *process_create(pid_t pid, struct process *parent)
+    struct py_gil_range *gils;
+    bool has_gil_news;
+    /* By thread and interpreter: the interval in which its GIL was read, and below it that GIL. */
+    struct map gil_users;
+
+    void *attachment;
+    void (*destroy_attachment)(void *attachment);
+};
+
+static struct process *create(const struct process_info *info, struct space *space,
+                              const struct threads *parents_threads)
 {
     struct process *process = xcalloc(1, sizeof(*process));
-    process->pid = pid;
+    process->info = *info;
     process->incarnation = clock_now();
-    process->probe_due = NEVER;
-    process->image_fd = -1;
-    live_space_init(&process->live, pid);
-    if (parent)
-        inherit_ancestors(process, parent);
+    live_space_init(&process->live, info->pid);
+    process->space = space ?: &process->live.space;
+    process->threads =
+        threads_create(info->pid, &process->info.runtime, process->space->memory, parents_threads);
     return process;
 }
 
-void process_reset(struct process *process)
+struct process *process_create(const struct process_info *info, const struct process *forked_from)
 {
-    while (map_length(&process->threads))
-        process_remove_thread(process, map_pointer_at(&process->threads, 0));
-    map_free(&process->threads);
-    py_thread_names_free(&process->names);
-    code_map_destroy(TAKE(process->code));
-    array_free(process->gils);
-    array_free(process->root_frames);
-    process_origin_deinit(&process->origin);
-    free(TAKE(process->command_line));
-    cleanup_close(&process->image_fd);
-    space_deinit(&process->live.space);
-    live_space_init(&process->live, process->pid);
-    process->image = process->epoch = process->probes = process->listed_threads = 0;
-    process->names_time = process->idents_time = 0;
-    process->tid_hint = 0;
+    struct process *process = create(info, NULL, forked_from ? forked_from->threads : NULL);
+    if (!forked_from)
+        return process;
+    space_inherit(process->space, forked_from->space);
+    array_each(gil, forked_from->gils)
+        array_push(process->gils, *gil);
+    return process;
+}
+
+struct process *process_create_in(const struct process_info *info, struct space *space)
+{
+    return create(info, space, NULL);
 }
 
 void process_destroy(struct process *process)
 {
     if (!process)
         return;
-    process_reset(process);
-    strings_free(&process->ancestors);
+    if (process->attachment)
+        process->destroy_attachment(process->attachment);
+    map_free(&process->gil_users);
+    array_free(process->gils);
+    code_map_destroy(process->code);
+    threads_destroy(process->threads);
+    space_deinit(&process->live.space);
+    process_origin_deinit(&process->info.origin);
+    strings_free(&process->info.lineage);
     free(process);
 }
 
-void process_inherit_python(struct process *process, const struct process *parent)
+const struct process_info *process_info(const struct process *process)
 {
-    process->image = parent->image;
-    process->runtime = parent->runtime;
-    process->tid_hint = parent->tid_hint;
-    space_inherit(&process->live.space, &parent->live.space);
-    process_origin_copy(&process->origin, &parent->origin);
-    array_each(gil, parent->gils)
-        array_push(process->gils, *gil);
+    return &process->info;
 }
 
-const char *process_command_line(struct process *process)
+struct memory *process_memory(const struct process *process)
 {
-    if (!process->command_line)
-        process->command_line = procfs_masked_command_line(process->pid);
-    return process->command_line ? process->command_line : "";
+    return process->space->memory;
 }
 
-char *process_frame_name(struct process *process)
+struct threads *process_threads(const struct process *process)
 {
-    return xasprintf("process %d:\"%s\"", process->pid, process_command_line(process));
+    return process->threads;
 }
 
-bool process_locate_gils(struct process *process)
+struct code_map *process_code_map(struct process *process, struct binary_cache *binaries)
 {
-    AUTO_ARRAY struct py_gil_range *gils =
-        py_gil_ranges(&process->runtime, process_memory(process));
-    size_t count = array_length(gils);
-    if (!count || (count == array_length(process->gils) &&
-                   memcmp(gils, process->gils, count * sizeof(*gils)) == 0))
-        return false;
-    array_free(process->gils);
-    process->gils = TAKE(gils);
-    return true;
-}
-
-struct thread *process_thread(struct process *process, pid_t tid, uint64_t now)
-{
-    struct thread *thread = map_get_pointer(&process->threads, tid);
-    if (!thread) {
-        thread = xcalloc(1, sizeof(*thread));
-        *thread = (struct thread){.tid = tid, .first_seen = now, .counts_fd = -1};
-        map_put_pointer(&process->threads, tid, thread);
-    }
-    thread->last_seen = now;
-    return thread;
-}
-
-void process_remove_thread(struct process *process, struct thread *thread)
-{
-    map_remove(&process->threads, thread->tid);
-    cleanup_close(&thread->counts_fd);
-    free(thread->name);
-    free(thread);
+    if (!process->code)
+        process->code = code_map_create(process->space, binaries);
+    return process->code;
 }
 
 struct py_subject process_subject(const struct process *process, const struct thread *thread,
                                   uint32_t copy)
 {
     return (struct py_subject){
-        .runtime = &process->runtime,
-        .pid = process->pid,
-        .tid = thread->tid,
-        .image = process->image,
+        .runtime = &process->info.runtime,
+        .pid = process->info.pid,
+        .tid = thread_info(thread)->tid,
+        .image = process->info.image,
         .incarnation = process->incarnation,
         .copy = copy,
-        .ident = thread->ident,
-        .state = thread->state,
+        .ident = thread_info(thread)->ident,
+        .state = thread_info(thread)->state,
         .find_state = true,
     };
+}
+
+struct gils_job {
+    struct py_runtime runtime;
+    struct py_gil_range *gils;
+    uint64_t interpreter; /* whose GIL is asked for, or 0 */
+    uint32_t gil;         /* left alone when it cannot be read */
+};
+
+static void run_gils(void *state, struct memory *memory)
+{
+    struct gils_job *job = state;
+    const struct py_layout *layout = &job->runtime.layout;
+    uint64_t address =
+        job->interpreter ? memory_word(memory, job->interpreter + layout->interp.gil) : 0;
+    if (!job->interpreter || (address && !py_gil_range_at(job->gils, address))) {
+        array_free(job->gils);
+        job->gils = py_gil_ranges(&job->runtime, memory);
+    }
+    if (!address)
+        return;
+    const struct py_gil_range *range = py_gil_range_at(job->gils, address);
+    uint64_t owner = range ? range->interpreter : job->interpreter;
+    job->gil = py_gil_is_enabled(&job->runtime, memory, job->interpreter)
+                   ? MAIN_GIL + (uint32_t)memory_word(memory, owner + layout->interp.id)
+                   : 0;
+}
+
+static void discard_gils(void *state)
+{
+    array_free(((struct gils_job *)state)->gils);
+}
+
+static uint32_t read_gils(struct process *process, uint64_t interpreter, uint32_t gil)
+{
+    static const struct read_job kind = {sizeof(struct gils_job), run_gils, discard_gils};
+    AUTO(discard_gils) struct gils_job job = {process->info.runtime, NULL, interpreter, gil};
+    array_each(range, process->gils)
+        array_push(job.gils, *range);
+    if (!memory_run(process_memory(process), &kind, &job))
+        return gil;
+    size_t count = array_length(job.gils);
+    if (count && (count != array_length(process->gils) ||
+                  memcmp(job.gils, process->gils, count * sizeof(*job.gils)) != 0)) {
+        array_free(process->gils);
+        process->gils = TAKE(job.gils);
+        process->has_gil_news = true;
+    }
+    return job.gil;
+}
+
+const struct py_gil_range *process_gils(const struct process *process)
+{
+    return process->gils;
+}
+
+void process_locate_gils(struct process *process)
+{
+    read_gils(process, 0, 0);
+}
+
+bool process_take_gil_news(struct process *process)
+{
+    bool has_news = process->has_gil_news;
+    process->has_gil_news = false;
+    return has_news;
+}
+
+uint32_t process_gil_of(struct process *process, pid_t tid, uint64_t interpreter)
+{
+    const struct py_layout *layout = &process->info.runtime.layout;
+    uint32_t gil = layout->free_threaded ? 0 : MAIN_GIL;
+    if (layout->interp.gil == FIELD_ABSENT || !interpreter)
+        return gil;
+    uint64_t key = hash_bytes((uint64_t[]){tid, interpreter}, 2 * sizeof(uint64_t));
+    uint64_t interval = (uint32_t)(clock_now() / GIL_RECHECK_INTERVAL);
+    const uint64_t *known = map_find(&process->gil_users, key);
+    if (known && *known >> 32 == interval)
+        return (uint32_t)*known;
+    gil = read_gils(process, interpreter, known ? (uint32_t)*known : gil);
+    if (map_length(&process->gil_users) == GIL_USERS_MOST)
+        map_free(&process->gil_users);
+    map_put(&process->gil_users, key, interval << 32 | gil);
+    return gil;
+}
+
+void *process_attachment(const struct process *process)
+{
+    return process->attachment;
+}
+
+void process_attach(struct process *process, void *attachment, void (*destroy)(void *attachment))
+{
+    process->attachment = attachment;
+    process->destroy_attachment = destroy;
 }

@@ -2,193 +2,333 @@
 
 #include <string.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/string_array.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "proc/procfs.h"
+#include "targets/filter.h"
+#include "targets/programs.h"
+#include "targets/search.h"
 
 /* Just after exec, the loader has yet to map libpython. */
 #define FIRST_PROBE_PAUSE (2 * MILLISECOND)
 #define PROBES_AFTER_EXEC 3
 #define PROBES_MID_EXEC 9
 #define LONGEST_PROBE_PAUSE SECOND
-#define PLAIN_PROBE_PAUSE (500 * MILLISECOND)
+#define NON_PYTHON_PROBE_PAUSE (500 * MILLISECOND)
+#define SET_ASIDE_PROBE_PAUSE (50 * MILLISECOND)
 #define PATIENCE_WITH_NAMED (60 * MILLISECOND)
 /* How long a descendant that outlives every root has to turn into Python. */
 #define ORPHAN_GRACE (250 * MILLISECOND)
+/* A chain of forks has no end, and its frames would crowd out the stack. */
+#define ANCESTORS_MOST 32
 
-static enum py_search search(struct targets *targets, struct process *process, struct error *err)
+/* A process that is followed, whatever it runs. */
+struct candidate {
+    pid_t pid;
+    pid_t parent;     /* 0 unless it is here as that one's descendant */
+    bool is_root;     /* named by the user */
+    bool is_selected; /* passes the filters, or descends from a process that does */
+    bool was_skipped;
+    bool is_late;           /* it was skipped only for being set aside */
+    uint32_t program;       /* what it last exec'd (programs.h); 0 when unknown */
+    uint32_t probes;        /* for Python, since its exec */
+    uint64_t footprint;     /* a hash of its memory's sizes at the last probe */
+    uint64_t probe_due;     /* NEVER when none is planned */
+    char *command_line;     /* with its secrets masked; NULL until wanted */
+    char **ancestors;       /* array, as in a lineage */
+    struct process *python; /* NULL while it runs none */
+};
+
+struct targets {
+    const struct target_spec *spec;
+    bool name_lineage;
+    struct target_hooks hooks;
+    struct process_filter *filter; /* NULL unless the spec is wide */
+    struct programs programs;      /* empty unless it is */
+    struct binary_cache *binaries;
+
+    struct map candidates; /* by pid */
+    struct map pythons;    /* pid -> struct process */
+    uint32_t roots;
+    uint32_t last_image;
+    uint64_t probe_due;
+    uint64_t last_departure;
+    struct targets_tally tally;
+};
+
+static void candidate_destroy(struct candidate *candidate)
 {
-    enum py_search result = py_runtime_find(&process->runtime, &process->live.space,
-                                            targets->binaries, &targets->spec->python_version, err);
-    /* Over many processes, their mappings would be most of our memory. */
-    space_deinit(&process->live.space);
-    live_space_init(&process->live, process->pid);
-    return result;
+    process_destroy(candidate->python);
+    free(candidate->command_line);
+    strings_free(&candidate->ancestors);
+    free(candidate);
 }
 
-static bool check_named(struct targets *targets, pid_t pid, struct error *err)
+struct targets *targets_create(const struct target_spec *spec, bool name_lineage, struct error *err)
 {
-    struct task_status status;
-    if (!procfs_status(pid, &status) || !procfs_is_alive(status.pid)) {
-        error_set(err, "there is no running process %d", pid);
-        return error_remedy(err, "check the id with 'pybpf ps'; in a container, use its own ids");
-    }
-    if (status.kernel_thread) {
-        error_set(err, "process %d is a kernel thread, not Python", pid);
-        return error_remedy(err, "check the id with 'pybpf ps'");
-    }
-    struct process *process = process_create(status.pid, NULL);
-    uint64_t end = clock_now() + (targets->spec->subprocesses ? 0 : PATIENCE_WITH_NAMED);
-    enum py_search result;
-    while ((result = search(targets, process, err)) == PY_ABSENT && clock_now() < end)
+    struct targets targets = {.spec = spec, .name_lineage = name_lineage, .probe_due = NEVER};
+    if (!procfs_check(err) ||
+        (target_spec_is_wide(spec) && !(targets.filter = process_filter_create(spec, err))))
+        return NULL;
+    return xmemdup(&targets, sizeof(targets));
+}
+
+void targets_destroy(struct targets *targets)
+{
+    if (!targets)
+        return;
+    for (size_t i = 0; i < map_length(&targets->candidates); i++)
+        candidate_destroy(map_pointer_at(&targets->candidates, i));
+    map_free(&targets->candidates);
+    map_free(&targets->pythons);
+    process_filter_destroy(targets->filter);
+    programs_deinit(&targets->programs);
+    binary_cache_destroy(targets->binaries);
+    free(targets->tally.title);
+    free(targets);
+}
+
+const struct target_spec *targets_spec(const struct targets *targets)
+{
+    return targets->spec;
+}
+
+static bool check_named(struct targets *targets, pid_t named, struct error *err)
+{
+    const struct target_spec *spec = targets->spec;
+    pid_t pid = search_for_process(named, err);
+    for (uint64_t end = clock_now() + PATIENCE_WITH_NAMED; pid;) {
+        struct search search = search_for_python(pid, &spec->python_version, &targets->binaries);
+        process_origin_deinit(&search.origin);
+        *err = search.why;
+        if (search.result != PY_ABSENT || spec->subprocesses || clock_now() >= end)
+            return search.result == PY_FOUND || (search.result == PY_ABSENT && spec->subprocesses);
         nanosleep(&(struct timespec){.tv_nsec = PATIENCE_WITH_NAMED / 4}, NULL);
-    process_destroy(process);
-    return result == PY_FOUND || (result == PY_ABSENT && targets->spec->subprocesses);
+    }
+    return false;
 }
 
-bool targets_init(struct targets *targets, const struct target_spec *spec, bool name_ancestors,
-                  struct error *err)
+bool targets_check(struct targets *targets, struct error *err)
 {
-    *targets = (struct targets){
-        .spec = spec,
-        .binaries = binary_cache_create(),
-        .name_ancestors = name_ancestors,
-        .probe_due = NEVER,
-    };
-    if (!procfs_check(err))
-        return false;
-    if (target_spec_is_wide(spec) && !(targets->filter = process_filter_create(spec, err)))
-        return false;
-    array_each(pid, spec->pids)
+    array_each(pid, targets->spec->pids)
         if (!check_named(targets, *pid, err))
             return false;
     return true;
 }
 
-void targets_deinit(struct targets *targets)
+size_t targets_count(const struct targets *targets)
 {
-    for (size_t i = 0; i < map_length(&targets->all); i++)
-        process_destroy(map_pointer_at(&targets->all, i));
-    map_free(&targets->all);
-    map_free(&targets->pythons);
-    process_filter_destroy(targets->filter);
-    programs_deinit(&targets->programs);
-    binary_cache_destroy(targets->binaries);
-    free(targets->title);
+    return map_length(&targets->pythons);
 }
 
-static void skip(struct targets *targets, struct process *process, const struct error *why)
+struct process *targets_at(const struct targets *targets, size_t index)
 {
-    if (process->was_skipped)
+    return map_pointer_at(&targets->pythons, index);
+}
+
+struct process *targets_find(const struct targets *targets, pid_t pid)
+{
+    return map_get_pointer(&targets->pythons, pid);
+}
+
+pid_t *targets_pids(const struct targets *targets)
+{
+    pid_t *pids = NULL;
+    for (size_t i = 0; i < map_length(&targets->candidates); i++)
+        array_push(pids, (pid_t)targets->candidates.entries[i].key);
+    return pids;
+}
+
+static struct candidate *find(const struct targets *targets, pid_t pid)
+{
+    return map_get_pointer(&targets->candidates, pid);
+}
+
+/* A new array, of its ancestors and itself. */
+static char **lineage_of(const struct targets *targets, struct candidate *candidate)
+{
+    char **lineage = NULL;
+    if (!targets->name_lineage)
+        return NULL;
+    if (!candidate->command_line)
+        candidate->command_line = procfs_masked_command_line(candidate->pid);
+    array_each(name, candidate->ancestors)
+        array_push(lineage, xstrdup(*name));
+    array_push(lineage, xasprintf("process %d:\"%s\"", candidate->pid, candidate->command_line));
+    return lineage;
+}
+
+/* `parent` is NULL unless the process is here as its descendant. */
+static struct candidate *add(struct targets *targets, pid_t pid, struct candidate *parent)
+{
+    struct candidate *candidate = xcalloc(1, sizeof(*candidate));
+    *candidate = (struct candidate){.pid = pid, .is_selected = parent, .probe_due = NEVER};
+    map_put_pointer(&targets->candidates, pid, candidate);
+    if (!parent)
+        return candidate;
+    candidate->parent = parent->pid;
+    candidate->ancestors = lineage_of(targets, parent);
+    if (array_length(candidate->ancestors) > ANCESTORS_MOST) {
+        while (array_length(candidate->ancestors) > ANCESTORS_MOST)
+            free(array_pop(candidate->ancestors));
+        array_push(candidate->ancestors, xstrdup("process " CUT_MARK));
+    }
+    return candidate;
+}
+
+static void skip(struct targets *targets, struct candidate *candidate, const struct error *why)
+{
+    if (candidate->was_skipped)
         return;
-    process->was_skipped = true;
-    targets->skipped++;
-    targets->refusal = *why;
+    candidate->was_skipped = true;
+    targets->tally.skipped++;
+    targets->tally.refusal = *why;
     log_detail("skipped: %s", why->cause);
 }
 
+void targets_on_overflow(struct targets *targets, uint32_t count)
+{
+    targets->tally.skipped += count;
+    if (count)
+        error_set(&targets->tally.refusal, "too many processes are being followed");
+}
+
 /* Only a process that we were free to look into says anything of its program. */
-static void judge_program(struct targets *targets, const struct process *process)
+static void judge_program(struct targets *targets, const struct candidate *candidate)
 {
-    uint32_t program = process->program;
-    if (process->is_selected && programs_note(&targets->programs, program, process->image))
+    uint32_t program = candidate->program;
+    if (candidate->is_selected && programs_note(&targets->programs, program, candidate->python))
         targets->hooks.judged(targets->hooks.context, program,
-                              programs_is_plain(&targets->programs, program));
+                              programs_is_non_python(&targets->programs, program));
 }
 
-static void admit_python(struct targets *targets, struct process *process, uint64_t since,
-                         bool by_fork)
+/* `info` lacks what the candidate knows. */
+static struct process *admit(struct targets *targets, struct candidate *candidate,
+                             struct process_info info, const struct process *forked_from)
 {
-    process->probe_due = NEVER;
-    map_put_pointer(&targets->pythons, process->pid, process);
-    if (!targets->seen++) {
-        memcpy(targets->python, process->runtime.version.text, sizeof(targets->python));
-        targets->title = process_title(&process->origin, process->pid);
+    info.pid = candidate->pid;
+    info.parent = candidate->parent;
+    info.lineage = lineage_of(targets, candidate);
+    candidate->python = process_create(&info, forked_from);
+    candidate->probe_due = NEVER;
+    map_put_pointer(&targets->pythons, info.pid, candidate->python);
+    if (!targets->tally.seen++ && !targets->tally.title) {
+        memcpy(targets->tally.python, info.runtime.version.text, sizeof(targets->tally.python));
+        targets->tally.title = process_title(&info.origin, info.pid);
     }
-    judge_program(targets, process);
-    if (targets->hooks.found)
-        targets->hooks.found(targets->hooks.context, process, since, by_fork);
+    judge_program(targets, candidate);
+    return candidate->python;
 }
 
-static void probe_at(struct targets *targets, struct process *process, uint64_t time)
+static void announce(pid_t pid, const struct py_version *version)
 {
-    process->probe_due = time;
+    struct task_status status;
+    if (!log_enabled(LOG_LEVEL_VERBOSE) || !procfs_status(pid, &status))
+        return;
+    if (status.inner_tid == pid)
+        log_detail("process %d runs Python %s", pid, version->text);
+    else
+        log_detail("process %d (%d in its own namespace) runs Python %s", pid, status.inner_tid,
+                   version->text);
+}
+
+static void probe_at(struct targets *targets, struct candidate *candidate, uint64_t time)
+{
+    candidate->probe_due = time;
     targets->probe_due = MIN(targets->probe_due, time);
 }
 
-static void plan_probe(struct targets *targets, struct process *process)
+static void plan_probe(struct targets *targets, struct candidate *candidate)
 {
-    bool again = process->probes < PROBES_AFTER_EXEC || targets->hooks.keep_probing;
-    uint64_t pause = MIN(FIRST_PROBE_PAUSE << MIN(process->probes, 16), LONGEST_PROBE_PAUSE);
-    probe_at(targets, process, again ? clock_now() + pause : NEVER);
-    process->probes++;
-}
-
-static void announce(const struct process *process)
-{
-    struct task_status status;
-    if (!log_enabled(LOG_LEVEL_VERBOSE) || !procfs_status(process->pid, &status))
-        return;
-    if (status.inner_tid == process->pid)
-        log_detail("process %d runs Python %s", process->pid, process->runtime.version.text);
-    else
-        log_detail("process %d (%d in its own namespace) runs Python %s", process->pid,
-                   status.inner_tid, process->runtime.version.text);
+    bool again = candidate->probes < PROBES_AFTER_EXEC || targets->hooks.probing == PROBE_ALWAYS;
+    uint64_t pause = MIN(FIRST_PROBE_PAUSE << MIN(candidate->probes, 16), LONGEST_PROBE_PAUSE);
+    probe_at(targets, candidate, again ? clock_now() + pause : NEVER);
+    candidate->probes++;
 }
 
 /* Polling asks every process on the host each second, and most have done nothing since. */
-static bool is_unchanged(const struct targets *targets, struct process *process)
+static bool is_unchanged(const struct targets *targets, struct candidate *candidate)
 {
-    if (!targets->filter || !targets->hooks.keep_probing)
+    if (!targets->filter || targets->hooks.probing != PROBE_ALWAYS)
         return false;
     size_t size = 0;
-    AUTO_FREE char *sizes = procfs_read(process->pid, "statm", KIB, &size);
-    uint64_t before = process->footprint;
-    process->footprint = sizes ? hash_bytes(sizes, size) : 0;
-    return sizes && process->probes && process->footprint == before;
+    AUTO_FREE char *sizes = procfs_read(candidate->pid, "statm", KIB, &size);
+    uint64_t before = candidate->footprint;
+    candidate->footprint = sizes ? hash_bytes(sizes, size) : 0;
+    return sizes && candidate->probes && candidate->footprint == before;
 }
 
-/* An exec maps the program before it sets the arguments, from which labels are made. A main thread
- * that has exited shows no arguments either, but nor does it show anything else. */
-static bool is_mid_exec(pid_t pid)
+static void on_found(struct targets *targets, struct candidate *candidate, struct search *search)
 {
-    size_t arguments = 0, vector = 0;
-    free(procfs_read(pid, "cmdline", 1, &arguments));
-    if (!arguments)
-        free(procfs_read(pid, "auxv", 1, &vector));
-    return vector;
-}
-
-void targets_probe(struct targets *targets, struct process *process)
-{
-    process->probe_due = NEVER;
-    if (!process->is_selected && targets->filter)
-        process->is_selected = process_filter_admits(targets->filter, process->pid);
-    if (process->image || !process->is_selected)
+    if (search->is_mid_exec && candidate->probes < PROBES_MID_EXEC &&
+        targets->hooks.probing != PROBE_ONCE) {
+        process_origin_deinit(&search->origin);
+        candidate->footprint = 0;
+        probe_at(targets, candidate, clock_now() + (FIRST_PROBE_PAUSE << candidate->probes++));
         return;
-    struct error why;
-    enum py_search result =
-        is_unchanged(targets, process) ? PY_ABSENT : search(targets, process, &why);
-    if (result == PY_ABSENT) {
-        plan_probe(targets, process);
-    } else if (result == PY_FOUND && process->probes < PROBES_MID_EXEC &&
-               is_mid_exec(process->pid)) {
-        process->footprint = 0;
-        probe_at(targets, process, clock_now() + (FIRST_PROBE_PAUSE << process->probes++));
-    } else if (result == PY_FOUND) {
-        process->image = ++targets->last_image;
-        process_origin_read(&process->origin, process->pid);
-        free(TAKE(process->command_line));
-        if (targets->name_ancestors)
-            process_command_line(process);
-        announce(process);
-        admit_python(targets, process, clock_now(), false);
-    } else if (why.code != ESRCH && why.code != ENOENT) {
-        skip(targets, process, &why);
     }
+    targets->tally.skipped -= candidate->is_late;
+    candidate->is_late = false;
+    announce(candidate->pid, &search->runtime.version);
+    free(TAKE(candidate->command_line));
+    struct process_info info = {
+        .image = ++targets->last_image, .runtime = search->runtime, .origin = search->origin};
+    struct process *process = admit(targets, candidate, info, NULL);
+    if (targets->hooks.found)
+        targets->hooks.found(targets->hooks.context, process, clock_now(), false);
+}
+
+static void on_missed(struct targets *targets, struct candidate *candidate,
+                      const struct search *search)
+{
+    int code = search->why.code;
+    bool was_skipped = candidate->was_skipped;
+    if (!targets->filter && targets->hooks.missed)
+        targets->hooks.missed(targets->hooks.context, candidate->parent, search->result,
+                              &search->why);
+    else if (search->result == PY_ABSENT)
+        plan_probe(targets, candidate);
+    else if (code != ESRCH && code != ENOENT)
+        skip(targets, candidate, &search->why);
+    if (code == ETIMEDOUT) {
+        candidate->is_late |= candidate->was_skipped && !was_skipped;
+        candidate->footprint = 0;
+        probe_at(targets, candidate, clock_now() + SET_ASIDE_PROBE_PAUSE);
+    }
+}
+
+static void probe(struct targets *targets, struct candidate *candidate)
+{
+    candidate->probe_due = NEVER;
+    if (!candidate->is_selected && targets->filter)
+        candidate->is_selected = process_filter_admits(targets->filter, candidate->pid);
+    if (candidate->python || !candidate->is_selected)
+        return;
+    if (is_unchanged(targets, candidate)) {
+        plan_probe(targets, candidate);
+        return;
+    }
+    struct search search =
+        search_for_python(candidate->pid, &targets->spec->python_version, &targets->binaries);
+    if (search.result == PY_FOUND)
+        on_found(targets, candidate, &search);
+    else
+        on_missed(targets, candidate, &search);
+}
+
+void targets_probe(struct targets *targets, pid_t pid)
+{
+    if (find(targets, pid))
+        probe(targets, find(targets, pid));
+}
+
+uint64_t targets_probe_due(const struct targets *targets)
+{
+    return targets->probe_due;
 }
 
 void targets_run_probes(struct targets *targets, uint64_t now)
@@ -196,169 +336,218 @@ void targets_run_probes(struct targets *targets, uint64_t now)
     if (now < targets->probe_due)
         return;
     targets->probe_due = NEVER;
-    for (size_t i = 0; i < map_length(&targets->all); i++) {
-        struct process *process = map_pointer_at(&targets->all, i);
-        if (process->probe_due <= now)
-            targets_probe(targets, process);
-        targets->probe_due = MIN(targets->probe_due, process->probe_due);
+    for (size_t i = 0; i < map_length(&targets->candidates); i++) {
+        struct candidate *candidate = map_pointer_at(&targets->candidates, i);
+        if (candidate->probe_due <= now)
+            probe(targets, candidate);
+        targets->probe_due = MIN(targets->probe_due, candidate->probe_due);
     }
 }
 
-/* `parent` is NULL unless the process is here as its descendant. */
-static struct process *add(struct targets *targets, pid_t pid, struct process *parent)
+static struct candidate *add_existing(struct targets *targets, pid_t pid, struct candidate *parent)
 {
-    struct process *process = process_create(pid, targets->name_ancestors ? parent : NULL);
-    process->is_selected = parent;
-    map_put_pointer(&targets->all, pid, process);
-    return process;
-}
-
-static struct process *add_existing(struct targets *targets, pid_t pid, struct process *parent)
-{
-    struct process *process = add(targets, pid, parent);
-    process->probes = PROBES_AFTER_EXEC - 1;
-    if (targets->hooks.watch && !targets->hooks.watch(targets->hooks.context, process)) {
+    struct candidate *candidate = add(targets, pid, parent);
+    candidate->probes = PROBES_AFTER_EXEC - 1;
+    if (targets->hooks.watch && !targets->hooks.watch(targets->hooks.context, pid)) {
         struct error why;
         error_set(&why, "process %d: too many processes are being followed", pid);
-        skip(targets, process, &why);
+        skip(targets, candidate, &why);
     }
-    return process;
+    return candidate;
 }
 
-static void add_root(struct targets *targets, pid_t pid, bool launched)
+/* Whether a scan that comes across it has anything to do. */
+static bool is_news(const struct targets *targets, pid_t pid)
 {
-    struct task_status status;
-    if (!procfs_status(pid, &status) || targets_find(targets, status.pid))
-        return;
-    struct process *process = add_existing(targets, status.pid, NULL);
-    process->is_root = process->is_selected = true;
-    targets->roots++;
-    if (launched) {
-        process->probes = 0;
-        if (targets->hooks.keep_probing)
-            plan_probe(targets, process);
-    } else {
-        targets_probe(targets, process);
-    }
+    const struct candidate *known = find(targets, pid);
+    return pid != getpid() && (known ? !known->is_selected : procfs_is_alive(pid));
 }
 
-/* The table grows under the loop, which thereby reaches every generation. */
-static void scan_children(struct targets *targets)
+/* Depth first, through the descendants that are new. */
+static void adopt_descendants(struct targets *targets, struct candidate *parent)
 {
-    for (size_t i = 0; i < map_length(&targets->all); i++) {
-        struct process *parent = map_pointer_at(&targets->all, i);
-        AUTO_ARRAY pid_t *children = parent->is_selected ? procfs_children(parent->pid) : NULL;
-        array_each(pid, children) {
-            struct process *child = targets_find(targets, *pid);
-            if (*pid == getpid() || (child ? child->is_selected : !procfs_is_alive(*pid)))
+    AUTO_ARRAY struct {
+        pid_t pid;
+        struct candidate *parent;
+    } *waiting = NULL;
+    while (parent && parent->is_selected && targets->spec->subprocesses) {
+        AUTO_ARRAY pid_t *children = procfs_children(parent->pid);
+        while (array_length(children))
+            array_push(waiting, (__typeof__(*waiting)){array_pop(children), parent});
+        for (parent = NULL; !parent && array_length(waiting);) {
+            __typeof__(*waiting) child = array_pop(waiting);
+            if (!is_news(targets, child.pid))
                 continue;
-            child = child ? child : add_existing(targets, *pid, parent);
-            child->is_selected = true;
-            targets_probe(targets, child);
+            parent = find(targets, child.pid) ?: add_existing(targets, child.pid, child.parent);
+            parent->is_selected = true;
+            probe(targets, parent);
         }
     }
 }
 
 /* A process can also come to pass the filter by changing its cgroup or its title. */
-static void scan_host(struct targets *targets)
+void targets_scan(struct targets *targets)
 {
-    AUTO_ARRAY pid_t *pids = procfs_processes();
+    size_t known = targets->spec->subprocesses ? map_length(&targets->candidates) : 0;
+    for (size_t i = 0; i < known; i++)
+        adopt_descendants(targets, map_pointer_at(&targets->candidates, i));
+    AUTO_ARRAY pid_t *pids = targets->filter ? procfs_processes() : NULL;
     array_each(pid, pids) {
-        struct process *process = targets_find(targets, *pid);
-        if (*pid == getpid() || (process ? process->is_selected : !procfs_is_alive(*pid)))
+        if (!is_news(targets, *pid))
             continue;
-        targets_probe(targets, process ? process : add_existing(targets, *pid, NULL));
+        struct candidate *candidate = find(targets, *pid) ?: add_existing(targets, *pid, NULL);
+        probe(targets, candidate);
+        adopt_descendants(targets, candidate);
     }
 }
 
-void targets_scan(struct targets *targets)
+static struct candidate *add_root(struct targets *targets, pid_t pid)
 {
-    if (targets->filter)
-        scan_host(targets);
-    if (targets->spec->subprocesses)
-        scan_children(targets);
+    struct candidate *root = find(targets, pid) ?: add_existing(targets, pid, NULL);
+    targets->roots += !root->is_root;
+    root->is_root = root->is_selected = true;
+    return root;
+}
+
+static void add_named(struct targets *targets, pid_t named)
+{
+    struct error why;
+    pid_t pid = search_for_process(named, &why);
+    if (!pid && targets->hooks.missed)
+        targets->hooks.missed(targets->hooks.context, 0, PY_UNREADABLE, &why);
+    if (!pid || (find(targets, pid) && find(targets, pid)->is_root))
+        return;
+    struct candidate *root = add_root(targets, pid);
+    probe(targets, root);
+    adopt_descendants(targets, root);
 }
 
 void targets_attach(struct targets *targets, const struct target_hooks *hooks)
 {
     targets->hooks = *hooks;
     array_each(pid, targets->spec->pids)
-        add_root(targets, *pid, false);
-    if (targets->spec->launched)
-        add_root(targets, targets->spec->launched, true);
-    targets_scan(targets);
+        add_named(targets, *pid);
+    if (targets->spec->launched) {
+        struct candidate *root = add_root(targets, targets->spec->launched);
+        root->probes = 0;
+        if (hooks->probing == PROBE_ALWAYS)
+            plan_probe(targets, root);
+    }
+    if (targets->filter)
+        targets_scan(targets);
 }
 
-static void lose_python(struct targets *targets, struct process *process, uint64_t time)
+/* Forgets all that an exec makes untrue. */
+static void lose_python(struct targets *targets, struct candidate *candidate, uint64_t time)
 {
-    judge_program(targets, process);
-    if (process->image) {
+    judge_program(targets, candidate);
+    if (candidate->python) {
         if (targets->hooks.lost)
-            targets->hooks.lost(targets->hooks.context, process, time);
-        map_remove(&targets->pythons, process->pid);
+            targets->hooks.lost(targets->hooks.context, candidate->python, time);
+        map_remove(&targets->pythons, candidate->pid);
+        process_destroy(TAKE(candidate->python));
         targets->last_departure = time;
     }
-    process_reset(process);
+    free(TAKE(candidate->command_line));
+    candidate->probes = 0;
+}
+
+static void inherit_python(struct targets *targets, struct candidate *child,
+                           const struct process *parent)
+{
+    const struct process_info *parents = process_info(parent);
+    struct process_info info = {.image = parents->image, .runtime = parents->runtime};
+    process_origin_copy(&info.origin, &parents->origin);
+    child->is_selected = true;
+    admit(targets, child, info, parent);
 }
 
 void targets_on_fork(struct targets *targets, pid_t parent_pid, pid_t pid, uint32_t image,
                      uint64_t time)
 {
     /* A scan saw the child first, or the exit of the pid's last owner was lost. */
-    struct process *known = targets_find(targets, pid);
+    const struct candidate *known = find(targets, pid);
     if (known && known->is_root)
         return;
-    if (known) {
-        targets->seen -= known->image != 0;
-        targets_on_exit(targets, known, time);
-    }
-    struct process *parent = targets_find(targets, parent_pid);
+    bool was_known = known;
+    targets->tally.seen -= known && known->python;
+    targets_on_exit(targets, pid, time);
+
+    struct candidate *parent = find(targets, parent_pid);
+    const struct process *python = parent ? parent->python : NULL;
     bool descends = parent && parent->is_selected && targets->spec->subprocesses;
-    struct process *child = add(targets, pid, descends ? parent : NULL);
+    struct candidate *child = add(targets, pid, descends ? parent : NULL);
     if (parent && parent->command_line)
         child->command_line = xstrdup(parent->command_line);
-    if (parent && image && image == parent->image) {
-        child->is_selected = true;
-        process_inherit_python(child, parent);
+    if (python && image == process_info(python)->image) {
+        inherit_python(targets, child, python);
         /* The scan had it sampled as a Python of its own, which must now be undone. */
-        admit_python(targets, child, time, !known);
-    } else if (image || known || (parent && parent->image)) {
-        targets_probe(targets, child);
+        targets->hooks.found(targets->hooks.context, child->python, time, !was_known);
+    } else if (image || was_known || python) {
+        probe(targets, child);
     }
 }
 
-void targets_on_exec(struct targets *targets, struct process *process, uint32_t program,
-                     uint64_t time)
+void targets_on_exec(struct targets *targets, pid_t pid, uint32_t program, uint64_t time)
 {
-    lose_python(targets, process, time);
-    process->program = targets->filter ? program : 0;
-    process->was_skipped = false;
+    struct candidate *candidate = find(targets, pid);
+    if (!candidate)
+        return;
+    lose_python(targets, candidate, time);
+    candidate->program = targets->filter ? program : 0;
+    candidate->was_skipped = candidate->is_late = false;
     if (targets->filter && !targets->spec->subprocesses)
-        process->is_selected = false;
-    if (targets->name_ancestors && process->is_selected)
-        process_command_line(process);
-    if (programs_is_plain(&targets->programs, program)) {
-        process->probes = PROBES_AFTER_EXEC;
-        probe_at(targets, process, time + PLAIN_PROBE_PAUSE);
+        candidate->is_selected = false;
+    /* Now, since it may be gone by the time that a descendant's stack needs its name. */
+    if (targets->name_lineage && candidate->is_selected)
+        candidate->command_line = procfs_masked_command_line(pid);
+    if (programs_is_non_python(&targets->programs, program)) {
+        candidate->probes = PROBES_AFTER_EXEC;
+        probe_at(targets, candidate, time + NON_PYTHON_PROBE_PAUSE);
     } else {
-        targets_probe(targets, process);
+        probe(targets, candidate);
     }
 }
 
-void targets_on_exit(struct targets *targets, struct process *process, uint64_t time)
+void targets_reprobe(struct targets *targets, pid_t pid, uint64_t time)
 {
-    lose_python(targets, process, time);
-    if (process->is_root) {
+    targets->tally.seen -= targets_find(targets, pid) != NULL;
+    targets_on_exec(targets, pid, 0, time);
+}
+
+void targets_on_exit(struct targets *targets, pid_t pid, uint64_t time)
+{
+    struct candidate *candidate = find(targets, pid);
+    if (!candidate)
+        return;
+    lose_python(targets, candidate, time);
+    if (candidate->is_root) {
         targets->roots--;
         targets->last_departure = time;
     }
-    map_remove(&targets->all, process->pid);
-    process_destroy(process);
+    map_remove(&targets->candidates, pid);
+    candidate_destroy(candidate);
 }
 
 bool targets_have_ended(const struct targets *targets, uint64_t now)
 {
-    if (targets->filter || targets->roots || map_length(&targets->pythons))
+    if (targets->filter || targets->roots || targets_count(targets))
         return false;
-    return !map_length(&targets->all) || now > targets->last_departure + ORPHAN_GRACE;
+    return !map_length(&targets->candidates) || now > targets->last_departure + ORPHAN_GRACE;
+}
+
+const struct targets_tally *targets_tally(const struct targets *targets)
+{
+    return &targets->tally;
+}
+
+bool targets_explain_skips(const struct targets *targets, struct error *why)
+{
+    uint32_t count = targets->tally.skipped;
+    *why = targets->tally.refusal;
+    if (count == 1)
+        error_prefix(why, "skipped 1 process");
+    else if (count)
+        error_prefix(why, "skipped %u processes, such as", count);
+    return count;
 }

@@ -1,69 +1,79 @@
 /* The processes that are being followed, through fork, exec and exit, and which of them run Python.
- * A source of samples reports what it sees of their lives, and is told what follows from that. */
+ * The owner reports what it sees of their lives, and is told what follows from that. */
 #pragma once
 
-#include "targets/filter.h"
 #include "targets/process.h"
-#include "targets/programs.h"
+#include "targets/spec.h"
+
+struct targets;
 
 /* Each function may be NULL. */
 struct target_hooks {
     void *context;
     /* Called before anything is read of a process. False when there is no room for it. */
-    bool (*watch)(void *context, struct process *process);
+    bool (*watch)(void *context, pid_t pid);
     /* It runs Python from `since` on. */
     void (*found)(void *context, struct process *process, uint64_t since, bool by_fork);
-    /* It has stopped running that Python at `time`, by exec or exit. */
+    /* It has stopped running that Python at `time`, by exec or exit, and is about to be freed. */
     void (*lost)(void *context, struct process *process, uint64_t time);
-    /* Set where nothing tells when a process maps more code: it is then asked again and again. */
-    bool keep_probing;
+    /* One that the spec names by its id, or a descendant of `parent`, has shown no Python. With
+     * this hook, only the processes that a filter chose count as skipped. */
+    void (*missed)(void *context, pid_t parent, enum py_search result, const struct error *why);
     /* Whether the execs of a program are worth hurrying for has changed. */
-    void (*judged)(void *context, uint32_t program, bool is_plain);
+    void (*judged)(void *context, uint32_t program, bool is_non_python);
+    enum {
+        PROBE_ONCE,       /* targets_run_probes will not be called */
+        PROBE_ON_REQUEST, /* the owner tells when a process maps more code */
+        PROBE_ALWAYS,     /* nothing tells, so it is asked again and again */
+    } probing;
 };
 
-struct targets {
-    const struct target_spec *spec;
-    struct target_hooks hooks;
-    struct process_filter *filter; /* NULL unless the spec is wide */
-    struct programs programs;      /* empty unless it is */
-    struct binary_cache *binaries;
-    bool name_ancestors;
+/* Borrows `spec`. With `name_lineage`, each process has its lineage. */
+struct targets *targets_create(const struct target_spec *spec, bool name_lineage,
+                               struct error *err);
+void targets_destroy(struct targets *targets);
+DEFINE_CLEANUP(struct targets, targets_destroy)
 
-    struct map all;     /* pid -> struct process */
-    struct map pythons; /* those of them that run Python */
-    uint32_t roots;
-    uint32_t seen, skipped;
-    uint32_t last_image;
-    uint64_t probe_due;
-    uint64_t last_departure;
-    struct error refusal; /* the cause is "" until a process is passed over */
-    char python[24];      /* of the first that was found */
-    char *title;
-};
-
-/* Checks the spec, and that the processes that it names can be profiled. */
-bool targets_init(struct targets *targets, const struct target_spec *spec, bool name_ancestors,
-                  struct error *err);
-void targets_deinit(struct targets *targets);
-/* Starts following. */
+const struct target_spec *targets_spec(const struct targets *targets);
+/* Whether all the processes that the spec names can be profiled. */
+bool targets_check(struct targets *targets, struct error *err);
+/* Starts following. Each process is found before its descendants. */
 void targets_attach(struct targets *targets, const struct target_hooks *hooks);
 
-static inline struct process *targets_find(const struct targets *targets, pid_t pid)
-{
-    return map_get_pointer(&targets->all, pid);
-}
+/* These three know only processes that run Python. Losing one moves the last into its place. */
+size_t targets_count(const struct targets *targets);
+struct process *targets_at(const struct targets *targets, size_t index);
+struct process *targets_find(const struct targets *targets, pid_t pid);
+/* A new array of all that are followed. */
+pid_t *targets_pids(const struct targets *targets);
 
 /* `image` is what the child was sampled as from its birth; 0 for nothing. */
 void targets_on_fork(struct targets *targets, pid_t parent_pid, pid_t pid, uint32_t image,
                      uint64_t time);
-/* `program` is as in programs.h. */
-void targets_on_exec(struct targets *targets, struct process *process, uint32_t program,
-                     uint64_t time);
-void targets_on_exit(struct targets *targets, struct process *process, uint64_t time);
+/* The next four ignore a process that is not followed. `program` is as in programs.h. */
+void targets_on_exec(struct targets *targets, pid_t pid, uint32_t program, uint64_t time);
+void targets_on_exit(struct targets *targets, pid_t pid, uint64_t time);
+/* For when it may have exec'd unseen. */
+void targets_reprobe(struct targets *targets, pid_t pid, uint64_t time);
 /* Looks for Python in a process that has none so far. */
-void targets_probe(struct targets *targets, struct process *process);
-/* Runs the probes that were planned for `probe_due`. */
+void targets_probe(struct targets *targets, pid_t pid);
+/* Counts processes for which the owner had no room. */
+void targets_on_overflow(struct targets *targets, uint32_t count);
+
+uint64_t targets_probe_due(const struct targets *targets);
 void targets_run_probes(struct targets *targets, uint64_t now);
 /* Looks in /proc for processes that belong here and are missing. */
 void targets_scan(struct targets *targets);
 bool targets_have_ended(const struct targets *targets, uint64_t now);
+
+struct targets_tally {
+    uint32_t seen;        /* Python processes, ever */
+    uint32_t skipped;     /* processes that could not be read, or run an unknown Python */
+    struct error refusal; /* why the last of those was; the cause is "" until then */
+    char python[24];      /* these two are of the first that was found */
+    char *title;
+};
+
+const struct targets_tally *targets_tally(const struct targets *targets);
+/* False when none was skipped; else `why` says how many were, and one reason. */
+bool targets_explain_skips(const struct targets *targets, struct error *why);

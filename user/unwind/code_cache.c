@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/util.h"
@@ -32,14 +32,28 @@ struct code_cache {
     struct map codes; /* identity -> struct cached_code */
     size_t bytes;
     uint64_t sweep_due;
-    struct py_walker *walker;
+    struct py_walker *walker;                /* NULL after a job has kept it */
     struct recent_code recent[RECENT_SLOTS]; /* spares most frames the hash table */
+};
+
+struct missing_code {
+    uint64_t address;
+    uint64_t identity;   /* the job fills it in where it is 0 */
+    struct py_code code; /* its name stays NULL when it cannot be read */
+};
+
+/* Reads the code objects that a snapshot does not carry. */
+struct naming_job {
+    struct py_runtime runtime;
+    struct snapshot header;
+    struct py_walker *walker;
+    struct missing_code *missing; /* array */
+    size_t room;
 };
 
 struct code_cache *code_cache_create(void)
 {
     struct code_cache *cache = xcalloc(1, sizeof(*cache));
-    cache->walker = py_walker_create();
     cache->sweep_due = clock_now() + SWEEP_INTERVAL;
     return cache;
 }
@@ -81,86 +95,150 @@ bool code_cache_trim(struct code_cache *cache, uint64_t now)
     return true;
 }
 
+static size_t code_bytes(const struct py_code *code)
+{
+    return BOOKKEEPING_PER_CODE + strlen(code->name) + strlen(code->qualname) +
+           strlen(code->filename) + code->line_table_size;
+}
+
 /* A freed object keeps most of its bytes, but its names may be anything by now. Its reference count
  * is gone: zero, or the allocator's pointer. */
-static bool is_referenced(const struct code_source *source, uint64_t address)
+static bool is_referenced(const struct py_runtime *runtime, struct memory *live, uint64_t address)
 {
     uint64_t header[3];
-    if (!memory_read(source->live, address, header, sizeof(header)))
+    if (!memory_read(live, address, header, sizeof(header)))
         return false;
-    if (source->runtime->version.free_threaded)
+    if (runtime->version.free_threaded)
         return header[1] >> 32 || header[2] >> 2;
     /* The count is the word before the type. From 3.14 its top two bytes are flags. */
-    uint64_t count = header[source->runtime->layout.walk.object_type / sizeof(uint64_t) - 1];
+    uint64_t count = header[runtime->layout.walk.object_type / sizeof(uint64_t) - 1];
     return (uint32_t)count && !(uint16_t)(count >> 32);
 }
 
-static uint64_t identify(struct code_cache *cache, const struct code_source *source,
-                         uint64_t address)
+static uint64_t identify(struct naming_job *job, struct memory *live, uint64_t address)
 {
-    if (!is_referenced(source, address))
+    if (!is_referenced(&job->runtime, live, address))
         return 0;
-    return py_walker_identify(cache->walker, source->runtime, source->snapshot, source->live,
-                              address);
+    return py_walker_identify(job->walker, &job->runtime, &job->header, live, address);
 }
 
-static bool read_live(struct code_cache *cache, const struct code_source *source, uint64_t address,
-                      uint64_t identity, struct py_code *code)
+static void run_naming(void *state, struct memory *live)
 {
-    if (!py_code_read(code, source->runtime, source->live, address))
-        return false;
-    if (identify(cache, source, address) == identity)
-        return true;
-    py_code_deinit(code);
-    return false;
+    struct naming_job *job = state;
+    array_each(missing, job->missing) {
+        missing->identity = missing->identity ?: identify(job, live, missing->address);
+        struct py_code code;
+        if (!job->room || !missing->identity ||
+            !py_code_read(&code, &job->runtime, live, missing->address))
+            continue;
+        job->room -= MIN(job->room, code_bytes(&code));
+        if (identify(job, live, missing->address) == missing->identity)
+            missing->code = code;
+        else
+            py_code_deinit(&code);
+    }
 }
 
-/* The snapshot's own copy is certain, but may lack a long line table. */
-static bool read_code(struct code_cache *cache, const struct code_source *source,
-                      const struct frame_copy *frame, uint64_t identity, struct py_code *code)
+static void discard_naming(void *state)
 {
-    struct copied_memory copied;
-    bool carried = py_code_read(code, source->runtime,
-                                copied_memory_init(&copied, source->snapshot, NULL), frame->code);
-    struct py_code live;
-    if ((carried && code->line_table) || !read_live(cache, source, frame->code, identity, &live))
-        return carried;
-    py_code_deinit(code);
-    *code = live;
-    return true;
+    struct naming_job *job = state;
+    py_walker_destroy(job->walker);
+    array_each(missing, job->missing)
+        py_code_deinit(&missing->code);
+    array_free(job->missing);
 }
 
-static struct cached_code *load(struct code_cache *cache, const struct code_source *source,
-                                const struct frame_copy *frame, uint64_t identity)
+static const struct py_code *find(struct code_cache *cache, uint64_t identity)
 {
-    struct cached_code *cached = map_get_pointer(&cache->codes, identity);
-    struct py_code read;
-    if (cached || cache->bytes > OVERDRAFT_LIMIT ||
-        !read_code(cache, source, frame, identity, &read))
-        return cached;
-    cached = xcalloc(1, sizeof(*cached));
-    cached->code = read;
-    cached->bytes = BOOKKEEPING_PER_CODE + strlen(read.name) + strlen(read.qualname) +
-                    strlen(read.filename) + read.line_table_size;
-    map_put_pointer(&cache->codes, identity, cached);
-    cache->bytes += cached->bytes;
-    return cached;
-}
-
-const struct py_code *code_cache_get(struct code_cache *cache, const struct code_source *source,
-                                     const struct frame_copy *frame, uint64_t *identity)
-{
-    *identity =
-        frame->flags & COPY_CODE_UNREAD ? identify(cache, source, frame->code) : frame->identity;
-    if (!*identity)
+    if (!identity)
         return NULL;
-    struct recent_code *recent = &cache->recent[*identity % RECENT_SLOTS];
-    if (recent->identity == *identity)
+    struct recent_code *recent = &cache->recent[identity % RECENT_SLOTS];
+    if (recent->identity == identity)
         return recent->code;
-    struct cached_code *cached = load(cache, source, frame, *identity);
+    struct cached_code *cached = map_get_pointer(&cache->codes, identity);
     if (!cached)
         return NULL;
     cached->is_used = true;
-    *recent = (struct recent_code){*identity, &cached->code};
+    *recent = (struct recent_code){identity, &cached->code};
     return &cached->code;
+}
+
+/* Takes `code` over. */
+static const struct py_code *add(struct code_cache *cache, uint64_t identity, struct py_code *code)
+{
+    struct cached_code *cached = xcalloc(1, sizeof(*cached));
+    *cached = (struct cached_code){*code, code_bytes(code), true};
+    *code = (struct py_code){0};
+    map_put_pointer(&cache->codes, identity, cached);
+    cache->bytes += cached->bytes;
+    return &cached->code;
+}
+
+/* The snapshot's own copy is certain, but may lack a long line table. */
+static const struct py_code *add_carried(struct code_cache *cache,
+                                         const struct code_context *context,
+                                         const struct py_frame *frame, bool needs_lines)
+{
+    struct copied_memory copied;
+    AUTO(py_code_deinit) struct py_code code = {0};
+    if (!frame->identity || cache->bytes > OVERDRAFT_LIMIT ||
+        !py_code_read(&code, context->runtime, copied_memory_init(&copied, context->snapshot, NULL),
+                      frame->copy->code))
+        return NULL;
+    return code.line_table || !needs_lines ? add(cache, frame->identity, &code) : NULL;
+}
+
+static bool is_missing(const struct py_frame *frame)
+{
+    return !frame->code && (frame->identity || frame->copy->flags & COPY_CODE_UNREAD);
+}
+
+/* `read` is NULL when the process is set aside. */
+static void adopt(struct code_cache *cache, const struct code_context *context,
+                  struct py_frame *frame, struct missing_code *read)
+{
+    frame->identity = frame->identity ?: read ? read->identity : 0;
+    frame->code = find(cache, frame->identity);
+    if (!frame->code && read && read->code.name && read->identity == frame->identity)
+        frame->code = add(cache, frame->identity, &read->code);
+    frame->code = frame->code ?: add_carried(cache, context, frame, false);
+}
+
+static void read_missing(struct code_cache *cache, const struct code_context *context,
+                         struct py_frame *frames, size_t count)
+{
+    static const struct read_job kind = {sizeof(struct naming_job), run_naming, discard_naming};
+    struct naming_job job = {*context->runtime, *context->snapshot, NULL, NULL,
+                             OVERDRAFT_LIMIT - MIN(cache->bytes, OVERDRAFT_LIMIT)};
+    AUTO(map_free) struct map indexes = {0}; /* by address */
+    for (const struct py_frame *frame = frames; frame < frames + count; frame++) {
+        if (!is_missing(frame) || map_find(&indexes, frame->copy->code))
+            continue;
+        map_put(&indexes, frame->copy->code, array_length(job.missing));
+        array_push(job.missing, (struct missing_code){frame->copy->code, frame->identity, {0}});
+    }
+    bool ran = !memory_is_set_aside(context->live);
+    if (ran) {
+        job.walker = TAKE(cache->walker) ?: py_walker_create();
+        ran = memory_run(context->live, &kind, &job);
+        cache->walker = TAKE(job.walker);
+    }
+    for (struct py_frame *frame = frames; frame < frames + count; frame++)
+        if (is_missing(frame))
+            adopt(cache, context, frame,
+                  ran ? &job.missing[*map_find(&indexes, frame->copy->code)] : NULL);
+    discard_naming(&job);
+}
+
+void code_cache_resolve(struct code_cache *cache, const struct code_context *context,
+                        struct py_frame *frames, size_t count)
+{
+    bool any_missing = false;
+    for (struct py_frame *frame = frames; frame < frames + count; frame++) {
+        frame->identity = frame->copy->flags & COPY_CODE_UNREAD ? 0 : frame->copy->identity;
+        frame->code = find(cache, frame->identity) ?: add_carried(cache, context, frame, true);
+        any_missing |= is_missing(frame);
+    }
+    if (any_missing)
+        read_missing(cache, context, frames, count);
 }

@@ -1,26 +1,20 @@
-/* Hands a snapshot to the unwinder, and spells its answer as a profile's frames. */
 #include "unwind/native_frames.h"
 
 #include "base/array.h"
 #include "base/util.h"
 #include "native/kernel.h"
 #include "proc/copied.h"
-#include "proc/short_path.h"
 #include "unwind/python_runs.h"
 
 #define CACHE_LINE_SIZE 64
 
 struct native_frames {
-    const struct sampler_options *options;
+    const struct unwind_options *options;
     struct kernel_symbols *kernel;
     /* Reused by every sample. */
     struct native_stack stack;
     struct python_runs runs;
     struct merged_frame *merged;
-
-    struct profile *profile;
-    struct short_paths *paths;
-    uint32_t generation; /* tells the ids that places remember from those of earlier profiles */
 };
 
 /* Only the copy: the live stack has moved on. */
@@ -29,7 +23,7 @@ struct stack_copy {
     const struct copied_range *range;
 };
 
-struct native_frames *native_frames_create(const struct sampler_options *options)
+struct native_frames *native_frames_create(const struct unwind_options *options)
 {
     struct native_frames *frames = xcalloc(1, sizeof(*frames));
     frames->options = options;
@@ -114,7 +108,7 @@ static void add_kernel_frames(struct native_frames *frames, const struct snapsho
 }
 
 static void add_user_frames(struct native_frames *frames, struct code_map *code,
-                            const struct snapshot *snapshot, const struct python_chain *chain)
+                            const struct snapshot *snapshot, const struct walk_layout *layout)
 {
     static const struct user_registers unknown;
     const struct copied_range *range = range_or_empty(snapshot, RANGE_REGISTERS);
@@ -123,68 +117,23 @@ static void add_user_frames(struct native_frames *frames, struct code_map *code,
     struct stack_copy stack = {{read_stack_copy}, range_or_empty(snapshot, RANGE_STACK)};
     prefetch(stack.range);
     native_unwind(&frames->stack, code, registers, &stack.memory, snapshot->time);
-    python_runs_find(&frames->runs, snapshot, chain, &stack.memory);
+    python_runs_find(&frames->runs, snapshot, layout, &stack.memory);
     native_merge(&frames->merged, &frames->stack, &frames->runs, code_map_space(code),
-                 frames->options->unwind.keep_cpython_evals);
+                 frames->options->keep_cpython_evals);
 }
 
 const struct merged_frame *native_frames_merge(struct native_frames *frames, struct code_map *code,
                                                const struct snapshot *snapshot,
-                                               const struct python_chain *chain)
+                                               const struct walk_layout *layout)
 {
     array_clear(frames->merged);
-    if (frames->options->unwind.kernel)
+    if (frames->options->kernel)
         add_kernel_frames(frames, snapshot);
-    if (frames->options->unwind.native) {
-        add_user_frames(frames, code, snapshot, chain);
+    if (frames->options->native) {
+        add_user_frames(frames, code, snapshot, layout);
     } else {
-        for (uint32_t i = 0; i < chain->count; i++)
+        for (uint32_t i = 0; i < snapshot->frame_count; i++)
             array_push(frames->merged, (struct merged_frame){MERGED_PYTHON, i, NULL});
     }
     return frames->merged;
-}
-
-void native_frames_use_profile(struct native_frames *frames, struct profile *profile,
-                               struct short_paths *paths)
-{
-    frames->profile = profile;
-    frames->paths = paths;
-    frames->generation++;
-}
-
-static frame_id intern_place(struct native_frames *frames, const struct place *place,
-                             enum frame_kind kind, pid_t pid)
-{
-    const struct unwind_options *naming = &frames->options->unwind;
-    struct profile *profile = frames->profile;
-    const char *shown = place->file[0] ? place->file : place->binary;
-    if (!naming->full_filenames)
-        shown = short_path(frames->paths, pid, shown);
-    uint32_t line = naming->function_lines ? place->first_line : place->line;
-    struct frame frame = {
-        .kind = kind,
-        .name = profile_intern_string(profile, place->name),
-        .file = profile_intern_string(profile, place->file),
-        .short_file = profile_intern_string(profile, shown),
-        .line = naming->no_lines ? 0 : line,
-        .first_line = place->first_line,
-        .binary = profile_intern_string(profile, place->binary),
-        .build_id = profile_intern_string(profile, place->build_id),
-        .offset = place->offset,
-    };
-    return profile_intern_frame(profile, &frame);
-}
-
-frame_id native_frames_intern(struct native_frames *frames, const struct merged_frame *frame,
-                              pid_t pid)
-{
-    struct place *place = frame->place;
-    if (frame->kind == MERGED_GAP)
-        return profile_intern_named_frame(frames->profile, FRAME_MARKER, NATIVE_GAP_NAME);
-    if (place->memo.generation != frames->generation) {
-        enum frame_kind kind = frame->kind == MERGED_KERNEL ? FRAME_KERNEL : FRAME_NATIVE;
-        place->memo.id = intern_place(frames, place, kind, pid);
-        place->memo.generation = frames->generation;
-    }
-    return place->memo.id;
 }

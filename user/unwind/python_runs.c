@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
+#include "proc/copied.h"
 
 #define BEYOND_THE_COPY UINT64_MAX
 #define THREAD_STATE_SIZE_MAX KIB
@@ -14,14 +15,15 @@ static void add_run(struct python_runs *runs, uint32_t count, uint64_t address)
 }
 
 /* 3.12 and later: a run ends in its shim. */
-static void split_at_shims(struct python_runs *runs, const struct snapshot *snapshot,
-                           const struct python_chain *chain)
+static void split_at_shims(struct python_runs *runs, const struct snapshot *snapshot)
 {
     uint32_t count = 0;
-    for (size_t i = 0; i < chain->count && chain->frames[i].address != snapshot->base_frame; i++) {
+    for (size_t i = 0;
+         i < snapshot->frame_count && snapshot_frames(snapshot)[i].address != snapshot->base_frame;
+         i++) {
         count++;
-        if (chain->frames[i].owner >= OWNER_SHIM) {
-            add_run(runs, count, chain->frames[i].address);
+        if (snapshot_frames(snapshot)[i].owner >= OWNER_SHIM) {
+            add_run(runs, count, snapshot_frames(snapshot)[i].address);
             count = 0;
         }
     }
@@ -30,12 +32,12 @@ static void split_at_shims(struct python_runs *runs, const struct snapshot *snap
 }
 
 /* 3.11: a run ends in the frame that C called. */
-static void split_at_entries(struct python_runs *runs, const struct python_chain *chain)
+static void split_at_entries(struct python_runs *runs, const struct snapshot *snapshot)
 {
     uint32_t count = 0;
-    for (size_t i = 0; i < chain->count; i++) {
+    for (size_t i = 0; i < snapshot->frame_count; i++) {
         count++;
-        if (chain->frames[i].flags & COPY_IS_ENTRY || i + 1 == chain->count) {
+        if (snapshot_frames(snapshot)[i].flags & COPY_IS_ENTRY || i + 1 == snapshot->frame_count) {
             add_run(runs, count, 0);
             count = 0;
         }
@@ -43,10 +45,10 @@ static void split_at_entries(struct python_runs *runs, const struct python_chain
 }
 
 /* Up to 3.10: one frame each, but a generator that passes an exception on has no evaluator. */
-static void split_at_each(struct python_runs *runs, const struct python_chain *chain)
+static void split_at_each(struct python_runs *runs, const struct snapshot *snapshot)
 {
-    for (size_t i = 0; i < chain->count; i++) {
-        if (i > 0 && chain->frames[i].flags & COPY_SUSPENDED)
+    for (size_t i = 0; i < snapshot->frame_count; i++) {
+        if (i > 0 && snapshot_frames(snapshot)[i].flags & COPY_SUSPENDED)
             array_last(runs->items).count++;
         else
             add_run(runs, 1, 0);
@@ -78,17 +80,16 @@ static void follow_cframes(struct python_runs *runs, const struct snapshot *snap
 }
 
 void python_runs_find(struct python_runs *runs, const struct snapshot *snapshot,
-                      const struct python_chain *chain, struct memory *stack)
+                      const struct walk_layout *layout, struct memory *stack)
 {
-    const struct walk_layout *layout = chain->layout;
     array_clear(runs->items);
     runs->cut = snapshot->flags & (SNAPSHOT_TRUNCATED | SNAPSHOT_BROKEN);
     if (layout->frame_style == FRAMES_ON_HEAP) {
-        split_at_each(runs, chain);
+        split_at_each(runs, snapshot);
     } else if (layout->frame_is_entry != FIELD_ABSENT) {
-        split_at_entries(runs, chain);
+        split_at_entries(runs, snapshot);
     } else {
-        split_at_shims(runs, snapshot, chain);
+        split_at_shims(runs, snapshot);
         return;
     }
     if (layout->thread_cframe != FIELD_ABSENT)

@@ -1,8 +1,10 @@
-/* Splits a chain of Python frames by the evaluator calls that run them. */
+/* Splits a snapshot's Python frames by the evaluator calls that run them. */
 #pragma once
 
-#include "unwind/native_frames.h"
+#include "native/merge.h"
+#include "snapshot.h"
+#include "walk_layout.h"
 
 /* `stack` is the thread's C stack at the time of the snapshot. */
 void python_runs_find(struct python_runs *runs, const struct snapshot *snapshot,
-                      const struct python_chain *chain, struct memory *stack);
+                      const struct walk_layout *layout, struct memory *stack);

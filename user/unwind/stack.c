@@ -49,25 +49,15 @@ static bool lies_below(const struct frame_copy *caller, const struct py_code *co
     return through_c ? end <= callee->address : end == callee->address;
 }
 
-static void mark_entry(struct py_stack *stack, uint64_t shim)
-{
-    struct py_frame *frame = stack->depth ? &stack->frames[stack->depth - 1] : NULL;
-    if (frame && !frame->is_entry) {
-        frame->is_entry = true;
-        frame->shim = shim;
-    }
-}
-
-static bool collect(struct py_stack *stack, const struct chain *chain, struct code_cache *cache,
-                    const struct code_source *source)
+/* Keeps the frames that are to be shown, in place. */
+static bool collect(struct py_stack *stack, const struct chain *chain)
 {
     bool on_heap = chain->layout->frame_style == FRAMES_ON_HEAP;
     const struct frame_copy *callee = NULL;
     bool through_c = false;
-    for (const struct frame_copy *copy = chain->copies; copy < chain->copies + chain->count;
-         copy++) {
-        uint64_t identity = 0;
-        const struct py_code *code = code_cache_get(cache, source, copy, &identity);
+    for (size_t i = 0; i < chain->count; i++) {
+        const struct frame_copy *copy = stack->frames[i].copy;
+        const struct py_code *code = stack->frames[i].code;
         if (!is_sound(copy, code, !on_heap))
             return false;
         if (copy->owner == OWNER_THREAD) {
@@ -77,11 +67,12 @@ static bool collect(struct py_stack *stack, const struct chain *chain, struct co
             through_c = false;
         }
         if (!is_shim(copy) && !is_being_set_up(copy, code)) {
-            stack->frames[stack->depth++] = (struct py_frame){code, copy, identity, false, 0};
+            stack->frames[stack->depth++] = stack->frames[i];
             stack->unknown += !code;
         }
         if (on_heap || is_shim(copy) || copy->flags & COPY_IS_ENTRY) {
-            mark_entry(stack, is_shim(copy) ? copy->address : 0);
+            if (stack->depth)
+                stack->frames[stack->depth - 1].is_entry = true;
             through_c = true;
         }
     }
@@ -173,14 +164,17 @@ static void skip_returned_frame(struct chain *chain)
 }
 
 void py_stack_unwind(struct py_stack *stack, struct code_cache *cache,
-                     const struct code_source *source)
+                     const struct code_context *context)
 {
-    const struct snapshot *snapshot = source->snapshot;
-    struct chain chain = {snapshot, &source->runtime->layout.walk, snapshot_frames(snapshot),
+    const struct snapshot *snapshot = context->snapshot;
+    struct chain chain = {snapshot, &context->runtime->layout.walk, snapshot_frames(snapshot),
                           snapshot->frame_count};
     stack->depth = stack->unknown = 0;
     skip_returned_frame(&chain);
-    stack->verdict = collect(stack, &chain, cache, source) ? judge(&chain, stack) : PY_STACK_TORN;
+    for (size_t i = 0; i < chain.count; i++)
+        stack->frames[i] = (struct py_frame){.copy = &chain.copies[i]};
+    code_cache_resolve(cache, context, stack->frames, chain.count);
+    stack->verdict = collect(stack, &chain) ? judge(&chain, stack) : PY_STACK_TORN;
     if (stack->verdict == PY_STACK_TORN)
         stack->depth = stack->unknown = 0;
 }

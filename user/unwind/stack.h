@@ -3,16 +3,6 @@
 
 #include "unwind/code_cache.h"
 
-struct py_frame {
-    const struct py_code *code; /* NULL when it could not be identified */
-    const struct frame_copy *copy;
-    uint64_t identity;
-    /* The outermost frame of its evaluator call: it was called from C. Always so up to 3.10. */
-    bool is_entry;
-    /* Of an entry frame, from 3.12: an address within that call's C frame. */
-    uint64_t shim;
-};
-
 enum py_verdict {
     PY_STACK_WHOLE,
     PY_STACK_TRUNCATED, /* true, but its outer frames did not fit */
@@ -31,4 +21,4 @@ struct py_stack {
 /* Leaves out the evaluator's own frames and those still being set up. The frames point into the
  * snapshot and the cache. */
 void py_stack_unwind(struct py_stack *stack, struct code_cache *cache,
-                     const struct code_source *source);
+                     const struct code_context *context);

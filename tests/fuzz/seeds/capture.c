@@ -91,7 +91,7 @@ static void put_snapshot(uint8_t **out, const struct py_runtime *runtime, struct
     AUTO(code_cache_destroyp) struct code_cache *cache = code_cache_create();
     struct py_subject subject = {runtime, .state = threads ? array_last(threads).state : 0};
     struct snapshot *snapshot = py_walker_take(walker, &subject, spy->live, NULL);
-    py_stack_unwind(&stack, cache, &(struct code_source){runtime, snapshot, &spy->memory});
+    py_stack_unwind(&stack, cache, &(struct code_context){runtime, snapshot, &spy->memory});
     struct blocked_thread blocked;
     thread_locate(pid, pid, &blocked);
     snapshot->call = blocked.call;

@@ -1,0 +1,96 @@
+/* A dump of the process in a core file. */
+#include "elf/core.h"
+
+#include "base/array.h"
+#include "dump/dumper.h"
+
+static const struct user_registers *registers_of(const struct core *core, pid_t tid)
+{
+    array_each(thread, core->threads) {
+        if (thread->tid == tid)
+            return &thread->registers;
+    }
+    return NULL;
+}
+
+/* As threads_list_states, but by thread pointer, since a debugger outside a container records other
+ * ids than the C library has. */
+static struct py_thread *list_states(const struct core *core, const struct py_runtime *runtime,
+                                     bool *whole)
+{
+    AUTO(map_free) struct map by_pointer = {0};
+    AUTO_ARRAY struct py_os_thread *os_threads = NULL;
+    array_each(thread, core->threads) {
+        map_put(&by_pointer, thread->thread_pointer, thread->tid);
+        array_push(os_threads, (struct py_os_thread){thread->tid, thread->tid});
+    }
+    struct py_thread *states = py_threads_list(runtime, core->space.memory, whole);
+    array_each(state, states) {
+        const uint64_t *tid = NULL;
+        for (size_t gap = 0; !tid && gap <= THREAD_RECORD_MOST; gap += sizeof(uint64_t))
+            tid = map_find(&by_pointer, state->ident + gap);
+        state->tid = state->inner_tid = tid ? *tid : 0;
+    }
+    py_threads_add_blanks(&states, os_threads);
+    return states;
+}
+
+static void fill_threads(struct dumper *dumper, struct dumpee *dumpee, const struct core *core)
+{
+    AUTO(py_walker_destroyp) struct py_walker *walker = py_walker_create();
+    for (size_t i = 0; i < array_length(dumpee->threads); i++) {
+        struct py_subject subject = dumper_subject(dumper, dumpee, i);
+        struct snapshot *snapshot =
+            py_walker_take(walker, &subject, core->space.memory, registers_of(core, subject.tid));
+        /* There will be no other snapshot, so this one gets the benefit of the doubt. */
+        snapshot->flags |= SNAPSHOT_IN_SYSCALL;
+        if (!dumper_fill(dumper, dumpee, i, snapshot))
+            dumpee->threads[i].caveat = "its frames are unreadable or corrupt";
+    }
+}
+
+static bool read_process(struct dump *dump, struct core *core, const struct dump_request *request,
+                         struct error *err)
+{
+    AUTO(binary_cache_destroyp) struct binary_cache *binaries = binary_cache_create();
+    struct process_info info = {.pid = core->space.pid, .image = 1};
+    enum py_search result = py_runtime_find(&info.runtime, &core->space, binaries,
+                                            &request->targets->python_version, err);
+    if (result != PY_FOUND)
+        return result == PY_ABSENT ? error_remedy(err, "give the core of a running Python") : false;
+    AUTO(process_destroyp) struct process *process = process_create_in(&info, &core->space);
+    AUTO(dumper_deinit) struct dumper dumper;
+    dumper_init(&dumper, dump, request);
+    bool whole;
+    struct py_thread *states = list_states(core, &info.runtime, &whole);
+    struct dump_process header = {.pid = info.pid,
+                                  .command_line = dump_keep(dump, core->command_line),
+                                  .executable = dump_keep(dump, core->executable)};
+    if (!dumper_add(&dumper, process, states, whole, &header, err))
+        return error_remedy(err, "give the core of a running Python");
+    fill_threads(&dumper, dumper.dumpees, core);
+    dumper_finish(&dumper);
+    return true;
+}
+
+bool dump_read_core(struct dump *dump, const char *path, const struct dump_request *request,
+                    struct error *err)
+{
+    AUTO(core_closep) struct core *core = core_open(path, err);
+    if (!core)
+        return false;
+    dump->tables = profile_create();
+    dump->core = dump_keep(dump, path);
+    dump->signal = core->signal;
+    bool read = read_process(dump, core, request, err);
+    struct error damage;
+    if (core_check_whole(core, &damage)) {
+        if (!read)
+            error_prefix(err, "%s", path);
+    } else if (read) {
+        array_push(dump->problems, damage);
+    } else {
+        *err = damage;
+    }
+    return read;
+}

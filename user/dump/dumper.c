@@ -1,0 +1,261 @@
+#include "dump/dumper.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "proc/copied.h"
+#include "proc/page_cache.h"
+
+void dumper_init(struct dumper *dumper, struct dump *dump, const struct dump_request *request)
+{
+    const struct unwind_options *asked = request->unwind;
+    struct unwind_options options = {
+        .native = asked->native,
+        .native_all = true, /* which threads are shown is decided here */
+        .keep_cpython_evals = asked->keep_cpython_evals,
+        .kernel = asked->kernel,
+        /* A core may come from another machine, whose packages are not here. */
+        .full_filenames = asked->full_filenames || dump->core,
+    };
+    *dumper = (struct dumper){dump, request, unwinder_create(&options), NULL};
+    unwinder_use_tables(dumper->unwinder, dump->tables);
+}
+
+void dumper_deinit(struct dumper *dumper)
+{
+    array_each(dumpee, dumper->dumpees) {
+        array_free(dumpee->states);
+        descriptors_destroy(dumpee->descriptors);
+    }
+    array_free(dumper->dumpees);
+    unwinder_destroy(dumper->unwinder);
+}
+
+static struct dump_thread *list_threads(struct dumper *dumper, struct dumpee *dumpee)
+{
+    const struct map *names = threads_read_names(process_threads(dumpee->process));
+    struct dump_thread *threads = NULL;
+    array_each(state, dumpee->states) {
+        if (!state->state && !dumper->request->unwind->native_all)
+            break;
+        struct dump_thread thread = {
+            .ident = state->state ? state->ident : (uint64_t)state->tid,
+            .tid = state->tid,
+            .inner_tid = state->inner_tid,
+            .interpreter_id = state->interpreter_id,
+            .name = dump_keep(dumper->dump, names ? map_get_pointer(names, state->ident) : NULL),
+        };
+        array_push(threads, thread);
+    }
+    return threads;
+}
+
+bool dumper_add(struct dumper *dumper, struct process *process, struct py_thread *states,
+                bool whole, const struct dump_process *header, struct error *err)
+{
+    const struct process_info *info = process_info(process);
+    if (!array_length(states) || !states->state) {
+        array_free(states);
+        return error_set(err, "process %d has no Python threads: it is starting or ending",
+                         info->pid);
+    }
+    if (!whole) {
+        error_set(err, "process %d may have more threads: their list could not be read to its end",
+                  info->pid);
+        array_push(dumper->dump->problems, *err);
+    }
+    process_locate_gils(process);
+    struct dumpee dumpee = {.process = process, .states = states};
+    dumpee.threads = list_threads(dumper, &dumpee);
+    array_push(dumper->dumpees, dumpee);
+    struct dump_process added = *header;
+    added.version = info->runtime.version;
+    added.threads = dumpee.threads;
+    array_push(dumper->dump->processes, added);
+    return true;
+}
+
+uint32_t dumper_copy_flags(const struct dumper *dumper)
+{
+    return unwinder_copy_flags(dumper->unwinder) |
+           (dumper->request->value_budget ? COPY_LOCALS : 0);
+}
+
+struct py_subject dumper_subject(const struct dumper *dumper, const struct dumpee *dumpee,
+                                 size_t thread)
+{
+    const struct process_info *info = process_info(dumpee->process);
+    return (struct py_subject){
+        .runtime = &info->runtime,
+        .pid = info->pid,
+        .tid = dumpee->states[thread].tid,
+        .image = info->image,
+        .copy = dumper_copy_flags(dumper),
+        .ident = dumpee->states[thread].ident,
+        .state = dumpee->states[thread].state,
+    };
+}
+
+struct frame_locals {
+    size_t index; /* in the trace */
+    uint64_t frame, code;
+    struct py_local *locals;
+};
+
+struct locals_job {
+    struct py_runtime runtime;
+    struct snapshot *snapshot;
+    size_t budget;
+    struct frame_locals *frames; /* array */
+};
+
+static void run_locals(void *state, struct memory *live)
+{
+    struct locals_job *job = state;
+    AUTO(page_cache_destroyp) struct page_cache *pages = page_cache_create();
+    struct copied_memory copied;
+    struct memory *memory =
+        copied_memory_init(&copied, job->snapshot, page_cache_reset(pages, live));
+    array_each(item, job->frames)
+        item->locals = py_locals_read(&job->runtime, memory, item->frame, item->code, job->budget);
+}
+
+static void discard_locals(void *state)
+{
+    struct locals_job *job = state;
+    array_each(item, job->frames)
+        py_locals_free(item->locals);
+    array_free(job->frames);
+    free(job->snapshot);
+}
+
+static void add_locals(struct dump_frame *frames, const struct trace *trace,
+                       struct process *process, const struct snapshot *snapshot, size_t budget)
+{
+    static const struct read_job kind = {sizeof(struct locals_job), run_locals, discard_locals};
+    AUTO(discard_locals)
+    struct locals_job job = {process_info(process)->runtime, xmemdup(snapshot, snapshot->size),
+                             budget, NULL};
+    array_each(frame, trace->frames) {
+        const struct py_frame *python = frame->python;
+        if (python && python->code)
+            array_push(job.frames,
+                       (struct frame_locals){frame - trace->frames, python->copy->address,
+                                             python->copy->code, NULL});
+    }
+    memory_run(process_memory(process), &kind, &job);
+    array_each(item, job.frames)
+        frames[item->index].locals = TAKE(item->locals);
+}
+
+static struct dump_frame spell_frame(struct dump *dump, const struct trace_frame *traced,
+                                     const struct py_version *version)
+{
+    const struct frame *frame = profile_frame(dump->tables, traced->id);
+    const struct py_frame *python = traced->python;
+    bool is_native = !python && frame->kind != FRAME_GC;
+    const char *name = profile_string(dump->tables, frame->name);
+    return (struct dump_frame){
+        .name = python && python->code ? dump_keep(dump, python->code->name) : name,
+        .qualname = name,
+        .filename = profile_string(dump->tables, frame->file ?: frame->binary),
+        .short_filename = profile_string(dump->tables, frame->short_file),
+        .module = is_native ? profile_string(dump->tables, frame->binary) : NULL,
+        .line = frame->line,
+        .is_entry = python ? python->is_entry && !py_since(version, 12) : is_native,
+        .is_shim_entry = python ? python->is_entry && py_since(version, 12) : is_native,
+    };
+}
+
+static struct dump_frame *spell_frames(struct dump *dump, const struct trace *trace,
+                                       const struct py_version *version)
+{
+    struct dump_frame *frames = NULL, *outermost = NULL;
+    array_reserve(frames, array_length(trace->frames) + 1);
+    array_each(frame, trace->frames) {
+        array_push(frames, spell_frame(dump, frame, version));
+        outermost = frame->python ? &array_last(frames) : outermost;
+    }
+    if (outermost)
+        outermost->is_shim_entry = true;
+    return frames;
+}
+
+static struct dump_wait spell_wait(struct dump *dump, struct dumpee *dumpee,
+                                   const struct trace *trace)
+{
+    const struct wait *wait = &trace->wait;
+    if (wait->fd >= 0 && !dumpee->descriptors)
+        dumpee->descriptors = descriptors_create(trace->subject.pid);
+    AUTO_FREE char *object =
+        wait->fd >= 0 ? descriptor_describe(dumpee->descriptors, trace->subject.tid, wait->fd)
+                      : NULL;
+    return (struct dump_wait){
+        .state = wait_kind_name(wait->kind),
+        .call = wait->call[0] ? dump_keep(dump, wait->call) : NULL,
+        .object = dump_keep(dump, object),
+    };
+}
+
+/* Threads are read at different moments, so the GIL is shown with its latest holder. */
+static void pass_gil(struct dump_thread *threads, struct dump_thread *holder, bool is_only_gil)
+{
+    array_each(thread, threads) {
+        if (is_only_gil || thread->interpreter_id == holder->interpreter_id)
+            thread->owns_gil = thread == holder;
+    }
+}
+
+bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
+                 const struct snapshot *snapshot)
+{
+    static const char *const caveats[] = {
+        [PY_STACK_TRUNCATED] = "outer frames are cut",
+        [PY_STACK_BROKEN] = "outer frames are unreadable",
+    };
+    unwinder_trim(dumper->unwinder, clock_now());
+    const struct trace *trace = unwinder_trace(dumper->unwinder, dumpee->process, snapshot);
+    if (trace->verdict == PY_STACK_TORN)
+        return false;
+    const struct py_version *version = &process_info(dumpee->process)->runtime.version;
+    struct dump_thread *thread = &dumpee->threads[index];
+    thread->frames = spell_frames(dumper->dump, trace, version);
+    if (dumper->request->value_budget)
+        add_locals(thread->frames, trace, dumpee->process, snapshot, dumper->request->value_budget);
+    thread->caveat = caveats[trace->verdict];
+    thread->active = !trace_is_waiting(trace);
+    if (!thread->active)
+        thread->wait = spell_wait(dumper->dump, dumpee, trace);
+    if (trace->holds_gil)
+        pass_gil(dumpee->threads, thread, !py_since(version, 12));
+    return true;
+}
+
+static bool is_blank(const struct dump_thread *thread)
+{
+    return array_length(thread->frames) == 0 && !thread->caveat;
+}
+
+/* A blank state is one whose thread has ended or is yet to start, or a thread's spare state in an
+ * interpreter that it is not in. It stays only if it is all that is known of a living thread. */
+static void drop_blank_states(struct dump_process *process)
+{
+    AUTO(map_free) struct map shown = {0};
+    array_each(thread, process->threads) {
+        if (!is_blank(thread))
+            map_put(&shown, thread->tid, 0);
+    }
+    size_t kept = 0;
+    array_each(thread, process->threads) {
+        if (!is_blank(thread) || (thread->tid && !map_find(&shown, thread->tid)))
+            process->threads[kept++] = *thread;
+        else
+            dump_frames_free(&thread->frames);
+    }
+    array_resize(process->threads, kept);
+}
+
+void dumper_finish(struct dumper *dumper)
+{
+    array_each(process, dumper->dump->processes)
+        drop_blank_states(process);
+}

@@ -1,0 +1,211 @@
+#include "unwind/unwinder.h"
+
+#include <string.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "proc/copied.h"
+#include "proc/short_path.h"
+#include "unwind/native_frames.h"
+
+#define MEMO_SLOTS 16384
+
+/* Spares a frame the line table and the hash tables. */
+struct memo {
+    uint64_t key; /* of a code object and a position in it, or of a place */
+    frame_id frame;
+};
+
+struct unwinder {
+    struct unwind_options options;
+    struct profile *tables;
+    struct binary_cache *binaries;
+    struct code_cache *codes;
+    struct short_paths *paths;
+    struct native_frames *native; /* NULL unless native or kernel frames are wanted */
+    struct trace trace;
+    struct py_stack stack;
+    struct memo memos[MEMO_SLOTS];
+};
+
+struct unwinder *unwinder_create(const struct unwind_options *options)
+{
+    struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
+    unwinder->options = *options;
+    unwinder->binaries = binary_cache_create();
+    unwinder->codes = code_cache_create();
+    unwinder->paths = short_paths_create();
+    if (options->native || options->kernel)
+        unwinder->native = native_frames_create(&unwinder->options);
+    return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    array_free(unwinder->trace.frames);
+    native_frames_destroy(unwinder->native);
+    short_paths_destroy(unwinder->paths);
+    code_cache_destroy(unwinder->codes);
+    binary_cache_destroy(unwinder->binaries);
+    free(unwinder);
+}
+
+void unwinder_use_tables(struct unwinder *unwinder, struct profile *tables)
+{
+    if (unwinder->tables)
+        memset(unwinder->memos, 0, sizeof(unwinder->memos));
+    unwinder->tables = tables;
+}
+
+uint32_t unwinder_copy_flags(const struct unwinder *unwinder)
+{
+    const struct unwind_options *options = &unwinder->options;
+    return (options->native ? COPY_NATIVE : 0) | (options->kernel ? COPY_KERNEL : 0) |
+           (options->native_all ? COPY_ALL_THREADS : 0);
+}
+
+bool unwinder_trim(struct unwinder *unwinder, uint64_t now)
+{
+    return code_cache_trim(unwinder->codes, now);
+}
+
+static string_id intern_shown_file(struct unwinder *unwinder, const char *path)
+{
+    if (!unwinder->options.full_filenames)
+        path = short_path(unwinder->paths, unwinder->trace.subject.pid, path);
+    return profile_intern_string(unwinder->tables, path);
+}
+
+static frame_id intern_python(struct unwinder *unwinder, const struct process *process,
+                              const struct py_frame *python)
+{
+    const struct unwind_options *options = &unwinder->options;
+    const struct py_code *code = python->code;
+    struct profile *tables = unwinder->tables;
+    struct frame frame = {
+        .kind = FRAME_PYTHON,
+        .name = profile_intern_string(tables, options->bare_names ? code->name : code->qualname),
+        .file = profile_intern_string(tables, code->filename),
+        .short_file = intern_shown_file(unwinder, code->filename),
+        .first_line = code->first_line,
+    };
+    if (!options->no_lines && options->function_lines)
+        frame.line = code->first_line;
+    else if (!options->no_lines)
+        frame.line =
+            py_code_line(code, &process_info(process)->runtime.version, python->copy->position);
+    return profile_intern_frame(tables, &frame);
+}
+
+static frame_id intern_place(struct unwinder *unwinder, const struct merged_frame *merged)
+{
+    const struct place *place = merged->place;
+    struct profile *tables = unwinder->tables;
+    uint32_t line = unwinder->options.function_lines ? place->first_line : place->line;
+    struct frame frame = {
+        .kind = merged->kind == MERGED_KERNEL ? FRAME_KERNEL : FRAME_NATIVE,
+        .name = profile_intern_string(tables, place->name),
+        .file = profile_intern_string(tables, place->file),
+        .short_file = intern_shown_file(unwinder, place->file[0] ? place->file : place->binary),
+        .line = unwinder->options.no_lines ? 0 : line,
+        .first_line = place->first_line,
+        .binary = profile_intern_string(tables, place->binary),
+        .build_id = profile_intern_string(tables, place->build_id),
+        .offset = place->offset,
+    };
+    return profile_intern_frame(tables, &frame);
+}
+
+static struct memo *memo_for(struct unwinder *unwinder, uint64_t key)
+{
+    return &unwinder->memos[(key >> 32) % MEMO_SLOTS];
+}
+
+static void add_named(struct unwinder *unwinder, enum frame_kind kind, const char *name,
+                      const struct py_frame *python)
+{
+    frame_id id = profile_intern_named_frame(unwinder->tables, kind, name);
+    array_push(unwinder->trace.frames, (struct trace_frame){id, python});
+    unwinder->trace.has_gaps |= kind == FRAME_MARKER;
+}
+
+static void add_python(struct unwinder *unwinder, const struct process *process,
+                       const struct py_frame *python)
+{
+    if (!python->code) {
+        add_named(unwinder, FRAME_MARKER, "[unknown]", python);
+        return;
+    }
+    uint64_t key = python->identity + (uint32_t)python->copy->position * GOLDEN_RATIO;
+    struct memo *memo = memo_for(unwinder, key);
+    if (memo->key != key)
+        *memo = (struct memo){key, intern_python(unwinder, process, python)};
+    array_push(unwinder->trace.frames, (struct trace_frame){memo->frame, python});
+}
+
+static void add_native(struct unwinder *unwinder, const struct merged_frame *merged)
+{
+    if (merged->kind == MERGED_GAP) {
+        add_named(unwinder, FRAME_MARKER, NATIVE_GAP_NAME, NULL);
+        return;
+    }
+    struct memo *memo = memo_for(unwinder, merged->place->hash);
+    if (memo->key != merged->place->hash)
+        *memo = (struct memo){merged->place->hash, intern_place(unwinder, merged)};
+    array_push(unwinder->trace.frames, (struct trace_frame){memo->frame, NULL});
+}
+
+static void add_merged(struct unwinder *unwinder, struct process *process,
+                       const struct snapshot *snapshot)
+{
+    struct code_map *code =
+        unwinder->options.native ? process_code_map(process, unwinder->binaries) : NULL;
+    const struct merged_frame *merged = native_frames_merge(
+        unwinder->native, code, snapshot, &process_info(process)->runtime.layout.walk);
+    const struct py_frame *python = unwinder->stack.frames, *end = python + unwinder->stack.depth;
+    array_each(frame, merged) {
+        if (frame->kind != MERGED_PYTHON)
+            add_native(unwinder, frame);
+        else if (python < end && python->copy == &snapshot_frames(snapshot)[frame->python])
+            add_python(unwinder, process, python++);
+    }
+}
+
+static void describe_activity(struct trace *trace, const struct process *process,
+                              const struct snapshot *snapshot)
+{
+    trace->holds_gil = snapshot->flags & SNAPSHOT_HOLDS_GIL;
+    if (!trace_is_waiting(trace))
+        return;
+    trace->wait = wait_classify(&snapshot->call, process_gils(process), process_memory(process));
+    if (trace->activity == ACTIVITY_GIL_WAIT)
+        trace->wait.kind = WAIT_GIL;
+    trace->holds_gil &= trace->wait.kind != WAIT_GIL;
+}
+
+const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *process,
+                                   const struct snapshot *snapshot)
+{
+    const struct process_info *info = process_info(process);
+    struct py_stack *stack = &unwinder->stack;
+    py_stack_unwind(stack, unwinder->codes,
+                    &(struct code_context){&info->runtime, snapshot, process_memory(process)});
+    struct trace *trace = &unwinder->trace;
+    array_clear(trace->frames);
+    *trace = (struct trace){.subject = {info->pid, (pid_t)snapshot->tid, snapshot->interpreter},
+                            .verdict = stack->verdict,
+                            .frames = trace->frames,
+                            .activity = snapshot->activity % ACTIVITY_COUNT};
+    if (stack->verdict == PY_STACK_TORN || (!stack->depth && !unwinder->options.native_all))
+        return trace;
+    if (snapshot->flags & SNAPSHOT_IN_GC)
+        add_named(unwinder, FRAME_GC, "[gc]", NULL);
+    if (unwinder->native)
+        add_merged(unwinder, process, snapshot);
+    for (size_t i = 0; !unwinder->native && i < stack->depth; i++)
+        add_python(unwinder, process, &stack->frames[i]);
+    describe_activity(trace, process, snapshot);
+    return trace;
+}
