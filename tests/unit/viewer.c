@@ -185,6 +185,19 @@ Test(viewer, an_exact_ring_is_compacted_only_between_windows)
     cr_assert_eq(profile_max_memory(ring.open), 100 * MIB);
 }
 
+Test(viewer, tables_that_were_full_are_replaced_even_if_closing_gave_room)
+{
+    AUTO(window_ring_deinit) struct window_ring ring;
+    window_ring_init(&ring, (struct window_limits){.bytes = SIZE_MAX, .is_exact = true});
+    add_distinct_stacks(&ring, 1000);
+    profile_set_max_memory(ring.open, profile_bytes(ring.open));
+    cr_assert(profile_is_full(ring.open));
+    window_ring_close(&ring);
+    cr_assert_not(profile_is_full(ring.open));
+    cr_assert(window_ring_make_room(&ring, (struct sink){0}));
+    cr_assert_not(window_ring_make_room(&ring, (struct sink){0}));
+}
+
 Test(viewer, addresses_are_numeric_and_default_to_loopback)
 {
     const char *const good[][2] = {{"0", "127.0.0.1:0"},

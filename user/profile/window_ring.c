@@ -35,6 +35,7 @@ void window_ring_close(struct window_ring *ring)
 {
     struct profile_info *info = profile_edit_info(ring->open);
     uint64_t end = info->start + info->duration;
+    ring->was_full |= profile_is_full(ring->open);
     array_push(ring->closed, (struct window){info->start, end, profile_take_totals(ring->open)});
     info->start = end;
     info->start_unix = clock_unix() - (clock_now() - end);
@@ -119,11 +120,13 @@ static void compact(struct window_ring *ring, struct sink users)
         profile_add(copier.to, sample);
     profile_destroy(ring->open);
     ring->open = copier.to;
+    ring->was_full = false;
 }
 
 bool window_ring_make_room(struct window_ring *ring, struct sink users)
 {
-    bool is_full = fullness(ring, ring->open, windows_sum_count(ring->closed)) > 1 ||
+    bool is_full = ring->was_full ||
+                   fullness(ring, ring->open, windows_sum_count(ring->closed)) > 1 ||
                    profile_is_full(ring->open);
     if (!is_full || (ring->limits.is_exact && profile_ticks(ring->open)))
         return false;

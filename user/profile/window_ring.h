@@ -25,6 +25,7 @@ struct window_ring {
     struct profile *open;  /* the tables; its totals and its info are the open window's */
     struct window *closed; /* array, oldest first */
     struct window_limits limits;
+    bool was_full; /* so users may hold ids that stand for what found no room */
 };
 
 void window_ring_init(struct window_ring *ring, struct window_limits limits);
