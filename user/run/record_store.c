@@ -1,24 +1,192 @@
-/* Records window after window into a store. */
+/* A thread writes each window, since a busy disk can hold a write up for long. A `pybpf push` of
+ * our own sends it, so that neither a server nor a backlog costs the profiler time or memory. */
 #include "run/record_store.h"
 
+#include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "run/archiver.h"
 #include "run/rotation.h"
 #include "run/run_identity.h"
 #include "run/status.h"
+#include "store/ledger.h"
 #include "store/store.h"
 
-struct series {
-    const struct session_config *config;
+#define PUSH_CHECK_INTERVAL (20 * MILLISECOND)
+
+struct job {
+    pthread_t thread;
+    bool needs_join;
+};
+
+struct archiver {
+    const struct session_config *session;
+    const struct store_config *config;
+    const struct server *server; /* or NULL */
+    struct job writing, pushing;
+
+    /* The sampling thread's. */
     struct rotation rotation;
-    struct archiver *archiver;
-    uint64_t id; /* once there are several windows and the targets may end; else 0 */
+    uint64_t series; /* its id, once there are several windows and the targets may end; else 0 */
     uint64_t stored;
     bool follows_others; /* the store held windows before */
+
+    /* The writing job's while it runs. It starts the other. */
+    struct store_writer *writer;
+    struct profile *window;
+    bool stores_window;
+    uint64_t latest; /* the start of the last window */
+
+    uint64_t offered; /* `latest`, when the pushing job started */
+    atomic_bool is_pushing, is_leaving;
+    atomic_bool failed; /* a window is missing from the store, or was deleted undelivered */
 };
+
+static void job_wait(struct job *job)
+{
+    if (job->needs_join)
+        pthread_join(job->thread, NULL);
+    job->needs_join = false;
+}
+
+static bool job_start(struct job *job, void *(*run)(void *), struct archiver *archiver)
+{
+    job->needs_join = pthread_create(&job->thread, NULL, run, archiver) == 0;
+    return job->needs_join;
+}
+
+static void prune(struct archiver *archiver, uint64_t latest, bool has_pushed)
+{
+    const struct store_config *store = archiver->config;
+    struct pruning pruning = {store->retention,
+                              archiver->server ? &archiver->server->destination : NULL, latest,
+                              has_pushed};
+    struct error err;
+    if (retention_apply(store->path, &pruning, &err))
+        return;
+    log_error(&err);
+    archiver->failed = true;
+}
+
+/* Unless `stores_window`, this only prunes. */
+static void keep(struct archiver *archiver, const struct profile *window, bool is_last)
+{
+    struct error err;
+    archiver->latest = profile_info(window)->start_unix;
+    if (archiver->stores_window)
+        store_writer_add(archiver->writer, window);
+    bool stored = store_writer_flush(archiver->writer, &err);
+    prune(archiver, archiver->latest, false);
+    if (stored)
+        return;
+    if (store_writer_flush(archiver->writer, &err)) { /* pruning has freed the disk */
+        prune(archiver, archiver->latest, false);
+        return;
+    }
+    if (!store_writer_shed(archiver->writer, is_last, &err))
+        archiver->failed = true;
+    log_error(&err);
+}
+
+static int spawn_self(pid_t *pid, const char **argv)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int code = posix_spawn(pid, "/proc/self/exe", NULL, &attributes, (char *const *)argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    return code;
+}
+
+/* Gives 0 when it cannot. */
+static pid_t spawn_push(const struct store_config *config)
+{
+    AUTO_FREE char *timeout = xasprintf("--timeout=%.9f", (double)config->timeout / SECOND);
+    AUTO_FREE char *credentials = xasprintf("--credentials=%s", config->credentials ?: "");
+    const char *argv[9] = {"pybpf", "push",
+                           log_enabled(LOG_LEVEL_VERBOSE) ? "--verbose" : "--quiet"};
+    size_t count = 3;
+    if (config->timeout)
+        argv[count++] = timeout;
+    if (config->credentials)
+        argv[count++] = credentials;
+    argv[count++] = "--";
+    argv[count++] = config->path;
+    argv[count++] = config->push;
+
+    pid_t pid;
+    int code = spawn_self(&pid, argv);
+    if (!code)
+        return pid;
+    struct error err;
+    error_set_errno(&err, code, "cannot start a push");
+    log_error(&err);
+    return 0;
+}
+
+static void *push_and_prune(void *context)
+{
+    struct archiver *archiver = context;
+    pid_t pusher = spawn_push(archiver->config);
+    while (pusher && waitpid(pusher, NULL, WNOHANG) == 0) {
+        if (archiver->is_leaving)
+            return NULL;
+        nanosleep(&(struct timespec){.tv_nsec = PUSH_CHECK_INTERVAL}, NULL);
+    }
+    prune(archiver, archiver->offered, true);
+    archiver->is_pushing = false;
+    return NULL;
+}
+
+static void start_push(struct archiver *archiver)
+{
+    if (archiver->is_pushing)
+        return; /* the next one will take this window along */
+    job_wait(&archiver->pushing);
+    archiver->offered = archiver->latest;
+    archiver->is_pushing = true;
+    if (!job_start(&archiver->pushing, push_and_prune, archiver))
+        push_and_prune(archiver);
+}
+
+static void *write_window(void *context)
+{
+    struct archiver *archiver = context;
+    keep(archiver, archiver->window, false);
+    profile_destroy(TAKE(archiver->window));
+    malloc_trim(0); /* or the heap stays as large as it was in the busiest window */
+    if (archiver->server)
+        start_push(archiver);
+    return NULL;
+}
+
+/* False if the store can take nothing, even after pruning. */
+static bool make_room(struct archiver *archiver)
+{
+    struct error err;
+    if (archiver->server)
+        ledger_prepare(archiver->config->path, &archiver->server->destination);
+    if (store_writer_check_room(archiver->writer, &err))
+        return true;
+    prune(archiver, archiver->latest, false);
+    if (archiver->server && !store_writer_check_room(archiver->writer, &err)) {
+        /* Its errors are no failure of the run, as the push at the end may mend them. */
+        push_and_tell(archiver->config->path, archiver->server, true);
+        prune(archiver, archiver->latest, true);
+    }
+    if (store_writer_check_room(archiver->writer, &err))
+        return true;
+    log_error(&err);
+    return false;
+}
 
 static bool store_has_windows(const char *path)
 {
@@ -29,73 +197,87 @@ static bool store_has_windows(const char *path)
 }
 
 /* Once there are samples, the time for which Python is idle counts towards their rate. */
-static bool is_worth_storing(const struct series *series, const struct profile *window)
+static bool is_worth_storing(const struct archiver *archiver, const struct profile *window)
 {
-    bool has_python = sampler_status(session_sampler(series->rotation.session)).processes;
+    bool has_python = sampler_status(session_sampler(archiver->rotation.session)).processes;
     return profile_ticks(window) || losses_lost(&profile_info(window)->losses) ||
-           (has_python && (series->stored || series->follows_others));
+           (has_python && (archiver->stored || archiver->follows_others));
 }
 
-/* Until it ends, a launched command may be a job or a server. */
-static void submit_middle(struct series *series, struct profile *window)
+/* Takes `window` over and returns at once, unless the one before it is still being written. */
+static void submit(struct archiver *archiver, struct profile *window)
 {
     struct profile_info *info = profile_edit_info(window);
-    if (!series->id && !target_spec_is_wide(&series->config->targets))
-        series->id = info->start_unix;
+    if (!archiver->series && !target_spec_is_wide(&archiver->session->targets))
+        archiver->series = info->start_unix;
+    /* Until it ends, a launched command may be a job or a server. */
     info->extent.kind =
-        array_length(series->config->launch.command) ? EXTENT_UNKNOWN : EXTENT_SLICE;
-    info->extent.series = series->id;
-    bool stores = is_worth_storing(series, window);
-    series->stored += stores;
-    archiver_submit(series->archiver, window, stores);
+        array_length(archiver->session->launch.command) ? EXTENT_UNKNOWN : EXTENT_SLICE;
+    info->extent.series = archiver->series;
+    job_wait(&archiver->writing);
+    archiver->window = window;
+    archiver->stores_window = is_worth_storing(archiver, window);
+    archiver->stored += archiver->stores_window;
+    if (!job_start(&archiver->writing, write_window, archiver))
+        write_window(archiver);
 }
 
-/* It speaks for its series, so it is stored even without samples. */
-static void submit_last(const struct series *series, struct profile *window)
+/* It speaks for its series, so it is stored even without samples. The store is then free for the
+ * next run. */
+static void keep_last(struct archiver *archiver, struct profile *window)
 {
-    profile_edit_info(window)->extent = (struct profile_extent){
-        session_extent(series->rotation.session), series->id, series->id ? series->stored + 1 : 0};
-    archiver_finish(series->archiver, window,
-                    (series->id && series->stored) || is_worth_storing(series, window));
+    profile_edit_info(window)->extent =
+        (struct profile_extent){session_extent(archiver->rotation.session), archiver->series,
+                                archiver->series ? archiver->stored + 1 : 0};
+    job_wait(&archiver->writing);
+    archiver->stores_window =
+        (archiver->series && archiver->stored) || is_worth_storing(archiver, window);
+    keep(archiver, window, true);
+    store_writer_destroy(TAKE(archiver->writer));
 }
 
-static int record_series(struct series *series, bool *completed)
+static int record(struct archiver *archiver, bool *completed)
 {
     struct error err;
-    struct rotation *rotation = &series->rotation;
-    if (!rotation_start(rotation, series->config, (struct job_streams){0},
+    struct rotation *rotation = &archiver->rotation;
+    if (!rotation_start(rotation, archiver->session, (struct job_streams){0},
                         SINKS(window_ring_sink(&rotation->ring)), &err))
         return command_failed(&err);
     enum session_event event;
     while (!session_is_over(event = rotation_run(rotation, NEVER, -1)))
         if (event == SESSION_DEADLINE)
-            submit_middle(series, rotation_close(rotation));
+            submit(archiver, rotation_close(rotation));
     *completed = event != SESSION_INTERRUPTED;
     int status = session_stop(rotation->session, &err) ? STATUS_OK : command_failed(&err);
-    submit_last(series, rotation->ring.open);
+    keep_last(archiver, rotation->ring.open);
     session_log_summary(rotation->session);
     return session_finish(rotation->session, status);
 }
 
 /* After a signal, what is unsent waits for the next run, as far as retention allows. */
-static int record_and_push(struct archiver *archiver, const struct session_config *config,
-                           const struct store_config *store)
+static int record_and_push(struct archiver *archiver)
 {
-    if (!archiver_make_room(archiver))
+    const struct store_config *store = archiver->config;
+    uint64_t began = archiver->latest = clock_unix();
+    if (!make_room(archiver))
         return STATUS_FAILED;
     sigset_t blocked;
     sigprocmask(SIG_SETMASK, NULL, &blocked);
-    struct series series = {config, .archiver = archiver,
-                            .follows_others = store_has_windows(store->path)};
-    rotation_init(&series.rotation, store->every, true);
+    archiver->follows_others = store_has_windows(store->path);
+    rotation_init(&archiver->rotation, store->every, true);
     bool completed = false;
-    int status = record_series(&series, &completed);
-    rotation_deinit(&series.rotation);
+    int status = record(archiver, &completed);
+    rotation_deinit(&archiver->rotation);
     if (store->push && completed) {
         sigprocmask(SIG_SETMASK, &blocked, NULL); /* so that Ctrl-C ends a long push */
-        archiver_push(archiver);
+        job_wait(&archiver->pushing);
+        if (push_and_tell(store->path, archiver->server, true))
+            archiver->failed = true;
+        prune(archiver, archiver->latest, true);
     } else if (store->push) {
-        archiver_skip_push(archiver);
+        /* Earlier runs' windows were spared for that push. A name has its start to the millisecond.
+         */
+        prune(archiver, began - MILLISECOND, true);
     }
     return status;
 }
@@ -115,7 +297,10 @@ int record_store_run(const struct session_config *config, const struct store_con
         log_info("%s, so this one steps aside", err.cause);
         return STATUS_OK;
     }
-    struct archiver *archiver = archiver_create(writer, server, store);
-    int status = record_and_push(archiver, config, store);
-    return archiver_close(archiver) || status ? status : STATUS_FAILED;
+    struct archiver archiver = {config, store, server, .writer = writer};
+    int status = record_and_push(&archiver);
+    archiver.is_leaving = true; /* a push that is running is left to itself */
+    job_wait(&archiver.pushing);
+    store_writer_destroy(archiver.writer);
+    return archiver.failed && !status ? STATUS_FAILED : status;
 }

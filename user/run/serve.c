@@ -11,7 +11,7 @@
 #include "run/source_files.h"
 #include "run/status.h"
 #include "store/stored.h"
-#include "web/routes.h"
+#include "web/server.h"
 
 #define UPDATE_INTERVAL SECOND
 #define HISTORY_LIMITS ((struct window_limits){.windows = 600, .sums = 1000000, .bytes = 64 * MIB})
@@ -25,7 +25,6 @@ struct serving {
     /* The server's, once it runs. */
     struct window_ring history;
     struct source_files files;
-    struct routes routes;
 };
 
 static void serving_deinit(struct serving *serving)
@@ -33,7 +32,6 @@ static void serving_deinit(struct serving *serving)
     web_server_destroy(serving->server);
     profile_destroy(serving->delivered);
     profile_destroy(serving->last);
-    routes_deinit(&serving->routes);
     source_files_deinit(&serving->files);
     window_ring_deinit(&serving->history);
 }
@@ -50,7 +48,7 @@ static void publish(struct serving *serving, const struct profile *window,
         .sources = serving->files.texts,
         .no_source = "No text: this is not a Python file that the process's own user can read.",
     };
-    routes_publish(&serving->routes, data);
+    web_server_publish(serving->server, data);
 }
 
 static void take_deliveries(void *context)
@@ -65,17 +63,11 @@ static void take_deliveries(void *context)
         publish(serving, last, VIEWER_ENDED);
 }
 
-static int answer(void *serving, const struct web_exchange *exchange)
-{
-    return routes_answer(&((struct serving *)serving)->routes, exchange);
-}
-
 static bool take_port(struct serving *serving, const union web_address *address, struct error *err)
 {
     if (!web_address_is_loopback(address))
         log_warning("other hosts can connect, and nothing is encrypted; an SSH tunnel is safer");
-    serving->server =
-        web_server_create(address, (struct web_handler){serving, answer, take_deliveries}, err);
+    serving->server = web_server_create(address, take_deliveries, serving, err);
     return serving->server;
 }
 
@@ -162,7 +154,7 @@ int serve_stored(const char *const *sources, const struct selection *selection,
                          ? "No text: this is not a Python file that you can read on this host."
                          : "Serve stored profiles as an ordinary user to see the code here.";
     data.sources = serving.files.texts;
-    routes_publish(&serving.routes, data);
+    web_server_publish(serving.server, data);
     if (!start_server(serving.server, &err))
         return command_failed(&err);
     await_signal();

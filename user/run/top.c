@@ -121,7 +121,7 @@ static bool publish_remainder(struct top *top)
     return true;
 }
 
-static bool run_batch(struct top *top, struct error *err)
+static void print_tables(struct top *top)
 {
     top->next_refresh = clock_now() + top->config->delay;
     enum session_event event = SESSION_WOKEN;
@@ -132,15 +132,16 @@ static bool run_batch(struct top *top, struct error *err)
             print_table(top, ROWS_IN_BATCH);
         }
     }
-    if (!session_stop(top->rotation.session, err))
-        return false;
-    if (!top->quit && publish_remainder(top))
-        print_table(top, ROWS_IN_BATCH);
-    return true;
 }
 
-static void show_screen(struct top *top, struct terminal *terminal)
+static bool show_screen(struct top *top, struct error *err)
 {
+    struct terminal *terminal = terminal_create(err);
+    if (!terminal)
+        return false;
+    /* Messages would land in the middle of the screen. */
+    enum log_level level = log_level();
+    log_set_level(isatty(STDERR_FILENO) ? LOG_LEVEL_QUIET : level);
     top_screen_init(&top->screen, &top->stats, top->config->view);
     top->next_refresh = clock_now() + MIN(FIRST_DELAY, top->config->delay);
     for (enum session_event event; !top->quit; take_keys(top, terminal)) {
@@ -150,31 +151,24 @@ static void show_screen(struct top *top, struct terminal *terminal)
         if (session_is_over(event))
             break;
     }
-}
-
-static bool run_interactive(struct top *top, struct error *err)
-{
-    struct terminal *terminal = terminal_create(err);
-    if (!terminal) {
-        session_stop(top->rotation.session, &(struct error){0});
-        return false;
-    }
-    /* Messages would land in the middle of the screen. */
-    enum log_level level = log_level();
-    log_set_level(isatty(STDERR_FILENO) ? LOG_LEVEL_QUIET : level);
-    show_screen(top, terminal);
     if (top->quit)
         session_kill_at_finish(top->rotation.session);
     terminal_destroy(terminal);
     log_set_level(level);
-
-    if (!session_stop(top->rotation.session, err))
-        return false;
-    if (!top->quit) { /* the user did not ask for the figures to vanish */
-        publish_remainder(top);
-        print_table(top, ROWS_AT_EXIT);
-    }
     return true;
+}
+
+static bool show(struct top *top, bool interactive, struct error *err)
+{
+    if (!interactive)
+        print_tables(top);
+    bool has_shown = !interactive || show_screen(top, err);
+    if (!session_stop(top->rotation.session, has_shown ? err : &(struct error){0}) || !has_shown)
+        return false;
+    /* Unless the user asked for the figures to vanish, the last ones stay. */
+    if (!top->quit && (publish_remainder(top) || interactive))
+        print_table(top, interactive ? ROWS_AT_EXIT : ROWS_IN_BATCH);
+    return !top->output || write_profile(top, top->output, err);
 }
 
 static void top_deinit(struct top *top)
@@ -202,8 +196,7 @@ int top_show(const struct session_config *session, const struct top_config *conf
     top.stats.published_at = clock_now();
     top.tables = top.output && output_collides_with(top.output, STDOUT_FILENO) ? stderr : stdout;
 
-    bool ok = interactive ? run_interactive(&top, &err) : run_batch(&top, &err);
-    ok = ok && (!top.output || write_profile(&top, top.output, &err));
+    bool ok = show(&top, interactive, &err);
     if (ok && top.write_failure && top.write_failure != EPIPE) /* `top | head` is no fault */
         ok = error_set_errno(&err, top.write_failure, "cannot write to standard output");
     return session_finish(top.rotation.session, ok ? STATUS_OK : command_failed(&err));

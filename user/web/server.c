@@ -1,4 +1,3 @@
-/* The server's socket, thread and gatekeeping, on libevent. */
 #include "web/server.h"
 
 #include <event2/buffer.h>
@@ -17,6 +16,7 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_buffer.h"
 #include "base/util.h"
 
 #define HTTP_FORBIDDEN 403
@@ -27,7 +27,8 @@
 #define NICENESS 10
 
 struct web_server {
-    struct web_handler handler;
+    void (*woken)(void *context);
+    void *context;
     char *prefix; /* "/TOKEN/" */
     char *url;
     struct event_base *events;
@@ -38,7 +39,69 @@ struct web_server {
     atomic_bool stopping;
     bool started;
     pthread_t thread;
+
+    struct viewer_data data;
+    const struct source_text *sources; /* array */
+    uint64_t version;                  /* 0 until there is something to show */
+    struct evbuffer *encoded;          /* `data`, once it has been asked for */
 };
+
+struct exchange {
+    struct evkeyvalq *query;
+    struct evkeyvalq *reply_headers;
+    struct evbuffer *reply;
+};
+
+void web_server_publish(struct web_server *server, struct viewer_data data)
+{
+    if (server->encoded) /* replies that are still on their way keep the bytes alive */
+        evbuffer_free(TAKE(server->encoded));
+    server->sources = TAKE(data.sources);
+    server->data = data;
+    server->version++;
+}
+
+static int send_page(const struct exchange *exchange)
+{
+    struct text_buffer buffer;
+    viewer_write_page(NULL, text_buffer_open(&buffer));
+    AUTO_FREE char *page = text_buffer_close(&buffer);
+    evbuffer_add(exchange->reply, page, buffer.size);
+    evhttp_add_header(exchange->reply_headers, "Content-Type", "text/html; charset=utf-8");
+    return HTTP_OK;
+}
+
+/* Nothing, if the page already has this version. */
+static int send_profile(struct web_server *server, const struct exchange *exchange)
+{
+    AUTO_FREE char *version = xasprintf("%" PRIu64, server->version);
+    if (!server->version || text_equal(evhttp_find_header(exchange->query, "have") ?: "", version))
+        return HTTP_NOCONTENT;
+    if (!server->encoded) {
+        AUTO_ARRAY uint8_t *bytes = viewer_encode(&server->data);
+        server->encoded = evbuffer_new();
+        if (!server->encoded || evbuffer_add(server->encoded, bytes, array_length(bytes)) != 0)
+            abort(); /* out of memory */
+    }
+    evbuffer_add_buffer_reference(exchange->reply, server->encoded);
+    evhttp_add_header(exchange->reply_headers, "Content-Type", "application/octet-stream");
+    evhttp_add_header(exchange->reply_headers, "Profile-Version", version);
+    return HTTP_OK;
+}
+
+/* The request only chooses among texts that were read before; it never causes a file to be opened.
+ */
+static int send_source(const struct web_server *server, const struct exchange *exchange)
+{
+    const char *path = evhttp_find_header(exchange->query, "file") ?: "";
+    array_each(source, server->sources) {
+        if (text_equal(source->path, path)) {
+            evbuffer_add(exchange->reply, source->text, strlen(source->text));
+            return HTTP_OK;
+        }
+    }
+    return HTTP_NOCONTENT;
+}
 
 /* Takes the same time wherever the two differ. */
 static bool starts_with_secret(const char *text, const char *secret)
@@ -52,7 +115,7 @@ static bool starts_with_secret(const char *text, const char *secret)
     return difference == 0;
 }
 
-static int refuse(const struct web_exchange *exchange, const char *reason)
+static int refuse(const struct exchange *exchange, const char *reason)
 {
     evbuffer_add_printf(exchange->reply, "%s\n", reason);
     return HTTP_FORBIDDEN;
@@ -65,7 +128,7 @@ static int answer(struct web_server *server, struct evhttp_request *request)
     const char *path = evhttp_uri_get_path(uri) ?: "";
     AUTO(evhttp_clear_headers) struct evkeyvalq query;
     evhttp_parse_query_str(evhttp_uri_get_query(uri) ?: "", &query);
-    struct web_exchange exchange = {
+    struct exchange exchange = {
         .query = &query,
         .reply_headers = evhttp_request_get_output_headers(request),
         .reply = evhttp_request_get_output_buffer(request),
@@ -74,8 +137,12 @@ static int answer(struct web_server *server, struct evhttp_request *request)
         return refuse(&exchange, "Ask for this server by its numeric address, or as localhost.");
     if (!starts_with_secret(path, server->prefix))
         return refuse(&exchange, "Open the whole URL that pybpf printed, with its token.");
-    exchange.name = path + strlen(server->prefix);
-    return server->handler.answer(server->handler.context, &exchange);
+    const char *name = path + strlen(server->prefix);
+    if (text_equal(name, "profile"))
+        return send_profile(server, &exchange);
+    if (text_equal(name, "source"))
+        return send_source(server, &exchange);
+    return *name ? HTTP_NOTFOUND : send_page(&exchange);
 }
 
 static void on_request(struct evhttp_request *request, void *server)
@@ -133,7 +200,7 @@ static void on_wake(evutil_socket_t fd, UNUSED short what, void *context)
     if (server->stopping)
         event_base_loopbreak(server->events);
     else
-        server->handler.woken(server->handler.context);
+        server->woken(server->context);
 }
 
 static void on_log(UNUSED int severity, const char *message)
@@ -191,11 +258,12 @@ static bool make_url(struct web_server *server, const union web_address *address
     return true;
 }
 
-struct web_server *web_server_create(const union web_address *address, struct web_handler handler,
-                                     struct error *err)
+struct web_server *web_server_create(const union web_address *address, void (*woken)(void *),
+                                     void *context, struct error *err)
 {
     AUTO(web_server_destroyp) struct web_server *server = xcalloc(1, sizeof(*server));
-    server->handler = handler;
+    server->woken = woken;
+    server->context = context;
     union web_address bound = *address;
     if (!set_up_events(server, err) || !listen_on(server, &bound, err) ||
         !make_url(server, &bound, err))
@@ -214,6 +282,7 @@ void web_server_destroy(struct web_server *server)
     }
     if (server->http)
         evhttp_free(server->http);
+    web_server_publish(server, (struct viewer_data){0});
     release_ended_connections(server);
     array_free(server->connections);
     if (server->wake_event)
