@@ -84,13 +84,15 @@ Test(read, frames_are_taken_apart)
                 "f (a.py:5)_[j];g (a.py:6) [GIL] 1\n");
 }
 
-Test(read, what_was_handed_over_by_mistake_is_named)
+Test(read, what_was_handed_over_by_mistake_is_refused)
 {
     char tar[512] = "store/";
     memcpy(tar + 257, "ustar", sizeof("ustar"));
-    assert_contains(refusal(tar, sizeof(tar)), "a tar archive");
-    assert_contains(refusal(BYTES("BZh91AY&SY\1")), "bzip2");
-    assert_contains(refusal(BYTES("\177ELF\2\1")), "a core file");
+    assert_contains(refusal(tar, sizeof(tar)), "not a pprof or folded file");
+    assert_contains(refusal(BYTES("{\"profiles\":[]}\n")), "not a pprof or folded file");
+    assert_contains(refusal(BYTES("BZh91AY&SY\1")), "not a pprof or folded file");
+    assert_contains(refusal(BYTES("\177ELF\2\1")), "not a pprof or folded file");
+    assert_contains(refusal(BYTES("\xff\xfe\x3d\xd8 \0\x35\0")), "damaged text");
     assert_contains(refusal(BYTES("\xff\xfe\x1f\0\xef\0\x08\0")), "saved as UTF-16");
 }
 
@@ -133,7 +135,7 @@ Test(read, bad_folded_input_is_named)
     assert_contains(refusal(BYTES("a -1\n")), "whole count");
     assert_contains(refusal(BYTES("a 99999999999999999999\n")), "whole count");
     assert_contains(refusal(BYTES("# mode: memory\nP1;T1;a:b:1 5\n")), "memory");
-    assert_contains(refusal(BYTES("<?xml version=\"1.0\"?>")), "SVG");
+    assert_contains(refusal(BYTES("<?xml version=\"1.0\"?>")), "not a pprof or folded file");
     assert_contains(refusal(BYTES("")), "empty");
 }
 

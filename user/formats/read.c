@@ -1,21 +1,18 @@
 /* Undoes compression and text encodings, and picks the reader. */
 #include "formats/read.h"
 
+#include <byteswap.h>
 #include <fcntl.h>
+#include <unistr.h>
 #include <zlib.h>
 
 #include "base/array.h"
+#include "base/cursor.h"
 #include "base/hash.h"
-#include "base/text.h"
 
 #define CHUNK_SIZE (128 * KIB)
 #define SNIFF_SIZE 512
-#define TAR_MAGIC_AT 257
-
-static bool has_magic(const char *bytes, size_t size, const char *magic)
-{
-    return size >= strlen(magic) && memcmp(bytes, magic, strlen(magic)) == 0;
-}
+#define BYTE_ORDER_MARK 0xfeff
 
 static bool read_chunks(gzFile file, char **bytes, struct error *err)
 {
@@ -53,25 +50,6 @@ bool input_read(struct input *input, int fd, struct error *err)
     return whole && input_parse(input, bytes, array_length(bytes), err);
 }
 
-/* As PowerShell's `>` saves text. `bytes` starts with the byte-order mark. Gives an array. */
-static char *decode_utf16(const uint8_t *bytes, size_t size)
-{
-    bool big_endian = bytes[0] == 0xfe;
-    char *text = NULL;
-    uint32_t lead = 0;
-    for (size_t i = 2; i + 1 < size; i += 2) {
-        uint32_t unit = bytes[i + big_endian] | bytes[i + !big_endian] << 8;
-        if (lead && unit >> 10 == 0xdc00 >> 10)
-            unit = 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff));
-        lead = unit >> 10 == 0xd800 >> 10 ? unit : 0;
-        char encoded[UTF8_MAX];
-        size_t length = lead ? 0 : utf8_encode(unit, encoded);
-        for (size_t j = 0; j < length; j++)
-            array_push(text, encoded[j]);
-    }
-    return text;
-}
-
 /* Protobuf cannot get far without a small tag or length. */
 static bool looks_like_text(const char *bytes, size_t size)
 {
@@ -81,40 +59,19 @@ static bool looks_like_text(const char *bytes, size_t size)
     return true;
 }
 
-/* Names the files that people are likely to hand over by mistake. */
-static bool refuse_known_stranger(const char *bytes, size_t size, struct error *err)
+/* As PowerShell's `>` saves text. iconv would need the host's modules, which the static binary
+ * cannot count on. */
+static bool read_utf16(struct input *input, const char *bytes, size_t size, bool is_swapped,
+                       struct error *err)
 {
-    static const struct {
-        const char *magic, *what, *remedy;
-    } strangers[] = {
-        {"<?xml", "an SVG picture", "record with -f pprof or -f raw"},
-        {"<svg", "an SVG picture", "record with -f pprof or -f raw"},
-        {"<!DOCTYPE", "a web page", "record with -f pprof or -f raw"},
-        {"<!doctype", "a web page", "record with -f pprof or -f raw"},
-        {"{\"", "JSON", "record with -f pprof or -f raw"},
-        {"[{\"", "JSON", "record with -f pprof or -f raw"},
-        {"MOJ\x03", "in Austin's binary format", "convert it with mojo2austin"},
-        {"MOJ\x04", "in Austin's binary format", "convert it with mojo2austin"},
-        {"PERFILE2", "perf's data", "fold it with `perf script report stackcollapse`"},
-        {"PK\x03\x04", "a zip archive", "unpack it first"},
-        {"\x28\xb5\x2f\xfd", "compressed with zstd", "decompress it first"},
-        {"\xfd\x37zXZ", "compressed with xz", "decompress it first"},
-        {"BZh91AY&SY", "compressed with bzip2", "decompress it first"},
-        {"\177ELF", "a core file or a program", "read a core with `pybpf dump --core`"},
-        {"\x1f\x8b", "compressed twice", "decompress it first"},
-    };
-    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
-        if (has_magic(bytes, size, strangers[i].magic)) {
-            error_set(err, "it is %s, not a pprof or folded file", strangers[i].what);
-            return error_remedy(err, "%s", strangers[i].remedy);
-        }
-    }
-    if (size > TAR_MAGIC_AT && !bytes[TAR_MAGIC_AT - 1] &&
-        has_magic(bytes + TAR_MAGIC_AT, size - TAR_MAGIC_AT, "ustar")) {
-        error_set(err, "it is a tar archive, not a pprof or folded file");
-        return error_remedy(err, "unpack it first");
-    }
-    return true;
+    AUTO_FREE uint16_t *units = xmemdup(bytes, size);
+    if (is_swapped)
+        swab(bytes, units, (ssize_t)size);
+    AUTO_FREE char *text = (char *)u16_to_u8(units, size / sizeof(*units), NULL, &size);
+    if (text && looks_like_text(text, size))
+        return read_folded(input, text, size, err);
+    error_set(err, "it is damaged text, or binary data that was saved as UTF-16, which damages it");
+    return error_remedy(err, "write it with -o, not with PowerShell's >");
 }
 
 bool input_parse(struct input *input, const char *bytes, size_t size, struct error *err)
@@ -125,31 +82,9 @@ bool input_parse(struct input *input, const char *bytes, size_t size, struct err
     profile_set_max_memory(input->profile, input->max_memory);
     profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;
     input->digest = hash_bytes(bytes, size);
-    if (has_magic(bytes, size, "\xff\xfe") || has_magic(bytes, size, "\xfe\xff")) {
-        AUTO_ARRAY char *text = decode_utf16((const uint8_t *)bytes, size);
-        if (looks_like_text(text, array_length(text)))
-            return read_folded(input, text ?: "", array_length(text), err);
-        error_set(err, "it is binary data that was saved as UTF-16 text, which damages it");
-        return error_remedy(err, "write it with -o, not with PowerShell's >");
-    }
-    if (!refuse_known_stranger(bytes, size, err))
-        return false;
-    return looks_like_text(bytes, size) ? read_folded(input, bytes, size, err)
-                                        : read_pprof(input, bytes, size, err);
-}
-
-void input_deinit(struct input *input)
-{
-    profile_destroy(input->profile);
-    array_free(input->provenance.recordings);
-    array_free(input->lifetimes);
-    *input = (struct input){0};
-}
-
-bool weight_accumulate(uint64_t *sum, uint64_t more, struct error *err)
-{
-    if (more > INT64_MAX - *sum)
-        return error_set(err, "the samples add up to more than the limit of 292 years");
-    *sum += more;
-    return true;
+    struct cursor start = cursor_over(bytes, size);
+    uint16_t mark = cursor_u16(&start);
+    if (mark == BYTE_ORDER_MARK || mark == bswap_16(BYTE_ORDER_MARK))
+        return read_utf16(input, bytes, size, mark != BYTE_ORDER_MARK, err);
+    return (looks_like_text(bytes, size) ? read_folded : read_pprof)(input, bytes, size, err);
 }

@@ -6,13 +6,13 @@
 #include "base/clock.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "formats/read.h"
+#include "formats/input.h"
 
 #define MAX_COMMAND_LINE (128 * KIB)
 #define MAX_DIGITS 18
 #define MAX_QUOTED 60
 
-struct slice {
+struct substring {
     const char *at;
     const char *end;
 };
@@ -26,12 +26,12 @@ struct folded_reader {
     uint64_t count, value;
 };
 
-static size_t length_of(struct slice text)
+static size_t length_of(struct substring text)
 {
     return text.end - text.at;
 }
 
-static bool take_prefix(struct slice *text, const char *prefix)
+static bool take_prefix(struct substring *text, const char *prefix)
 {
     size_t length = strlen(prefix);
     if (length_of(*text) < length || memcmp(text->at, prefix, length) != 0)
@@ -40,12 +40,12 @@ static bool take_prefix(struct slice *text, const char *prefix)
     return true;
 }
 
-static bool begins(struct slice text, const char *prefix)
+static bool begins(struct substring text, const char *prefix)
 {
     return take_prefix(&text, prefix);
 }
 
-static bool take_number(struct slice *text, uint64_t *number)
+static bool take_number(struct substring *text, uint64_t *number)
 {
     size_t digits = 0;
     for (*number = 0; text->at < text->end && isdigit((uint8_t)*text->at); digits++)
@@ -53,7 +53,7 @@ static bool take_number(struct slice *text, uint64_t *number)
     return digits && digits <= MAX_DIGITS;
 }
 
-static struct slice trimmed(struct slice text)
+static struct substring trimmed(struct substring text)
 {
     while (text.at < text.end && isspace((uint8_t)text.at[0]))
         text.at++;
@@ -63,12 +63,12 @@ static struct slice trimmed(struct slice text)
 }
 
 /* Removes a final ":123". */
-static bool take_line_number(struct slice *text, uint32_t *line)
+static bool take_line_number(struct substring *text, uint32_t *line)
 {
     const char *colon = memrchr(text->at, ':', length_of(*text));
     if (!colon)
         return false;
-    struct slice digits = {colon + 1, text->end};
+    struct substring digits = {colon + 1, text->end};
     uint64_t number;
     if (!take_number(&digits, &number) || length_of(digits) || number > UINT32_MAX)
         return false;
@@ -77,13 +77,14 @@ static bool take_line_number(struct slice *text, uint32_t *line)
     return true;
 }
 
-static string_id intern(struct profile *profile, struct slice text)
+static string_id intern(struct profile *profile, struct substring text)
 {
     return profile_intern_text(profile, text.at, length_of(text));
 }
 
 /* "name (file:line)" or "name (file)". Both the name and the file may hold parentheses. */
-static bool split_parenthesised(struct slice text, struct slice *name, struct slice *file)
+static bool split_parenthesised(struct substring text, struct substring *name,
+                                struct substring *file)
 {
     if (text.end[-1] != ')')
         return false;
@@ -91,8 +92,8 @@ static bool split_parenthesised(struct slice text, struct slice *name, struct sl
     for (const char *at = text.end - 1; at > text.at; at--) {
         open += (*at == ')') - (*at == '(');
         if (!open) {
-            *name = (struct slice){text.at, at - 1};
-            *file = (struct slice){at + 1, text.end - 1};
+            *name = (struct substring){text.at, at - 1};
+            *file = (struct substring){at + 1, text.end - 1};
             return at[-1] == ' ';
         }
     }
@@ -100,7 +101,7 @@ static bool split_parenthesised(struct slice text, struct slice *name, struct sl
 }
 
 /* "file:name:line", or "file.py:name". */
-static bool split_at_colons(struct slice text, struct slice *name, struct slice *file,
+static bool split_at_colons(struct substring text, struct substring *name, struct substring *file,
                             uint32_t *line)
 {
     bool numbered = take_line_number(&text, line);
@@ -110,20 +111,20 @@ static bool split_at_colons(struct slice text, struct slice *name, struct slice 
     /* A line and a suffix, as in "main (app.py:5)_[j]", are no function's name. */
     if (colon + 1 < text.end && isdigit((uint8_t)colon[1]))
         return false;
-    *file = (struct slice){text.at, colon};
-    *name = (struct slice){colon + 1, text.end};
+    *file = (struct substring){text.at, colon};
+    *name = (struct substring){colon + 1, text.end};
     return numbered || colon[-1] == '>' ||
            (length_of(*file) > 3 && memcmp(colon - 3, ".py", 3) == 0);
 }
 
-static bool is_process_frame(struct slice text)
+static bool is_process_frame(struct substring text)
 {
     uint64_t pid;
     return take_prefix(&text, "process ") && take_number(&text, &pid) && begins(text, ":\"");
 }
 
 /* FRAME_PYTHON unless the frame is only a name. */
-static enum frame_kind kind_by_spelling(struct slice text)
+static enum frame_kind kind_by_spelling(struct substring text)
 {
     if (is_process_frame(text))
         return FRAME_PROCESS;
@@ -136,10 +137,10 @@ static enum frame_kind kind_by_spelling(struct slice text)
     return text.at[0] == '[' && text.end[-1] == ']' ? FRAME_WAIT : FRAME_PYTHON;
 }
 
-static struct frame parse_frame(struct profile *profile, struct slice text)
+static struct frame parse_frame(struct profile *profile, struct substring text)
 {
     struct frame frame = {.kind = kind_by_spelling(text)};
-    struct slice name, file;
+    struct substring name, file;
     bool located = frame.kind == FRAME_PYTHON;
     if (located && split_parenthesised(text, &name, &file))
         take_line_number(&file, &frame.line);
@@ -154,7 +155,7 @@ static struct frame parse_frame(struct profile *profile, struct slice text)
     return frame;
 }
 
-static frame_id frame_of(struct folded_reader *reader, struct slice text)
+static frame_id frame_of(struct folded_reader *reader, struct substring text)
 {
     uint32_t spelling = interner_add(&reader->spellings, text.at, length_of(text));
     if (spelling == array_length(reader->frames)) {
@@ -165,9 +166,9 @@ static frame_id frame_of(struct folded_reader *reader, struct slice text)
 }
 
 /* py-spy's process frames quote a command line, semicolons and all. */
-static struct slice take_frame(struct slice *stack)
+static struct substring take_frame(struct substring *stack)
 {
-    struct slice frame = *stack;
+    struct substring frame = *stack;
     const char *end;
     if (is_process_frame(frame)) {
         end = memmem(frame.at, length_of(frame), "\";", 2);
@@ -181,9 +182,9 @@ static struct slice take_frame(struct slice *stack)
 }
 
 /* Austin starts each stack with "P<pid>;T<thread>". */
-static bool take_austin_origin(struct slice *stack, struct origin *origin)
+static bool take_austin_origin(struct substring *stack, struct origin *origin)
 {
-    struct slice rest = *stack;
+    struct substring rest = *stack;
     uint64_t pid;
     if (!take_prefix(&rest, "P") || !take_number(&rest, &pid) || !take_prefix(&rest, ";T") ||
         !length_of(rest) || !isxdigit((uint8_t)*rest.at))
@@ -195,7 +196,7 @@ static bool take_austin_origin(struct slice *stack, struct origin *origin)
 }
 
 /* Austin weighs a stack in microseconds, which `--full` follows with ",idle,memory". */
-static bool parse_weight(const struct folded_reader *reader, struct slice text, bool is_austin,
+static bool parse_weight(const struct folded_reader *reader, struct substring text, bool is_austin,
                          struct sample *sample)
 {
     uint64_t number;
@@ -213,12 +214,12 @@ static bool parse_weight(const struct folded_reader *reader, struct slice text, 
            (!length_of(text) || begins(text, ",0,") || begins(text, ",1,"));
 }
 
-static bool parse_stack(struct folded_reader *reader, struct slice text, stack_id *stack,
+static bool parse_stack(struct folded_reader *reader, struct substring text, stack_id *stack,
                         struct error *err)
 {
     array_clear(reader->stack);
     while (length_of(text)) {
-        struct slice frame = take_frame(&text);
+        struct substring frame = take_frame(&text);
         if (length_of(frame))
             array_push(reader->stack, frame_of(reader, frame));
         if (array_length(reader->stack) > READ_MAX_DEPTH)
@@ -229,20 +230,27 @@ static bool parse_stack(struct folded_reader *reader, struct slice text, stack_i
     return true;
 }
 
-static bool read_sample(struct folded_reader *reader, struct slice line, struct error *err)
+static bool refuse_line(const struct folded_reader *reader, struct substring line,
+                        struct error *err)
 {
-    struct slice weight = {line.end, line.end};
+    size_t shown = MIN(length_of(line), MAX_QUOTED);
+    error_set(err, "'%s%.*s' does not end in a space and a whole count%s",
+              shown < length_of(line) ? "..." : "", (int)shown, line.end - shown,
+              reader->count ? "" : ", so this is not a pprof or folded file");
+    return error_remedy(err, "%swrite 'outer;inner 12', or start the line with # to skip it",
+                        reader->count ? "" : "record with -f pprof or -f raw, ");
+}
+
+static bool read_sample(struct folded_reader *reader, struct substring line, struct error *err)
+{
+    struct substring weight = {line.end, line.end};
     while (weight.at > line.at && !isblank((uint8_t)weight.at[-1]))
         weight.at--;
-    struct slice stack = {line.at, weight.at};
+    struct substring stack = {line.at, weight.at};
     struct origin origin = {0};
     struct sample sample = {0};
-    if (!parse_weight(reader, weight, take_austin_origin(&stack, &origin), &sample)) {
-        size_t shown = MIN(length_of(line), MAX_QUOTED);
-        error_set(err, "'%s%.*s' does not end in a space and a whole count",
-                  shown < length_of(line) ? "..." : "", (int)shown, line.end - shown);
-        return error_remedy(err, "write 'outer;inner 12', or start the line with # to skip it");
-    }
+    if (!parse_weight(reader, weight, take_austin_origin(&stack, &origin), &sample))
+        return refuse_line(reader, line, err);
     if (!parse_stack(reader, trimmed(stack), &sample.stack, err) ||
         !weight_accumulate(&reader->count, sample.count, err) ||
         !weight_accumulate(&reader->value, sample.value, err))
@@ -254,7 +262,7 @@ static bool read_sample(struct folded_reader *reader, struct slice line, struct 
 }
 
 /* Austin's comments say what was measured. */
-static bool read_comment(struct folded_reader *reader, struct slice line, struct error *err)
+static bool read_comment(struct folded_reader *reader, struct substring line, struct error *err)
 {
     struct profile_info *info = profile_edit_info(reader->input->profile);
     uint64_t number;
@@ -271,7 +279,7 @@ static bool read_comment(struct folded_reader *reader, struct slice line, struct
     return true;
 }
 
-static const char *end_of_line(struct slice text)
+static const char *end_of_line(struct substring text)
 {
     while (text.at < text.end && *text.at != '\n' && *text.at != '\r')
         text.at++;
@@ -279,10 +287,10 @@ static const char *end_of_line(struct slice text)
 }
 
 /* Whether a command line in py-spy's quotes is still open at the end of `text`. */
-static bool ends_in_quotes(struct slice text, bool open)
+static bool ends_in_quotes(struct substring text, bool open)
 {
     for (; text.at < text.end; text.at++) {
-        struct slice rest = text;
+        struct substring rest = text;
         uint64_t count;
         if (!open)
             open = is_process_frame(text);
@@ -295,23 +303,23 @@ static bool ends_in_quotes(struct slice text, bool open)
 }
 
 /* Such a command line may run over several lines, as after `python -c`. */
-static struct slice take_line(struct slice *text, size_t *number)
+static struct substring take_line(struct substring *text, size_t *number)
 {
     const char *start = text->at;
     bool names_process = is_process_frame(*text);
     for (bool open = false;;) {
-        struct slice part = {text->at, end_of_line(*text)};
+        struct substring part = {text->at, end_of_line(*text)};
         text->at = part.end;
         take_prefix(text, "\r");
         take_prefix(text, "\n");
         ++*number;
         open = names_process && ends_in_quotes(part, open);
         if (!open || !length_of(*text) || (size_t)(part.end - start) > MAX_COMMAND_LINE)
-            return (struct slice){start, part.end};
+            return (struct substring){start, part.end};
     }
 }
 
-static bool read_line(struct folded_reader *reader, struct slice line, struct error *err)
+static bool read_line(struct folded_reader *reader, struct substring line, struct error *err)
 {
     line = trimmed(line);
     /* The second is what py-spy mixes in when it writes to standard output. */
@@ -330,7 +338,7 @@ static void folded_reader_deinit(struct folded_reader *reader)
 bool read_folded(struct input *input, const char *text, size_t size, struct error *err)
 {
     AUTO(folded_reader_deinit) struct folded_reader reader = {.input = input};
-    struct slice rest = {text, text + size};
+    struct substring rest = {text, text + size};
     for (size_t number = 0; length_of(rest);) {
         take_prefix(&rest, "\xef\xbb\xbf"); /* on any line, since files get concatenated */
         if (!read_line(&reader, take_line(&rest, &number), err))

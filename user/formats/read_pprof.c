@@ -8,8 +8,8 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "formats/input.h"
 #include "formats/pprof.h"
-#include "formats/read.h"
 #include "formats/unpack_pprof.h"
 #include "profile/labels.h"
 #include "profile/names.h"
@@ -129,7 +129,7 @@ static bool choose_columns(struct pprof_reader *reader, struct error *err)
 {
     const Pprof__Profile *file = reader->file;
     if (!file->n_sample_type)
-        return error_set(err, "it is not a pprof or folded file");
+        return input_refuse(err);
     reader->count_column = reader->value_column = NO_COLUMN;
     if (!find_mode(reader, file->period_type, &reader->mode) || !mode_is_time(reader->mode))
         reader->mode = PROFILE_UNKNOWN;
@@ -195,17 +195,6 @@ static void read_info(struct pprof_reader *reader, struct input *input)
     input->provenance.partial = file->partial;
     for (size_t i = 0; i < MIN(file->n_comment, READ_MAX_LABELS); i++)
         read_comment(input, text_at(reader, file->comment[i]));
-}
-
-bool frame_kind_named(const char *name, uint32_t *kind)
-{
-    for (uint32_t known = FRAME_PYTHON; known <= FRAME_PROCESS; known++) {
-        if (text_equal(name, frame_kind_name(known))) {
-            *kind = known;
-            return true;
-        }
-    }
-    return false;
 }
 
 /* Fills in what the location's mapping says. */

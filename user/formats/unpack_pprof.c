@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/util.h"
+#include "formats/input.h"
 
 #define BLOCK_SIZE (64 * KIB)
 #define MAX_MEMORY (1024 * MIB)
@@ -39,11 +40,6 @@ static void empty(struct arena *arena)
     *arena = (struct arena){0};
 }
 
-static bool refuse_damaged(struct error *err)
-{
-    return error_set(err, "it is damaged, or not a pprof or folded file");
-}
-
 static const void *unpack(const ProtobufCMessageDescriptor *type, struct arena *arena,
                           struct cursor bytes, struct error *err)
 {
@@ -53,7 +49,7 @@ static const void *unpack(const ProtobufCMessageDescriptor *type, struct arena *
         error_set(err, "decoding it would take more than the limit of %zu MiB of memory",
                   MAX_MEMORY / MIB);
     else if (!message)
-        refuse_damaged(err);
+        input_refuse(err);
     return message;
 }
 
@@ -95,7 +91,7 @@ bool unpack_pprof(struct unpacked_pprof *unpacked, const char *bytes, size_t siz
         else
             end = mempcpy(end, field, rest.at - field);
         if (rest.failed)
-            return refuse_damaged(err);
+            return input_refuse(err);
     }
     unpacked->message = unpack(&pprof__profile__descriptor, &unpacked->message_arena,
                                cursor_over(others, end - others), err);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/text_buffer.h"
 
 char *frame_label(const struct profile *profile, const struct frame *frame)
@@ -25,6 +26,17 @@ const char *frame_kind_name(enum frame_kind kind)
         [FRAME_THREAD] = "thread", [FRAME_PROCESS] = "process",
     };
     return names[kind];
+}
+
+bool frame_kind_named(const char *name, uint32_t *kind)
+{
+    for (uint32_t known = FRAME_PYTHON; known <= FRAME_PROCESS; known++) {
+        if (text_equal(name, frame_kind_name(known))) {
+            *kind = known;
+            return true;
+        }
+    }
+    return false;
 }
 
 const char *thread_state_name(enum thread_state state)

@@ -11,6 +11,8 @@ char *frame_label(const struct profile *profile, const struct frame *frame);
 
 /* "python", "native", "kernel", "gc", "wait", "marker", "thread" or "process". */
 const char *frame_kind_name(enum frame_kind kind);
+/* Its inverse. Leaves `kind` alone for an unknown name. */
+bool frame_kind_named(const char *name, uint32_t *kind);
 /* "running", "holding_gil", "runnable", "waiting_gil" or "waiting". */
 const char *thread_state_name(enum thread_state state);
 
