@@ -1,16 +1,6 @@
 #include "base/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-#define FORMAT_INTO(buffer, format)                                                                \
-    do {                                                                                           \
-        va_list args;                                                                              \
-        va_start(args, format);                                                                    \
-        vsnprintf(buffer, sizeof(buffer), format, args);                                           \
-        va_end(args);                                                                              \
-    } while (0)
 
 static void append_cause(struct error *err, const char *text)
 {

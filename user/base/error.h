@@ -4,9 +4,20 @@
  */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/* In a function like printf whose last named argument is `format`: prints into a char array. */
+#define FORMAT_INTO(buffer, format)                                                                \
+    do {                                                                                           \
+        va_list args;                                                                              \
+        va_start(args, format);                                                                    \
+        vsnprintf(buffer, sizeof(buffer), format, args);                                           \
+        va_end(args);                                                                              \
+    } while (0)
 
 struct error {
     int code; /* an errno value, or 0 */

@@ -5,27 +5,8 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/util.h"
 
-#define BLOCK_SIZE (64 * KIB)
 #define BOOKKEEPING_PER_ITEM 64
-
-static void *allocate(struct interner *interner, size_t size)
-{
-    size = roundup(size, 8);
-    if (size > BLOCK_SIZE / 8) {
-        array_push(interner->blocks, (char *)xrealloc(NULL, size));
-        return array_last(interner->blocks);
-    }
-    if (size > interner->room_size) {
-        interner->room = xrealloc(NULL, BLOCK_SIZE);
-        interner->room_size = BLOCK_SIZE;
-        array_push(interner->blocks, interner->room);
-    }
-    interner->room += size;
-    interner->room_size -= size;
-    return interner->room - size;
-}
 
 /* Strings with one hash take consecutive keys. On a miss, `key` is the first free one. */
 static const uint64_t *probe(const struct interner *interner, const void *data, size_t size,
@@ -57,7 +38,7 @@ uint32_t interner_add(struct interner *interner, const void *data, size_t size)
     if (found)
         return *found;
 
-    char *copy = allocate(interner, size + 1);
+    char *copy = arena_allocate(&interner->arena, size + 1);
     if (size)
         memcpy(copy, data, size);
     copy[size] = '\0';
@@ -81,9 +62,7 @@ uint32_t interner_count(const struct interner *interner)
 
 void interner_free(struct interner *interner)
 {
-    array_each(block, interner->blocks)
-        free(*block);
-    array_free(interner->blocks);
+    arena_free(&interner->arena);
     array_free(interner->items);
     map_free(&interner->ids);
     *interner = (struct interner){0};

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/map.h"
 
 struct interned {
@@ -14,9 +15,7 @@ struct interned {
 struct interner {
     struct interned *items; /* array, by id */
     struct map ids;         /* by hash */
-    char **blocks;          /* array */
-    char *room;
-    size_t room_size;
+    struct arena arena;
     size_t bytes; /* about how much memory all this takes */
 };
 

@@ -83,14 +83,13 @@ void json_end(struct json *json)
 
 static void put_character(uint32_t character, FILE *out)
 {
-    char bytes[UTF8_MAX];
     bool is_markup = character == '&' || character == '<' || character == '>';
     if (character == '"' || character == '\\')
         fprintf(out, "\\%c", character);
     else if (is_markup || text_is_control(character) || text_is_noncharacter(character))
         fprintf(out, "\\u%04x", character);
     else
-        fwrite_unlocked(bytes, 1, utf8_encode(character, bytes), out);
+        utf8_put(character, out);
 }
 
 static bool is_plain(char byte)

@@ -1,6 +1,5 @@
 #include "base/log.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -10,13 +9,6 @@
 #include "base/text.h"
 
 #define LINE_MAX_BYTES 2048
-
-#define FORMAT_LINE(line, format)                                                                  \
-    char line[LINE_MAX_BYTES]; /* NOLINT(bugprone-macro-parentheses) */                            \
-    va_list args;                                                                                  \
-    va_start(args, format);                                                                        \
-    vsnprintf(line, sizeof(line), format, args);                                                   \
-    va_end(args)
 
 static enum log_level shown_level;
 static FILE *info_stream;
@@ -88,14 +80,16 @@ void log_error(const struct error *err)
 
 void log_warning(const char *format, ...)
 {
-    FORMAT_LINE(line, format);
+    char line[LINE_MAX_BYTES];
+    FORMAT_INTO(line, format);
     if (log_enabled(LOG_LEVEL_NORMAL))
         put_line(stderr, "pybpf: warning: ", line);
 }
 
 void log_info(const char *format, ...)
 {
-    FORMAT_LINE(line, format);
+    char line[LINE_MAX_BYTES];
+    FORMAT_INTO(line, format);
     if (log_enabled(LOG_LEVEL_NORMAL))
         put_line(info_stream ? info_stream : stderr, info_prefix, line);
 }
@@ -104,7 +98,8 @@ void log_detail(const char *format, ...)
 {
     if (!log_enabled(LOG_LEVEL_VERBOSE))
         return;
-    FORMAT_LINE(line, format);
+    char line[LINE_MAX_BYTES];
+    FORMAT_INTO(line, format);
     put_line(stderr, "pybpf: ", line);
 }
 
@@ -118,7 +113,8 @@ void log_progress(const char *format, ...)
 {
     if (!log_shows_progress())
         return;
-    FORMAT_LINE(line, format);
+    char line[LINE_MAX_BYTES];
+    FORMAT_INTO(line, format);
     /* A line that wraps cannot be overwritten. */
     struct winsize window = {0};
     int width = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) || !window.ws_col ? 80 : window.ws_col;

@@ -49,7 +49,7 @@ static bool is_secret_word(const char *word, size_t length)
             return true;
     }
     for (size_t i = 0; i < COUNT_OF(whole); i++)
-        if (length == strlen(whole[i]) && !strncasecmp(word, whole[i], length))
+        if (text_is_word(word, length, whole[i]))
             return true;
     return false;
 }

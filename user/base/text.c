@@ -20,6 +20,12 @@ size_t utf8_encode(uint32_t character, char out[UTF8_MAX])
     return length > 0 ? length : u8_uctomb((uint8_t *)out, REPLACEMENT_CHARACTER, UTF8_MAX);
 }
 
+void utf8_put(uint32_t character, FILE *out)
+{
+    char bytes[UTF8_MAX];
+    fwrite_unlocked(bytes, 1, utf8_encode(character, bytes), out);
+}
+
 bool utf8_is_clean(const char *bytes, size_t size)
 {
     return !size || (!memchr(bytes, '\0', size) && !u8_check((const uint8_t *)bytes, size));

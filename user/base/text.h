@@ -20,6 +20,8 @@
 uint32_t utf8_next(const char **at, const char *end);
 /* Gives the length written. NUL, surrogates and values past Unicode become U+FFFD. */
 size_t utf8_encode(uint32_t character, char out[UTF8_MAX]);
+/* The same, to a stream. */
+void utf8_put(uint32_t character, FILE *out);
 bool utf8_is_clean(const char *bytes, size_t size);
 /* A new string in which bad bytes and NUL have become U+FFFD. */
 char *utf8_clean(const char *bytes, size_t size);

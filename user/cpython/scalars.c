@@ -123,14 +123,13 @@ static void put_character(uint32_t character, bool is_byte, FILE *out)
     static const char ESCAPES[] = "\"\\nrt";
     const char *special = character > 0 && character < 0x80 ? strchr(SPECIAL, character) : NULL;
     bool is_surrogate = character >= 0xd800 && character < 0xe000;
-    char encoded[UTF8_MAX];
     if (special)
         fprintf(out, "\\%c", ESCAPES[special - SPECIAL]);
     else if (!character || text_is_control(character) || is_surrogate ||
              (is_byte && character > 0x7f))
         fprintf(out, character <= 0xff ? "\\x%02x" : "\\u%04x", character);
     else
-        fwrite(encoded, 1, utf8_encode(character, encoded), out);
+        utf8_put(character, out);
 }
 
 static char *spell_quoted(const struct py_characters *characters, struct memory *memory,

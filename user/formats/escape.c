@@ -4,12 +4,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-static void put_character(uint32_t character, FILE *out)
-{
-    char bytes[UTF8_MAX];
-    fwrite(bytes, 1, utf8_encode(character, bytes), out);
-}
-
 void put_field(const char *text, const char *separators, FILE *out)
 {
     AUTO_FREE char *printable = text_printable(text);
@@ -20,22 +14,6 @@ void put_field(const char *text, const char *separators, FILE *out)
         if (*at)
             fprintf(out, "\\x%02x", *at++);
     }
-}
-
-void put_json_string(const char *text, FILE *out)
-{
-    fputc('"', out);
-    for (const char *end = text + strlen(text); text < end;) {
-        uint32_t character = utf8_next(&text, end);
-        bool is_markup = character == '&' || character == '<' || character == '>';
-        if (character == '"' || character == '\\')
-            fprintf(out, "\\%c", character);
-        else if (is_markup || text_is_control(character) || text_is_noncharacter(character))
-            fprintf(out, "\\u%04x", character);
-        else
-            put_character(character, out);
-    }
-    fputc('"', out);
 }
 
 static const char *xml_entity(uint32_t character)
@@ -64,6 +42,6 @@ void put_xml_text(const char *text, FILE *out)
         if (xml_entity(character))
             fputs(xml_entity(character), out);
         else
-            put_character(text_is_noncharacter(character) ? REPLACEMENT_CHARACTER : character, out);
+            utf8_put(text_is_noncharacter(character) ? REPLACEMENT_CHARACTER : character, out);
     }
 }

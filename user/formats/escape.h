@@ -5,7 +5,5 @@
 
 /* On one line, with each of the ASCII characters in `separators` spelled like `\x3b`. */
 void put_field(const char *text, const char *separators, FILE *out);
-/* With its quotes. Also safe inside an HTML or XML script element, and in CDATA. */
-void put_json_string(const char *text, FILE *out);
 /* On one line, for an element's content or a quoted attribute. */
 void put_xml_text(const char *text, FILE *out);

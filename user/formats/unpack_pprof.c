@@ -3,41 +3,26 @@
  * nothing refers to them, so they are decoded one at a time. */
 #include "formats/unpack_pprof.h"
 
-#include "base/array.h"
+#include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/util.h"
 #include "formats/input.h"
 
-#define BLOCK_SIZE (64 * KIB)
+#define SAMPLE_ARENA_SIZE (32 * KIB)
 #define MAX_MEMORY (1024 * MIB)
 #define SAMPLE_TAG (2 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 
 static void *allocate(void *context, size_t size)
 {
     struct arena *arena = context;
-    size = roundup(MAX(size, 1), sizeof(uint64_t));
-    arena->used += size;
-    if (arena->used > MAX_MEMORY)
-        return NULL;
-    if (size > arena->room_size) {
-        arena->room_size = MAX(size, BLOCK_SIZE);
-        arena->room = xrealloc(NULL, arena->room_size);
-        array_push(arena->blocks, arena->room);
-    }
-    arena->room += size;
-    arena->room_size -= size;
-    return arena->room - size;
+    if (arena->used + size <= MAX_MEMORY)
+        return arena_allocate(arena, size);
+    arena->used += size; /* so that `unpack` can tell why it failed */
+    return NULL;
 }
 
 static void release(UNUSED void *context, UNUSED void *memory)
 {
-}
-
-static void empty(struct arena *arena)
-{
-    array_each(block, arena->blocks)
-        free(*block);
-    array_free(arena->blocks);
-    *arena = (struct arena){0};
 }
 
 static const void *unpack(const ProtobufCMessageDescriptor *type, struct arena *arena,
@@ -104,13 +89,13 @@ const Pprof__Sample *unpack_pprof_sample(struct unpacked_pprof *unpacked, struct
     while (!take_field(&unpacked->unread, &sample))
         continue;
     unpacked->samples_left--;
-    if (unpacked->sample_arena.used > BLOCK_SIZE / 2)
-        empty(&unpacked->sample_arena);
+    if (unpacked->sample_arena.used > SAMPLE_ARENA_SIZE)
+        arena_free(&unpacked->sample_arena);
     return unpack(&pprof__sample__descriptor, &unpacked->sample_arena, sample, err);
 }
 
 void unpacked_pprof_deinit(struct unpacked_pprof *unpacked)
 {
-    empty(&unpacked->message_arena);
-    empty(&unpacked->sample_arena);
+    arena_free(&unpacked->message_arena);
+    arena_free(&unpacked->sample_arena);
 }

@@ -3,15 +3,9 @@
 
 #include <formats/pprof.pb-c.h>
 
+#include "base/arena.h"
 #include "base/cursor.h"
 #include "base/error.h"
-
-struct arena {
-    char **blocks; /* array */
-    char *room;
-    size_t room_size;
-    size_t used;
-};
 
 /* Starts zeroed. */
 struct unpacked_pprof {
