@@ -129,12 +129,12 @@ static int dump_a_racing_target(const struct python *python, const char *mode, i
 TestKeyPythons(dump, catches_running_threads_with_bpf)
 {
     require_bpf();
-    cr_assert_geq(dump_a_racing_target(python, "--sampler=bpf", 6), 3);
+    cr_assert_geq(dump_a_racing_target(python, "--sampler=bpf", 6), 5);
 }
 
 TestKeyPythons(dump, stops_running_threads_when_blocking)
 {
-    cr_assert_geq(dump_a_racing_target(python, "--blocking", 10), 5);
+    cr_assert_geq(dump_a_racing_target(python, "--blocking", 10), 8);
 }
 
 Test(dump, says_when_polling_could_not_verify_a_stack)
