@@ -1,10 +1,7 @@
 /* `pybpf gil`, on threads whose dealings with the GIL are known. */
-#include <fcntl.h>
-#include <sched.h>
-#include <sys/file.h>
-
 #include "proc/thread.h"
 #include "support/dump.h"
+#include "support/foremost.h"
 
 /* Five points. */
 #define assert_share(value, expected) assert_between(value, (expected)-0.05, (expected) + 0.05)
@@ -13,39 +10,16 @@
     run_gil(ARGS(pybpf_path(), "gil", "-p", (target)->pid_text, __VA_ARGS__))
 #define STUDY(target, seconds) study(RUN_GIL(target, "--json", "-d", seconds), "bpf")
 
-static void outrank_other_work(int priority)
-{
-    if (sched_setscheduler(0, SCHED_RR, &(struct sched_param){priority}))
-        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-}
-
-static void prepare_target(void)
-{
-    outrank_other_work(1);
-}
-
-static void prepare_pybpf(void)
-{
-    outrank_other_work(2);
-}
-
-/* The answers are known only for threads that get a CPU when they want one, so these outrank other
- * work, and run one case at a time. The GIL keeps them to one core. */
+/* The answers are known only for threads that get a CPU when they want one. */
 static struct process *start_case(const struct python *python, const char *name)
 {
     require_bpf();
-    cr_assert_eq(flock(open(target_path("gil_cases.py"), O_RDONLY | O_CLOEXEC), LOCK_EX), 0);
-    struct process_options options = {
-        .environment = ARGS("PYTHON_GIL=1"),
-        .prepare = prepare_target,
-    };
-    return python_start_target(python, ARGS("gil_cases.py", name), &options);
+    return python_start_target(python, ARGS("gil_cases.py", name), foremost_target());
 }
 
 static struct process *run_gil(const char *const argv[])
 {
-    struct process *pybpf =
-        process_wait(process_start(argv, &(struct process_options){.prepare = prepare_pybpf}));
+    struct process *pybpf = process_wait(process_start(argv, &foremost_pybpf));
     assert_status(pybpf, 0);
     return pybpf;
 }
@@ -172,18 +146,22 @@ TEST_ON(GIL_PYTHONS, gil, a_thread_blocked_on_a_lock_is_not_waiting_for_the_gil)
     cr_assert_eq(seconds_in(report, "waiters", "take ("), 0);
 }
 
-/* Roughly, since a short run sees only a few calls. */
+/* Over twenty calls, so that one late wake-up decides nothing. */
+#define TWENTY_CALLS "3"
+
 static void assert_two_thirds_are_charged_to_the_long_call(json_t *report)
 {
     assert_contains(first_leaf(report, "holders"), "long_call (gil_cases.py:");
-    assert_between(seconds_in(report, "holders", "long_call") / number_at(report, "seconds"), 0.4,
-                   0.85);
+    double held = share(report, "hog", "held_s");
+    assert_share(held, 2.0 / 3);
+    assert_share(share(report, "napper", "waited_s"), held);
+    assert_share(seconds_in(report, "holders", "long_call") / number_at(report, "seconds"), held);
 }
 
 /* Each call is twenty of the waiter's 5 ms sleeps, and must count as one wait. */
 TEST_ON(GIL_PYTHONS, gil, waits_are_timed_and_charged_to_a_long_call)
 {
-    json_t *report = STUDY(start_case(python, "long_calls"), "0.8");
+    json_t *report = STUDY(start_case(python, "long_calls"), TWENTY_CALLS);
     json_t *napper = thread_named(report, "napper");
     assert_contains(first_leaf(report, "waiters"), "nap (gil_cases.py:");
     assert_between(number_at(napper, "wait_max_s"), 0.09, number_at(napper, "waited_s") + 0.01);
@@ -243,7 +221,8 @@ Test(gil, says_that_a_free_threaded_build_has_none)
 Test(gil, gives_sampled_shares_without_bpf)
 {
     struct process *target = start_case(python_default(), "long_calls");
-    json_t *report = study(RUN_GIL(target, "--json", "-d", "1", "--sampler", "poll"), "poll");
+    json_t *report =
+        study(RUN_GIL(target, "--json", "-d", TWENTY_CALLS, "--sampler", "poll"), "poll");
     assert_two_thirds_are_charged_to_the_long_call(report);
     cr_assert(json_is_null(json_object_get(thread_named(report, "napper"), "waits")));
     assert_contains(RUN_GIL(target, "-d", "0.1", "--sampler", "poll")->out, "needs BPF");
