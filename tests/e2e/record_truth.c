@@ -1,17 +1,45 @@
 /* Every reported stack is one that the thread was in, and the shares of time are right. */
+#include <math.h>
+
 #include "base/interner.h"
+#include "support/foremost.h"
 #include "support/recording.h"
 #include "support/test.h"
 
+#define UNREADABLE "[unreadable];"
+
+/* A stack as the target lists them: Python's frames alone, less the innermost line. */
+static const char *as_listed(const char *stack, bool native)
+{
+    char *listed = keep(xcalloc(strlen(stack) + 2, 1)), *end = listed;
+    for (char *rest = textf("%s", stack), *frame; (frame = strsep(&rest, ";"));) {
+        if (!native || strstr(frame, ".py:"))
+            end = stpcpy(stpcpy(end, frame), ";");
+    }
+    char *file = strrchr(listed, '(');
+    if (file)
+        file[strcspn(file, ":)")] = '\0';
+    return listed;
+}
+
+/* Under generator.throw(), a thread that waits has no link to the outer frames. */
+static bool is_inner_part_of_a_throw(const char *stack, const struct process *target)
+{
+    return text_starts_with(stack, UNREADABLE "throw_") &&
+           strstr(textf("%s\n", target->out), textf(";%s\n", stack + strlen(UNREADABLE)));
+}
+
 static void assert_all_possible(const struct recording *recording, const struct process *target)
 {
+    bool native = strstr(recording->pybpf->command, " --native");
+    bool idle = strstr(recording->pybpf->command, " --idle");
     struct interner possible = {0};
     for (char *rest = textf("%s", target->out), *line; (line = strsep(&rest, "\n"));)
         interner_add(&possible, line, strlen(line));
     array_each(stack, recording->folded->stacks) {
-        const char *file = strrchr(stack->text, '(');
-        size_t length = file ? file + strcspn(file, ":)") - stack->text : 0;
-        if (!interner_find(&possible, stack->text, length, &(uint32_t){0}))
+        const char *listed = as_listed(stack->text, native);
+        if (!interner_find(&possible, listed, strlen(listed), &(uint32_t){0}) &&
+            !(idle && is_inner_part_of_a_throw(listed, target)))
             cr_assert_fail("impossible stack, %ld times: %.3000s", stack->count, stack->text);
     }
     interner_free(&possible);
@@ -29,25 +57,70 @@ static void assert_every_family_sampled(const struct recording *recording, int v
     assert_sampled(recording, "^work;", 10);
 }
 
-TestEachPython(record_truth, no_stack_is_torn)
+/* docs/record.md says which releases are caught mid-change, and how often. */
+#define MID_CHANGE_PYTHONS(X, ...) X(3_9, __VA_ARGS__) X(debian, __VA_ARGS__) X(3_12, __VA_ARGS__)
+
+static bool is_caught_mid_change(const struct python *python)
+{
+    return python->version == 309 || python->version == 311 || python->version == 312;
+}
+
+/* 2%, or next to nothing, and four standard deviations of such a count. */
+static void assert_few_lost(const struct recording *recording, const struct python *python)
+{
+    const struct summary *summary = &recording->summary;
+    double most = (is_caught_mid_change(python) ? 0.02 : 0.001) * (summary->kept + summary->lost);
+    cr_assert_leq(summary->lost, most + 4 * sqrt(most), "%s", recording->pybpf->err);
+}
+
+static struct recording *record_families(const struct python *python,
+                                         const struct process_options *options,
+                                         const char *const flags[])
 {
     /* Before 3.7 the target's two threads share one CPU clock. */
     const char *seconds = python->version < 307 ? "2" : "1";
-    struct process *target = START_TARGET(python, "record/families.py", seconds);
-    struct recording *recording = RECORD(target, "-r", "20000", "--bare-names");
+    struct process *target =
+        python_start_target(python, ARGS("record/families.py", seconds), options);
+    struct recording *recording = record_target(target, words_join(ARGS("--bare-names"), flags));
     assert_all_possible(recording, target);
     assert_every_family_sampled(recording, python->version);
+    return recording;
+}
+
+TestEachPython(record_truth, no_stack_is_torn)
+{
+    struct recording *recording = record_families(python, NULL, ARGS("-r", "20000"));
     assert_between(recording->summary.kept, 5000, 40000);
-    assert_between(recording->summary.lost, 0, 0.1 * recording->summary.kept);
+    assert_few_lost(recording, python);
 }
 
 TEST_ON(JIT_PYTHONS, record_truth, no_stack_is_torn_under_the_jit)
 {
-    struct process *target =
-        python_start_target(python, ARGS("record/families.py", "1"), &with_jit);
-    struct recording *recording = RECORD(target, "-r", "20000", "--bare-names");
-    assert_all_possible(recording, target);
-    assert_every_family_sampled(recording, python->version);
+    assert_few_lost(record_families(python, &with_jit, ARGS("-r", "20000")), python);
+}
+
+TestFrameDesigns(record_truth, no_stack_is_torn_with_native_frames)
+{
+    struct recording *recording = record_families(python, NULL, ARGS("-r", "5000", "--native"));
+    assert_between(recording->summary.kept, 2500, 10000);
+    assert_few_lost(recording, python);
+}
+
+/* A thread that is preempted mid-change loses all the time until it runs again, so what those
+ * releases lose depends on the load. The next test bounds it. */
+TestFrameDesigns(record_truth, no_stack_is_torn_with_idle_threads)
+{
+    struct recording *recording = record_families(python, NULL, ARGS("-r", "5000", "--idle"));
+    cr_assert_geq(recording->summary.kept, 4500);
+    if (!is_caught_mid_change(python))
+        assert_few_lost(recording, python);
+}
+
+TEST_ON(MID_CHANGE_PYTHONS, record_truth, idle_threads_lose_no_more_unless_preempted)
+{
+    require_bpf();
+    assert_few_lost(record_families(python, foremost_target(), ARGS("-r", "5000", "--idle")),
+                    python);
 }
 
 TestFrameDesigns(record_truth, no_stack_is_torn_when_blocking)
