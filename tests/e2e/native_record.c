@@ -128,7 +128,9 @@ Test(native_record, keep_cpython_evals_shows_everything)
 
 Test(native_record, native_all_adds_threads_without_python)
 {
-    assert_never_sampled(record_native("foreign_thread"), "worker");
+    struct recording *own = record_native("foreign_thread");
+    assert_sampled(own, "^<module>;foreign_thread;repeat;" SPINNING, SEVERAL);
+    assert_never_sampled(own, "worker");
     struct recording *all = RECORD(mixed_start(python_default(), "foreign_thread"), "--native-all");
     assert_sampled(all, "^[^<]*;worker;spin_inner$", SEVERAL);
     assert_sampled(all, "^<module>;foreign_thread;repeat;" SPINNING, SEVERAL);

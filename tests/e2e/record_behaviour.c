@@ -30,22 +30,30 @@ Test(record_behaviour, duration_is_clock_time_in_any_unit)
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
         uint64_t began = clock_now();
         struct recording *recording = recording_finish(
-            START_RECORDING("-p", target->pid_text, "-r", "1000", "-d", spellings[i]));
+            START_RECORDING("-p", target->pid_text, "--idle", "-r", "1000", "-d", spellings[i]));
         cr_assert_geq(clock_now() - began, 300 * MILLISECOND);
-        assert_between(recording->summary.kept, 0, 400);
+        assert_between(recording->summary.kept, 270, 400);
     }
 }
 
 Test(record_behaviour, rate_sets_the_samples_per_second_of_cpu)
 {
     const struct python *python = python_default();
-    assert_between(RECORD(START_TARGET(python, "record/busy.py", "0.3"), "-r", "1")->summary.kept,
-                   0, 9);
+    assert_between(RECORD(START_TARGET(python, "record/busy.py", "1"), "-r", "20")->summary.kept, 5,
+                   40);
     struct summary summary =
         RECORD(START_TARGET(python, "record/busy.py", "0.3"), "-r", "50000")->summary;
     assert_between(summary.kept + summary.lost, 7500, 30000);
     summary = recording_finish(START_RECORDING(BUSY("1")))->summary;
     assert_between(summary.kept, 50, 200);
+}
+
+Test(record_behaviour, the_lowest_rate_is_a_sample_a_second)
+{
+    struct process *target = START_TARGET(python_default(), "record/oddities.py", "asleep");
+    struct recording *recording =
+        START_RECORDING("-p", target->pid_text, "--idle", "-r", "1", "-d", "3");
+    assert_between(recording_finish(recording)->summary.kept, 1, 5);
 }
 
 Test(record_behaviour, only_the_profile_goes_to_standard_output)
@@ -245,8 +253,9 @@ Test(record_behaviour, a_background_job_shows_no_progress)
 Test(record_behaviour, messages_stay_out_of_the_profile_when_standard_error_is_closed)
 {
     const char *path = scratch_path("profile");
-    const char *command = textf("exec %s record -f raw -d 0.1 -p %d -o %s 2>&-", pybpf_path(),
+    const char *command = textf("exec %s record -i -f raw -d 0.1 -p %d -o %s 2>&-", pybpf_path(),
                                 start_spinning()->pid, path);
     assert_status(RUN("sh", "-c", command), 0);
+    assert_contains(file_read(path, NULL), "<module> (busy.py:");
     assert_lacks(file_read(path, NULL), "pybpf: ");
 }

@@ -61,7 +61,7 @@ static void assert_memory_is_flat(const char *format)
     wait_for_cpu(target->pid, 1.5);
     long growth_in_kib = pid_status_number(pybpf->pid, "RssAnon") - early;
     process_stop(target, SIGKILL);
-    process_stop(pybpf, SIGKILL);
+    cr_assert_gt(summary_parse(process_wait(pybpf)->err).kept, 30000);
     /* 60,000 samples at only eight bytes each would be more. */
     cr_assert_lt(growth_in_kib, 400, "%s grew by %ld KiB", format, growth_in_kib);
 }

@@ -88,6 +88,7 @@ Test(store, every_leaves_no_gap_and_a_signal_keeps_the_last_window)
             assert_between((double)info.start_unix - (double)end, -1e7, 1e7);
         end = info.start_unix + info.duration;
     }
+    cr_assert_gt(ticks, 0);
     cr_assert_eq(ticks, (uint64_t)summary_parse(pybpf->err).kept);
 }
 
@@ -220,6 +221,7 @@ Test(store, windows_wait_for_a_full_disk)
     uint64_t ticks = 0;
     for (const char **path = window_paths(scratch_path("elsewhere/store")) + 1; *path; path++)
         read_info(*path, &ticks);
+    cr_assert_gt(ticks, 0);
     cr_assert_eq(ticks, (uint64_t)summary_parse(shell->err).kept);
 }
 
