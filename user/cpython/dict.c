@@ -12,7 +12,7 @@
 #define KEYS_GENERAL 0              /* the one kind whose entries start with a hash, from 3.11 */
 
 /* Each entry ends with a key and a value. */
-struct table {
+struct dict_table {
     uint64_t entries;
     uint64_t count;
     size_t entry_size;
@@ -32,10 +32,10 @@ static uint64_t size_of_indices(uint64_t slots)
     return slots * (slots <= UINT16_MAX ? 2 : slots <= UINT32_MAX ? 4 : 8);
 }
 
-static struct table table_of_keys(const struct py_layout *layout, struct memory *memory,
-                                  uint64_t keys, uint64_t values)
+static struct dict_table table_of_keys(const struct py_layout *layout, struct memory *memory,
+                                       uint64_t keys, uint64_t values)
 {
-    struct table table = {
+    struct dict_table table = {
         .entries = keys + layout->keys.indices,
         .count = memory_word(memory, keys + layout->keys.count),
         .entry_size = 3 * WORD,
@@ -53,20 +53,21 @@ static struct table table_of_keys(const struct py_layout *layout, struct memory 
     return table;
 }
 
-static struct table table_of_dict(const struct py_layout *layout, struct memory *memory,
-                                  uint64_t dict)
+static struct dict_table table_of_dict(const struct py_layout *layout, struct memory *memory,
+                                       uint64_t dict)
 {
     uint64_t keys = dict ? memory_word(memory, dict + layout->dict.keys) : 0;
     if (!keys)
-        return (struct table){0};
+        return (struct dict_table){0};
     if (layout->dict.mask != FIELD_ABSENT)
-        return (struct table){keys, memory_word(memory, dict + layout->dict.mask) + 1, 3 * WORD, 0};
+        return (struct dict_table){keys, memory_word(memory, dict + layout->dict.mask) + 1,
+                                   3 * WORD, 0};
     return table_of_keys(layout, memory, keys, memory_word(memory, dict + layout->dict.values));
 }
 
 /* 3.11 and 3.12 point at the values from before the object; later they follow it. */
-static struct table table_of_managed(const struct py_runtime *runtime, struct memory *memory,
-                                     uint64_t object, uint64_t type, uint64_t flags)
+static struct dict_table table_of_managed(const struct py_runtime *runtime, struct memory *memory,
+                                          uint64_t object, uint64_t type, uint64_t flags)
 {
     const struct py_layout *layout = &runtime->layout;
     uint64_t slot = object - layout->object.dict_before;
@@ -86,8 +87,8 @@ static struct table table_of_managed(const struct py_runtime *runtime, struct me
                          values);
 }
 
-static struct table table_of_instance(const struct py_runtime *runtime, struct memory *memory,
-                                      uint64_t object)
+static struct dict_table table_of_instance(const struct py_runtime *runtime, struct memory *memory,
+                                           uint64_t object)
 {
     const struct py_layout *layout = &runtime->layout;
     uint64_t type = memory_word(memory, object + layout->walk.object_type);
@@ -99,7 +100,7 @@ static struct table table_of_instance(const struct py_runtime *runtime, struct m
 }
 
 /* Gives the next item in use from `*index` on. */
-static bool table_next(const struct table *table, struct memory *memory, size_t *index,
+static bool table_next(const struct dict_table *table, struct memory *memory, size_t *index,
                        struct py_item *item)
 {
     while (*index < table->count) {
@@ -116,7 +117,7 @@ static bool table_next(const struct table *table, struct memory *memory, size_t 
 }
 
 static uint64_t table_get(const struct py_runtime *runtime, struct memory *memory,
-                          struct table table, const char *key)
+                          struct dict_table table, const char *key)
 {
     size_t length = strlen(key);
     struct py_item item;
@@ -133,7 +134,7 @@ static uint64_t table_get(const struct py_runtime *runtime, struct memory *memor
 struct py_item *py_dict_items(const struct py_runtime *runtime, struct memory *memory,
                               uint64_t dict, size_t limit)
 {
-    struct table table = table_of_dict(&runtime->layout, memory, dict);
+    struct dict_table table = table_of_dict(&runtime->layout, memory, dict);
     struct py_item *items = NULL;
     struct py_item item;
     size_t index = 0;

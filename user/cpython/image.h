@@ -1,7 +1,17 @@
 /* The mapped file that holds the interpreter: an executable or a libpython, whatever its name. */
 #pragma once
 
-#include "cpython/runtime.h"
+#include "base/error.h"
+#include "cpython/layout.h"
+#include "elf/binary.h"
+#include "proc/space.h"
+
+enum py_search {
+    PY_FOUND,       /* it may have no interpreter yet, as just after exec */
+    PY_ABSENT,      /* not Python, or libpython is not loaded yet */
+    PY_UNSUPPORTED, /* CPython, but of a version or build that has no layout */
+    PY_UNREADABLE,  /* the process is gone or may not be read: see err->code */
+};
 
 struct py_image {
     struct space *space;

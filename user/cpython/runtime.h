@@ -1,11 +1,9 @@
 /* Finding CPython in a process. */
 #pragma once
 
-#include "base/error.h"
+#include "cpython/image.h"
 #include "cpython/layout.h"
 #include "cpython/version.h"
-#include "elf/binary.h"
-#include "proc/space.h"
 #include "walk_layout.h"
 
 /* Plain data: a forked child takes a copy of its parent's. */
@@ -18,13 +16,6 @@ struct py_runtime {
      * variables in 3.6. 0 for those that were not found. */
     uint64_t gil_statics[4];
     uint8_t unicode_width; /* 2.7: the bytes in a character of a unicode object */
-};
-
-enum py_search {
-    PY_FOUND,       /* it may have no interpreter yet, as just after exec */
-    PY_ABSENT,      /* not Python, or libpython is not loaded yet */
-    PY_UNSUPPORTED, /* CPython, but of a version or build that has no layout */
-    PY_UNREADABLE,  /* the process is gone or may not be read: see err->code */
 };
 
 /* Refreshes the space's mappings and searches them by content. Fills `err` unless it finds one.

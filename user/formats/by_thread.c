@@ -13,7 +13,7 @@ struct block {
     uint64_t next;
 };
 
-struct chain {
+struct block_list {
     uint64_t first, next; /* places in the file, in blocks */
     uint64_t length;
     struct step *pending; /* array */
@@ -21,32 +21,32 @@ struct chain {
 
 struct by_thread {
     const struct timeline *timeline;
-    struct chain *chains; /* by thread */
+    struct block_list *lists; /* by thread */
     struct spill file;
     uint64_t places_taken;
     int failure; /* an errno value */
 };
 
-static void write_block(struct by_thread *sorted, struct chain *chain)
+static void write_block(struct by_thread *sorted, struct block_list *list)
 {
-    if (!chain->length++)
-        chain->first = chain->next = sorted->places_taken++;
+    if (!list->length++)
+        list->first = list->next = sorted->places_taken++;
     struct block block = {.next = sorted->places_taken++};
-    memcpy(block.steps, chain->pending, sizeof(block.steps));
-    off_t offset = (off_t)(chain->next * sizeof(block));
+    memcpy(block.steps, list->pending, sizeof(block.steps));
+    off_t offset = (off_t)(list->next * sizeof(block));
     sorted->failure = sorted->failure ?: spill_write(&sorted->file, &block, sizeof(block), offset);
-    chain->next = block.next;
-    array_clear(chain->pending);
+    list->next = block.next;
+    array_clear(list->pending);
 }
 
 static void add_sample(void *context, const struct sample *sample)
 {
     struct by_thread *sorted = context;
-    struct chain *chain = &sorted->chains[sorted->timeline->threads_of_origins[sample->origin]];
-    array_push(chain->pending,
+    struct block_list *list = &sorted->lists[sorted->timeline->threads_of_origins[sample->origin]];
+    array_push(list->pending,
                (struct step){sample->value, MIN(sample->count, UINT32_MAX), sample->stack});
-    if (array_length(chain->pending) == STEPS_PER_BLOCK)
-        write_block(sorted, chain);
+    if (array_length(list->pending) == STEPS_PER_BLOCK)
+        write_block(sorted, list);
 }
 
 static bool add_samples(struct by_thread *sorted, struct error *err)
@@ -65,7 +65,7 @@ struct by_thread *by_thread_create(const struct timeline *timeline, struct error
 {
     AUTO(by_thread_destroyp) struct by_thread *sorted = xcalloc(1, sizeof(*sorted));
     sorted->timeline = timeline;
-    sorted->chains = xcalloc(array_length(timeline->threads) + 1, sizeof(*sorted->chains));
+    sorted->lists = xcalloc(array_length(timeline->threads) + 1, sizeof(*sorted->lists));
     if (!spill_init(&sorted->file, err) || !add_samples(sorted, err))
         return NULL;
     if (sorted->failure) {
@@ -81,9 +81,9 @@ void by_thread_destroy(struct by_thread *sorted)
     if (!sorted)
         return;
     for (size_t i = 0; i < array_length(sorted->timeline->threads); i++)
-        array_free(sorted->chains[i].pending);
+        array_free(sorted->lists[i].pending);
     spill_deinit(&sorted->file);
-    free(sorted->chains);
+    free(sorted->lists);
     free(sorted);
 }
 
@@ -91,9 +91,9 @@ bool by_thread_replay(const struct by_thread *sorted, uint32_t thread,
                       void (*visit)(void *context, const struct step *step), void *context,
                       struct error *err)
 {
-    const struct chain *chain = &sorted->chains[thread];
-    struct block block = {.next = chain->first};
-    for (uint64_t left = chain->length; left; left--) {
+    const struct block_list *list = &sorted->lists[thread];
+    struct block block = {.next = list->first};
+    for (uint64_t left = list->length; left; left--) {
         ssize_t got =
             pread(sorted->file.fd, &block, sizeof(block), (off_t)(block.next * sizeof(block)));
         if (got != sizeof(block))
@@ -101,7 +101,7 @@ bool by_thread_replay(const struct by_thread *sorted, uint32_t thread,
         for (size_t i = 0; i < STEPS_PER_BLOCK; i++)
             visit(context, &block.steps[i]);
     }
-    array_each(step, chain->pending)
+    array_each(step, list->pending)
         visit(context, step);
     return true;
 }

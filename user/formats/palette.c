@@ -7,7 +7,7 @@
 #include "base/hash.h"
 
 /* Hues are in degrees; the rest runs from 0 to 1. */
-static const struct family {
+static const struct colour_family {
     double hue, hue_range, saturation, lightness, lightness_range;
 } families[] = {
     [FRAME_PYTHON] = {16, 34, 0.92, 0.63, 0.11},  [FRAME_NATIVE] = {178, 30, 0.58, 0.60, 0.12},
@@ -35,7 +35,7 @@ static double fraction_of(const char *text, size_t length)
 
 uint32_t palette_frame(enum frame_kind kind, const char *label)
 {
-    const struct family *family = &families[kind];
+    const struct colour_family *family = &families[kind];
     const char *file = strrchr(label, '(') ?: label + strlen(label);
     double hue = family->hue + family->hue_range * fraction_of(file, strcspn(file, ":)"));
     double lightness =

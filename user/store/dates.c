@@ -18,7 +18,7 @@
 #define MAX_SECONDS INT64_C(9000000000)
 
 /* A date being read. Each part is blanked out of `text` once it is understood. */
-struct reading {
+struct date_reading {
     char text[MAX_TEXT];
     struct tm fields;
     uint64_t nanoseconds;
@@ -77,7 +77,7 @@ static bool read_unix_time(const char *text, uint64_t *moment)
 }
 
 /* "+02:00", "+0200" or "+02". Gives what follows. */
-static const char *read_offset(struct reading *reading, const char *at)
+static const char *read_offset(struct date_reading *reading, const char *at)
 {
     struct tm zone = {0};
     const char *end = *at == '+' || *at == '-' ? strptime(at, "%z", &zone) : NULL;
@@ -88,7 +88,7 @@ static const char *read_offset(struct reading *reading, const char *at)
     return end;
 }
 
-static const char *read_zone(struct reading *reading, const char *at)
+static const char *read_zone(struct date_reading *reading, const char *at)
 {
     at = read_offset(reading, at + strspn(at, " "));
     at += strspn(at, " ");
@@ -109,7 +109,7 @@ static const char *read_zone(struct reading *reading, const char *at)
 }
 
 /* Gives what follows the time of day at `start`, or NULL. */
-static const char *read_clock(struct reading *reading, const char *start)
+static const char *read_clock(struct date_reading *reading, const char *start)
 {
     static const char *const formats[] = {"%I:%M:%S %p", "%I:%M %p", "%H:%M:%S", "%H:%M",
                                           "%I %p",       "%H%M%S",   "%H%M"};
@@ -148,7 +148,7 @@ static char *find_clock(char *text)
     return NULL;
 }
 
-static bool take_clock(struct reading *reading, struct error *err)
+static bool take_clock(struct date_reading *reading, struct error *err)
 {
     char *start = find_clock(reading->text);
     if (!start)
@@ -218,7 +218,8 @@ static bool read_numeric_day(const char *text, struct tm *day, struct error *err
     return refuse_spelling(err);
 }
 
-static bool read_day(const struct reading *reading, time_t now, struct tm *day, struct error *err)
+static bool read_day(const struct date_reading *reading, time_t now, struct tm *day,
+                     struct error *err)
 {
     static const char *const formats[] = {"%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y"};
     const char *text = reading->text;
@@ -242,7 +243,7 @@ static bool read_day(const struct reading *reading, time_t now, struct tm *day, 
 
 /* `wall` is a local time, counted as if it were UTC. A change of the clocks makes some local times
  * happen twice, and others never. */
-static bool resolve_local(const struct reading *reading, time_t wall, time_t *seconds,
+static bool resolve_local(const struct date_reading *reading, time_t wall, time_t *seconds,
                           struct error *err)
 {
     int found = 0;
@@ -265,7 +266,8 @@ static bool resolve_local(const struct reading *reading, time_t wall, time_t *se
     return error_remedy(err, "add the offset, like +01:00, or use UTC");
 }
 
-static bool read_calendar(struct reading *reading, time_t now, uint64_t *moment, struct error *err)
+static bool read_calendar(struct date_reading *reading, time_t now, uint64_t *moment,
+                          struct error *err)
 {
     struct tm day, *fields = &reading->fields;
     if (!take_clock(reading, err))
@@ -291,7 +293,7 @@ static bool read_calendar(struct reading *reading, time_t now, uint64_t *moment,
 
 bool date_parse(const char *text, uint64_t now, uint64_t *moment, struct error *err)
 {
-    struct reading reading = {.daylight = -1};
+    struct date_reading reading = {.daylight = -1};
     text += strspn(text, " \t");
     size_t length = strlen(text);
     while (length && isspace((unsigned char)text[length - 1]))
