@@ -18,13 +18,14 @@ typed_python_in = $(filter scripts/% user/% tests/bench/% tests/soak/%,$(call py
 LINTS := $(if $(filter %.c %.h,$(FILES)),format) \
 	$(addsuffix .tidy,$(filter %.c,$(FILES))) \
 	$(addsuffix .includes,$(filter user/%.c user/%.h,$(FILES))) \
+	$(if $(filter user/%.c user/%.h,$(FILES)),modules) \
 	$(addsuffix .shellcheck,$(call scripts_for,sh$$,$(FILES))) \
 	$(if $(call python_in,$(FILES)),flake8) \
 	$(if $(call typed_python_in,$(FILES)),mypy)
 
 passed = @mkdir -p $(@D) && touch $@
 
-.PHONY: lint $(LINTED)/format $(LINTED)/flake8 $(LINTED)/mypy
+.PHONY: lint $(LINTED)/modules $(LINTED)/format $(LINTED)/flake8 $(LINTED)/mypy
 lint: $(addprefix $(LINTED)/,$(LINTS))
 
 $(LINTED)/format:
@@ -46,6 +47,9 @@ $(LINTED)/%.tidy: % .clang-tidy tests/.clang-tidy | $(GENERATED)
 $(LINTED)/%.includes: % scripts/check-includes
 	scripts/check-includes $<
 	$(passed)
+
+$(LINTED)/modules:
+	scripts/check-modules
 
 $(LINTED)/%.shellcheck: %
 	shellcheck $<
