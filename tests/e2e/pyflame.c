@@ -110,6 +110,7 @@ Test(pyflame, mistakes_give_status_1)
     assert_refused(RUN_PYBPF("pyflame", "-p", pid, "-t", "true"), 1, "-p");
     assert_refused(RUN_PYBPF("pyflame", "-p", "abc"), 1, "abc");
     assert_refused(RUN_PYBPF("pyflame", "-p", pid, "--abi", "3"), 1, "not an ABI");
+    assert_refused(RUN_PYBPF("pyflame", "--abi", "99"), 1, "9.9 is not supported");
     assert_refused(RUN_PYBPF("pyflame", "-p", pid, "-r", "100"), 1, "time between samples");
     assert_refused(RUN_PYBPF("pyflame", "-p", pid, "-s", "nan"), 1, "number of seconds");
     assert_refused(RUN_PYBPF("pyflame", "-p", pid, "--only", "1"), 1, "--threads");

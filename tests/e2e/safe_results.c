@@ -98,7 +98,7 @@ Test(safe_results, a_timeline_outgrows_its_temporary_folder)
     struct process *shell =
         run_with_small_disk("TMPDIR=small pybpf record -r 50000 -o p.perf $PY job.py");
     assert_status(shell, 0);
-    long kept = summary_parse(shell->err).kept;
+    size_t kept = summary_parse(shell->err).kept;
     cr_assert_gt(kept, 4096);
     cr_assert_eq(count_occurrences(file_read(scratch_path("p.perf"), NULL), "cpu-clock:\n"), kept);
 }

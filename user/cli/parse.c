@@ -61,9 +61,10 @@ static const struct option_spec *find_spec(const struct command *command, int co
 
 static bool is_listed(const char *const *names, const char *name)
 {
-    while (*names && !text_equal(*names, name))
-        names++;
-    return *names;
+    for (; names && *names; names++)
+        if (text_equal(*names, name))
+            return true;
+    return false;
 }
 
 static bool refuse(const struct command *command, const struct options *options, int code,

@@ -60,7 +60,7 @@ static bool parse_abi(void *field, const char *text, struct error *err)
     }
     const char *minor = text_equal(text, "26") ? "7" : text + 1; /* pyflame's 26 covers 2.7 */
     AUTO_FREE char *version = xasprintf("%c.%s", text[0], minor);
-    return py_version_parse(field, version, err);
+    return value_parse(&python_version_value, field, version, err);
 }
 
 static bool parse_last_pid(void *field, const char *text, struct error *err)
