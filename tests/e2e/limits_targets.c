@@ -57,6 +57,21 @@ Test(limits_targets, a_full_profile_marks_new_stacks_and_counts_known_ones)
     assert_sampled(recording, "^<module>;much_code;work;burn$", 100);
 }
 
+Test(limits_targets, each_stored_window_has_room_of_its_own)
+{
+    require_bpf();
+    const char *store = scratch_path("store");
+    struct process *pybpf =
+        RUN_PYBPF("record", "-r", "500", "--max-memory", "100K", "--store", store, "--every", "0.1",
+                  "--", python_default()->path, target_path("record/excesses.py"), "much_code");
+    assert_status(pybpf, 0);
+    const struct folded *folded = folded_parse(RUN_PYBPF("report", "-f", "raw", store)->out);
+    cr_assert_eq(folded->total, summary_parse(pybpf->err).kept);
+    cr_assert_gt(folded_count(folded, "[profile full]"), 0);
+    cr_assert_gt(folded_count(folded, "nnn_4_"), 0); /* the last batch */
+    cr_assert_eq(folded_count(folded, "[unknown]") + folded_count(folded, "[rare stacks]"), 0);
+}
+
 Test(limits_targets, huge_names_are_cut_and_marked)
 {
     const char *text = record_to_end(start_excess("huge_names", NULL), ARGS("-t"))->folded->text;

@@ -123,12 +123,15 @@ static void compact(struct window_ring *ring, struct sink users)
     ring->was_full = false;
 }
 
+bool window_ring_is_full(const struct window_ring *ring)
+{
+    return ring->was_full || profile_is_full(ring->open) ||
+           fullness(ring, ring->open, windows_sum_count(ring->closed)) > 1;
+}
+
 bool window_ring_make_room(struct window_ring *ring, struct sink users)
 {
-    bool is_full = ring->was_full ||
-                   fullness(ring, ring->open, windows_sum_count(ring->closed)) > 1 ||
-                   profile_is_full(ring->open);
-    if (!is_full || (ring->limits.is_exact && profile_ticks(ring->open)))
+    if (!window_ring_is_full(ring) || (ring->limits.is_exact && profile_ticks(ring->open)))
         return false;
     compact(ring, users);
     return true;

@@ -35,7 +35,8 @@ void window_ring_deinit(struct window_ring *ring);
 struct sink window_ring_sink(struct window_ring *ring);
 /* The next window opens where this one's duration ends. */
 void window_ring_close(struct window_ring *ring);
-/* Compacts the tables if they need it, and says whether it did. `users` stands for all others that
+bool window_ring_is_full(const struct window_ring *ring);
+/* Compacts the tables if they are full, and says whether it did. `users` stands for all others that
  * hold ids, and is moved first. */
 bool window_ring_make_room(struct window_ring *ring, struct sink users);
 /* For a ring that is fed by another one, not by a sampler: adds `next` as a closed window, and

@@ -62,10 +62,19 @@ enum session_event rotation_run(struct rotation *rotation, uint64_t deadline, in
 
 struct profile *rotation_close(struct rotation *rotation)
 {
-    sampler_flush(session_sampler(rotation->session));
+    struct sampler *sampler = session_sampler(rotation->session);
+    struct profile *window = rotation->ring.open;
+    sampler_flush(sampler);
     AUTO(copier_deinit) struct copier copier;
-    copier_init(&copier, rotation->ring.open, profile_create());
-    copier_finish(&copier);
+    copier_init(&copier, window, profile_create());
+    /* Tables that are due to go anyway go with the window, so no large copy holds sampling up. */
+    if (window_ring_is_full(&rotation->ring) && !rotation->ring.limits.windows) {
+        copier_info(&copier);
+        sampler_move(sampler, &copier);
+        rotation->ring.open = copier.to;
+    } else {
+        window = copier_finish(&copier);
+    }
     window_ring_close(&rotation->ring);
-    return copier.to;
+    return window;
 }

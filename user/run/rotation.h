@@ -23,5 +23,5 @@ bool rotation_start(struct rotation *rotation, const struct session_config *conf
 /* As session_run. SESSION_DEADLINE also says that the open window is due; one that the owner does
  * not close lasts until the next is. SESSION_WOKEN may come at any time. */
 enum session_event rotation_run(struct rotation *rotation, uint64_t deadline, int fd);
-/* Closes the open window, and gives a copy with tables of its own, which any thread may use. */
+/* Closes the open window, and gives it with tables of its own, which any thread may use. */
 struct profile *rotation_close(struct rotation *rotation);
