@@ -159,7 +159,7 @@ Test(viewer, a_window_that_outgrows_the_tables_is_shortened_and_keeps_its_time)
     cr_assert(window_ring_make_room(&ring, (struct sink){0}));
     cr_assert_lt(profile_bytes(ring.open), MIB * 2 / 3);
     const struct folded *folded = folded_parse(made_text(ring.open, "raw"));
-    cr_assert_eq(folded->total, ticks);
+    cr_assert_eq((uint64_t)folded->total, ticks);
     cr_assert_eq(folded_count(folded, "f10000 (app.py:2)"), 10000);
     cr_assert_eq(folded_count(folded, "f1 (app.py:2)"), 0);
     cr_assert_gt(folded_count(folded, RARE_STACKS ";leaf (app.py:3);[lock]"), 0);

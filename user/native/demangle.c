@@ -9,7 +9,7 @@
 
 #define SYMBOL_MAX 4096
 
-struct sink {
+struct name_buffer {
     char *name;
     size_t length;
     jmp_buf full;
@@ -17,15 +17,15 @@ struct sink {
 
 static void append(const char *text, size_t length, void *context)
 {
-    struct sink *sink = context;
-    size_t room = FUNCTION_NAME_MAX - sizeof(CUT_MARK) - sink->length;
+    struct name_buffer *buffer = context;
+    size_t room = FUNCTION_NAME_MAX - sizeof(CUT_MARK) - buffer->length;
     if (length) /* Rust's empty names come as NULL */
-        memcpy(sink->name + sink->length, text, MIN(length, room));
-    sink->length += MIN(length, room);
-    sink->name[sink->length] = '\0';
+        memcpy(buffer->name + buffer->length, text, MIN(length, room));
+    buffer->length += MIN(length, room);
+    buffer->name[buffer->length] = '\0';
     if (length > room) {
-        memcpy(sink->name + sink->length, CUT_MARK, sizeof(CUT_MARK));
-        longjmp(sink->full, 1);
+        memcpy(buffer->name + buffer->length, CUT_MARK, sizeof(CUT_MARK));
+        longjmp(buffer->full, 1);
     }
 }
 
@@ -48,15 +48,15 @@ void demangle(const char *symbol, char name[FUNCTION_NAME_MAX])
     char bare[SYMBOL_MAX];
     snprintf(bare, sizeof(bare), "%.*s", SYMBOL_MAX - 1, symbol);
     drop_suffixes(bare);
-    struct sink sink = {.name = name};
-    if (setjmp(sink.full))
+    struct name_buffer buffer = {.name = name};
+    if (setjmp(buffer.full))
         return;
     /* Rust comes first: its older symbols are also valid C++. */
-    if (rust_demangle_callback(bare, DMGL_NO_OPTS, append, &sink) && sink.length)
+    if (rust_demangle_callback(bare, DMGL_NO_OPTS, append, &buffer) && buffer.length)
         return;
-    sink.length = 0;
-    if (cplus_demangle_v3_callback(bare, DMGL_NO_OPTS, append, &sink) && sink.length)
+    buffer.length = 0;
+    if (cplus_demangle_v3_callback(bare, DMGL_NO_OPTS, append, &buffer) && buffer.length)
         return;
-    sink.length = 0;
-    append(bare, strlen(bare), &sink);
+    buffer.length = 0;
+    append(bare, strlen(bare), &buffer);
 }

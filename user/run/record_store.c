@@ -19,7 +19,7 @@
 
 #define PUSH_CHECK_INTERVAL (20 * MILLISECOND)
 
-struct job {
+struct side_job {
     pthread_t thread;
     bool needs_join;
 };
@@ -28,7 +28,7 @@ struct archiver {
     const struct session_config *session;
     const struct store_config *config;
     const struct server *server; /* or NULL */
-    struct job writing, pushing;
+    struct side_job writing, pushing;
 
     /* The sampling thread's. */
     struct rotation rotation;
@@ -47,14 +47,14 @@ struct archiver {
     atomic_bool failed; /* a window is missing from the store, or was deleted undelivered */
 };
 
-static void job_wait(struct job *job)
+static void job_wait(struct side_job *job)
 {
     if (job->needs_join)
         pthread_join(job->thread, NULL);
     job->needs_join = false;
 }
 
-static bool job_start(struct job *job, void *(*run)(void *), struct archiver *archiver)
+static bool job_start(struct side_job *job, void *(*run)(void *), struct archiver *archiver)
 {
     job->needs_join = pthread_create(&job->thread, NULL, run, archiver) == 0;
     return job->needs_join;

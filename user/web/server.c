@@ -46,7 +46,7 @@ struct web_server {
     struct evbuffer *encoded;          /* `data`, once it has been asked for */
 };
 
-struct exchange {
+struct web_exchange {
     struct evkeyvalq *query;
     struct evkeyvalq *reply_headers;
     struct evbuffer *reply;
@@ -61,7 +61,7 @@ void web_server_publish(struct web_server *server, struct viewer_data data)
     server->version++;
 }
 
-static int send_page(const struct exchange *exchange)
+static int send_page(const struct web_exchange *exchange)
 {
     struct text_buffer buffer;
     viewer_write_page(NULL, text_buffer_open(&buffer));
@@ -72,7 +72,7 @@ static int send_page(const struct exchange *exchange)
 }
 
 /* Nothing, if the page already has this version. */
-static int send_profile(struct web_server *server, const struct exchange *exchange)
+static int send_profile(struct web_server *server, const struct web_exchange *exchange)
 {
     AUTO_FREE char *version = xasprintf("%" PRIu64, server->version);
     if (!server->version || text_equal(evhttp_find_header(exchange->query, "have") ?: "", version))
@@ -91,7 +91,7 @@ static int send_profile(struct web_server *server, const struct exchange *exchan
 
 /* The request only chooses among texts that were read before; it never causes a file to be opened.
  */
-static int send_source(const struct web_server *server, const struct exchange *exchange)
+static int send_source(const struct web_server *server, const struct web_exchange *exchange)
 {
     const char *path = evhttp_find_header(exchange->query, "file") ?: "";
     array_each(source, server->sources) {
@@ -115,7 +115,7 @@ static bool starts_with_secret(const char *text, const char *secret)
     return difference == 0;
 }
 
-static int refuse(const struct exchange *exchange, const char *reason)
+static int refuse(const struct web_exchange *exchange, const char *reason)
 {
     evbuffer_add_printf(exchange->reply, "%s\n", reason);
     return HTTP_FORBIDDEN;
@@ -128,7 +128,7 @@ static int answer(struct web_server *server, struct evhttp_request *request)
     const char *path = evhttp_uri_get_path(uri) ?: "";
     AUTO(evhttp_clear_headers) struct evkeyvalq query;
     evhttp_parse_query_str(evhttp_uri_get_query(uri) ?: "", &query);
-    struct exchange exchange = {
+    struct web_exchange exchange = {
         .query = &query,
         .reply_headers = evhttp_request_get_output_headers(request),
         .reply = evhttp_request_get_output_buffer(request),
