@@ -85,7 +85,7 @@ Test(store, every_leaves_no_gap_and_a_signal_keeps_the_last_window)
     for (const char **path = window_paths(STORE); *path; path++) {
         struct profile_info info = read_info(*path, &ticks);
         if (end)
-            assert_between((double)info.start_unix - (double)end, -1e7, 1e7);
+            assert_between((double)info.start_unix - (double)end, -1e6, 1e6);
         end = info.start_unix + info.duration;
     }
     cr_assert_gt(ticks, 0);

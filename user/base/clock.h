@@ -27,6 +27,19 @@ static inline uint64_t clock_unix(void)
     return clock_read(CLOCK_REALTIME);
 }
 
+/* A time of clock_now() as Unix time. Being preempted between the two clocks can only make their
+ * difference look smaller, so the largest of a few counts. */
+static inline uint64_t clock_to_unix(uint64_t time)
+{
+    int64_t offset = INT64_MIN;
+    for (int i = 0; i < 3; i++) {
+        uint64_t unix_now = clock_unix();
+        int64_t seen = (int64_t)(unix_now - clock_now());
+        offset = seen > offset ? seen : offset;
+    }
+    return time + offset;
+}
+
 static inline struct timespec timespec_from(uint64_t nanoseconds)
 {
     return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};

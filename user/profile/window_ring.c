@@ -38,7 +38,7 @@ void window_ring_close(struct window_ring *ring)
     ring->was_full |= profile_is_full(ring->open);
     array_push(ring->closed, (struct window){info->start, end, profile_take_totals(ring->open)});
     info->start = end;
-    info->start_unix = clock_unix() - (clock_now() - end);
+    info->start_unix = clock_to_unix(end);
     info->duration = 0;
     info->losses = (struct losses){0};
     if (!ring->limits.windows)

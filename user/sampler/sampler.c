@@ -88,7 +88,7 @@ void sampler_start(struct sampler *sampler)
     info->rate = sampler->options.rate;
     info->sampler = profile_intern_string(tables, sampler->source->name);
     info->start = clock_now();
-    info->start_unix = clock_unix();
+    info->start_unix = clock_to_unix(info->start);
     sampler->reported = sampler->recorder.losses;
     worker_hurry();
     sampler->source->start(sampler->source, info->start);
