@@ -9,7 +9,7 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "servers/clickhouse/clickhouse.h"
-#include "store/load.h"
+#include "store/ledger.h"
 
 #define WINDOW_NAME "pybpf-20260314T153000.000Z-0000000000000007.pb.gz"
 #define WINDOW_ID 7
@@ -35,7 +35,6 @@ static void load_answers(struct cursor answers, uint8_t choice)
         expect_cause(&err);
         return;
     }
-    settle_counts(&merge.profile, &merge.coverage);
     struct clickhouse_batch batch = {0};
     clickhouse_batch_add(&batch, WINDOW_ID, merge.profile);
     clickhouse_batch_deinit(&batch);

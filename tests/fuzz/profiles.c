@@ -8,8 +8,8 @@
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "run/formats.h"
+#include "store/load.h"
 #include "store/sides.h"
-#include "store/stored.h"
 
 static void expect_same_ticks(const struct profile *profile, const char *written, size_t size)
 {

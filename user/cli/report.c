@@ -3,7 +3,7 @@
 #include "run/caller.h"
 #include "run/result.h"
 #include "run/source_files.h"
-#include "store/stored.h"
+#include "store/load.h"
 
 /* Only pprof can say which recordings it holds. */
 static bool check_not_a_source(const struct options *options, const struct stored *stored,

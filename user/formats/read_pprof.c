@@ -90,7 +90,7 @@ static uint64_t nanoseconds_in(struct pprof_reader *reader, const Pprof__ValueTy
 static bool find_mode(struct pprof_reader *reader, const Pprof__ValueType *type,
                       enum profile_mode *mode)
 {
-    const char *name = type ? text_at(reader, type->type) : "";
+    const char *name = text_at(reader, type->type);
     if (nanoseconds_in(reader, type)) {
         *mode = text_starts_with(name, "cpu")   ? PROFILE_CPU
                 : text_starts_with(name, "gil") ? PROFILE_GIL
@@ -131,8 +131,9 @@ static bool choose_columns(struct pprof_reader *reader, struct error *err)
     if (!file->n_sample_type)
         return input_refuse(err);
     reader->count_column = reader->value_column = NO_COLUMN;
-    if (!find_mode(reader, file->period_type, &reader->mode) || !mode_is_time(reader->mode))
-        reader->mode = PROFILE_UNKNOWN;
+    reader->mode = PROFILE_UNKNOWN;
+    if (file->period_type && nanoseconds_in(reader, file->period_type))
+        find_mode(reader, file->period_type, &reader->mode);
     choose_value_column(reader);
     for (size_t i = file->n_sample_type; i-- > 0;) {
         const char *type = text_at(reader, file->sample_type[i]->type);

@@ -96,17 +96,16 @@ static bool set_field(const struct profile *profile, struct label label, struct 
     const char *key = profile_string(profile, label.key);
     const char *value = profile_string(profile, label.value);
     uint64_t id;
+    bool is_id = *value >= '1' && *value <= '9' && parse_number(value, &id);
     if (text_equal(key, LABEL_STATE))
         return parse_state(value, state);
     if (text_equal(key, LABEL_THREAD_NAME))
         origin->thread_name = label.value;
-    else if (*value < '1' || *value > '9' || !parse_number(value, &id))
-        return false;
-    else if (text_equal(key, LABEL_IDENT))
+    else if (is_id && text_equal(key, LABEL_IDENT))
         origin->ident = origin->ident ?: id;
-    else if (text_equal(key, LABEL_PID) && id <= UINT32_MAX)
+    else if (is_id && text_equal(key, LABEL_PID) && id <= UINT32_MAX)
         origin->pid = origin->pid ?: id;
-    else if (text_equal(key, LABEL_TID) && id <= UINT32_MAX)
+    else if (is_id && text_equal(key, LABEL_TID) && id <= UINT32_MAX)
         origin->tid = origin->tid ?: id;
     else
         return false;

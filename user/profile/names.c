@@ -76,10 +76,8 @@ struct number_text spell_seconds(uint64_t nanoseconds)
 static struct number_text spell_bytes(uint64_t bytes)
 {
     static const char *const symbols[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    double size = (double)bytes;
-    int step = 0;
-    for (; size >= 1024; size /= 1024)
-        step++;
+    int step = (63 - __builtin_clzll(bytes | 1)) / 10;
+    double size = (double)bytes / (double)(UINT64_C(1) << 10 * step);
     struct number_text spelled;
     snprintf(spelled.text, sizeof(spelled.text), "%.*f%s", step ? 1 + (size < 100) : 0, size,
              symbols[step]);

@@ -10,7 +10,7 @@
 #include "run/rotation.h"
 #include "run/source_files.h"
 #include "run/status.h"
-#include "store/stored.h"
+#include "store/load.h"
 #include "web/server.h"
 
 #define UPDATE_INTERVAL SECOND

@@ -13,9 +13,16 @@ struct profile *load_profiles(const char *const *locations, size_t count,
                               const struct selection *selection, struct coverage *coverage,
                               struct error *err);
 
-/* Scales counts that were taken at several rates to the highest. May replace `*profile`, and the
- * lifetimes with it. */
-void settle_counts(struct profile **profile, struct coverage *coverage);
+/* What `report` and `serve --from` show: with a title, and counts at one rate. Starts zeroed. */
+struct stored {
+    struct profile *profile;
+    struct coverage coverage;
+};
+
+/* `locations` is an array. */
+bool stored_load(struct stored *stored, const char *const *locations,
+                 const struct selection *selection, struct error *err);
+void stored_deinit(struct stored *stored);
 
 /* The same for two names of one file, folder or database. 0 for one that does not exist. */
 uint64_t location_id(const struct selection *selection, const char *location);

@@ -211,36 +211,39 @@ static bool add_samples(struct pass *pass, struct error *err)
     return true;
 }
 
-static bool check_units(const struct merge *merge, const struct profile *more, struct error *err)
+/* An unknown kind of time goes with any other. */
+static bool check_mode(const struct merge *merge, enum profile_mode more, struct error *err)
 {
-    enum profile_mode so_far = profile_info(merge->profile)->mode, mode = profile_info(more)->mode;
-    if (!merge->count)
+    enum profile_mode stated = merge->coverage.stated_mode;
+    bool is_time = mode_is_time(stated) && mode_is_time(more);
+    if (!merge->count || more == stated ||
+        (is_time && (more == PROFILE_UNKNOWN || stated == PROFILE_UNKNOWN)))
         return true;
-    if (mode != so_far && !(mode_is_time(mode) && mode_is_time(so_far))) {
-        error_set(err, "%s cannot be added to %s", measure_of(mode)->description,
-                  measure_of(so_far)->description);
-        return error_remedy(err, "choose one, as with --where mode=%s", profile_mode_name(so_far));
-    }
-    bool timed = profile_has_values(more) || rate_of(merge, profile_info(more));
-    if (!mode_is_time(mode) || timed == (merge->value > 0))
-        return true;
-    error_set(err, "%s no rate, and counts cannot be added to times",
-              timed ? "a source before it states" : "it states");
-    return error_remedy(err, "give the rate with --rate HZ");
+    if (is_time)
+        error_set(err, "%s time cannot be added to %s time", profile_mode_name(more),
+                  profile_mode_name(stated));
+    else
+        error_set(err, "%s cannot be added to %s", measure_of(more)->description,
+                  measure_of(stated)->description);
+    return error_remedy(err, "choose one, as with --where mode=%s", profile_mode_name(stated));
 }
 
-static bool add_mode(struct merge *merge, enum profile_mode more, struct error *err)
+static bool add_mode(struct merge *merge, const struct profile *more, struct error *err)
 {
-    enum profile_mode *stated = &merge->coverage.stated_mode;
+    const struct profile_info *info = profile_info(more);
+    if (!check_mode(merge, info->mode, err))
+        return false;
+    bool timed = profile_has_values(more) || rate_of(merge, info);
+    if (merge->count && mode_is_time(info->mode) && timed != (merge->value > 0)) {
+        error_set(err, "%s no rate, and counts cannot be added to times",
+                  timed ? "a source before it states" : "it states");
+        return error_remedy(err, "give the rate with --rate HZ");
+    }
     enum profile_mode *mode = &profile_edit_info(merge->profile)->mode;
-    *mode = !merge->count || *mode == more ? more : PROFILE_UNKNOWN;
-    if (*stated == PROFILE_UNKNOWN)
-        *stated = more;
-    if (more == PROFILE_UNKNOWN || more == *stated)
-        return true;
-    error_set(err, "%s time cannot be added to %s time", profile_mode_name(more),
-              profile_mode_name(*stated));
-    return error_remedy(err, "choose one, as with --where mode=%s", profile_mode_name(*stated));
+    *mode = !merge->count || *mode == info->mode ? info->mode : PROFILE_UNKNOWN;
+    if (info->mode != PROFILE_UNKNOWN)
+        merge->coverage.stated_mode = info->mode;
+    return true;
 }
 
 static void add_span(struct merge *merge, uint64_t start, uint64_t duration)
@@ -302,8 +305,7 @@ static bool run_pass(struct pass *pass, const struct profile *profile, struct er
     runs_see(&merge->runs, more->extent, pass->windows);
     if (!is_selected(pass))
         return true;
-    if (profile_ticks(profile) &&
-        (!check_units(merge, profile, err) || !add_mode(merge, more->mode, err)))
+    if (profile_ticks(profile) && !add_mode(merge, profile, err))
         return false;
     if (!weight_accumulate(&profile_edit_info(merge->profile)->recorded, profile_info_length(more),
                            err))

@@ -6,8 +6,26 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "store/clock.h"
+#include "base/hash.h"
+#include "base/log.h"
 #include "store/ledger.h"
+
+#define CLOCK_FILE ".pybpf-clock"
+#define FIELD "%016" PRIx64
+#define LINE_LENGTH (5 * 17)
+/* Smaller leaps are believed at once: they cost little, and every reboot is one. */
+#define SMALL_LEAP(patience) MAX((patience) / 10, 60 * SECOND)
+
+/* Of the time by which windows age, which a wrong clock cannot hurry. The last is kept in the
+ * store, as a line of fixed length that even a full disk lets us overwrite. Time for which the host
+ * was off looks like a leap, and cannot be told from one. */
+struct reading {
+    uint64_t time_of_day;
+    uint64_t boot; /* a hash of its id */
+    uint64_t uptime;
+    uint64_t leap; /* that is not yet believed */
+    uint64_t leapt_at;
+};
 
 struct entry {
     struct window_file window;
@@ -23,6 +41,57 @@ struct pruner {
     struct ledger *ledgers; /* array; the run's own server comes first */
     struct entry *entries;  /* array, oldest first */
 };
+
+static uint64_t identify_boot(void)
+{
+    char id[64] = "";
+    AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && read(fd, id, sizeof(id)) > 0 ? hash_bytes(id, sizeof(id)) : 0;
+}
+
+static bool load_reading(int fd, struct reading *reading)
+{
+    char line[LINE_LENGTH + 1] = "", *at = line;
+    if (pread(fd, line, LINE_LENGTH, 0) != LINE_LENGTH)
+        return false;
+    uint64_t *const fields[] = {&reading->time_of_day, &reading->boot, &reading->uptime,
+                                &reading->leap, &reading->leapt_at};
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        *fields[i] = strtoull(at, &at, 16);
+    return at == line + LINE_LENGTH - 1;
+}
+
+static void follow_reading(struct reading *now, const struct reading *last, uint64_t patience)
+{
+    uint64_t elapsed = now->uptime - (now->boot == last->boot ? MIN(last->uptime, now->uptime) : 0);
+    uint64_t expected = last->time_of_day - last->leap + elapsed;
+    uint64_t leap = now->time_of_day - MIN(expected, now->time_of_day);
+    /* Only a greater leap starts the wait anew, or a host that is often off would wait for ever. */
+    bool is_new = !last->leap || leap / 2 > last->leap;
+    now->leapt_at = is_new ? now->time_of_day : MIN(last->leapt_at, now->time_of_day);
+    bool has_lasted = patience && now->time_of_day - now->leapt_at >= patience;
+    now->leap = leap > SMALL_LEAP(patience) && !has_lasted ? leap : 0;
+}
+
+/* Gives the time of day, less any leap ahead that the time since boot does not bear out. A leap is
+ * believed once it has lasted for `patience`, as all that came before it is then that old in any
+ * case; with 0, never. */
+static uint64_t read_clock(const struct store *store, uint64_t patience)
+{
+    AUTO_CLOSE int fd = store_open_file(store, CLOCK_FILE, O_RDWR | O_CREAT);
+    struct reading last = {0};
+    bool has_last = load_reading(fd, &last);
+    struct reading now = {clock_unix(), identify_boot(), .uptime = clock_read(CLOCK_BOOTTIME)};
+    if (has_last)
+        follow_reading(&now, &last, patience);
+    if (patience && now.leap && !last.leap)
+        log_warning("the clock has leapt ahead, or the host was off; --keep leaves out those %.1f "
+                    "hours for now",
+                    (double)now.leap / SECOND / 3600);
+    dprintf(fd, FIELD " " FIELD " " FIELD " " FIELD " " FIELD "\n", now.time_of_day, now.boot,
+            now.uptime, now.leap, now.leapt_at);
+    return now.time_of_day - MIN(now.leap, now.time_of_day);
+}
 
 static void pruner_deinit(struct pruner *pruner)
 {
@@ -141,7 +210,7 @@ bool retention_apply(const char *path, const struct pruning *pruning, struct err
     if (!store_open(&pruner.store, path, err))
         return err->code == ENOENT;
     /* Read even without limits, for the sake of a later run that has them. */
-    uint64_t now = store_clock_read(&pruner.store, pruning->limits.age);
+    uint64_t now = read_clock(&pruner.store, pruning->limits.age);
     if (!pruning->limits.age && !pruning->limits.size)
         return true;
     AUTO_ARRAY struct window_file *windows = NULL;

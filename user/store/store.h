@@ -52,7 +52,7 @@ int store_open_file(const struct store *store, const char *name, int flags);
 bool store_replace_file(const struct store *store, const char *name, const char *partial,
                         const void *data, size_t size, struct error *err);
 
-/* These two are for the one run that is recording (store_writer.h). */
+/* These two are for the one run that is recording (writer.h). */
 bool store_add(const struct store *store, const struct packed_window *packed, struct error *err);
 bool store_check_room(const struct store *store, struct error *err);
 

@@ -28,6 +28,7 @@ struct load {
     struct map stacks;         /* from the server's ids to the catalogue's */
     struct bucket *buckets;    /* array */
     struct map bucket_indexes;
+    uint64_t **ids; /* the caller's */
 };
 
 /* Hex digits are all that a key or a value ever adds to a statement. */
@@ -138,6 +139,19 @@ static bool check_rows(const struct load *load, const struct cursor *rows, struc
            error_set(err, "the answer from %s does not fit pybpf's tables", load->server->origin);
 }
 
+/* Calls `take` for each row of the answer. */
+static bool ask_rows(struct load *load, const char *sql,
+                     void (*take)(struct load *, struct cursor *), struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response answer = {0};
+    if (!ask(load, sql, &answer, err))
+        return false;
+    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
+    while (cursor_left(&rows) && !rows.failed)
+        take(load, &rows);
+    return check_rows(load, &rows, err);
+}
+
 static bool ask_sums(const struct load *load, struct http_response *answer, struct error *err)
 {
     /* Summed as floating point, since integers would wrap round in silence. */
@@ -177,7 +191,6 @@ static void take_bucket(struct load *load, struct cursor *rows)
 
 static bool load_buckets(struct load *load, struct error *err)
 {
-    AUTO(http_response_deinit) struct http_response answer = {0};
     const char *window = "window_id, mode, rate, sampler, start_ns, duration_ns, overrun, torn, "
                          "unreadable, cut";
     AUTO_FREE char *key = spell_bucket_key(load->merge, "extent");
@@ -187,50 +200,42 @@ static bool load_buckets(struct load *load, struct error *err)
         "sum(duration_ns) FROM (SELECT %s, max(" EXTENT ") AS extent FROM pybpf_samples WHERE %s "
         "GROUP BY %s) GROUP BY bucket FORMAT RowBinary",
         key, window, load->filter, window);
-    if (!ask(load, sql, &answer, err))
-        return false;
-    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
-    while (cursor_left(&rows) && !rows.failed)
-        take_bucket(load, &rows);
-    return check_rows(load, &rows, err);
+    return ask_rows(load, sql, take_bucket, err);
+}
+
+static void take_stack(struct load *load, struct cursor *rows)
+{
+    uint64_t id = cursor_u64(rows);
+    map_put(&load->stacks, id, row_take_stack(rows, load->catalogue));
 }
 
 static bool load_stacks(struct load *load, struct error *err)
 {
-    AUTO(http_response_deinit) struct http_response answer = {0};
     AUTO_FREE char *sql = xasprintf(
         "SELECT stack_id, any(kinds), any(names), any(files), any(short_files), any(binaries), "
         "any(lines), any(first_lines) FROM pybpf_stacks WHERE stack_id GLOBAL IN "
         "(SELECT DISTINCT stack_id FROM pybpf_samples WHERE %s) GROUP BY stack_id FORMAT RowBinary",
         load->filter);
-    if (!ask(load, sql, &answer, err))
-        return false;
-    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
-    while (cursor_left(&rows) && !rows.failed) {
-        uint64_t id = cursor_u64(&rows);
-        map_put(&load->stacks, id, row_take_stack(&rows, load->catalogue));
-    }
-    return check_rows(load, &rows, err);
+    return ask_rows(load, sql, take_stack, err);
 }
 
-static bool load_ids(const struct load *load, uint64_t **ids, struct error *err)
+static void take_id(struct load *load, struct cursor *rows)
 {
-    AUTO(http_response_deinit) struct http_response answer = {0};
+    array_push(*load->ids, cursor_u64(rows));
+}
+
+static bool load_ids(struct load *load, struct error *err)
+{
     AUTO_FREE char *sql =
         xasprintf("SELECT window_id FROM pybpf_samples WHERE %s GROUP BY window_id "
                   "ORDER BY window_id LIMIT %d FORMAT RowBinary",
                   load->filter, MAX_LISTED_RECORDINGS);
-    if (!ask(load, sql, &answer, err))
-        return false;
-    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
-    while (cursor_left(&rows) && !rows.failed)
-        array_push(*ids, cursor_u64(&rows));
-    return check_rows(load, &rows, err);
+    return ask_rows(load, sql, take_id, err);
 }
 
 /* Asks about all rows of the chosen period, whatever their labels. */
-static bool ask_period(const struct load *load, const char *start, const char *end,
-                       struct http_response *answer, struct error *err)
+static bool ask_period(struct load *load, const char *start, const char *end,
+                       void (*take)(struct load *, struct cursor *), struct error *err)
 {
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
@@ -238,36 +243,29 @@ static bool ask_period(const struct load *load, const char *start, const char *e
     put_period(load->merge->selection, out);
     fprintf(out, " %s FORMAT RowBinary", end);
     AUTO_FREE char *sql = text_buffer_close(&buffer);
-    return ask(load, sql, answer, err);
+    return ask_rows(load, sql, take, err);
 }
 
-static bool load_period(const struct load *load, struct error *err)
+static void take_period(struct load *load, struct cursor *rows)
 {
-    AUTO(http_response_deinit) struct http_response answer = {0};
-    if (!ask_period(load,
-                    "SELECT min(start_ns), max(start_ns + duration_ns), sum(duration_ns) "
-                    "FROM (SELECT start_ns, duration_ns",
-                    "GROUP BY window_id, start_ns, duration_ns)", &answer, err))
-        return false;
-    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
-    struct lifetime span = {.first = cursor_u64(&rows)};
-    span.last = cursor_u64(&rows);
-    merge_note_period(load->merge, span, cursor_u64(&rows));
-    return !array_length(answer.body) || check_rows(load, &rows, err);
+    struct lifetime span = {.first = cursor_u64(rows)};
+    span.last = cursor_u64(rows);
+    merge_note_period(load->merge, span, cursor_u64(rows));
 }
 
-static bool load_label_keys(const struct load *load, struct error *err)
+static bool load_period(struct load *load, struct error *err)
 {
-    AUTO(http_response_deinit) struct http_response answer = {0};
-    if (!ask_period(load, "SELECT DISTINCT arrayJoin(label_keys)", "LIMIT 1000", &answer, err))
-        return false;
-    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
-    while (cursor_left(&rows) && !rows.failed) {
-        const char *key = profile_string(load->catalogue, row_take_string(&rows, load->catalogue));
-        if (!text_equal(key, LABEL_EXTENT))
-            merge_note_label_key(load->merge, key);
-    }
-    return check_rows(load, &rows, err);
+    return ask_period(load,
+                      "SELECT min(start_ns), max(start_ns + duration_ns), sum(duration_ns) "
+                      "FROM (SELECT start_ns, duration_ns",
+                      "GROUP BY window_id, start_ns, duration_ns)", take_period, err);
+}
+
+static void take_label_key(struct load *load, struct cursor *rows)
+{
+    const char *key = profile_string(load->catalogue, row_take_string(rows, load->catalogue));
+    if (!text_equal(key, LABEL_EXTENT))
+        merge_note_label_key(load->merge, key);
 }
 
 /* Fills in the sample's origin and state. */
@@ -297,9 +295,9 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
     const uint64_t *stack = map_find(&load->stacks, cursor_u64(rows));
     struct sample sample = {.count = cursor_u64(rows)};
     uint64_t bits = cursor_u64(rows);
-    double nanoseconds;
-    memcpy(&nanoseconds, &bits, sizeof(nanoseconds));
-    sample.value = nanoseconds >= 0 && nanoseconds < 1e19 ? (uint64_t)nanoseconds : UINT64_MAX;
+    double value;
+    memcpy(&value, &bits, sizeof(value));
+    sample.value = value >= 0 && value < 1e19 ? (uint64_t)value : UINT64_MAX;
     struct lifetime seen = {.first = cursor_u64(rows)};
     seen.last = cursor_u64(rows);
     take_labels(load->merge->selection, rows, copier->to, &sample);
@@ -353,24 +351,26 @@ static void load_deinit(struct load *load)
 
 /* A sum that was asked for by a label's value proves that label. For the rest, the server is asked.
  */
-static bool confirm_labels(const struct load *load, bool has_sums, struct error *err)
+static bool confirm_labels(struct load *load, bool has_sums, struct error *err)
 {
     array_each(condition, load->merge->selection->where)
         if (has_sums && !condition->negated && *condition->value &&
             !text_equal(condition->key, LABEL_MODE))
             merge_note_label_key(load->merge, condition->key);
-    return !merge_lacks_a_label(load->merge) || load_label_keys(load, err);
+    return !merge_lacks_a_label(load->merge) ||
+           ask_period(load, "SELECT DISTINCT arrayJoin(label_keys)", "LIMIT 1000", take_label_key,
+                      err);
 }
 
 bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
                      uint64_t **ids, struct error *err)
 {
-    AUTO(load_deinit) struct load load = {.server = server, .merge = merge};
+    AUTO(load_deinit) struct load load = {.server = server, .merge = merge, .ids = ids};
     load.catalogue = profile_create();
     load.filter = spell_filter(merge->selection, counted);
     AUTO(http_response_deinit) struct http_response sums = {0};
     if (!ask_sums(&load, &sums, err) || !load_buckets(&load, err) || !load_stacks(&load, err) ||
-        (ids && !load_ids(&load, ids, err)))
+        (ids && !load_ids(&load, err)))
         return false;
     struct cursor rows = cursor_over(sums.body, array_length(sums.body));
     while (cursor_left(&rows))
