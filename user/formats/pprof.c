@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/interner.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/format.h"
@@ -30,9 +31,9 @@ struct encoder {
     struct interner strings, mappings, functions;
     uint32_t *locations; /* by frame id; 0 until written */
     uint32_t location_count;
-    uint64_t *stack;      /* array, reused by each sample */
-    Pprof__Label *labels; /* likewise */
-    struct label_set label_set;
+    uint64_t *stack;       /* array, reused by each sample */
+    Pprof__Label *labels;  /* array: each set in turn, ended by a label without a key */
+    struct map label_sets; /* from an origin and a state to the index of their first */
 };
 
 static void flush(struct encoder *encoder, int mode)
@@ -138,17 +139,25 @@ static uint64_t location_of(struct encoder *encoder, frame_id id)
     return location.id;
 }
 
-static void collect_labels(struct encoder *encoder, const struct sample *total)
+static Pprof__Label *labels_of(struct encoder *encoder, const struct sample *total)
 {
-    label_set_fill(&encoder->label_set, encoder->profile, total);
-    array_clear(encoder->labels);
-    array_each(item, encoder->label_set.items) {
+    uint64_t key = (uint64_t)total->origin << 32 | total->state;
+    const uint64_t *known = map_find(&encoder->label_sets, key);
+    if (known)
+        return &encoder->labels[*known];
+    size_t first = array_length(encoder->labels);
+    map_put(&encoder->label_sets, key, first);
+    AUTO(label_set_deinit) struct label_set set = {0};
+    label_set_fill(&set, encoder->profile, total);
+    array_each(item, set.items) {
         Pprof__Label label = PPROF__LABEL__INIT;
         label.key = index_of_text(encoder, item->key);
         label.str = item->number ? 0 : index_of_text(encoder, item->value);
         label.num = (int64_t)item->number;
         array_push(encoder->labels, label);
     }
+    array_push(encoder->labels, (Pprof__Label){0});
+    return &encoder->labels[first];
 }
 
 static void emit_sample(struct encoder *encoder, const struct sample *total)
@@ -157,9 +166,8 @@ static void emit_sample(struct encoder *encoder, const struct sample *total)
     array_clear(encoder->stack);
     for (size_t i = stack.depth; i-- > 0;)
         array_push(encoder->stack, location_of(encoder, stack.frames[i]));
-    collect_labels(encoder, total);
     AUTO_ARRAY Pprof__Label **labels = NULL;
-    array_each(label, encoder->labels)
+    for (Pprof__Label *label = labels_of(encoder, total); label->key; label++)
         array_push(labels, label);
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
@@ -282,7 +290,7 @@ void pprof_write(const struct profile *profile, const struct pprof_options *opti
     array_free(encoder.packed);
     array_free(encoder.stack);
     array_free(encoder.labels);
-    label_set_deinit(&encoder.label_set);
+    map_free(&encoder.label_sets);
     free(encoder.locations);
 }
 

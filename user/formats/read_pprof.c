@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -34,8 +35,8 @@ struct pprof_reader {
     uint64_t scale;  /* from that column's unit to the mode's */
     uint64_t period; /* in nanoseconds; 0 when unknown */
 
-    frame_id *stack;      /* array, reused by each sample */
-    struct label *labels; /* likewise */
+    frame_id *stack;       /* array, reused by each sample */
+    struct map label_sets; /* from the hash of a sample's labels to their origin and state */
     uint64_t count, value, expanded_frames;
 };
 
@@ -287,20 +288,38 @@ static string_id number_string(struct profile *profile, int64_t number)
     return profile_intern_string(profile, text);
 }
 
-static bool read_labels(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
-                        struct error *err)
+static void intern_labels(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to)
 {
-    if (from->n_label > READ_MAX_LABELS)
-        return error_set(err, "a sample has more than the limit of %d labels", READ_MAX_LABELS);
-    array_clear(reader->labels);
+    AUTO_ARRAY struct label *labels = NULL;
     for (size_t i = 0; i < from->n_label; i++) {
         const Pprof__Label *label = from->label[i];
         string_id value = label->str || !label->num ? string_at(reader, label->str)
                                                     : number_string(reader->profile, label->num);
         if (value)
-            array_push(reader->labels, (struct label){string_at(reader, label->key), value});
+            array_push(labels, (struct label){string_at(reader, label->key), value});
     }
-    sample_set_labels(to, reader->profile, reader->labels, array_length(reader->labels));
+    sample_set_labels(to, reader->profile, labels, array_length(labels));
+}
+
+static bool read_labels(struct pprof_reader *reader, const Pprof__Sample *from, struct sample *to,
+                        struct error *err)
+{
+    if (from->n_label > READ_MAX_LABELS)
+        return error_set(err, "a sample has more than the limit of %d labels", READ_MAX_LABELS);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < from->n_label; i++) {
+        const uint64_t fields[] = {hash, from->label[i]->key, from->label[i]->str,
+                                   from->label[i]->num};
+        hash = hash_bytes(fields, sizeof(fields));
+    }
+    const uint64_t *known = map_find(&reader->label_sets, hash);
+    if (known) {
+        to->origin = *known >> 32;
+        to->state = (uint32_t)*known;
+    } else {
+        intern_labels(reader, from, to);
+        map_put(&reader->label_sets, hash, (uint64_t)to->origin << 32 | to->state);
+    }
     return true;
 }
 
@@ -357,7 +376,7 @@ static void pprof_reader_deinit(struct pprof_reader *reader)
     array_free(reader->frames);
     array_free(reader->frame_starts);
     array_free(reader->stack);
-    array_free(reader->labels);
+    map_free(&reader->label_sets);
 }
 
 bool read_pprof(struct input *input, const char *bytes, size_t size, struct error *err)
