@@ -27,7 +27,7 @@ struct time_account {
     uint32_t still_checksum;
 };
 
-struct reading {
+struct clock_reading {
     uint32_t checksum;
     enum activity activity;
     uint64_t stay; /* how long it has been in that activity */
@@ -64,7 +64,7 @@ static bool is_whole(const struct thread_clock *copy)
                           : memcmp(copy->spent, nothing, sizeof(nothing)) == 0;
 }
 
-static struct reading read_clock(const struct time_account *account, uint64_t now)
+static struct clock_reading read_clock(const struct time_account *account, uint64_t now)
 {
     struct thread_clock copy;
     int reads = 0;
@@ -73,11 +73,11 @@ static struct reading read_clock(const struct time_account *account, uint64_t no
     while (!is_whole(&copy) && ++reads < CLOCK_READS);
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
 
-    struct reading reading = {copy.checksum,
-                              copy.activity % ACTIVITY_COUNT,
-                              now - MIN(now, copy.since),
-                              {0},
-                              copy.gil_wait};
+    struct clock_reading reading = {copy.checksum,
+                                    copy.activity % ACTIVITY_COUNT,
+                                    now - MIN(now, copy.since),
+                                    {0},
+                                    copy.gil_wait};
     for (int i = 0; i < ACTIVITY_COUNT; i++)
         reading.owed[i] = (int64_t)copy.spent[i] - account->paid[i];
     reading.owed[reading.activity] += (int64_t)reading.stay;
@@ -140,7 +140,7 @@ static const struct observation *likeliest(const struct wall_clock *wall,
 
 /* Pays whatever is left to the stacks that were seen last, and dates it to when they were. */
 static void settle(struct wall_clock *wall, struct time_account *account,
-                   const struct reading *reading)
+                   const struct clock_reading *reading)
 {
     struct recorder *recorder = wall->recorder;
     int64_t carried = 0;
@@ -161,7 +161,7 @@ static void settle(struct wall_clock *wall, struct time_account *account,
 
 /* What a brief thread was never seen doing is made up for by the advances to others. */
 static void settle_brief(struct wall_clock *wall, struct time_account *account,
-                         const struct reading *reading, uint64_t now)
+                         const struct clock_reading *reading, uint64_t now)
 {
     for (int i = 0; i < ACTIVITY_COUNT; i++)
         if (recorder_can_count(wall->recorder, &account->last[i]))
@@ -169,7 +169,7 @@ static void settle_brief(struct wall_clock *wall, struct time_account *account,
 }
 
 static void close_account(struct wall_clock *wall, struct time_account *account,
-                          const struct reading *reading, uint64_t now)
+                          const struct clock_reading *reading, uint64_t now)
 {
     int64_t life = (int64_t)(now - account->born);
     if (is_young(wall, account, now))
@@ -248,7 +248,7 @@ void wall_clock_remove_thread(struct wall_clock *wall, struct process *process,
     struct time_account *account = thread_attachment(thread);
     pid_t tid = thread_info(thread)->tid;
     if (account->clock) {
-        struct reading reading = read_clock(account, time);
+        struct clock_reading reading = read_clock(account, time);
         close_account(wall, account, &reading, time);
         recorder_count_gil_wait(wall->recorder, process_info(process)->pid, tid, reading.gil_wait);
         bpf_capture_remove_clock(wall->capture, tid, account->clock);
@@ -277,7 +277,7 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
     enum activity activity = snapshot->activity % ACTIVITY_COUNT;
     int64_t owed = (int64_t)recorder->period; /* of a tick that came before the clock was set */
     if (account->clock && activity != ACTIVITY_RUNNING) {
-        struct reading reading = read_clock(account, snapshot->time);
+        struct clock_reading reading = read_clock(account, snapshot->time);
         owed = reading.owed[activity];
         /* If it has not come back since, this stack stands for the rest of its absence too. */
         account->is_still = account->clock->since == snapshot->time;
@@ -299,7 +299,7 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
 
 /* Reads a thread that is off the CPU. Its clock proves that it stayed there meanwhile. */
 static bool observe_still(struct wall_clock *wall, struct process *process, struct thread *thread,
-                          const struct reading *reading, uint64_t now)
+                          const struct clock_reading *reading, uint64_t now)
 {
     struct time_account *account = thread_attachment(thread);
     uint32_t copy = recorder_copy_flags(wall->recorder);
@@ -337,7 +337,7 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
 
 /* A search for its thread state can miss, so a sleeper without one is looked at again. */
 static bool is_known_still(const struct wall_clock *wall, const struct thread *thread,
-                           const struct reading *reading, uint64_t now)
+                           const struct clock_reading *reading, uint64_t now)
 {
     const struct time_account *account = thread_attachment(thread);
     return account->is_still && account->still_checksum == reading->checksum &&
@@ -351,7 +351,7 @@ static void visit(struct wall_clock *wall, struct process *process, struct threa
     struct time_account *account = thread_attachment(thread);
     if (!account->clock)
         return;
-    struct reading reading = read_clock(account, now);
+    struct clock_reading reading = read_clock(account, now);
     enum activity activity = reading.activity;
     uint16_t wanted = 0;
     int64_t owed = MAX(reading.owed[activity], advance(wall, account, activity, now));

@@ -17,13 +17,13 @@ static void add_run(struct python_runs *runs, uint32_t count, uint64_t address)
 /* 3.12 and later: a run ends in its shim. */
 static void split_at_shims(struct python_runs *runs, const struct snapshot *snapshot)
 {
+    const struct frame_copy *frames = snapshot_frames(snapshot);
     uint32_t count = 0;
-    for (size_t i = 0;
-         i < snapshot->frame_count && snapshot_frames(snapshot)[i].address != snapshot->base_frame;
+    for (size_t i = 0; i < snapshot->frame_count && frames[i].address != snapshot->base_frame;
          i++) {
         count++;
-        if (snapshot_frames(snapshot)[i].owner >= OWNER_SHIM) {
-            add_run(runs, count, snapshot_frames(snapshot)[i].address);
+        if (frames[i].owner >= OWNER_SHIM) {
+            add_run(runs, count, frames[i].address);
             count = 0;
         }
     }
