@@ -57,7 +57,7 @@ $(GUESTS)/headers-%:
 
 MUSL_PYTHON := $(GUESTS)/musl/3.11/bin/python
 # musl has no unwind tables, and the tests that are left out expect whole native stacks.
-MUSL_TESTS  := */!(merges_*|sleeping_threads_have_native_*)_debian
+MUSL_TESTS  := */!(merges_*|sleeping_threads_have_native_*|*_with_native_frames)_debian
 test-musl:
 	scripts/install-packages build test kernels
 	$(MAKE) $(MUSL_PYTHON)
