@@ -141,10 +141,10 @@ static void read_batch(struct collector *collector, struct pending *const batch[
                                *batch[0]->subject.runtime, .count = count};
     for (size_t i = 0; i < count; i++)
         job.subjects[i] = batch[i]->subject;
-    memory_run(memory_of(batch[0]), &kind, &job);
+    bool ran = memory_run(memory_of(batch[0]), &kind, &job);
     collector->reader = TAKE(job.reader);
     collector->pages = TAKE(job.pages);
-    for (size_t i = 0; i < job.count; i++)
+    for (size_t i = 0; ran && i < count; i++)
         accept_result(collector, batch[i], job.results[i], job.snapshots[i]);
 }
 
