@@ -33,7 +33,7 @@ static-arm64: | $(GUESTS)/sysroot-arm64
 		CPPFLAGS='-isystem $(SYSROOT)/include -isystem $(SYSROOT)/include/aarch64-linux-gnu' \
 		LDFLAGS=-L$(SYSROOT)/lib/aarch64-linux-gnu
 
-$(GUESTS)/sysroot-arm64:
+$(GUESTS)/sysroot-arm64: scripts/packages/build.txt
 	$(FETCH) bookworm arm64 $@ only $(CROSS_PACKAGES)
 $(GUESTS)/system-%:
 	$(FETCH) $(subst -, ,$*) $@ with-dependencies $(GUEST_PACKAGES) $(GUEST_PACKAGES_$*)
