@@ -127,6 +127,18 @@ void json_put_uint(struct json *json, const char *key, uint64_t number)
     put_decimal(number, start_value(json, key));
 }
 
+void json_put_uints(struct json *json, const char *key, const uint32_t *numbers, size_t count)
+{
+    json_begin_array(json, key);
+    FILE *out = json->out;
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            putc_unlocked(',', out);
+        put_decimal(numbers[i], out);
+    }
+    json_end(json);
+}
+
 void json_put_nonzero(struct json *json, const char *key, uint64_t number)
 {
     if (number)

@@ -32,6 +32,8 @@ void json_end(struct json *json);
 /* NULL gives null. */
 void json_put_string(struct json *json, const char *key, const char *text);
 void json_put_uint(struct json *json, const char *key, uint64_t number);
+/* A whole array, with no white space. */
+void json_put_uints(struct json *json, const char *key, const uint32_t *numbers, size_t count);
 /* For ids and lines, where 0 means that there is none and gives null. */
 void json_put_nonzero(struct json *json, const char *key, uint64_t number);
 void json_put_bool(struct json *json, const char *key, bool value);

@@ -13,6 +13,7 @@ struct document {
     struct json json;
     const struct unit *unit; /* NULL for counts */
     uint64_t thread_sum;
+    uint32_t *numbers; /* array, reused by each stack */
 };
 
 struct named_thread {
@@ -56,10 +57,10 @@ static void put_stack(void *context, const struct step *step)
 {
     struct document *document = context;
     struct stack stack = profile_stack(document->timeline.profile, step->stack);
-    json_begin_array(&document->json, NULL);
+    array_resize(document->numbers, stack.depth);
     for (size_t i = 0; i < stack.depth; i++)
-        json_put_uint(&document->json, NULL, document->timeline.numbers_of_frames[stack.frames[i]]);
-    json_end(&document->json);
+        document->numbers[i] = document->timeline.numbers_of_frames[stack.frames[i]];
+    json_put_uints(&document->json, NULL, document->numbers, stack.depth);
 }
 
 static void put_weight(void *context, const struct step *step)
@@ -144,6 +145,7 @@ bool write_speedscope(const struct profile *profile, const struct format_options
     string_id title = profile_info(profile)->title;
     json_put_string(json, "name", title ? profile_string(profile, title) : "pybpf profile");
     json_end(json);
+    array_free(document.numbers);
     by_thread_destroy(sorted);
     timeline_deinit(&document.timeline);
     return ok;
