@@ -3,17 +3,28 @@
 
 #include "base/array.h"
 #include "base/interner.h"
+#include "base/spill.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "profile/spool.h"
 
 #define DEFAULT_MAX_MEMORY (1024 * MIB)
+#define BATCH_LENGTH 2048
 #define STATE_BITS 3
 #define INDEX_BYTES_PER_TOTAL 48
 
 _Static_assert(sizeof(struct frame) == 40, "a frame is interned by its bytes");
 _Static_assert(sizeof(struct origin) == 32, "an origin is interned by its bytes");
 _Static_assert(THREAD_STATE_COUNT <= 1 << STATE_BITS, "a state must fit in the key of a total");
+
+/* Samples in the order of their adding. They go to a nameless file in batches, so that memory does
+ * not grow with time; the last, unfinished batch stays here. */
+struct spool {
+    struct spill file;
+    uint64_t batches_written;
+    int failure; /* an errno value */
+    size_t pending;
+    struct sample batch[BATCH_LENGTH];
+};
 
 struct profile {
     struct profile_info info;
@@ -49,7 +60,9 @@ void profile_destroy(struct profile *profile)
     interner_free(&profile->origins);
     array_free(profile->totals);
     map_free(&profile->total_indexes);
-    spool_destroy(profile->timeline);
+    if (profile->timeline)
+        spill_deinit(&profile->timeline->file);
+    free(profile->timeline);
     free(profile);
 }
 
@@ -251,6 +264,21 @@ bool profile_has_total(const struct profile *profile, const struct sample *sampl
     return map_find(&profile->total_indexes, key_of_total(sample));
 }
 
+/* Does nothing once a write has failed. */
+static void spool_append(struct spool *spool, const struct sample *sample)
+{
+    if (spool->pending == BATCH_LENGTH) {
+        if (!spool->failure)
+            spool->failure = spill_write(&spool->file, spool->batch, sizeof(spool->batch),
+                                         (off_t)(spool->batches_written * sizeof(spool->batch)));
+        if (spool->failure)
+            return;
+        spool->batches_written++;
+        spool->pending = 0;
+    }
+    spool->batch[spool->pending++] = *sample;
+}
+
 void profile_add(struct profile *profile, const struct sample *sample)
 {
     uint64_t key = key_of_total(sample);
@@ -293,8 +321,11 @@ bool profile_has_values(const struct profile *profile)
 
 bool profile_keep_timeline(struct profile *profile, struct error *err)
 {
-    if (!profile->timeline)
-        profile->timeline = spool_create(err);
+    struct spill file;
+    if (!profile->timeline && spill_init(&file, err)) {
+        profile->timeline = xcalloc(1, sizeof(*profile->timeline));
+        profile->timeline->file = file;
+    }
     return profile->timeline;
 }
 
@@ -305,14 +336,31 @@ bool profile_has_timeline(const struct profile *profile)
 
 bool profile_check_timeline(const struct profile *profile, struct error *err)
 {
-    return !profile->timeline || spool_check(profile->timeline, err);
+    if (!profile->timeline || !profile->timeline->failure)
+        return true;
+    error_set_errno(err, profile->timeline->failure,
+                    "cannot keep the timeline in a temporary file");
+    return error_remedy(err,
+                        "raise `ulimit -f`, set TMPDIR to a folder with room, or lower --rate");
 }
 
 bool profile_replay(const struct profile *profile,
                     void (*visit)(void *context, const struct sample *sample), void *context,
                     struct error *err)
 {
-    if (!profile->timeline)
+    const struct spool *spool = profile->timeline;
+    if (!spool)
         return error_set(err, "the profile does not say when its samples were taken");
-    return spool_replay(profile->timeline, visit, context, err);
+    const size_t size = sizeof(spool->batch);
+    AUTO_FREE struct sample *batch = xcalloc(1, size);
+    for (uint64_t index = 0; index < spool->batches_written; index++) {
+        ssize_t got = pread(spool->file.fd, batch, size, (off_t)(index * size));
+        if (got != (ssize_t)size)
+            return error_set_errno(err, got < 0 ? errno : EIO, "cannot read the timeline back");
+        for (size_t i = 0; i < BATCH_LENGTH; i++)
+            visit(context, &batch[i]);
+    }
+    for (size_t i = 0; i < spool->pending; i++)
+        visit(context, &spool->batch[i]);
+    return true;
 }
