@@ -3,8 +3,8 @@
 #include "native/cfi.h"
 #include "native/cython.h"
 #include "native/demangle.h"
-#include "native/plumbing.h"
-#include "native/stubs.h"
+#include "native/module.h"
+#include "native/naming.h"
 #include "support/test.h"
 
 #include <fcntl.h>
@@ -66,12 +66,12 @@ Test(native_names, cleans_cython_symbols)
 
 Test(native_names, tells_plumbing_from_work)
 {
-    cr_assert(plumbing_in_interpreter("cfunction_vectorcall_O"));
-    cr_assert(plumbing_in_interpreter("_TAIL_CALL_BINARY_OP"));
-    cr_assert(plumbing_in_extension("__Pyx_PyObject_CallNoArg"));
-    cr_assert_not(plumbing_in_interpreter("list_sort_impl"));
-    cr_assert_not(plumbing_in_interpreter("sre_ucs1_match"));
-    cr_assert_not(plumbing_in_extension("call_function"));
+    cr_assert(is_plumbing("cfunction_vectorcall_O", true));
+    cr_assert(is_plumbing("_TAIL_CALL_BINARY_OP", true));
+    cr_assert(is_plumbing("__Pyx_PyObject_CallNoArg", false));
+    cr_assert_not(is_plumbing("list_sort_impl", true));
+    cr_assert_not(is_plumbing("sre_ucs1_match", true));
+    cr_assert_not(is_plumbing("call_function", false));
 }
 
 Test(native_names, names_and_unwinds_plt_stubs)
@@ -89,8 +89,8 @@ Test(native_names, names_and_unwinds_plt_stubs)
 
     Dwarf_CFI *cfi = cfi_open(file);
     struct rule rule = cfi_rule(cfi, stub);
-    struct machine machine = {.ip = stub};
-    machine_set(&machine, REGISTER_SP, 0x1000);
+    struct machine machine = {
+        .ip = stub, .known = REGISTER_BIT(REGISTER_SP), .value[REGISTER_SP] = 0x1000};
     uint64_t cfa;
     cr_assert(rule_find_cfa(&rule, &machine, &cfa));
     cr_assert_eq(cfa, 0x1000 + CALL_PUSHES);

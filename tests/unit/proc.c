@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "elf/binary.h"
-#include "elf/image.h"
+#include "elf/file.h"
 #include "proc/page_cache.h"
 #include "proc/procfs.h"
 #include "proc/short_path.h"
@@ -162,14 +162,15 @@ Test(proc, the_binaries_of_an_exited_process_can_still_be_read)
 
 Test(proc, an_image_survives_the_truncation_of_its_file)
 {
-    const char *path = scratch_write("file", "start");
+    const char *path = scratch_path("file");
+    assert_status(RUN("cp", "/bin/true", path), 0);
     cr_assert_eq(truncate(path, MIB), 0);
-    AUTO_CLOSE int fd = open(path, O_RDONLY);
-    struct image image;
-    cr_assert(image_init_file(&image, fd, MIB));
-    const char *start = image_string(&image, 0, MIB);
+    AUTO_CLOSE int fd = open(path, O_RDWR);
+    cr_assert_eq(pwrite(fd, "start", sizeof("start"), MIB / 4), sizeof("start"));
+    AUTO(elf_file_destroyp) struct elf_file *file = elf_file_open(fd);
+    cr_assert_not_null(file);
+    const char *start = image_string(&file->image, MIB / 4, MIB);
     cr_assert_eq(truncate(path, 0), 0);
     cr_assert_str_eq(start, "start");
-    cr_assert_null(image_fetch(&image, MIB / 2, 1));
-    image_deinit(&image);
+    cr_assert_null(image_fetch(&file->image, MIB / 2, 1));
 }

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "cpython/version.h"
 #include "walk_layout.h"
@@ -57,6 +58,21 @@ struct py_layout {
         uint16_t size, log2_index_bytes, kind, count, indices;
     } keys;
 };
+
+/* Fields of a struct that was copied in one piece: the layout's read sizes keep them in bounds.
+ * Both give 0 for FIELD_ABSENT. */
+static inline uint64_t field_word(const uint8_t *copy, uint16_t offset)
+{
+    uint64_t value = 0;
+    if (offset != FIELD_ABSENT)
+        memcpy(&value, copy + offset, sizeof(value));
+    return value;
+}
+
+static inline uint32_t field_u32(const uint8_t *copy, uint16_t offset)
+{
+    return (uint32_t)field_word(copy, offset);
+}
 
 /* From 3.13, _PyRuntime starts with _Py_DebugOffsets: this header, then offsets. */
 #define PY_PUBLISHED_COOKIE "xdebugpy"

@@ -6,7 +6,6 @@
 #include "base/util.h"
 #include "cpython/code.h"
 #include "cpython/object.h"
-#include "cpython/str.h"
 #include "cpython/values.h"
 
 /* Bits of co_localspluskinds. */

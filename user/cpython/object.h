@@ -1,4 +1,4 @@
-/* An object's type, and integers. */
+/* The built-in objects: types, integers, strings, dicts and the attributes of instances. */
 #pragma once
 
 #include "cpython/runtime.h"
@@ -31,3 +31,39 @@ struct py_integer {
 /* False when the object is no integer. */
 bool py_integer_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                      struct py_integer *integer);
+
+/* Where the characters of an object are. */
+struct py_characters {
+    uint64_t address;
+    uint64_t count;
+    uint8_t width; /* in bytes: Latin-1, UCS-2 or UCS-4 */
+};
+
+/* Of a str in Python 3, and of a unicode in 2.7. False when the object makes no sense as one. */
+bool py_unicode_locate(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
+                       struct py_characters *characters);
+/* Of a bytes in Python 3, and of a str in 2.7. */
+bool py_bytes_locate(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
+                     struct py_characters *characters);
+
+/* The version's own str as clean UTF-8, or NULL. CUT_MARK stands for what is past `limit`. */
+char *py_str_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
+                  size_t limit);
+
+struct py_item {
+    uint64_t key;
+    uint64_t value;
+};
+
+/* A search of a dict ends only with its table or at a failed read, so give these three a
+ * rationed_memory. */
+
+/* An array of the first `limit` items. Empty when the dict is unreadable or makes no sense. */
+struct py_item *py_dict_items(const struct py_runtime *runtime, struct memory *memory,
+                              uint64_t dict, size_t limit);
+/* The value under a key that is a str, or 0. */
+uint64_t py_dict_get(const struct py_runtime *runtime, struct memory *memory, uint64_t dict,
+                     const char *key);
+/* What an instance or a module has under `name` in its __dict__, or 0. The dict need not exist. */
+uint64_t py_attribute_get(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
+                          const char *name);

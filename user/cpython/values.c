@@ -1,15 +1,17 @@
-/* Describes containers within a budget of characters. */
+/* Spells numbers and strings as py-spy does, and containers within a budget of characters. A
+ * function that gives a new string gives NULL when the object is unreadable. */
 #include "cpython/values.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 
+#include "base/alloc.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
-#include "cpython/dict.h"
 #include "cpython/object.h"
-#include "cpython/scalars.h"
 
 #define DEPTH_MAX 16
 #define SET_ENTRY_SIZE 16
@@ -20,6 +22,153 @@
 #define READS_PER_VISIT 64
 /* For the empty slots of all the dicts and sets in one value. */
 #define SPARE_READS (1 << 18)
+
+/* A float further from 1 than this many digits gets an exponent. */
+#define PLAIN_EXPONENT_MAX 30
+
+enum number_kind {
+    NUMBER_BOOL,
+    NUMBER_SIGNED,
+    NUMBER_UNSIGNED,
+    NUMBER_FLOAT,
+};
+
+/* Types whose value directly follows the object's header. */
+static const struct boxed_number {
+    const char *type_name;
+    enum number_kind kind;
+    uint8_t size;
+} BOXED_NUMBERS[] = {
+    {"float", NUMBER_FLOAT, 8},
+    {"numpy.float64", NUMBER_FLOAT, 8},
+    {"numpy.float32", NUMBER_FLOAT, 4},
+    {"numpy.bool", NUMBER_BOOL, 1},
+    {"numpy.bool_", NUMBER_BOOL, 1},
+    {"numpy.int8", NUMBER_SIGNED, 1},
+    {"numpy.int16", NUMBER_SIGNED, 2},
+    {"numpy.int32", NUMBER_SIGNED, 4},
+    {"numpy.int64", NUMBER_SIGNED, 8},
+    {"numpy.longlong", NUMBER_SIGNED, 8},
+    {"numpy.uint8", NUMBER_UNSIGNED, 1},
+    {"numpy.uint16", NUMBER_UNSIGNED, 2},
+    {"numpy.uint32", NUMBER_UNSIGNED, 4},
+    {"numpy.uint64", NUMBER_UNSIGNED, 8},
+    {"numpy.ulonglong", NUMBER_UNSIGNED, 8},
+};
+
+static char *spell_integer(const struct py_runtime *runtime, struct memory *memory, uint64_t object)
+{
+    struct py_integer integer;
+    if (!py_integer_read(runtime, memory, object, &integer))
+        return NULL;
+    if (integer.too_large)
+        return xstrdup(integer.negative ? "-bigint" : "+bigint");
+    return xasprintf("%s%" PRIu64, integer.negative ? "-" : "", integer.magnitude);
+}
+
+/* The fewest digits that read back as the same number. */
+static char *spell_float(double value, bool single)
+{
+    if (!isfinite(value))
+        return xstrdup(isnan(value) ? "NaN" : value < 0 ? "-inf" : "inf");
+    char text[32];
+    int decimals = -1;
+    do {
+        snprintf(text, sizeof(text), "%.*e", ++decimals, value);
+    } while (decimals < DBL_DECIMAL_DIG &&
+             (single ? strtof(text, NULL) : strtod(text, NULL)) != value);
+    char *mark = strchr(text, 'e');
+    int exponent = (int)strtol(mark + 1, NULL, 10);
+    if (abs(exponent) > PLAIN_EXPONENT_MAX)
+        return xstrdup(text);
+    if (exponent <= decimals)
+        return xasprintf("%.*f", decimals - exponent, value);
+    /* printf would go on with the binary value's digits where zeros belong. */
+    *mark = '\0';
+    const char *point = strchrnul(text, '.');
+    return xasprintf("%.*s%s%0*d", (int)(point - text), text, *point ? point + 1 : "",
+                     exponent - decimals, 0);
+}
+
+static char *spell_boxed(const struct boxed_number *type, struct memory *memory, uint64_t address)
+{
+    union {
+        uint64_t bits;
+        double wide;
+        float narrow;
+    } value = {0};
+    if (!memory_read(memory, address, &value, type->size))
+        return NULL;
+    unsigned spare_bits = 64 - 8 * type->size;
+    switch (type->kind) {
+    case NUMBER_BOOL:
+        return xstrdup(value.bits ? "True" : "False");
+    case NUMBER_SIGNED:
+        return xasprintf("%" PRId64, (int64_t)(value.bits << spare_bits) >> spare_bits);
+    case NUMBER_UNSIGNED:
+        return xasprintf("%" PRIu64, value.bits);
+    default:
+        return type->size == sizeof(float) ? spell_float(value.narrow, true)
+                                           : spell_float(value.wide, false);
+    }
+}
+
+/* None, a bool, a float or a numpy scalar. NULL also when `type_name` is none of those. */
+static char *spell_by_type_name(const struct py_runtime *runtime, struct memory *memory,
+                                uint64_t object, const char *type_name)
+{
+    struct py_integer truth;
+    if (text_equal(type_name, "NoneType"))
+        return xstrdup("None");
+    if (text_equal(type_name, "bool") && py_integer_read(runtime, memory, object, &truth))
+        return xstrdup(truth.magnitude ? "True" : "False");
+    for (size_t i = 0; i < COUNT_OF(BOXED_NUMBERS); i++) {
+        if (text_equal(type_name, BOXED_NUMBERS[i].type_name))
+            return spell_boxed(&BOXED_NUMBERS[i], memory, object + runtime->layout.object.payload);
+    }
+    return NULL;
+}
+
+static void put_character(uint32_t character, bool is_byte, FILE *out)
+{
+    static const char SPECIAL[] = "\"\\\n\r\t";
+    static const char ESCAPES[] = "\"\\nrt";
+    const char *special = character > 0 && character < 0x80 ? strchr(SPECIAL, character) : NULL;
+    bool is_surrogate = character >= 0xd800 && character < 0xe000;
+    if (special)
+        fprintf(out, "\\%c", ESCAPES[special - SPECIAL]);
+    else if (!character || text_is_control(character) || is_surrogate ||
+             (is_byte && character > 0x7f))
+        fprintf(out, character <= 0xff ? "\\x%02x" : "\\u%04x", character);
+    else
+        utf8_put(character, out);
+}
+
+/* Shows `limit` characters at most. */
+static char *spell_quoted(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
+                          bool are_bytes, size_t limit)
+{
+    struct py_characters text;
+    if (!(are_bytes ? py_bytes_locate : py_unicode_locate)(runtime, memory, object, &text))
+        return NULL;
+    bool is_str = are_bytes == (runtime->version.major == 2);
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    fprintf(out, "%s\"", is_str ? "" : are_bytes ? "b" : "u");
+    size_t shown = 0;
+    size_t escapes = 0; /* what they add to the length */
+    uint32_t character = 0;
+    while (shown < text.count && shown + escapes < limit &&
+           memory_read(memory, text.address + shown * text.width, &character, text.width)) {
+        long before = ftell(out);
+        put_character(character, are_bytes, out);
+        if (character < 0x80 || are_bytes)
+            escapes += ftell(out) - before - 1;
+        shown++;
+    }
+    fputs(shown < text.count ? "...\"" : "\"", out);
+    return text_buffer_close(&buffer);
+}
 
 struct describer {
     const struct py_runtime *runtime;
@@ -54,7 +203,7 @@ static bool is_dummy(const struct describer *describer, uint64_t entry, uint64_t
 {
     if (describer->runtime->version.major > 2)
         return memory_word(describer->memory, entry + sizeof(key)) == UINT64_MAX;
-    AUTO_FREE char *text = py_spell_bytes(describer->runtime, describer->memory, key, 16);
+    AUTO_FREE char *text = spell_quoted(describer->runtime, describer->memory, key, true, 16);
     return text && text_equal(text, "\"<dummy key>\"");
 }
 
@@ -162,15 +311,13 @@ static char *describe_typed(struct describer *describer, uint64_t object, uint64
     const struct py_runtime *runtime = describer->runtime;
     struct memory *memory = describer->memory;
     char *text =
-        flags & PY_TYPE_HEAP ? NULL : py_spell_by_type_name(runtime, memory, object, type_name);
+        flags & PY_TYPE_HEAP ? NULL : spell_by_type_name(runtime, memory, object, type_name);
     if (text)
         return text;
     if (flags & (PY_TYPE_LONG | (runtime->version.major == 2 ? PY_TYPE_SMALL_INT : 0)))
-        return py_spell_integer(runtime, memory, object);
-    if (flags & PY_TYPE_UNICODE)
-        return py_spell_unicode(runtime, memory, object, room - CUT_SIZE);
-    if (flags & PY_TYPE_BYTES)
-        return py_spell_bytes(runtime, memory, object, room - CUT_SIZE);
+        return spell_integer(runtime, memory, object);
+    if (flags & (PY_TYPE_UNICODE | PY_TYPE_BYTES))
+        return spell_quoted(runtime, memory, object, !(flags & PY_TYPE_UNICODE), room - CUT_SIZE);
     /* An element takes three characters at least, so that many cannot fit. */
     struct container container = open_container(describer, object, flags, type_name, room / 3 + 1);
     if (container.opening) {

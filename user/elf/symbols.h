@@ -2,6 +2,7 @@
 #pragma once
 
 #include "elf/file.h"
+#include "elf/ranges.h"
 
 /* A zeroed struct is an empty table. Offsets are into the file. */
 struct symbol_table {
@@ -25,3 +26,17 @@ const char *symbol_table_name(const struct symbol_table *table, uint32_t name);
 /* These find only what the file defines. The second goes through the dynamic hash table. */
 const Elf64_Sym *symbol_table_search(const struct symbol_table *table, const char *name);
 const Elf64_Sym *elf_file_exported_symbol(struct elf_file *file, const char *name);
+
+/* From an address to the function symbol that covers it, over several symbol tables. A zeroed
+ * struct is an empty index. */
+struct function_index {
+    struct symbol_table *tables; /* array */
+    struct range *ranges;        /* the value packs the table's index and the name's offset */
+    bool sorted;
+};
+
+void function_index_add(struct function_index *index, struct symbol_table table);
+/* The name as stored, or NULL. Of aliases it picks the one that a programmer would call. */
+const char *function_index_find(struct function_index *index, uint64_t address, uint64_t *start);
+bool function_index_has(const struct function_index *index, const char *name);
+void function_index_deinit(struct function_index *index);

@@ -7,6 +7,9 @@
 
 #define INDEX_VERSION 1
 
+#define DEPTH_MAX 16
+#define STEPS_MAX 64
+
 /* .eh_frame_hdr as every linker writes it. Addresses are relative to its own. */
 struct frame_index {
     uint64_t address;
@@ -154,6 +157,135 @@ struct rule rule_by_frame_pointer(void)
     add_saved(&rule, REGISTER_FP, -16);
     add_saved(&rule, REGISTER_RETURN, -8);
     return rule;
+}
+
+struct operands {
+    uint64_t items[DEPTH_MAX];
+    size_t count;
+    bool failed;
+};
+
+static bool machine_get(const struct machine *machine, uint64_t number, uint64_t *value)
+{
+    if (number >= REGISTER_COUNT || !(machine->known & REGISTER_BIT(number)))
+        return false;
+    if (machine->spilled & REGISTER_BIT(number))
+        return memory_read(machine->stack, machine->value[number], value, sizeof(*value));
+    *value = machine->value[number];
+    return true;
+}
+
+static void machine_set(struct machine *machine, unsigned number, uint64_t value)
+{
+    machine->known |= REGISTER_BIT(number);
+    machine->spilled &= ~REGISTER_BIT(number);
+    machine->value[number] = value;
+}
+
+static void machine_set_spilled(struct machine *machine, unsigned number, uint64_t address)
+{
+    machine->known |= REGISTER_BIT(number);
+    machine->spilled |= REGISTER_BIT(number);
+    machine->value[number] = address;
+}
+
+static void push(struct operands *operands, uint64_t value)
+{
+    if (operands->count < DEPTH_MAX)
+        operands->items[operands->count++] = value;
+    else
+        operands->failed = true;
+}
+
+static uint64_t pop(struct operands *operands)
+{
+    operands->failed |= operands->count == 0;
+    return operands->count ? operands->items[--operands->count] : 0;
+}
+
+static void push_register(struct operands *operands, const struct machine *machine, uint64_t number,
+                          uint64_t offset)
+{
+    /* On x86-64 the return address's column stands for rip. */
+    uint64_t value = machine->ip;
+    if (!(CALL_PUSHES && number == REGISTER_RETURN))
+        operands->failed |= !machine_get(machine, number, &value);
+    push(operands, value + offset);
+}
+
+static uint64_t combine(struct operands *operands, uint8_t operation)
+{
+    uint64_t right = pop(operands);
+    uint64_t left = pop(operands);
+    switch (operation) {
+    case DW_OP_plus:
+        return left + right;
+    case DW_OP_minus:
+        return left - right;
+    case DW_OP_mul:
+        return left * right;
+    case DW_OP_and:
+        return left & right;
+    case DW_OP_or:
+        return left | right;
+    case DW_OP_shl:
+        return right < 64 ? left << right : 0;
+    case DW_OP_ge:
+        return (int64_t)left >= (int64_t)right;
+    default:
+        operands->failed = true;
+        return 0;
+    }
+}
+
+static void execute(struct operands *operands, const struct machine *machine, const Dwarf_Op *op,
+                    uint64_t cfa)
+{
+    uint64_t value = 0;
+    switch (op->atom) {
+    case DW_OP_lit0 ... DW_OP_lit31:
+        push(operands, op->atom - DW_OP_lit0);
+        break;
+    case DW_OP_const1u ... DW_OP_consts:
+        push(operands, op->number);
+        break;
+    case DW_OP_breg0 ... DW_OP_breg31:
+        push_register(operands, machine, op->atom - DW_OP_breg0, op->number);
+        break;
+    case DW_OP_bregx:
+    case DW_OP_regx:
+        push_register(operands, machine, op->number, op->atom == DW_OP_bregx ? op->number2 : 0);
+        break;
+    case DW_OP_call_frame_cfa:
+        push(operands, cfa);
+        break;
+    case DW_OP_plus_uconst:
+        push(operands, pop(operands) + op->number);
+        break;
+    case DW_OP_deref:
+        operands->failed |= !memory_read(machine->stack, pop(operands), &value, sizeof(value));
+        push(operands, value);
+        break;
+    case DW_OP_drop:
+        pop(operands);
+        break;
+    case DW_OP_stack_value:
+        break;
+    default:
+        push(operands, combine(operands, op->atom));
+    }
+}
+
+/* Runs a DWARF expression of the kind that PLT stubs, signal frames and realigned stacks need: it
+ * has no branches. */
+static bool machine_evaluate(const struct machine *machine, const Dwarf_Op *ops, size_t count,
+                             uint64_t cfa, uint64_t *result)
+{
+    struct operands operands = {.failed = count > STEPS_MAX};
+    for (size_t i = 0; i < count && !operands.failed; i++)
+        execute(&operands, machine, &ops[i], cfa);
+    *result = pop(&operands);
+    return !operands.failed;
 }
 
 bool rule_find_cfa(const struct rule *rule, const struct machine *machine, uint64_t *cfa)

@@ -2,10 +2,22 @@
  * just before the call that made the frame. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "elf/file.h"
-#include "native/machine.h"
+#include "native/arch.h"
+#include "proc/memory.h"
 
 #define SAVED_MAX 12
+
+/* The registers of one frame, as far as they are known. */
+struct machine {
+    struct memory *stack;
+    uint64_t ip;
+    uint32_t known;
+    uint32_t spilled; /* `value` holds where these were saved: few are ever needed */
+    uint64_t value[REGISTER_COUNT];
+};
 
 enum rule_kind {
     RULE_NONE,

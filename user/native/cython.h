@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "elf/functions.h"
+#include "elf/symbols.h"
 #include "proc/space.h"
 
 /* The function's name in Cython, as a pointer into `symbol`; NULL when it is not one of Cython's.

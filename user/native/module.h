@@ -4,7 +4,8 @@
 
 #include "base/interner.h"
 #include "elf/binary.h"
-#include "elf/functions.h"
+#include "elf/file.h"
+#include "elf/symbols.h"
 #include "native/cfi.h"
 #include "native/cython.h"
 #include "native/debug_info.h"
@@ -37,7 +38,7 @@ struct module {
     struct interner strings;
     Dwarf_CFI *eh_frame;
     char build_id[2 * BUILD_ID_MAX + 1];
-    bool is_c_library;
+    bool is_c_library; /* which starts every thread */
 
     /* What is read on demand. */
     bool debug_file_sought;
@@ -66,3 +67,9 @@ const char *module_symbol(struct module *module, uint64_t address, struct space 
                           uint64_t *start);
 /* A clean copy that lives as long as the module. */
 const char *module_keep_text(struct module *module, const char *text);
+
+/* PLT stubs have no symbols, and with some linkers no call frame information. This gives the start
+ * of the one that holds `address`, or 0. */
+uint64_t stub_start(struct elf_file *file, uint64_t address);
+/* The name of the function that the stub leads to, or NULL. */
+const char *stub_target(struct elf_file *file, uint64_t start);

@@ -3,6 +3,11 @@
 
 #include "native/module.h"
 
+/* Whether a C function only carries a call from one place to another, and says nothing of the work.
+ * Outside the interpreter's own binary, those are Cython's call helpers and what Python's headers
+ * inline. */
+bool is_plumbing(const char *name, bool in_interpreter);
+
 enum site_role site_find_role(struct site *site, struct space *space);
 struct place *site_find_places(struct site *site, struct space *space, bool with_plumbing);
 

@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/util.h"
-#include "native/stubs.h"
 
 #define WORD sizeof(uint64_t)
 #define STACK_ALIGNMENT 16
