@@ -27,10 +27,10 @@ static void find_interpreter(struct loaded *loaded, const struct py_version *for
 static void name_sites(struct loaded *loaded, const char *section, size_t count)
 {
     struct module *module = module_of(loaded->binary, loaded->code->path);
-    struct extent code = {loaded->code->start - LOADED_AT, 0};
-    binary_section(loaded->binary, section, &code);
+    const Elf64_Shdr *header = elf64_getshdr(elf_file_section(loaded->binary->file, section));
+    uint64_t start = header ? header->sh_addr : loaded->code->start - LOADED_AT;
     for (size_t i = 0; i < count; i++) {
-        struct site *site = module_site(module, code.address + i * SITE_STRIDE, &loaded->space);
+        struct site *site = module_site(module, start + i * SITE_STRIDE, &loaded->space);
         site_role(site, &loaded->space);
         const struct place *places = site_places(site, &loaded->space, true);
         expect(array_length(places) > 0);

@@ -49,7 +49,6 @@ static void map_segment(struct space *space, const Elf64_Phdr *segment)
         .end = roundup(address + MIN(segment->p_memsz, SEGMENT_SIZE_MAX), PAGE_BYTES),
         .offset = segment->p_offset - address % PAGE_BYTES,
         .inode = 1,
-        .readable = true,
         .writable = segment->p_flags & PF_W,
         .executable = segment->p_flags & PF_X,
     };
@@ -99,14 +98,14 @@ bool loaded_open(struct loaded *loaded, const uint8_t *data, size_t size)
     if (loaded->code)
         loaded->binary = binary_acquire(loaded->binaries, &loaded->space, loaded->code);
     if (loaded->binary)
-        guard_image(&binary_file(loaded->binary)->image, true);
+        guard_image(&loaded->binary->file->image, true);
     return loaded->binary;
 }
 
 void loaded_close(struct loaded *loaded)
 {
     if (loaded->binary)
-        guard_image(&binary_file(loaded->binary)->image, false);
+        guard_image(&loaded->binary->file->image, false);
     binary_release(loaded->binary);
     binary_cache_destroy(loaded->binaries);
     space_deinit(&loaded->space);

@@ -52,8 +52,8 @@ static void read_thread(UNUSED const char *text)
 
 static void read_sockets(UNUSED const char *text)
 {
-    AUTO(descriptors_destroyp) struct descriptors *descriptors = descriptors_create(NO_PROCESS);
-    AUTO_FREE char *description = descriptor_describe(descriptors, NO_PROCESS, 0);
+    AUTO(descriptors_deinit) struct descriptors descriptors = {0};
+    AUTO_FREE char *description = descriptor_describe(&descriptors, NO_PROCESS, NO_PROCESS, 0);
     expect(description);
 }
 

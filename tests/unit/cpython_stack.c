@@ -45,11 +45,11 @@ static struct specimen *take_specimen(const struct python *python)
                                  .tid = target->pid,
                                  .ident = threads[0].ident,
                                  .find_state = true};
-    AUTO(reader_destroyp) struct reader *reader = reader_create();
+    AUTO(reader_deinit) struct reader reader = {0};
     struct snapshot *taken = NULL;
     struct thread_counts counts;
     wait_until(thread_read_counts(target->pid, target->pid, NULL, &counts) &&
-               reader_take_blocked(reader, &subject, memory, &counts, NULL, &taken) ==
+               reader_take_blocked(&reader, &subject, memory, &counts, NULL, &taken) ==
                    CAPTURE_TAKEN);
     specimen->snapshot = keep(xmemdup(taken, taken->size));
     specimen->frames = (struct frame_copy *)(specimen->snapshot + 1);

@@ -108,14 +108,14 @@ Test(proc, short_paths_keep_packages)
     assert_status(RUN("mkdir", "-p", scratch_path("pkg/sub"), scratch_path("pkg/plain")), 0);
     scratch_write("pkg/__init__.py", "");
     cr_assert_eq(mkfifo(scratch_path("pkg/sub/__init__.py"), 0666), 0);
-    AUTO(short_paths_destroyp) struct short_paths *paths = short_paths_create();
+    AUTO(map_free) struct map known = {0};
     struct process *target = start_python("", false);
-    cr_assert_str_eq(short_path(paths, target->pid, scratch_path("pkg/sub/a.py")), "pkg/sub/a.py");
-    cr_assert_str_eq(short_path(paths, target->pid, scratch_path("pkg/plain/a.py")), "a.py");
-    cr_assert_str_eq(short_path(paths, target->pid, "./pkg/a.py"), "pkg/a.py");
-    cr_assert_str_eq(short_path(paths, target->pid, "<string>"), "<string>");
+    cr_assert_str_eq(short_path(&known, target->pid, scratch_path("pkg/sub/a.py")), "pkg/sub/a.py");
+    cr_assert_str_eq(short_path(&known, target->pid, scratch_path("pkg/plain/a.py")), "a.py");
+    cr_assert_str_eq(short_path(&known, target->pid, "./pkg/a.py"), "pkg/a.py");
+    cr_assert_str_eq(short_path(&known, target->pid, "<string>"), "<string>");
     process_wait(target);
-    cr_assert_str_eq(short_path(paths, target->pid, "./pkg/b.py"), "pkg/b.py");
+    cr_assert_str_eq(short_path(&known, target->pid, "./pkg/b.py"), "pkg/b.py");
 }
 
 Test(proc, a_plain_mapping_of_a_binary_has_no_load_bias)
@@ -135,9 +135,8 @@ Test(proc, a_plain_mapping_of_a_binary_has_no_load_bias)
     AUTO(binary_releasep) struct binary *libc = binary_acquire(cache, &live.space, mapping);
     cr_assert(binary_load_bias(libc, &live.space, mapping, &bias));
     cr_assert_eq(bias, mapping->start);
-    struct extent symbol;
-    cr_assert(binary_exported_symbol(libc, "getpid", &symbol));
-    cr_assert_not(binary_exported_symbol(libc, "_PyRuntime", &symbol));
+    cr_assert(elf_file_exported_symbol(libc->file, "getpid"));
+    cr_assert_not(elf_file_exported_symbol(libc->file, "_PyRuntime"));
     space_deinit(&live.space);
 }
 

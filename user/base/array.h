@@ -32,9 +32,13 @@
 
 #define AUTO_ARRAY AUTO(cleanup_array)
 
+/* array_free for a value, which cannot be set to NULL. */
+static inline void array_destroy(void *array)
+{
+    array_free(array);
+}
+
 static inline void cleanup_array(void *pointer)
 {
-    void *array = *(void **)pointer;
-    if (array)
-        free(stbds_header(array));
+    array_destroy(*(void **)pointer);
 }

@@ -24,6 +24,13 @@ void map_remove(struct map *map, uint64_t key);
 size_t map_length(const struct map *map);
 /* Leaves an empty map. */
 void map_free(struct map *map);
+/* The same, after calling `destroy` on each value, as a pointer. */
+#define map_free_with(map, destroy)                                                                \
+    do {                                                                                           \
+        for (size_t entry = 0; entry < map_length(map); entry++)                                   \
+            destroy(map_pointer_at(map, entry));                                                   \
+        map_free(map);                                                                             \
+    } while (0)
 
 static inline void *map_get_pointer(const struct map *map, uint64_t key)
 {

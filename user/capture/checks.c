@@ -1,6 +1,5 @@
 #include "capture/checks.h"
 
-#include <stdarg.h>
 #include <sys/utsname.h>
 
 #include "base/array.h"
@@ -28,10 +27,7 @@ PRINTF_LIKE(3) static void report(enum grade grade, const char *topic, const cha
 {
     static const char *const grades[] = {"ok", "note", "FAIL"};
     char text[2 * KIB];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
+    FORMAT_INTO(text, format);
     printf("%-5s %-13s ", grades[grade], topic);
     text_put_printable(text, stdout);
     putchar('\n');
@@ -168,7 +164,7 @@ bool check_process(pid_t pid, const struct py_version *forced)
     if (procfs_status(pid, &status)) {
         AUTO_FREE char *command_line = procfs_masked_command_line(pid);
         report(GRADE_OK, "process", "%d, of user %u, in state %c: %s", pid, status.uid,
-               status.state, command_line ? command_line : "");
+               status.state, command_line);
         if (status.inner_tid != pid)
             report(GRADE_OK, "namespace", "it knows itself as process %d", status.inner_tid);
     }

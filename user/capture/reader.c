@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
 #include "proc/copied.h"
 #include "proc/page_cache.h"
 #include "proc/procfs.h"
@@ -10,18 +9,8 @@
 #define ACTIVE_READS 8
 #define KERNEL_STACK_TEXT_MAX 8192
 
-/* A job borrows these, and keeps them if it is abandoned. */
-struct buffers {
-    struct py_walker *walkers[2];
-    struct page_cache *pages;
-};
-
-struct reader {
-    struct buffers buffers; /* zeroed while there are none */
-};
-
 struct walk_job {
-    struct buffers buffers;
+    struct reader reader; /* borrowed, and kept if the job is abandoned */
     struct py_runtime runtime;
     struct py_subject subject;
     struct user_registers registers;
@@ -29,23 +18,11 @@ struct walk_job {
     struct snapshot *snapshot; /* NULL when no reads agreed */
 };
 
-static void buffers_deinit(struct buffers *buffers)
+void reader_deinit(struct reader *reader)
 {
-    py_walker_destroy(buffers->walkers[0]);
-    py_walker_destroy(buffers->walkers[1]);
-    page_cache_destroy(buffers->pages);
-}
-
-struct reader *reader_create(void)
-{
-    return xcalloc(1, sizeof(struct reader));
-}
-
-void reader_destroy(struct reader *reader)
-{
-    if (reader)
-        buffers_deinit(&reader->buffers);
-    free(reader);
+    py_walker_destroy(reader->walkers[0]);
+    py_walker_destroy(reader->walkers[1]);
+    page_cache_destroy(reader->pages);
 }
 
 /* Only the innermost frame may have moved on. */
@@ -71,8 +48,8 @@ static int agreements_needed(const struct snapshot *snapshot)
 
 static struct snapshot *walk_once(struct walk_job *job, int index, struct memory *live)
 {
-    return py_walker_take(job->buffers.walkers[index % 2], &job->subject,
-                          page_cache_reset(job->buffers.pages, live), &job->registers);
+    return py_walker_take(job->reader.walkers[index % 2], &job->subject,
+                          page_cache_reset(job->reader.pages, live), &job->registers);
 }
 
 static void run_walk(void *state, struct memory *live)
@@ -93,7 +70,7 @@ static void run_walk(void *state, struct memory *live)
 
 static void discard_walk(void *state)
 {
-    buffers_deinit(&((struct walk_job *)state)->buffers);
+    reader_deinit(&((struct walk_job *)state)->reader);
 }
 
 static enum capture_result walk(struct reader *reader, struct walk_job *job, struct memory *live,
@@ -103,12 +80,11 @@ static enum capture_result walk(struct reader *reader, struct walk_job *job, str
     if (memory_is_set_aside(live))
         return CAPTURE_REFUSED;
     job->runtime = *job->subject.runtime;
-    job->buffers = reader->buffers;
-    if (!job->buffers.pages)
-        job->buffers =
-            (struct buffers){{py_walker_create(), py_walker_create()}, page_cache_create()};
+    job->reader = reader->pages ? *reader
+                                : (struct reader){{py_walker_create(), py_walker_create()},
+                                                  page_cache_create()};
     bool ran = memory_run(live, &kind, job);
-    reader->buffers = job->buffers;
+    *reader = job->reader;
     *snapshot = job->snapshot;
     return !ran ? CAPTURE_REFUSED : job->snapshot ? CAPTURE_TAKEN : CAPTURE_MOVING;
 }
@@ -137,7 +113,7 @@ struct snapshot *reader_take_unchecked(struct reader *reader, const struct py_su
         snapshot->flags |= SNAPSHOT_IN_SYSCALL;
     }
     if (blocked && subject->copy & COPY_KERNEL)
-        add_kernel_stack(reader->buffers.walkers[0], subject->tid);
+        add_kernel_stack(reader->walkers[0], subject->tid);
     return snapshot;
 }
 

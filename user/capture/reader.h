@@ -5,11 +5,13 @@
 #include "cpython/walker.h"
 #include "proc/thread.h"
 
-struct reader;
+/* Buffers, which are made when they are needed. Start with a zeroed struct. */
+struct reader {
+    struct py_walker *walkers[2];
+    struct page_cache *pages;
+};
 
-struct reader *reader_create(void);
-void reader_destroy(struct reader *reader);
-DEFINE_CLEANUP(struct reader, reader_destroy)
+void reader_deinit(struct reader *reader);
 
 enum capture_result {
     CAPTURE_TAKEN,

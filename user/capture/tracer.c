@@ -102,11 +102,11 @@ static void serve(struct exchange *exchange, int socket)
     closefrom(CHILD_SOCKET + 1);
 
     worker_become();
-    struct reader *reader = reader_create();
+    struct reader reader = {0};
     char result = CAPTURE_TAKEN;
     while (result != CAPTURE_MOVING && read(CHILD_SOCKET, &result, 1) == 1) {
         alarm(REQUEST_LIMIT_SECONDS);
-        result = (char)serve_request(exchange, reader);
+        result = (char)serve_request(exchange, &reader);
         alarm(0);
         send(CHILD_SOCKET, &result, 1, MSG_NOSIGNAL);
     }

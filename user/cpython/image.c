@@ -1,8 +1,6 @@
 /* Recognises an interpreter among a process's files by its content. */
 #include "cpython/image.h"
 
-#include <elf.h>
-
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -30,59 +28,50 @@ static enum file_kind kind_of(const struct mapping *mapping)
     return text_starts_with(name, "libpy") ? FILE_LIKELY_LIBRARY : FILE_OTHER_LIBRARY;
 }
 
-bool py_image_symbol(const struct py_image *image, const char *name, struct extent *symbol)
+const Elf64_Sym *py_image_symbol(const struct py_image *image, const char *name)
 {
-    return image->hidden ? binary_any_symbol(image->binary, name, symbol)
-                         : binary_exported_symbol(image->binary, name, symbol);
-}
-
-bool py_image_has(const struct py_image *image, const char *name)
-{
-    struct extent symbol;
-    return py_image_symbol(image, name, &symbol);
+    return (image->hidden ? elf_file_any_symbol : elf_file_exported_symbol)(image->file, name);
 }
 
 bool py_image_holds(const struct py_image *image, uint64_t address, uint32_t flags)
 {
-    struct extent segment;
-    uint32_t has;
-    for (size_t i = 0; binary_segment(image->binary, i, &segment, &has); i++) {
-        if (address - segment.address < segment.size)
-            return has & flags;
+    array_each(segment, image->file->segments) {
+        if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
+            return segment->p_flags & flags;
     }
     return false;
 }
 
 bool py_image_is_zeroed(const struct py_image *image, uint64_t address)
 {
-    return py_image_holds(image, address, PF_W) &&
-           !binary_bytes(image->binary, (struct extent){address, 1});
+    return py_image_holds(image, address, PF_W) && !elf_file_bytes(image->file, address, 1);
 }
 
-static uint64_t search_cookie(struct binary *binary, struct extent segment)
+static bool holds_variables(const Elf64_Phdr *segment)
 {
-    uint64_t end = segment.address + MIN(segment.size, COOKIE_SEARCH_MAX);
-    for (uint64_t address = roundup(segment.address, 8); address < end; address += 8) {
-        const char *bytes = binary_bytes(binary, (struct extent){address, 8});
-        if (!bytes)
-            break;
+    return segment->p_type == PT_LOAD && segment->p_flags & PF_W;
+}
+
+static uint64_t search_cookie(struct elf_file *file, const Elf64_Phdr *segment)
+{
+    uint64_t end = segment->p_vaddr + MIN(segment->p_memsz, COOKIE_SEARCH_MAX);
+    const char *bytes;
+    for (uint64_t at = roundup(segment->p_vaddr, 8);
+         at < end && (bytes = elf_file_bytes(file, at, 8)); at += 8) {
         if (memcmp(bytes, PY_PUBLISHED_COOKIE, 8) == 0)
-            return address;
+            return at;
     }
     return 0;
 }
 
 /* The cookie is a last resort, for a file that has lost even its section headers. */
-static uint64_t find_unnamed_runtime(struct binary *binary)
+static uint64_t find_unnamed_runtime(struct elf_file *file)
 {
-    struct extent extent;
-    if (binary_section(binary, ".PyRuntime", &extent))
-        return extent.address;
-    if (binary_section(binary, ".text", &extent))
-        return 0;
-    uint32_t flags;
-    for (size_t i = 0; binary_segment(binary, i, &extent, &flags); i++) {
-        uint64_t address = flags & PF_W ? search_cookie(binary, extent) : 0;
+    const Elf64_Shdr *section = elf64_getshdr(elf_file_section(file, ".PyRuntime"));
+    if (section || elf_file_section(file, ".text"))
+        return section ? section->sh_addr : 0;
+    array_each(segment, file->segments) {
+        uint64_t address = holds_variables(segment) ? search_cookie(file, segment) : 0;
         if (address)
             return address;
     }
@@ -91,9 +80,8 @@ static uint64_t find_unnamed_runtime(struct binary *binary)
 
 uint64_t py_image_runtime(const struct py_image *image)
 {
-    struct extent symbol;
-    return py_image_symbol(image, "_PyRuntime", &symbol) ? symbol.address
-                                                         : find_unnamed_runtime(image->binary);
+    const Elf64_Sym *symbol = py_image_symbol(image, "_PyRuntime");
+    return symbol ? symbol->st_value : find_unnamed_runtime(image->file);
 }
 
 /* Where a file's offsets equal its addresses, a plain mmap of it passes for its segments. But such
@@ -103,12 +91,10 @@ static bool find_bias(const struct binary *binary, const struct space *space,
 {
     if (!binary_load_bias(binary, space, mapping, bias))
         return false;
-    struct extent segment;
-    uint32_t flags;
     uint64_t last = 0;
-    for (size_t i = 0; binary_segment(binary, i, &segment, &flags); i++) {
-        if (flags & PF_W)
-            last = segment.address + segment.size - 1;
+    array_each(segment, binary->file->segments) {
+        if (holds_variables(segment))
+            last = segment->p_vaddr + segment->p_memsz - 1;
     }
     const struct mapping *variables = space_mapping_at(space, last + *bias);
     return variables && variables->writable;
@@ -121,11 +107,10 @@ uint64_t py_image_variable(const struct py_image *image, const char *name, uint6
             continue;
         AUTO(binary_releasep)
         struct binary *program = binary_acquire(image->binaries, image->space, mapping);
-        struct extent copy;
+        const Elf64_Sym *copy = program ? elf_file_exported_symbol(program->file, name) : NULL;
         uint64_t bias;
-        if (program && binary_exported_symbol(program, name, &copy) &&
-            find_bias(program, image->space, mapping, &bias))
-            return copy.address + bias;
+        if (copy && find_bias(program, image->space, mapping, &bias))
+            return copy->st_value + bias;
     }
     return address + image->bias;
 }
@@ -137,20 +122,20 @@ static enum py_search examine(struct py_image *image, const struct mapping *mapp
     struct binary *binary = binary_acquire(image->binaries, image->space, mapping);
     if (!binary)
         return PY_ABSENT;
-    struct extent mark;
-    if (binary_exported_symbol(binary, PYPY_MARK, &mark)) {
+    if (elf_file_exported_symbol(binary->file, PYPY_MARK)) {
         error_set(err, "PyPy is not supported");
         error_remedy(err, "run the program with CPython");
         return PY_UNSUPPORTED;
     }
-    image->hidden = !binary_exported_symbol(binary, CPYTHON_MARK, &mark);
-    if (image->hidden && !find_unnamed_runtime(binary) &&
+    image->hidden = !elf_file_exported_symbol(binary->file, CPYTHON_MARK);
+    if (image->hidden && !find_unnamed_runtime(binary->file) &&
         !(thorough && kind_of(mapping) == FILE_PROGRAM &&
-          binary_any_symbol(binary, CPYTHON_MARK, &mark)))
+          elf_file_any_symbol(binary->file, CPYTHON_MARK)))
         return PY_ABSENT;
     if (!find_bias(binary, image->space, mapping, &image->bias))
         return PY_ABSENT;
     image->mapping = mapping;
+    image->file = binary->file;
     image->binary = TAKE(binary);
     return PY_FOUND;
 }

@@ -1,10 +1,8 @@
 /* The mapped file that holds the interpreter: an executable or a libpython, whatever its name. */
 #pragma once
 
-#include "base/error.h"
 #include "cpython/layout.h"
 #include "elf/binary.h"
-#include "proc/space.h"
 
 enum py_search {
     PY_FOUND,       /* it may have no interpreter yet, as just after exec */
@@ -18,6 +16,7 @@ struct py_image {
     struct binary_cache *binaries;
     const struct mapping *mapping;
     struct binary *binary;
+    struct elf_file *file; /* the binary's */
     uint64_t bias;
     bool hidden; /* linked into a program that does not export its symbols */
 };
@@ -27,9 +26,8 @@ enum py_search py_image_find(struct py_image *image, struct space *space,
                              struct binary_cache *binaries, bool thorough, struct error *err);
 void py_image_deinit(struct py_image *image);
 
-/* In the file's own addresses. */
-bool py_image_symbol(const struct py_image *image, const char *name, struct extent *symbol);
-bool py_image_has(const struct py_image *image, const char *name);
+/* In the file's own addresses. NULL when it defines none of that name. */
+const Elf64_Sym *py_image_symbol(const struct py_image *image, const char *name);
 /* Where the file's own _PyRuntime is, by symbol, section or cookie; 0 when it has none. */
 uint64_t py_image_runtime(const struct py_image *image);
 /* Whether `address` is in a segment with any of these PF_ flags. */

@@ -1,8 +1,6 @@
 /* Keeps those operands of a function that lie in its file. */
 #include "cpython/operands.h"
 
-#include <elf.h>
-
 #include "base/array.h"
 #include "base/util.h"
 #include "proc/cpu.h"
@@ -15,7 +13,7 @@
 static void scan(const struct py_image *image, struct extent function, struct operand **operands,
                  uint64_t **callees)
 {
-    const uint8_t *bytes = binary_bytes(image->binary, function);
+    const uint8_t *bytes = elf_file_bytes(image->file, function.address, function.size);
     if (!bytes)
         return;
     AUTO_ARRAY struct operand *found = NULL;
@@ -36,10 +34,10 @@ static void scan(const struct py_image *image, struct extent function, struct op
 
 struct operand *operands_of(const struct py_image *image, const char *function)
 {
-    struct extent code;
-    if (!py_image_symbol(image, function, &code))
+    const Elf64_Sym *symbol = py_image_symbol(image, function);
+    if (!symbol)
         return NULL;
-    code.size = MIN(code.size, FUNCTION_READ_MAX);
+    struct extent code = {symbol->st_value, MIN(symbol->st_size, FUNCTION_READ_MAX)};
     struct operand *operands = NULL;
     AUTO_ARRAY uint64_t *callees = NULL;
     scan(image, code, &operands, &callees);
@@ -59,11 +57,11 @@ static bool is_loaded(const struct operand *operands, uint64_t address)
 
 uint64_t operand_updated_by(const struct py_image *image, const char *function)
 {
-    struct extent code;
-    if (!py_image_symbol(image, function, &code) || code.size > WHOLE_FUNCTION_MAX)
+    const Elf64_Sym *symbol = py_image_symbol(image, function);
+    if (!symbol || symbol->st_size > WHOLE_FUNCTION_MAX)
         return 0;
     AUTO_ARRAY struct operand *operands = NULL;
-    scan(image, code, &operands, NULL);
+    scan(image, (struct extent){symbol->st_value, symbol->st_size}, &operands, NULL);
     uint64_t found = 0;
     array_each(operand, operands) {
         if (operand->kind != OPERAND_STORED || !is_loaded(operands, operand->address))

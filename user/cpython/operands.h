@@ -11,6 +11,12 @@ enum operand_kind {
     OPERAND_FIELD,   /* an offset from a register */
 };
 
+/* Of a function, in the file's own addresses. */
+struct extent {
+    uint64_t address;
+    uint64_t size;
+};
+
 struct operand {
     enum operand_kind kind;
     uint64_t address; /* in the file's own addresses */

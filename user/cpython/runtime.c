@@ -1,8 +1,6 @@
 /* From the interpreter's file to its version, its layout and the addresses of its variables. */
 #include "cpython/runtime.h"
 
-#include <elf.h>
-
 #include "base/array.h"
 #include "base/util.h"
 #include "cpython/operands.h"
@@ -27,12 +25,9 @@ static const struct {
 /* Copies the file's _Py_DebugOffsets, which exists from 3.13. */
 static bool read_published(const struct py_image *image, struct py_published *published)
 {
-    struct extent extent = {py_image_runtime(image), sizeof(*published)};
-    const void *bytes = extent.address ? binary_bytes(image->binary, extent) : NULL;
-    if (!bytes || memcmp(bytes, PY_PUBLISHED_COOKIE, sizeof(published->cookie)) != 0)
-        return false;
-    memcpy(published, bytes, sizeof(*published));
-    return true;
+    uint64_t address = py_image_runtime(image);
+    return address && elf_file_read(image->file, address, published, sizeof(*published)) &&
+           memcmp(published->cookie, PY_PUBLISHED_COOKIE, sizeof(published->cookie)) == 0;
 }
 
 static bool from_published(const struct py_image *image, struct py_version *version)
@@ -46,15 +41,10 @@ static bool from_published(const struct py_image *image, struct py_version *vers
 
 static bool from_constant(const struct py_image *image, struct py_version *version)
 {
-    struct extent symbol;
+    const Elf64_Sym *symbol = py_image_symbol(image, "Py_Version");
     uint32_t packed;
-    if (!py_image_symbol(image, "Py_Version", &symbol))
+    if (!symbol || !elf_file_read(image->file, symbol->st_value, &packed, sizeof(packed)))
         return false;
-    const void *bytes =
-        binary_bytes(image->binary, (struct extent){symbol.address, sizeof(packed)});
-    if (!bytes)
-        return false;
-    memcpy(&packed, bytes, sizeof(packed));
     *version = py_version_unpack(packed, false);
     return true;
 }
@@ -65,11 +55,9 @@ static bool from_literal(const struct py_image *image, struct py_version *versio
     AUTO_ARRAY struct operand *operands = operands_of(image, "Py_GetVersion");
     array_each(operand, operands) {
         char text[16] = "";
-        struct extent extent = {operand->address, sizeof(text) - 1};
-        const void *bytes = binary_bytes(image->binary, extent);
-        if (operand->kind != OPERAND_ADDRESS || !bytes)
+        if (operand->kind != OPERAND_ADDRESS ||
+            !elf_file_read(image->file, operand->address, text, sizeof(text) - 1))
             continue;
-        memcpy(text, bytes, extent.size);
         const char *rest = py_version_scan(version, text);
         if (rest && (*rest == '\0' || *rest == '+'))
             return true;
@@ -80,7 +68,7 @@ static bool from_literal(const struct py_image *image, struct py_version *versio
 static bool from_novelties(const struct py_image *image, struct py_version *version)
 {
     for (size_t i = 0; i < COUNT_OF(NOVELTIES); i++) {
-        if (py_image_has(image, NOVELTIES[i].symbol))
+        if (py_image_symbol(image, NOVELTIES[i].symbol))
             return py_version_scan(version, NOVELTIES[i].version);
     }
     return false;
@@ -104,12 +92,12 @@ static bool scan_banner(const char *data, size_t size, struct py_version *versio
 /* For a file with no symbols at all. The banner is written as the interpreter starts. */
 static bool from_banner(const struct py_image *image, struct py_version *version)
 {
-    struct extent bss;
-    if (!binary_section(image->binary, ".bss", &bss))
+    const Elf64_Shdr *bss = elf64_getshdr(elf_file_section(image->file, ".bss"));
+    if (!bss)
         return false;
-    size_t size = MIN(bss.size, BANNER_SEARCH_MAX);
+    size_t size = MIN(bss->sh_size, BANNER_SEARCH_MAX);
     AUTO_FREE char *data = xcalloc(size + 1, 1);
-    return memory_read(image->space->memory, bss.address + image->bias, data, size) &&
+    return memory_read(image->space->memory, bss->sh_addr + image->bias, data, size) &&
            scan_banner(data, size, version);
 }
 
@@ -125,9 +113,8 @@ static bool find_version(const struct py_image *image, struct py_version *versio
 /* The address in the process of an exported variable, or 0. */
 static uint64_t find_variable(const struct py_image *image, const char *name)
 {
-    struct extent symbol;
-    return py_image_symbol(image, name, &symbol) ? py_image_variable(image, name, symbol.address)
-                                                 : 0;
+    const Elf64_Sym *symbol = py_image_symbol(image, name);
+    return symbol ? py_image_variable(image, name, symbol->st_value) : 0;
 }
 
 /* The same for a static one: the first variable that `reader` reads, or else the one of that name.
@@ -139,8 +126,8 @@ static uint64_t find_static(const struct py_image *image, const char *reader, co
         if (operand->kind == OPERAND_VALUE && py_image_is_zeroed(image, operand->address))
             return operand->address + image->bias;
     }
-    struct extent symbol;
-    return binary_any_symbol(image->binary, name, &symbol) ? symbol.address + image->bias : 0;
+    const Elf64_Sym *symbol = elf_file_any_symbol(image->file, name);
+    return symbol ? symbol->st_value + image->bias : 0;
 }
 
 /* 3.6 destroys its GIL's two mutexes and two condition variables in one small function. */
@@ -165,7 +152,7 @@ static void find_roots_in_statics(struct py_runtime *runtime, const struct py_im
         return;
     }
     runtime->gil_statics[0] = find_static(image, "PyEval_ThreadsInitialized", "interpreter_lock");
-    runtime->unicode_width = py_image_has(image, "PyUnicodeUCS2_FromString") ? 2 : 4;
+    runtime->unicode_width = py_image_symbol(image, "PyUnicodeUCS2_FromString") ? 2 : 4;
 }
 
 /* The offset at which the interpreter's own code reads its current thread state. The collector's
@@ -201,10 +188,9 @@ static uint64_t find_code_counter(const struct py_image *image)
 {
     uint32_t first;
     uint64_t address = operand_updated_by(image, "_PyCode_New");
-    const void *stated = binary_bytes(image->binary, (struct extent){address, sizeof(first)});
-    if (!address || !stated || !py_image_holds(image, address, PF_W))
+    if (!address || !elf_file_read(image->file, address, &first, sizeof(first)) ||
+        !py_image_holds(image, address, PF_W))
         return 0;
-    memcpy(&first, stated, sizeof(first));
     return first > 0 && first <= FROZEN_CODE_MOST ? address + image->bias : 0;
 }
 
@@ -227,19 +213,17 @@ static void find_roots_in_runtime(struct py_runtime *runtime, const struct py_im
 /* The size of a code object, which the file states, gives away most forks and wrong versions. */
 static bool code_size_matches(const struct py_layout *layout, const struct py_image *image)
 {
-    struct extent type;
-    if (!py_image_symbol(image, "PyCode_Type", &type))
-        return true;
-    uint64_t size = layout->code.basic_size;
-    const void *stated = binary_bytes(
-        image->binary, (struct extent){type.address + layout->type.basic_size, sizeof(size)});
-    return stated && memcmp(stated, &size, sizeof(size)) == 0;
+    const Elf64_Sym *type = py_image_symbol(image, "PyCode_Type");
+    uint64_t size;
+    return !type || (elf_file_read(image->file, type->st_value + layout->type.basic_size, &size,
+                                   sizeof(size)) &&
+                     size == layout->code.basic_size);
 }
 
 static bool choose_layout(struct py_runtime *runtime, const struct py_image *image,
                           struct error *err)
 {
-    runtime->version.debug = py_image_has(image, "_Py_NegativeRefcount");
+    runtime->version.debug = py_image_symbol(image, "_Py_NegativeRefcount");
     if (!py_layout_load(&runtime->layout, &runtime->version, err))
         return false;
     struct py_published published;

@@ -2,9 +2,6 @@
 #pragma once
 
 #include "cpython/image.h"
-#include "cpython/layout.h"
-#include "cpython/version.h"
-#include "walk_layout.h"
 
 /* Plain data: a forked child takes a copy of its parent's. */
 struct py_runtime {

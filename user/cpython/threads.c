@@ -186,7 +186,5 @@ void py_thread_names_read(struct map *names, const struct py_runtime *runtime,
 
 void py_thread_names_free(struct map *names)
 {
-    for (size_t i = 0; i < map_length(names); i++)
-        free(map_pointer_at(names, i));
-    map_free(names);
+    map_free_with(names, free);
 }

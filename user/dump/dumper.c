@@ -24,7 +24,7 @@ void dumper_deinit(struct dumper *dumper)
 {
     array_each(dumpee, dumper->dumpees) {
         array_free(dumpee->states);
-        descriptors_destroy(dumpee->descriptors);
+        descriptors_deinit(&dumpee->descriptors);
     }
     array_free(dumper->dumpees);
     unwinder_destroy(dumper->unwinder);
@@ -184,11 +184,9 @@ static struct dump_wait spell_wait(struct dump *dump, struct dumpee *dumpee,
                                    const struct trace *trace)
 {
     const struct wait *wait = &trace->wait;
-    if (wait->fd >= 0 && !dumpee->descriptors)
-        dumpee->descriptors = descriptors_create(trace->subject.pid);
+    pid_t pid = trace->subject.pid, tid = trace->subject.tid;
     AUTO_FREE char *object =
-        wait->fd >= 0 ? descriptor_describe(dumpee->descriptors, trace->subject.tid, wait->fd)
-                      : NULL;
+        wait->fd >= 0 ? descriptor_describe(&dumpee->descriptors, pid, tid, wait->fd) : NULL;
     return (struct dump_wait){
         .state = wait_kind_name(wait->kind),
         .call = wait->call[0] ? dump_keep(dump, wait->call) : NULL,

@@ -8,9 +8,9 @@
 /* A process that is being dumped. */
 struct dumpee {
     struct process *process;
-    struct py_thread *states;        /* array, in step with `threads` */
-    struct dump_thread *threads;     /* the dump's own array */
-    struct descriptors *descriptors; /* NULL until a wait needs them */
+    struct py_thread *states;    /* array, in step with `threads` */
+    struct dump_thread *threads; /* the dump's own array */
+    struct descriptors descriptors;
 };
 
 struct dumper {

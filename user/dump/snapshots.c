@@ -35,14 +35,14 @@ struct pending {
 struct collector {
     struct dumper *dumper;
     struct pending *pending; /* array, by process */
-    /* Both are NULL after a job has kept them. */
-    struct reader *reader;
+    /* Both are zeroed after a job has kept them. */
+    struct reader reader;
     struct page_cache *pages;
 };
 
 /* Some threads of one process. */
 struct sleepers_job {
-    struct reader *reader;
+    struct reader reader;
     struct page_cache *pages;
     struct py_runtime runtime;
     size_t count;
@@ -116,7 +116,7 @@ static void run_sleepers(void *state, struct memory *live)
         AUTO_CLOSE int counts_fd = counts_fds[i];
         struct snapshot *snapshot = NULL;
         enum capture_result result =
-            reader_take_blocked(job->reader, subject, pages, &before[i], &counts_fd, &snapshot);
+            reader_take_blocked(&job->reader, subject, pages, &before[i], &counts_fd, &snapshot);
         job->results[i] = check_owner(result, subject, live);
         job->snapshots[i] = result == CAPTURE_TAKEN ? xmemdup(snapshot, snapshot->size) : NULL;
     }
@@ -125,7 +125,7 @@ static void run_sleepers(void *state, struct memory *live)
 static void discard_sleepers(void *state)
 {
     struct sleepers_job *job = state;
-    reader_destroy(job->reader);
+    reader_deinit(&job->reader);
     page_cache_destroy(job->pages);
     for (size_t i = 0; i < job->count; i++)
         free(job->snapshots[i]);
@@ -136,13 +136,13 @@ static void read_batch(struct collector *collector, struct pending *const batch[
     static const struct read_job kind = {sizeof(struct sleepers_job), run_sleepers,
                                          discard_sleepers};
     AUTO(discard_sleepers)
-    struct sleepers_job job = {TAKE(collector->reader) ?: reader_create(),
-                               TAKE(collector->pages) ?: page_cache_create(),
+    struct sleepers_job job = {collector->reader, TAKE(collector->pages) ?: page_cache_create(),
                                *batch[0]->subject.runtime, .count = count};
     for (size_t i = 0; i < count; i++)
         job.subjects[i] = batch[i]->subject;
     bool ran = memory_run(memory_of(batch[0]), &kind, &job);
-    collector->reader = TAKE(job.reader);
+    collector->reader = job.reader;
+    job.reader = (struct reader){0};
     collector->pages = TAKE(job.pages);
     for (size_t i = 0; ran && i < count; i++)
         accept_result(collector, batch[i], job.results[i], job.snapshots[i]);
@@ -240,11 +240,10 @@ static void catch_by_stopping(struct collector *collector)
 
 static void read_as_it_runs(struct collector *collector, struct pending *pending)
 {
-    collector->reader = collector->reader ?: reader_create();
     for (int i = 0; i < RUNNING_ATTEMPTS && pending->stage != DONE; i++) {
         struct snapshot *snapshot = NULL;
-        enum capture_result result =
-            reader_take_active(collector->reader, &pending->subject, memory_of(pending), &snapshot);
+        enum capture_result result = reader_take_active(&collector->reader, &pending->subject,
+                                                        memory_of(pending), &snapshot);
         check_and_accept(collector, pending, result, snapshot);
     }
     struct dump_thread *thread = &pending->dumpee->threads[pending->thread];
@@ -294,7 +293,7 @@ static void add_pending(struct collector *collector, struct dumpee *dumpee)
 static void collector_deinit(struct collector *collector)
 {
     array_free(collector->pending);
-    reader_destroy(collector->reader);
+    reader_deinit(&collector->reader);
     page_cache_destroy(collector->pages);
 }
 

@@ -8,21 +8,11 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/util.h"
-#include "elf/symbols.h"
 
 /* Binaries that nobody holds are kept for the next process, up to this many. */
 #define UNUSED_MAX 128
 #define PAGE_SIZE_MAX (64 * KIB)
 #define HEADER_PAGE_SIZE (4 * KIB)
-
-struct binary {
-    struct elf_file *file;
-    size_t references; /* the cache holds one */
-    uint64_t last_use;
-    uint64_t mapped_as; /* its key in `by_mapping` */
-    void *attachment;
-    void (*destroy_attachment)(void *attachment);
-};
 
 struct binary_cache {
     struct map by_identity;
@@ -40,17 +30,9 @@ void binary_cache_destroy(struct binary_cache *cache)
 {
     if (!cache)
         return;
-    for (size_t i = 0; i < map_length(&cache->by_identity); i++)
-        binary_release(map_pointer_at(&cache->by_identity, i));
-    map_free(&cache->by_identity);
+    map_free_with(&cache->by_identity, binary_release);
     map_free(&cache->by_mapping);
     free(cache);
-}
-
-static struct binary *binary_retain(struct binary *binary)
-{
-    binary->references++;
-    return binary;
 }
 
 void binary_release(struct binary *binary)
@@ -174,7 +156,8 @@ struct binary *binary_acquire(struct binary_cache *cache, struct space *space,
     if (!binary)
         return NULL;
     binary->last_use = ++cache->clock;
-    return binary_retain(binary);
+    binary->references++;
+    return binary;
 }
 
 static bool segment_is_loaded(const Elf64_Phdr *segment, const struct space *space,
@@ -216,66 +199,4 @@ bool binary_load_bias(const struct binary *binary, const struct space *space,
         }
     }
     return false;
-}
-
-static bool symbol_extent(const Elf64_Sym *entry, struct extent *symbol)
-{
-    if (entry)
-        *symbol = (struct extent){entry->st_value, entry->st_size};
-    return entry;
-}
-
-bool binary_exported_symbol(struct binary *binary, const char *name, struct extent *symbol)
-{
-    return symbol_extent(elf_file_exported_symbol(binary->file, name), symbol);
-}
-
-bool binary_any_symbol(struct binary *binary, const char *name, struct extent *symbol)
-{
-    if (binary_exported_symbol(binary, name, symbol))
-        return true;
-    struct symbol_table table = symbol_table_full(binary->file);
-    return symbol_extent(symbol_table_search(&table, name), symbol);
-}
-
-bool binary_section(struct binary *binary, const char *name, struct extent *section)
-{
-    const Elf64_Shdr *header = elf64_getshdr(elf_file_section(binary->file, name));
-    if (header)
-        *section = (struct extent){header->sh_addr, header->sh_size};
-    return header;
-}
-
-bool binary_segment(const struct binary *binary, size_t index, struct extent *segment,
-                    uint32_t *flags)
-{
-    array_each(header, binary->file->segments) {
-        if (header->p_type == PT_LOAD && index-- == 0) {
-            *segment = (struct extent){header->p_vaddr, header->p_memsz};
-            *flags = header->p_flags;
-            return true;
-        }
-    }
-    return false;
-}
-
-const void *binary_bytes(struct binary *binary, struct extent extent)
-{
-    return elf_file_bytes(binary->file, extent.address, extent.size);
-}
-
-struct elf_file *binary_file(struct binary *binary)
-{
-    return binary->file;
-}
-
-void *binary_attachment(const struct binary *binary)
-{
-    return binary->attachment;
-}
-
-void binary_attach(struct binary *binary, void *attachment, void (*destroy)(void *attachment))
-{
-    binary->attachment = attachment;
-    binary->destroy_attachment = destroy;
 }

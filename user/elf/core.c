@@ -27,14 +27,11 @@ struct core_file {
     struct stat status;
     uint64_t whole_size;
     Elf64_Phdr *loads; /* array, by address */
+    uint64_t vdso;
+    uint64_t entry; /* of the executable */
     /* The mapped file that was read last. */
     uint64_t recent_inode;
     int recent_fd;
-};
-
-struct core_landmarks {
-    uint64_t vdso;
-    uint64_t entry; /* of the executable */
 };
 
 static struct core_file *file_of(struct space *space)
@@ -198,14 +195,14 @@ static void read_process(struct core *core, struct cursor note)
     core->space.pid = info.pr_pid;
 }
 
-static void read_auxiliary_vector(struct core_landmarks *landmarks, struct cursor note)
+static void read_auxiliary_vector(struct core_file *file, struct cursor note)
 {
     for (uint64_t type; (type = cursor_u64(&note)) != AT_NULL;) {
         uint64_t value = cursor_u64(&note);
         if (type == AT_SYSINFO_EHDR)
-            landmarks->vdso = value;
+            file->vdso = value;
         else if (type == AT_ENTRY)
-            landmarks->entry = value;
+            file->entry = value;
     }
 }
 
@@ -234,8 +231,9 @@ static void read_files(struct core *core, struct cursor note)
 }
 
 /* Linux and gdb write these. The new mappings have neither permissions nor order yet. */
-static void read_notes(struct core *core, Elf_Data *notes, struct core_landmarks *landmarks)
+static void read_notes(struct core_file *file, Elf_Data *notes)
 {
+    struct core *core = &file->core;
     GElf_Nhdr header;
     size_t name, value;
     for (size_t at = 0; (at = gelf_getnote(notes, at, &header, &name, &value));) {
@@ -245,7 +243,7 @@ static void read_notes(struct core *core, Elf_Data *notes, struct core_landmarks
         else if (header.n_type == NT_PRPSINFO)
             read_process(core, note);
         else if (header.n_type == NT_AUXV)
-            read_auxiliary_vector(landmarks, note);
+            read_auxiliary_vector(file, note);
         else if (header.n_type == NT_FILE)
             read_files(core, note);
         else if (header.n_type == NT_ARM_TLS && core->threads)
@@ -253,8 +251,7 @@ static void read_notes(struct core *core, Elf_Data *notes, struct core_landmarks
     }
 }
 
-static void read_note_segment(struct core_file *file, Elf *elf, const Elf64_Phdr *segment,
-                              struct core_landmarks *landmarks)
+static void read_note_segment(struct core_file *file, Elf *elf, const Elf64_Phdr *segment)
 {
     uint64_t file_size = file->status.st_size;
     if (segment->p_offset >= file_size)
@@ -262,11 +259,10 @@ static void read_note_segment(struct core_file *file, Elf *elf, const Elf64_Phdr
     size_t size = MIN(MIN(segment->p_filesz, NOTES_MAX), file_size - segment->p_offset);
     Elf_Data *notes = elf_getdata_rawchunk(elf, segment->p_offset, size, ELF_T_NHDR);
     if (notes)
-        read_notes(&file->core, notes, landmarks);
+        read_notes(file, notes);
 }
 
-static bool read_segments(struct core_file *file, struct core_landmarks *landmarks,
-                          struct error *err)
+static bool read_segments(struct core_file *file, struct error *err)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL);
@@ -280,7 +276,7 @@ static bool read_segments(struct core_file *file, struct core_landmarks *landmar
         if (segment.p_type == PT_LOAD && segment.p_vaddr + segment.p_memsz > segment.p_vaddr)
             array_push(file->loads, segment);
         if (segment.p_type == PT_NOTE && !seen_notes)
-            read_note_segment(file, elf, &segment, landmarks);
+            read_note_segment(file, elf, &segment);
         seen_notes |= segment.p_type == PT_NOTE;
     }
     elf_end(elf);
@@ -303,7 +299,7 @@ static int compare_mappings(const void *a, const void *b)
 }
 
 /* The notes give the files, and the segments give anonymous memory and all permissions. */
-static void complete_mappings(struct core_file *file, const struct core_landmarks *landmarks)
+static void complete_mappings(struct core_file *file)
 {
     struct space *space = &file->core.space;
     array_sort(file->loads, compare_loads);
@@ -313,7 +309,7 @@ static void complete_mappings(struct core_file *file, const struct core_landmark
         if (space_mapping_at(space, load->p_vaddr))
             continue;
         struct mapping mapping = {.start = load->p_vaddr, .end = load->p_vaddr + load->p_memsz};
-        mapping_set_path(&mapping, mapping.start == landmarks->vdso ? "[vdso]" : "");
+        mapping_set_path(&mapping, mapping.start == file->vdso ? "[vdso]" : "");
         array_push(anonymous, mapping);
     }
     array_each(mapping, anonymous)
@@ -323,7 +319,6 @@ static void complete_mappings(struct core_file *file, const struct core_landmark
         /* gdb writes no segment for a file's unchanged pages, which may well be code. */
         const Elf64_Phdr *load = load_at(file, mapping->start);
         uint32_t flags = load ? load->p_flags : PF_R | PF_X;
-        mapping->readable = flags & PF_R;
         mapping->writable = flags & PF_W;
         mapping->executable = flags & PF_X;
     }
@@ -343,11 +338,10 @@ struct core *core_open(const char *path, struct error *err)
         .recent_fd = -1,
     };
     AUTO(core_closep) struct core *core = &file->core;
-    struct core_landmarks landmarks = {0};
-    if (!open_file(file, err) || !read_segments(file, &landmarks, err))
+    if (!open_file(file, err) || !read_segments(file, err))
         return NULL;
-    complete_mappings(file, &landmarks);
-    const struct mapping *program = space_mapping_at(&core->space, landmarks.entry);
+    complete_mappings(file);
+    const struct mapping *program = space_mapping_at(&core->space, file->entry);
     core->executable = xstrdup(program ? program->path : "");
     if (!core->command_line)
         core->command_line = xstrdup("");

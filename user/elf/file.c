@@ -2,15 +2,12 @@
  * the kernel copies from it, and fails with EFAULT where a load would raise SIGBUS. */
 #include "elf/file.h"
 
-#include <gelf.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
-#include "base/alloc.h"
 #include "base/array.h"
-#include "base/cleanup.h"
+#include "base/cursor.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -269,6 +266,12 @@ const void *elf_file_bytes(struct elf_file *file, uint64_t address, uint64_t siz
     return image_fetch(&file->image, offset, size);
 }
 
+bool elf_file_read(struct elf_file *file, uint64_t address, void *buffer, size_t size)
+{
+    const void *bytes = elf_file_bytes(file, address, size);
+    return bytes && memcpy(buffer, bytes, size);
+}
+
 const void *elf_file_section_bytes(struct elf_file *file, Elf_Scn *section, size_t *size)
 {
     const Elf64_Shdr *header = elf64_getshdr(section);
@@ -312,19 +315,25 @@ void build_id_to_hex(const uint8_t *bytes, size_t size, char hex[2 * BUILD_ID_MA
         snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
 }
 
+void build_id_from_notes(const void *bytes, size_t size, char hex[2 * BUILD_ID_MAX + 1])
+{
+    for (struct cursor notes = cursor_over(bytes, size); cursor_left(&notes);) {
+        size_t name_size = cursor_u32(&notes);
+        size_t value_size = cursor_u32(&notes);
+        uint32_t type = cursor_u32(&notes);
+        const char *name = cursor_take(&notes, roundup(name_size, 4));
+        const uint8_t *value = cursor_take(&notes, roundup(value_size, 4));
+        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
+            memcmp(name, ELF_NOTE_GNU, name_size) == 0)
+            build_id_to_hex(value, value_size, hex);
+    }
+}
+
 static void find_build_id(struct elf_file *file, uint64_t offset, uint64_t size, char *hex)
 {
-    if (size > NOTES_MAX || !image_fetch(&file->image, offset, size))
-        return;
-    Elf_Data *data = elf_getdata_rawchunk(file->elf, offset, size, ELF_T_NHDR);
-    GElf_Nhdr note;
-    size_t name, value;
-    for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &value));) {
-        const uint8_t *bytes = data->d_buf;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-            memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
-            build_id_to_hex(bytes + value, note.n_descsz, hex);
-    }
+    const void *notes = size <= NOTES_MAX ? image_fetch(&file->image, offset, size) : NULL;
+    if (notes)
+        build_id_from_notes(notes, size, hex);
 }
 
 void elf_file_build_id(struct elf_file *file, char hex[2 * BUILD_ID_MAX + 1])

@@ -47,8 +47,9 @@ const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 /* Where in the file an address lies, and how many bytes of its segment follow. */
 bool elf_file_offset(const struct elf_file *file, uint64_t address, uint64_t *offset,
                      uint64_t *available);
-/* NULL unless all the bytes are in the file. */
+/* Both fail unless all the bytes are in the file. The first gives them in place. */
 const void *elf_file_bytes(struct elf_file *file, uint64_t address, uint64_t size);
+bool elf_file_read(struct elf_file *file, uint64_t address, void *buffer, size_t size);
 
 /* NULL when the file has no such section. */
 Elf_Scn *elf_file_section(struct elf_file *file, const char *name);
@@ -60,4 +61,6 @@ const Elf64_Rela *elf_file_relocations(struct elf_file *file, const char *sectio
 
 /* In hex; "" when there is none. */
 void elf_file_build_id(struct elf_file *file, char hex[2 * BUILD_ID_MAX + 1]);
+/* Leaves `hex` as it is when these notes have none. */
+void build_id_from_notes(const void *bytes, size_t size, char hex[2 * BUILD_ID_MAX + 1]);
 void build_id_to_hex(const uint8_t *bytes, size_t size, char hex[2 * BUILD_ID_MAX + 1]);

@@ -7,9 +7,7 @@
 static int compare_ranges(const void *a, const void *b)
 {
     const struct range *left = a, *right = b;
-    if (left->start != right->start)
-        return left->start < right->start ? -1 : 1;
-    return COMPARE(left->value, right->value);
+    return COMPARE(left->start, right->start) ?: COMPARE(left->value, right->value);
 }
 
 void ranges_sort(struct range *ranges)

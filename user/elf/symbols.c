@@ -167,7 +167,7 @@ static bool defines(const struct symbol_table *table, const Elf64_Sym *symbol, c
     return text && memcmp(text, name, size) == 0;
 }
 
-const Elf64_Sym *symbol_table_search(const struct symbol_table *table, const char *name)
+static const Elf64_Sym *symbol_table_search(const struct symbol_table *table, const char *name)
 {
     const Elf64_Sym *entries = symbol_table_entries(table);
     for (size_t i = 0; entries && i < table->count; i++) {
@@ -175,6 +175,15 @@ const Elf64_Sym *symbol_table_search(const struct symbol_table *table, const cha
             return &entries[i];
     }
     return NULL;
+}
+
+const Elf64_Sym *elf_file_any_symbol(struct elf_file *file, const char *name)
+{
+    const Elf64_Sym *exported = elf_file_exported_symbol(file, name);
+    if (exported)
+        return exported;
+    struct symbol_table table = symbol_table_full(file);
+    return symbol_table_search(&table, name);
 }
 
 const Elf64_Sym *elf_file_exported_symbol(struct elf_file *file, const char *name)

@@ -23,9 +23,9 @@ const Elf64_Sym *symbol_table_entries(const struct symbol_table *table);
 /* "" when the name is damaged. */
 const char *symbol_table_name(const struct symbol_table *table, uint32_t name);
 
-/* These find only what the file defines. The second goes through the dynamic hash table. */
-const Elf64_Sym *symbol_table_search(const struct symbol_table *table, const char *name);
+/* A symbol that the file defines, or NULL. The first is quick: it uses the dynamic hash table. */
 const Elf64_Sym *elf_file_exported_symbol(struct elf_file *file, const char *name);
+const Elf64_Sym *elf_file_any_symbol(struct elf_file *file, const char *name);
 
 /* From an address to the function symbol that covers it, over several symbol tables. A zeroed
  * struct is an empty index. */

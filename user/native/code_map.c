@@ -111,9 +111,7 @@ void code_map_destroy(struct code_map *map)
 {
     if (!map)
         return;
-    for (size_t i = 0; i < map_length(&map->regions); i++)
-        region_destroy(map_pointer_at(&map->regions, i));
-    map_free(&map->regions);
+    map_free_with(&map->regions, region_destroy);
     free_retired(map);
     array_free(map->retired);
     free(map);
@@ -183,7 +181,7 @@ bool code_map_follows_call(struct code_map *map, uint64_t address, uint64_t *tar
     const struct region *region = region_at(map, address);
     if (!region || !region->binary)
         return false;
-    struct extent before = {address - region->bias - CALL_SIZE_MAX, CALL_SIZE_MAX};
-    const uint8_t *code = binary_bytes(region->binary, before);
+    const uint8_t *code =
+        elf_file_bytes(region->binary->file, address - region->bias - CALL_SIZE_MAX, CALL_SIZE_MAX);
     return code && arch_ends_with_call(code, address, target);
 }

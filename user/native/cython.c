@@ -146,10 +146,6 @@ void cython_translate(struct cython_sources *sources, struct space *space, const
 
 void cython_sources_deinit(struct cython_sources *sources)
 {
-    for (size_t i = 0; i < map_length(&sources->lines); i++) {
-        struct range *marks = map_pointer_at(&sources->lines, i);
-        array_free(marks);
-    }
-    map_free(&sources->lines);
+    map_free_with(&sources->lines, array_destroy);
     interner_free(&sources->paths);
 }

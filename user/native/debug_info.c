@@ -91,11 +91,7 @@ void debug_info_destroy(struct debug_info *info)
 {
     if (!info)
         return;
-    for (size_t i = 0; i < map_length(&info->functions); i++) {
-        struct range *ranges = map_pointer_at(&info->functions, i);
-        array_free(ranges);
-    }
-    map_free(&info->functions);
+    map_free_with(&info->functions, array_destroy);
     array_free(info->units);
     dwarf_end(info->dwarf);
     dwarf_end(info->shared);

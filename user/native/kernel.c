@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include "base/array.h"
-#include "base/cursor.h"
 #include "base/hash.h"
 #include "base/interner.h"
 #include "base/text.h"
@@ -34,16 +33,7 @@ static void read_build_id(struct kernel_symbols *symbols)
     char bytes[NOTES_MAX];
     AUTO_CLOSE int fd = open("/sys/kernel/notes", O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? 0 : read(fd, bytes, sizeof(bytes));
-    for (struct cursor notes = cursor_over(bytes, MAX(size, 0)); cursor_left(&notes);) {
-        size_t name_size = cursor_u32(&notes);
-        size_t value_size = cursor_u32(&notes);
-        uint32_t type = cursor_u32(&notes);
-        const char *name = cursor_take(&notes, roundup(name_size, 4));
-        const uint8_t *value = cursor_take(&notes, roundup(value_size, 4));
-        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-            memcmp(name, ELF_NOTE_GNU, name_size) == 0)
-            build_id_to_hex(value, value_size, symbols->build_id);
-    }
+    build_id_from_notes(bytes, MAX(size, 0), symbols->build_id);
 }
 
 struct kernel_symbols *kernel_symbols_create(void)
@@ -60,9 +50,7 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 {
     if (!symbols)
         return;
-    for (size_t i = 0; i < map_length(&symbols->by_text); i++)
-        free(map_pointer_at(&symbols->by_text, i));
-    map_free(&symbols->by_text);
+    map_free_with(&symbols->by_text, free);
     map_free(&symbols->by_address);
     interner_free(&symbols->strings);
     array_free(symbols->lines);

@@ -30,9 +30,7 @@ static void site_destroy(struct site *site)
 static void module_destroy(void *attachment)
 {
     struct module *module = attachment;
-    for (size_t i = 0; i < map_length(&module->sites); i++)
-        site_destroy(map_pointer_at(&module->sites, i));
-    map_free(&module->sites);
+    map_free_with(&module->sites, site_destroy);
     map_free(&module->builtins);
     interner_free(&module->strings);
     cython_sources_deinit(&module->cython);
@@ -65,28 +63,23 @@ static bool is_c_library(const char *path)
 
 struct module *module_of(struct binary *binary, const char *path)
 {
-    struct module *module = binary_attachment(binary);
-    if (module)
-        return module;
-    module = xcalloc(1, sizeof(*module));
-    module->file = binary_file(binary);
+    if (binary->attachment)
+        return binary->attachment;
+    struct module *module = xcalloc(1, sizeof(*module));
+    module->file = binary->file;
     module->path = module_keep_text(module, path);
     elf_file_build_id(module->file, module->build_id);
     module->evaluator = find_evaluator(module->file);
     module->is_c_library = is_c_library(path);
     module->eh_frame = cfi_open(module->file);
-    binary_attach(binary, module, module_destroy);
+    binary->attachment = module;
+    binary->destroy_attachment = module_destroy;
     return module;
-}
-
-static bool has_dwarf(struct elf_file *file)
-{
-    return elf_file_section(file, ".debug_info");
 }
 
 static struct elf_file *separate_debug_file(struct module *module, struct space *space)
 {
-    if (!module->debug_file_sought && !has_dwarf(module->file))
+    if (!module->debug_file_sought && !elf_file_section(module->file, ".debug_info"))
         module->debug_file = debug_file_find(module->file, module->path, space);
     module->debug_file_sought = true;
     return module->debug_file;

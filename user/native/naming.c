@@ -153,8 +153,7 @@ static void translate_cython(struct place *place, struct module *module, struct 
 static struct place make_place(struct module *module, const struct function *function,
                                const struct source_call *call, bool is_inlined)
 {
-    struct place place = {
-        .file = "", .binary = module->path, .build_id = module->build_id, .is_inlined = is_inlined};
+    struct place place = {.file = "", .binary = module->path, .build_id = module->build_id};
     uint64_t available;
     elf_file_offset(module->file, function->start, &place.offset, &available);
     char name[FUNCTION_NAME_MAX];

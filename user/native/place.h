@@ -17,7 +17,6 @@ struct place {
     const char *binary;
     const char *build_id;
     uint64_t offset; /* of the function, in the binary's file */
-    bool is_inlined;
     bool is_plumbing;
     bool is_wrapper; /* it is plumbing when it calls a function of its own name */
     uint64_t hash;   /* of all that is shown; set by place_finish */

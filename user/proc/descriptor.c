@@ -5,7 +5,7 @@
 #include <limits.h>
 
 #include "base/alloc.h"
-#include "base/map.h"
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "proc/procfs.h"
@@ -33,27 +33,9 @@ static const struct table {
     {"net/udp", "udp"},   {"net/udp6", "udp"},
 };
 
-struct descriptors {
-    pid_t pid;
-    struct map sockets; /* inode -> description */
-    size_t tables_read;
-};
-
-struct descriptors *descriptors_create(pid_t pid)
+void descriptors_deinit(struct descriptors *descriptors)
 {
-    struct descriptors *descriptors = xcalloc(1, sizeof(*descriptors));
-    descriptors->pid = pid;
-    return descriptors;
-}
-
-void descriptors_destroy(struct descriptors *descriptors)
-{
-    if (!descriptors)
-        return;
-    for (size_t i = 0; i < map_length(&descriptors->sockets); i++)
-        free(map_pointer_at(&descriptors->sockets, i));
-    map_free(&descriptors->sockets);
-    free(descriptors);
+    map_free_with(&descriptors->sockets, free);
 }
 
 /* The kernel prints an address as 32-bit words in hexadecimal, then a colon and the port. */
@@ -101,18 +83,18 @@ static void add_row(struct map *sockets, const struct table *table, char *row)
                             : spell_inet(table->protocol, columns));
 }
 
-static const char *find_socket(struct descriptors *descriptors, uint64_t inode)
+static const char *find_socket(struct descriptors *descriptors, pid_t pid, uint64_t inode)
 {
     while (!map_find(&descriptors->sockets, inode) && descriptors->tables_read < COUNT_OF(TABLES)) {
         const struct table *table = &TABLES[descriptors->tables_read++];
-        AUTO_FREE char *text = procfs_read(descriptors->pid, table->file, TABLE_SIZE_MAX, NULL);
+        AUTO_FREE char *text = procfs_read(pid, table->file, TABLE_SIZE_MAX, NULL);
         for (char *rows = text; rows;)
             add_row(&descriptors->sockets, table, strsep(&rows, "\n"));
     }
     return map_get_pointer(&descriptors->sockets, inode);
 }
 
-char *descriptor_describe(struct descriptors *descriptors, pid_t tid, int fd)
+char *descriptor_describe(struct descriptors *descriptors, pid_t pid, pid_t tid, int fd)
 {
     AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", tid, fd);
     char target[PATH_MAX] = "";
@@ -120,6 +102,6 @@ char *descriptor_describe(struct descriptors *descriptors, pid_t tid, int fd)
         return NULL;
     const char *socket = NULL;
     if (text_starts_with(target, SOCKET_PREFIX))
-        socket = find_socket(descriptors, strtoull(target + strlen(SOCKET_PREFIX), NULL, 10));
+        socket = find_socket(descriptors, pid, strtoull(target + strlen(SOCKET_PREFIX), NULL, 10));
     return xstrdup(socket ? socket : target);
 }

@@ -3,15 +3,16 @@
 
 #include <sys/types.h>
 
-#include "base/cleanup.h"
+#include "base/map.h"
 
-/* Remembers a process's sockets, since listing them is slow. */
-struct descriptors;
+/* Remembers one process's sockets, since listing them is slow. A zeroed struct knows none. */
+struct descriptors {
+    struct map sockets; /* inode -> description */
+    size_t tables_read;
+};
 
-struct descriptors *descriptors_create(pid_t pid);
-void descriptors_destroy(struct descriptors *descriptors);
-DEFINE_CLEANUP(struct descriptors, descriptors_destroy)
+void descriptors_deinit(struct descriptors *descriptors);
 
 /* A path, "pipe:[1234]", "tcp 127.0.0.1:40000 -> 127.0.0.1:5432", "unix /run/app.sock" or the like,
  * as a new string. NULL when the descriptor is closed or hidden. */
-char *descriptor_describe(struct descriptors *descriptors, pid_t tid, int fd);
+char *descriptor_describe(struct descriptors *descriptors, pid_t pid, pid_t tid, int fd);

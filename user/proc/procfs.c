@@ -138,7 +138,6 @@ bool procfs_status(pid_t tid, struct task_status *status)
         .uid = status_number(text, "\nUid:", 1),
         .gid = status_number(text, "\nGid:", 1),
         .capabilities = strtoull(status_field(text, "\nCapEff:\t"), NULL, 16),
-        .threads = status_number(text, "\nThreads:", 0),
     };
     if (!status->inner_tid)
         status->inner_tid = tid;

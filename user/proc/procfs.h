@@ -28,7 +28,6 @@ struct task_status {
     uid_t uid;       /* effective */
     gid_t gid;
     uint64_t capabilities; /* effective, in its own user namespace */
-    uint32_t threads;
     bool kernel_thread;
 };
 

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "base/map.h"
 #include "base/text.h"
 #include "proc/lookup.h"
 #include "proc/memory.h"
@@ -15,29 +14,11 @@
 #define REMEMBERED_MAX 16384
 #define EXITED 0 /* the identity of a root that can no longer be reached */
 
-struct short_paths {
-    /* By the hash of a directory's path and its root's identity. The latest answer for each path is
-     * also kept under EXITED: a process that is gone most likely had its siblings' root. */
-    struct map is_package;
-};
-
 struct root {
     pid_t pid;
     const char *link; /* under /proc/PID */
     uint64_t identity;
 };
-
-struct short_paths *short_paths_create(void)
-{
-    return xcalloc(1, sizeof(struct short_paths));
-}
-
-void short_paths_destroy(struct short_paths *paths)
-{
-    if (paths)
-        map_free(&paths->is_package);
-    free(paths);
-}
 
 static uint64_t identify(pid_t pid, const char *link)
 {
@@ -71,22 +52,24 @@ static bool probe(const struct root *root, const char *directory, size_t length)
     return lookup_exists(fd, marker);
 }
 
-static bool is_package(struct short_paths *paths, const struct root *root, const char *directory,
+/* Answers are kept by the hash of a directory's path and its root's identity. The latest for each
+ * path is also kept under EXITED: a process that is gone most likely had its siblings' root. */
+static bool is_package(struct map *packages, const struct root *root, const char *directory,
                        size_t length)
 {
     uint64_t hash = hash_bytes(directory, length);
-    const uint64_t *known = map_find(&paths->is_package, hash ^ root->identity);
+    const uint64_t *known = map_find(packages, hash ^ root->identity);
     if (known)
         return *known;
-    if (map_length(&paths->is_package) >= REMEMBERED_MAX)
-        map_free(&paths->is_package);
+    if (map_length(packages) >= REMEMBERED_MAX)
+        map_free(packages);
     bool answer = probe(root, directory, length);
-    map_put(&paths->is_package, hash ^ root->identity, answer);
-    map_put(&paths->is_package, hash ^ EXITED, answer);
+    map_put(packages, hash ^ root->identity, answer);
+    map_put(packages, hash ^ EXITED, answer);
     return answer;
 }
 
-const char *short_path(struct short_paths *paths, pid_t pid, const char *path)
+const char *short_path(struct map *packages, pid_t pid, const char *path)
 {
     const char *start = text_base_name(path);
     if (start == path || !*start)
@@ -94,7 +77,7 @@ const char *short_path(struct short_paths *paths, pid_t pid, const char *path)
     if (start - path >= PATH_MAX)
         return start;
     struct root root = root_for(pid, path);
-    while (start > path + 1 && is_package(paths, &root, path, start - 1 - path)) {
+    while (start > path + 1 && is_package(packages, &root, path, start - 1 - path)) {
         const char *slash = memrchr(path, '/', start - 1 - path);
         start = slash ? slash + 1 : path;
     }

@@ -4,14 +4,8 @@
 
 #include <sys/types.h>
 
-#include "base/cleanup.h"
-
-struct short_paths;
-
-struct short_paths *short_paths_create(void);
-void short_paths_destroy(struct short_paths *paths);
-DEFINE_CLEANUP(struct short_paths, short_paths_destroy)
+#include "base/map.h"
 
 /* Gives a pointer into `path`. Packages are looked for in the process's own root and working
- * directory; in ours when it has exited, or `pid` is 0. */
-const char *short_path(struct short_paths *paths, pid_t pid, const char *path);
+ * directory; in ours when it has exited, or `pid` is 0. `packages` remembers what was found. */
+const char *short_path(struct map *packages, pid_t pid, const char *path);

@@ -82,7 +82,6 @@ static void add_mapping(struct space *space, char *line)
     if (strnlen(line, 5) < 5 || mapping.end <= mapping.start ||
         (space->mappings && mapping.start < array_last(space->mappings).end))
         return;
-    mapping.readable = line[0] == 'r';
     mapping.writable = line[1] == 'w';
     mapping.executable = line[2] == 'x';
     line += 5;

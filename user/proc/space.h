@@ -13,7 +13,6 @@ struct mapping {
     uint64_t offset;
     uint64_t device;
     uint64_t inode; /* 0 for anonymous memory */
-    bool readable;
     bool writable;
     bool executable;
     bool deleted;

@@ -22,7 +22,7 @@ struct poll_source {
     struct source source;
     struct targets *targets;
     struct recorder *recorder;
-    struct reader *reader;
+    struct reader reader;
     struct tracer *tracer; /* NULL unless blocking */
     struct map processes;  /* pid -> struct polled_process */
     uint64_t last_tick;    /* 0 before the first */
@@ -120,11 +120,11 @@ static enum capture_result take_active(struct poll_source *self, const struct po
     struct py_subject subject = subject_of(self, polled);
     struct memory *memory = process_memory(polled->process);
     if (!self->tracer || memory_is_set_aside(memory))
-        return reader_take_active(self->reader, &subject, memory, snapshot);
+        return reader_take_active(&self->reader, &subject, memory, snapshot);
     enum capture_result result = tracer_take(self->tracer, &subject, snapshot);
     /* If the tracer hung on a page, so will this read, which sets the process aside. */
     if (result == CAPTURE_MOVING)
-        reader_take_active(self->reader, &subject, memory, snapshot);
+        reader_take_active(&self->reader, &subject, memory, snapshot);
     return result;
 }
 
@@ -194,7 +194,7 @@ static struct observation observe_any(struct poll_source *self, struct polled_th
     struct snapshot *snapshot = NULL;
     polled->counts = *counts;
     enum capture_result result =
-        reader_take_blocked(self->reader, &subject, memory, counts, &polled->counts_fd, &snapshot);
+        reader_take_blocked(&self->reader, &subject, memory, counts, &polled->counts_fd, &snapshot);
     struct observation seen = result == CAPTURE_MOVING ? observe_active(self, polled, is_queued)
                                                        : conclude(self, polled, result, snapshot);
     polled->is_still = result == CAPTURE_TAKEN && !memory_is_set_aside(memory);
@@ -342,7 +342,7 @@ static void destroy(struct source *source)
         on_lost(self, targets_at(self->targets, i), 0);
     map_free(&self->processes);
     tracer_destroy(self->tracer);
-    reader_destroy(self->reader);
+    reader_deinit(&self->reader);
     free(self);
 }
 
@@ -357,7 +357,6 @@ struct source *poll_source_create(struct targets *targets, struct recorder *reco
         .source = {blocking ? "ptrace" : "poll", -1, 0, start, work, settle, destroy},
         .targets = targets,
         .recorder = recorder,
-        .reader = reader_create(),
         .tracer = blocking ? tracer_create() : NULL,
     };
     targets_attach(targets, &(struct target_hooks){self, .found = on_found, .lost = on_lost,

@@ -41,14 +41,13 @@ void wall_clock_init(struct wall_clock *wall, struct bpf_capture *capture,
     *wall = (struct wall_clock){
         .capture = capture,
         .recorder = recorder,
-        .reader = reader_create(),
         .interval = MAX(recorder->period, SHORTEST_INTERVAL),
     };
 }
 
 void wall_clock_deinit(struct wall_clock *wall)
 {
-    reader_destroy(wall->reader);
+    reader_deinit(&wall->reader);
 }
 
 static uint32_t checksum_of(const struct time_account *account)
@@ -318,7 +317,7 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
     if (where != THREAD_IS_GONE && (may_be_python || copy & COPY_ALL_THREADS)) {
         struct py_subject subject = process_subject(process, thread, copy);
         struct snapshot *snapshot =
-            reader_take_unchecked(wall->reader, &subject, process_memory(process),
+            reader_take_unchecked(&wall->reader, &subject, process_memory(process),
                                   where == THREAD_IS_BLOCKED ? &blocked : NULL);
         if (checksum_of(account) != reading->checksum)
             return false;

@@ -14,7 +14,7 @@
 struct wall_clock {
     struct bpf_capture *capture;
     struct recorder *recorder;
-    struct reader *reader;
+    struct reader reader;
     uint64_t interval; /* the mean time between two rounds */
     uint64_t last_round;
     uint64_t gap;     /* between the last two rounds */

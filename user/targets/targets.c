@@ -81,9 +81,7 @@ void targets_destroy(struct targets *targets)
 {
     if (!targets)
         return;
-    for (size_t i = 0; i < map_length(&targets->candidates); i++)
-        candidate_destroy(map_pointer_at(&targets->candidates, i));
-    map_free(&targets->candidates);
+    map_free_with(&targets->candidates, candidate_destroy);
     map_free(&targets->pythons);
     process_filter_destroy(targets->filter);
     programs_deinit(&targets->programs);

@@ -21,7 +21,7 @@ struct unwinder {
     struct profile *tables;
     struct binary_cache *binaries;
     struct code_cache *codes;
-    struct short_paths *paths;
+    struct map packages;          /* for short_path */
     struct native_frames *native; /* NULL unless native or kernel frames are wanted */
     struct trace trace;
     struct py_stack stack;
@@ -34,7 +34,6 @@ struct unwinder *unwinder_create(const struct unwind_options *options)
     unwinder->options = *options;
     unwinder->binaries = binary_cache_create();
     unwinder->codes = code_cache_create();
-    unwinder->paths = short_paths_create();
     if (options->native || options->kernel)
         unwinder->native = native_frames_create(&unwinder->options);
     return unwinder;
@@ -46,7 +45,7 @@ void unwinder_destroy(struct unwinder *unwinder)
         return;
     array_free(unwinder->trace.frames);
     native_frames_destroy(unwinder->native);
-    short_paths_destroy(unwinder->paths);
+    map_free(&unwinder->packages);
     code_cache_destroy(unwinder->codes);
     binary_cache_destroy(unwinder->binaries);
     free(unwinder);
@@ -74,7 +73,7 @@ bool unwinder_trim(struct unwinder *unwinder, uint64_t now)
 static string_id intern_shown_file(struct unwinder *unwinder, const char *path)
 {
     if (!unwinder->options.full_filenames)
-        path = short_path(unwinder->paths, unwinder->trace.subject.pid, path);
+        path = short_path(&unwinder->packages, unwinder->trace.subject.pid, path);
     return profile_intern_string(unwinder->tables, path);
 }
 
