@@ -197,7 +197,7 @@ static struct observation observe_any(struct poll_source *self, struct polled_th
         reader_take_blocked(&self->reader, &subject, memory, counts, &polled->counts_fd, &snapshot);
     struct observation seen = result == CAPTURE_MOVING ? observe_active(self, polled, is_queued)
                                                        : conclude(self, polled, result, snapshot);
-    polled->is_still = result == CAPTURE_TAKEN && !memory_is_set_aside(memory);
+    polled->is_still = result == CAPTURE_TAKEN && !seen.is_provisional;
     return seen;
 }
 

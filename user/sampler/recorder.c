@@ -138,19 +138,21 @@ static bool is_wanted_thread(const struct sampler_options *options,
 }
 
 /* OUTCOME_KEPT when the snapshot passes the filters. */
-static enum outcome filter(const struct recorder *recorder, struct thread *thread,
-                           const struct snapshot *snapshot)
+static struct observation filter(const struct recorder *recorder, struct process *process,
+                                 struct thread *thread, const struct snapshot *snapshot)
 {
+    struct observation seen = {OUTCOME_KEPT, .epoch = recorder->epoch};
     if (thread)
         thread_learn(thread, snapshot);
-    if (recorder->options->gil_only && !(snapshot->flags & SNAPSHOT_ATTACHED))
-        return OUTCOME_IGNORED;
-    if (!thread || !recorder_tells_threads_apart(recorder))
-        return OUTCOME_KEPT;
-    bool is_current = thread_find_name(thread, snapshot->time);
-    if (is_wanted_thread(recorder->options, thread_info(thread)))
-        return OUTCOME_KEPT;
-    return is_current || thread_info(thread)->name ? OUTCOME_IGNORED : OUTCOME_UNREADABLE;
+    if (recorder->options->gil_only && !(snapshot->flags & SNAPSHOT_ATTACHED)) {
+        seen.outcome = OUTCOME_IGNORED;
+    } else if (thread && recorder_tells_threads_apart(recorder)) {
+        seen.is_provisional = !thread_find_name(thread, snapshot->time);
+        bool may_be_wanted = seen.is_provisional && memory_is_set_aside(process_memory(process));
+        if (!is_wanted_thread(recorder->options, thread_info(thread)))
+            seen.outcome = may_be_wanted ? OUTCOME_UNREADABLE : OUTCOME_IGNORED;
+    }
+    return seen;
 }
 
 static void push_named(struct recorder *recorder, enum frame_kind kind, const char *name)
@@ -220,12 +222,14 @@ static enum outcome outcome_of(const struct recorder *recorder, const struct tra
 static struct observation describe(struct recorder *recorder, struct process *process,
                                    struct thread *thread, const struct snapshot *snapshot)
 {
-    struct observation seen = {filter(recorder, thread, snapshot), .epoch = recorder->epoch};
+    struct observation seen = filter(recorder, process, thread, snapshot);
     if (seen.outcome != OUTCOME_KEPT)
         return seen;
     const struct process_ids *ids = ids_of(recorder, process);
     const struct trace *trace = unwinder_trace(recorder->unwinder, process, snapshot);
     seen.outcome = outcome_of(recorder, trace);
+    seen.is_provisional |=
+        seen.outcome != OUTCOME_KEPT && memory_is_set_aside(process_memory(process));
     if (seen.outcome != OUTCOME_KEPT && seen.outcome != OUTCOME_CUT)
         return seen;
     seen.state = state_of(trace);
@@ -291,7 +295,9 @@ struct observation recorder_miss(const struct recorder *recorder, enum capture_r
         [CAPTURE_GONE] = OUTCOME_IGNORED,
         [CAPTURE_REFUSED] = OUTCOME_UNREADABLE,
     };
-    return (struct observation){.outcome = outcomes[result], .epoch = recorder->epoch};
+    return (struct observation){.outcome = outcomes[result],
+                                .epoch = recorder->epoch,
+                                .is_provisional = result == CAPTURE_REFUSED};
 }
 
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,

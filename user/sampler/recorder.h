@@ -24,7 +24,8 @@ struct observation {
     stack_id stack;
     origin_id origin;
     enum thread_state state;
-    uint32_t gil; /* as in struct sample */
+    uint32_t gil;        /* as in struct sample */
+    bool is_provisional; /* it lacks names that another look may find, so it is not to be kept */
 };
 
 struct recorder {

@@ -287,7 +287,7 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
     }
 
     struct observation seen = recorder_observe(recorder, process, thread, snapshot);
-    account->is_still &= !memory_is_set_aside(process_memory(process));
+    account->is_still &= !seen.is_provisional;
     if (seen.outcome == OUTCOME_TORN && owed < ROUNDS_BEFORE_ASKING * (int64_t)recorder->period) {
         account->is_still = false;
         return;
@@ -329,8 +329,7 @@ static bool observe_still(struct wall_clock *wall, struct process *process, stru
     }
     account->last[reading->activity] = seen;
     account->still_checksum = reading->checksum;
-    account->is_still =
-        seen.outcome != OUTCOME_UNREADABLE && !memory_is_set_aside(process_memory(process));
+    account->is_still = !seen.is_provisional;
     return true;
 }
 

@@ -235,10 +235,9 @@ bool thread_find_name(struct thread *thread, uint64_t now)
     /* One reading serves every thread that was due by then. */
     uint64_t due = thread->name_due ? thread->name_due : thread->first_seen;
     if (threads->names_time < (info->name ? now - LONGEST_PAUSE / 2 : due)) {
-        if (clock_now() < threads->names_time + map_length(&threads->names) * PAUSE_PER_NAME)
-            return true;
-        if (!threads_read_names(threads))
-            return false;
+        if (clock_now() < threads->names_time + map_length(&threads->names) * PAUSE_PER_NAME ||
+            !threads_read_names(threads))
+            return info->name;
     }
     /* The next thread may have been given the ident of one that has ended. */
     const char *name = map_get_pointer(&threads->names, info->ident);

@@ -41,8 +41,8 @@ const struct thread_info *thread_info(const struct thread *thread);
 void thread_remove(struct thread *thread);
 /* Takes its ident and state from a snapshot that has them. */
 void thread_learn(struct thread *thread, const struct snapshot *snapshot);
-/* These bring the ident, and the name of a thread that has an ident, up to date. False when that is
- * due, and the process is set aside. */
+/* These bring the ident, and the name of a thread that has an ident, up to date. False when it has
+ * none and the look had to be put off, as while the process is set aside. */
 bool thread_find_ident(struct thread *thread, uint64_t now);
 bool thread_find_name(struct thread *thread, uint64_t now);
 
