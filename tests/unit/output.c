@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/output.h"
 #include "base/rescue.h"
-#include "base/spill.h"
 #include "support/test.h"
 
 static struct error err;

@@ -1,7 +1,7 @@
 /* Not an obstack: glibc and libiberty each define those functions, for different structs. */
 #include "base/arena.h"
 
-#include "base/string_array.h"
+#include "base/array.h"
 #include "base/util.h"
 
 #define BLOCK_SIZE (64 * KIB)

@@ -42,3 +42,13 @@ static inline void cleanup_array(void *pointer)
 {
     array_destroy(*(void **)pointer);
 }
+
+/* For an array that owns its strings. */
+#define AUTO_STRINGS AUTO(strings_free)
+
+static inline void strings_free(char ***strings)
+{
+    array_each(string, *strings)
+        free(*string);
+    array_free(*strings);
+}

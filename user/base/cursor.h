@@ -78,3 +78,9 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
     cursor->failed = true;
     return 0;
 }
+
+/* Reads the low `bits` of `value`, at least one, as a signed number. */
+static inline int64_t sign_extend(uint64_t value, unsigned bits)
+{
+    return (int64_t)(value << (64 - bits)) >> (64 - bits);
+}

@@ -94,7 +94,8 @@ const char *temporary_folder(size_t index)
     return index < COUNT_OF(folders) ? folders[index] : NULL;
 }
 
-int open_temporary_from(size_t *index, struct error *err)
+/* Starts at the folder `*index`, and leaves that at the one used: past the last for memory. */
+static int open_temporary_from(size_t *index, struct error *err)
 {
     survive_file_size_limit();
     for (const char *path; (path = temporary_folder(*index)); ++*index) {
@@ -114,4 +115,42 @@ int open_temporary_from(size_t *index, struct error *err)
 int open_temporary(struct error *err)
 {
     return open_temporary_from(&(size_t){0}, err);
+}
+
+bool spill_init(struct spill *spill, struct error *err)
+{
+    spill->place = 0;
+    spill->fd = open_temporary_from(&spill->place, err);
+    return spill->fd >= 0;
+}
+
+void spill_deinit(struct spill *spill)
+{
+    cleanup_close(&spill->fd);
+}
+
+/* Takes everything along, which also gives the full disk its room back. */
+static bool move_on(struct spill *spill)
+{
+    while (temporary_folder(spill->place)) {
+        spill->place++;
+        AUTO_CLOSE int next = open_temporary_from(&spill->place, &(struct error){0});
+        if (next >= 0 && !copy_content(spill->fd, next)) {
+            close(spill->fd);
+            spill->fd = take_fd(&next);
+            return true;
+        }
+    }
+    return false;
+}
+
+int spill_write(struct spill *spill, const void *data, size_t size, off_t offset)
+{
+    for (;;) {
+        int code =
+            lseek(spill->fd, offset, SEEK_SET) < 0 ? errno : write_fully(spill->fd, data, size);
+        /* `ulimit -f` holds everywhere. */
+        if (!code || code == EFBIG || !move_on(spill))
+            return code;
+    }
 }

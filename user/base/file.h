@@ -29,5 +29,16 @@ int open_nameless(int folder, mode_t mode);
 const char *temporary_folder(size_t index);
 /* A nameless file in the first of those that has room, else in memory. */
 int open_temporary(struct error *err);
-/* Starts at the folder `*index`, and leaves that at the one used: past the last for memory. */
-int open_temporary_from(size_t *index, struct error *err);
+
+/* Bytes that are kept out of memory while any disk has room: a nameless file that moves to the next
+ * temporary folder when its own fills, and at last into memory. */
+struct spill {
+    int fd;       /* to read with pread; a write may change it */
+    size_t place; /* as for temporary_folder: past the last for memory */
+};
+
+/* Needs spill_deinit even if it fails. */
+bool spill_init(struct spill *spill, struct error *err);
+void spill_deinit(struct spill *spill);
+/* Gives 0 or an errno value. What was written before a failure can still be read. */
+int spill_write(struct spill *spill, const void *data, size_t size, off_t offset);

@@ -1,8 +1,6 @@
 /* Fills a layout from the generated table and from what an interpreter publishes. */
 #include "cpython/layout.h"
 
-#include <string.h>
-
 #include "base/util.h"
 
 #if defined(__x86_64__)

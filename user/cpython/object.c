@@ -2,9 +2,7 @@
  * values that instances keep without a dict. */
 #include "cpython/object.h"
 
-#include "base/alloc.h"
 #include "base/array.h"
-#include "base/cleanup.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "base/util.h"

@@ -31,12 +31,6 @@ struct tracker {
     struct operand **operands;
 };
 
-static uint64_t sign_extend(uint64_t value, unsigned bits)
-{
-    uint64_t sign = UINT64_C(1) << (bits - 1);
-    return (value ^ sign) - sign;
-}
-
 static void note(struct tracker *tracker, enum operand_kind kind, uint64_t address)
 {
     array_push(*tracker->operands, (struct operand){kind, address});
@@ -84,7 +78,7 @@ void operands_scan_aarch64(const uint8_t *bytes, struct extent function, struct 
     for (size_t offset = 0; offset + sizeof(uint32_t) <= function.size;
          offset += sizeof(uint32_t)) {
         uint32_t word = cursor_u32(&code);
-        uint64_t target = offset + sign_extend(word & 0x3ffffff, 26) * sizeof(word);
+        uint64_t target = offset + sign_extend(word, 26) * sizeof(word);
         bool leaves = IS_B_OR_BL(word) && target >= function.size;
         if (leaves)
             array_push(*callees, function.address + target);

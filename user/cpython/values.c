@@ -6,8 +6,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "base/alloc.h"
 #include "base/array.h"
+#include "base/cursor.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
@@ -99,12 +99,11 @@ static char *spell_boxed(const struct boxed_number *type, struct memory *memory,
     } value = {0};
     if (!memory_read(memory, address, &value, type->size))
         return NULL;
-    unsigned spare_bits = 64 - 8 * type->size;
     switch (type->kind) {
     case NUMBER_BOOL:
         return xstrdup(value.bits ? "True" : "False");
     case NUMBER_SIGNED:
-        return xasprintf("%" PRId64, (int64_t)(value.bits << spare_bits) >> spare_bits);
+        return xasprintf("%" PRId64, sign_extend(value.bits, 8 * type->size));
     case NUMBER_UNSIGNED:
         return xasprintf("%" PRIu64, value.bits);
     default:

@@ -180,7 +180,7 @@ static void read_thread(struct core *core, struct cursor note)
     if (!core->threads)
         core->signal = status.pr_cursig;
     array_push(core->threads,
-               (struct core_thread){status.pr_pid, cpu_thread_pointer(&set), cpu_registers(&set)});
+               (struct core_thread){status.pr_pid, CPU_THREAD_POINTER(&set), cpu_registers(&set)});
 }
 
 static void read_process(struct core *core, struct cursor note)

@@ -5,7 +5,6 @@
 #include <gelf.h>
 
 #include "base/array.h"
-#include "base/text.h"
 #include "base/util.h"
 
 #define SYMBOLS_MAX (16 * MIB)

@@ -3,7 +3,7 @@
 #include "formats/by_thread.h"
 
 #include "base/array.h"
-#include "base/spill.h"
+#include "base/file.h"
 #include "base/util.h"
 
 #define STEPS_PER_BLOCK 255

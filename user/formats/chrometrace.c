@@ -2,9 +2,9 @@
  * it. Where threads were seen waiting, each has a second track with its states. */
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/string_array.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/timeline.h"

@@ -2,8 +2,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/string_array.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "formats/escape.h"

@@ -1,7 +1,7 @@
 #include "formats/process_list.h"
 
+#include "base/array.h"
 #include "base/json.h"
-#include "base/string_array.h"
 #include "base/text.h"
 #include "base/util.h"
 

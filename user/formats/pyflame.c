@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/string_array.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/call_tree.h"
-#include "base/string_array.h"
+#include "base/array.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"

@@ -11,11 +11,6 @@
 #define IS_LDR_X17_FROM_X16(word) (((word)&0xffc003ff) == 0xf9400211)
 #define BTI_C 0xd503245f
 
-static int64_t sign_extend(uint64_t value, unsigned bits)
-{
-    return (int64_t)(value << (64 - bits)) >> (64 - bits);
-}
-
 bool arch_ends_with_call(const uint8_t *code, uint64_t end, uint64_t *target)
 {
     struct cursor last = cursor_over(code + CALL_SIZE_MAX - 4, 4);

@@ -2,8 +2,8 @@
 #include "profile/profile.h"
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/interner.h"
-#include "base/spill.h"
 #include "base/text.h"
 #include "base/util.h"
 

@@ -11,7 +11,6 @@
 #include <termios.h>
 
 #include "base/file.h"
-#include "base/spill.h"
 #include "base/util.h"
 #include "run/caller.h"
 

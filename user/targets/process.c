@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/string_array.h"
 
 /* A free-threaded build may turn its GIL on, and an interpreter's address may be used again. */
 #define GIL_RECHECK_INTERVAL (100 * MILLISECOND)

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
-#include "base/string_array.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "proc/procfs.h"

@@ -1,7 +1,7 @@
 /* What each view of `top` shows. */
 #include "tui/top_table.h"
 
-#include "base/string_array.h"
+#include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
 

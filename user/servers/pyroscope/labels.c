@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/hash.h"
-#include "base/string_array.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
