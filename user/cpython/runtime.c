@@ -252,9 +252,8 @@ static bool describe(struct py_runtime *runtime, const struct py_image *image, b
 }
 
 static enum py_search search(struct py_runtime *runtime, struct space *space,
-                             struct binary_cache *binaries, struct error *err)
+                             struct binary_cache *binaries, bool forced, struct error *err)
 {
-    bool forced = runtime->version.major != 0;
     AUTO(py_image_deinit) struct py_image image = {0};
     enum py_search result = py_image_find(&image, space, binaries, forced, err);
     if (result == PY_ABSENT) {
@@ -285,11 +284,12 @@ enum py_search py_runtime_find(struct py_runtime *runtime, struct space *space,
                                struct error *err)
 {
     *runtime = (struct py_runtime){0};
-    if (forced && forced->major)
+    bool is_forced = forced && forced->major;
+    if (is_forced)
         runtime->version = *forced;
     if (!space->refresh(space, err))
         return unreadable(err);
-    enum py_search result = search(runtime, space, binaries, err);
+    enum py_search result = search(runtime, space, binaries, is_forced, err);
     if (result != PY_FOUND) {
         error_prefix(err, "process %d", space->pid);
         return result;
