@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "formats/recognise.h"
+#include "formats/read.h"
 #include "run/formats.h"
 #include "support/recording.h"
 #include "support/test.h"

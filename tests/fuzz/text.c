@@ -1,6 +1,6 @@
 /* What people type, and names. The input's first byte picks a parser. */
 #include "base/text.h"
-#include "analysis/match_files.h"
+#include "analysis/match.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/units.h"

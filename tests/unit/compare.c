@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/compare.h"
-#include "analysis/match_files.h"
+#include "analysis/match.h"
 #include "base/text_buffer.h"
 #include "store/merge.h"
 #include "support/test.h"

@@ -1,6 +1,6 @@
 /* The exact text of pyflame's outputs. */
 #include "base/text_buffer.h"
-#include "formats/pyflame.h"
+#include "formats/format.h"
 #include "support/made_profile.h"
 #include "support/test.h"
 

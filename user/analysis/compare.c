@@ -7,7 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/spread.h"
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
@@ -17,6 +16,14 @@
 #define FALSE_ALARM_CHANCE 0.01
 /* With enough samples every change is sure, so those below this growth are not listed. */
 #define SMALLEST_GROWTH 0.001
+/* A scaled amount can pass what a side could hold. */
+#define LARGEST_AMOUNT 1e19
+
+/* Sums over the runs that were measured one by one. A zeroed struct has none. */
+struct spread {
+    double sum, squares;
+    uint32_t runs;
+};
 
 struct row_spreads {
     struct spread own, total;
@@ -27,6 +34,45 @@ struct side_spreads {
     struct row_spreads *rows; /* array, by row; empty unless runs are compared */
     struct row_spreads whole;
 };
+
+static void spread_add(struct spread *spread, double value)
+{
+    spread->sum += value;
+    spread->squares += value * value;
+    spread->runs++;
+}
+
+/* Degrees of freedom: 0 when no side has two runs. */
+static uint64_t spread_freedom(const struct spread spreads[SIDES])
+{
+    return MAX(spreads[BEFORE].runs, 1) - 1 + MAX(spreads[AFTER].runs, 1) - 1;
+}
+
+static double squared_errors(const struct spread *spread)
+{
+    return spread->runs ? fmax(spread->squares - spread->sum * spread->sum / spread->runs, 0) : 0;
+}
+
+/* The standard deviation of one run, pooled over both sides; 0 without freedom. */
+static double spread_deviation(const struct spread spreads[SIDES])
+{
+    uint64_t freedom = spread_freedom(spreads);
+    double errors = squared_errors(&spreads[BEFORE]) + squared_errors(&spreads[AFTER]);
+    return freedom ? sqrt(errors / (double)freedom) : 0;
+}
+
+/* Student's, two-sided, at 1%. Past the table, the Cornish-Fisher series is within 0.4%. */
+static double critical_t(uint64_t freedom)
+{
+    static const double table[] = {0, 63.657, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499};
+    double n = (double)freedom;
+    return freedom < COUNT_OF(table) ? table[freedom] : 2.576 + 4.917 / n + 8.835 / (n * n);
+}
+
+double spread_margin(double deviation, uint64_t freedom, uint64_t before, uint64_t after)
+{
+    return critical_t(freedom) * deviation * sqrt(1 / (double)before + 1 / (double)after);
+}
 
 static double surprise_of_side(double seen, double expected)
 {
@@ -332,4 +378,43 @@ const struct compared_function *comparison_find_varying(const struct comparison 
 {
     const uint64_t *index = map_find(&comparison->varying, hash_bytes(label, strlen(label)));
     return index ? &comparison->functions[*index] : NULL;
+}
+
+struct number_text spell_amount(const struct comparison *comparison, const struct change *change,
+                                enum side side)
+{
+    uint64_t amount = (uint64_t)round(fmin(change->amounts[side], LARGEST_AMOUNT));
+    return comparison->has_values ? comparison->unit->spell(amount) : spell_count(amount);
+}
+
+struct number_text spell_size(const struct comparison *comparison, const struct change *change,
+                              enum side side)
+{
+    if (!comparison->options.by_share)
+        return spell_amount(comparison, change, side);
+    struct number_text spelled;
+    snprintf(spelled.text, sizeof(spelled.text), "%.1f%%", 100 * change->shares[side]);
+    return spelled;
+}
+
+struct number_text spell_own_change(const struct comparison *comparison,
+                                    const struct change *change)
+{
+    struct number_text spelled = {"new"};
+    double percent = 100 * comparison_own_change(comparison, change);
+    if (isfinite(percent))
+        snprintf(spelled.text, sizeof(spelled.text), "%+.*f%%", percent < 1000, percent);
+    return spelled;
+}
+
+char *spell_basis(const struct comparison *comparison)
+{
+    const struct profile_info *before = profile_info(comparison->matched[BEFORE]);
+    const struct profile_info *after = profile_info(comparison->matched[AFTER]);
+    if (comparison->options.per == PER_SECOND && comparison->scales[BEFORE] != 1)
+        return xasprintf("per %s recorded", spell_seconds(profile_info_length(after)).text);
+    if (comparison->options.per == PER_RUN && (before->runs > 1 || after->runs > 1))
+        return xasprintf("per run, as the means of %s and %s", spell_count(before->runs).text,
+                         spell_count(after->runs).text);
+    return xstrdup("");
 }

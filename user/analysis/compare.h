@@ -67,8 +67,24 @@ struct change comparison_measure_part(const struct comparison *comparison,
 double comparison_own_change(const struct comparison *comparison, const struct change *change);
 /* The margin, as a part of the size of what changed, on both sides together. */
 double comparison_relative_margin(const struct comparison *comparison, const struct change *change);
+/* Means of that many runs lie further apart than this, by chance, once in a hundred times. */
+double spread_margin(double deviation, uint64_t freedom, uint64_t before, uint64_t after);
 
 static inline bool change_is_sure(const struct change *change)
 {
     return change->evidence > 1 && __builtin_fabs(change->growth) > change->margin;
 }
+
+/* How a comparison's figures are spelled, alike in every format. */
+
+/* "1.80s", or "180" in a comparison of counts. */
+struct number_text spell_amount(const struct comparison *comparison, const struct change *change,
+                                enum side side);
+/* What is judged: the amount, or under by_share "25.0%". */
+struct number_text spell_size(const struct comparison *comparison, const struct change *change,
+                              enum side side);
+/* The change against its own size before: "+133.8%", or "new". */
+struct number_text spell_own_change(const struct comparison *comparison,
+                                    const struct change *change);
+/* A new string that says what the amounts are, as "per 60.00s recorded"; empty for plain sums. */
+char *spell_basis(const struct comparison *comparison);

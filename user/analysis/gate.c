@@ -3,8 +3,6 @@
 #include <float.h>
 #include <math.h>
 
-#include "analysis/change_names.h"
-#include "analysis/spread.h"
 #include "base/array.h"
 
 #define MOST_RUNS_ADVISED 1000

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "analysis/histogram.h"
+#include "base/map.h"
 #include "profile/profile.h"
 
 /* Stands in for the holder's stack while a GIL is between two threads, or its holder was missed. */
@@ -18,6 +18,19 @@ enum gil_side {
     GIL_SIDE_WAITERS,
     GIL_SIDE_ALL, /* every thread in every state */
 };
+
+/* Counts lengths of time, in bounded memory, and gives their quantiles to within 2%. A zeroed
+ * struct is empty. */
+struct histogram {
+    struct map buckets; /* the least value in a bucket -> how many it has */
+    uint64_t count;
+    uint64_t least, most; /* exact */
+};
+
+void histogram_add(struct histogram *histogram, uint64_t value);
+/* The least value that `percent` of all are at or below; 0 when it is empty. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
+void histogram_free(struct histogram *histogram);
 
 struct gil_thread {
     uint32_t pid, tid;

@@ -15,3 +15,6 @@ struct match_input {
  * that have a namesake in their file have a line, their first. The frames that name a process or a
  * thread, whose ids differ from run to run, are left out. */
 void match_functions(const struct match_input *input, struct profile *matched[SIDES]);
+
+/* A new string: `path` without the parts of its folders that name a release. */
+char *path_without_releases(const char *path);

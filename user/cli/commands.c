@@ -1,8 +1,37 @@
 #include "cli/commands.h"
 
+#include "base/array.h"
 #include "base/text.h"
+#include "capture/checks.h"
+#include "run/serve.h"
 
 #define HELP_COLUMN 30
+
+static int top_run(const struct options *options)
+{
+    return top_show(&options->session, &options->top);
+}
+
+static int serve_run(const struct options *options)
+{
+    return options->from ? serve_stored(options->from, &options->selection, &options->address)
+                         : serve_live(&options->session, &options->address);
+}
+
+static int doctor_run(const struct options *options)
+{
+    bool healthy = check_host();
+    array_each(pid, options->session.targets.pids)
+        healthy &= check_process(*pid, &options->session.targets.python_version);
+    return healthy ? STATUS_OK : STATUS_FAILED;
+}
+
+static int push_run(const struct options *options)
+{
+    struct error err;
+    AUTO(server_destroyp) struct server *server = push_server_create(&options->store, &err);
+    return server ? push_and_tell(options->store.path, server, false) : command_misused(&err);
+}
 
 static const struct command table[] = {
     {"record", FOR_RECORD, "TARGET", "Sample and write a profile", configure_record, record_run,

@@ -1,4 +1,5 @@
-/* The table of commands, each of which has a file of its own, and the help that is made from it. */
+/* The table of commands, and the help that is made from it. A command that is more than a call has
+ * a file of its own. */
 #pragma once
 
 #include "base/output.h"
@@ -31,8 +32,8 @@ void help_print_command(const struct command *command);
 /* The description starts past `column`. */
 void help_print_option(const struct option_spec *spec, int column, FILE *out);
 
-command_runner record_run, top_run, dump_run, ps_run, gil_run, serve_run, doctor_run, report_run,
-    diff_run, push_run, completions_run, pyflame_run;
+command_runner record_run, dump_run, ps_run, gil_run, report_run, diff_run, completions_run,
+    pyflame_run;
 bool pyflame_parse(struct options *options, int argc, char **argv, struct error *err);
 void pyflame_print_help(FILE *out);
 

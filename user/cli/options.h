@@ -3,7 +3,6 @@
 #pragma once
 
 #include "analysis/gil_ledger.h"
-#include "cli/values.h"
 #include "run/formats.h"
 #include "run/push.h"
 #include "run/session.h"
@@ -79,6 +78,23 @@ struct options {
         const char *only;
     } pyflame;
 };
+
+/* Decides how a value is read, and how a shell completes it. */
+struct value_kind {
+    /* Stores `text`, which is NULL for a switch. Unset for an enum, which gets the number of the
+     * choice, counted from `first`. */
+    bool (*parse)(void *field, const char *text, struct error *err);
+    bool repeats;
+    /* The `index`th value that it can take, or NULL past the last. Unset for free text. */
+    const char *(*choice)(size_t index);
+    unsigned first;
+};
+
+extern const struct value_kind switch_value, text_value, pid_list_value, python_version_value;
+
+bool value_parse(const struct value_kind *kind, void *field, const char *text, struct error *err);
+/* A new string: "a, b or c". */
+char *value_choices(const struct value_kind *kind);
 
 /* A table of these ends in one without a name. */
 struct option_spec {

@@ -1,7 +1,5 @@
 /* `pybpf pyflame`, and the `pyflame` link: pyflame's flags, outputs and exit statuses.
  * Its letters and its rules clash with ours, so it has a table and a parser of its own. */
-#include "formats/pyflame.h"
-
 #include <getopt.h>
 #include <inttypes.h>
 #include <math.h>

@@ -1,11 +1,11 @@
 /* A comparison as a table, and as JSON. */
 #include <math.h>
 
-#include "analysis/change_names.h"
+#include "analysis/compare.h"
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "formats/diff.h"
+#include "formats/format.h"
 
 static const char *const side_names[SIDES] = {"before", "after"};
 

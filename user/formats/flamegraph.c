@@ -4,16 +4,15 @@
 #include <math.h>
 
 #include "analysis/call_tree.h"
-#include "analysis/change_names.h"
+#include "analysis/compare.h"
 #include "base/array.h"
 #include "base/embed.h"
+#include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "formats/diff.h"
 #include "formats/escape.h"
 #include "formats/format.h"
-#include "formats/palette.h"
 
 EMBED_FILE(flamegraph_script, "user/formats/assets/flamegraph.js");
 EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");
@@ -46,6 +45,52 @@ struct drawing {
     uint32_t greatest_depth;
     bool has_kind[FRAME_PROCESS + 1];
 };
+
+/* Hues are in degrees; the rest runs from 0 to 1. Black text is readable on all of them. */
+static const struct colour_family {
+    double hue, hue_range, saturation, lightness, lightness_range;
+} families[] = {
+    [FRAME_PYTHON] = {16, 34, 0.92, 0.63, 0.11},  [FRAME_NATIVE] = {178, 30, 0.58, 0.60, 0.12},
+    [FRAME_KERNEL] = {256, 20, 0.62, 0.74, 0.08}, [FRAME_GC] = {112, 0, 0.48, 0.62, 0},
+    [FRAME_WAIT] = {222, 0, 0.45, 0.74, 0.08},    [FRAME_MARKER] = {348, 0, 0.85, 0.74, 0},
+    [FRAME_THREAD] = {40, 0, 0.12, 0.80, 0.04},   [FRAME_PROCESS] = {40, 0, 0.10, 0.74, 0.04},
+};
+
+/* Gives 0xRRGGBB. */
+static uint32_t from_hsl(double hue, double saturation, double lightness)
+{
+    double reach = saturation * fmin(lightness, 1 - lightness);
+    uint32_t colour = 0;
+    for (int turn = 12; turn > 0; turn -= 4) { /* red, green, blue */
+        double phase = fmod(turn + hue / 30, 12);
+        double level = lightness - reach * fmax(-1, fmin(fmin(phase - 3, 9 - phase), 1));
+        colour = colour << 8 | (uint32_t)lround(255 * level);
+    }
+    return colour;
+}
+
+static double fraction_of(const char *text, size_t length)
+{
+    return (double)(hash_bytes(text, length) & UINT16_MAX) / UINT16_MAX;
+}
+
+/* `label` picks a colour in the kind's family. Frames of one file are alike. */
+static uint32_t palette_frame(enum frame_kind kind, const char *label)
+{
+    const struct colour_family *family = &families[kind];
+    const char *file = strrchr(label, '(') ?: label + strlen(label);
+    double hue = family->hue + family->hue_range * fraction_of(file, strcspn(file, ":)"));
+    double lightness =
+        family->lightness + family->lightness_range * fraction_of(label, file - label);
+    return from_hsl(hue, family->saturation, lightness);
+}
+
+/* Blue at -1, grey at 0 and red at 1. */
+static uint32_t palette_change(double change)
+{
+    double strength = sqrt(fmin(fabs(change), 1)); /* so that small changes still show */
+    return from_hsl(change > 0 ? 4 : 214, 0.9 * fmin(1, 2 * strength), 0.87 - 0.22 * strength);
+}
 
 static double share(const struct drawing *drawing, const struct call_node *node,
                     enum tree_side side)

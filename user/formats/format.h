@@ -1,4 +1,4 @@
-/* An output format. The table of them is in run/formats.h. */
+/* The output formats. The table of them is in run/formats.h. */
 #pragma once
 
 #include <stdio.h>
@@ -7,6 +7,7 @@
 #include "profile/lifetime.h"
 #include "profile/profile.h"
 
+struct comparison;
 struct window;
 struct source_text;
 
@@ -39,3 +40,11 @@ struct format {
 
 format_writer write_chrometrace, write_flamegraph, write_perf_script, write_pprof, write_raw,
     write_speedscope, write_text;
+
+/* pyflame's folded and flame chart outputs, in which a frame is FILE:FUNCTION:LINE. */
+extern const struct format pyflame_folded, pyflame_chart;
+
+/* A failed write to `out` is the caller's to find here too. */
+typedef void diff_writer(const struct comparison *comparison, FILE *out);
+
+diff_writer write_diff_table, write_diff_json, write_diff_flamegraph;

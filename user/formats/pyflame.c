@@ -1,6 +1,4 @@
 /* pyflame's folded and flame chart outputs. */
-#include "formats/pyflame.h"
-
 #include <inttypes.h>
 
 #include "base/array.h"
@@ -8,6 +6,7 @@
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
+#include "formats/format.h"
 #include "profile/copier.h"
 
 struct chart {

@@ -1,12 +1,36 @@
-/* speedscope's own JSON: a sampled profile for each thread, with py-spy's keys and names. */
+/* speedscope's own JSON: a sampled profile for each thread, with py-spy's keys and names.
+ *
+ * Samples are regrouped by thread on disk, in time that does not grow with the number of threads.
+ * Each thread fills a small block, and full blocks go to a temporary file, each naming the place
+ * that is set aside for the thread's next. A profile with no timeline gives its totals. */
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/json.h"
-#include "formats/by_thread.h"
-#include "formats/format.h"
+#include "base/util.h"
+#include "formats/timeline.h"
 #include "profile/names.h"
+
+#define STEPS_PER_BLOCK 255
+
+struct step {
+    uint64_t value;
+    uint32_t count;
+    stack_id stack;
+};
+
+struct block {
+    struct step steps[STEPS_PER_BLOCK];
+    uint64_t next;
+};
+
+struct block_list {
+    uint64_t first, next; /* places in the file, in blocks */
+    uint64_t length;
+    struct step *pending; /* array */
+};
 
 struct document {
     struct timeline timeline;
@@ -14,12 +38,82 @@ struct document {
     const struct unit *unit; /* NULL for counts */
     uint64_t thread_sum;
     uint32_t *numbers; /* array, reused by each stack */
+
+    struct block_list *lists; /* by thread */
+    struct spill file;
+    uint64_t places_taken;
+    int failure; /* an errno value */
 };
 
 struct named_thread {
     char *name;
     uint32_t index;
 };
+
+static void write_block(struct document *document, struct block_list *list)
+{
+    if (!list->length++)
+        list->first = list->next = document->places_taken++;
+    struct block block = {.next = document->places_taken++};
+    memcpy(block.steps, list->pending, sizeof(block.steps));
+    off_t offset = (off_t)(list->next * sizeof(block));
+    document->failure =
+        document->failure ?: spill_write(&document->file, &block, sizeof(block), offset);
+    list->next = block.next;
+    array_clear(list->pending);
+}
+
+static void add_sample(void *context, const struct sample *sample)
+{
+    struct document *document = context;
+    struct block_list *list =
+        &document->lists[document->timeline.threads_of_origins[sample->origin]];
+    array_push(list->pending,
+               (struct step){sample->value, MIN(sample->count, UINT32_MAX), sample->stack});
+    if (array_length(list->pending) == STEPS_PER_BLOCK)
+        write_block(document, list);
+}
+
+static bool regroup(struct document *document, struct error *err)
+{
+    const struct profile *profile = document->timeline.profile;
+    document->lists =
+        xcalloc(array_length(document->timeline.threads) + 1, sizeof(*document->lists));
+    if (!spill_init(&document->file, err))
+        return false;
+    if (!profile_has_timeline(profile)) {
+        size_t count;
+        const struct sample *totals = profile_totals(profile, &count);
+        for (size_t i = 0; i < count; i++)
+            add_sample(document, &totals[i]);
+    } else if (!profile_replay(profile, add_sample, document, err)) {
+        return false;
+    }
+    if (!document->failure)
+        return true;
+    error_set_errno(err, document->failure, "cannot sort the timeline in a temporary file");
+    return error_remedy(err, "set TMPDIR to a folder with more room, or lower --rate");
+}
+
+/* Visits one thread's steps in order. */
+static bool replay(struct document *document, uint32_t thread,
+                   void (*visit)(struct document *document, const struct step *step),
+                   struct error *err)
+{
+    const struct block_list *list = &document->lists[thread];
+    struct block block = {.next = list->first};
+    for (uint64_t left = list->length; left; left--) {
+        ssize_t got =
+            pread(document->file.fd, &block, sizeof(block), (off_t)(block.next * sizeof(block)));
+        if (got != sizeof(block))
+            return error_set_errno(err, got < 0 ? errno : EIO, "cannot read the timeline back");
+        for (size_t i = 0; i < STEPS_PER_BLOCK; i++)
+            visit(document, &block.steps[i]);
+    }
+    array_each(step, list->pending)
+        visit(document, step);
+    return true;
+}
 
 static char *thread_title(const struct timeline_thread *thread, bool name_process)
 {
@@ -53,9 +147,8 @@ static void put_value(struct document *document, const char *key, uint64_t value
             fraction);
 }
 
-static void put_stack(void *context, const struct step *step)
+static void put_stack(struct document *document, const struct step *step)
 {
-    struct document *document = context;
     struct stack stack = profile_stack(document->timeline.profile, step->stack);
     array_resize(document->numbers, stack.depth);
     for (size_t i = 0; i < stack.depth; i++)
@@ -63,16 +156,15 @@ static void put_stack(void *context, const struct step *step)
     json_put_uints(&document->json, NULL, document->numbers, stack.depth);
 }
 
-static void put_weight(void *context, const struct step *step)
+static void put_weight(struct document *document, const struct step *step)
 {
-    struct document *document = context;
     uint64_t value = document->unit ? step->value : step->count;
     put_value(document, NULL, value);
     document->thread_sum += value;
 }
 
-static bool put_thread(struct document *document, const struct by_thread *sorted,
-                       const struct named_thread *thread, struct error *err)
+static bool put_thread(struct document *document, const struct named_thread *thread,
+                       struct error *err)
 {
     struct json *json = &document->json;
     json_begin_object(json, NULL);
@@ -80,11 +172,11 @@ static bool put_thread(struct document *document, const struct by_thread *sorted
     json_put_string(json, "name", thread->name);
     json_put_string(json, "unit", document->unit ? document->unit->base : "none");
     json_begin_array(json, "samples");
-    bool ok = by_thread_replay(sorted, thread->index, put_stack, document, err);
+    bool ok = replay(document, thread->index, put_stack, err);
     json_end(json);
     json_begin_array(json, "weights");
     document->thread_sum = 0;
-    ok = ok && by_thread_replay(sorted, thread->index, put_weight, document, err);
+    ok = ok && replay(document, thread->index, put_weight, err);
     json_end(json);
     fputs("0.0", json_value(json, "startValue"));
     put_value(document, "endValue", document->thread_sum);
@@ -92,8 +184,7 @@ static bool put_thread(struct document *document, const struct by_thread *sorted
     return ok;
 }
 
-static bool put_threads(struct document *document, const struct by_thread *sorted,
-                        bool name_processes, struct error *err)
+static bool put_threads(struct document *document, bool name_processes, struct error *err)
 {
     AUTO_ARRAY struct named_thread *threads = NULL;
     array_each(thread, document->timeline.threads) {
@@ -103,7 +194,7 @@ static bool put_threads(struct document *document, const struct by_thread *sorte
     array_sort(threads, compare_names);
     bool ok = true;
     array_each(thread, threads) {
-        ok = ok && put_thread(document, sorted, thread, err);
+        ok = ok && put_thread(document, thread, err);
         free(thread->name);
     }
     return ok;
@@ -131,11 +222,10 @@ bool write_speedscope(const struct profile *profile, const struct format_options
                                 .unit = profile_has_values(profile) ? profile_unit(profile) : NULL};
     struct json *json = &document.json;
     timeline_init(&document.timeline, profile);
-    struct by_thread *sorted = by_thread_create(&document.timeline, err);
     json_begin_object(json, NULL);
     json_put_string(json, "$schema", "https://www.speedscope.app/file-format-schema.json");
     json_begin_array(json, "profiles");
-    bool ok = sorted && put_threads(&document, sorted, options->name_processes, err);
+    bool ok = regroup(&document, err) && put_threads(&document, options->name_processes, err);
     json_end(json);
     json_begin_object(json, "shared");
     put_frames(&document.timeline, json);
@@ -146,7 +236,10 @@ bool write_speedscope(const struct profile *profile, const struct format_options
     json_put_string(json, "name", title ? profile_string(profile, title) : "pybpf profile");
     json_end(json);
     array_free(document.numbers);
-    by_thread_destroy(sorted);
+    for (size_t i = 0; i < array_length(document.timeline.threads); i++)
+        array_free(document.lists[i].pending);
+    free(document.lists);
+    spill_deinit(&document.file);
     timeline_deinit(&document.timeline);
     return ok;
 }

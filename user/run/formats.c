@@ -4,8 +4,7 @@
 #include <strings.h>
 
 #include "base/util.h"
-#include "formats/diff.h"
-#include "web/html.h"
+#include "web/viewer.h"
 
 /* Several formats end in .json and .txt, so those alone choose nothing. */
 static const struct format formats[] = {

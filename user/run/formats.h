@@ -1,7 +1,6 @@
 /* The tables of output formats. They are here because formats/ and web/ both have writers. */
 #pragma once
 
-#include "analysis/compare.h"
 #include "formats/format.h"
 
 /* The first is the default of `record`. NULL past the last. */
@@ -14,7 +13,7 @@ const struct format *format_for_path(const char *path);
 struct diff_format {
     const char *name;
     const char *ending;
-    void (*write)(const struct comparison *comparison, FILE *out);
+    diff_writer *write;
 };
 
 /* The first is the default. NULL past the last. */

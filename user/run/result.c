@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "formats/recognise.h"
+#include "formats/read.h"
 #include "run/caller.h"
 
 struct profile_writer {

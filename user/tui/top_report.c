@@ -1,9 +1,8 @@
 /* `top` as plain text. The lines above the table begin as py-spy's do. */
-#include "tui/top_report.h"
-
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "tui/top_table.h"
 
 char *top_describe_sampling(const struct top_stats *stats)
 {

@@ -2,7 +2,7 @@
  * (top_draw.c). */
 #pragma once
 
-#include "tui/top_report.h"
+#include "tui/top_table.h"
 
 struct top_place {
     struct top_query query;

@@ -80,3 +80,15 @@ struct top_query top_query_for(enum top_view view);
 struct number_text top_spell(enum cell_kind kind, double number);
 /* "running", "holding the GIL" or "running or not" */
 const char *top_scope_name(enum top_scope scope);
+
+/* What is being sampled. */
+struct top_header {
+    const char *target; /* a command line, or a phrase */
+    const char *python; /* its version; "" when unknown, or there may be several */
+};
+
+/* A new string such as "bpf sampler at 100 Hz, none lost". */
+char *top_describe_sampling(const struct top_stats *stats);
+/* As plain text, for pipes and for what stays on the terminal afterwards. */
+void top_report(struct top_stats *stats, struct top_header header, const struct top_query *query,
+                size_t most_rows, FILE *out);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/compare.h"
+#include "formats/format.h"
 #include "profile/window.h"
 
 struct source_text {
@@ -32,3 +33,7 @@ uint8_t *viewer_encode(const struct viewer_data *data);
 /* With `data`, a page that needs nothing else. With NULL, one that asks its server for "profile"
  * and for "source". A failed write to `out` is the caller's to find. */
 void viewer_write_page(const struct viewer_data *data, FILE *out);
+
+/* The page and its data in one file, as an output format. */
+format_writer write_html;
+diff_writer write_diff_html;

@@ -10,19 +10,18 @@
  *            and value
  *
  * Times are in microseconds, and so are values that are time. */
-#include "web/viewer.h"
-
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "analysis/change_names.h"
+#include "analysis/compare.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
 #include "profile/labels.h"
+#include "web/viewer.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
