@@ -120,10 +120,7 @@ Test(call_tree, two_profiles_share_the_nodes_with_equal_labels)
     made_add(before, made_stack(before, "main old"), 0, THREAD_RUNNING, 0, 3);
     made_add(after, made_stack(after, "main new"), 0, THREAD_RUNNING, 0, 5);
     AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_init(&tree);
-    call_tree_add(&tree, before, SIDE_BASELINE);
-    call_tree_add(&tree, after, SIDE_MAIN);
-    call_tree_sort(&tree);
+    call_tree_init(&tree, after, before);
     const struct call_node *shared = &tree.nodes[tree.nodes[CALL_TREE_ROOT].first_child];
     cr_assert_eq(array_length(tree.nodes), 4);
     cr_assert(shared->total[SIDE_BASELINE].count == 3 && shared->total[SIDE_MAIN].count == 5);

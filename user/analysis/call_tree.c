@@ -1,4 +1,3 @@
-/* Stacks merged from the root by their frames' labels. */
 #include "analysis/call_tree.h"
 
 #include <string.h>
@@ -14,20 +13,6 @@
 static uint32_t add_label(struct call_tree *tree, const char *text)
 {
     return interner_add(&tree->labels, text, strlen(text));
-}
-
-void call_tree_init(struct call_tree *tree)
-{
-    *tree = (struct call_tree){0};
-    struct call_node root = {.label = add_label(tree, "all"), .kind = FRAME_PROCESS};
-    array_push(tree->nodes, root);
-}
-
-void call_tree_deinit(struct call_tree *tree)
-{
-    array_free(tree->nodes);
-    interner_free(&tree->labels);
-    map_free(&tree->children);
 }
 
 static uint64_t key_of_child(uint32_t parent, uint32_t label)
@@ -93,18 +78,16 @@ static void sum_totals(struct call_tree *tree, enum tree_side side)
         weight_add(&tree->nodes[tree->nodes[i].parent].total[side], tree->nodes[i].total[side]);
 }
 
-void call_tree_add(struct call_tree *tree, const struct profile *profile, enum tree_side side)
+static void add_profile(struct call_tree *tree, const struct profile *profile, enum tree_side side)
 {
     size_t frame_count = profile_frame_count(profile);
     AUTO_FREE uint32_t *labels = xcalloc(frame_count, sizeof(*labels));
     for (size_t i = 0; i < frame_count; i++)
         labels[i] = UNLABELLED;
 
-    size_t count;
-    const struct sample *totals = profile_totals(profile, &count);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t leaf = find_leaf(tree, profile, profile_stack(profile, totals[i].stack), labels);
-        weight_add(&tree->nodes[leaf].own[side], sample_weight(&totals[i]));
+    each_total(total, profile) {
+        uint32_t leaf = find_leaf(tree, profile, profile_stack(profile, total->stack), labels);
+        weight_add(&tree->nodes[leaf].own[side], sample_weight(total));
     }
     sum_totals(tree, side);
 }
@@ -119,20 +102,37 @@ static int compare_siblings(const void *left, const void *right, void *context)
     return strverscmp(call_tree_label(tree, a), call_tree_label(tree, b)); /* line 9 before 10 */
 }
 
-void call_tree_sort(struct call_tree *tree)
+static void link_children(struct call_tree *tree)
 {
     size_t count = array_length(tree->nodes);
     AUTO_FREE uint32_t *order = xcalloc(count, sizeof(*order));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         order[i] = i;
-        tree->nodes[i].first_child = 0;
-    }
     qsort_r(order + 1, count - 1, sizeof(*order), compare_siblings, tree);
     for (size_t i = count - 1; i > 0; i--) {
         struct call_node *node = &tree->nodes[order[i]];
         node->next_sibling = tree->nodes[node->parent].first_child;
         tree->nodes[node->parent].first_child = order[i];
     }
+}
+
+void call_tree_init(struct call_tree *tree, const struct profile *profile,
+                    const struct profile *baseline)
+{
+    *tree = (struct call_tree){0};
+    struct call_node root = {.label = add_label(tree, "all"), .kind = FRAME_PROCESS};
+    array_push(tree->nodes, root);
+    add_profile(tree, profile, SIDE_MAIN);
+    if (baseline)
+        add_profile(tree, baseline, SIDE_BASELINE);
+    link_children(tree);
+}
+
+void call_tree_deinit(struct call_tree *tree)
+{
+    array_free(tree->nodes);
+    interner_free(&tree->labels);
+    map_free(&tree->children);
 }
 
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t index, bool descend)

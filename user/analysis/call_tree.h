@@ -21,8 +21,8 @@ enum tree_side {
 
 struct call_node {
     uint32_t parent;       /* always an earlier node */
-    uint32_t first_child;  /* 0 for none; set by call_tree_sort */
-    uint32_t next_sibling; /* likewise */
+    uint32_t first_child;  /* 0 for none */
+    uint32_t next_sibling; /* likewise; they are in the order of their labels */
     uint32_t label;        /* in the tree's labels */
     uint32_t depth;        /* the root's is 0 */
     uint32_t kind;         /* enum frame_kind */
@@ -37,13 +37,12 @@ struct call_tree {
     bool has_been_full;
 };
 
-void call_tree_init(struct call_tree *tree);
+/* `baseline` may be NULL. Once the tree has reached profile_max_memory, new branches end in
+ * PROFILE_FULL_NAME. */
+void call_tree_init(struct call_tree *tree, const struct profile *profile,
+                    const struct profile *baseline);
 void call_tree_deinit(struct call_tree *tree);
 
-/* Once the tree has reached profile_max_memory, new branches end in PROFILE_FULL_NAME. */
-void call_tree_add(struct call_tree *tree, const struct profile *profile, enum tree_side side);
-/* Links each node's children in the order of their labels. Call it after the last call_tree_add. */
-void call_tree_sort(struct call_tree *tree);
 /* The node after `index`, parents before children, or CALL_TREE_ROOT after the last. Without
  * `descend`, skips the node's descendants. */
 uint32_t call_tree_next(const struct call_tree *tree, uint32_t index, bool descend);

@@ -232,10 +232,8 @@ static void drop_origins(struct profile **profile)
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, old, *profile = profile_create());
     copier_info(&copier);
-    size_t count;
-    const struct sample *totals = profile_totals(old, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct sample sample = totals[i];
+    each_total(total, old) {
+        struct sample sample = *total;
         sample.origin = 0;
         copier_add(&copier, sample);
     }

@@ -1,4 +1,3 @@
-/* Own and total weight of each function, or of each line. */
 #include "analysis/function_table.h"
 
 #include <inttypes.h>
@@ -145,11 +144,9 @@ void function_table_add(struct function_table *table, const struct profile *prof
 
 void function_table_add_profile(struct function_table *table, const struct profile *profile)
 {
-    size_t count;
-    const struct sample *totals = profile_totals(profile, &count);
-    for (size_t i = 0; i < count; i++)
-        function_table_add(table, profile, profile_stack(profile, totals[i].stack),
-                           sample_weight(&totals[i]));
+    each_total(total, profile)
+        function_table_add(table, profile, profile_stack(profile, total->stack),
+                           sample_weight(total));
 }
 
 static int compare_totals(const void *left, const void *right, void *context)

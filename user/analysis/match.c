@@ -220,12 +220,10 @@ static struct lifetime *lifetimes_of_frames(const struct profile *profile,
                                             const struct lifetime *of_stacks)
 {
     struct lifetime *lifetimes = xcalloc(profile_frame_count(profile), sizeof(*lifetimes));
-    size_t count;
-    const struct sample *totals = profile_totals(profile, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct stack stack = profile_stack(profile, totals[i].stack);
+    each_total(total, profile) {
+        struct stack stack = profile_stack(profile, total->stack);
         for (size_t j = 0; j < stack.depth; j++)
-            lifetime_extend(&lifetimes[stack.frames[j]], of_stacks[totals[i].stack]);
+            lifetime_extend(&lifetimes[stack.frames[j]], of_stacks[total->stack]);
     }
     return lifetimes;
 }

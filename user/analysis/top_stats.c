@@ -1,4 +1,3 @@
-/* The figures behind `top`. */
 #include "analysis/top_stats.h"
 
 #include "base/array.h"
@@ -249,10 +248,8 @@ void top_stats_set_scope(struct top_stats *stats, enum top_scope scope)
     stats->scope = scope;
     clear_functions(&stats->functions);
     clear_functions(&stats->lines);
-    size_t count;
-    const struct sample *totals = profile_totals(stats->profile, &count);
-    for (size_t i = 0; i < count; i++)
-        count_functions(stats, &totals[i]);
+    each_total(total, stats->profile)
+        count_functions(stats, total);
     stats->samples = stats->functions.table.sum.count;
     for (int twice = 0; twice < 2; twice++) {
         publish_functions(&stats->functions);
@@ -328,10 +325,8 @@ struct profile *top_stats_export(struct top_stats *stats)
     copier_init(&copier, stats->profile, profile_create());
     copier_info(&copier);
     profile_edit_info(copier.to)->mode = stats->scope == SCOPE_ALL ? PROFILE_WALL : PROFILE_CPU;
-    size_t count;
-    const struct sample *totals = profile_totals(stats->profile, &count);
-    for (size_t i = 0; i < count; i++)
-        if (top_scope_has(stats->scope, totals[i].state))
-            copier_add(&copier, totals[i]);
+    each_total(total, stats->profile)
+        if (top_scope_has(stats->scope, total->state))
+            copier_add(&copier, *total);
     return copier.to;
 }

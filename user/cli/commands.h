@@ -3,9 +3,13 @@
 #pragma once
 
 #include "base/output.h"
-#include "cli/configure.h"
+#include "cli/options.h"
 #include "run/status.h"
 
+/* Turns what the command line said into the configuration that a command runs with: checks that the
+ * options agree, and fills in defaults and what they imply. Nothing changes it afterwards. A
+ * failure is a usage error. */
+typedef bool configurer(struct options *options, struct error *err);
 /* Gives the exit status. */
 typedef int command_runner(const struct options *options);
 
@@ -31,6 +35,14 @@ void help_print_overview(FILE *out);
 void help_print_command(const struct command *command);
 /* The description starts past `column`. */
 void help_print_option(const struct option_spec *spec, int column, FILE *out);
+
+configurer configure_record, configure_top, configure_dump, configure_ps, configure_gil,
+    configure_serve, configure_doctor, configure_report, configure_diff, configure_push;
+/* What all commands that take a TARGET share. */
+configurer configure_session;
+
+/* For `gil`, which can tell some names of standard output only by opening them. */
+bool refuse_two_results(struct error *err);
 
 command_runner record_run, dump_run, ps_run, gil_run, report_run, diff_run, completions_run,
     pyflame_run;

@@ -1,9 +1,9 @@
-#include "cli/configure.h"
-
+/* Each command's configurer. */
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "cli/commands.h"
 #include "servers/server.h"
 #include "store/dates.h"
 
@@ -72,8 +72,8 @@ static bool check_source_option(const struct options *options, const struct form
 {
     if (!options->source || format == format_named("html"))
         return true;
-    error_set(err, "only a web page can hold source code");
-    return error_remedy(err, "add -f html, or leave out --source");
+    return refuse(err, "only a web page can hold source code",
+                  "add -f html, or leave out --source");
 }
 
 static bool configure_store(struct options *options, struct error *err)

@@ -18,8 +18,6 @@
 #include "store/selection.h"
 #include "targets/filter.h"
 
-#define LABEL_KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789."
-
 /* Commands that sample over time, and those that take a TARGET. */
 #define SAMPLING (FOR_RECORD | FOR_TOP | FOR_GIL | FOR_SERVE)
 #define TARGETED (SAMPLING | FOR_DUMP)
@@ -87,7 +85,7 @@ static bool parse_pattern(void *field, const char *text, struct error *err)
 
 static bool parse_label_list(void *field, const char *text, struct error *err)
 {
-    size_t key_length = strspn(text, LABEL_KEY_CHARACTERS);
+    size_t key_length = strspn(text, LETTERS DIGITS "_.");
     if (!key_length || text[key_length] != '=' || !text[key_length + 1]) {
         error_set(err, "'%s' is not a label", text);
         return error_remedy(err, "write KEY=VALUE, with letters, digits, '_' and '.' in the key");

@@ -11,6 +11,7 @@
 #include "base/util.h"
 #include "cli/parse.h"
 #include "dump/dump.h"
+#include "formats/escape.h"
 #include "run/caller.h"
 #include "run/profiler.h"
 
@@ -52,7 +53,7 @@ static bool parse_interval(void *field, const char *text, struct error *err)
 static bool parse_abi(void *field, const char *text, struct error *err)
 {
     size_t length = strlen(text);
-    if (length < 2 || length > 3 || strspn(text, "0123456789") != length) {
+    if (length < 2 || length > 3 || strspn(text, DIGITS) != length) {
         error_set(err, "'%s' is not an ABI", text);
         return error_remedy(err, "write it like 27, 36 or 312");
     }
@@ -202,8 +203,7 @@ static void put_thread(const struct dump_thread *thread, FILE *out)
     array_each(frame, thread->frames) {
         AUTO_FREE char *text =
             xasprintf("%s:%s:%" PRIu32, frame->filename, frame->name, frame->line);
-        text_put_printable(text, out);
-        fputc('\n', out);
+        put_line(text, out);
     }
 }
 

@@ -178,10 +178,8 @@ static void add_track(struct chrome_trace *trace, const struct timeline_thread *
 
 static bool has_waits(const struct profile *profile)
 {
-    size_t count;
-    const struct sample *totals = profile_totals(profile, &count);
-    for (size_t i = 0; i < count; i++)
-        if (totals[i].state != THREAD_RUNNING && totals[i].state != THREAD_HOLDING_GIL)
+    each_total(total, profile)
+        if (total->state != THREAD_RUNNING && total->state != THREAD_HOLDING_GIL)
             return true;
     return false;
 }

@@ -4,7 +4,7 @@
 #include "analysis/compare.h"
 #include "base/array.h"
 #include "base/json.h"
-#include "base/text.h"
+#include "formats/escape.h"
 #include "formats/format.h"
 
 static const char *const side_names[SIDES] = {"before", "after"};
@@ -33,8 +33,7 @@ static void put_section(const struct comparison *comparison, bool own, FILE *out
         has_heading = true;
         put_change(comparison, own ? &function->own : &function->total, out);
         fputs("  ", out);
-        text_put_printable(function->label, out);
-        fputc('\n', out);
+        put_line(function->label, out);
     }
 }
 
@@ -58,8 +57,7 @@ void write_diff_table(const struct comparison *comparison, FILE *out)
     for (int side = BEFORE; side < SIDES; side++) {
         AUTO_FREE char *summary = profile_summary(comparison->matched[side]);
         fputs(side == BEFORE ? "Before: " : "After:  ", out);
-        text_put_printable(summary, out);
-        fputc('\n', out);
+        put_line(summary, out);
     }
     put_whole(comparison, out);
     put_section(comparison, true, out);

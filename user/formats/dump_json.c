@@ -50,9 +50,10 @@ static void put_wait(struct json *json, const struct dump_wait *wait)
     json_end(json);
 }
 
-static void put_thread_keys(struct json *json, struct dump_member member, bool locals)
+static void begin_thread(struct json *json, struct dump_member member, bool locals)
 {
     const struct dump_thread *thread = member.thread;
+    json_begin_object(json, NULL);
     json_put_uint(json, "pid", MAX(member.process->pid, 0));
     json_put_uint(json, "thread_id", thread->ident);
     json_put_string(json, "thread_name", thread->name);
@@ -78,8 +79,7 @@ static void put_by_process(struct json *json, const struct dump *dump, bool loca
 {
     array_each(process, dump->processes) {
         array_each(thread, process->threads) {
-            json_begin_object(json, NULL);
-            put_thread_keys(json, (struct dump_member){process, thread}, locals);
+            begin_thread(json, (struct dump_member){process, thread}, locals);
             json_end(json);
         }
     }
@@ -90,8 +90,7 @@ static void put_by_group(struct json *json, const struct dump *dump, bool locals
     AUTO(dump_groups_free) struct dump_group *groups = dump_groups(dump);
     array_each(group, groups) {
         array_each(member, group->members) {
-            json_begin_object(json, NULL);
-            put_thread_keys(json, *member, locals);
+            begin_thread(json, *member, locals);
             json_put_uint(json, "group", group - groups);
             json_put_uint(json, "group_size", array_length(group->members));
             json_end(json);

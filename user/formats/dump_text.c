@@ -24,21 +24,24 @@ struct printer {
     FILE *out;
 };
 
-static void put(const struct printer *printer, const char *colour, const char *text)
+/* Only `text` is escaped and coloured. */
+static void put(const struct printer *printer, const char *before, const char *colour,
+                const char *text, const char *after)
 {
     bool coloured = colour && printer->style->colour;
+    fputs(before, printer->out);
     if (coloured)
         fprintf(printer->out, "\033[%sm", colour);
     text_put_printable(text, printer->out);
-    if (coloured)
-        fputs("\033[0m", printer->out);
+    fprintf(printer->out, "%s%s", coloured ? "\033[0m" : "", after);
 }
 
-static void put_number(const struct printer *printer, const char *colour, long number)
+static void put_number(const struct printer *printer, const char *before, const char *colour,
+                       long number)
 {
     char text[24];
     snprintf(text, sizeof(text), "%ld", number);
-    put(printer, colour, text);
+    put(printer, before, colour, text, "");
 }
 
 static void put_locals(const struct printer *printer, const struct py_local *locals, bool arguments)
@@ -47,33 +50,24 @@ static void put_locals(const struct printer *printer, const struct py_local *loc
     array_each(local, locals) {
         if (local->is_argument != arguments)
             continue;
-        if (!titled) {
-            put(printer, DIM, arguments ? "        Arguments:" : "        Locals:");
-            fputc('\n', printer->out);
-        }
+        if (!titled)
+            put(printer, "", DIM, arguments ? "        Arguments:" : "        Locals:", "\n");
         titled = true;
-        fputs("            ", printer->out);
-        put(printer, PLAIN, local->name);
-        fputs(": ", printer->out);
-        put(printer, PLAIN, local->value);
-        fputc('\n', printer->out);
+        put(printer, "            ", PLAIN, local->name, ": ");
+        put(printer, "", PLAIN, local->value, "\n");
     }
 }
 
 static void put_frame(const struct printer *printer, const struct dump_frame *frame)
 {
-    fputs("    ", printer->out);
-    put(printer, GREEN, printer->style->bare_names ? frame->name : frame->qualname);
+    put(printer, "    ", GREEN, printer->style->bare_names ? frame->name : frame->qualname, "");
     if (!*frame->short_filename && !frame->line && !frame->locals) {
         fputc('\n', printer->out);
         return;
     }
-    fputs(" (", printer->out);
-    put(printer, CYAN, frame->short_filename);
-    if (frame->line) {
-        fputc(':', printer->out);
-        put_number(printer, DIM, frame->line);
-    }
+    put(printer, " (", CYAN, frame->short_filename, "");
+    if (frame->line)
+        put_number(printer, ":", DIM, frame->line);
     fputs(")\n", printer->out);
     put_locals(printer, frame->locals, true);
     put_locals(printer, frame->locals, false);
@@ -83,11 +77,8 @@ static void put_stack(const struct printer *printer, const struct dump_thread *t
 {
     array_each(frame, thread->frames)
         put_frame(printer, frame);
-    if (thread->caveat) {
-        fputs("    [", printer->out);
-        put(printer, RED, thread->caveat);
-        fputs("]\n", printer->out);
-    }
+    if (thread->caveat)
+        put(printer, "    [", RED, thread->caveat, "]\n");
 }
 
 static void put_wait(const struct printer *printer, const struct dump_wait *wait)
@@ -95,10 +86,8 @@ static void put_wait(const struct printer *printer, const struct dump_wait *wait
     fprintf(printer->out, " [%s", wait->state);
     if (wait->call && (text_equal(wait->state, "io") || text_equal(wait->state, "blocked")))
         fprintf(printer->out, ": %s", wait->call);
-    if (wait->object) {
-        fputc(' ', printer->out);
-        put(printer, PLAIN, wait->object);
-    }
+    if (wait->object)
+        put(printer, " ", PLAIN, wait->object, "");
     fputc(']', printer->out);
 }
 
@@ -131,14 +120,9 @@ static void put_thread_line(const struct printer *printer, const struct dump_thr
         snprintf(id, sizeof(id), "%d", thread->tid);
     else
         snprintf(id, sizeof(id), "0x%" PRIX64, thread->ident);
-    fputs("Thread ", printer->out);
-    put(printer, BOLD_YELLOW, id);
-    fputs(activity_of(printer->dump, thread), printer->out);
-    if (thread->name) {
-        fputs(": \"", printer->out);
-        put(printer, PLAIN, thread->name);
-        fputc('"', printer->out);
-    }
+    put(printer, "Thread ", BOLD_YELLOW, id, activity_of(printer->dump, thread));
+    if (thread->name)
+        put(printer, ": \"", PLAIN, thread->name, "\"");
     if (!printer->style->terse)
         put_details(printer, thread);
     fputc('\n', printer->out);
@@ -147,28 +131,21 @@ static void put_thread_line(const struct printer *printer, const struct dump_thr
 static void put_process_line(const struct printer *printer, const char *title, pid_t pid,
                              const char *command_line)
 {
-    fprintf(printer->out, "%s ", title);
-    put_number(printer, BOLD_YELLOW, pid);
-    fputs(": ", printer->out);
-    put(printer, PLAIN, command_line);
-    fputc('\n', printer->out);
+    put_number(printer, title, BOLD_YELLOW, pid);
+    put(printer, ": ", PLAIN, command_line, "\n");
 }
 
 static void put_header(const struct printer *printer, const struct dump_process *process)
 {
     if (printer->dump->core)
-        put_process_line(printer, "Signal", printer->dump->signal, printer->dump->core);
-    put_process_line(printer, "Process", process->pid, process->command_line);
-    fputs("Python v", printer->out);
-    put(printer, BOLD, process->version.text);
-    if (!printer->dump->core) {
-        fputs(" (", printer->out);
-        put(printer, DIM, process->executable);
-        fputc(')', printer->out);
-    }
+        put_process_line(printer, "Signal ", printer->dump->signal, printer->dump->core);
+    put_process_line(printer, "Process ", process->pid, process->command_line);
+    put(printer, "Python v", BOLD, process->version.text, "");
+    if (!printer->dump->core)
+        put(printer, " (", DIM, process->executable, ")");
     fputc('\n', printer->out);
     if (process->parent)
-        put_process_line(printer, "Parent Process", process->parent, process->parent_command_line);
+        put_process_line(printer, "Parent Process ", process->parent, process->parent_command_line);
 }
 
 static void put_processes(const struct printer *printer)
@@ -192,7 +169,7 @@ static void put_processes(const struct printer *printer)
 static void put_group(const struct printer *printer, const struct dump_member *members)
 {
     size_t count = array_length(members);
-    put_number(printer, BOLD, count);
+    put_number(printer, "", BOLD, count);
     fputs(count == 1 ? " thread\n" : " threads\n", printer->out);
     for (size_t i = 0; i < MIN(count, NAMED_MEMBERS_MAX); i++) {
         if (array_length(printer->dump->processes) > 1)

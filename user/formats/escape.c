@@ -1,8 +1,15 @@
-/* Writes a target's text so that it stays text in each kind of output. */
 #include "formats/escape.h"
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "base/text_buffer.h"
+#include "base/util.h"
+
+void put_line(const char *text, FILE *out)
+{
+    text_put_printable(text, out);
+    fputc('\n', out);
+}
 
 void put_field(const char *text, const char *separators, FILE *out)
 {
@@ -16,31 +23,22 @@ void put_field(const char *text, const char *separators, FILE *out)
     }
 }
 
-static const char *xml_entity(uint32_t character)
+char *escape_field(const char *text, const char *separators)
 {
-    switch (character) {
-    case '&':
-        return "&amp;";
-    case '<':
-        return "&lt;";
-    case '>':
-        return "&gt;";
-    case '"':
-        return "&quot;";
-    case '\'':
-        return "&#39;";
-    default:
-        return NULL;
-    }
+    struct text_buffer buffer;
+    put_field(text, separators, text_buffer_open(&buffer));
+    return text_buffer_close(&buffer);
 }
 
 void put_xml_text(const char *text, FILE *out)
 {
+    static const char *const entities[] = {
+        ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\''] = "&#39;"};
     AUTO_FREE char *printable = text_printable(text);
     for (const char *at = printable, *end = at + strlen(at); at < end;) {
         uint32_t character = utf8_next(&at, end);
-        if (xml_entity(character))
-            fputs(xml_entity(character), out);
+        if (character < COUNT_OF(entities) && entities[character])
+            fputs(entities[character], out);
         else
             utf8_put(text_is_noncharacter(character) ? REPLACEMENT_CHARACTER : character, out);
     }

@@ -29,18 +29,13 @@ EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");
 #define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
 
 struct flamegraph {
-    const struct call_tree *tree; /* sorted */
+    struct call_tree tree;
     const char *title;
     const char *subtitle;
     enum profile_mode mode;
     /* Of SIDE_BASELINE with SIDE_MAIN, or NULL. It colours each frame by its growth. The width is
      * then that of both sides together, so code that only one side ran is there to see. */
     const struct comparison *comparison;
-};
-
-struct drawing {
-    const struct flamegraph *graph;
-    const struct call_node *nodes;
     FILE *out;
     uint32_t greatest_depth;
     bool has_kind[FRAME_PROCESS + 1];
@@ -92,17 +87,17 @@ static uint32_t palette_change(double change)
     return from_hsl(change > 0 ? 4 : 214, 0.9 * fmin(1, 2 * strength), 0.87 - 0.22 * strength);
 }
 
-static double share(const struct drawing *drawing, const struct call_node *node,
+static double share(const struct flamegraph *graph, const struct call_node *node,
                     enum tree_side side)
 {
-    return weight_share(node->total[side], drawing->nodes[CALL_TREE_ROOT].total[side]);
+    return weight_share(node->total[side], graph->tree.nodes[CALL_TREE_ROOT].total[side]);
 }
 
-static struct change change_of(const struct drawing *drawing, const struct call_node *node)
+static struct change change_of(const struct flamegraph *graph, const struct call_node *node)
 {
-    const struct comparison *comparison = drawing->graph->comparison;
+    const struct comparison *comparison = graph->comparison;
     const struct compared_function *function =
-        comparison_find_varying(comparison, call_tree_label(drawing->graph->tree, node));
+        comparison_find_varying(comparison, call_tree_label(&graph->tree, node));
     const struct change *whole = function ? &function->total : NULL;
     return comparison_measure_part(comparison, node->depth ? whole : &comparison->whole,
                                    node->total[SIDE_BASELINE], node->total[SIDE_MAIN]);
@@ -119,37 +114,28 @@ static double baseline_part(const struct comparison *comparison)
 }
 
 /* As a share of the graph's width. */
-static double width_of(const struct drawing *drawing, const struct call_node *node)
+static double width_of(const struct flamegraph *graph, const struct call_node *node)
 {
-    double part = baseline_part(drawing->graph->comparison);
-    return part * share(drawing, node, SIDE_BASELINE) +
-           (1 - part) * share(drawing, node, SIDE_MAIN);
+    double part = baseline_part(graph->comparison);
+    return part * share(graph, node, SIDE_BASELINE) + (1 - part) * share(graph, node, SIDE_MAIN);
 }
 
 /* What is new or gone has the full colour, and what doubled or halved two thirds of it. */
-static uint32_t colour_of(const struct drawing *drawing, const struct call_node *node)
+static uint32_t colour_of(const struct flamegraph *graph, const struct call_node *node)
 {
-    if (!drawing->graph->comparison)
-        return palette_frame(node->kind, call_tree_label(drawing->graph->tree, node));
-    struct change change = change_of(drawing, node);
-    double ratio = 1 + comparison_own_change(drawing->graph->comparison, &change);
+    if (!graph->comparison)
+        return palette_frame(node->kind, call_tree_label(&graph->tree, node));
+    struct change change = change_of(graph, node);
+    double ratio = 1 + comparison_own_change(graph->comparison, &change);
     return palette_change(change.significant ? 2 - 4 / (ratio + 1) : 0);
 }
 
-static void survey(struct drawing *drawing)
-{
-    array_each(node, drawing->graph->tree->nodes) {
-        drawing->greatest_depth = MAX(drawing->greatest_depth, node->depth);
-        drawing->has_kind[node->kind] = true;
-    }
-}
-
-static double narrowest_drawn(const struct drawing *drawing)
+static double narrowest_drawn(const struct flamegraph *graph)
 {
     for (double narrowest = NARROWEST / GRAPH_WIDTH;; narrowest *= 2) {
         size_t count = 0;
-        array_each(node, drawing->graph->tree->nodes)
-            count += width_of(drawing, node) >= narrowest;
+        array_each(node, graph->tree.nodes)
+            count += width_of(graph, node) >= narrowest;
         if (count <= MOST_FRAMES_DRAWN || narrowest > 0.5)
             return narrowest;
     }
@@ -164,14 +150,14 @@ static void put_fitted(const char *label, double pixels, FILE *out)
     put_xml_text(start, out);
 }
 
-static void put_tooltip(const struct drawing *drawing, const struct call_node *node)
+static void put_tooltip(const struct flamegraph *graph, const struct call_node *node)
 {
-    const struct comparison *comparison = drawing->graph->comparison;
-    FILE *out = drawing->out;
+    const struct comparison *comparison = graph->comparison;
+    FILE *out = graph->out;
     fputs("<title>", out);
-    put_xml_text(call_tree_label(drawing->graph->tree, node), out);
+    put_xml_text(call_tree_label(&graph->tree, node), out);
     if (comparison) {
-        struct change change = change_of(drawing, node);
+        struct change change = change_of(graph, node);
         fprintf(out, " (%s → %s%s, ", spell_size(comparison, &change, BEFORE).text,
                 spell_size(comparison, &change, AFTER).text,
                 comparison->has_values || comparison->options.by_share ? "" : " samples");
@@ -179,53 +165,52 @@ static void put_tooltip(const struct drawing *drawing, const struct call_node *n
                 change.significant ? "" : ", within noise");
     } else {
         struct weight total = node->total[SIDE_MAIN];
-        bool counts = mode_is_time(drawing->graph->mode);
-        fprintf(out, " (%s%s, %.*f%%",
-                (counts ? spell_count(total.count)
-                        : measure_of(drawing->graph->mode)->unit->spell(total.value))
-                    .text,
-                counts ? " samples" : "", node->depth ? 2 : 0,
-                100 * share(drawing, node, SIDE_MAIN));
+        bool counts = mode_is_time(graph->mode);
+        fprintf(
+            out, " (%s%s, %.*f%%",
+            (counts ? spell_count(total.count) : measure_of(graph->mode)->unit->spell(total.value))
+                .text,
+            counts ? " samples" : "", node->depth ? 2 : 0, 100 * share(graph, node, SIDE_MAIN));
     }
     fputs(")</title>", out);
 }
 
-static void put_frame(const struct drawing *drawing, const struct call_node *node, double left)
+static void put_frame(const struct flamegraph *graph, const struct call_node *node, double left)
 {
-    FILE *out = drawing->out;
-    double x = MARGIN + left * GRAPH_WIDTH, width = width_of(drawing, node) * GRAPH_WIDTH;
+    FILE *out = graph->out;
+    double x = MARGIN + left * GRAPH_WIDTH, width = width_of(graph, node) * GRAPH_WIDTH;
     uint32_t y = HEADER_HEIGHT + node->depth * ROW_HEIGHT;
     fputs("<g>", out);
-    put_tooltip(drawing, node);
+    put_tooltip(graph, node);
     fprintf(out,
             "<rect x=\"%.2f\" y=\"%" PRIu32 "\" width=\"%.2f\" height=\"%d\" rx=\"2\" "
             "fill=\"#%06" PRIx32 "\"/>",
-            x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, colour_of(drawing, node));
+            x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, colour_of(graph, node));
     if (width > 5 * CHARACTER_WIDTH) {
         fprintf(out, "<text x=\"%.2f\" y=\"%" PRIu32 "\">", x + 4, y + ROW_HEIGHT - 5);
-        put_fitted(call_tree_label(drawing->graph->tree, node), width - 6, out);
+        put_fitted(call_tree_label(&graph->tree, node), width - 6, out);
         fputs("</text>", out);
     }
     fputs("</g>\n", out);
 }
 
-static void put_frames(const struct drawing *drawing)
+static void put_frames(const struct flamegraph *graph)
 {
-    double narrowest = narrowest_drawn(drawing);
+    double narrowest = narrowest_drawn(graph);
     /* Where the next frame of each row starts. */
-    AUTO_FREE double *lefts = xcalloc(drawing->greatest_depth + 2, sizeof(*lefts));
-    fputs("<g id=\"frames\">\n", drawing->out);
+    AUTO_FREE double *lefts = xcalloc(graph->greatest_depth + 2, sizeof(*lefts));
+    fputs("<g id=\"frames\">\n", graph->out);
     uint32_t index = CALL_TREE_ROOT;
     do {
-        const struct call_node *node = &drawing->nodes[index];
-        bool visible = width_of(drawing, node) >= narrowest;
+        const struct call_node *node = &graph->tree.nodes[index];
+        bool visible = width_of(graph, node) >= narrowest;
         if (visible)
-            put_frame(drawing, node, lefts[node->depth]);
+            put_frame(graph, node, lefts[node->depth]);
         lefts[node->depth + 1] = lefts[node->depth];
-        lefts[node->depth] += width_of(drawing, node);
-        index = call_tree_next(drawing->graph->tree, index, visible);
+        lefts[node->depth] += width_of(graph, node);
+        index = call_tree_next(&graph->tree, index, visible);
     } while (index != CALL_TREE_ROOT);
-    fputs("</g>\n", drawing->out);
+    fputs("</g>\n", graph->out);
 }
 
 /* Gives where the next one goes. */
@@ -238,69 +223,69 @@ static double put_legend_entry(const char *name, uint32_t colour, double x, FILE
     return x + 30 + CHARACTER_WIDTH * (double)strlen(name);
 }
 
-static void put_legend(const struct drawing *drawing)
+static void put_legend(const struct flamegraph *graph)
 {
     static const char *const names[] = {
         [FRAME_PYTHON] = "Python", [FRAME_NATIVE] = "Native", [FRAME_KERNEL] = "Kernel",
         [FRAME_GC] = "GC",         [FRAME_WAIT] = "Waiting",  [FRAME_MARKER] = "Incomplete",
     };
     double x = MARGIN;
-    if (drawing->graph->comparison) {
-        x = put_legend_entry("Grew", palette_change(1), x, drawing->out);
-        x = put_legend_entry("Within noise", palette_change(0), x, drawing->out);
-        put_legend_entry("Shrank", palette_change(-1), x, drawing->out);
+    if (graph->comparison) {
+        x = put_legend_entry("Grew", palette_change(1), x, graph->out);
+        x = put_legend_entry("Within noise", palette_change(0), x, graph->out);
+        put_legend_entry("Shrank", palette_change(-1), x, graph->out);
         return;
     }
     for (size_t kind = 0; kind < COUNT_OF(names); kind++)
-        if (drawing->has_kind[kind])
-            x = put_legend_entry(names[kind], palette_frame(kind, ""), x, drawing->out);
+        if (graph->has_kind[kind])
+            x = put_legend_entry(names[kind], palette_frame(kind, ""), x, graph->out);
 }
 
-static void put_header(const struct drawing *drawing)
+static void put_header(const struct flamegraph *graph)
 {
-    FILE *out = drawing->out;
+    FILE *out = graph->out;
     fprintf(out, "<g id=\"header\"><rect class=\"page\" width=\"100%%\" height=\"%d\"/>\n",
             HEADER_HEIGHT - 2);
     fprintf(out, "<text id=\"title\" x=\"%d\" y=\"27\">", MARGIN);
-    put_xml_text(drawing->graph->title, out);
+    put_xml_text(graph->title, out);
     fprintf(out, "</text>\n<text id=\"subtitle\" x=\"%d\" y=\"48\">", MARGIN);
-    put_xml_text(drawing->graph->subtitle, out);
+    put_xml_text(graph->subtitle, out);
     fputs("</text>\n", out);
-    put_legend(drawing);
+    put_legend(graph);
     fputs("</g>\n", out);
 }
 
 /* The script's `Row` type names the columns. */
-static void put_row(struct json *json, const struct drawing *drawing, const struct call_node *node)
+static void put_row(struct json *json, const struct flamegraph *graph, const struct call_node *node)
 {
     json_begin_array(json, NULL);
     json_put_uint(json, NULL, node->depth);
     json_put_uint(json, NULL, node->label);
-    json_put_uint(json, NULL, colour_of(drawing, node));
-    const struct comparison *comparison = drawing->graph->comparison;
+    json_put_uint(json, NULL, colour_of(graph, node));
+    const struct comparison *comparison = graph->comparison;
     for (int side = 0; side < (comparison ? SIDE_COUNT : 1); side++) {
         double scale = comparison ? comparison->scales[side == SIDE_MAIN ? AFTER : BEFORE] : 1;
         json_put_uint(json, NULL, node->total[side].count);
         fprintf(json_value(json, NULL), "%.0f", scale * (double)node->total[side].value);
     }
     if (comparison)
-        json_put_uint(json, NULL, change_of(drawing, node).significant);
+        json_put_uint(json, NULL, change_of(graph, node).significant);
     json_end(json);
 }
 
-static void put_data(const struct drawing *drawing)
+static void put_data(const struct flamegraph *graph)
 {
-    const struct call_tree *tree = drawing->graph->tree;
-    struct json json = {.out = drawing->out, .line_depth = 2, .compact = true};
-    fputs("<script id=\"data\" type=\"application/json\">", drawing->out);
+    const struct call_tree *tree = &graph->tree;
+    struct json json = {.out = graph->out, .line_depth = 2, .compact = true};
+    fputs("<script id=\"data\" type=\"application/json\">", graph->out);
     json_begin_object(&json, NULL);
     json_put_uint(&json, "margin", MARGIN);
     json_put_uint(&json, "top", HEADER_HEIGHT);
     json_put_uint(&json, "rowHeight", ROW_HEIGHT);
-    json_put_string(&json, "unit", measure_of(drawing->graph->mode)->unit->name);
-    json_put_string(&json, "counted", measure_of(drawing->graph->mode)->unit->counted);
-    json_put_bool(&json, "differential", drawing->graph->comparison);
-    fprintf(json_value(&json, "baselinePart"), "%.17g", baseline_part(drawing->graph->comparison));
+    json_put_string(&json, "unit", measure_of(graph->mode)->unit->name);
+    json_put_string(&json, "counted", measure_of(graph->mode)->unit->counted);
+    json_put_bool(&json, "differential", graph->comparison);
+    fprintf(json_value(&json, "baselinePart"), "%.17g", baseline_part(graph->comparison));
     json_begin_array(&json, "labels");
     array_each(label, tree->labels.items) {
         AUTO_FREE char *printable = text_printable(label->data);
@@ -308,64 +293,62 @@ static void put_data(const struct drawing *drawing)
     }
     json_end(&json);
     json_begin_array(&json, "rows");
-    put_row(&json, drawing, &drawing->nodes[CALL_TREE_ROOT]);
+    put_row(&json, graph, &graph->tree.nodes[CALL_TREE_ROOT]);
     for (uint32_t index = CALL_TREE_ROOT; (index = call_tree_next(tree, index, true));)
-        put_row(&json, drawing, &drawing->nodes[index]);
+        put_row(&json, graph, &graph->tree.nodes[index]);
     json_end(&json);
     json_end(&json);
-    fputs("</script>\n", drawing->out);
+    fputs("</script>\n", graph->out);
 }
 
-static void flamegraph_write(const struct flamegraph *graph, FILE *out)
+/* `baseline` is NULL unless there is a comparison. */
+static void draw(struct flamegraph *graph, const struct profile *profile,
+                 const struct profile *baseline)
 {
-    struct drawing drawing = {.graph = graph, .nodes = graph->tree->nodes, .out = out};
-    survey(&drawing);
-    uint32_t height = HEADER_HEIGHT + (drawing.greatest_depth + 1) * ROW_HEIGHT + MARGIN;
+    FILE *out = graph->out;
+    graph->mode = profile_info(profile)->mode;
+    call_tree_init(&graph->tree, profile, baseline);
+    array_each(node, graph->tree.nodes) {
+        graph->greatest_depth = MAX(graph->greatest_depth, node->depth);
+        graph->has_kind[node->kind] = true;
+    }
+    uint32_t height = HEADER_HEIGHT + (graph->greatest_depth + 1) * ROW_HEIGHT + MARGIN;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu32
             "\" viewBox=\"0 0 %d %" PRIu32 "\">\n<style><![CDATA[\n%s]]></style>\n"
             "<rect class=\"page\" width=\"100%%\" height=\"100%%\"/>\n",
             WIDTH, height, WIDTH, height, flamegraph_style);
-    put_frames(&drawing);
-    if (array_length(graph->tree->nodes) == 1)
+    put_frames(graph);
+    if (array_length(graph->tree.nodes) == 1)
         fprintf(out, "<text x=\"%d\" y=\"%d\">No samples were taken.</text>\n", MARGIN,
                 HEADER_HEIGHT + ROW_HEIGHT - 5);
-    put_header(&drawing);
-    put_data(&drawing);
+    put_header(graph);
+    put_data(graph);
     fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
+    call_tree_deinit(&graph->tree);
 }
 
 void write_diff_flamegraph(const struct comparison *comparison, FILE *out)
 {
-    AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_init(&tree);
-    call_tree_add(&tree, comparison->matched[AFTER], SIDE_MAIN);
-    call_tree_add(&tree, comparison->matched[BEFORE], SIDE_BASELINE);
-    call_tree_sort(&tree);
     AUTO_FREE char *basis =
         comparison->options.by_share ? xstrdup("by share") : spell_basis(comparison);
     AUTO_FREE char *title = xasprintf("What grew and what shrank%s%s", *basis ? ", " : "", basis);
     AUTO_FREE char *old = profile_summary(comparison->matched[BEFORE]);
     AUTO_FREE char *new = profile_summary(comparison->matched[AFTER]);
     AUTO_FREE char *subtitle = xasprintf("Before: %s. After: %s.", old, new);
-    flamegraph_write(&(struct flamegraph){&tree, title, subtitle,
-                                          profile_info(comparison->matched[AFTER])->mode,
-                                          comparison},
-                     out);
+    struct flamegraph graph = {
+        .title = title, .subtitle = subtitle, .comparison = comparison, .out = out};
+    draw(&graph, comparison->matched[AFTER], comparison->matched[BEFORE]);
 }
 
 bool write_flamegraph(const struct profile *profile, UNUSED const struct format_options *options,
                       FILE *out, UNUSED struct error *err)
 {
-    AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_init(&tree);
-    call_tree_add(&tree, profile, SIDE_MAIN);
-    call_tree_sort(&tree);
     const char *title = profile_string(profile, profile_info(profile)->title);
     AUTO_FREE char *summary = profile_summary(profile);
-    flamegraph_write(&(struct flamegraph){&tree, *title ? title : "Flame graph", summary,
-                                          profile_info(profile)->mode, NULL},
-                     out);
+    struct flamegraph graph = {
+        .title = *title ? title : "Flame graph", .subtitle = summary, .out = out};
+    draw(&graph, profile, NULL);
     return true;
 }

@@ -20,6 +20,7 @@ struct format_options {
     /* For pprof, likewise, and borrowed. */
     struct provenance provenance;
     const struct lifetime *lifetimes; /* array, by stack */
+    const char *comment;              /* one more, or NULL */
 };
 
 /* A failed write to `out` is the caller's to find. */

@@ -11,9 +11,7 @@
 #include "base/clock.h"
 #include "base/interner.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "base/util.h"
-#include "formats/format.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 
@@ -24,7 +22,7 @@
 
 struct encoder {
     const struct profile *profile;
-    const struct pprof_options *options;
+    const struct format_options *options;
     FILE *out;
     z_stream gzip;
     uint8_t *packed; /* array: messages that await compression */
@@ -219,8 +217,8 @@ static int64_t *collect_comments(struct encoder *encoder)
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         if (facts[i])
             array_push(comments, facts[i]);
-    for (const char *const *more = encoder->options->comments; more && *more; more++)
-        array_push(comments, index_of_text(encoder, *more));
+    if (encoder->options->comment)
+        array_push(comments, index_of_text(encoder, encoder->options->comment));
     return comments;
 }
 
@@ -263,10 +261,8 @@ static void emit_profile(struct encoder *encoder)
     emit_header(encoder);
     mapping_of(encoder, &(struct frame){0}); /* readers take the first for the program */
 
-    size_t count;
-    const struct sample *totals = profile_totals(encoder->profile, &count);
-    for (size_t i = 0; i < count; i++)
-        emit_sample(encoder, &totals[i]);
+    each_total(total, encoder->profile)
+        emit_sample(encoder, total);
 
     array_each(string, encoder->strings.items)
         EMIT_ITEM(encoder, string_table,
@@ -274,7 +270,8 @@ static void emit_profile(struct encoder *encoder)
     flush(encoder, Z_FINISH);
 }
 
-void pprof_write(const struct profile *profile, const struct pprof_options *options, FILE *out)
+bool write_pprof(const struct profile *profile, const struct format_options *options, FILE *out,
+                 UNUSED struct error *err)
 {
     struct encoder encoder = {.profile = profile, .options = options, .out = out};
     encoder.locations = xcalloc(profile_frame_count(profile), sizeof(*encoder.locations));
@@ -292,14 +289,5 @@ void pprof_write(const struct profile *profile, const struct pprof_options *opti
     array_free(encoder.labels);
     map_free(&encoder.label_sets);
     free(encoder.locations);
-}
-
-bool write_pprof(const struct profile *profile, const struct format_options *options, FILE *out,
-                 UNUSED struct error *err)
-{
-    pprof_write(
-        profile,
-        &(struct pprof_options){.provenance = options->provenance, .lifetimes = options->lifetimes},
-        out);
     return true;
 }

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
 #include "formats/format.h"
@@ -56,11 +55,9 @@ static bool write_folded(const struct profile *profile, const struct format_opti
         copier.frames[id] =
             text ? profile_intern_named_frame(renamed, FRAME_PYTHON, text) : FRAME_DROPPED;
     }
-    size_t count;
-    const struct sample *totals = profile_totals(profile, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct sample sample = {.count = totals[i].count};
-        sample.stack = copier_stack(&copier, totals[i].stack, (struct stack){0});
+    each_total(total, profile) {
+        struct sample sample = {.count = total->count};
+        sample.stack = copier_stack(&copier, total->stack, (struct stack){0});
         if (sample.stack)
             profile_add(renamed, &sample);
     }
@@ -102,13 +99,8 @@ static void put_sample(void *context, const struct sample *sample)
 static char *spell_for_chart(const struct profile *profile, const struct frame *frame)
 {
     AUTO_FREE char *text = spell_frame(profile, frame);
-    struct text_buffer buffer;
-    FILE *out = text_buffer_open(&buffer);
-    if (text) {
-        put_field(text, ";", out);
-        fputc(';', out);
-    }
-    return text_buffer_close(&buffer);
+    AUTO_FREE char *field = text ? escape_field(text, ";") : NULL;
+    return field ? xasprintf("%s;", field) : xstrdup("");
 }
 
 static bool write_chart(const struct profile *profile, const struct format_options *options,

@@ -4,18 +4,10 @@
 
 #include "analysis/call_tree.h"
 #include "base/array.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 #include "formats/escape.h"
 #include "formats/format.h"
 #include "profile/names.h"
-
-static char *escape_label(const char *label)
-{
-    struct text_buffer buffer;
-    put_field(label, ";", text_buffer_open(&buffer));
-    return text_buffer_close(&buffer);
-}
 
 static void put_lines(const struct call_tree *tree, char *const *labels, bool counts, FILE *out)
 {
@@ -38,14 +30,11 @@ bool write_raw(const struct profile *profile, UNUSED const struct format_options
                FILE *out, UNUSED struct error *err)
 {
     AUTO(call_tree_deinit) struct call_tree tree;
-    call_tree_init(&tree);
-    call_tree_add(&tree, profile, SIDE_MAIN);
-    call_tree_sort(&tree);
-
+    call_tree_init(&tree, profile, NULL);
     AUTO_STRINGS char **labels = NULL;
     array_reserve(labels, interner_count(&tree.labels));
     array_each(label, tree.labels.items)
-        array_push(labels, escape_label(label->data));
+        array_push(labels, escape_field(label->data, ";"));
     put_lines(&tree, labels, mode_is_time(profile_info(profile)->mode), out);
     return true;
 }

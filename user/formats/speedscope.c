@@ -82,10 +82,8 @@ static bool regroup(struct document *document, struct error *err)
     if (!spill_init(&document->file, err))
         return false;
     if (!profile_has_timeline(profile)) {
-        size_t count;
-        const struct sample *totals = profile_totals(profile, &count);
-        for (size_t i = 0; i < count; i++)
-            add_sample(document, &totals[i]);
+        each_total(total, profile)
+            add_sample(document, total);
     } else if (!profile_replay(profile, add_sample, document, err)) {
         return false;
     }

@@ -3,14 +3,13 @@
 #include "analysis/function_table.h"
 #include "base/array.h"
 #include "base/util.h"
+#include "formats/escape.h"
 #include "formats/format.h"
 #include "profile/names.h"
 
 static int compare_weights(struct weight a, struct weight b)
 {
-    if (a.value != b.value)
-        return a.value > b.value ? -1 : 1;
-    return COMPARE(b.count, a.count);
+    return COMPARE(b.value, a.value) ?: COMPARE(b.count, a.count);
 }
 
 /* Made by --group-by. Having no value of its own, it would otherwise be lost among the last rows.
@@ -33,12 +32,6 @@ static struct number_text spell_weight(const struct unit *unit, struct weight pa
                                        struct weight whole)
 {
     return whole.value ? unit->spell(part.value) : spell_count(part.count);
-}
-
-static void put_line(const char *text, FILE *out)
-{
-    text_put_printable(text, out);
-    fputc('\n', out);
 }
 
 bool write_text(const struct profile *profile, UNUSED const struct format_options *options,

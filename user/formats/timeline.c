@@ -1,16 +1,13 @@
-/* What the formats that show threads over time share. */
 #include "formats/timeline.h"
-
-#include <inttypes.h>
 
 #include "base/array.h"
 #include "base/interner.h"
 
-static void number_threads(struct timeline *timeline, const struct sample *totals, size_t count)
+static void number_threads(struct timeline *timeline)
 {
     AUTO(interner_free) struct interner seen = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct origin *origin = profile_origin(timeline->profile, totals[i].origin);
+    each_total(total, timeline->profile) {
+        const struct origin *origin = profile_origin(timeline->profile, total->origin);
         const uint64_t key[] = {origin->pid, origin->tid, origin->tid ? 0 : origin->ident};
         uint32_t index = interner_add(&seen, key, sizeof(key));
         if (index == array_length(timeline->threads))
@@ -18,17 +15,17 @@ static void number_threads(struct timeline *timeline, const struct sample *total
                        (struct timeline_thread){origin->pid, origin->tid, origin->ident, ""});
         if (origin->thread_name)
             timeline->threads[index].name = profile_string(timeline->profile, origin->thread_name);
-        timeline->threads_of_origins[totals[i].origin] = index;
+        timeline->threads_of_origins[total->origin] = index;
     }
 }
 
-static void number_frames(struct timeline *timeline, const struct sample *totals, size_t count)
+static void number_frames(struct timeline *timeline)
 {
     const struct profile *profile = timeline->profile;
     AUTO(interner_free) struct interner seen = {0};
     AUTO_FREE bool *used = xcalloc(profile_frame_count(profile), sizeof(*used));
-    for (size_t i = 0; i < count; i++) {
-        struct stack stack = profile_stack(profile, totals[i].stack);
+    each_total(total, profile) {
+        struct stack stack = profile_stack(profile, total->stack);
         for (size_t level = 0; level < stack.depth; level++)
             used[stack.frames[level]] = true;
     }
@@ -50,10 +47,8 @@ void timeline_init(struct timeline *timeline, const struct profile *profile)
         .threads_of_origins = xcalloc(profile_origin_count(profile), sizeof(uint32_t)),
         .numbers_of_frames = xcalloc(profile_frame_count(profile), sizeof(uint32_t)),
     };
-    size_t count;
-    const struct sample *totals = profile_totals(profile, &count);
-    number_threads(timeline, totals, count);
-    number_frames(timeline, totals, count);
+    number_threads(timeline);
+    number_frames(timeline);
 }
 
 void timeline_deinit(struct timeline *timeline)

@@ -91,10 +91,8 @@ void copier_add(struct copier *copier, struct sample sample)
 
 struct profile *copier_finish(struct copier *copier)
 {
-    size_t count;
-    const struct sample *totals = profile_totals(copier->from, &count);
-    for (size_t i = 0; i < count; i++)
-        copier_add(copier, totals[i]);
+    each_total(total, copier->from)
+        copier_add(copier, *total);
     copier_info(copier);
     return copier->to;
 }

@@ -302,6 +302,12 @@ const struct sample *profile_totals(const struct profile *profile, size_t *count
     return profile->totals;
 }
 
+const struct sample *profile_next_total(const struct profile *profile, const struct sample *total)
+{
+    size_t next = total ? total - profile->totals + 1 : 0;
+    return next < array_length(profile->totals) ? &profile->totals[next] : NULL;
+}
+
 struct sample *profile_take_totals(struct profile *profile)
 {
     profile->ticks = profile->value = 0;

@@ -190,7 +190,11 @@ bool profile_has_total(const struct profile *profile, const struct sample *sampl
 /* One sample for each combination of stack, origin and state, holding their sums and the time of
  * the first. The pointer lasts until the next profile_add. */
 const struct sample *profile_totals(const struct profile *profile, size_t *count);
-/* Takes those out, as an array. The tables and the info stay. */
+/* The one after `total`, or the first for NULL; NULL past the last. */
+const struct sample *profile_next_total(const struct profile *profile, const struct sample *total);
+#define each_total(total, profile) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                \
+    for (const struct sample *total = NULL; ((total) = profile_next_total(profile, total));)
+/* Takes them out, as an array. The tables and the info stay. */
 struct sample *profile_take_totals(struct profile *profile);
 /* The sum of every sample's count. */
 uint64_t profile_ticks(const struct profile *profile);

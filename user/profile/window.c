@@ -175,10 +175,8 @@ struct window window_of_totals(const struct profile *profile)
 {
     const struct profile_info *info = profile_info(profile);
     struct window window = {.start = info->start, .end = info->start + info->duration};
-    size_t count;
-    const struct sample *totals = profile_totals(profile, &count);
-    for (size_t i = 0; i < count; i++)
-        array_push(window.samples, totals[i]);
+    each_total(total, profile)
+        array_push(window.samples, *total);
     return window;
 }
 

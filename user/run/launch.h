@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/types.h>
 
-#include "run/relay.h"
+#include "base/error.h"
 
 #define SIGNAL_STATUS_BASE 128
 
@@ -31,17 +31,19 @@ struct launch {
     pid_t pid;  /* 0 when there is none, or it has been reaped */
     int gate;   /* it execs when a byte comes through, and reports a failure back */
     int status; /* once reaped, as a shell would give it */
-    struct relay relay;
+    int relay;  /* a socket to the process that holds its output back, or -1 */
 };
 
-#define NO_LAUNCH ((struct launch){.gate = -1, .relay = {-1, -1}})
+#define NO_LAUNCH ((struct launch){.gate = -1, .relay = -1})
 
 /* Forks a child that waits for launch_release, so that it can be watched from its first
  * instruction. It will run with the signal mask `mask`. */
 bool launch_prepare(struct launch *launch, const struct launch_config *config,
                     struct job_streams streams, const sigset_t *mask, struct error *err);
 bool launch_release(struct launch *launch, struct error *err);
+/* Returns once all that it wrote so far is shown. Nothing is held back from then on. */
+void launch_show_output(const struct launch *launch);
 /* Whether it has ended. */
 bool launch_reap(struct launch *launch);
-/* Ends a child that was never released. One that was runs on. */
+/* Ends a child that was never released. One that was runs on, and its output is still shown. */
 void launch_deinit(struct launch *launch);

@@ -28,18 +28,26 @@ struct session {
     bool targets_ended;
 };
 
+sigset_t ending_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGQUIT);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) || hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
 /* SIGPIPE is blocked too, so that a closed pipe is an error like any other. */
 static int catch_signals(sigset_t *before)
 {
-    static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(caught); i++) {
-        struct sigaction action;
-        /* Under nohup, a hangup stays ignored. */
-        if (caught[i] != SIGHUP || sigaction(SIGHUP, NULL, &action) || action.sa_handler != SIG_IGN)
-            sigaddset(&set, caught[i]);
-    }
+    sigset_t set = ending_signals();
+    sigaddset(&set, SIGUSR1);
+    sigaddset(&set, SIGUSR2);
+    sigaddset(&set, SIGCHLD);
     int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     sigaddset(&set, SIGPIPE);
     sigprocmask(SIG_BLOCK, &set, before);
@@ -173,7 +181,7 @@ bool session_stop(struct session *session, struct error *err)
     sampler_stop(session->sampler);
     if (session->targets_ended)
         await_command(session, clock_now() + EXIT_GRACE);
-    relay_show(&session->launch.relay);
+    launch_show_output(&session->launch);
     struct sampler_status status = sampler_status(session->sampler);
     if (status.seen || target_spec_is_wide(&config->targets) || !config->duration)
         return true;
@@ -256,7 +264,7 @@ int session_finish(struct session *session, int status)
     sampler_destroy(TAKE(session->sampler));
     bool ended_by_us = session->kills && end_command(session);
     await_command(session, NEVER);
-    relay_show(&session->launch.relay);
+    launch_show_output(&session->launch);
     if (ended_by_us)
         log_info("ended %s, which was still running", config->launch.command[0]);
     int own_status = ended_by_us ? STATUS_OK : session->launch.status;

@@ -14,6 +14,9 @@ struct session_config {
     bool ignores_command_status;
 };
 
+/* SIGINT, SIGTERM, SIGQUIT, and SIGHUP unless it is ignored. */
+sigset_t ending_signals(void);
+
 struct session;
 
 /* Launches the command, if there is one, and starts sampling, as sampler_create. From here on

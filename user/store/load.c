@@ -391,10 +391,8 @@ static void settle_counts(struct profile **profile, struct coverage *coverage)
     profile_edit_info(*profile)->rate = coverage->highest_rate;
 
     AUTO_ARRAY struct lifetime *lifetimes = TAKE(coverage->lifetimes);
-    size_t count;
-    const struct sample *totals = profile_totals(old, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct sample sample = totals[i];
+    each_total(total, old) {
+        struct sample sample = *total;
         sample.count = MAX(round((double)sample.value / SECOND * coverage->highest_rate), 1);
         copier_add(&copier, sample);
         lifetimes_extend(&coverage->lifetimes,

@@ -201,11 +201,9 @@ static bool add_sample(struct pass *pass, const struct sample *from, struct rout
 
 static bool add_samples(struct pass *pass, struct error *err)
 {
-    size_t count;
-    const struct sample *totals = profile_totals(pass->copier.from, &count);
-    for (size_t i = 0; i < count; i++) {
-        struct route route = route_of(pass, &totals[i]);
-        if (route.selected && !add_sample(pass, &totals[i], route, err))
+    each_total(total, pass->copier.from) {
+        struct route route = route_of(pass, total);
+        if (route.selected && !add_sample(pass, total, route, err))
             return false;
     }
     return true;

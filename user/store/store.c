@@ -170,9 +170,9 @@ struct packed_window window_pack(const struct profile *profile)
     AUTO(profile_destroyp) struct profile *harmless = copy_without_command_lines(profile);
     AUTO_FREE char *version =
         xasprintf(PPROF_COMMENT_PREFIX PPROF_STORE_VERSION "=%d", STORE_VERSION);
-    struct pprof_options options = {.comments = (const char *[]){version, NULL}};
     struct text_buffer buffer;
-    pprof_write(harmless, &options, text_buffer_open(&buffer));
+    write_pprof(harmless, &(struct format_options){.comment = version}, text_buffer_open(&buffer),
+                NULL);
     packed.bytes = text_buffer_close(&buffer);
     packed.size = buffer.size;
 

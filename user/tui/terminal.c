@@ -1,10 +1,8 @@
-/* The whole screen, through ncurses. */
 #include "tui/terminal.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <term.h>
 
 #include "base/array.h"
@@ -172,10 +170,7 @@ void pen_write(struct pen *pen, attr_t style, const char *text)
 void pen_format(struct pen *pen, attr_t style, const char *format, ...)
 {
     char text[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
+    FORMAT_INTO(text, format);
     pen_write(pen, style, text);
 }
 

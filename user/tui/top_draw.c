@@ -128,18 +128,13 @@ static void draw_tabs(struct top_screen *screen, int y)
 
 static attr_t frame_style(enum frame_kind kind)
 {
-    switch (kind) {
-    case FRAME_NATIVE:
-        return INK(COLOR_CYAN);
-    case FRAME_KERNEL:
-        return INK(COLOR_BLUE) | A_BOLD;
-    case FRAME_GC:
-        return INK(COLOR_MAGENTA);
-    case FRAME_MARKER:
-        return INK(COLOR_YELLOW);
-    default:
-        return A_NORMAL;
-    }
+    const attr_t styles[FRAME_PROCESS + 1] = {
+        [FRAME_NATIVE] = INK(COLOR_CYAN),
+        [FRAME_KERNEL] = INK(COLOR_BLUE) | A_BOLD,
+        [FRAME_GC] = INK(COLOR_MAGENTA),
+        [FRAME_MARKER] = INK(COLOR_YELLOW),
+    };
+    return styles[kind];
 }
 
 static attr_t state_style(enum thread_state state)

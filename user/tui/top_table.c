@@ -1,11 +1,8 @@
-/* What each view of `top` shows. */
 #include "tui/top_table.h"
 
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
-
-#define SET_COLUMNS(table, list) ((table)->columns = (list), (table)->column_count = COUNT_OF(list))
 
 static const struct top_column function_columns[] = {
     {"%Own", CELL_SHARE, 8, 0},
@@ -42,6 +39,15 @@ static const struct top_column call_columns[] = {
 };
 
 static const struct top_column stack_columns[] = {{"Innermost call first", CELL_FRAME, 0, 0}};
+
+static const struct top_table empty_tables[] = {
+    [VIEW_FUNCTIONS] = {.columns = function_columns, .column_count = COUNT_OF(function_columns)},
+    [VIEW_LINES] = {.columns = line_columns, .column_count = COUNT_OF(line_columns)},
+    [VIEW_THREADS] = {.columns = thread_columns, .column_count = COUNT_OF(thread_columns)},
+    [VIEW_PROCESSES] = {.columns = process_columns, .column_count = COUNT_OF(process_columns)},
+    [VIEW_CALLS] = {.columns = call_columns, .column_count = COUNT_OF(call_columns)},
+    [VIEW_STACK] = {.columns = stack_columns, .column_count = COUNT_OF(stack_columns)},
+};
 
 const char *top_view_name(size_t view)
 {
@@ -260,9 +266,7 @@ static void count_stack(struct neighbours *neighbours, struct function_table *fu
 static int compare_totals(const void *left, const void *right)
 {
     const struct function_row *a = left, *b = right;
-    if (a->total.value != b->total.value)
-        return a->total.value > b->total.value ? -1 : 1;
-    return strcmp(a->label, b->label);
+    return COMPARE(b->total.value, a->total.value) ?: strcmp(a->label, b->label);
 }
 
 static void add_section(struct top_table *table, const char *heading, struct function_row *rows,
@@ -296,11 +300,9 @@ static void add_calls(struct top_table *table, struct top_stats *stats,
         .callees.by_line = query->by_line,
         .subject.identity = query->subject,
     };
-    size_t count;
-    const struct sample *totals = profile_totals(stats->profile, &count);
-    for (size_t i = 0; i < count; i++)
-        if (top_scope_has(stats->scope, totals[i].state))
-            count_stack(&neighbours, functions, stats->profile, &totals[i]);
+    each_total(total, stats->profile)
+        if (top_scope_has(stats->scope, total->state))
+            count_stack(&neighbours, functions, stats->profile, total);
 
     array_each(function, functions->rows)
         if (function->identity == query->subject)
@@ -340,47 +342,25 @@ static void filter_rows(struct top_table *table, const char *filter)
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct top_row *a = left, *b = right;
-    const int columns[] = {*(const int *)context, TOP_SORT_KEYS - 1};
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        if (a->cells[columns[i]].number != b->cells[columns[i]].number)
-            return a->cells[columns[i]].number > b->cells[columns[i]].number ? -1 : 1;
-    return COMPARE(a->key, b->key);
-}
-
-static void fill(struct top_table *table, struct top_stats *stats, const struct top_query *query)
-{
-    switch (query->view) {
-    case VIEW_FUNCTIONS:
-        SET_COLUMNS(table, function_columns);
-        add_functions(table, stats, &stats->functions);
-        break;
-    case VIEW_LINES:
-        SET_COLUMNS(table, line_columns);
-        add_functions(table, stats, &stats->lines);
-        break;
-    case VIEW_THREADS:
-        SET_COLUMNS(table, thread_columns);
-        add_threads(table, stats, query->subject);
-        break;
-    case VIEW_PROCESSES:
-        SET_COLUMNS(table, process_columns);
-        add_processes(table, stats);
-        break;
-    case VIEW_CALLS:
-        SET_COLUMNS(table, call_columns);
-        add_calls(table, stats, query);
-        break;
-    case VIEW_STACK:
-        SET_COLUMNS(table, stack_columns);
-        add_stack(table, stats, query->subject);
-        break;
-    }
+    int first = *(const int *)context, last = TOP_SORT_KEYS - 1;
+    int order = COMPARE(b->cells[first].number, a->cells[first].number);
+    return order ?: COMPARE(b->cells[last].number, a->cells[last].number) ?: COMPARE(a->key, b->key);
 }
 
 void top_table_init(struct top_table *table, struct top_stats *stats, const struct top_query *query)
 {
-    *table = (struct top_table){.sorted_by = query->view < TOP_MAIN_VIEWS ? query->sort : -1};
-    fill(table, stats, query);
+    *table = empty_tables[query->view];
+    table->sorted_by = query->view < TOP_MAIN_VIEWS ? query->sort : -1;
+    if (query->view <= VIEW_LINES)
+        add_functions(table, stats, query->view == VIEW_LINES ? &stats->lines : &stats->functions);
+    else if (query->view == VIEW_THREADS)
+        add_threads(table, stats, query->subject);
+    else if (query->view == VIEW_PROCESSES)
+        add_processes(table, stats);
+    else if (query->view == VIEW_CALLS)
+        add_calls(table, stats, query);
+    else
+        add_stack(table, stats, query->subject);
     if (query->view == VIEW_THREADS && query->subject)
         table->caption = keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
     if (*query->filter)

@@ -10,7 +10,7 @@
 
 static bool parse_port(const char *text, in_port_t *port)
 {
-    size_t digits = strspn(text, "0123456789");
+    size_t digits = strspn(text, DIGITS);
     unsigned long value = strtoul(text, NULL, 10);
     *port = htons(value);
     return digits && !text[digits] && value <= UINT16_MAX;

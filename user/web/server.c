@@ -46,12 +46,6 @@ struct web_server {
     struct evbuffer *encoded;          /* `data`, once it has been asked for */
 };
 
-struct web_exchange {
-    struct evkeyvalq *query;
-    struct evkeyvalq *reply_headers;
-    struct evbuffer *reply;
-};
-
 void web_server_publish(struct web_server *server, struct viewer_data data)
 {
     if (server->encoded) /* replies that are still on their way keep the bytes alive */
@@ -61,21 +55,22 @@ void web_server_publish(struct web_server *server, struct viewer_data data)
     server->version++;
 }
 
-static int send_page(const struct web_exchange *exchange)
+static int send_page(struct evbuffer *reply, struct evkeyvalq *headers)
 {
     struct text_buffer buffer;
     viewer_write_page(NULL, text_buffer_open(&buffer));
     AUTO_FREE char *page = text_buffer_close(&buffer);
-    evbuffer_add(exchange->reply, page, buffer.size);
-    evhttp_add_header(exchange->reply_headers, "Content-Type", "text/html; charset=utf-8");
+    evbuffer_add(reply, page, buffer.size);
+    evhttp_add_header(headers, "Content-Type", "text/html; charset=utf-8");
     return HTTP_OK;
 }
 
 /* Nothing, if the page already has this version. */
-static int send_profile(struct web_server *server, const struct web_exchange *exchange)
+static int send_profile(struct web_server *server, const char *have, struct evbuffer *reply,
+                        struct evkeyvalq *headers)
 {
     AUTO_FREE char *version = xasprintf("%" PRIu64, server->version);
-    if (!server->version || text_equal(evhttp_find_header(exchange->query, "have") ?: "", version))
+    if (!server->version || text_equal(have, version))
         return HTTP_NOCONTENT;
     if (!server->encoded) {
         AUTO_ARRAY uint8_t *bytes = viewer_encode(&server->data);
@@ -83,20 +78,19 @@ static int send_profile(struct web_server *server, const struct web_exchange *ex
         if (!server->encoded || evbuffer_add(server->encoded, bytes, array_length(bytes)) != 0)
             abort(); /* out of memory */
     }
-    evbuffer_add_buffer_reference(exchange->reply, server->encoded);
-    evhttp_add_header(exchange->reply_headers, "Content-Type", "application/octet-stream");
-    evhttp_add_header(exchange->reply_headers, "Profile-Version", version);
+    evbuffer_add_buffer_reference(reply, server->encoded);
+    evhttp_add_header(headers, "Content-Type", "application/octet-stream");
+    evhttp_add_header(headers, "Profile-Version", version);
     return HTTP_OK;
 }
 
 /* The request only chooses among texts that were read before; it never causes a file to be opened.
  */
-static int send_source(const struct web_server *server, const struct web_exchange *exchange)
+static int send_source(const struct web_server *server, const char *path, struct evbuffer *reply)
 {
-    const char *path = evhttp_find_header(exchange->query, "file") ?: "";
     array_each(source, server->sources) {
         if (text_equal(source->path, path)) {
-            evbuffer_add(exchange->reply, source->text, strlen(source->text));
+            evbuffer_add(reply, source->text, strlen(source->text));
             return HTTP_OK;
         }
     }
@@ -115,34 +109,31 @@ static bool starts_with_secret(const char *text, const char *secret)
     return difference == 0;
 }
 
-static int refuse(const struct web_exchange *exchange, const char *reason)
+static int refuse(struct evbuffer *reply, const char *reason)
 {
-    evbuffer_add_printf(exchange->reply, "%s\n", reason);
+    evbuffer_add_printf(reply, "%s\n", reason);
     return HTTP_FORBIDDEN;
 }
 
-static int answer(struct web_server *server, struct evhttp_request *request)
+static int answer(struct web_server *server, struct evhttp_request *request,
+                  struct evkeyvalq *headers)
 {
     const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
     const char *path = evhttp_uri_get_path(uri) ?: "";
     AUTO(evhttp_clear_headers) struct evkeyvalq query;
     evhttp_parse_query_str(evhttp_uri_get_query(uri) ?: "", &query);
-    struct web_exchange exchange = {
-        .query = &query,
-        .reply_headers = evhttp_request_get_output_headers(request),
-        .reply = evhttp_request_get_output_buffer(request),
-    };
+    struct evbuffer *reply = evhttp_request_get_output_buffer(request);
     if (!host || !web_host_is_ours(host))
-        return refuse(&exchange, "Ask for this server by its numeric address, or as localhost.");
+        return refuse(reply, "Ask for this server by its numeric address, or as localhost.");
     if (!starts_with_secret(path, server->prefix))
-        return refuse(&exchange, "Open the whole URL that pybpf printed, with its token.");
+        return refuse(reply, "Open the whole URL that pybpf printed, with its token.");
     const char *name = path + strlen(server->prefix);
     if (text_equal(name, "profile"))
-        return send_profile(server, &exchange);
+        return send_profile(server, evhttp_find_header(&query, "have") ?: "", reply, headers);
     if (text_equal(name, "source"))
-        return send_source(server, &exchange);
-    return *name ? HTTP_NOTFOUND : send_page(&exchange);
+        return send_source(server, evhttp_find_header(&query, "file") ?: "", reply);
+    return *name ? HTTP_NOTFOUND : send_page(reply, headers);
 }
 
 static void on_request(struct evhttp_request *request, void *server)
@@ -154,7 +145,7 @@ static void on_request(struct evhttp_request *request, void *server)
     evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
     /* The page holds the rest of its policy; only a header can say this. */
     evhttp_add_header(headers, "Content-Security-Policy", "frame-ancestors 'none'");
-    evhttp_send_reply(request, answer(server, request), NULL, NULL);
+    evhttp_send_reply(request, answer(server, request, headers), NULL, NULL);
 }
 
 /* libevent says nothing when it ends a connection, but clears its callbacks. */

@@ -45,7 +45,7 @@ static Pyroscope__Label label_of(const char *name, const char *value)
 static uint8_t *pack_request(const struct pyroscope_part *part)
 {
     struct text_buffer buffer;
-    pprof_write(part->profile, &(struct pprof_options){0}, text_buffer_open(&buffer));
+    write_pprof(part->profile, &(struct format_options){0}, text_buffer_open(&buffer), NULL);
     AUTO_FREE char *pprof = text_buffer_close(&buffer);
     Pyroscope__Profile profile = PYROSCOPE__PROFILE__INIT;
     profile.pprof = (ProtobufCBinaryData){buffer.size, (uint8_t *)pprof};

@@ -163,12 +163,9 @@ static struct placed_sample *place_samples(const struct profile *window)
 {
     AUTO(label_set_deinit) struct label_set labels = {0};
     struct placed_sample *placed = NULL;
-    size_t count;
-    const struct sample *totals = profile_totals(window, &count);
-    for (size_t i = 0; i < count; i++) {
-        label_set_fill(&labels, window, &totals[i]);
-        array_push(placed,
-                   (struct placed_sample){label_set_get(&labels, LABEL_SERVICE), &totals[i]});
+    each_total(total, window) {
+        label_set_fill(&labels, window, total);
+        array_push(placed, (struct placed_sample){label_set_get(&labels, LABEL_SERVICE), total});
     }
     array_sort(placed, compare_placed);
     return placed;
