@@ -10,6 +10,7 @@
 #include "fuzz/stand_ins.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "store/ledger.h"
+#include "store/merge.h"
 
 #define WINDOW_NAME "pybpf-20260314T153000.000Z-0000000000000007.pb.gz"
 #define WINDOW_ID 7

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "profile/lifetime.h"
+#include "profile/profile.h"
 
 enum side {
     BEFORE,

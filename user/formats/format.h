@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "profile/lifetime.h"
 #include "profile/profile.h"
 
 struct comparison;

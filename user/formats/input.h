@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/util.h"
-#include "profile/lifetime.h"
 #include "profile/profile.h"
 
 /* Input past a limit is refused. */

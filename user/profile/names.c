@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
+#include "base/util.h"
 
 char *frame_label(const struct profile *profile, const struct frame *frame)
 {
@@ -47,6 +48,37 @@ const char *thread_state_name(enum thread_state state)
         [THREAD_WAITING] = "waiting",
     };
     return names[state];
+}
+
+static const char *const extent_names[] = {
+    [EXTENT_UNKNOWN] = "unknown",
+    [EXTENT_SLICE] = "slice",
+    [EXTENT_RUN] = "run",
+};
+
+struct extent_text extent_spell(struct profile_extent extent)
+{
+    struct extent_text spelled = {0};
+    /* A precision of 0 spells 0 as nothing. */
+    if (extent.kind || extent.series)
+        snprintf(spelled.text, sizeof(spelled.text), "%s%s%.0" PRIu64 "%s%.0" PRIu64,
+                 extent_names[extent.kind], extent.series ? "/" : "", extent.series,
+                 extent.windows ? "/" : "", extent.windows);
+    return spelled;
+}
+
+struct profile_extent extent_parse(const char *text)
+{
+    struct profile_extent extent = {0};
+    char *rest = strchrnul(text, '/');
+    for (size_t kind = 0; kind < COUNT_OF(extent_names); kind++)
+        if (text_starts_with(text, extent_names[kind]) && text + strlen(extent_names[kind]) == rest)
+            extent.kind = kind;
+    if (*rest == '/')
+        extent.series = strtoull(rest + 1, &rest, 10);
+    if (*rest == '/')
+        extent.windows = strtoull(rest + 1, NULL, 10);
+    return extent;
 }
 
 struct number_text spell_count(uint64_t count)

@@ -1,4 +1,4 @@
-/* How frames, states and values are spelled. */
+/* How frames, states, extents and values are spelled. */
 #pragma once
 
 #include "profile/profile.h"
@@ -27,6 +27,15 @@ struct number_text {
 struct number_text spell_count(uint64_t count);
 /* "0.250s", "12.50s", "125.0s" or "1250s" */
 struct number_text spell_seconds(uint64_t nanoseconds);
+
+struct extent_text {
+    char text[64];
+};
+
+/* "KIND", "KIND/SERIES" or "KIND/SERIES/WINDOWS". A zeroed extent is "". */
+struct extent_text extent_spell(struct profile_extent extent);
+/* What is not understood is unknown. */
+struct profile_extent extent_parse(const char *text);
 
 struct unit {
     const char *name;     /* of a sample's value, as pprof spells it */

@@ -370,3 +370,10 @@ bool profile_replay(const struct profile *profile,
         visit(context, &spool->batch[i]);
     return true;
 }
+
+void lifetimes_extend(struct lifetime **lifetimes, size_t index, struct lifetime more)
+{
+    while (array_length(*lifetimes) <= index)
+        array_push(*lifetimes, (struct lifetime){0});
+    lifetime_extend(&(*lifetimes)[index], more);
+}

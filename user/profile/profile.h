@@ -12,7 +12,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "profile/extent.h"
+#include "base/util.h"
 
 /* The marker that stands for the stacks that found no room. */
 #define PROFILE_FULL_NAME "[profile full]"
@@ -116,6 +116,22 @@ struct losses {
     uint64_t cut;        /* kept, with a marker where frames or names are missing */
 };
 
+/* Whether a profile is a whole run or a slice of time. A run's length is a finding, and a slice's
+ * is the choice of whoever recorded it, so the two are compared differently. */
+enum extent_kind {
+    EXTENT_UNKNOWN, /* also a process that we joined midway and that ended by itself */
+    EXTENT_SLICE,
+    EXTENT_RUN, /* a launched command, from its start to its end */
+};
+
+/* What a recording of several windows is shows only at its end. So its windows form a series, and
+ * the last one speaks for all. */
+struct profile_extent {
+    enum extent_kind kind;
+    uint64_t series;  /* its id; 0 for a profile that stands alone */
+    uint64_t windows; /* of the whole series, in its last window; else 0 */
+};
+
 struct profile_info {
     enum profile_mode mode;
     uint32_t rate;       /* ticks a second; 0 when unknown */
@@ -135,6 +151,12 @@ struct profile_info {
 struct provenance {
     uint64_t *recordings; /* array of ids */
     bool partial;         /* it holds only some of their samples, or has more than it lists */
+};
+
+/* Over which part of a merged profile something was seen: the starts of the first and the last
+ * window, both 0 if there is none. Files that have no date are numbered from 1. */
+struct lifetime {
+    uint64_t first, last;
 };
 
 struct profile;
@@ -230,3 +252,12 @@ static inline void losses_add(struct losses *sum, const struct losses *more)
     sum->unreadable += more->unreadable;
     sum->cut += more->cut;
 }
+
+static inline void lifetime_extend(struct lifetime *lifetime, struct lifetime more)
+{
+    lifetime->first = MIN(lifetime->first ?: more.first, more.first ?: lifetime->first);
+    lifetime->last = MAX(lifetime->last, more.last);
+}
+
+/* Extends the `index`th of an array, which grows as needed. */
+void lifetimes_extend(struct lifetime **lifetimes, size_t index, struct lifetime more);

@@ -1,7 +1,6 @@
 /* Runs curl without a shell. Its settings, secrets among them, reach it through a descriptor. */
 #include "servers/http.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -304,15 +303,4 @@ void http_response_deinit(struct http_response *response)
 {
     array_free(response->headers);
     array_free(response->body);
-}
-
-char *http_encode(const char *text)
-{
-    char *encoded = xcalloc(strlen(text) + 1, 3);
-    char *out = encoded;
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        bool plain = *at < 0x80 && (isalnum(*at) || strchr("-_.", *at));
-        out += plain ? sprintf(out, "%c", *at) : sprintf(out, "%%%02X", *at);
-    }
-    return encoded;
 }

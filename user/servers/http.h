@@ -35,5 +35,3 @@ bool http_quote(const struct server *server, int status, const char *text, struc
 /* Fails for a status 200 that is not what this kind of server answers. */
 bool http_refuse_stranger(const struct server *server, const struct http_response *response,
                           struct error *err);
-/* A new string, fit to be a value in a query. */
-char *http_encode(const char *text);

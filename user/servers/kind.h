@@ -27,3 +27,9 @@ struct server_kind {
     bool (*load)(const struct server *server, struct merge *merge, const uint64_t *counted,
                  uint64_t **ids, struct error *err);
 };
+
+/* The kinds. */
+bool clickhouse_push(struct push *push, struct error *err);
+bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
+                     uint64_t **ids, struct error *err);
+bool pyroscope_push(struct push *push, struct error *err);

@@ -18,7 +18,7 @@ struct profile *push_read_window(struct push *push, const struct window_file *wi
 {
     struct error err;
     AUTO(input_deinit) struct input input = {0};
-    if (window_read(push->store.directory, window, &input, &err))
+    if (window_read(&push->store, window, &input, &err))
         return copy_without_command_lines(input.profile);
     if (err.code == ENOENT) {
         push->result->unsent--;

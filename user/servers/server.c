@@ -7,8 +7,7 @@
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "base/util.h"
-#include "servers/clickhouse/clickhouse.h"
-#include "servers/pyroscope/pyroscope.h"
+#include "store/merge.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define DEFAULT_TIMEOUT (30 * SECOND)

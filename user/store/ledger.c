@@ -7,7 +7,6 @@
 #include <inttypes.h>
 
 #include "base/array.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
@@ -20,9 +19,9 @@
 #define RESERVE (4 * KIB)
 #define SPARE_LINES 64
 
-static bool refuse(const struct ledger *ledger, int code, struct error *err)
+static bool refuse(const struct ledger *ledger, struct error *err)
 {
-    return error_set_errno(err, code, "cannot keep track in %s of what was sent",
+    return error_set_errno(err, errno, "cannot keep track in %s of what was sent",
                            ledger->store->path);
 }
 
@@ -49,17 +48,17 @@ static bool read_lines(struct ledger *ledger, size_t *count, bool *torn, struct 
 {
     AUTO_FCLOSE FILE *file = fdopen(fcntl(ledger->fd, F_DUPFD_CLOEXEC, 0), "r");
     if (!file)
-        return refuse(ledger, errno, err);
+        return refuse(ledger, err);
     for (char line[2 * PART_LENGTH]; fgets(line, sizeof(line), file); ++*count)
         *torn |= !take_line(ledger, line);
-    return !ferror(file) || refuse(ledger, errno, err);
+    return !ferror(file) || refuse(ledger, err);
 }
 
 static bool open_file(struct ledger *ledger, struct error *err)
 {
     cleanup_close(&ledger->fd);
     ledger->fd = store_open_file(ledger->store, ledger->name.text, O_RDWR | O_CREAT | O_APPEND);
-    return ledger->fd >= 0 || refuse(ledger, errno, err);
+    return ledger->fd >= 0 || refuse(ledger, err);
 }
 
 static bool rewrite(struct ledger *ledger, const struct window_file *windows, struct error *err)
@@ -150,7 +149,7 @@ static bool reserve(const struct ledger *ledger, off_t size)
 bool ledger_reserve(const struct ledger *ledger, struct error *err)
 {
     return reserve(ledger, RESERVE) || reserve(ledger, PART_LENGTH + STATE_LENGTH) ||
-           refuse(ledger, errno, err);
+           refuse(ledger, err);
 }
 
 void ledger_prepare(const char *path, const struct destination *server)
@@ -165,25 +164,17 @@ void ledger_prepare(const char *path, const struct destination *server)
         reserve(&ledger, RESERVE);
 }
 
-static bool append(const struct ledger *ledger, const char *line, struct error *err)
-{
-    int code = write_fully(ledger->fd, line, strlen(line));
-    if (!code && fdatasync(ledger->fd) < 0)
-        code = errno;
-    return !code || refuse(ledger, code, err);
-}
-
 bool ledger_note(struct ledger *ledger, uint64_t window_id, uint32_t state, struct error *err)
 {
-    AUTO_FREE char *line = xasprintf(STATE_FORMAT, window_id, state);
     map_put(&ledger->states, window_id, state);
-    return append(ledger, line, err);
+    int length = dprintf(ledger->fd, STATE_FORMAT, window_id, state);
+    return (length == STATE_LENGTH && fdatasync(ledger->fd) == 0) || refuse(ledger, err);
 }
 
 bool ledger_note_part(struct ledger *ledger, struct ledger_part part, struct error *err)
 {
-    AUTO_FREE char *line = xasprintf(PART_FORMAT, part.window_id, part.first, part.end);
-    return append(ledger, line, err);
+    int length = dprintf(ledger->fd, PART_FORMAT, part.window_id, part.first, part.end);
+    return (length == PART_LENGTH && fdatasync(ledger->fd) == 0) || refuse(ledger, err);
 }
 
 static struct ledger read_ledger(const struct store *store, const char *name)

@@ -154,7 +154,7 @@ static bool load_window(struct loader *loader, const struct store *store,
         return true;
     AUTO_FREE char *path = xasprintf("%s/%s", store->path, window->name);
     AUTO(input_deinit) struct input input = {.max_memory = loader->merge.selection->max_memory};
-    if (window_read(store->directory, window, &input, err))
+    if (window_read(store, window, &input, err))
         return add_window(loader, path, &input, window->id, err);
     if (err->code != ENOENT) /* retention may have come between */
         skip(loader, path, err);

@@ -153,13 +153,11 @@ static struct route route_of(struct pass *pass, const struct sample *sample)
 /* A window without samples is time in which the targets were idle, and has no labels. */
 static bool is_selected(struct pass *pass)
 {
-    size_t count;
-    const struct sample *totals = profile_totals(pass->copier.from, &count);
-    for (size_t i = 0; i < count; i++)
-        if (route_of(pass, &totals[i]).selected)
+    const struct profile *profile = pass->copier.from;
+    each_total(total, profile)
+        if (route_of(pass, total).selected)
             return true;
-    return !count && profile_info_length(profile_info(pass->copier.from)) &&
-           labels_are_selected(pass);
+    return !pass->routes && profile_info_length(profile_info(profile)) && labels_are_selected(pass);
 }
 
 static struct lifetime lifetime_of(const struct pass *pass, stack_id stack)
@@ -177,9 +175,11 @@ static uint32_t rate_of(const struct merge *merge, const struct profile_info *in
     return mode_is_time(info->mode) ? info->rate ?: merge->selection->assumed_rate : 0;
 }
 
-static bool add_sample(struct pass *pass, const struct sample *from, struct route route,
-                       struct error *err)
+static bool add_sample(struct pass *pass, const struct sample *from, struct error *err)
 {
+    struct route route = route_of(pass, from);
+    if (!route.selected)
+        return true;
     struct merge *merge = pass->merge;
     const struct profile_info *info = profile_info(pass->copier.from);
     uint32_t rate = rate_of(merge, info);
@@ -197,16 +197,6 @@ static bool add_sample(struct pass *pass, const struct sample *from, struct rout
     profile_add(merge->profile, &sample);
     lifetimes_extend(&merge->coverage.lifetimes, sample.stack, lifetime_of(pass, from->stack));
     return profile_check_room(merge->profile, err);
-}
-
-static bool add_samples(struct pass *pass, struct error *err)
-{
-    each_total(total, pass->copier.from) {
-        struct route route = route_of(pass, total);
-        if (route.selected && !add_sample(pass, total, route, err))
-            return false;
-    }
-    return true;
 }
 
 /* An unknown kind of time goes with any other. */
@@ -310,7 +300,10 @@ static bool run_pass(struct pass *pass, const struct profile *profile, struct er
         return false;
     add_info(pass);
     add_run(pass);
-    return add_samples(pass, err);
+    each_total(total, profile)
+        if (!add_sample(pass, total, err))
+            return false;
+    return true;
 }
 
 void merge_note_period(struct merge *merge, struct lifetime span, uint64_t recorded)
@@ -332,9 +325,9 @@ bool merge_add(struct merge *merge, const struct input *input, struct error *err
     return run_pass(&pass, input->profile, err);
 }
 
-bool merge_add_selected(struct merge *merge, const struct input *input, uint64_t windows,
-                        struct error *err)
+bool merge_add_selected(struct merge *merge, const struct input *input, struct error *err)
 {
+    uint64_t windows = profile_info(input->profile)->runs;
     AUTO(pass_deinit) struct pass pass = {merge, .windows = windows, .lifetimes = input->lifetimes};
     return run_pass(&pass, input->profile, err);
 }

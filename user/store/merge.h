@@ -31,9 +31,8 @@ void merge_deinit(struct merge *merge);
 bool merge_wants_time(struct merge *merge, uint64_t start);
 /* Adds what is selected of one file. */
 bool merge_add(struct merge *merge, const struct input *input, struct error *err);
-/* Adds samples that a server has selected, and summed over `windows`. */
-bool merge_add_selected(struct merge *merge, const struct input *input, uint64_t windows,
-                        struct error *err);
+/* Adds samples that a server has selected, and summed over as many windows as their `runs` says. */
+bool merge_add_selected(struct merge *merge, const struct input *input, struct error *err);
 /* Notes windows of the chosen period, whatever their labels. merge_add does so by itself. */
 void merge_note_period(struct merge *merge, struct lifetime span, uint64_t recorded);
 /* Notes which recordings something that was added holds. */

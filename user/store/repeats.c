@@ -48,18 +48,18 @@ static uint64_t hash_labels(const struct label_set *set)
 /* Two selections from one recording share samples only where they share a set of labels. */
 static bool take_label_sets(struct repeats *repeats, const struct profile *profile)
 {
-    bool shared = !profile || map_find(&repeats->label_sets, UNSEEN_LABELS);
+    if (!profile) {
+        map_put(&repeats->label_sets, UNSEEN_LABELS, 0);
+        return true;
+    }
+    bool shared = map_find(&repeats->label_sets, UNSEEN_LABELS);
     AUTO(label_set_deinit) struct label_set labels = {0};
     AUTO_ARRAY uint64_t *hashes = NULL;
-    size_t count = 0;
-    const struct sample *totals = profile ? profile_totals(profile, &count) : NULL;
-    for (size_t i = 0; i < count; i++) {
-        label_set_fill(&labels, profile, &totals[i]);
+    each_total(total, profile) {
+        label_set_fill(&labels, profile, total);
         array_push(hashes, hash_labels(&labels));
         shared |= map_find(&repeats->label_sets, array_last(hashes)) != NULL;
     }
-    if (!profile)
-        array_push(hashes, UNSEEN_LABELS);
     array_each(hash, hashes)
         map_put(&repeats->label_sets, *hash, 0);
     return shared;

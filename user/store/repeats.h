@@ -2,9 +2,8 @@
  * merged file, or on a server. Each has a 64-bit id, which for a window is the one in its name. */
 #pragma once
 
-#include "base/error.h"
 #include "base/map.h"
-#include "formats/read.h"
+#include "profile/profile.h"
 
 /* The most ids that a merged profile lists. Past that it lists the lowest, which are a fair sample,
  * and is partial. */

@@ -116,11 +116,6 @@ static uint64_t date_window(const struct pruner *pruner, const struct window_fil
     return before_ours;
 }
 
-static bool lacks(const struct ledger *ledger, const struct window_file *window)
-{
-    return ledger_state(ledger, window->id) != LEDGER_DELIVERED;
-}
-
 static int compare_entries(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
@@ -135,7 +130,7 @@ static void add_entry(struct pruner *pruner, const struct window_file *window)
         return;
     struct entry entry = {*window, date_window(pruner, window, &status), .size = status.st_size};
     array_each(ledger, pruner->ledgers)
-        if (!entry.lacking && lacks(ledger, window))
+        if (!entry.lacking && ledger_state(ledger, window->id) != LEDGER_DELIVERED)
             entry.lacking = ledger;
     array_push(pruner->entries, entry);
 }

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "profile/lifetime.h"
 #include "profile/window.h"
 
 /* A label that a sample must have, or must not. A label that is absent has the value "". */

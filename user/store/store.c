@@ -17,7 +17,6 @@
 #include "formats/pprof.h"
 #include "profile/copier.h"
 
-#define PARTIAL_WINDOW ".pybpf-partial"
 #define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
 
 static void spell_name(struct window_file *window)
@@ -44,9 +43,10 @@ bool window_from_name(const char *name, struct window_file *window)
     return text_equal(name, window->name);
 }
 
-static int open_regular(int directory, const char *name, int flags)
+int store_open_file(const struct store *store, const char *name, int flags)
 {
-    AUTO_CLOSE int fd = openat(directory, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd =
+        openat(store->directory, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return -1;
@@ -56,15 +56,10 @@ static int open_regular(int directory, const char *name, int flags)
     return -1;
 }
 
-int store_open_file(const struct store *store, const char *name, int flags)
-{
-    return open_regular(store->directory, name, flags);
-}
-
-bool window_read(int directory, const struct window_file *window, struct input *input,
+bool window_read(const struct store *store, const struct window_file *window, struct input *input,
                  struct error *err)
 {
-    AUTO_CLOSE int fd = open_regular(directory, window->name, O_RDONLY);
+    AUTO_CLOSE int fd = store_open_file(store, window->name, O_RDONLY);
     if (fd < 0)
         return error_set_errno(err, errno, "cannot open it");
     if (!input_read(input, fd, err))
@@ -102,24 +97,19 @@ bool store_lock(struct store *store, const char *name, struct error *err)
            store_refuse(store, "lock", errno, err);
 }
 
-/* Gives 0 or an errno value. */
-static int make_directories(const char *path)
+bool store_create(struct store *store, const char *path, struct error *err)
 {
+    *store = STORE_CLOSED;
+    store->path = path;
     AUTO_FREE char *parent = xstrdup(path);
     for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(parent, 0700); /* a failure that matters shows below */
         *slash = '/';
     }
-    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : errno;
-}
-
-bool store_create(struct store *store, const char *path, struct error *err)
-{
-    *store = STORE_CLOSED;
-    store->path = path;
-    int code = make_directories(path);
-    return code ? store_refuse(store, "create", code, err) : store_open(store, path, err);
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+        return store_refuse(store, "create", errno, err);
+    return store_open(store, path, err);
 }
 
 void store_close(struct store *store)
@@ -190,15 +180,6 @@ bool store_add(const struct store *store, const struct packed_window *packed, st
         return false;
     log_detail("stored %s/%s", store->path, name);
     return true;
-}
-
-bool store_check_room(const struct store *store, struct error *err)
-{
-    unlinkat(store->directory, PARTIAL_WINDOW, 0); /* left by a run that was killed */
-    AUTO_CLOSE int fd = store_open_file(store, PARTIAL_WINDOW, O_WRONLY | O_CREAT | O_EXCL);
-    int code = fd < 0 ? errno : check_room(fd);
-    unlinkat(store->directory, PARTIAL_WINDOW, 0);
-    return !code || store_refuse(store, "write to", code, err);
 }
 
 bool lock_byte(int fd, off_t offset)

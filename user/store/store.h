@@ -5,6 +5,7 @@
 #include "formats/read.h"
 
 #define STORE_VERSION 1
+#define PARTIAL_WINDOW ".pybpf-partial"
 #define WINDOW_NAME_SIZE sizeof("pybpf-20260314T153000.000Z-0123456789abcdef.pb.gz")
 
 struct window_file {
@@ -15,9 +16,6 @@ struct window_file {
 
 /* False unless `name` is one that window_pack could have given. */
 bool window_from_name(const char *name, struct window_file *window);
-/* Errors do not name the file. */
-bool window_read(int directory, const struct window_file *window, struct input *input,
-                 struct error *err);
 
 struct packed_window {
     struct window_file window;
@@ -46,15 +44,17 @@ void store_close(struct store *store);
 
 /* Fills an array, oldest first. */
 bool store_list(const struct store *store, struct window_file **windows, struct error *err);
+/* Errors do not name the file. */
+bool window_read(const struct store *store, const struct window_file *window, struct input *input,
+                 struct error *err);
 /* Opens a private regular file in the store, through no link. Gives -1 and sets errno. */
 int store_open_file(const struct store *store, const char *name, int flags);
 /* Makes `name` hold `data`, whole or not at all, by way of the file `partial`. */
 bool store_replace_file(const struct store *store, const char *name, const char *partial,
                         const void *data, size_t size, struct error *err);
 
-/* These two are for the one run that is recording (writer.h). */
+/* For the one run that is recording (writer.h). */
 bool store_add(const struct store *store, const struct packed_window *packed, struct error *err);
-bool store_check_room(const struct store *store, struct error *err);
 
 /* Fails with "cannot ACTION the store", and a remedy that suits the errno value `code`. */
 bool store_refuse(const struct store *store, const char *action, int code, struct error *err);

@@ -137,7 +137,12 @@ void store_writer_destroy(struct store_writer *writer)
 
 bool store_writer_check_room(const struct store_writer *writer, struct error *err)
 {
-    return store_check_room(&writer->store, err);
+    const struct store *store = &writer->store;
+    unlinkat(store->directory, PARTIAL_WINDOW, 0); /* left by a run that was killed */
+    AUTO_CLOSE int fd = store_open_file(store, PARTIAL_WINDOW, O_WRONLY | O_CREAT | O_EXCL);
+    int code = fd < 0 ? errno : check_room(fd);
+    unlinkat(store->directory, PARTIAL_WINDOW, 0);
+    return !code || store_refuse(store, "write to", code, err);
 }
 
 void store_writer_add(struct store_writer *writer, const struct profile *profile)
@@ -163,7 +168,7 @@ static bool overlaps(const struct store *store, const struct window_file *window
             last = window;
     struct error ignored;
     AUTO(input_deinit) struct input input = {0};
-    return last && window_read(store->directory, last, &input, &ignored) &&
+    return last && window_read(store, last, &input, &ignored) &&
            last->start + profile_info(input.profile)->duration > ours->window.start + SEAM;
 }
 

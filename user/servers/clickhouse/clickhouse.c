@@ -2,6 +2,7 @@
 #include "servers/clickhouse/clickhouse.h"
 
 #include <ctype.h>
+#include <event2/http.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -224,31 +225,27 @@ struct inserter {
 
 /* Without these settings, a Distributed table answers before its shards have the rows, and an
  * asynchronous insert may answer while they are only in memory. */
-static bool try_insert(struct inserter *inserter, const char *statement, const uint8_t *rows,
-                       struct error *err)
+static bool insert(struct inserter *inserter, const char *statement, const uint8_t *rows,
+                   struct error *err)
 {
     const struct server *server = inserter->server;
-    AUTO_FREE char *query = http_encode(statement);
+    struct http_response *response = &inserter->response;
+    AUTO_FREE char *query = evhttp_encode_uri(statement);
+    if (!query)
+        abort();
     AUTO_FREE char *target =
         xasprintf("/?database=%s&insert_distributed_sync=1%s&query=%s", server->path,
                   inserter->is_old ? "" : "&" WAIT_SETTING "=1", query);
     struct http_request request = {target, rows, array_length(rows), .compress = true};
-    return post(server, &request, &inserter->response, err) &&
-           (!array_length(inserter->response.body) ||
-            http_refuse_stranger(server, &inserter->response, err));
-}
-
-/* The refusal tells an old release, since a user who may only insert cannot look settings up. */
-static bool insert(struct inserter *inserter, const char *statement, const uint8_t *rows,
-                   struct error *err)
-{
-    const struct http_response *response = &inserter->response;
-    if (try_insert(inserter, statement, rows, err))
-        return true;
-    if (exception_code(response) != UNKNOWN_SETTING || !strstr(response->body, WAIT_SETTING))
+    if (post(server, &request, response, err))
+        return !array_length(response->body) || http_refuse_stranger(server, response, err);
+    /* The refusal tells an old release, since a user who may only insert cannot look settings up.
+     */
+    if (inserter->is_old || exception_code(response) != UNKNOWN_SETTING ||
+        !strstr(response->body, WAIT_SETTING))
         return false;
     inserter->is_old = true;
-    return try_insert(inserter, statement, rows, err);
+    return insert(inserter, statement, rows, err);
 }
 
 /* Stacks go first, so that no reader meets a sample without its stack. */

@@ -4,7 +4,6 @@
 
 #include "base/map.h"
 #include "servers/http.h"
-#include "store/merge.h"
 
 /* Windows that await one insert. A zeroed struct is empty. */
 struct clickhouse_batch {
@@ -17,11 +16,6 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
                           const struct profile *window);
 /* Leaves an empty batch. */
 void clickhouse_batch_deinit(struct clickhouse_batch *batch);
-
-/* These two are as in struct server_kind. */
-bool clickhouse_push(struct push *push, struct error *err);
-bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
-                     uint64_t **ids, struct error *err);
 
 /* Runs one statement in the server's database. Fails unless ClickHouse itself says that it ran. */
 bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,

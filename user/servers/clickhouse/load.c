@@ -11,22 +11,19 @@
 #include "profile/names.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
+#include "store/merge.h"
 #include "store/repeats.h"
 
 #define EXTENT "label_values[indexOf(label_keys, '" LABEL_EXTENT "')]"
 
-struct bucket {
-    struct profile_info info; /* its strings are the catalogue's */
-    uint64_t windows;
-};
-
 struct load {
     const struct server *server;
     struct merge *merge;
-    char *filter;              /* what follows WHERE */
+    char *period;              /* what follows WHERE for the chosen period, whatever the labels */
+    char *filter;              /* and for the whole selection */
     struct profile *catalogue; /* every stack that the sums name */
     struct map stacks;         /* from the server's ids to the catalogue's */
-    struct bucket *buckets;    /* array */
+    struct profile_info *buckets; /* array; the strings are the catalogue's */
     struct map bucket_indexes;
     uint64_t **ids; /* the caller's */
 };
@@ -58,11 +55,12 @@ static void put_comparison(const struct condition *condition, FILE *sql)
     put_literal(condition->value, sql);
 }
 
-static void put_period(const struct selection *selection, FILE *sql)
+static char *spell_period(const struct selection *selection)
 {
-    fprintf(sql, "start_ns >= %" PRIu64, selection->since);
-    if (selection->until)
-        fprintf(sql, " AND start_ns < %" PRIu64, selection->until);
+    if (!selection->until)
+        return xasprintf("start_ns >= %" PRIu64, selection->since);
+    return xasprintf("start_ns >= %" PRIu64 " AND start_ns < %" PRIu64, selection->since,
+                     selection->until);
 }
 
 /* As one string, since a server limits the number of a statement's elements. */
@@ -74,11 +72,12 @@ static void put_exclusion(const uint64_t *ids, FILE *sql)
     fputs("'))))", sql);
 }
 
-static char *spell_filter(const struct selection *selection, const uint64_t *counted)
+static char *spell_filter(const struct selection *selection, const char *period,
+                          const uint64_t *counted)
 {
     struct text_buffer buffer;
     FILE *sql = text_buffer_open(&buffer);
-    put_period(selection, sql);
+    fputs(period, sql);
     if (counted)
         put_exclusion(counted, sql);
     array_each(condition, selection->where) {
@@ -168,25 +167,24 @@ static bool ask_sums(const struct load *load, struct http_response *answer, stru
 
 static void take_bucket(struct load *load, struct cursor *rows)
 {
-    struct bucket bucket = {0};
-    struct profile_info *info = &bucket.info;
+    struct profile_info info = {0};
     map_put(&load->bucket_indexes, cursor_u64(rows), array_length(load->buckets));
     const char *mode = profile_string(load->catalogue, row_take_string(rows, load->catalogue));
-    while (info->mode < PROFILE_UNKNOWN && !text_equal(mode, profile_mode_name(info->mode)))
-        info->mode++;
-    info->rate = cursor_u32(rows);
-    info->sampler = row_take_string(rows, load->catalogue);
-    info->extent =
+    while (info.mode < PROFILE_UNKNOWN && !text_equal(mode, profile_mode_name(info.mode)))
+        info.mode++;
+    info.rate = cursor_u32(rows);
+    info.sampler = row_take_string(rows, load->catalogue);
+    info.extent =
         extent_parse(profile_string(load->catalogue, row_take_string(rows, load->catalogue)));
-    info->start = info->start_unix = cursor_u64(rows);
-    info->duration = cursor_u64(rows) - info->start;
-    info->losses.overrun = cursor_u64(rows);
-    info->losses.torn = cursor_u64(rows);
-    info->losses.unreadable = cursor_u64(rows);
-    info->losses.cut = cursor_u64(rows);
-    bucket.windows = info->runs = cursor_u64(rows);
-    info->recorded = cursor_u64(rows);
-    array_push(load->buckets, bucket);
+    info.start = info.start_unix = cursor_u64(rows);
+    info.duration = cursor_u64(rows) - info.start;
+    info.losses.overrun = cursor_u64(rows);
+    info.losses.torn = cursor_u64(rows);
+    info.losses.unreadable = cursor_u64(rows);
+    info.losses.cut = cursor_u64(rows);
+    info.runs = cursor_u64(rows);
+    info.recorded = cursor_u64(rows);
+    array_push(load->buckets, info);
 }
 
 static bool load_buckets(struct load *load, struct error *err)
@@ -233,19 +231,6 @@ static bool load_ids(struct load *load, struct error *err)
     return ask_rows(load, sql, take_id, err);
 }
 
-/* Asks about all rows of the chosen period, whatever their labels. */
-static bool ask_period(struct load *load, const char *start, const char *end,
-                       void (*take)(struct load *, struct cursor *), struct error *err)
-{
-    struct text_buffer buffer;
-    FILE *out = text_buffer_open(&buffer);
-    fprintf(out, "%s FROM pybpf_samples WHERE ", start);
-    put_period(load->merge->selection, out);
-    fprintf(out, " %s FORMAT RowBinary", end);
-    AUTO_FREE char *sql = text_buffer_close(&buffer);
-    return ask_rows(load, sql, take, err);
-}
-
 static void take_period(struct load *load, struct cursor *rows)
 {
     struct lifetime span = {.first = cursor_u64(rows)};
@@ -255,10 +240,12 @@ static void take_period(struct load *load, struct cursor *rows)
 
 static bool load_period(struct load *load, struct error *err)
 {
-    return ask_period(load,
-                      "SELECT min(start_ns), max(start_ns + duration_ns), sum(duration_ns) "
-                      "FROM (SELECT start_ns, duration_ns",
-                      "GROUP BY window_id, start_ns, duration_ns)", take_period, err);
+    AUTO_FREE char *sql =
+        xasprintf("SELECT min(start_ns), max(start_ns + duration_ns), sum(duration_ns) "
+                  "FROM (SELECT start_ns, duration_ns FROM pybpf_samples WHERE %s "
+                  "GROUP BY window_id, start_ns, duration_ns) FORMAT RowBinary",
+                  load->period);
+    return ask_rows(load, sql, take_period, err);
 }
 
 static void take_label_key(struct load *load, struct cursor *rows)
@@ -334,14 +321,15 @@ static bool merge_bucket(const struct load *load, struct cursor *rows, struct er
         return false;
     if (!index || !load->buckets) /* its partition was dropped between the queries */
         return true;
-    const struct bucket *bucket = &load->buckets[*index];
-    *profile_edit_info(input.profile) = bucket->info;
-    profile_edit_info(input.profile)->sampler = copier_string(&copier, bucket->info.sampler);
-    return merge_add_selected(load->merge, &input, bucket->windows, err);
+    struct profile_info *info = profile_edit_info(input.profile);
+    *info = load->buckets[*index];
+    info->sampler = copier_string(&copier, info->sampler);
+    return merge_add_selected(load->merge, &input, err);
 }
 
 static void load_deinit(struct load *load)
 {
+    free(load->period);
     free(load->filter);
     profile_destroy(load->catalogue);
     map_free(&load->stacks);
@@ -357,9 +345,10 @@ static bool confirm_labels(struct load *load, bool has_sums, struct error *err)
         if (has_sums && !condition->negated && *condition->value &&
             !text_equal(condition->key, LABEL_MODE))
             merge_note_label_key(load->merge, condition->key);
-    return !merge_lacks_a_label(load->merge) ||
-           ask_period(load, "SELECT DISTINCT arrayJoin(label_keys)", "LIMIT 1000", take_label_key,
-                      err);
+    AUTO_FREE char *sql = xasprintf("SELECT DISTINCT arrayJoin(label_keys) FROM pybpf_samples "
+                                    "WHERE %s LIMIT 1000 FORMAT RowBinary",
+                                    load->period);
+    return !merge_lacks_a_label(load->merge) || ask_rows(load, sql, take_label_key, err);
 }
 
 bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
@@ -367,7 +356,8 @@ bool clickhouse_load(const struct server *server, struct merge *merge, const uin
 {
     AUTO(load_deinit) struct load load = {.server = server, .merge = merge, .ids = ids};
     load.catalogue = profile_create();
-    load.filter = spell_filter(merge->selection, counted);
+    load.period = spell_period(merge->selection);
+    load.filter = spell_filter(merge->selection, load.period, counted);
     AUTO(http_response_deinit) struct http_response sums = {0};
     if (!ask_sums(&load, &sums, err) || !load_buckets(&load, err) || !load_stacks(&load, err) ||
         (ids && !load_ids(&load, err)))

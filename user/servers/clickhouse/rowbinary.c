@@ -6,20 +6,16 @@
 #include "profile/names.h"
 
 /* The members of a frame that have columns, in the columns' order after the kind. */
-static const size_t string_members[] = {
-    offsetof(struct frame, name),
-    offsetof(struct frame, file),
-    offsetof(struct frame, short_file),
-    offsetof(struct frame, binary),
+static const size_t members[] = {
+    offsetof(struct frame, name),       offsetof(struct frame, file),
+    offsetof(struct frame, short_file), offsetof(struct frame, binary),
+    offsetof(struct frame, line),       offsetof(struct frame, first_line),
 };
-static const size_t number_members[] = {
-    offsetof(struct frame, line),
-    offsetof(struct frame, first_line),
-};
+#define STRING_COLUMNS 4 /* the rest are numbers */
 
-static uint32_t *member_of(const struct frame *frame, size_t offset)
+static uint32_t *member_of(const struct frame *frame, size_t column)
 {
-    return (uint32_t *)((char *)frame + offset);
+    return (uint32_t *)((char *)frame + members[column]);
 }
 
 void row_put_uint(uint8_t **rows, uint64_t value, size_t size)
@@ -46,19 +42,14 @@ void row_put_stack(uint8_t **rows, const struct profile *profile, struct stack s
     row_put_length(rows, stack.depth);
     for (size_t i = 0; i < stack.depth; i++)
         row_put_string(rows, frame_kind_name(profile_frame(profile, stack.frames[i])->kind));
-    for (size_t column = 0; column < COUNT_OF(string_members); column++) {
+    for (size_t column = 0; column < COUNT_OF(members); column++) {
         row_put_length(rows, stack.depth);
         for (size_t i = 0; i < stack.depth; i++) {
-            const struct frame *frame = profile_frame(profile, stack.frames[i]);
-            row_put_string(rows,
-                           profile_string(profile, *member_of(frame, string_members[column])));
-        }
-    }
-    for (size_t column = 0; column < COUNT_OF(number_members); column++) {
-        row_put_length(rows, stack.depth);
-        for (size_t i = 0; i < stack.depth; i++) {
-            const struct frame *frame = profile_frame(profile, stack.frames[i]);
-            row_put_uint(rows, *member_of(frame, number_members[column]), sizeof(uint32_t));
+            uint32_t member = *member_of(profile_frame(profile, stack.frames[i]), column);
+            if (column < STRING_COLUMNS)
+                row_put_string(rows, profile_string(profile, member));
+            else
+                row_put_uint(rows, member, sizeof(member));
         }
     }
 }
@@ -88,15 +79,11 @@ stack_id row_take_stack(struct cursor *rows, struct profile *profile)
     AUTO_FREE struct frame *frames = xcalloc(depth + 1, sizeof(*frames));
     for (size_t i = 0; i < depth; i++)
         frame_kind_named(profile_string(profile, row_take_string(rows, profile)), &frames[i].kind);
-    for (size_t column = 0; column < COUNT_OF(string_members); column++) {
+    for (size_t column = 0; column < COUNT_OF(members); column++) {
         rows->failed |= row_take_length(rows) != depth;
         for (size_t i = 0; i < depth; i++)
-            *member_of(&frames[i], string_members[column]) = row_take_string(rows, profile);
-    }
-    for (size_t column = 0; column < COUNT_OF(number_members); column++) {
-        rows->failed |= row_take_length(rows) != depth;
-        for (size_t i = 0; i < depth; i++)
-            *member_of(&frames[i], number_members[column]) = cursor_u32(rows);
+            *member_of(&frames[i], column) =
+                column < STRING_COLUMNS ? row_take_string(rows, profile) : cursor_u32(rows);
     }
     AUTO_FREE frame_id *ids = xcalloc(depth + 1, sizeof(*ids));
     for (size_t i = 0; i < depth; i++)

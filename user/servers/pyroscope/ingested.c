@@ -7,7 +7,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "servers/pyroscope/labels.h"
 #include "servers/pyroscope/split.h"
 
 #define MAX_SAMPLES 16000

@@ -1,6 +1,5 @@
-/* Sends each part of a window as a unary call of the Connect protocol. */
-#include "servers/pyroscope/pyroscope.h"
-
+/* Sends each part of a window to Pyroscope's push.v1 API, as a unary call of the Connect protocol.
+ */
 #include <servers/pyroscope/pyroscope.pb-c.h>
 
 #include "base/array.h"
@@ -10,7 +9,7 @@
 #include "base/util.h"
 #include "formats/pprof.h"
 #include "servers/http.h"
-#include "servers/pyroscope/labels.h"
+#include "servers/push.h"
 #include "servers/pyroscope/split.h"
 
 #define CONTENT_TYPE "application/proto"
@@ -79,12 +78,6 @@ static bool has_type(const struct http_response *response, const char *wanted)
            strncasecmp(type, wanted, strlen(wanted)) == 0;
 }
 
-/* The empty message. It would come gzipped if the request had. */
-static bool is_success(const struct http_response *response)
-{
-    return has_type(response, CONTENT_TYPE) && !array_length(response->body);
-}
-
 static enum pyroscope_outcome judge_failure(const struct http_response *response, struct error *err)
 {
     int status = response->status;
@@ -113,7 +106,8 @@ static enum pyroscope_outcome send_part(const struct server *server,
     AUTO(http_response_deinit) struct http_response response = {0};
     if (!http_post(server, &request, &response, err))
         return judge_failure(&response, err);
-    if (is_success(&response))
+    /* The empty message. It would come gzipped if the request had. */
+    if (has_type(&response, CONTENT_TYPE) && !array_length(response.body))
         return PYROSCOPE_TAKEN;
     http_refuse_stranger(server, &response, err);
     return PYROSCOPE_UNREACHED;

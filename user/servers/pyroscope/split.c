@@ -1,19 +1,29 @@
 #include "servers/pyroscope/split.h"
 
+#include <ctype.h>
+#include <inttypes.h>
+
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "base/text_buffer.h"
 #include "base/util.h"
 #include "profile/copier.h"
-#include "servers/pyroscope/labels.h"
 
 /* The server's defaults are 16,000 samples, a burst of 2 MB, and 1,000 frames. */
 #define MAX_SAMPLES 16000
 #define MAX_BYTES (1500 * KIB)
 #define MAX_DEPTH 1000
+/* Of a sample. The server's default is 30 for a series, and it adds some itself. */
+#define MAX_LABELS 24
+#define MAX_KEY 256
+#define MAX_VALUE 2048
+#define HASH_DIGITS 16
+#define LABEL_SURPLUS "more_labels"
 /* No less than pprof takes for these, before compression. */
-#define SAMPLE_BYTES (32 + PYROSCOPE_MAX_LABELS * 10)
+#define SAMPLE_BYTES (32 + MAX_LABELS * 10)
 #define BYTES_PER_FRAME_IN_STACK 3
 #define DEFAULT_SERVICE "python"
 #define SEVERAL_PATHS UINT64_MAX
@@ -22,13 +32,98 @@ struct splitter {
     const struct profile *window;
     const struct placed_sample *placed; /* array */
     struct pyroscope_part *parts;       /* array; the last is being filled */
-    struct map paths;    /* of the service: from a short path to the whole, or SEVERAL_PATHS */
-    struct map frames;   /* from the window's ids to the last part's */
-    struct map origins;  /* likewise */
-    size_t sample_bytes; /* in the last part */
-    frame_id *stack;     /* array, reused by each sample */
+    struct map paths;     /* of the service: from a short path to the whole, or SEVERAL_PATHS */
+    struct copier copier; /* to the last part */
+    struct map origins;   /* from the window's ids to the last part's */
+    size_t sample_bytes;  /* in the last part */
+    frame_id *stack;      /* array, reused by each sample */
     struct label_set labels;
 };
+
+bool pyroscope_takes_label(const struct text_label *label)
+{
+    return label->class != LABEL_OF_THREAD && !text_equal(label->key, LABEL_PID) &&
+           !text_equal(label->key, LABEL_SERVICE);
+}
+
+char *pyroscope_fit_value(const char *value)
+{
+    size_t size = strlen(value);
+    if (size <= MAX_VALUE)
+        return xstrdup(value);
+    size_t kept = MAX_VALUE - strlen(CUT_MARK) - HASH_DIGITS;
+    while ((value[kept] & 0xc0) == 0x80)
+        kept--;
+    return xasprintf("%.*s" CUT_MARK "%016" PRIx64, (int)kept, value, hash_bytes(value, size));
+}
+
+/* A new string. Dots go too, as some releases make underscores of them. Keys that start with an
+ * underscore may be the server's own. */
+static char *spell_key(const char *key)
+{
+    AUTO_FREE char *clean = xasprintf("%.*s", MAX_KEY, key);
+    for (char *at = clean; *at; at++)
+        if ((*at & 0x80) || !isalnum(*at))
+            *at = '_';
+    bool is_free = isalpha(*clean) && !text_equal(clean, PYROSCOPE_LABEL_SERVICE) &&
+                   !text_equal(clean, PYROSCOPE_LABEL_SPY) && !text_equal(clean, LABEL_SURPLUS);
+    return xasprintf("%s%s", is_free ? "" : "label_", clean);
+}
+
+/* Of keys that are spelled alike, only one that needed no change stays as it is. */
+static string_id intern_key(struct profile *part, const char *key, char **spellings, size_t index)
+{
+    size_t alike = 0;
+    array_each(other, spellings)
+        alike += text_equal(*other, spellings[index]);
+    if (alike == 1 || text_equal(key, spellings[index]))
+        return profile_intern_string(part, spellings[index]);
+    AUTO_FREE char *marked =
+        xasprintf("%s_%08" PRIx32, spellings[index], (uint32_t)hash_bytes(key, strlen(key)));
+    return profile_intern_string(part, marked);
+}
+
+static string_id intern_value(struct profile *part, const char *value)
+{
+    AUTO_FREE char *fitted = pyroscope_fit_value(value);
+    return profile_intern_string(part, fitted);
+}
+
+/* One label whose value is "KEY=VALUE,KEY=VALUE", with a backslash before a value's own commas. */
+static struct label join_labels(struct profile *part, const struct text_label *labels, size_t count)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(out, "%s%s=", i ? "," : "", labels[i].key);
+        for (const char *at = labels[i].value; *at; at++)
+            fprintf(out, "%s%c", strchr(",\\", *at) ? "\\" : "", *at);
+    }
+    AUTO_FREE char *joined = text_buffer_close(&buffer);
+    return (struct label){profile_intern_string(part, LABEL_SURPLUS), intern_value(part, joined)};
+}
+
+/* Labels that differ stay different. */
+static labels_id fit_labels(struct profile *part, const struct label_set *labels)
+{
+    AUTO_ARRAY struct text_label *taken = NULL;
+    AUTO_STRINGS char **spellings = NULL;
+    array_each(label, labels->items) {
+        if (pyroscope_takes_label(label)) {
+            array_push(taken, *label);
+            array_push(spellings, spell_key(label->key));
+        }
+    }
+    size_t count = array_length(taken);
+    size_t apart = count > MAX_LABELS ? MAX_LABELS - 1 : count;
+    struct label fitted[MAX_LABELS] = {0};
+    for (size_t i = 0; i < apart; i++)
+        fitted[i] = (struct label){intern_key(part, taken[i].key, spellings, i),
+                                   intern_value(part, taken[i].value)};
+    if (apart < count)
+        fitted[apart] = join_labels(part, taken + apart, count - apart);
+    return profile_intern_labels(part, fitted, MIN(count, MAX_LABELS));
+}
 
 static string_id path_of(const struct frame *frame)
 {
@@ -57,23 +152,19 @@ static char *name_with_file(const struct splitter *splitter, const struct frame 
     return *path ? xasprintf("%s (%s)", name, path) : xstrdup(name);
 }
 
-static frame_id convert_frame(struct splitter *splitter, struct profile *part, frame_id id)
+static frame_id convert_frame(struct splitter *splitter, frame_id id)
 {
-    const uint64_t *known = map_find(&splitter->frames, id);
-    if (known)
-        return *known;
-    const struct profile *window = splitter->window;
-    const struct frame *original = profile_frame(window, id);
-    AUTO_FREE char *name = name_with_file(splitter, original);
-    struct frame frame = *original;
-    frame.name = profile_intern_string(part, name);
-    frame.file = profile_intern_string(part, profile_string(window, path_of(original)));
+    struct copier *copier = &splitter->copier;
+    if (copier->frames[id])
+        return copier->frames[id];
+    struct frame frame = *profile_frame(splitter->window, id);
+    AUTO_FREE char *name = name_with_file(splitter, &frame);
+    frame.name = profile_intern_string(copier->to, name);
+    frame.file = copier_string(copier, path_of(&frame));
     frame.short_file = 0;
-    frame.binary = profile_intern_string(part, profile_string(window, frame.binary));
-    frame.build_id = profile_intern_string(part, profile_string(window, frame.build_id));
-    frame_id converted = profile_intern_frame(part, &frame);
-    map_put(&splitter->frames, id, converted);
-    return converted;
+    frame.binary = copier_string(copier, frame.binary);
+    frame.build_id = copier_string(copier, frame.build_id);
+    return copier->frames[id] = profile_intern_frame(copier->to, &frame);
 }
 
 /* Left to itself, the server would cut the innermost frames, and leave no mark. */
@@ -84,12 +175,12 @@ static stack_id convert_stack(struct splitter *splitter, struct profile *part, s
     array_clear(splitter->stack);
     if (stack.depth > MAX_DEPTH) {
         if (profile_frame(splitter->window, stack.frames[0])->kind == FRAME_THREAD)
-            array_push(splitter->stack, convert_frame(splitter, part, stack.frames[0]));
+            array_push(splitter->stack, convert_frame(splitter, stack.frames[0]));
         array_push(splitter->stack, profile_intern_named_frame(part, FRAME_MARKER, "[truncated]"));
         next = stack.depth - MAX_DEPTH + array_length(splitter->stack);
     }
     for (; next < stack.depth; next++)
-        array_push(splitter->stack, convert_frame(splitter, part, stack.frames[next]));
+        array_push(splitter->stack, convert_frame(splitter, stack.frames[next]));
     return profile_intern_stack(part, splitter->stack, array_length(splitter->stack));
 }
 
@@ -100,7 +191,7 @@ static origin_id convert_origin(struct splitter *splitter, struct profile *part,
     if (known)
         return *known;
     label_set_fill(&splitter->labels, splitter->window, sample);
-    struct origin origin = {.labels = pyroscope_fit_labels(part, &splitter->labels)};
+    struct origin origin = {.labels = fit_labels(part, &splitter->labels)};
     origin_id converted = profile_intern_origin(part, &origin);
     map_put(&splitter->origins, sample->origin, converted);
     return converted;
@@ -119,37 +210,37 @@ static void add_sample(struct splitter *splitter, struct pyroscope_part *part)
 
 /* Parts start a millisecond apart: to the server, two profiles with the same labels and time are
  * copies of one. */
-static struct profile *create_part(const struct profile *window, size_t number)
+static void fill_part(struct splitter *splitter, struct pyroscope_part *part, size_t number,
+                      size_t end)
 {
-    AUTO(copier_deinit) struct copier copier;
-    copier_init(&copier, window, profile_create());
-    copier_info(&copier);
-    struct profile_info *info = profile_edit_info(copier.to);
+    copier_init(&splitter->copier, splitter->window, part->profile);
+    copier_info(&splitter->copier);
+    struct profile_info *info = profile_edit_info(part->profile);
     info->start_unix += number * MILLISECOND;
     if (number)
         info->losses = (struct losses){0};
-    return copier.to;
+    splitter->sample_bytes = 0;
+    do
+        add_sample(splitter, part);
+    while (part->end < MIN(end, part->first + MAX_SAMPLES) &&
+           splitter->sample_bytes + profile_bytes(part->profile) <= MAX_BYTES);
+    copier_deinit(&splitter->copier);
+    map_free(&splitter->origins);
 }
 
 static void split_service(struct splitter *splitter, size_t first, size_t end, uint32_t ingested)
 {
     const char *service = splitter->placed[first].service;
-    map_free(&splitter->paths);
     for (size_t i = first; i < end; i++)
         note_paths(splitter, splitter->placed[i].sample);
     while (first < end) {
-        struct pyroscope_part part = {*service ? service : DEFAULT_SERVICE, NULL, first, first};
-        part.profile = create_part(splitter->window, ingested + array_length(splitter->parts));
-        map_free(&splitter->frames);
-        map_free(&splitter->origins);
-        splitter->sample_bytes = 0;
-        do
-            add_sample(splitter, &part);
-        while (part.end < MIN(end, first + MAX_SAMPLES) &&
-               splitter->sample_bytes + profile_bytes(part.profile) <= MAX_BYTES);
+        struct pyroscope_part part = {*service ? service : DEFAULT_SERVICE, profile_create(), first,
+                                      first};
+        fill_part(splitter, &part, ingested + array_length(splitter->parts), end);
         array_push(splitter->parts, part);
         first = part.end;
     }
+    map_free(&splitter->paths);
 }
 
 static int compare_placed(const void *left, const void *right)
@@ -171,19 +262,10 @@ static struct placed_sample *place_samples(const struct profile *window)
     return placed;
 }
 
-static void splitter_deinit(struct splitter *splitter)
-{
-    map_free(&splitter->paths);
-    map_free(&splitter->frames);
-    map_free(&splitter->origins);
-    array_free(splitter->stack);
-    label_set_deinit(&splitter->labels);
-}
-
 struct pyroscope_part *pyroscope_split(const struct profile *window, uint32_t ingested)
 {
     AUTO_ARRAY struct placed_sample *placed = place_samples(window);
-    AUTO(splitter_deinit) struct splitter splitter = {.window = window, .placed = placed};
+    struct splitter splitter = {.window = window, .placed = placed};
     size_t count = array_length(placed);
     size_t first = pyroscope_count_ingested(window, placed, ingested);
     for (size_t end = first; first < count; first = end) {
@@ -191,6 +273,8 @@ struct pyroscope_part *pyroscope_split(const struct profile *window, uint32_t in
             end++;
         split_service(&splitter, first, end, ingested);
     }
+    array_free(splitter.stack);
+    label_set_deinit(&splitter.labels);
     return splitter.parts;
 }
 
