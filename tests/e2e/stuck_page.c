@@ -11,6 +11,8 @@
 static struct process *start_stuck(const char *what)
 {
     require_root();
+    /* LeakSanitizer would wait for the worker that hangs. */
+    setenv("LSAN_OPTIONS", "detect_leaks=0", true);
     return START_TARGET(python_default(), "record/stuck.py", what);
 }
 
@@ -116,6 +118,19 @@ Test(stuck_page, loses_waiting_time_until_it_comes_under_bpf)
 Test(stuck_page, loses_waiting_time_until_it_comes_when_polling)
 {
     assert_sleepers_are_lost_then_found(ARGS("--sampler", "poll"));
+}
+
+Test(stuck_page, is_no_longer_held_against_a_process_after_an_exec)
+{
+    struct process *target = start_stuck("file_name");
+    struct recording *recording = START_RECORDING("-p", target->pid_text, "-r", "1000");
+    process_send(target, "\n");
+    process_wait_for(recording->pybpf, SET_ASIDE);
+    kill(target->pid, SIGUSR2);
+    process_wait_for(target, "ready\nready\n");
+    cr_assert_eq(threads_in_a_page_fault(recording->pybpf), 1);
+    assert_status(process_wait(target), 0);
+    assert_sampled(recording_finish(recording), "^<module>;work;burn$", 400);
 }
 
 Test(stuck_page, fails_a_dump_of_its_process_and_of_no_other)

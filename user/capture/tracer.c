@@ -29,6 +29,7 @@
 struct exchange {
     struct py_runtime runtime;
     struct py_subject subject;
+    uint64_t copy_time; /* by the child's clock, which runs on while pybpf is suspended */
     union {
         struct snapshot snapshot;
         char bytes[SNAPSHOT_MAX_SIZE];
@@ -72,7 +73,9 @@ static void copy_stopped(struct exchange *exchange, struct reader *reader)
         stopped.registers = cpu_registers(&set);
     struct live_memory live;
     live_memory_init(&live, subject.pid);
+    uint64_t start = clock_now();
     const struct snapshot *taken = reader_take_unchecked(reader, &subject, &live.memory, &stopped);
+    exchange->copy_time = clock_now() - start;
     memcpy(exchange->bytes, taken, taken->size);
     exchange->snapshot.activity = ACTIVITY_RUNNING;
 }
@@ -191,6 +194,8 @@ enum capture_result tracer_take(struct tracer *tracer, const struct py_subject *
     enum capture_result result = sent ? await_reply(tracer) : CAPTURE_MOVING;
     if (result == CAPTURE_MOVING)
         dismiss(tracer);
+    if (result == CAPTURE_TAKEN)
+        worker_charge(subject->pid, tracer->exchange->copy_time);
     *snapshot = &tracer->exchange->snapshot;
     return result;
 }

@@ -50,36 +50,56 @@ char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size)
     return TAKE(text);
 }
 
+/* Reads the file, or without a limit only opens its path. */
 struct file_job {
     struct job job;
     pid_t tid;
-    const char *name;
+    char name[64];
     size_t limit, size;
     char *text;
+    int fd;
 };
 
 static void run_file_job(struct job *job)
 {
     struct file_job *file = (struct file_job *)job;
-    file->text = procfs_read(file->tid, file->name, file->limit, &file->size);
+    if (file->limit)
+        file->text = procfs_read(file->tid, file->name, file->limit, &file->size);
+    else
+        file->fd = procfs_open(file->tid, file->name, O_PATH);
 }
 
 static void destroy_file_job(struct job *job)
 {
-    free(((struct file_job *)job)->text);
-    free(job);
+    struct file_job *file = (struct file_job *)job;
+    free(file->text);
+    cleanup_close(&file->fd);
+    free(file);
+}
+
+/* Gives the finished job, whose text and descriptor are then the caller's. */
+static struct file_job finish_file_job(pid_t tid, const char *name, size_t limit)
+{
+    struct file_job file = {{run_file_job, destroy_file_job}, tid, .limit = limit, .fd = -1};
+    snprintf(file.name, sizeof(file.name), "%s", name);
+    struct file_job *copy = xmemdup(&file, sizeof(file));
+    if (worker_run(tid, &copy->job)) {
+        file = *copy;
+        free(copy);
+    }
+    return file;
 }
 
 char *procfs_read_from_memory(pid_t tid, const char *name, size_t limit, size_t *size)
 {
-    struct file_job *file = xcalloc(1, sizeof(*file));
-    *file = (struct file_job){{run_file_job, destroy_file_job}, tid, name, limit, 0, NULL};
-    bool ran = worker_run(tid, &file->job);
-    *size = ran ? file->size : 0;
-    char *text = ran ? TAKE(file->text) : NULL;
-    if (ran)
-        destroy_file_job(&file->job);
-    return text;
+    struct file_job file = finish_file_job(tid, name, limit);
+    *size = file.size;
+    return file.text;
+}
+
+int procfs_follow_from_memory(pid_t tid, const char *name)
+{
+    return finish_file_job(tid, name, 0).fd;
 }
 
 /* What follows `key`, which starts with a newline; "" when it is absent. */

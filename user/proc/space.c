@@ -131,9 +131,10 @@ static bool live_refresh(struct space *space, struct error *err)
 static int follow_link(struct space *space, const char *name)
 {
     struct live_memory *memory = memory_of(space);
+    if (text_starts_with(name, "map_files"))
+        return procfs_follow_from_memory(memory->reader, name);
     int handle = procfs_open(memory->reader, name, O_PATH);
-    if (handle < 0 && errno != EPERM && !text_starts_with(name, "map_files") &&
-        live_memory_change_reader(memory))
+    if (handle < 0 && errno != EPERM && live_memory_change_reader(memory))
         handle = procfs_open(memory->reader, name, O_PATH);
     return handle;
 }

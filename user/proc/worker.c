@@ -1,6 +1,7 @@
-/* Only time for which a job sleeps in the kernel counts against it, so a busy host sets no process
- * aside. That time is a debt of the process, which is paid off tenfold: a slow one cannot take more
- * than a tenth of the caller's time either. Each thread that runs jobs has a worker of its own. */
+/* Only time for which jobs sleep in the kernel counts against a process, so a busy host sets none
+ * aside. It is added up within one turn, so neither do the short waits for a process that forks.
+ * A turn that runs out becomes a debt, which is paid off tenfold: one that does so again and again
+ * gets a tenth of the caller's time. Each thread that runs jobs has a worker of its own. */
 #include "proc/worker.h"
 
 #include <fcntl.h>
@@ -23,6 +24,9 @@
 #define PATIENCE_IN_A_HURRY (250 * MILLISECOND)
 #define PATIENCE_ALONE SECOND
 #define INTEREST 10
+#define HANGING_MOST 1024
+/* A check that comes later than this was suspended, together with the worker. */
+#define LONGEST_CHECK (100 * MILLISECOND)
 
 struct worker {
     pthread_t thread;
@@ -38,13 +42,14 @@ struct worker {
 struct debt {
     uint64_t paid_at;
     atomic_int hanging;
-    bool was_reported;
 };
 
 static _Thread_local bool is_worker;
 static _Thread_local struct worker *idle_worker;
 static _Thread_local struct map debts; /* by pid */
 static _Thread_local uint64_t patience = PATIENCE_AT_LEISURE;
+static _Thread_local pid_t turn_pid;
+static _Thread_local uint64_t turn_slept;
 
 static void *work(void *argument)
 {
@@ -159,34 +164,63 @@ static size_t review_debts(uint64_t now)
     return hanging;
 }
 
-/* Gives the debt once it is too large. Many processes that hang share the patience for one. */
-static struct debt *charge(pid_t pid)
+/* Gives its debt if the turn has run out. Many processes that hang share the patience for one. */
+static struct debt *charge(pid_t pid, uint64_t slept)
 {
     uint64_t now = clock_now();
-    uint64_t limit = patience / (1 + review_debts(now));
+    turn_slept = slept + (turn_pid == pid ? turn_slept : 0);
+    turn_pid = pid;
+    if (turn_slept < patience / (1 + review_debts(now)))
+        return NULL;
     struct debt *debt = map_get_pointer(&debts, pid);
     if (!debt) {
         debt = xmemdup(&(struct debt){.paid_at = now}, sizeof(*debt));
         map_put_pointer(&debts, pid, debt);
+        /* At leisure, the caller's own error says it. */
+        if (patience == PATIENCE_IN_A_HURRY)
+            log_warning("process %d is set aside while reads of its memory block; the time that "
+                        "cannot be named meanwhile counts as lost or cut",
+                        pid);
     }
-    debt->paid_at += INTEREST * CHECK_INTERVAL;
-    return debt->paid_at > now + INTEREST * limit ? debt : NULL;
+    debt->paid_at += INTEREST * turn_slept;
+    turn_slept = 0;
+    return debt;
 }
 
-/* At leisure, the caller's own error says it. */
-static void report(pid_t pid, struct debt *debt)
+void worker_charge(pid_t pid, uint64_t slept)
 {
-    if (patience == PATIENCE_IN_A_HURRY && !debt->was_reported)
-        log_warning("process %d is set aside while reads of its memory block; the time that "
-                    "cannot be named meanwhile counts as lost or cut",
-                    pid);
-    debt->was_reported = true;
+    if (slept >= CHECK_INTERVAL)
+        charge(pid, slept);
 }
 
 bool worker_has_set_aside(pid_t pid)
 {
-    const struct debt *debt = map_get_pointer(&debts, pid);
+    const struct debt *debt = is_worker ? NULL : map_get_pointer(&debts, pid);
     return debt && (debt->hanging > 0 || debt->paid_at > clock_now() + INTEREST * patience);
+}
+
+/* A worker may still point to the debt, so it stays, under a key that is no pid. */
+void worker_forget(pid_t pid)
+{
+    struct debt *debt = map_get_pointer(&debts, pid);
+    if (!debt)
+        return;
+    map_remove(&debts, pid);
+    map_put_pointer(&debts, (uintptr_t)debt | UINT64_C(1) << 63, debt);
+}
+
+/* Gives the debt if it has to be abandoned. */
+static struct debt *watch(struct worker *worker, pid_t pid)
+{
+    for (uint64_t checked = clock_now(); !await(worker, CHECK_INTERVAL);) {
+        uint64_t now = clock_now();
+        struct debt *debt =
+            is_asleep(worker) ? charge(pid, MIN(now - checked, LONGEST_CHECK)) : NULL;
+        if (debt)
+            return debt;
+        checked = now;
+    }
+    return NULL;
 }
 
 bool worker_run(pid_t pid, struct job *job)
@@ -197,15 +231,11 @@ bool worker_run(pid_t pid, struct job *job)
     }
     if (worker_has_set_aside(pid))
         return refuse(job, ETIMEDOUT);
-    struct worker *worker = TAKE(idle_worker) ?: worker_create(false);
-    if (!worker)
+    struct worker *worker = TAKE(idle_worker);
+    if (!worker && (review_debts(clock_now()) >= HANGING_MOST || !(worker = worker_create(false))))
         return refuse(job, EAGAIN);
     start(worker, job);
-    struct debt *debt = NULL;
-    while (!debt && !await(worker, CHECK_INTERVAL))
-        debt = is_asleep(worker) ? charge(pid) : NULL;
-    if (debt)
-        report(pid, debt);
+    struct debt *debt = watch(worker, pid);
     if (debt && abandon(worker, &debt->hanging))
         return false;
     idle_worker = worker;
@@ -213,11 +243,10 @@ bool worker_run(pid_t pid, struct job *job)
     return true;
 }
 
-void worker_hurry(void)
+void worker_begin_turn(void)
 {
     patience = PATIENCE_IN_A_HURRY;
-    for (size_t i = 0; i < map_length(&debts); i++)
-        ((struct debt *)map_pointer_at(&debts, i))->paid_at = 0;
+    turn_slept = 0;
 }
 
 void worker_become(void)

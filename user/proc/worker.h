@@ -24,8 +24,12 @@ bool worker_run(pid_t pid, struct job *job);
 bool worker_run_alone(struct job *job);
 
 bool worker_has_set_aside(pid_t pid);
-/* From now on other targets are waiting, so none may block the caller for long. */
-void worker_hurry(void);
+/* Counts time for which the caller has waited for that process's memory in some other way. */
+void worker_charge(pid_t pid, uint64_t slept);
+/* The pid has a new address space, or none. */
+void worker_forget(pid_t pid);
+/* For each round of an event loop. From the first call on, no process may block it for long. */
+void worker_begin_turn(void);
 /* Has this thread run its jobs itself. For a child process that has its own way out. */
 void worker_become(void);
 bool worker_is_this_thread(void);

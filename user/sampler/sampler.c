@@ -15,6 +15,7 @@ struct sampler {
     struct recorder recorder;
     struct source *source;
     struct losses reported; /* to the info of the tables */
+    uint64_t unseen_ticks;  /* as last counted */
     bool has_told_of_overflow;
     bool running;
 };
@@ -42,6 +43,7 @@ struct sampler *sampler_create(const struct target_spec *targets,
     AUTO(sampler_destroyp) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
     sampler->options = *options;
     sampler->spec = *targets;
+    worker_begin_turn();
     sampler->targets = targets_create(&sampler->spec, options->process_frames, err);
     if (!sampler->targets || !targets_check(sampler->targets, err))
         return NULL;
@@ -65,8 +67,17 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler);
 }
 
+static uint64_t count_unseen_ticks(const struct sampler *sampler)
+{
+    const struct targets_tally *tally = targets_tally(sampler->targets);
+    return (sampler->options.idle ? tally->unseen_time : tally->unseen_cpu_time) /
+           sampler->recorder.period;
+}
+
 static void update_info(struct sampler *sampler, uint64_t now)
 {
+    sampler->recorder.losses.unreadable += count_unseen_ticks(sampler) - sampler->unseen_ticks;
+    sampler->unseen_ticks = count_unseen_ticks(sampler);
     struct profile_info *info = profile_edit_info(sampler->recorder.profile);
     const struct losses *all = &sampler->recorder.losses, *before = &sampler->reported;
     info->duration = now - info->start;
@@ -90,7 +101,7 @@ void sampler_start(struct sampler *sampler)
     info->start = clock_now();
     info->start_unix = clock_to_unix(info->start);
     sampler->reported = sampler->recorder.losses;
-    worker_hurry();
+    sampler->unseen_ticks = count_unseen_ticks(sampler);
     sampler->source->start(sampler->source, info->start);
     sampler->running = true;
 }
@@ -108,6 +119,7 @@ uint64_t sampler_due(const struct sampler *sampler)
 void sampler_work(struct sampler *sampler)
 {
     uint64_t now = clock_now();
+    worker_begin_turn();
     sampler->source->work(sampler->source, now);
     targets_run_probes(sampler->targets, now);
     update_info(sampler, now);

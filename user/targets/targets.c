@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "proc/procfs.h"
+#include "proc/worker.h"
 #include "targets/filter.h"
 #include "targets/programs.h"
 #include "targets/search.h"
@@ -33,14 +34,15 @@ struct candidate {
     bool is_root;     /* named by the user */
     bool is_selected; /* passes the filters, or descends from a process that does */
     bool was_skipped;
-    bool is_late;           /* it was skipped only for being set aside */
-    uint32_t program;       /* what it last exec'd (programs.h); 0 when unknown */
-    uint32_t probes;        /* for Python, since its exec */
-    uint64_t footprint;     /* a hash of its memory's sizes at the last probe */
-    uint64_t probe_due;     /* NEVER when none is planned */
-    char *command_line;     /* with its secrets masked; NULL until wanted */
-    char **ancestors;       /* array, as in a lineage */
-    struct process *python; /* NULL while it runs none */
+    bool is_late;                   /* it was skipped only for being set aside */
+    uint64_t searched_at, cpu_time; /* at the last search */
+    uint32_t program;               /* what it last exec'd (programs.h); 0 when unknown */
+    uint32_t probes;                /* for Python, since its exec */
+    uint64_t footprint;             /* a hash of its memory's sizes at the last probe */
+    uint64_t probe_due;             /* NEVER when none is planned */
+    char *command_line;             /* with its secrets masked; NULL until wanted */
+    char **ancestors;               /* array, as in a lineage */
+    struct process *python;         /* NULL while it runs none */
 };
 
 struct targets {
@@ -103,8 +105,10 @@ static bool check_named(struct targets *targets, pid_t named, struct error *err)
         struct search search = search_for_python(pid, &spec->python_version, &targets->binaries);
         process_origin_deinit(&search.origin);
         *err = search.why;
+        if (search.result == PY_FOUND || err->code == ETIMEDOUT)
+            return true;
         if (search.result != PY_ABSENT || spec->subprocesses || clock_now() >= end)
-            return search.result == PY_FOUND || (search.result == PY_ABSENT && spec->subprocesses);
+            return search.result == PY_ABSENT && spec->subprocesses;
         nanosleep(&(struct timespec){.tv_nsec = PATIENCE_WITH_NAMED / 4}, NULL);
     }
     return false;
@@ -269,8 +273,6 @@ static void on_found(struct targets *targets, struct candidate *candidate, struc
         probe_at(targets, candidate, clock_now() + (FIRST_PROBE_PAUSE << candidate->probes++));
         return;
     }
-    targets->tally.skipped -= candidate->is_late;
-    candidate->is_late = false;
     announce(candidate->pid, &search->runtime.version);
     free(TAKE(candidate->command_line));
     struct process_info info = {
@@ -299,6 +301,21 @@ static void on_missed(struct targets *targets, struct candidate *candidate,
     }
 }
 
+/* Tallies the time since the last search, if that was put off. */
+static void read_clocks(struct targets *targets, struct candidate *candidate)
+{
+    clockid_t clock;
+    uint64_t now = clock_now();
+    uint64_t cpu_time = clock_getcpuclockid(candidate->pid, &clock) ? 0 : clock_read(clock);
+    if (candidate->is_late) {
+        targets->tally.unseen_cpu_time += cpu_time - MIN(cpu_time, candidate->cpu_time);
+        targets->tally.unseen_time +=
+            (now - candidate->searched_at) * procfs_thread_count(candidate->pid);
+    }
+    candidate->searched_at = now;
+    candidate->cpu_time = cpu_time;
+}
+
 static void probe(struct targets *targets, struct candidate *candidate)
 {
     candidate->probe_due = NEVER;
@@ -310,8 +327,13 @@ static void probe(struct targets *targets, struct candidate *candidate)
         plan_probe(targets, candidate);
         return;
     }
+    read_clocks(targets, candidate);
     struct search search =
         search_for_python(candidate->pid, &targets->spec->python_version, &targets->binaries);
+    if (candidate->is_late && search.why.code != ETIMEDOUT) {
+        targets->tally.skipped--;
+        candidate->was_skipped = candidate->is_late = false;
+    }
     if (search.result == PY_FOUND)
         on_found(targets, candidate, &search);
     else
@@ -413,18 +435,25 @@ static void add_named(struct targets *targets, pid_t named)
     pid_t pid = search_for_process(named, &why);
     if (!pid && targets->hooks.missed)
         targets->hooks.missed(targets->hooks.context, 0, PY_UNREADABLE, &why);
-    if (!pid || (find(targets, pid) && find(targets, pid)->is_root))
+    if (!pid)
         return;
+    bool is_new = !find(targets, pid);
     struct candidate *root = add_root(targets, pid);
-    probe(targets, root);
-    adopt_descendants(targets, root);
+    if (is_new) {
+        probe(targets, root);
+        adopt_descendants(targets, root);
+    }
 }
 
 void targets_attach(struct targets *targets, const struct target_hooks *hooks)
 {
     targets->hooks = *hooks;
-    array_each(pid, targets->spec->pids)
-        add_named(targets, *pid);
+    AUTO(map_free) struct map named = {0};
+    array_each(pid, targets->spec->pids) {
+        if (!map_find(&named, *pid))
+            add_named(targets, *pid);
+        map_put(&named, *pid, true);
+    }
     if (targets->spec->launched) {
         struct candidate *root = add_root(targets, targets->spec->launched);
         root->probes = 0;
@@ -446,6 +475,7 @@ static void lose_python(struct targets *targets, struct candidate *candidate, ui
         process_destroy(TAKE(candidate->python));
         targets->last_departure = time;
     }
+    worker_forget(candidate->pid);
     free(TAKE(candidate->command_line));
     candidate->probes = 0;
 }

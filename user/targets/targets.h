@@ -35,7 +35,7 @@ void targets_destroy(struct targets *targets);
 DEFINE_CLEANUP(struct targets, targets_destroy)
 
 const struct target_spec *targets_spec(const struct targets *targets);
-/* Whether all the processes that the spec names can be profiled. */
+/* Whether all the processes that the spec names can be profiled, now or once they answer. */
 bool targets_check(struct targets *targets, struct error *err);
 /* Starts following. Each process is found before its descendants. */
 void targets_attach(struct targets *targets, const struct target_hooks *hooks);
@@ -72,6 +72,9 @@ struct targets_tally {
     struct error refusal; /* why the last of those was; the cause is "" until then */
     char python[24];      /* these two are of the first that was found */
     char *title;
+    /* Spent by processes that were set aside before they could be searched: on CPUs, and by the
+     * clock of each thread. */
+    uint64_t unseen_cpu_time, unseen_time;
 };
 
 const struct targets_tally *targets_tally(const struct targets *targets);

@@ -1,7 +1,7 @@
 """stuck.py WHAT: one pointer leads to a page that waits for a userfaultfd handler, and none runs.
 
 The process itself never follows it. It spins in `spin` beside a thread that sleeps in `doze`.
-SIGUSR1 puts the pointer back and ends the wait.
+SIGUSR1 puts the pointer back and ends the wait. SIGUSR2 execs busy.py, and does not end it.
 """
 import ctypes
 import fcntl
@@ -54,6 +54,11 @@ def release(*_):
     os.close(faults)
 
 
+def become_busy(*_):
+    busy = os.path.join(os.path.dirname(__file__), "busy.py")
+    os.execv(sys.executable, [sys.executable, busy, "0.5"])
+
+
 gc.disable()
 threading.Thread(target=doze, daemon=True).start()
 faults = ctypes.CDLL(None).syscall({"x86_64": 323, "aarch64": 282}[os.uname()[4]], 0)
@@ -62,6 +67,7 @@ address = ctypes.addressof(ctypes.c_char.from_buffer(page))
 fcntl.ioctl(faults, UFFDIO_API, struct.pack("3Q", 0xAA, 0, 0))
 fcntl.ioctl(faults, UFFDIO_REGISTER, struct.pack("4Q", address, mmap.PAGESIZE, 1, 0))
 signal.signal(signal.SIGUSR1, release)
+signal.signal(signal.SIGUSR2, become_busy)
 slot = globals()[sys.argv[1]]()
 original, slot.value = slot.value, address
 spin()
