@@ -99,7 +99,7 @@ TEST_ON(JIT_PYTHONS, record_truth, no_stack_is_torn_under_the_jit)
     assert_few_lost(record_families(python, &with_jit, ARGS("-r", "20000")), python);
 }
 
-TestFrameDesigns(record_truth, no_stack_is_torn_with_native_frames)
+TestEachPython(record_truth, no_stack_is_torn_with_native_frames)
 {
     struct recording *recording = record_families(python, NULL, ARGS("-r", "5000", "--native"));
     assert_between(recording->summary.kept, 2500, 10000);
@@ -108,7 +108,7 @@ TestFrameDesigns(record_truth, no_stack_is_torn_with_native_frames)
 
 /* A thread that is preempted mid-change loses all the time until it runs again, so what those
  * releases lose depends on the load. The next test bounds it. */
-TestFrameDesigns(record_truth, no_stack_is_torn_with_idle_threads)
+TestEachPython(record_truth, no_stack_is_torn_with_idle_threads)
 {
     struct recording *recording = record_families(python, NULL, ARGS("-r", "5000", "--idle"));
     cr_assert_geq(recording->summary.kept, 4500);

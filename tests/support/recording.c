@@ -1,12 +1,31 @@
 /* Recording the programs in tests/targets/record/. */
 #include "support/recording.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+
 #include "support/test.h"
+
+#define FAST_RATE 10000
+
+/* Each pybpf has timers on every CPU, so several at such a rate make each other's ticks so slow
+ * that the kernel skips most of them. The lock lasts until the test ends. */
+static void take_turns_if_fast(const char *const arguments[])
+{
+    static int lock = -1;
+    for (; lock < 0 && arguments[0] && arguments[1]; arguments++) {
+        if (text_equal(arguments[0], "-r") && strtol(arguments[1], NULL, 10) >= FAST_RATE) {
+            lock = open(pybpf_path(), O_RDONLY | O_CLOEXEC);
+            cr_assert(lock >= 0 && flock(lock, LOCK_EX) == 0);
+        }
+    }
+}
 
 static struct recording *start_as(const char *format, const char *const arguments[],
                                   const struct process_options *options)
 {
     static int serial;
+    take_turns_if_fast(arguments);
     struct recording *recording = keep(xcalloc(1, sizeof(*recording)));
     recording->path = scratch_path(textf("profile-%d.%s", ++serial, format));
     const char *program = pybpf_path();
