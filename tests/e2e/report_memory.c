@@ -1,4 +1,6 @@
 /* Profiles whose values are bytes. */
+#include <sys/stat.h>
+
 #include "support/test.h"
 #include "support/windows.h"
 
@@ -39,6 +41,21 @@ Test(report_memory, every_format_has_the_unit)
     assert_contains(pprof_raw(copy),
                     "inuse_objects/count inuse_space/bytes\n          3    3145728:");
     assert_text(report("text", copy), text);
+}
+
+Test(report_memory, in_a_folder_it_is_skipped_unless_asked_for)
+{
+    mkdir(scratch_path("both"), 0700);
+    const char *folded = scratch_write("both/cpu.folded", "main 1\n");
+    const char *folder = scratch_path("both"), *heap = heap_profile();
+    assert_status(RUN("cp", heap, folder), 0);
+    const struct process *run = RUN_PYBPF("report", "-f", "raw", folder);
+    assert_status(run, 0);
+    assert_text(run->out, REPORT(folded));
+    assert_contains(run->err, "heap.pb.gz: it holds memory in use");
+    assert_status(
+        RUN_PYBPF("diff", "--by-share", folder, scratch_write("after.folded", "main 2\n")), 0);
+    assert_text(REPORT(folder, "--where", "mode=heap"), REPORT(heap));
 }
 
 Test(report_memory, it_is_mixed_with_nothing_else)

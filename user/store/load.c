@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "base/text_buffer.h"
 #include "profile/copier.h"
+#include "profile/labels.h"
 #include "profile/names.h"
 #include "store/dates.h"
 #include "store/repeats.h"
@@ -173,6 +174,19 @@ static bool has_profile_ending(const char *name)
     return false;
 }
 
+/* Go's programs leave a heap profile beside each CPU profile. */
+static bool check_kind(const struct selection *selection, const struct input *input,
+                       struct error *err)
+{
+    enum profile_mode mode = profile_info(input->profile)->mode;
+    array_each(condition, selection->where)
+        if (text_equal(condition->key, LABEL_MODE) && !condition->negated)
+            return true;
+    return mode_is_time(mode) ||
+           error_set(err, "it holds %s, which in a folder is read only with --where mode=%s",
+                     measure_of(mode)->description, profile_mode_name(mode));
+}
+
 static bool load_loose_file(struct loader *loader, const struct store *folder, const char *path,
                             struct error *err)
 {
@@ -181,7 +195,7 @@ static bool load_loose_file(struct loader *loader, const struct store *folder, c
     loader->files_found++;
     if (fd < 0)
         error_set_errno(err, errno, "cannot open it");
-    else if (input_read(&input, fd, err))
+    else if (input_read(&input, fd, err) && check_kind(loader->merge.selection, &input, err))
         return add_file(loader, path, &input, fd, err);
     skip(loader, path, err);
     return true;
