@@ -68,6 +68,7 @@ Test(read, utf16_and_latin1)
     assert_text(refolded(BYTES("\xfe\xff\0\xe9\0 \0"
                                "5")),
                 "é 5\n");
+    assert_text(refolded(BYTES("\xff\xfe\x3d\xd8 \0\x35\0")), "\xef\xbf\xbd 5\n");
     assert_text(refolded(BYTES("caf\xe9 5\n")), "caf\xef\xbf\xbd 5\n");
 }
 
@@ -92,7 +93,6 @@ Test(read, what_was_handed_over_by_mistake_is_refused)
     assert_contains(refusal(BYTES("{\"profiles\":[]}\n")), "not a pprof or folded file");
     assert_contains(refusal(BYTES("BZh91AY&SY\1")), "not a pprof or folded file");
     assert_contains(refusal(BYTES("\177ELF\2\1")), "not a pprof or folded file");
-    assert_contains(refusal(BYTES("\xff\xfe\x3d\xd8 \0\x35\0")), "damaged text");
     assert_contains(refusal(BYTES("\xff\xfe\x1f\0\xef\0\x08\0")), "saved as UTF-16");
 }
 

@@ -71,10 +71,13 @@ static bool read_utf16(struct input *input, const char *bytes, size_t size, bool
     AUTO_FREE uint16_t *units = xmemdup(bytes, size);
     if (is_swapped)
         swab(bytes, units, (ssize_t)size);
-    AUTO_FREE char *text = (char *)u16_to_u8(units, size / sizeof(*units), NULL, &size);
+    size_t count = size / sizeof(*units);
+    for (const uint16_t *bad = units; (bad = u16_check(bad, units + count - bad));)
+        units[bad - units] = 0xfffd; /* as for a bad byte in UTF-8 */
+    AUTO_FREE char *text = (char *)u16_to_u8(units, count, NULL, &size);
     if (text && looks_like_text(text, size))
         return read_folded(input, text, size, err);
-    error_set(err, "it is damaged text, or binary data that was saved as UTF-16, which damages it");
+    error_set(err, "it is binary data that was saved as UTF-16, which damages it");
     return error_remedy(err, "write it with -o, not with PowerShell's >");
 }
 
