@@ -185,6 +185,23 @@ Test(viewer, an_exact_ring_is_compacted_only_between_windows)
     cr_assert_eq(profile_max_memory(ring.open), 100 * MIB);
 }
 
+Test(viewer, long_names_of_past_windows_leave_room_for_the_next)
+{
+    AUTO(window_ring_deinit) struct window_ring ring;
+    window_ring_init(&ring, (struct window_limits){.bytes = SIZE_MAX, .is_exact = true});
+    profile_set_max_memory(ring.open, MIB);
+    const char *path = textf("%04000d", 0);
+    for (uint32_t line = 1; line <= 1000; line++) {
+        struct frame frame = {.file = profile_intern_string(ring.open, path), .line = line};
+        profile_intern_frame(ring.open, &frame);
+        cr_assert_not(profile_is_full(ring.open), "at frame %u", line);
+        if (line % 100 == 0) {
+            window_ring_close(&ring);
+            window_ring_make_room(&ring, (struct sink){0});
+        }
+    }
+}
+
 Test(viewer, tables_that_were_full_are_replaced_even_if_closing_gave_room)
 {
     AUTO(window_ring_deinit) struct window_ring ring;

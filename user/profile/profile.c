@@ -93,9 +93,15 @@ uint64_t profile_max_memory(const struct profile *profile)
     return profile->max_memory ?: DEFAULT_MAX_MEMORY;
 }
 
+double profile_fullness(const struct profile *profile)
+{
+    return (double)(profile_bytes(profile) + profile->spelled) /
+           (double)profile_max_memory(profile);
+}
+
 bool profile_is_full(const struct profile *profile)
 {
-    return profile_bytes(profile) + profile->spelled > profile_max_memory(profile);
+    return profile_fullness(profile) > 1;
 }
 
 bool profile_check_room(const struct profile *profile, struct error *err)

@@ -172,8 +172,9 @@ size_t profile_bytes(const struct profile *profile);
 /* Its limit, which copier_info passes on. 0 stands for the default, 1 GiB. */
 void profile_set_max_memory(struct profile *profile, uint64_t bytes);
 uint64_t profile_max_memory(const struct profile *profile);
-/* Whether it would pass that limit with every frame and origin spelled out, as writing it does: any
- * number of them can share one long name. */
+/* The share of that limit that it would take with every frame and origin spelled out, as writing it
+ * does: any number of them can share one long name. Past 1 it is full. */
+double profile_fullness(const struct profile *profile);
 bool profile_is_full(const struct profile *profile);
 /* Fails when it is full. */
 bool profile_check_room(const struct profile *profile, struct error *err);

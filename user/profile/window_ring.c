@@ -6,6 +6,8 @@
 
 /* Rather than be joined into fewer than this, windows are forgotten. */
 #define FEWEST_WINDOWS 30
+/* The names and stacks of past windows may take one part in this many of --max-memory. */
+#define PARTS_OF_MAX_MEMORY 8
 /* Shares of the limits, in compacted tables. */
 #define ROOM_FOR_WHOLE_STACKS 0.5
 #define ROOM_FOR_LEAVES 0.625
@@ -49,11 +51,12 @@ void window_ring_close(struct window_ring *ring)
         windows_coarsen(ring->closed);
 }
 
-/* The greater share of the two limits that `tables` and that many sums in closed windows take. */
+/* The greatest share of a limit that `tables` and that many sums in closed windows take. */
 static double fullness(const struct window_ring *ring, const struct profile *tables, size_t sums)
 {
-    return MAX((double)profile_bytes(tables) / (double)ring->limits.bytes,
-               ring->limits.sums ? (double)sums / (double)ring->limits.sums : 0);
+    double of_tables = MAX((double)profile_bytes(tables) / (double)ring->limits.bytes,
+                           profile_fullness(tables) * PARTS_OF_MAX_MEMORY);
+    return MAX(of_tables, ring->limits.sums ? (double)sums / (double)ring->limits.sums : 0);
 }
 
 /* The innermost frame of code, and the wait after it. */
@@ -125,8 +128,7 @@ static void compact(struct window_ring *ring, struct sink users)
 
 bool window_ring_is_full(const struct window_ring *ring)
 {
-    return ring->was_full || profile_is_full(ring->open) ||
-           fullness(ring, ring->open, windows_sum_count(ring->closed)) > 1;
+    return ring->was_full || fullness(ring, ring->open, windows_sum_count(ring->closed)) > 1;
 }
 
 bool window_ring_make_room(struct window_ring *ring, struct sink users)

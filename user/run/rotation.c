@@ -4,15 +4,14 @@
 #include "base/util.h"
 
 #define TABLE_BYTES (8 * MIB)
-/* The names and stacks of past windows may take one part in this many of --max-memory. */
-#define PARTS_OF_MAX_MEMORY 8
 /* However long a window is, memory is looked at this often. */
 #define LONGEST_RUN SECOND
 
 void rotation_init(struct rotation *rotation, uint64_t every, bool is_exact)
 {
     *rotation = (struct rotation){.every = every};
-    window_ring_init(&rotation->ring, (struct window_limits){.is_exact = is_exact});
+    window_ring_init(&rotation->ring,
+                     (struct window_limits){.bytes = TABLE_BYTES, .is_exact = is_exact});
 }
 
 void rotation_deinit(struct rotation *rotation)
@@ -34,8 +33,6 @@ bool rotation_start(struct rotation *rotation, const struct session_config *conf
                     struct job_streams streams, const struct sink *sinks, struct error *err)
 {
     rotation->session = session_start(config, streams, rotation->ring.open, sinks, err);
-    rotation->ring.limits.bytes =
-        MIN(TABLE_BYTES, profile_max_memory(rotation->ring.open) / PARTS_OF_MAX_MEMORY);
     rotation->due = clock_now();
     rotation->end = config->duration == NEVER ? NEVER : rotation->due + config->duration;
     plan_window(rotation, rotation->due);
