@@ -8,6 +8,7 @@
 #include "proc/page_cache.h"
 #include "proc/procfs.h"
 #include "proc/short_path.h"
+#include "proc/worker.h"
 #include "support/test.h"
 
 #define PAGE (4 * KIB)
@@ -31,6 +32,27 @@ static const struct mapping *mapping_of(struct space *space, const char *path_pa
     }
     cr_assert_fail("%s is not mapped", path_part);
     return NULL;
+}
+
+/* The page between the two is gone by the last walk, so the one read of all ends early. */
+Test(proc, a_refreshed_page_cache_shows_nothing_stale)
+{
+    const size_t size = getpagesize();
+    char *pages = mmap(NULL, 3 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct live_memory self;
+    live_memory_init(&self, getpid());
+    worker_become();
+    AUTO(page_cache_destroyp) struct page_cache *cache = page_cache_create();
+    for (uint64_t walk = 1; walk <= 5; walk++) {
+        for (size_t i = 0; i < 3; i++)
+            memcpy(pages + i * size, &walk, sizeof(walk));
+        if (walk == 5)
+            munmap(pages + size, size);
+        struct memory *memory = page_cache_refresh(cache, &self.memory);
+        for (size_t i = 0; i < 3; i++)
+            cr_assert_eq(memory_word(memory, (uintptr_t)pages + i * size),
+                         walk == 5 && i == 1 ? 0 : walk);
+    }
 }
 
 Test(proc, reads_status_children_and_command_line)

@@ -48,8 +48,12 @@ static int agreements_needed(const struct snapshot *snapshot)
 
 static struct snapshot *walk_once(struct walk_job *job, int index, struct memory *live)
 {
-    return py_walker_take(job->reader.walkers[index % 2], &job->subject,
-                          page_cache_reset(job->reader.pages, live), &job->registers);
+    struct reader *reader = &job->reader;
+    bool is_same = reader->incarnation && reader->incarnation == job->subject.incarnation;
+    reader->incarnation = job->subject.incarnation;
+    return py_walker_take(reader->walkers[index % 2], &job->subject,
+                          (is_same ? page_cache_refresh : page_cache_reset)(reader->pages, live),
+                          &job->registers);
 }
 
 static void run_walk(void *state, struct memory *live)
@@ -82,7 +86,7 @@ static enum capture_result walk(struct reader *reader, struct walk_job *job, str
     job->runtime = *job->subject.runtime;
     job->reader = reader->pages ? *reader
                                 : (struct reader){{py_walker_create(), py_walker_create()},
-                                                  page_cache_create()};
+                                                  .pages = page_cache_create()};
     bool ran = memory_run(live, &kind, job);
     *reader = job->reader;
     *snapshot = job->snapshot;

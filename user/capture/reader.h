@@ -9,6 +9,7 @@
 struct reader {
     struct py_walker *walkers[2];
     struct page_cache *pages;
+    uint32_t incarnation; /* of the process that was last read */
 };
 
 void reader_deinit(struct reader *reader);

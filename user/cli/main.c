@@ -1,6 +1,7 @@
 /* Picks the command, by the first word or by the name that pybpf was run under. */
 #include <fcntl.h>
 #include <locale.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -102,6 +103,9 @@ int main(int argc, char **argv)
     if (rights_are_borrowed())
         _exit(refuse_borrowed_rights()); /* not even exit handlers run with those rights */
     reserve_closed_streams();
+    /* A thread's own arena would grow and shrink by a system call for each page that a job takes.
+     */
+    mallopt(M_ARENA_MAX, 1);
     /* Only for the widths of characters: numbers keep their C spelling. */
     setlocale(LC_CTYPE, "");
     int status = run(argc, argv);

@@ -33,7 +33,9 @@ static void put(const struct printer *printer, const char *before, const char *c
     if (coloured)
         fprintf(printer->out, "\033[%sm", colour);
     text_put_printable(text, printer->out);
-    fprintf(printer->out, "%s%s", coloured ? "\033[0m" : "", after);
+    if (coloured)
+        fputs("\033[0m", printer->out);
+    fputs(after, printer->out);
 }
 
 static void put_number(const struct printer *printer, const char *before, const char *colour,

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/array.h"
 #include "base/util.h"
@@ -84,6 +83,14 @@ static bool live_read(struct memory *memory, uint64_t address, void *buffer, siz
 static struct live_memory *as_live(struct memory *memory)
 {
     return memory->read == live_read ? CONTAINER_OF(memory, struct live_memory, memory) : NULL;
+}
+
+size_t memory_read_vector(struct memory *memory, const struct iovec *to, const struct iovec *from,
+                          size_t count)
+{
+    const struct live_memory *live = worker_is_this_thread() ? as_live(memory) : NULL;
+    ssize_t got = live && count ? process_vm_readv(live->reader, to, count, from, count, 0) : 0;
+    return MAX(got, 0);
 }
 
 static void run_live_job(struct job *job)

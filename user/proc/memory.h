@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "base/cleanup.h"
 
@@ -25,6 +26,11 @@ static inline uint64_t memory_word(struct memory *memory, uint64_t address)
     uint64_t word;
     return memory_read(memory, address, &word, sizeof(word)) ? word : 0;
 }
+
+/* Reads many ranges with one system call, and gives how many bytes came before the first failure.
+ * That is none unless the memory is live and the caller a job. */
+size_t memory_read_vector(struct memory *memory, const struct iovec *to, const struct iovec *from,
+                          size_t count);
 
 /* Work that takes many reads. Its state is a struct that owns all that it points to. */
 struct read_job {

@@ -8,10 +8,12 @@
 
 #define CACHE_PAGE_SIZE 4096
 #define CACHE_SLOTS 256
+#define REGULARS_MOST 64
 
 struct cache_slot {
     uint64_t page;
-    uint64_t generation;
+    uint64_t generation; /* in which it was read */
+    uint64_t used_in;
     bool readable;
     char *bytes;
 };
@@ -25,6 +27,9 @@ struct page_cache {
     /* Handed out anew in each generation, so that short walks keep to the same few. */
     char *buffers[CACHE_SLOTS];
     size_t buffers_used;
+    /* Those that this generation and the last have both used, in order. */
+    struct cache_slot *regulars[REGULARS_MOST];
+    size_t regular_count;
 };
 
 static char *take_buffer(struct page_cache *cache)
@@ -38,6 +43,10 @@ static char *take_buffer(struct page_cache *cache)
 static const char *cached_page(struct page_cache *cache, uint64_t page)
 {
     struct cache_slot *slot = &cache->slots[(page ^ (page / CACHE_SLOTS)) % CACHE_SLOTS];
+    if (slot->page == page && slot->readable && slot->used_in == cache->generation - 1 &&
+        cache->regular_count < REGULARS_MOST)
+        cache->regulars[cache->regular_count++] = slot;
+    slot->used_in = cache->generation;
     if (slot->generation != cache->generation)
         slot->bytes = take_buffer(cache);
     else if (slot->page == page && slot->readable)
@@ -85,6 +94,24 @@ struct memory *page_cache_reset(struct page_cache *cache, struct memory *source)
 {
     cache->source = source;
     cache->generation++;
-    cache->buffers_used = 0;
+    cache->buffers_used = cache->regular_count = 0;
+    return &cache->memory;
+}
+
+struct memory *page_cache_refresh(struct page_cache *cache, struct memory *source)
+{
+    struct iovec to[REGULARS_MOST] = {0}, from[REGULARS_MOST] = {0};
+    size_t count = cache->regular_count;
+    page_cache_reset(cache, source);
+    for (size_t i = 0; i < count; i++) {
+        struct cache_slot *slot = cache->regulars[i];
+        slot->bytes = take_buffer(cache);
+        slot->generation = cache->generation;
+        to[i] = (struct iovec){slot->bytes, CACHE_PAGE_SIZE};
+        from[i] = (struct iovec){(void *)(slot->page * CACHE_PAGE_SIZE), CACHE_PAGE_SIZE};
+    }
+    size_t pages = memory_read_vector(source, to, from, count) / CACHE_PAGE_SIZE;
+    for (size_t i = 0; i < count; i++)
+        cache->regulars[i]->readable = i < pages;
     return &cache->memory;
 }

@@ -11,3 +11,6 @@ void page_cache_destroy(struct page_cache *cache);
 DEFINE_CLEANUP(struct page_cache, page_cache_destroy)
 /* Forgets every page, in constant time, and gives the cached view of `source`. */
 struct memory *page_cache_reset(struct page_cache *cache, struct memory *source);
+/* The same for a walk like the last, in the same process: it reads the pages that the last two
+ * walks both used at once. */
+struct memory *page_cache_refresh(struct page_cache *cache, struct memory *source);
