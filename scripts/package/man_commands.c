@@ -1,6 +1,5 @@
 /* Prints the man page's section on commands, from the tables of commands and options. */
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "cli/commands.h"
 
 /* Spells `text` so that roff prints it as it stands, even at the start of a line. */

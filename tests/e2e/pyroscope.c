@@ -2,7 +2,7 @@
  * credentials and TLS. */
 #include <sys/stat.h>
 
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "support/pyroscope.h"
 #include "support/test.h"
 #include "support/windows.h"

@@ -1,6 +1,6 @@
 /* A core file, taken all the way through `dump`. */
 #include "base/cleanup.h"
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "formats/dump_output.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"

@@ -3,7 +3,6 @@
 #include "analysis/gate.h"
 #include "base/array.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "formats/read.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"

@@ -36,7 +36,7 @@ static void name_snapshot(const struct capture *capture, const struct snapshot *
                (struct mapping){.end = UINT64_MAX, .executable = true, .path = xstrdup("")});
     AUTO(process_destroyp)
     struct process *process =
-        process_create_in(&(struct process_info){.runtime = capture->runtime}, &space);
+        process_create(&(struct process_info){.runtime = capture->runtime}, &space, NULL);
     AUTO(profile_destroyp) struct profile *tables = profile_create();
     AUTO(unwinder_destroyp) struct unwinder *unwinder = unwinder_create(&options);
     unwinder_use_tables(unwinder, tables);

@@ -1,6 +1,6 @@
 /* The JSON writer. */
 #include "base/json.h"
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "support/test.h"
 
 static const char *document_in(struct json json)

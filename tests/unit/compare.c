@@ -4,7 +4,7 @@
 
 #include "analysis/compare.h"
 #include "analysis/match.h"
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "store/merge.h"
 #include "support/test.h"
 #include "support/windows.h"

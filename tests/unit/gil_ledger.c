@@ -1,5 +1,5 @@
 /* Matching waits with holds, and the report, on samples made by hand. */
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "formats/gil_report.h"
 #include "support/made_profile.h"
 #include "support/test.h"

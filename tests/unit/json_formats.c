@@ -1,7 +1,7 @@
 /* speedscope and chrometrace output, read back with Jansson and held to their viewers' rules. */
 #include <jansson.h>
 
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "support/made_profile.h"
 #include "support/test.h"
 

@@ -1,5 +1,5 @@
 /* The exact text of pyflame's outputs. */
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "formats/format.h"
 #include "support/made_profile.h"
 #include "support/test.h"

@@ -1,6 +1,6 @@
 /* The readers of folded and pprof files. */
 #include "formats/read.h"
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "run/formats.h"
 #include "support/test.h"
 #include "support/windows.h"

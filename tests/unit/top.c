@@ -1,5 +1,5 @@
 /* The figures, views and keys of `top`, on samples made by hand. */
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "profile/window_ring.h"
 #include "support/made_profile.h"

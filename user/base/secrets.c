@@ -7,7 +7,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 
 #define SPACES " \t\r\n"

@@ -80,14 +80,13 @@ static void discard_walk(void *state)
 static enum capture_result walk(struct reader *reader, struct walk_job *job, struct memory *live,
                                 struct snapshot **snapshot)
 {
-    static const struct read_job kind = {sizeof(*job), run_walk, discard_walk};
     if (memory_is_set_aside(live))
         return CAPTURE_REFUSED;
     job->runtime = *job->subject.runtime;
     job->reader = reader->pages ? *reader
                                 : (struct reader){{py_walker_create(), py_walker_create()},
                                                   .pages = page_cache_create()};
-    bool ran = memory_run(live, &kind, job);
+    bool ran = MEMORY_RUN(live, run_walk, discard_walk, job);
     *reader = job->reader;
     *snapshot = job->snapshot;
     return !ran ? CAPTURE_REFUSED : job->snapshot ? CAPTURE_TAKEN : CAPTURE_MOVING;

@@ -1,7 +1,6 @@
 /* `pybpf completions SHELL`: scripts made from the tables of commands and options. */
 #include "base/array.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 #include "cli/commands.h"
 

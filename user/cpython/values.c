@@ -9,7 +9,6 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 #include "cpython/object.h"
 

@@ -58,7 +58,7 @@ static bool read_process(struct dump *dump, struct core *core, const struct dump
                                             &request->targets->python_version, err);
     if (result != PY_FOUND)
         return result == PY_ABSENT ? error_remedy(err, "give the core of a running Python") : false;
-    AUTO(process_destroyp) struct process *process = process_create_in(&info, &core->space);
+    AUTO(process_destroyp) struct process *process = process_create(&info, &core->space, NULL);
     AUTO(dumper_deinit) struct dumper dumper;
     dumper_init(&dumper, dump, request);
     bool whole;

@@ -131,7 +131,6 @@ static void discard_locals(void *state)
 static void add_locals(struct dump_frame *frames, const struct trace *trace,
                        struct process *process, const struct snapshot *snapshot, size_t budget)
 {
-    static const struct read_job kind = {sizeof(struct locals_job), run_locals, discard_locals};
     AUTO(discard_locals)
     struct locals_job job = {process_info(process)->runtime, xmemdup(snapshot, snapshot->size),
                              budget, NULL};
@@ -142,7 +141,7 @@ static void add_locals(struct dump_frame *frames, const struct trace *trace,
                        (struct frame_locals){frame - trace->frames, python->copy->address,
                                              python->copy->code, NULL});
     }
-    memory_run(process_memory(process), &kind, &job);
+    MEMORY_RUN(process_memory(process), run_locals, discard_locals, &job);
     array_each(item, job.frames)
         frames[item->index].locals = TAKE(item->locals);
 }

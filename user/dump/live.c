@@ -1,12 +1,324 @@
-/* A dump of live processes. */
+/* A dump of live processes. Threads that sleep are read where they lie. The rest are caught by a
+ * BPF tick or stopped with ptrace, unless they fall asleep first. What is left at the deadline is
+ * read as it runs. */
+#include <poll.h>
+
 #include "base/array.h"
-#include "dump/snapshots.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/util.h"
+#include "capture/bpf.h"
+#include "capture/tracer.h"
+#include "dump/dumper.h"
+#include "proc/page_cache.h"
 #include "proc/procfs.h"
 #include "targets/search.h"
 #include "targets/targets.h"
 
 /* Threads may start and end under the reader. */
 #define LIST_ATTEMPTS 10
+/* A thread that waits for the GIL wakes now and then, and is not worth loading BPF for. */
+#define SLEEP_ATTEMPTS 4
+#define BATCH_SIZE 24
+#define PAUSE (250 * MICROSECOND)
+#define PATIENCE SECOND
+#define TICK_RATE 2000
+#define RUNNING_ATTEMPTS 50
+
+/* A thread state, and how far it has come to a snapshot. */
+struct pending {
+    struct dumpee *dumpee;
+    size_t thread;
+    struct py_subject subject;
+    enum {
+        WANTED,
+        ONLY_AS_IT_RUNS,
+        DONE,
+    } stage;
+};
+
+struct collector {
+    struct dumper *dumper;
+    struct pending *pending; /* array, by process */
+    /* Both are zeroed after a job has kept them. */
+    struct reader reader;
+    struct page_cache *pages;
+};
+
+/* Some threads of one process. */
+struct sleepers_job {
+    struct reader reader;
+    struct page_cache *pages;
+    struct py_runtime runtime;
+    size_t count;
+    struct py_subject subjects[BATCH_SIZE];
+    enum capture_result results[BATCH_SIZE];
+    struct snapshot *snapshots[BATCH_SIZE];
+};
+
+static struct memory *memory_of(const struct pending *pending)
+{
+    return process_memory(pending->dumpee->process);
+}
+
+static bool is_wanted(const struct pending *pending)
+{
+    return pending->stage == WANTED && !memory_is_set_aside(memory_of(pending));
+}
+
+static bool any_wanted(const struct collector *collector)
+{
+    array_each(pending, collector->pending) {
+        if (is_wanted(pending))
+            return true;
+    }
+    return false;
+}
+
+/* A state may have been freed since it was listed, and handed to another thread. */
+static enum capture_result check_owner(enum capture_result result, const struct py_subject *subject,
+                                       struct memory *memory)
+{
+    uint64_t field = subject->state + subject->runtime->layout.walk.thread_id;
+    if (!subject->state || memory_word(memory, field) == subject->ident)
+        return result;
+    return memory_is_set_aside(memory) ? CAPTURE_REFUSED : CAPTURE_GONE;
+}
+
+static void accept_result(struct collector *collector, struct pending *pending,
+                          enum capture_result result, const struct snapshot *snapshot)
+{
+    if (result == CAPTURE_GONE)
+        pending->dumpee->threads[pending->thread].tid = 0;
+    if (result == CAPTURE_GONE ||
+        (result == CAPTURE_TAKEN &&
+         dumper_fill(collector->dumper, pending->dumpee, pending->thread, snapshot)))
+        pending->stage = DONE;
+}
+
+static void check_and_accept(struct collector *collector, struct pending *pending,
+                             enum capture_result result, const struct snapshot *snapshot)
+{
+    accept_result(collector, pending, check_owner(result, &pending->subject, memory_of(pending)),
+                  snapshot);
+}
+
+/* The threads of a process mostly run the same code, so they share the pages that one batch reads.
+ * Those are as good as its own to a thread that has not run since before the batch. */
+static void run_sleepers(void *state, struct memory *live)
+{
+    struct sleepers_job *job = state;
+    struct thread_counts before[BATCH_SIZE] = {0};
+    int counts_fds[BATCH_SIZE];
+    for (size_t i = 0; i < job->count; i++) {
+        counts_fds[i] = -1;
+        thread_read_counts(job->subjects[i].pid, job->subjects[i].tid, &counts_fds[i], &before[i]);
+    }
+    struct memory *pages = page_cache_reset(job->pages, live);
+    for (size_t i = 0; i < job->count; i++) {
+        struct py_subject *subject = &job->subjects[i];
+        subject->runtime = &job->runtime;
+        AUTO_CLOSE int counts_fd = counts_fds[i];
+        struct snapshot *snapshot = NULL;
+        enum capture_result result =
+            reader_take_blocked(&job->reader, subject, pages, &before[i], &counts_fd, &snapshot);
+        job->results[i] = check_owner(result, subject, live);
+        job->snapshots[i] = result == CAPTURE_TAKEN ? xmemdup(snapshot, snapshot->size) : NULL;
+    }
+}
+
+static void discard_sleepers(void *state)
+{
+    struct sleepers_job *job = state;
+    reader_deinit(&job->reader);
+    page_cache_destroy(job->pages);
+    for (size_t i = 0; i < job->count; i++)
+        free(job->snapshots[i]);
+}
+
+static void read_batch(struct collector *collector, struct pending *const batch[], size_t count)
+{
+    AUTO(discard_sleepers)
+    struct sleepers_job job = {collector->reader, TAKE(collector->pages) ?: page_cache_create(),
+                               *batch[0]->subject.runtime, .count = count};
+    for (size_t i = 0; i < count; i++)
+        job.subjects[i] = batch[i]->subject;
+    bool ran = MEMORY_RUN(memory_of(batch[0]), run_sleepers, discard_sleepers, &job);
+    collector->reader = job.reader;
+    job.reader = (struct reader){0};
+    collector->pages = TAKE(job.pages);
+    for (size_t i = 0; ran && i < count; i++)
+        accept_result(collector, batch[i], job.results[i], job.snapshots[i]);
+}
+
+static void read_sleepers(struct collector *collector)
+{
+    struct pending *batch[BATCH_SIZE];
+    size_t count = 0;
+    array_each(pending, collector->pending) {
+        if (is_wanted(pending))
+            batch[count++] = pending;
+        bool is_last =
+            pending == &array_last(collector->pending) || pending[1].dumpee != pending->dumpee;
+        if (count == BATCH_SIZE || (count && is_last)) {
+            read_batch(collector, batch, count);
+            count = 0;
+        }
+    }
+}
+
+static void pause_briefly(void)
+{
+    struct timespec length = timespec_from(PAUSE);
+    nanosleep(&length, NULL);
+}
+
+/* A tick shows only the state that its thread is in, and none when the thread has no frames. */
+static void on_tick(void *context, const struct snapshot *snapshot)
+{
+    struct collector *collector = context;
+    array_each(pending, collector->pending) {
+        if (pending->subject.tid != (pid_t)snapshot->tid || !is_wanted(pending))
+            continue;
+        if (!snapshot->thread_state || snapshot->thread_state == pending->subject.state)
+            check_and_accept(collector, pending, CAPTURE_TAKEN, snapshot);
+        else
+            pending->stage = ONLY_AS_IT_RUNS;
+    }
+}
+
+static bool catch_by_ticks(struct collector *collector, struct error *err)
+{
+    struct bpf_capture_options options = {
+        .rate = TICK_RATE,
+        .copy = dumper_copy_flags(collector->dumper),
+        .processes = array_length(collector->dumper->dumpees),
+        .allow_unsafe_kernel = collector->dumper->request->allow_unsafe_kernel,
+        .wake_always = true,
+        .on_snapshot = on_tick,
+        .context = collector,
+    };
+    AUTO(bpf_capture_destroyp) struct bpf_capture *capture = bpf_capture_create(&options, err);
+    if (!capture)
+        return false;
+    array_each(pending, collector->pending) {
+        const struct py_subject *subject = &pending->subject;
+        if (is_wanted(pending) && bpf_capture_watch(capture, subject->pid))
+            bpf_capture_sample(capture, subject->pid, subject->image, subject->runtime, NULL);
+    }
+    bpf_capture_enable_ticks(capture, true);
+    for (uint64_t end = clock_now() + PATIENCE; any_wanted(collector) && clock_now() < end;) {
+        poll(&(struct pollfd){.fd = bpf_capture_fd(capture), .events = POLLIN}, 1, 1);
+        bpf_capture_drain(capture);
+        read_sleepers(collector);
+    }
+    return true;
+}
+
+static void stop_one(struct collector *collector, struct tracer *tracer, struct pending *pending)
+{
+    struct snapshot *snapshot = NULL;
+    enum capture_result result = tracer_take(tracer, &pending->subject, &snapshot);
+    if (result == CAPTURE_REFUSED)
+        pending->stage = ONLY_AS_IT_RUNS;
+    check_and_accept(collector, pending, result, snapshot);
+    struct error err;
+    if (result == CAPTURE_REFUSED && !tracer_check(pending->subject.tid, &err))
+        log_warning("%s, so it is read as it runs", err.cause);
+}
+
+static void catch_by_stopping(struct collector *collector)
+{
+    AUTO(tracer_destroyp) struct tracer *tracer = tracer_create();
+    uint64_t end = clock_now() + PATIENCE;
+    while (any_wanted(collector) && clock_now() < end) {
+        array_each(pending, collector->pending) {
+            if (is_wanted(pending) && clock_now() < end)
+                stop_one(collector, tracer, pending);
+        }
+        pause_briefly();
+        read_sleepers(collector);
+    }
+}
+
+static void read_as_it_runs(struct collector *collector, struct pending *pending)
+{
+    for (int i = 0; i < RUNNING_ATTEMPTS && pending->stage != DONE; i++) {
+        struct snapshot *snapshot = NULL;
+        enum capture_result result = reader_take_active(&collector->reader, &pending->subject,
+                                                        memory_of(pending), &snapshot);
+        check_and_accept(collector, pending, result, snapshot);
+    }
+    struct dump_thread *thread = &pending->dumpee->threads[pending->thread];
+    struct blocked_thread blocked;
+    thread->active = thread->tid != 0;
+    if (pending->stage == DONE) {
+        if (!thread->caveat && array_length(thread->frames) > 0)
+            thread->caveat = "read as it ran, so not verified";
+    } else if (memory_is_set_aside(memory_of(pending))) {
+        thread->active =
+            thread_locate(pending->subject.pid, thread->tid, &blocked) == THREAD_IS_ACTIVE;
+        thread->caveat = "its frames could not be read: a read of its process does not return";
+    } else {
+        thread->caveat = "its frames could not be read: they kept changing, or are corrupt";
+    }
+}
+
+static bool catch_runners(struct collector *collector, struct error *err)
+{
+    enum sampler_choice choice = collector->dumper->request->choice;
+    if (choice == SAMPLER_PTRACE)
+        catch_by_stopping(collector);
+    if (choice == SAMPLER_PTRACE || choice == SAMPLER_POLL || catch_by_ticks(collector, err))
+        return true;
+    if (choice == SAMPLER_AUTO)
+        log_warning("%s; running threads are polled, which is weaker: --blocking is exact",
+                    err->cause);
+    return choice == SAMPLER_AUTO;
+}
+
+/* A state without an id was left by a thread that has ended, unless no state has one: then the C
+ * library is a strange one, and there is no telling which threads sleep. */
+static void add_pending(struct collector *collector, struct dumpee *dumpee)
+{
+    bool has_ids = false;
+    array_each(state, dumpee->states)
+        has_ids |= state->state && state->tid;
+    for (size_t i = 0; i < array_length(dumpee->threads); i++) {
+        struct py_subject subject = dumper_subject(collector->dumper, dumpee, i);
+        if (subject.tid || !has_ids)
+            array_push(
+                collector->pending,
+                (struct pending){dumpee, i, subject, subject.tid ? WANTED : ONLY_AS_IT_RUNS});
+    }
+}
+
+static void collector_deinit(struct collector *collector)
+{
+    array_free(collector->pending);
+    reader_deinit(&collector->reader);
+    page_cache_destroy(collector->pages);
+}
+
+/* Fails only when BPF was demanded, is needed and does not work. */
+static bool take_snapshots(struct dumper *dumper, struct error *err)
+{
+    AUTO(collector_deinit) struct collector collector = {.dumper = dumper};
+    array_each(dumpee, dumper->dumpees)
+        add_pending(&collector, dumpee);
+    for (int i = 0; i < SLEEP_ATTEMPTS && any_wanted(&collector); i++) {
+        if (i > 0)
+            pause_briefly();
+        read_sleepers(&collector);
+    }
+    if (any_wanted(&collector) && !catch_runners(&collector, err))
+        return false;
+    array_each(pending, collector.pending) {
+        if (pending->stage != DONE)
+            read_as_it_runs(&collector, pending);
+    }
+    return true;
+}
 
 static void note_problem(struct dumper *dumper, pid_t parent, const struct error *problem)
 {
@@ -102,7 +414,7 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
         array_push(dump->problems, *err);
     for (size_t i = 0; i < targets_count(targets); i++)
         add_process(&dumper, targets_at(targets, i));
-    if (!dump_take_snapshots(&dumper, err))
+    if (!take_snapshots(&dumper, err))
         return false;
     dumper_finish(&dumper);
     note_mishaps(&dumper);

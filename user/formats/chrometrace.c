@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "formats/timeline.h"
 #include "profile/names.h"

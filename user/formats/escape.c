@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 
 void put_line(const char *text, FILE *out)

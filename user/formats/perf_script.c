@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "formats/escape.h"
 #include "formats/timeline.h"
 

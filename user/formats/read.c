@@ -73,7 +73,7 @@ static bool read_utf16(struct input *input, const char *bytes, size_t size, bool
         swab(bytes, units, (ssize_t)size);
     size_t count = size / sizeof(*units);
     for (const uint16_t *bad = units; (bad = u16_check(bad, units + count - bad));)
-        units[bad - units] = 0xfffd; /* as for a bad byte in UTF-8 */
+        units[bad - units] = REPLACEMENT_CHARACTER;
     AUTO_FREE char *text = (char *)u16_to_u8(units, count, NULL, &size);
     if (text && looks_like_text(text, size))
         return read_folded(input, text, size, err);

@@ -10,7 +10,7 @@
 
 struct live_job {
     struct job job;
-    const struct read_job *kind;
+    struct read_job kind;
     struct live_memory live;
     max_align_t state[];
 };
@@ -69,12 +69,10 @@ static void discard_single_read(void *state)
 
 static bool live_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
-    static const struct read_job job = {sizeof(struct single_read), run_single_read,
-                                        discard_single_read};
     if (worker_is_this_thread())
         return read_directly(memory, address, buffer, size);
     struct single_read single = {address, size, xrealloc(NULL, size + 1), false};
-    if (memory_run(memory, &job, &single) && single.succeeded)
+    if (MEMORY_RUN(memory, run_single_read, discard_single_read, &single) && single.succeeded)
         memcpy(buffer, single.bytes, size);
     free(single.bytes);
     return single.succeeded;
@@ -96,32 +94,31 @@ size_t memory_read_vector(struct memory *memory, const struct iovec *to, const s
 static void run_live_job(struct job *job)
 {
     struct live_job *self = (struct live_job *)job;
-    self->kind->run(self->state, &self->live.memory);
+    self->kind.run(self->state, &self->live.memory);
 }
 
 static void destroy_live_job(struct job *job)
 {
     struct live_job *self = (struct live_job *)job;
-    if (self->kind->discard)
-        self->kind->discard(self->state);
+    self->kind.discard(self->state);
     free(self);
 }
 
-bool memory_run(struct memory *memory, const struct read_job *job, void *state)
+bool memory_run(struct memory *memory, struct read_job job, void *state, size_t size)
 {
     struct live_memory *live = as_live(memory);
     if (!live) {
-        job->run(state, memory);
+        job.run(state, memory);
         return true;
     }
-    struct live_job *copy = xrealloc(NULL, sizeof(*copy) + job->size);
+    struct live_job *copy = xrealloc(NULL, sizeof(*copy) + size);
     *copy = (struct live_job){{run_live_job, destroy_live_job}, job, *live};
-    memcpy(copy->state, state, job->size);
+    memcpy(copy->state, state, size);
     if (!worker_run(live->pid, &copy->job)) {
-        memset(state, 0, job->size);
+        memset(state, 0, size);
         return false;
     }
-    memcpy(state, copy->state, job->size);
+    memcpy(state, copy->state, size);
     *live = copy->live;
     free(copy);
     return true;

@@ -32,16 +32,18 @@ static inline uint64_t memory_word(struct memory *memory, uint64_t address)
 size_t memory_read_vector(struct memory *memory, const struct iovec *to, const struct iovec *from,
                           size_t count);
 
-/* Work that takes many reads. Its state is a struct that owns all that it points to. */
+/* Work that takes many reads. Its state is a struct that owns all that it points to, and `discard`
+ * frees that, before or after `run`. */
 struct read_job {
-    size_t size; /* of the state */
     void (*run)(void *state, struct memory *memory);
-    void (*discard)(void *state); /* frees what the state owns, before or after `run` */
+    void (*discard)(void *state);
 };
 
 /* Runs the job, on a worker if the memory is live (proc/worker.h). False when its process is set
- * aside: what `state` pointed to is then discarded, and it is zeroed. */
-bool memory_run(struct memory *memory, const struct read_job *job, void *state);
+ * aside: the state is then discarded, and zeroed. */
+bool memory_run(struct memory *memory, struct read_job job, void *state, size_t size);
+#define MEMORY_RUN(memory, run, discard, state)                                                    \
+    memory_run(memory, (struct read_job){run, discard}, state, sizeof(*(state)))
 bool memory_is_set_aside(struct memory *memory);
 
 /* A running process, through process_vm_readv. When its main thread has exited, it is read through

@@ -17,16 +17,16 @@
 #define STATUS_MAX MIB      /* a process may be in 65,536 groups */
 #define CHILDREN_MAX (32 * MIB)
 
-int procfs_open(pid_t pid, const char *name, int flags)
+static int open_directly(pid_t pid, const char *name, int flags)
 {
     char path[128];
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
     return open(path, flags | O_CLOEXEC);
 }
 
-char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size)
+static char *read_directly(pid_t pid, const char *name, size_t limit, size_t *size)
 {
-    AUTO_CLOSE int fd = procfs_open(pid, name, O_RDONLY);
+    AUTO_CLOSE int fd = open_directly(pid, name, O_RDONLY);
     if (fd < 0)
         return NULL;
     size_t capacity = MIN(limit, 4 * KIB);
@@ -64,9 +64,9 @@ static void run_file_job(struct job *job)
 {
     struct file_job *file = (struct file_job *)job;
     if (file->limit)
-        file->text = procfs_read(file->tid, file->name, file->limit, &file->size);
+        file->text = read_directly(file->tid, file->name, file->limit, &file->size);
     else
-        file->fd = procfs_open(file->tid, file->name, O_PATH);
+        file->fd = open_directly(file->tid, file->name, O_PATH);
 }
 
 static void destroy_file_job(struct job *job)
@@ -90,16 +90,20 @@ static struct file_job finish_file_job(pid_t tid, const char *name, size_t limit
     return file;
 }
 
-char *procfs_read_from_memory(pid_t tid, const char *name, size_t limit, size_t *size)
+int procfs_open(pid_t pid, const char *name, int flags)
 {
-    struct file_job file = finish_file_job(tid, name, limit);
-    *size = file.size;
-    return file.text;
+    return text_starts_with(name, "map_files/") ? finish_file_job(pid, name, 0).fd
+                                                : open_directly(pid, name, flags);
 }
 
-int procfs_follow_from_memory(pid_t tid, const char *name)
+char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size)
 {
-    return finish_file_job(tid, name, 0).fd;
+    if (!text_equal(name, "cmdline") && !text_equal(name, "maps"))
+        return read_directly(pid, name, limit, size);
+    struct file_job file = finish_file_job(pid, name, limit);
+    if (size)
+        *size = file.size;
+    return file.text;
 }
 
 /* What follows `key`, which starts with a newline; "" when it is absent. */
@@ -284,8 +288,7 @@ static char *clean_command(const char *bytes, size_t size, bool is_cut)
 /* A little more than the limit, without the NULs at the end. NULL when there are none. */
 static char *read_raw_arguments(pid_t tid, size_t *size)
 {
-    AUTO_FREE char *bytes =
-        procfs_read_from_memory(tid, "cmdline", COMMAND_LINE_MAX + UTF8_MAX, size);
+    AUTO_FREE char *bytes = procfs_read(tid, "cmdline", COMMAND_LINE_MAX + UTF8_MAX, size);
     while (bytes && *size > 0 && bytes[*size - 1] == '\0')
         --*size;
     return *size ? TAKE(bytes) : NULL;

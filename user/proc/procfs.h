@@ -1,4 +1,6 @@
-/* What /proc says of processes and threads. Ids are those of pybpf's own PID namespace. */
+/* What /proc says of processes and threads. Ids are those of pybpf's own PID namespace.
+ * "cmdline", "maps" and "map_files" wait for a process's memory or its lock, so a worker reads
+ * them. */
 #pragma once
 
 #include <stdint.h>
@@ -14,10 +16,6 @@ int procfs_open(pid_t pid, const char *name, int flags);
 /* The whole of /proc/PID/NAME with a NUL after it, up to `limit` bytes. NULL sets errno. `size` may
  * be NULL. */
 char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size);
-/* These use a worker, for "cmdline", "maps" and "map_files", which wait for the process's memory or
- * its lock. The first requires `size`, and the second gives an O_PATH descriptor. */
-char *procfs_read_from_memory(pid_t tid, const char *name, size_t limit, size_t *size);
-int procfs_follow_from_memory(pid_t tid, const char *name);
 
 struct task_status {
     char name[64];

@@ -101,7 +101,7 @@ static struct live_memory *memory_of(struct space *space)
 /* NULL, with ESRCH, when this thread has exited. */
 static char *read_maps(pid_t tid)
 {
-    AUTO_FREE char *text = procfs_read_from_memory(tid, "maps", MAPS_MAX, &(size_t){0});
+    AUTO_FREE char *text = procfs_read(tid, "maps", MAPS_MAX, NULL);
     if (text && text[0])
         return TAKE(text);
     if (text || errno == ENOENT)
@@ -131,10 +131,9 @@ static bool live_refresh(struct space *space, struct error *err)
 static int follow_link(struct space *space, const char *name)
 {
     struct live_memory *memory = memory_of(space);
-    if (text_starts_with(name, "map_files"))
-        return procfs_follow_from_memory(memory->reader, name);
     int handle = procfs_open(memory->reader, name, O_PATH);
-    if (handle < 0 && errno != EPERM && live_memory_change_reader(memory))
+    if (handle < 0 && errno != EPERM && !text_starts_with(name, "map_files") &&
+        live_memory_change_reader(memory))
         handle = procfs_open(memory->reader, name, O_PATH);
     return handle;
 }

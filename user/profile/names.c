@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 
 char *frame_label(const struct profile *profile, const struct frame *frame)

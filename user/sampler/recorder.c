@@ -22,7 +22,8 @@ struct process_ids {
     uint32_t epoch;
     struct origin origin; /* without a thread */
     origin_id origin_id;
-    frame_id *roots; /* array */
+    size_t depth;
+    frame_id roots[];
 };
 
 void recorder_init(struct recorder *recorder, const struct sampler_options *options)
@@ -101,27 +102,20 @@ static labels_id label_process(const struct recorder *recorder, const struct pro
     return profile_intern_labels(recorder->profile, labels, array_length(labels));
 }
 
-static void process_ids_destroy(void *attachment)
-{
-    struct process_ids *ids = attachment;
-    array_free(ids->roots);
-    free(ids);
-}
-
 static const struct process_ids *ids_of(struct recorder *recorder, struct process *process)
 {
-    if (!process_attachment(process))
-        process_attach(process, xcalloc(1, sizeof(struct process_ids)), process_ids_destroy);
-    struct process_ids *ids = process_attachment(process);
+    const struct process_info *info = process_info(process);
+    size_t depth = array_length(info->lineage);
+    struct process_ids *ids = process_attachment(process, sizeof(*ids) + depth * sizeof(frame_id));
     if (ids->epoch == recorder->epoch)
         return ids;
-    const struct process_info *info = process_info(process);
     ids->epoch = recorder->epoch;
     ids->origin = (struct origin){.pid = info->pid, .labels = label_process(recorder, info)};
     ids->origin_id = profile_intern_origin(recorder->profile, &ids->origin);
-    array_clear(ids->roots);
-    array_each(name, info->lineage)
-        array_push(ids->roots, profile_intern_named_frame(recorder->profile, FRAME_PROCESS, *name));
+    ids->depth = depth;
+    for (size_t i = 0; i < depth; i++)
+        ids->roots[i] =
+            profile_intern_named_frame(recorder->profile, FRAME_PROCESS, info->lineage[i]);
     return ids;
 }
 
@@ -172,8 +166,8 @@ static stack_id intern_stack(struct recorder *recorder, const struct process_ids
                              const struct thread *thread, const struct trace *trace)
 {
     array_clear(recorder->frames);
-    array_each(frame, ids->roots)
-        array_push(recorder->frames, *frame);
+    for (size_t i = 0; i < ids->depth; i++)
+        array_push(recorder->frames, ids->roots[i]);
     if (thread && recorder->options->thread_frames)
         push_thread_frame(recorder, thread_info(thread));
     if (trace->verdict != PY_STACK_WHOLE)

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 #include "store/merge.h"
 

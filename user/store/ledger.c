@@ -9,7 +9,6 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 
 #define NAME_PREFIX ".pybpf-sent-"
 #define STATE_FORMAT "%016" PRIx64 " %08" PRIx32 "\n"

@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/names.h"

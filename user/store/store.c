@@ -13,7 +13,6 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "formats/pprof.h"
 #include "profile/copier.h"
 

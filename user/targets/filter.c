@@ -3,7 +3,7 @@
 #include <mntent.h>
 #include <regex.h>
 
-#include "base/array.h"
+#include "base/alloc.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "proc/procfs.h"

@@ -127,7 +127,7 @@ char *script_from_arguments(const char *arguments, size_t size)
 static char *read_script(pid_t pid)
 {
     size_t size;
-    AUTO_FREE char *arguments = procfs_read_from_memory(pid, "cmdline", 4 * KIB, &size);
+    AUTO_FREE char *arguments = procfs_read(pid, "cmdline", 4 * KIB, &size);
     return arguments ? script_from_arguments(arguments, size) : NULL;
 }
 

@@ -25,25 +25,18 @@ struct process {
     struct map gil_users;
 
     void *attachment;
-    void (*destroy_attachment)(void *attachment);
 };
 
-static struct process *create(const struct process_info *info, struct space *space,
-                              const struct threads *parents_threads)
+struct process *process_create(const struct process_info *info, struct space *space,
+                               const struct process *forked_from)
 {
     struct process *process = xcalloc(1, sizeof(*process));
     process->info = *info;
     process->incarnation = clock_now();
     live_space_init(&process->live, info->pid);
     process->space = space ?: &process->live.space;
-    process->threads =
-        threads_create(info->pid, &process->info.runtime, process->space->memory, parents_threads);
-    return process;
-}
-
-struct process *process_create(const struct process_info *info, const struct process *forked_from)
-{
-    struct process *process = create(info, NULL, forked_from ? forked_from->threads : NULL);
+    process->threads = threads_create(info->pid, &process->info.runtime, process->space->memory,
+                                      forked_from ? forked_from->threads : NULL);
     if (!forked_from)
         return process;
     space_inherit(process->space, forked_from->space);
@@ -52,17 +45,11 @@ struct process *process_create(const struct process_info *info, const struct pro
     return process;
 }
 
-struct process *process_create_in(const struct process_info *info, struct space *space)
-{
-    return create(info, space, NULL);
-}
-
 void process_destroy(struct process *process)
 {
     if (!process)
         return;
-    if (process->attachment)
-        process->destroy_attachment(process->attachment);
+    free(process->attachment);
     map_free(&process->gil_users);
     array_free(process->gils);
     code_map_destroy(process->code);
@@ -144,11 +131,10 @@ static void discard_gils(void *state)
 
 static uint32_t read_gils(struct process *process, uint64_t interpreter, uint32_t gil)
 {
-    static const struct read_job kind = {sizeof(struct gils_job), run_gils, discard_gils};
     AUTO(discard_gils) struct gils_job job = {process->info.runtime, NULL, interpreter, gil};
     array_each(range, process->gils)
         array_push(job.gils, *range);
-    if (!memory_run(process_memory(process), &kind, &job))
+    if (!MEMORY_RUN(process_memory(process), run_gils, discard_gils, &job))
         return gil;
     size_t count = array_length(job.gils);
     if (count && (count != array_length(process->gils) ||
@@ -195,13 +181,9 @@ uint32_t process_gil_of(struct process *process, pid_t tid, uint64_t interpreter
     return gil;
 }
 
-void *process_attachment(const struct process *process)
+void *process_attachment(struct process *process, size_t size)
 {
+    if (!process->attachment)
+        process->attachment = xcalloc(1, size);
     return process->attachment;
-}
-
-void process_attach(struct process *process, void *attachment, void (*destroy)(void *attachment))
-{
-    process->attachment = attachment;
-    process->destroy_attachment = destroy;
 }

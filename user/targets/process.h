@@ -21,10 +21,10 @@ struct process_info {
     char **lineage;
 };
 
-/* Both take over what `info` points to. `forked_from` may be NULL. */
-struct process *process_create(const struct process_info *info, const struct process *forked_from);
-/* Borrows `space`, which is not a live one. */
-struct process *process_create_in(const struct process_info *info, struct space *space);
+/* Takes over what `info` points to, and borrows `space`, which is NULL for a live process.
+ * `forked_from` may be NULL. */
+struct process *process_create(const struct process_info *info, struct space *space,
+                               const struct process *forked_from);
 void process_destroy(struct process *process);
 DEFINE_CLEANUP(struct process, process_destroy)
 
@@ -44,6 +44,5 @@ bool process_take_gil_news(struct process *process);
 /* The `gil` of a sample of that thread in that interpreter. It locates a GIL that is new. */
 uint32_t process_gil_of(struct process *process, pid_t tid, uint64_t interpreter);
 
-/* What the recorder keeps for the process, or NULL. It lives as long as the process. */
-void *process_attachment(const struct process *process);
-void process_attach(struct process *process, void *attachment, void (*destroy)(void *attachment));
+/* Room for the recorder's own state, zeroed at first. It lives as long as the process. */
+void *process_attachment(struct process *process, size_t size);

@@ -47,13 +47,12 @@ static void discard_search(void *state)
 struct search search_for_python(pid_t pid, const struct py_version *forced,
                                 struct binary_cache **binaries)
 {
-    static const struct read_job kind = {sizeof(struct search_job), run_search, discard_search};
     struct live_memory live;
     live_memory_init(&live, pid);
     struct search_job job = {.pid = pid, .forced = *forced};
     if (!memory_is_set_aside(&live.memory)) {
         job.binaries = *binaries ?: binary_cache_create();
-        bool ran = memory_run(&live.memory, &kind, &job);
+        bool ran = MEMORY_RUN(&live.memory, run_search, discard_search, &job);
         *binaries = job.binaries;
         if (ran)
             return job.search;

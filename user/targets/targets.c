@@ -215,7 +215,7 @@ static struct process *admit(struct targets *targets, struct candidate *candidat
     info.pid = candidate->pid;
     info.parent = candidate->parent;
     info.lineage = lineage_of(targets, candidate);
-    candidate->python = process_create(&info, forked_from);
+    candidate->python = process_create(&info, NULL, forked_from);
     candidate->probe_due = NEVER;
     map_put_pointer(&targets->pythons, info.pid, candidate->python);
     if (!targets->tally.seen++ && !targets->tally.title) {

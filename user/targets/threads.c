@@ -124,11 +124,10 @@ static struct py_os_thread *list_os_threads(const struct threads *threads)
 
 struct py_thread *threads_list_states(struct threads *threads, int attempts, bool *whole)
 {
-    static const struct read_job kind = {sizeof(struct states_job), run_states, discard_states};
     AUTO(discard_states)
     struct states_job job = {*threads->runtime, list_os_threads(threads), threads->tid_hint,
                              .attempts = attempts};
-    if (memory_run(threads->memory, &kind, &job))
+    if (MEMORY_RUN(threads->memory, run_states, discard_states, &job))
         threads->tid_hint = job.tid_hint;
     *whole = job.whole;
     return TAKE(job.states);
@@ -152,10 +151,9 @@ static void discard_names(void *state)
 
 const struct map *threads_read_names(struct threads *threads)
 {
-    static const struct read_job kind = {sizeof(struct names_job), run_names, discard_names};
     struct names_job job = {.runtime = *threads->runtime};
     uint64_t start = clock_now();
-    if (!memory_run(threads->memory, &kind, &job))
+    if (!MEMORY_RUN(threads->memory, run_names, discard_names, &job))
         return NULL;
     py_thread_names_free(&threads->names);
     threads->names = job.names;

@@ -207,7 +207,6 @@ static void adopt(struct code_cache *cache, const struct code_context *context,
 static void read_missing(struct code_cache *cache, const struct code_context *context,
                          struct py_frame *frames, size_t count)
 {
-    static const struct read_job kind = {sizeof(struct naming_job), run_naming, discard_naming};
     struct naming_job job = {*context->runtime, *context->snapshot, NULL, NULL,
                              OVERDRAFT_LIMIT - MIN(cache->bytes, OVERDRAFT_LIMIT)};
     AUTO(map_free) struct map indexes = {0}; /* by address */
@@ -220,7 +219,7 @@ static void read_missing(struct code_cache *cache, const struct code_context *co
     bool ran = !memory_is_set_aside(context->live);
     if (ran) {
         job.walker = TAKE(cache->walker) ?: py_walker_create();
-        ran = memory_run(context->live, &kind, &job);
+        ran = MEMORY_RUN(context->live, run_naming, discard_naming, &job);
         cache->walker = TAKE(job.walker);
     }
     for (struct py_frame *frame = frames; frame < frames + count; frame++)

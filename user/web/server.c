@@ -16,7 +16,6 @@
 #include "base/array.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 
 #define HTTP_FORBIDDEN 403

@@ -18,7 +18,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/json.h"
-#include "base/text_buffer.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "profile/labels.h"
 #include "web/viewer.h"

@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/names.h"

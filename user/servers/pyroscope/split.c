@@ -8,7 +8,6 @@
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
 #include "base/util.h"
 #include "profile/copier.h"
 
