@@ -24,7 +24,7 @@ SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/gen/%.skel.h,$(wildcard bpf/*.bpf.c
 GENERATED := $(PROTO_C) $(SKELETONS) $(BUILD)/gen/fallback_terminfo.h
 SOURCES   := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS   := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_C:.c=.o)
-# Files that EMBED_FILE (base/embed.h) puts into the binary.
+# Files that EMBED_FILE (base/util.h) puts into the binary.
 ASSETS    := $(wildcard user/*/assets/*.* user/*/assets/*/* user/*/*/*.sql)
 
 .PHONY: all clean

@@ -1,6 +1,6 @@
 /* What stands in for the features that older kernels lack, each forced on the running kernel.
  * `make test-kernels` runs real old ones. */
-#include "capture/kernel_types.h"
+#include "capture/kernel.h"
 #include "support/recording.h"
 #include "support/test.h"
 

@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/util.h"
 #include "capture/kernel.h"
-#include "capture/kernel_types.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "native/kernel.h"

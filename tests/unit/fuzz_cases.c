@@ -1,7 +1,7 @@
 /* Small inputs of the kinds that fuzzing found fault with, most through the same harnesses. */
 #include <linux/btf.h>
 
-#include "capture/kernel_types.h"
+#include "capture/kernel.h"
 #include "cpython/walker.h"
 #include "elf/symbols.h"
 #include "fuzz/fuzz.h"

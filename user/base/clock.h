@@ -44,3 +44,9 @@ static inline struct timespec timespec_from(uint64_t nanoseconds)
 {
     return (struct timespec){.tv_sec = nanoseconds / SECOND, .tv_nsec = nanoseconds % SECOND};
 }
+
+static inline void clock_sleep(uint64_t nanoseconds)
+{
+    struct timespec length = timespec_from(nanoseconds);
+    nanosleep(&length, NULL);
+}

@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "capture/kernel.h"
-#include "capture/kernel_types.h"
 #include "capture/timers.h"
 #include "proc/copied.h"
 #include "sampler.skel.h"

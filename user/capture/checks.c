@@ -8,7 +8,6 @@
 #include "base/util.h"
 #include "capture/bpf.h"
 #include "capture/kernel.h"
-#include "capture/kernel_types.h"
 #include "capture/tracer.h"
 #include "cpython/threads.h"
 #include "proc/capability.h"

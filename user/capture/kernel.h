@@ -1,8 +1,13 @@
-/* Kernels on which reading user memory from a timer interrupt can lock up the host. */
+/* What must be known of the running kernel before the BPF programs are loaded. */
 #pragma once
 
 #include "base/error.h"
 
-/* Takes the `release` and `version` of uname. */
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* On some, reading user memory from a timer interrupt can lock up the host. The first takes the
+ * `release` and `version` of uname. */
 bool kernel_is_safe(const char *release, const char *version, struct error *err);
 bool running_kernel_is_safe(struct error *err);
+/* A descriptor of a small BTF file with just the types that the programs use, or -1. */
+int kernel_types_extract(void);

@@ -2,7 +2,7 @@
  * busy process takes about 1.5 times the CPU when libbpf parses the file for this code, and 1.7
  * times when it relocates against all of it; docs/performance.md has the figures. No build step can
  * do it, since the types are those of the running kernel. */
-#include "capture/kernel_types.h"
+#include "capture/kernel.h"
 
 #include <bpf/btf.h>
 #include <fcntl.h>

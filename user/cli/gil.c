@@ -70,8 +70,8 @@ static void write_report(struct profiler *profiler, const struct gil_ledger *led
 
 static void write_profile(struct profiler *profiler, const struct options *options)
 {
-    struct format_options how = {.name_processes =
-                                     sampler_status(session_sampler(profiler->session)).seen > 1};
+    struct format_options how = {
+        .name_processes = sampler_status(session_sampler(profiler->session)).targets->seen > 1};
     if (profiler_write(profiler, options->format, &how) && !output_is_stream(profiler->output))
         log_info("wrote %s", options->output);
 }

@@ -82,7 +82,7 @@ static void sample(struct profiler *profiler, struct source_files *sources,
 static void explain_emptiness(const struct sampler_options *sampling,
                               const struct sampler_status *status)
 {
-    if (!status->seen)
+    if (!status->targets->seen)
         log_info("no Python process was found");
     else if (sampling->threads)
         log_info("no sample is of a thread that --thread names");

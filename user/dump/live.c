@@ -167,12 +167,6 @@ static void read_sleepers(struct collector *collector)
     }
 }
 
-static void pause_briefly(void)
-{
-    struct timespec length = timespec_from(PAUSE);
-    nanosleep(&length, NULL);
-}
-
 /* A tick shows only the state that its thread is in, and none when the thread has no frames. */
 static void on_tick(void *context, const struct snapshot *snapshot)
 {
@@ -236,7 +230,7 @@ static void catch_by_stopping(struct collector *collector)
             if (is_wanted(pending) && clock_now() < end)
                 stop_one(collector, tracer, pending);
         }
-        pause_briefly();
+        clock_sleep(PAUSE);
         read_sleepers(collector);
     }
 }
@@ -308,7 +302,7 @@ static bool take_snapshots(struct dumper *dumper, struct error *err)
         add_pending(&collector, dumpee);
     for (int i = 0; i < SLEEP_ATTEMPTS && any_wanted(&collector); i++) {
         if (i > 0)
-            pause_briefly();
+            clock_sleep(PAUSE);
         read_sleepers(&collector);
     }
     if (any_wanted(&collector) && !catch_runners(&collector, err))

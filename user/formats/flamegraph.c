@@ -6,7 +6,6 @@
 #include "analysis/call_tree.h"
 #include "analysis/compare.h"
 #include "base/array.h"
-#include "base/embed.h"
 #include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"

@@ -185,7 +185,7 @@ gid_t *procfs_groups(pid_t tid)
 }
 
 /* BPF reports an exit after this flag is set, but well before the thread is a zombie. */
-static bool is_exiting(pid_t pid, pid_t tid)
+bool procfs_thread_has_ended(pid_t pid, pid_t tid)
 {
     char name[32];
     snprintf(name, sizeof(name), "task/%d/stat", tid);
@@ -198,14 +198,14 @@ static bool is_exiting(pid_t pid, pid_t tid)
 
 bool procfs_is_alive(pid_t pid)
 {
-    if (!is_exiting(pid, pid))
+    if (!procfs_thread_has_ended(pid, pid))
         return true;
     /* The main thread may have exited while others run, and one that execs takes over its id. */
     AUTO_ARRAY pid_t *tids = procfs_threads(pid);
     array_each(tid, tids)
-        if (!is_exiting(pid, *tid))
+        if (!procfs_thread_has_ended(pid, *tid))
             return true;
-    return !is_exiting(pid, pid);
+    return !procfs_thread_has_ended(pid, pid);
 }
 
 static pid_t *list_ids(const char *path)

@@ -34,7 +34,9 @@ struct task_status {
 bool procfs_status(pid_t tid, struct task_status *status);
 /* An array of its supplementary groups. */
 gid_t *procfs_groups(pid_t tid);
-/* Whether any of its threads still runs. One that is exiting does not. */
+/* One that is exiting has. */
+bool procfs_thread_has_ended(pid_t pid, pid_t tid);
+/* Whether any of its threads has not. */
 bool procfs_is_alive(pid_t pid);
 
 /* These give arrays (base/array.h), empty when the process is gone. */

@@ -27,7 +27,7 @@ static bool push_in_turn(const char *store, const struct server *server, struct 
             error_set(err, "another pybpf is still sending %s to %s", store, server->origin);
             return error_remedy(err, "push again when it has ended, or raise --timeout");
         }
-        nanosleep(&(struct timespec){.tv_nsec = TURN_CHECK_INTERVAL}, NULL);
+        clock_sleep(TURN_CHECK_INTERVAL);
     }
     return false;
 }

@@ -141,7 +141,7 @@ static void *push_and_prune(void *context)
     while (pusher && waitpid(pusher, NULL, WNOHANG) == 0) {
         if (archiver->is_leaving)
             return NULL;
-        nanosleep(&(struct timespec){.tv_nsec = PUSH_CHECK_INTERVAL}, NULL);
+        clock_sleep(PUSH_CHECK_INTERVAL);
     }
     prune(archiver, archiver->offered, true);
     archiver->is_pushing = false;

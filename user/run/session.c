@@ -105,7 +105,7 @@ struct sampler *session_sampler(struct session *session)
 
 const char *session_title(const struct session *session)
 {
-    const char *title = sampler_status(session->sampler).title;
+    const char *title = sampler_status(session->sampler).targets->title ?: "";
     return target_spec_is_wide(&session->config->targets) ? "Python processes" : title;
 }
 
@@ -182,11 +182,11 @@ bool session_stop(struct session *session, struct error *err)
     if (session->targets_ended)
         await_command(session, clock_now() + EXIT_GRACE);
     launch_show_output(&session->launch);
-    struct sampler_status status = sampler_status(session->sampler);
-    if (status.seen || target_spec_is_wide(&config->targets) || !config->duration)
+    const struct targets_tally *targets = sampler_status(session->sampler).targets;
+    if (targets->seen || target_spec_is_wide(&config->targets) || !config->duration)
         return true;
-    if (status.refusal) {
-        *err = *status.refusal;
+    if (*targets->refusal.cause) {
+        *err = targets->refusal;
         return false;
     }
     if (config->targets.subprocesses) {
@@ -228,9 +228,10 @@ static void describe_losses(const struct losses *losses, char *text, size_t size
 void session_log_summary(const struct session *session)
 {
     struct sampler_status status = sampler_status(session->sampler);
-    if (status.skipped)
-        log_info("skipped %u process%s%s%s", status.skipped, status.skipped == 1 ? "" : "es",
-                 status.refusal ? "; " : "", status.refusal ? status.refusal->cause : "");
+    uint32_t skipped = status.targets->skipped;
+    if (skipped)
+        log_info("skipped %u process%s; %s", skipped, skipped == 1 ? "" : "es",
+                 status.targets->refusal.cause);
     char causes[128];
     describe_losses(&status.losses, causes, sizeof(causes));
     log_info("sampler %s, %" PRIu64 " samples kept, %" PRIu64 " lost%s, %" PRIu64

@@ -33,8 +33,9 @@ struct top {
 static struct top_header header_of(const struct top *top)
 {
     struct sampler_status status = sampler_status(session_sampler(top->rotation.session));
-    bool is_one = !target_spec_is_wide(&top->session->targets) && status.seen <= 1;
-    return (struct top_header){session_title(top->rotation.session), is_one ? status.python : ""};
+    bool is_one = !target_spec_is_wide(&top->session->targets) && status.targets->seen <= 1;
+    return (struct top_header){session_title(top->rotation.session),
+                               is_one ? status.targets->python : ""};
 }
 
 static bool write_profile(struct top *top, struct output *output, struct error *err)

@@ -155,18 +155,13 @@ void sampler_stop(struct sampler *sampler)
 
 struct sampler_status sampler_status(const struct sampler *sampler)
 {
-    const struct targets_tally *tally = targets_tally(sampler->targets);
     return (struct sampler_status){
         .name = sampler->source->name,
         .ended = targets_have_ended(sampler->targets, clock_now()),
         .processes = targets_count(sampler->targets),
-        .seen = tally->seen,
-        .skipped = tally->skipped,
         .kept = sampler->recorder.kept,
         .losses = sampler->recorder.losses,
         .gil_waits_lost = sampler->recorder.gil_waits_lost,
-        .python = tally->python,
-        .title = tally->title ?: "",
-        .refusal = *tally->refusal.cause ? &tally->refusal : NULL,
+        .targets = targets_tally(sampler->targets),
     };
 }

@@ -2,9 +2,9 @@
  * the owner calls sampler_work whenever sampler_fd is readable or sampler_due has come. */
 #pragma once
 
-#include "base/cleanup.h"
 #include "profile/sink.h"
 #include "sampler/options.h"
+#include "targets/targets.h"
 
 struct sampler;
 
@@ -37,16 +37,10 @@ struct sampler_status {
     const char *name;        /* "bpf", "poll" or "ptrace" */
     bool ended;              /* every target is gone, and no other can appear */
     uint32_t processes;      /* Python processes being sampled now */
-    uint32_t seen;           /* and ever */
-    uint32_t skipped;        /* processes that could not be read, or run an unknown Python */
     uint64_t kept;           /* ticks since the start */
     struct losses losses;    /* likewise */
     uint64_t gil_waits_lost; /* whose lengths were not handed over */
-    /* Of the first Python process that was found; "" until then. */
-    const char *python;
-    const char *title;
-    /* Why the last process was passed over; NULL when none was. */
-    const struct error *refusal;
+    const struct targets_tally *targets;
 };
 
 struct sampler_status sampler_status(const struct sampler *sampler);

@@ -294,8 +294,7 @@ bool http_post(const struct server *server, const struct http_request *request,
         log_detail("%s answered %d; trying again", server->origin, response->status);
         /* The jitter keeps a fleet's hosts from coming back together. */
         uint64_t pause = FIRST_PAUSE << (tries - 1);
-        struct timespec wait = timespec_from(pause + clock_now() % pause);
-        nanosleep(&wait, NULL);
+        clock_sleep(pause + clock_now() % pause);
     }
 }
 

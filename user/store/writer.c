@@ -70,7 +70,7 @@ static bool holder_is_stuck(int identity_lock)
 {
     if (!is_overdue(identity_lock))
         return false;
-    nanosleep(&(struct timespec){.tv_nsec = SETTLING}, NULL);
+    clock_sleep(SETTLING);
     return is_overdue(identity_lock);
 }
 

@@ -11,7 +11,6 @@
 #include "proc/procfs.h"
 #include "proc/worker.h"
 #include "targets/filter.h"
-#include "targets/programs.h"
 #include "targets/search.h"
 
 /* Just after exec, the loader has yet to map libpython. */
@@ -36,7 +35,7 @@ struct candidate {
     bool was_skipped;
     bool is_late;                   /* it was skipped only for being set aside */
     uint64_t searched_at, cpu_time; /* at the last search */
-    uint32_t program;               /* what it last exec'd (programs.h); 0 when unknown */
+    uint32_t program;               /* what it last exec'd (filter.h); 0 when unknown */
     uint32_t probes;                /* for Python, since its exec */
     uint64_t footprint;             /* a hash of its memory's sizes at the last probe */
     uint64_t probe_due;             /* NEVER when none is planned */
@@ -86,7 +85,7 @@ void targets_destroy(struct targets *targets)
     map_free_with(&targets->candidates, candidate_destroy);
     map_free(&targets->pythons);
     process_filter_destroy(targets->filter);
-    programs_deinit(&targets->programs);
+    map_free(&targets->programs.misses);
     binary_cache_destroy(targets->binaries);
     free(targets->tally.title);
     free(targets);
@@ -109,7 +108,7 @@ static bool check_named(struct targets *targets, pid_t named, struct error *err)
             return true;
         if (search.result != PY_ABSENT || spec->subprocesses || clock_now() >= end)
             return search.result == PY_ABSENT && spec->subprocesses;
-        nanosleep(&(struct timespec){.tv_nsec = PATIENCE_WITH_NAMED / 4}, NULL);
+        clock_sleep(PATIENCE_WITH_NAMED / 4);
     }
     return false;
 }

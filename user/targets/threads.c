@@ -1,6 +1,5 @@
 #include "targets/threads.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -216,14 +215,6 @@ bool thread_find_ident(struct thread *thread, uint64_t now)
     return true;
 }
 
-static bool is_alive(const struct thread *thread)
-{
-    char name[32];
-    snprintf(name, sizeof(name), "task/%d", thread->info.tid);
-    AUTO_CLOSE int fd = procfs_open(thread->all->pid, name, O_PATH);
-    return fd >= 0;
-}
-
 bool thread_find_name(struct thread *thread, uint64_t now)
 {
     struct threads *threads = thread->all;
@@ -239,7 +230,8 @@ bool thread_find_name(struct thread *thread, uint64_t now)
     }
     /* The next thread may have been given the ident of one that has ended. */
     const char *name = map_get_pointer(&threads->names, info->ident);
-    if (name && !(info->name && strcmp(name, info->name) == 0) && is_alive(thread)) {
+    if (name && !(info->name && strcmp(name, info->name) == 0) &&
+        !procfs_thread_has_ended(threads->pid, info->tid)) {
         free(info->name);
         info->name = xstrdup(name);
     }

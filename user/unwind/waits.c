@@ -18,20 +18,11 @@ struct known_call {
     int count_argument; /* of descriptors: with none, the call only sleeps */
 };
 
-#define CALL(name, kind)                                                                           \
-    {                                                                                              \
-#name, SYS_##name, kind, NO_ARGUMENT, NO_ARGUMENT                                          \
-    }
-#define ON_FD(name, kind)                                                                          \
-    {                                                                                              \
-#name, SYS_##name, kind, 0, NO_ARGUMENT                                                    \
-    }
-#define POLLING(name, count_argument)                                                              \
-    {                                                                                              \
-#name, SYS_##name, WAIT_IO, NO_ARGUMENT, count_argument                                    \
-    }
-
 /* clang-format off */
+#define CALL(name, kind) {#name, SYS_##name, kind, NO_ARGUMENT, NO_ARGUMENT}
+#define ON_FD(name, kind) {#name, SYS_##name, kind, 0, NO_ARGUMENT}
+#define POLLING(name, count_argument) {#name, SYS_##name, WAIT_IO, NO_ARGUMENT, count_argument}
+
 static const struct known_call known_calls[] = {
     CALL(futex, WAIT_LOCK), ON_FD(flock, WAIT_LOCK), ON_FD(fcntl, WAIT_LOCK),
     CALL(semop, WAIT_LOCK), CALL(semtimedop, WAIT_LOCK),

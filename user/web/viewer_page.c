@@ -7,7 +7,6 @@
 #include <sys/random.h>
 
 #include "base/array.h"
-#include "base/embed.h"
 #include "base/json.h"
 #include "base/util.h"
 

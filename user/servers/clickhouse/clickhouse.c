@@ -6,9 +6,9 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/embed.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "servers/clickhouse/rowbinary.h"
