@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio_ext.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -216,6 +217,7 @@ static bool attach_stream(struct output *output, struct error *err)
     if (!output->stream)
         return fail(output, errno, err);
     setvbuf(output->stream, output->buffer, _IOFBF, sizeof(output->buffer));
+    __fsetlocking(output->stream, FSETLOCKING_BYCALLER); /* or any worker makes it take locks */
     return true;
 }
 

@@ -1,4 +1,5 @@
 /* `pybpf dump`: every thread's stack, now. */
+#include <stdio_ext.h>
 #include <sys/ioctl.h>
 
 #include "base/array.h"
@@ -43,6 +44,7 @@ int dump_run(const struct options *options)
     if (!taken)
         return command_failed(&err);
     struct dump_style style = choose_style(options);
+    __fsetlocking(stdout, FSETLOCKING_BYCALLER); /* no worker prints */
     (options->json ? dump_write_json : dump_write_text)(&dump, &style, stdout);
     array_each(problem, dump.problems)
         log_error(problem);

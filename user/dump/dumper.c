@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "proc/copied.h"
 #include "proc/page_cache.h"
 
@@ -153,8 +154,9 @@ static struct dump_frame spell_frame(struct dump *dump, const struct trace_frame
     const struct py_frame *python = traced->python;
     bool is_native = !python && frame->kind != FRAME_GC;
     const char *name = profile_string(dump->tables, frame->name);
+    bool is_bare = !python || !python->code || text_equal(python->code->name, name);
     return (struct dump_frame){
-        .name = python && python->code ? dump_keep(dump, python->code->name) : name,
+        .name = is_bare ? name : dump_keep(dump, python->code->name),
         .qualname = name,
         .filename = profile_string(dump->tables, frame->file ?: frame->binary),
         .short_filename = profile_string(dump->tables, frame->short_file),
