@@ -7,7 +7,8 @@ import zlib
 from pace import burn, ready
 
 SECONDS = 0.04
-NOISE = os.urandom(1 << 21)
+# Slow to compress, with little output: that is allocated and copied under the GIL.
+NOISE = bytes(bytearray(byte & 1 for byte in bytearray(os.urandom(20000))))
 
 
 class Service(object):
