@@ -76,8 +76,9 @@ static uint64_t count_unseen_ticks(const struct sampler *sampler)
 
 static void update_info(struct sampler *sampler, uint64_t now)
 {
-    sampler->recorder.losses.unreadable += count_unseen_ticks(sampler) - sampler->unseen_ticks;
-    sampler->unseen_ticks = count_unseen_ticks(sampler);
+    uint64_t unseen = count_unseen_ticks(sampler);
+    sampler->recorder.losses.unreadable += unseen - sampler->unseen_ticks;
+    sampler->unseen_ticks = unseen;
     struct profile_info *info = profile_edit_info(sampler->recorder.profile);
     const struct losses *all = &sampler->recorder.losses, *before = &sampler->reported;
     info->duration = now - info->start;
