@@ -7,6 +7,7 @@
 #include "base/util.h"
 #include "support/check.h"
 #include "targets/filter.h"
+#include "targets/programs.h"
 #include "targets/targets.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -95,11 +96,6 @@ Test(filter, a_cgroup_includes_what_is_below_it_in_its_own_hierarchy)
     cr_expect_not(cgroups_include(cgroups, "", "/batch"));
     cr_expect_not(cgroups_include(cgroups, "rw,cpuset", "/batch"));
     cr_expect_not(cgroups_include("", NULL, "/"));
-}
-
-static void programs_deinit(struct programs *programs)
-{
-    map_free(&programs->misses);
 }
 
 Test(programs, one_run_with_python_outweighs_all_without)

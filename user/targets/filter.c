@@ -3,15 +3,11 @@
 #include <mntent.h>
 #include <regex.h>
 
-#include "base/alloc.h"
+#include "base/array.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "proc/procfs.h"
 #include "targets/origin.h"
-
-/* One miss proves little: `python -V` may be gone before it can be read. */
-#define MISSES_OF_NON_PYTHON 4
-#define RAN_PYTHON UINT64_MAX
-#define PROGRAMS_MOST 8192
 
 struct process_filter {
     const struct target_spec *spec;
@@ -156,23 +152,4 @@ bool process_filter_admits(const struct process_filter *filter, pid_t pid)
         return true;
     AUTO_FREE char *command_line = procfs_command_line(pid);
     return command_line && regexec(&filter->pattern, command_line, 0, NULL, 0) == 0;
-}
-
-bool programs_is_non_python(const struct programs *programs, uint32_t program)
-{
-    const uint64_t *misses = map_find(&programs->misses, program);
-    return misses && *misses == MISSES_OF_NON_PYTHON;
-}
-
-bool programs_note(struct programs *programs, uint32_t program, bool ran_python)
-{
-    if (!program)
-        return false;
-    const uint64_t *known = map_find(&programs->misses, program);
-    uint64_t before = known ? *known : 0;
-    if (!known && map_length(&programs->misses) == PROGRAMS_MOST)
-        map_free(&programs->misses);
-    uint64_t after = ran_python ? RAN_PYTHON : before + (before < MISSES_OF_NON_PYTHON);
-    map_put(&programs->misses, program, after);
-    return (before == MISSES_OF_NON_PYTHON) != (after == MISSES_OF_NON_PYTHON);
 }

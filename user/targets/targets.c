@@ -11,6 +11,7 @@
 #include "proc/procfs.h"
 #include "proc/worker.h"
 #include "targets/filter.h"
+#include "targets/programs.h"
 #include "targets/search.h"
 
 /* Just after exec, the loader has yet to map libpython. */
@@ -35,7 +36,7 @@ struct candidate {
     bool was_skipped;
     bool is_late;                   /* it was skipped only for being set aside */
     uint64_t searched_at, cpu_time; /* at the last search */
-    uint32_t program;               /* what it last exec'd (filter.h); 0 when unknown */
+    uint32_t program;               /* what it last exec'd (programs.h); 0 when unknown */
     uint32_t probes;                /* for Python, since its exec */
     uint64_t footprint;             /* a hash of its memory's sizes at the last probe */
     uint64_t probe_due;             /* NEVER when none is planned */
@@ -85,7 +86,7 @@ void targets_destroy(struct targets *targets)
     map_free_with(&targets->candidates, candidate_destroy);
     map_free(&targets->pythons);
     process_filter_destroy(targets->filter);
-    map_free(&targets->programs.misses);
+    programs_deinit(&targets->programs);
     binary_cache_destroy(targets->binaries);
     free(targets->tally.title);
     free(targets);

@@ -50,7 +50,7 @@ pid_t *targets_pids(const struct targets *targets);
 /* `image` is what the child was sampled as from its birth; 0 for nothing. */
 void targets_on_fork(struct targets *targets, pid_t parent_pid, pid_t pid, uint32_t image,
                      uint64_t time);
-/* The next four ignore a process that is not followed. `program` is as in filter.h. */
+/* The next four ignore a process that is not followed. `program` is as in programs.h. */
 void targets_on_exec(struct targets *targets, pid_t pid, uint32_t program, uint64_t time);
 void targets_on_exit(struct targets *targets, pid_t pid, uint64_t time);
 /* For when it may have exec'd unseen. */
