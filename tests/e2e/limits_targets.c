@@ -137,7 +137,8 @@ Test(limits_targets, a_stack_of_a_million_frames_is_cut_and_marked)
 {
     struct recording *recording = record_to_end(start_excess("deep_stack", NULL), ARGS("--"));
     assert_sampled(recording, "^\\[truncated\\];(descend;)+work;burn$", SEVERAL);
-    cr_assert_eq(folded_count(recording->folded, "[truncated]"), recording->summary.cut);
+    assert_gaps_explained(recording,
+                          recording->summary.cut - folded_count(recording->folded, "[truncated]"));
 }
 
 Test(limits_targets, a_deep_native_stack_is_marked_and_keeps_its_python_frames)

@@ -103,24 +103,31 @@ TestFrameDesigns(record_frames, gil_flag_drops_c_code_that_released_it)
     assert_between(folded_count(recording->folded, ";compress ("), 0, SEVERAL);
 }
 
+static bool is_unreadable_at_the_root(const struct folded_stack *stack)
+{
+    return text_starts_with(stack->text, "[unreadable];");
+}
+
 TestEachPython(record_frames, a_stack_of_1024_is_whole)
 {
     struct recording *recording = RECORD(START_TARGET(python, "record/deep.py", "1024"));
     assert_sampled(recording, "^<module>;descend;.*;burn$", SEVERAL);
     array_each(stack, recording->folded->stacks) {
-        if (text_ends_with(stack->functions, ";burn"))
+        if (text_ends_with(stack->functions, ";burn") && !is_unreadable_at_the_root(stack))
             cr_assert_eq(stack->depth, 1024, "%zu frames", stack->depth);
     }
-    cr_assert_eq(recording->summary.cut, 0);
+    cr_assert_eq(folded_count(recording->folded, "[truncated]"), 0);
+    assert_gaps_explained(recording, recording->summary.cut);
 }
 
 TestFrameDesigns(record_frames, a_stack_of_5000_is_cut_at_the_root_and_marked)
 {
     struct recording *recording = RECORD(START_TARGET(python, "record/deep.py", "5000"));
     assert_sampled(recording, "^\\[truncated\\];descend;.*;burn$", SEVERAL);
-    cr_assert_eq(folded_count(recording->folded, "[truncated]"), recording->summary.cut);
+    assert_gaps_explained(recording,
+                          recording->summary.cut - folded_count(recording->folded, "[truncated]"));
     array_each(stack, recording->folded->stacks) {
-        if (text_ends_with(stack->functions, ";burn"))
+        if (text_ends_with(stack->functions, ";burn") && !is_unreadable_at_the_root(stack))
             assert_between(stack->depth, 1024, 4999);
     }
 }

@@ -1,4 +1,5 @@
 /* Every reported stack is one that the thread was in, and the shares of time are right. */
+#include <fnmatch.h>
 #include <math.h>
 
 #include "base/interner.h"
@@ -6,27 +7,41 @@
 #include "support/recording.h"
 #include "support/test.h"
 
-#define UNREADABLE "[unreadable];"
+#define UNREADABLE "[unreadable]"
+#define UNKNOWN "[unknown]"
 
 /* A stack as the target lists them: Python's frames alone, less the innermost line. */
 static const char *as_listed(const char *stack, bool native)
 {
-    char *listed = keep(xcalloc(strlen(stack) + 2, 1)), *end = listed;
+    char *listed = keep(xcalloc(strlen(stack) + 1, 1)), *end = listed, *innermost = listed;
     for (char *rest = textf("%s", stack), *frame; (frame = strsep(&rest, ";"));) {
-        if (!native || strstr(frame, ".py:"))
-            end = stpcpy(stpcpy(end, frame), ";");
+        if (native && !strstr(frame, ".py:") && !text_equal(frame, UNKNOWN) &&
+            !text_equal(frame, UNREADABLE))
+            continue;
+        innermost = end == listed ? end : stpcpy(end, ";");
+        end = stpcpy(innermost, frame);
     }
-    char *file = strrchr(listed, '(');
-    if (file)
-        file[strcspn(file, ":)")] = '\0';
+    innermost[strcspn(innermost, ":)")] = '\0';
     return listed;
 }
 
-/* Under generator.throw(), a thread that waits has no link to the outer frames. */
-static bool is_inner_part_of_a_throw(const char *stack, const struct process *target)
+/* Whether the target lists a stack that differs from this one only where this one has a marker. */
+static bool is_listed_but_for_gaps(const char *stack, const struct process *target)
 {
-    return text_starts_with(stack, UNREADABLE "throw_") &&
-           strstr(textf("%s\n", target->out), textf(";%s\n", stack + strlen(UNREADABLE)));
+    char *pattern = keep(xcalloc(strlen(stack) + 1, 1)), *end = pattern;
+    for (char *rest = textf("%s", stack), *frame; (frame = strsep(&rest, ";"));) {
+        if (end > pattern)
+            end = stpcpy(end, ";");
+        if (text_equal(frame, UNREADABLE))
+            end = stpcpy(end, "*");
+        else
+            end = stpcpy(end, text_equal(frame, UNKNOWN) ? "+([!;])" : frame);
+    }
+    for (char *rest = textf("%s", target->out), *line; (line = strsep(&rest, "\n"));) {
+        if (fnmatch(pattern, line, FNM_EXTMATCH) == 0)
+            return true;
+    }
+    return false;
 }
 
 static void assert_all_possible(const struct recording *recording, const struct process *target)
@@ -36,13 +51,19 @@ static void assert_all_possible(const struct recording *recording, const struct 
     struct interner possible = {0};
     for (char *rest = textf("%s", target->out), *line; (line = strsep(&rest, "\n"));)
         interner_add(&possible, line, strlen(line));
+    long gaps = 0;
     array_each(stack, recording->folded->stacks) {
         const char *listed = as_listed(stack->text, native);
-        if (!interner_find(&possible, listed, strlen(listed), &(uint32_t){0}) &&
-            !(idle && is_inner_part_of_a_throw(listed, target)))
-            cr_assert_fail("impossible stack, %ld times: %.3000s", stack->count, stack->text);
+        if (interner_find(&possible, listed, strlen(listed), &(uint32_t){0}))
+            continue;
+        cr_assert(is_listed_but_for_gaps(listed, target), "impossible stack, %ld times: %.3000s",
+                  stack->count, stack->text);
+        /* Under generator.throw(), a thread that waits has no link to the outer frames. */
+        if (!(idle && text_starts_with(listed, UNREADABLE ";throw_")))
+            gaps += stack->count;
     }
     interner_free(&possible);
+    assert_gaps_explained(recording, gaps);
 }
 
 static void assert_every_family_sampled(const struct recording *recording, int version)

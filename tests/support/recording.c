@@ -21,6 +21,20 @@ static void take_turns_if_fast(const char *const arguments[])
     }
 }
 
+static long count_page_moves(void)
+{
+    static const char *const counters[] = {"\npgmigrate_success ", "\npgmigrate_fail ",
+                                           "\nthp_collapse_alloc "};
+    const char *vmstat = file_read("/proc/vmstat", NULL);
+    long moves = 0;
+    for (size_t i = 0; i < COUNT_OF(counters); i++) {
+        const char *line = strstr(vmstat, counters[i]);
+        if (line)
+            moves += strtol(line + strlen(counters[i]), NULL, 10);
+    }
+    return moves;
+}
+
 static struct recording *start_as(const char *format, const char *const arguments[],
                                   const struct process_options *options)
 {
@@ -28,6 +42,7 @@ static struct recording *start_as(const char *format, const char *const argument
     take_turns_if_fast(arguments);
     struct recording *recording = keep(xcalloc(1, sizeof(*recording)));
     recording->path = scratch_path(textf("profile-%d.%s", ++serial, format));
+    recording->page_moves_at_start = count_page_moves();
     const char *program = pybpf_path();
     if (options && options->as_nobody)
         program = scratch_copy(program);
@@ -48,6 +63,7 @@ struct recording *recording_start(const char *const arguments[],
 static void wait_for_success(struct recording *recording, const char *sampler)
 {
     assert_status(process_wait(recording->pybpf), 0);
+    recording->pages_moved = count_page_moves() > recording->page_moves_at_start;
     recording->summary = summary_parse(recording->pybpf->err);
     cr_assert_str_eq(recording->summary.sampler, sampler, "%s", recording->pybpf->err);
 }
@@ -99,6 +115,13 @@ const char *record_target_as(struct process *target, const char *format, const c
     struct recording *recording = run_target(target, format, flags);
     wait_for_success(recording, sampler_for(flags));
     return recording->path;
+}
+
+void assert_gaps_explained(const struct recording *recording, long gaps)
+{
+    long most = recording->pages_moved ? (recording->summary.kept + 99) / 100 : 0;
+    cr_assert(gaps >= 0 && gaps <= most, "%ld samples have a gap, and %ld may:\n%s%.3000s", gaps,
+              most, recording->pybpf->err, recording->folded->text);
 }
 
 struct process *start_spinning(void)

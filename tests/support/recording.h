@@ -19,7 +19,9 @@
 struct recording {
     struct process *pybpf;
     const char *path;
+    long page_moves_at_start;
     /* Set by recording_finish. */
+    bool pages_moved; /* by the kernel, in any process, while this was recorded */
     struct summary summary;
     const struct folded *folded;
 };
@@ -47,6 +49,10 @@ const char *record_target_as(struct process *target, const char *format, const c
 #define assert_never_sampled(recording, pattern)                                                   \
     cr_assert(folded_count_matching((recording)->folded, pattern) == 0,                            \
               "samples match %s in:\n%.3000s", pattern, (recording)->folded->text)
+
+/* Asserts that there are no `gaps`, samples with a marker that the target did nothing to cause. The
+ * kernel unmaps a page while it moves it, so if it moved any, 1% of the samples may have one. */
+void assert_gaps_explained(const struct recording *recording, long gaps);
 
 /* Starts busy.py and lets it work until the test ends. */
 struct process *start_spinning(void);
