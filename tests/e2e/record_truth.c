@@ -59,7 +59,8 @@ static void assert_all_possible(const struct recording *recording, const struct 
         cr_assert(is_listed_but_for_gaps(listed, target), "impossible stack, %ld times: %.3000s",
                   stack->count, stack->text);
         /* Under generator.throw(), a thread that waits has no link to the outer frames. */
-        if (!(idle && text_starts_with(listed, UNREADABLE ";throw_")))
+        bool waits_under_throw = idle && text_starts_with(listed, UNREADABLE ";throw_");
+        if (!waits_under_throw || strstr(listed, UNKNOWN))
             gaps += stack->count;
     }
     interner_free(&possible);

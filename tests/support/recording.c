@@ -119,7 +119,8 @@ const char *record_target_as(struct process *target, const char *format, const c
 
 void assert_gaps_explained(const struct recording *recording, long gaps)
 {
-    long most = recording->pages_moved ? (recording->summary.kept + 99) / 100 : 0;
+    bool excused = recording->pages_moved && text_equal(recording->summary.sampler, "bpf");
+    long most = excused ? (recording->summary.kept + 99) / 100 : 0;
     cr_assert(gaps >= 0 && gaps <= most, "%ld samples have a gap, and %ld may:\n%s%.3000s", gaps,
               most, recording->pybpf->err, recording->folded->text);
 }

@@ -50,8 +50,8 @@ const char *record_target_as(struct process *target, const char *format, const c
     cr_assert(folded_count_matching((recording)->folded, pattern) == 0,                            \
               "samples match %s in:\n%.3000s", pattern, (recording)->folded->text)
 
-/* Asserts that there are no `gaps`, samples with a marker that the target did nothing to cause. The
- * kernel unmaps a page while it moves it, so if it moved any, 1% of the samples may have one. */
+/* Asserts that there are no `gaps`, samples with a marker that the target did nothing to cause. BPF
+ * cannot read a page while the kernel moves it, so if any moved, 1% of its samples may have one. */
 void assert_gaps_explained(const struct recording *recording, long gaps);
 
 /* Starts busy.py and lets it work until the test ends. */
