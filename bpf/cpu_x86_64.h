@@ -22,7 +22,13 @@ static __always_inline __u64 cpu_thread_pointer(void)
     return CURRENT_TASK(thread.fsbase);
 }
 
-/* For kernels without bpf_task_pt_regs: they are saved at the top of the kernel stack. */
+/* Of any task, as of its last context switch. */
+static __always_inline __u64 cpu_saved_thread_pointer(struct task_struct *task)
+{
+    return BPF_CORE_READ(task, thread.fsbase);
+}
+
+/* Without bpf_task_pt_regs, as for another task: they are saved at the top of the kernel stack. */
 static __always_inline const void *cpu_guess_saved_registers(struct task_struct *task,
                                                              __u32 page_size)
 {

@@ -30,6 +30,12 @@ static __always_inline __u64 last_thread_cpu_time(void)
            BPF_CORE_READ(task, se.sum_exec_runtime);
 }
 
+static __always_inline __u32 reaped_milliseconds(void)
+{
+    struct signal_struct *signal = CURRENT_TASK(signal);
+    return (BPF_CORE_READ(signal, cutime) + BPF_CORE_READ(signal, cstime)) / 1000000;
+}
+
 static __always_inline void note_exit(__u32 pid)
 {
     __u32 host_pid = bpf_get_current_pid_tgid() >> 32;

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "walk_sites.h"
 #include "workspace.h"
 
 #define NEW_CODE_PER_SNAPSHOT 128
@@ -39,30 +40,51 @@ static __always_inline __u64 known_key(const struct walk *walk, __u64 code)
     return (walk->epoch ^ code) * GOLDEN_FACTOR;
 }
 
-static __always_inline __u64 known_identity(struct walk *walk, __u64 key)
+/* NULL when it is not there. */
+static __always_inline const struct known_code *known_find(struct walk *walk, __u64 key)
 {
     const struct known_code *known = known_slots(walk, key);
-    return known[0].key == key ? known[0].identity : known[1].key == key ? known[1].identity : 0;
+    key |= COPY_IS_SITE;
+    if ((known[0].key | COPY_IS_SITE) == key)
+        return known;
+    return (known[1].key | COPY_IS_SITE) == key ? known + 1 : 0;
 }
 
-WALK_INLINE __u64 walk_recall_code(struct walk *walk, __u64 code)
+WALK_INLINE void walk_recall_code(struct walk *walk, struct frame_copy *copy)
 {
-    return walk->epoch ? known_identity(walk, known_key(walk, code)) : 0;
+    const struct known_code *known =
+        walk->epoch ? known_find(walk, known_key(walk, copy->code)) : 0;
+    if (!known)
+        return;
+    copy->identity = known->identity;
+    copy->flags |= known->key & COPY_IS_SITE;
 }
 
-/* `cursor` counts the frames whose code is new. */
+/* `cursor` counts the frames whose code is new. Code is not known before the copy program has said
+ * whether it is a site. */
 WALK_INLINE void walk_note_code(struct walk *walk, struct frame_copy *copy)
 {
     __u64 identity = copy->identity;
-    __u64 key = walk->epoch ? known_key(walk, copy->code) : identity + seen_code_clearings;
-    if (known_identity(walk, key) || walk->cursor >= NEW_CODE_PER_SNAPSHOT)
+    __u64 key =
+        walk->epoch ? known_key(walk, copy->code) : identity + seen_code_clearings * GOLDEN_FACTOR;
+    const struct known_code *found = known_find(walk, key);
+    if (found) {
+        copy->flags |= found->key & COPY_IS_SITE;
+        return;
+    }
+    enum site_verdict verdict = walk_site_verdict(walk, identity);
+    __u64 site = verdict == SITE_NO ? 0 : COPY_IS_SITE;
+    copy->flags |= site;
+    if (walk->cursor >= NEW_CODE_PER_SNAPSHOT)
         return;
     if (see_code(walk, identity)) {
         copy->flags |= COPY_CODE_IS_NEW;
         walk->last_new = walk->snapshot.frame_count;
         walk->cursor++;
     }
+    if (verdict == SITE_UNKNOWN)
+        return;
     struct known_code *known = known_slots(walk, key);
     known[1] = known[0];
-    known[0] = (struct known_code){key, identity};
+    known[0] = (struct known_code){(key & ~(__u64)COPY_IS_SITE) | site, identity};
 }

@@ -1,9 +1,11 @@
 /* The sampler's entry points: the timer's tick, the lives of processes, and the scheduler. None of
  * them writes to a target, signals it or makes it wait. */
 #include "cgroup_moves.h"
+#include "child_programs.h"
 #include "exits.h"
 #include "thread_clocks.h"
 #include "timer_news.h"
+#include "workers.h"
 
 #define FIRST_REQUEST_PAUSE 1000000
 #define REQUEST_DOUBLINGS 10
@@ -38,11 +40,12 @@ static __always_inline void take_sample(void *context, struct cpu *cpu, struct w
     snapshot->in_kernel = (__s64)cpu_instruction_pointer(context) < 0;
     struct thread_clock *clock = settings.track_threads ? clock_of(snapshot->tid) : 0;
     if (clock) {
+        clock_notice_return(clock, snapshot->time);
         /* A clock that was set while its thread ran may have started on the wrong activity. */
         clock_switch(clock, ACTIVITY_RUNNING, ACTIVITY_RUNNING, snapshot->time);
         snapshot->run_time = clock->spent[ACTIVITY_RUNNING];
     }
-    if (!snapshot_finish(context, workspace)) {
+    if (!snapshot_finish(context, workspace, true)) {
         __sync_fetch_and_add(&counters.dropped_time, weight);
         return;
     }
@@ -99,7 +102,7 @@ static __always_inline void watch_child(__u32 pid, __u32 parent, const struct ta
         return;
     }
     child->incarnation = bpf_ktime_get_ns();
-    announce_birth(EVENT(RECORD_FORK, pid, parent, like->image), pid,
+    announce_birth(EVENT(RECORD_FORK, pid, parent, .image = like->image), pid,
                    settings.track_threads && like->image);
 }
 
@@ -157,6 +160,8 @@ int on_exec(void)
     target->code_pages = 0;
     target->quiet_until = is_non_python ? bpf_ktime_get_ns() + NON_PYTHON_REQUEST_PAUSE : 0;
     send_event(EVENT(RECORD_EXEC, pid, program, .value = last_thread_cpu_time()), !is_non_python);
+    if (counts_programs)
+        report_exec_names(pid);
     return 0;
 }
 
@@ -178,7 +183,7 @@ int on_exit(void)
     if (settings.follow_exits)
         note_exit(pid);
     send_event(EVENT(RECORD_EXIT, pid, timer_control.counted == TIMER_OWN,
-                     .value = last_thread_cpu_time()),
+                     .reaped_time = reaped_milliseconds(), .value = last_thread_cpu_time()),
                !settings.follow_children);
     return 0;
 }
@@ -190,7 +195,7 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     struct task_struct *next = (struct task_struct *)context->args[2];
     struct thread_clock *coming = clock_of(task_tid(next));
     __u64 now = 0;
-    if (coming) {
+    if (coming && !(misses_returns && coming->is_copied)) {
         now = bpf_ktime_get_ns();
         clock_switch_in(coming, next, now);
     }

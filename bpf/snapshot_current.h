@@ -6,13 +6,14 @@
  */
 #pragma once
 
+#include "caller_search.h"
 #include "current_stack.h"
 #include "embedders.h"
 #include "known_code.h"
 #include "spans.h"
 #include "variables.h"
 #include "walk_phase.h"
-#include "walk_ranges.h"
+#include "walk_program.h"
 #include "walk_thread.h"
 
 #define REPEATS 20
@@ -56,6 +57,12 @@ static __always_inline bool copy_next_objects(struct walk *walk)
     return true;
 }
 
+__noinline int program_step(__u32 index)
+{
+    struct walk *walk = walk_at(index);
+    return walk && WALK_USES(walk, OP_LOCAL) && walk_program_step(walk);
+}
+
 /* False when the loop is over. */
 __noinline int step(__u32 index)
 {
@@ -64,13 +71,17 @@ __noinline int step(__u32 index)
         return false;
     if (workspace->walk.loop == LOOP_FRAMES)
         return walk_frames_step(&workspace->walk);
+    if (workspace->walk.loop == LOOP_PROGRAM)
+        return program_step(index);
     if (workspace->walk.loop == LOOP_SEARCH)
         return walk_search_step(&workspace->walk);
     if (workspace->walk.loop == LOOP_OBJECTS)
         return copy_next_objects(&workspace->walk);
     if (settings.copy & COPY_LOCALS && workspace->walk.loop == LOOP_VARIABLES)
         return copy_next_variable(&workspace->walk);
-    return settings.copy & COPY_NATIVE && walk_stack_step(&workspace->walk);
+    if (settings.copy & COPY_WORKERS && workspace->walk.loop == LOOP_CALLERS)
+        return search_callers(index);
+    return settings.copy & (COPY_NATIVE | COPY_WORKERS) && walk_stack_step(&workspace->walk);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -129,24 +140,47 @@ static __always_inline __u64 find_state(struct walk *walk, bool *is_new)
     return try_state(walk->index, best) >= RANK_HAS_FRAMES ? best : 0;
 }
 
-static __always_inline void copy_frames(struct workspace *workspace)
+__noinline int adopt_state(__u32 index, __u64 state)
 {
-    struct walk *walk = &workspace->walk;
-    __u64 epoch = walk_code_epoch(walk);
-    walk->epoch = epoch ? mix_word(known_code_salt(walk), epoch << 32 | seen_code_clearings) : 0;
-    walk_frames_begin(walk);
-    run_loop(workspace, LOOP_FRAMES);
+    struct walk *walk = walk_at(index);
+    if (walk)
+        walk_adopt_state(walk, state);
+    return 0;
 }
 
-static __always_inline void copy_native_state(struct workspace *workspace)
+__noinline int begin_frames(__u32 index, __u32 may_recall_code)
 {
+    struct walk *walk = walk_at(index);
+    if (!walk)
+        return 0;
+    __u64 epoch = walk_code_epoch(walk);
+    walk->epoch = epoch && may_recall_code
+                      ? mix_word(known_code_salt(walk), epoch << 32 | seen_code_clearings)
+                      : 0;
+    walk_frames_begin(walk);
+    return 0;
+}
+
+static __always_inline void copy_frames(struct workspace *workspace)
+{
+    begin_frames(workspace->walk.index, true);
+    run_loop(workspace, LOOP_FRAMES);
+    if (walk_program_begin(&workspace->walk))
+        run_loop(workspace, LOOP_PROGRAM);
+}
+
+/* Goes by the workspace's registers. False when there is no room. */
+__noinline int begin_native_state(__u32 index)
+{
+    struct workspace *workspace = workspace_at(index);
+    if (!workspace)
+        return false;
     struct walk *walk = &workspace->walk;
     struct copied_range *range =
         walk_open_range(walk, RANGE_REGISTERS, 0, sizeof(struct user_registers));
     if (!range)
-        return;
+        return false;
     struct user_registers *registers = (struct user_registers *)(range + 1);
-    load_saved_registers(&workspace->registers);
     cpu_user_registers(&workspace->registers, registers);
     walk_close_range(walk, range, sizeof(*registers));
 
@@ -156,7 +190,14 @@ static __always_inline void copy_native_state(struct workspace *workspace)
     __u64 top = walk->snapshot.ident > pointer ? walk->snapshot.ident
                                                : BPF_CORE_READ(task, mm, start_stack);
     walk_stack_begin(walk, pointer, top);
-    run_loop(workspace, LOOP_STACK);
+    return true;
+}
+
+static __always_inline void copy_native_state(struct workspace *workspace)
+{
+    load_saved_registers(&workspace->registers);
+    if (begin_native_state(workspace->walk.index))
+        run_loop(workspace, LOOP_STACK);
 }
 
 static __always_inline void copy_kernel_stack(void *context, struct walk *walk)
@@ -197,7 +238,7 @@ static __always_inline __u64 identify_thread(struct walk *walk, bool *is_new)
     walk->best = 0;
     __u64 state = walk->snapshot.ident ? find_state(walk, is_new) : 0;
     if (state) {
-        walk_adopt_state(walk, state);
+        adopt_state(walk->index, state);
         return state;
     }
     if (try_state(walk->index, walk->best) == RANK_FRAMELESS)
@@ -214,9 +255,9 @@ static __always_inline bool copy_stacks(void *context, struct workspace *workspa
     if (state)
         copy_frames(workspace);
     bool has_new_code = walk->cursor;
-    if (settings.copy & COPY_KERNEL)
+    if (context && settings.copy & COPY_KERNEL)
         copy_kernel_stack(context, walk);
-    if (settings.copy & COPY_NATIVE)
+    if (settings.copy & (COPY_NATIVE | COPY_WORKERS) && walk->copy & COPY_NATIVE)
         copy_native_state(workspace);
     walk->cursor = 0;
     if (has_new_code)
@@ -227,19 +268,9 @@ static __always_inline bool copy_stacks(void *context, struct workspace *workspa
     return has_new_code;
 }
 
-/* A thread whose stack is not wanted still sends the header, so that its time is accounted for.
- * False when the ring had no room. */
-static __always_inline bool snapshot_finish(void *context, struct workspace *workspace)
+/* False when the ring had no room. */
+WALK_APART(send_snapshot, has_new_code, urgent)
 {
-    struct walk *walk = &workspace->walk;
-    if (!ring_has_room(SNAPSHOT_MAX_SIZE))
-        return false;
-    bool is_new_thread = false;
-    __u64 state = identify_thread(walk, &is_new_thread);
-    bool is_wanted = walk_is_wanted(walk);
-    bool has_new_code = is_wanted && copy_stacks(context, workspace, state);
-    /* The reader probes new files' paths, and fetches what did not fit, while the process lives. */
-    bool urgent = has_new_code || (is_wanted && is_new_thread && settings.wake_for_threads);
     __u64 size = walk->snapshot.size;
     PIN_VALUE(size);
     bool refused = refuses_first_names && has_new_code && !unsent_names;
@@ -250,4 +281,26 @@ static __always_inline bool snapshot_finish(void *context, struct workspace *wor
         __sync_fetch_and_add(&seen_code_clearings, 1);
     }
     return sent;
+}
+
+/* In workers.h, which builds on this file. */
+static __always_inline void look_for_callers(struct workspace *workspace);
+
+/* A thread whose stack is not wanted still sends the header, so that its time is accounted for.
+ * False when the ring had no room. */
+static __always_inline bool snapshot_finish(void *context, struct workspace *workspace,
+                                            bool is_tick)
+{
+    struct walk *walk = &workspace->walk;
+    if (!ring_has_room(SNAPSHOT_MAX_SIZE))
+        return false;
+    bool is_new_thread = false;
+    __u64 state = identify_thread(walk, &is_new_thread);
+    if (is_tick && settings.copy & COPY_WORKERS)
+        look_for_callers(workspace);
+    bool is_wanted = walk_is_wanted(walk);
+    bool has_new_code = is_wanted && copy_stacks(context, workspace, state);
+    /* The reader probes new files' paths, and fetches what did not fit, while the process lives. */
+    bool urgent = has_new_code || (is_wanted && is_new_thread && settings.wake_for_threads);
+    return send_snapshot(walk, has_new_code, urgent);
 }

@@ -20,8 +20,10 @@
 #define EVENT_SHARE 16
 
 const volatile struct capture_settings settings = {};
+const volatile struct copy_program copy_program = {};
 const volatile __u32 page_size = 0;
 const volatile bool refuses_first_names = false; /* for tests, which cannot fill the ring in time */
+const volatile bool misses_returns = false;      /* likewise: it is rare, and the kernel's choice */
 
 /* A tick and a context switch both run with interrupts off, so they never nest. */
 struct cpu {
@@ -70,6 +72,11 @@ struct {
 WALK_INLINE bool walk_read(struct walk *walk, void *to, __u32 size, __u64 from)
 {
     return bpf_probe_read_user(to, size, (const void *)from) == 0;
+}
+
+WALK_INLINE const volatile struct copy_program *walk_program(const struct walk *walk)
+{
+    return &copy_program;
 }
 
 static __always_inline __u64 user_word(__u64 address)

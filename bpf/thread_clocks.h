@@ -73,25 +73,6 @@ static __always_inline void clock_switch(struct thread_clock *clock, __u32 from,
     clock->checksum = thread_clock_checksum(clock);
 }
 
-/* At the current thread's exit or exec. */
-static __always_inline void clock_stop(__u32 tid)
-{
-    const __u32 *slot = bpf_map_lookup_elem(&clock_slots, &tid);
-    if (!slot)
-        return;
-    __u64 now = bpf_ktime_get_ns();
-    struct thread_clock *clock = bpf_map_lookup_elem(&clocks, slot);
-    if (bpf_map_delete_elem(&clock_slots, &tid))
-        return;
-    if (!clock) {
-        __sync_fetch_and_add(&counters.untimed, now - CURRENT_TASK(start_time));
-        return;
-    }
-    clock_switch(clock, ACTIVITY_RUNNING, ACTIVITY_RUNNING, now);
-    clock->since = 0;
-    clock->checksum = thread_clock_checksum(clock);
-}
-
 static __always_inline __u32 current_state(void)
 {
     struct task_struct *task = current_task();
@@ -138,6 +119,37 @@ static __always_inline void clock_switch_in(struct thread_clock *clock, struct t
     ring_offer(&ended, sizeof(ended));
 }
 
+/* The hook is not run at every switch. If the current thread's clock says that it still waits, the
+ * wait ended as long ago as the scheduler has now had it running. */
+static __always_inline void clock_notice_return(struct thread_clock *clock, __u64 now)
+{
+    if (clock->activity == ACTIVITY_RUNNING || !clock->checksum || now <= clock->since)
+        return;
+    __u64 ran = CURRENT_TASK(se.sum_exec_runtime) - CURRENT_TASK(se.prev_sum_exec_runtime);
+    if (ran < now - clock->since)
+        clock_switch_in(clock, current_task(), now - ran);
+}
+
+/* At the current thread's exit or exec. */
+static __always_inline void clock_stop(__u32 tid)
+{
+    const __u32 *slot = bpf_map_lookup_elem(&clock_slots, &tid);
+    if (!slot)
+        return;
+    __u64 now = bpf_ktime_get_ns();
+    struct thread_clock *clock = bpf_map_lookup_elem(&clocks, slot);
+    if (bpf_map_delete_elem(&clock_slots, &tid))
+        return;
+    if (!clock) {
+        __sync_fetch_and_add(&counters.untimed, now - CURRENT_TASK(start_time));
+        return;
+    }
+    clock_notice_return(clock, now);
+    clock_switch(clock, ACTIVITY_RUNNING, ACTIVITY_RUNNING, now);
+    clock->since = 0;
+    clock->checksum = thread_clock_checksum(clock);
+}
+
 /* How long a wait will be is not known at its start, and at its end the thread's memory is out of
  * reach. So every wait is copied, or an even share of them when that would cost too much. */
 static __always_inline void copy_wait(void *context, struct thread_clock *clock, __u64 now)
@@ -153,7 +165,7 @@ static __always_inline void copy_wait(void *context, struct thread_clock *clock,
     snapshot_begin(workspace, target, current_pid(), now);
     workspace->walk.snapshot.activity = clock->activity;
     workspace->walk.snapshot.weight = stride;
-    clock->is_copied = snapshot_finish(context, workspace);
+    clock->is_copied = snapshot_finish(context, workspace, false);
     workspace_release(cpu);
     pace_note_wait(&cpu->pace, bpf_ktime_get_ns() - now);
 }
@@ -178,6 +190,7 @@ static __always_inline void clock_switch_out(void *context, struct thread_clock 
         const struct target *owner = call.number == SYSCALL_FUTEX ? current_target() : 0;
         activity = owner && is_gil_futex(owner, &call) ? ACTIVITY_GIL_WAIT : ACTIVITY_ASLEEP;
     }
+    clock_notice_return(clock, now);
     clock_switch(clock, ACTIVITY_RUNNING, activity, now);
     if (settings.time_gil_waits)
         gil_wait_on_switch_out(clock, &call);

@@ -7,14 +7,16 @@
 #pragma once
 
 #include "state.h"
+#include "worker_note.h"
 
 #define KNOWN_CODE_BITS 10
 #define SPAN_SLOTS 256
 
 /* A code object whose names have been sent (known_code.h). */
 struct known_code {
-    __u64
-        key; /* of its process, its address and the code epoch; without an epoch, of its identity */
+    /* Of its process, its address and the code epoch; without an epoch, of its identity. One bit
+     * is COPY_IS_SITE instead. */
+    __u64 key;
     __u64 identity;
 };
 
@@ -34,17 +36,43 @@ struct span {
     struct extent used_before; /* in the last walk that had the page */
 };
 
+/* The task of a Python thread (caller_search.h). */
+struct known_caller {
+    struct task_struct *task;
+    __u64 born;
+    __u32 tid;
+    __u32 sent; /* the stamp of its last look that was still */
+    __u64
+        state; /* of that look: one that is made for a new thread has its maker's ident at first */
+};
+
+/* What a worker's tick keeps while the walk serves other threads (workers.h). */
+struct caller_search {
+    struct snapshot tick; /* the worker's own */
+    __u64 salt;           /* of its process */
+    __u64 next;           /* the state to try next */
+    __u64 node;           /* in the kernel's list of threads, while a task is sought; else 0 */
+    /* Of the thread in hand. */
+    __u64 ident, key, wanted, whereabouts;
+    __u32 stamp, has_new_code;
+    struct known_caller caller;
+    struct worker_note note;
+};
+
 enum loop {
+    LOOP_CALLERS,
     LOOP_FRAMES,
     LOOP_SEARCH,
     LOOP_OBJECTS,
     LOOP_VARIABLES,
+    LOOP_PROGRAM,
     LOOP_STACK,
 };
 
 struct workspace {
     struct walk walk; /* first, so that one register serves for both */
     struct saved_registers registers;
+    struct caller_search callers;
     struct span spans[SPAN_SLOTS][2];
     struct known_code known[1 << KNOWN_CODE_BITS][2];
 };

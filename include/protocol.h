@@ -49,12 +49,14 @@ struct target {
     __u64 probe_requests; /* since its last exec */
     __u64 code_pages;     /* how many executable pages it had at the last of those */
     __u64 quiet_until;    /* no request before this */
+    __u64 native_tick;    /* when a thread that runs no Python last had one */
+    __u64 has_workers;    /* a RECORD_WORKERS has been sent */
     struct walk_roots roots;
     struct walk_layout layout;
     struct embedding embedding;
     struct address_range gils[GIL_RANGES]; /* a futex in here is a wait for a GIL */
 };
-_Static_assert(sizeof(struct target) == 560, "shared with BPF");
+_Static_assert(sizeof(struct target) == 656, "shared with BPF");
 
 enum record_kind {
     RECORD_SNAPSHOT,
@@ -62,6 +64,7 @@ enum record_kind {
     /* `other` is the program, and `value` the CPU time so far. Nothing is sampled until Python is
      * found in it. */
     RECORD_EXEC,
+    RECORD_EXEC_NAMES,    /* a struct exec_names */
     RECORD_PROBE_REQUEST, /* a process that uses CPU may have a Python that is not known */
     RECORD_EXIT,        /* `value` is most of its CPU time; `other` says that its ticks end here */
     RECORD_EXIT_TICK,   /* after that, while the kernel takes it apart; `value` is its weight */
@@ -71,6 +74,7 @@ enum record_kind {
     RECORD_GIL_WAIT,   /* a wait for a GIL has ended: `other` is the tid, `value` the length */
     RECORD_WAIT_ENDED, /* a struct wait_event */
     RECORD_MOVE,       /* a struct move_event */
+    RECORD_WORKERS,    /* the process has busy native threads */
     RECORD_UNCOPIED,   /* a wait was not copied; those in the next UNCOPIED_PAUSE go untold */
     /* The rest are only for the keeping of timers. */
     RECORD_OPENER,    /* a timer that ticks once has done so: `value` is its period */
@@ -85,7 +89,10 @@ struct process_event {
     __u32 kind; /* enum record_kind */
     __u32 pid;
     __u32 other;
-    __u32 image; /* of a fork: what the child inherited */
+    union {
+        __u32 image;       /* of a fork: what the child inherited */
+        __u32 reaped_time; /* of an exit: that of the descendants that it waited for, in ms */
+    };
     __u64 time;
     __u64 value;
 };

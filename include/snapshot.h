@@ -24,6 +24,7 @@ enum copy_flags {
     COPY_LOCALS = 1 << 2,      /* in BPF: the blocks that hold variables */
     COPY_ALL_THREADS = 1 << 3, /* stacks also of threads that have no Python frame */
     COPY_GIL_ONLY = 1 << 4,    /* no more than the header, unless it holds the GIL */
+    COPY_WORKERS = 1 << 6,     /* in BPF: whom native threads may work for (worker_note.h) */
     COPY_MAPPINGS = 1 << 7,    /* outside BPF: the mappings that the user stack leads into */
 };
 
@@ -36,7 +37,13 @@ enum snapshot_flags {
     SNAPSHOT_BROKEN = 1 << 5,     /* the next frame was unreadable */
     SNAPSHOT_STACK_CUT = 1 << 6,  /* the user stack goes on past the copy */
     SNAPSHOT_NEAR_GC = 1 << 7,    /* in a collection if it is in a finaliser */
+    SNAPSHOT_VALUES_CUT = 1 << 8, /* the copy program did not come to its end */
 
+    SNAPSHOT_OF_WORKER = 1 << 10,      /* a native thread's tick that has a RANGE_WORKER */
+    SNAPSHOT_IS_LOOK = 1 << 11,        /* no sample: it was taken at a worker's tick */
+    SNAPSHOT_BESIDE_WORKERS = 1 << 12, /* workers are busy, so it has the user stack */
+
+    SNAPSHOT_AT_FORK = 1 << 13,  /* no sample: it starts the process whose pid is in `weight` */
     SNAPSHOT_POLLED = 1 << 14,   /* copied as it ran: only its frames were confirmed */
     SNAPSHOT_CHANGING = 1 << 15, /* inner frames are left out, since they were not */
 };
@@ -119,6 +126,7 @@ enum frame_copy_flags {
     COPY_STACK_BASE = 1 << 7,     /* the lowest on the data stack */
     COPY_CODE_IS_NEW = 1 << 8,    /* its names have not been through the ring */
     COPY_IN_JIT = 1 << 9,         /* it runs the JIT's code, which lets its position go stale */
+    COPY_IS_SITE = 1 << 10,       /* only during a walk: see walk_sites.h */
 };
 
 /* The words of a frame that change, and which code object they belong to. */
@@ -133,13 +141,15 @@ struct frame_copy {
 _Static_assert(sizeof(struct frame_copy) == 32, "shared with BPF");
 
 enum range_kind {
-    RANGE_OBJECTS,     /* code objects, their names and lines; variables */
-    RANGE_STACK,       /* the user stack, from just below the stack pointer */
-    RANGE_REGISTERS,   /* a struct user_registers; no address */
-    RANGE_KERNEL,      /* return addresses in the kernel, innermost first; no address */
-    RANGE_KERNEL_TEXT, /* the same by name, as /proc/PID/stack has it, with a NUL */
-    RANGE_MAPPINGS,    /* see proc/stack_mappings.h; no address */
-    RANGE_VALUES,      /* see cpython/stack_values.h; no address */
+    RANGE_OBJECTS,      /* code objects, their names and lines; variables */
+    RANGE_STACK,        /* the user stack, from just below the stack pointer */
+    RANGE_REGISTERS,    /* a struct user_registers; no address */
+    RANGE_KERNEL,       /* return addresses in the kernel, innermost first; no address */
+    RANGE_KERNEL_TEXT,  /* the same by name, as /proc/PID/stack has it, with a NUL */
+    RANGE_MAPPINGS,     /* see proc/stack_mappings.h; no address */
+    RANGE_VALUES,       /* see cpython/stack_values.h; no address */
+    RANGE_COPIED_VALUE, /* see copy_program.h */
+    RANGE_WORKER,       /* a struct worker_note; no address */
 };
 
 struct copied_range {

@@ -5,13 +5,14 @@
  * written as steps, which BPF calls through functions that the verifier checks once.
  *
  * The includer defines walk_read, walk_peek, walk_recall_code, walk_note_code, walk_find_stack,
- * walk_may_trust_guess and walk_keeps_in_register.
+ * walk_may_trust_guess, walk_keeps_in_register and walk_program.
  */
 #pragma once
 
 #include "snapshot.h"
 #include "walk_layout.h"
 #include "walk_notes.h"
+#include "walk_run.h"
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 
@@ -84,6 +85,8 @@ struct walk {
     __u8 thread[THREAD_SPAN];
     __u8 window[WINDOW_SIZE + FRAME_SPAN];
 
+    struct program_run run;
+
     struct snapshot snapshot;
     union {
         __u8 body[SNAPSHOT_MAX_SIZE - sizeof(struct snapshot)];
@@ -99,18 +102,21 @@ struct walk {
 WALK_INLINE bool walk_read(struct walk *walk, void *to, __u32 size, __u64 from);
 /* A copy of up to PEEK_MOST bytes in the arena, which lasts for this step; NULL when unreadable. */
 WALK_INLINE const void *walk_peek(struct walk *walk, __u64 address, __u64 size);
-/* The identity of the code object at that address, if it is certain without a read; else 0. */
-WALK_INLINE __u64 walk_recall_code(struct walk *walk, __u64 code);
-/* The frame's code object has just been read. */
+/* Gives the frame its identity, and COPY_IS_SITE, if they are certain without a read. */
+WALK_INLINE void walk_recall_code(struct walk *walk, struct frame_copy *copy);
+/* The frame's code object has just been read. Sets COPY_IS_SITE. */
 WALK_INLINE void walk_note_code(struct walk *walk, struct frame_copy *copy);
 
 #ifdef __bpf__
 /* Stops the compiler from checking one register and using another, and from working a pointer out
  * anew at each use. */
 #define PIN_VALUE(variable) __asm__ volatile("" : "+r"(variable))
+/* The kernel does that, and each branch spared is one that the verifier need not follow. */
+#define FAILED_READS_CLEAR true
 typedef __u64 loose_u64;
 typedef __u32 loose_u32;
 
+WALK_INLINE const volatile struct copy_program *walk_program(const struct walk *walk);
 WALK_INLINE struct walk *walk_at(__u32 index);
 
 /* Begins a function of the walk and two words that the verifier checks once, and not at each call.
@@ -133,8 +139,11 @@ WALK_INLINE struct walk *walk_at(__u32 index);
     WALK_SHARED __u64 name(struct walk *walk, __u64 one, __u64 other)
 /* NOLINTEND(bugprone-macro-parentheses) */
 #define PIN_VALUE(variable) (void)(variable)
+#define FAILED_READS_CLEAR false
 typedef __u64 __attribute__((aligned(1), may_alias)) loose_u64;
 typedef __u32 __attribute__((aligned(1), may_alias)) loose_u32;
+
+WALK_INLINE const struct copy_program *walk_program(const struct walk *walk);
 #endif
 
 /* As a function's argument, an array of bytes no longer makes clang load one byte at a time. */
@@ -157,8 +166,9 @@ WALK_INLINE const void *aligned_field(const __u8 *buffer, __u32 offset)
 /* 0 when unreadable. */
 WALK_INLINE __u64 walk_word(struct walk *walk, __u64 address)
 {
-    __u64 word = 0;
-    return walk_read(walk, &word, sizeof(word), address) ? word : 0;
+    __u64 word;
+    bool is_read = walk_read(walk, &word, sizeof(word), address);
+    return is_read || FAILED_READS_CLEAR ? word : 0;
 }
 
 /* The first `size` bytes of a struct of up to three words; zeros when unreadable. */
@@ -225,7 +235,7 @@ WALK_INLINE void walk_begin(struct walk *walk, __u32 pid, __u32 tid, __u32 image
     walk->frame = 0;
     walk_empty_arena(walk);
     walk->first_round = walk->round;
-    walk->last_code = 0;
+    walk->last_code = walk->run.site_count = 0;
     walk->last_file = walk->last_file_term = 0;
     walk->loan.proven = walk->loan.record_gap = walk->loan.is_likely = 0;
 }

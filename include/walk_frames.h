@@ -5,6 +5,7 @@
 #include "walk_code.h"
 #include "walk_collector.h"
 #include "walk_jit.h"
+#include "walk_sites.h"
 
 #define LONGEST_BYTECODE 0x7fffffff
 
@@ -117,9 +118,11 @@ WALK_INLINE void walk_copy_frame(struct walk *walk, const __u8 *frame, struct fr
     if (copy->owner >= OWNER_SHIM)
         return;
     copy->code = FRAME_WORD(walk, frame, frame_code) & ~(__u64)walk->layout.reference_tags;
-    copy->identity = walk_recall_code(walk, copy->code);
+    walk_recall_code(walk, copy);
     if (!copy->identity)
         walk_identify_code(walk, copy);
+    if (copy->flags & COPY_IS_SITE)
+        walk_note_site(walk, copy);
     if (on_heap)
         return;
     copy->position = walk_position(walk, frame, copy->code);

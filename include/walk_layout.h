@@ -1,7 +1,7 @@
 /* What it takes to find a thread's frames in one CPython process. */
 #pragma once
 
-#include "types.h"
+#include "object_layout.h"
 
 /* The offset of a field that this version lacks. */
 #define FIELD_ABSENT 0xffff
@@ -97,8 +97,17 @@ struct walk_layout {
     __u16 text_wide_data;  /* of any other compact one */
     __u16 text_kind_shift; /* where the width lies in the state; the bit for ASCII is 4 above */
     __u16 bytes_data;
+
+    /* Only for copy programs. */
+    __u16 version; /* 207, 313 */
+    struct code_layout code;
+    struct object_layout object;
+    struct type_layout type;
+    struct dict_layout dict;
+    struct keys_layout keys;
+    struct coroutine_layout coroutine;
 } __attribute__((aligned(8))); /* so that BPF copies it by words */
-_Static_assert(sizeof(struct walk_layout) == 136, "shared with BPF");
+_Static_assert(sizeof(struct walk_layout) == 216, "shared with BPF");
 
 /* Addresses in the process. */
 struct walk_roots {

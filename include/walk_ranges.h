@@ -10,9 +10,12 @@
 WALK_INLINE __u8 *walk_room(struct walk *walk, __u64 size)
 {
     __u64 used = walk->snapshot.size - sizeof(struct snapshot);
-    PIN_VALUE(used);
-    if (used > sizeof(walk->body) || used + size + 8 > sizeof(walk->body))
+    if (used + size + 8 > sizeof(walk->body))
         return 0;
+    PIN_VALUE(used);
+    if (used > sizeof(walk->body))
+        return 0;
+    PIN_VALUE(used); /* or the sum may be made before the check */
     return walk->body + used;
 }
 

@@ -55,7 +55,8 @@ $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/tests/bench/%.o $(BUILD)/libpybpf.a
 
 .PHONY: bench
 bench: $(BUILD)/pybpf $(BENCH_PROGRAMS)
-	@$(if $(filter native programs,$(BENCH)),scripts/install-bench-programs,scripts/install-pythons)
+	@scripts/install-pythons
+	@$(if $(filter labels native programs,$(BENCH)),scripts/install-environments web-3.11 web-3.12 pytorch)
 	@$(if $(filter store,$(BENCH)),scripts/install-clickhouse)
 	@failed=; for name in $(BENCH); do began=$$(date +%s); printf '\n## %s\n' $$name; \
 		PYBPF=$(abspath $<) python3 -B tests/bench/$${name}_bench.py || failed="$$failed $$name"; \
@@ -72,12 +73,14 @@ $(BUILD)/libpybpf.a: $(filter-out %/cli/main.o,$(OBJECTS))
 
 $(BUILD)/unit-tests: $(call objects_in,tests/unit)
 $(BUILD)/e2e-tests: $(call objects_in,tests/e2e)
-$(BUILD)/unit-tests $(BUILD)/e2e-tests: $(call objects_in,tests/support) $(BUILD)/libpybpf.a
+$(addprefix $(BUILD)/,unit-tests e2e-tests frameworks-tests): \
+		$(call objects_in,tests/support) $(BUILD)/libpybpf.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(TEST_LIBS)
 
 include tests/lint.mk
 include tests/soak/soak.mk
 include tests/browser/browser.mk
+include tests/frameworks/frameworks.mk
 include tests/fuzz/fuzz.mk
 include tests/kernels/kernels.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)

@@ -27,6 +27,7 @@ enum {
     BPF_MAP_TYPE_HASH = 1,
     BPF_MAP_TYPE_ARRAY = 2,
     BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+    BPF_MAP_TYPE_LRU_HASH = 9,
     BPF_MAP_TYPE_QUEUE = 22,
     BPF_MAP_TYPE_STACK = 23,
     BPF_MAP_TYPE_RINGBUF = 27,
@@ -73,13 +74,21 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
 struct signal_struct {
+    struct list_head thread_head;
     atomic_t live;
+    __u64 cutime;
+    __u64 cstime;
     unsigned long long sum_sched_runtime;
 };
 
 struct sched_entity {
     __u64 sum_exec_runtime;
+    __u64 prev_sum_exec_runtime;
 };
 
 struct super_block {
@@ -100,6 +109,8 @@ struct mm_struct {
     struct file *exe_file;
     unsigned long exec_vm;
     unsigned long start_stack;
+    unsigned long arg_start;
+    unsigned long env_end;
 };
 
 struct cgroup_root {
@@ -114,6 +125,10 @@ struct task_struct {
     unsigned int __state;
     void *stack;
     unsigned int flags;
+    int on_cpu;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    struct list_head thread_node;
     struct sched_entity se;
     struct mm_struct *mm;
     unsigned int in_execve : 1;

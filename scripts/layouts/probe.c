@@ -335,10 +335,32 @@ void probe_objects(void)
     FIELD(type.item_size, PyTypeObject, tp_itemsize);
     FIELD(type.flags, PyTypeObject, tp_flags);
     FIELD(type.dict_offset, PyTypeObject, tp_dictoffset);
+    FIELD(type.members, PyTypeObject, tp_members);
+    FIELD(type.base, PyTypeObject, tp_base);
+    FIELD(type.version, PyTypeObject, tp_version_tag);
     FIELD(set.used, PySetObject, used);
     FIELD(set.mask, PySetObject, mask);
     FIELD(set.table, PySetObject, table);
     FIELD(set.entry_key, setentry, key);
+}
+
+void probe_coroutine(void)
+{
+#if SINCE(11)
+    FIELD(coroutine.frame, PyCoroObject, cr_iframe);
+#elif SINCE(0)
+    FIELD(coroutine.frame, PyCoroObject, cr_frame);
+#endif
+#if SINCE(14)
+    FIELD(coroutine.stack_top, _PyInterpreterFrame, stackpointer);
+#elif SINCE(11)
+    FIELD(coroutine.stack_top, _PyInterpreterFrame, stacktop);
+#elif SINCE(10)
+    FIELD(coroutine.stack_top, PyFrameObject, f_stackdepth);
+    FIELD(coroutine.stack_first, PyFrameObject, f_valuestack);
+#else
+    FIELD(coroutine.stack_top, PyFrameObject, f_stacktop);
+#endif
 }
 
 void probe_dict(void)

@@ -89,7 +89,7 @@ def rounds(usual: int) -> range:
 
 
 def installed(name: str, program: str = "python") -> Path:
-    """A program that scripts/install-pythons or scripts/install-bench-programs provides."""
+    """A program that scripts/install-pythons or scripts/install-environments provides."""
     path = PYTHONS / name / "bin" / program
     if not path.exists():
         raise SystemExit(f"{path} is missing; `make bench` installs it")

@@ -45,22 +45,22 @@ Span = tuple[float, float]
 STEPS, DEPTH, PAUSES = 2, 3, 4  # the columns of meter.py's lines
 
 
-def ask(port: int, stop: threading.Event) -> None:
+def ask(port: int, path: str, stop: threading.Event) -> None:
     os.sched_setaffinity(0, {PROFILER_CORE})
     with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=30)) as server:
         while not stop.is_set():
-            server.request("GET", "/products")
+            server.request("GET", path)
             answer = server.getresponse()
             if b"maker 14" not in answer.read():
                 raise SystemExit(f"the server answered {answer.status}, without its products")
 
 
 @contextlib.contextmanager
-def load(port: int) -> Iterator[None]:
+def load(port: int, path: str = "/products") -> Iterator[None]:
     """Keeps a server busy. Port 0 is a program that needs no requests."""
     stop = threading.Event()
     with ThreadPoolExecutor(CLIENTS) as pool:
-        clients = [pool.submit(ask, port, stop) for _ in range(CLIENTS if port else 0)]
+        clients = [pool.submit(ask, port, path, stop) for _ in range(CLIENTS if port else 0)]
         try:
             yield
         finally:

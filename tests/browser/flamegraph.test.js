@@ -3,15 +3,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
-import { runPybpf, scratch, withPage } from "./harness.js";
+import { phone, PHONE_WIDTH, runPybpf, scratch, unreadable, withPage } from "./harness.js";
+import { EARLY, LATE } from "./made_profile.js";
 
 const folded = (name, lines) => scratch(name, lines.join("\n") + "\n");
 const report = (lines) => ["report", folded("stacks", lines)];
 
-function withGraph(command, query, use) {
+function withGraph(command, query, use, device) {
   runPybpf([...command, "-o", scratch("graph.svg")]);
   const url = pathToFileURL(scratch("graph.svg")).href + query;
-  return withPage(url, use, (page) => page.locator("#search").waitFor());
+  return withPage(url, use, (page) => page.locator("#search").waitFor(), device);
 }
 
 const frame = (page, name) => page.locator("#frames g", { hasText: name });
@@ -99,6 +100,24 @@ test("a stack 4,000 deep draws only the rows in view, and search reaches its end
       }
     },
   );
+});
+
+test("the header is readable on a phone, and the graph starts below it", async () => {
+  const device = await phone();
+  const check = async (page) => {
+    assert.equal(await page.evaluate(() => window.innerWidth), PHONE_WIDTH);
+    assert.match(await textOf(page, "#matched"), /^Matched/);
+    const parts = page.locator("#title, #subtitle, #legend span, #toolbar > *");
+    assert.ok((await parts.count()) >= 6);
+    assert.deepEqual(await unreadable(page, "#title, #subtitle, #legend span, #toolbar > *"), []);
+    const header = await page.locator("#header").boundingBox();
+    assert.ok((await page.locator("#frames").boundingBox()).y >= header.y + header.height);
+  };
+  for (const command of [
+    ["report", EARLY],
+    ["diff", EARLY, LATE],
+  ])
+    await withGraph(command, "?s=main", check, device);
 });
 
 test("markup in a name stays text", async () => {

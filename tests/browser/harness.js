@@ -91,13 +91,19 @@ const browser = await launchChromium();
 const context = await browser.newContext({ viewport: { width: 1280, height: 720 } });
 after(() => browser.close());
 
+export const PHONE_WIDTH = 390;
+/** For withPage. */
+export function phone() {
+  return browser.newContext({ viewport: { width: PHONE_WIDTH, height: 760 }, isMobile: true });
+}
+
 /**
  * Opens a file or a URL for the length of `use`. The page must log no error, open no dialog, and
  * ask for nothing from anywhere else; `page.faults` lists what it did of these.
  */
-export async function withPage(place, use, ready = loaded) {
+export async function withPage(place, use, ready = loaded, device = context) {
   const url = place.startsWith("/") ? pathToFileURL(place).href : place;
-  const page = await context.newPage();
+  const page = await device.newPage();
   page.setDefaultTimeout(WAIT_LIMIT);
   page.faults = [];
   page.on("pageerror", (error) => page.faults.push(error.message));
@@ -115,6 +121,30 @@ export async function withPage(place, use, ready = loaded) {
   } finally {
     await page.close();
   }
+}
+
+/** For a page whose server is about to go. */
+export function allowLostConnections(page) {
+  page.removeAllListeners("console");
+  page.on("console", (line) => {
+    if (line.type() === "error" && !line.text().includes("net::ERR_"))
+      page.faults.push(line.text());
+  });
+}
+
+/** The text of each match that is cut short, outside the window or under something else. */
+export function unreadable(page, selector) {
+  return page.locator(selector).evaluateAll((all) =>
+    all
+      .filter((one) => {
+        const { left, right, top, bottom } = one.getBoundingClientRect();
+        const shows = (x) => one.contains(document.elementFromPoint(x, (top + bottom) / 2));
+        const isCut =
+          one.scrollWidth > one.clientWidth + 1 || one.scrollHeight > one.clientHeight + 1;
+        return isCut || !shows(left + 2) || !shows(right - 2);
+      })
+      .map((one) => one.textContent),
+  );
 }
 
 export function loaded(page) {

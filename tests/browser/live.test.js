@@ -8,6 +8,7 @@ import { get } from "node:http";
 import { connect } from "node:net";
 import { test } from "node:test";
 import {
+  allowLostConnections,
   AS_NOBODY,
   dragStrip,
   eventually,
@@ -22,6 +23,7 @@ import {
   start,
   startServer,
   textOf,
+  textsOf,
   tryPybpf,
   withPage,
 } from "./harness.js";
@@ -71,6 +73,7 @@ test("record embeds the source of a command that has ended", NEEDS_ROOT, () => {
     await dragStrip(page, 0.95, 1);
     assert.doesNotMatch(await functionsIn(page), /early/);
     await page.selectOption("#recent", "");
+    assert.match((await textsOf(page, "#thread option")).join(), /,MainThread \d+/);
     await page.selectOption("#state", "gil");
     assert.doesNotMatch(await functionsIn(page), /\[sleep\]/);
   });
@@ -83,7 +86,7 @@ test("record embeds no source unasked", NEEDS_ROOT, async (t) => {
     await selectFunction(page, "early");
     assert.match(
       await textOf(page, "[aria-label=Source]"),
-      /^SOURCE total self line [\d. ms]+ Write the page with --source/,
+      /^SOURCE Write the page with --source .* total self line [\d. ms]+$/,
     );
   });
 });
@@ -129,11 +132,97 @@ test("the page keeps its profile when the server goes", NEEDS_ROOT, async (t) =>
   const server = await startServer(t, ["-p", (await startTarget(t)).pid]);
   await withPage(server.url, async (page) => {
     await selectFunction(page, "early");
-    server.kill("SIGTERM");
+    allowLostConnections(page);
+    server.kill("SIGKILL");
     await eventually(() => textOf(page, "#status"), "Disconnected");
     assert.match(await functionsIn(page), /early/);
-    page.faults = page.faults.filter((fault) => !fault.includes("net::ERR_"));
-    page.removeAllListeners("console");
+  });
+});
+
+test("a killed server is noticed after the end, and under --from", NEEDS_ROOT, async (t) => {
+  const { pid } = await startTarget(t);
+  const servers = [
+    [await startServer(t, ["--idle", "-d", "0.2", "-p", pid]), "Ended", "spin"],
+    [await startServer(t, ["--from", EARLY], AS_NOBODY), "", "parse"],
+  ];
+  for (const [server, status, name] of servers) {
+    await withPage(server.url, async (page) => {
+      await eventually(() => textOf(page, "#status:visible"), status);
+      allowLostConnections(page);
+      server.kill("SIGKILL");
+      await eventually(() => textOf(page, "#status:visible"), "Disconnected");
+      await selectFunction(page, name);
+      await eventually(
+        () => textOf(page, "#details .note:visible"),
+        "No text: pybpf does not answer.",
+      );
+    });
+  }
+});
+
+test("Ctrl-C leaves a page every sample and text, even a paused one", NEEDS_ROOT, async (t) => {
+  const target = await startTarget(t);
+  const server = await startServer(t, ["--idle", "-p", target.pid]);
+  const samplesIn = async (page) => (await textOf(page, "#selection")).replace(/,| .*/g, "");
+  await withPage(server.url, (paused) =>
+    withPage(server.url, async (live) => {
+      await paused.click("#status");
+      const before = await samplesIn(paused);
+      await eventually(async () => Number(await samplesIn(live)) > Number(before), true);
+      [paused, live].forEach(allowLostConnections);
+      server.kill("SIGINT");
+      assert.equal(await server.ended, 0);
+      const [, kept] = /(\d+) samples kept/.exec(
+        await eventually(() => server.output.replaceAll(",", ""), /kept/),
+      );
+
+      await eventually(() => textOf(paused, "#status"), "Paused, disconnected");
+      assert.equal(await samplesIn(paused), before);
+      await paused.click("#status");
+      for (const page of [live, paused]) {
+        await eventually(() => textOf(page, "#status"), "Disconnected");
+        assert.equal(await samplesIn(page), kept);
+        await selectFunction(page, "spin");
+        assert.match(await textOf(page, ".listing"), SPIN);
+      }
+    }),
+  );
+});
+
+test("at most four pages wait for the last reply, and one may leave", async (t) => {
+  const server = await startServer(t, ["--from", EARLY]);
+  const statuses = [];
+  const requests = Array.from({ length: 6 }, () =>
+    get(`${server.url}last`, { agent: false }, (response) =>
+      statuses.push(response.resume().statusCode),
+    ).on("error", () => {}),
+  );
+  await eventually(() => statuses, [204, 204]);
+  requests.find((request) => !request.res).destroy();
+  server.kill("SIGINT");
+  assert.equal(await server.ended, 0);
+  await eventually(() => statuses, [204, 204, 200, 200, 200]);
+});
+
+test("updates leave the source's scrolling and selected text alone", NEEDS_ROOT, async (t) => {
+  const text = `import time\ndef wide():\n    time.sleep(1000)  # ${"long ".repeat(60)}\nwide()\n`;
+  const { pid } = start(t, PYTHON, [scratch("wide.py", text)]);
+  const server = await startServer(t, ["--idle", "-p", pid]);
+  await withPage(server.url, async (page) => {
+    await selectFunction(page, "wide");
+    await eventually(() => textOf(page, ".listing"), /long long/);
+    await page.locator(".listing").evaluate((listing) => {
+      listing.scrollLeft = 200;
+      window.getSelection().selectAllChildren(listing.querySelector(".keyword"));
+    });
+    const before = await textOf(page, ".listing");
+    await eventually(async () => (await textOf(page, ".listing")) !== before, true);
+    assert.deepEqual(
+      await page
+        .locator(".listing")
+        .evaluate((listing) => [listing.scrollLeft, String(window.getSelection())]),
+      [200, "def"],
+    );
   });
 });
 
@@ -161,6 +250,30 @@ test("a target gets only its own user's Python files shown", NEEDS_ROOT, async (
     assert.equal((await sourceOf(server, path)).status, 204, path);
 });
 
+test("a missing text has its own reason", NEEDS_ROOT, async (t) => {
+  const reasons = [
+    [scratch("closed.py", "root's", 0o600), /permission to read/],
+    [scratch("gone.py"), /no file at this path/],
+    ["elsewhere.py", /relative name/],
+    [scratch("page.jinja", "text"), /only Python files/],
+    [scratch("large.py", "#".repeat(3e6)), /larger than 2 MiB/],
+    ["<made>", /no file is named/],
+  ];
+  const { pid } = await startTarget(
+    t,
+    reasons.map(([path]) => path),
+    AS_NOBODY,
+  );
+  runPybpf(["record", "--idle", "--source", "-d", "0.2", "-o", "reasons.html", "-p", pid]);
+  await withPage(scratch("reasons.html"), async (page) => {
+    await page.click("#tab-table");
+    for (const [path, reason] of reasons) {
+      await page.locator("#table .function", { hasText: path.split("/").pop() }).click();
+      assert.match(await textOf(page, "[aria-label=Source] .note"), reason);
+    }
+  });
+});
+
 test("a target's files are looked for in its own root", NEEDS_ROOT, async (t) => {
   const inside = scratch("inside.py", "# inside");
   const target = await startTarget(t, ["--chroot", inside, "/inside.py"]);
@@ -180,7 +293,7 @@ test("a set-user-ID process lends nobody its rights", NEEDS_ROOT, async (t) => {
   const server = await startServer(t, ["-p", target.pid]);
   await withPage(server.url, async (page) => {
     await selectFunction(page, "early");
-    await eventually(() => textOf(page, "[aria-label=Source]"), /No text/);
+    await eventually(() => textOf(page, "[aria-label=Source]"), /No text: .*set-user-ID/);
   });
 });
 
@@ -220,7 +333,7 @@ test("serve --from shows no source as root", NEEDS_ROOT, async (t) => {
   const server = await startServer(t, ["--from", EARLY]);
   await withPage(server.url, async (page) => {
     await selectFunction(page, "parse");
-    await eventually(() => textOf(page, "[aria-label=Source]"), /6 .*as an ordinary user/);
+    await eventually(() => textOf(page, "[aria-label=Source]"), /as an ordinary user.* 6$/);
   });
   assert.equal((await sourceOf(server, APP)).status, 204);
 });

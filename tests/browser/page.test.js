@@ -12,12 +12,14 @@ import {
   frameAt,
   loaded,
   NEEDS_ROOT,
+  phone,
   runPybpf,
   scratch,
   selectFunction,
   textOf,
   textsOf,
   tryPybpf,
+  unreadable,
   withPage,
 } from "./harness.js";
 import { EARLY, LATE, madeWindow } from "./made_profile.js";
@@ -29,6 +31,13 @@ function report(name, args, options) {
 
 const PAGE = report("both", [EARLY, LATE]);
 const selected = (page) => textOf(page, "#selection");
+
+/** Gives the file's path. */
+async function exported(page, name) {
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click("#export")]);
+  await download.saveAs(scratch(`${name}.pb.gz`));
+  return scratch(`${name}.pb.gz`);
+}
 
 test("shows the sampler, the losses and each frame's time", () =>
   withPage(PAGE, async (page) => {
@@ -47,6 +56,13 @@ test("shows the sampler, the losses and each frame's time", () =>
     assert.equal(await frameAt(page, 2, 0.61), "render app.py 3.00 s · 30.0%");
     assert.equal(await frameAt(page, 3, 0.55), "");
   }));
+
+test("counts an import as a library's time", () => {
+  const folded = "f (/srv/a.py:1) 3\nf (/srv/a.py:2);[import polars] 1\n";
+  return withPage(report("import", [scratch("import.txt", folded), "--own"]), async (page) =>
+    assert.deepEqual(await textsOf(page, "#legend > span"), ["Own code 75.0%", "Libraries 25.0%"]),
+  );
+});
 
 test("gives each kind of code its own colour, in either theme", () =>
   withPage(PAGE, async (page) => {
@@ -86,6 +102,32 @@ test("zooms, keeps the view in the URL, and goes back", () =>
     assert.equal(await textOf(page, "#details h2"), "render");
     await page.goBack();
     await eventually(() => frameAt(page, 2, 0.3), /^parse/);
+  }));
+
+test("Back undoes a search, a pick and a sort, one at a time", () =>
+  withPage(PAGE, async (page) => {
+    const hashes = [];
+    const step = async (act) => {
+      hashes.push(new URL(page.url()).hash);
+      await act();
+    };
+    await step(() => page.locator("#search").pressSequentially("render"));
+    await step(() => page.click("#details .function"));
+    await step(() => page.fill("#search", "a"));
+    await step(async () => {
+      await page.focus("#flame");
+      for (let i = 0; i < 2; i++) await page.keyboard.press("ArrowDown");
+    });
+    await step(() => page.click("#tab-table"));
+    await step(() => page.click("th button[value=total]"));
+    await step(() => page.click("#table .function:has-text('loads')"));
+    assert.equal(new Set(hashes).size, hashes.length);
+    for (const hash of hashes.reverse()) {
+      await page.goBack();
+      assert.equal(new URL(page.url()).hash, hash);
+    }
+    await eventually(() => page.inputValue("#search"), "");
+    assert.match(await textOf(page, "#details h3"), /^HOTTEST/);
   }));
 
 test("ignores nonsense in the URL", () =>
@@ -160,6 +202,92 @@ test("filters by process, thread, label and state", () =>
     await page.getByText("Clear the filters").click();
     assert.equal(await selected(page), "1,000 samples · 10.0 s");
   }));
+
+test("a thread is offered by its name, though some of its samples have none", () => {
+  const window = madeWindow("names", 0, [
+    [9, "main:2", { pid: 10, tid: 10, thread_name: "MainThread" }],
+    [1, "main:2", { pid: 10, tid: 10 }],
+    [9, "main:2", { pid: 10, tid: 11 }],
+    [1, "main:2", { pid: 10, tid: 11, thread_name: "pool" }],
+    [1, "main:2", { pid: 20, tid: 20 }],
+  ]);
+  return withPage(report("names", [window]), async (page) =>
+    assert.deepEqual(await textsOf(page, "#thread option"), [
+      "All threads",
+      "MainThread 10",
+      "pool 11",
+      "main thread 20",
+    ]),
+  );
+});
+
+test("any of thousands of long labels can be found and chosen", () => {
+  const name = (i) => `tests/${"deep/".repeat(30)}test_a.py::test_b[a=b &#%+  <i>\n名🐍-${i}]`;
+  const samples = Array.from({ length: 2000 }, (_, i) => [
+    2 + i,
+    "main:2",
+    { test: name(i), phase: "call" },
+  ]);
+  samples.push([1, "main:3", { endpoint: "/a/<int:id>", phase: "setup", rank: "0" }]);
+  return withPage(report("labels", [madeWindow("labels", 0, samples)]), async (page) => {
+    const groups = () =>
+      page.locator("#label optgroup").evaluateAll((all) => all.map(({ label }) => label));
+    assert.deepEqual(await groups(), [
+      "endpoint",
+      "phase",
+      "rank",
+      "test: the heaviest 200 of 2,000",
+    ]);
+    const texts = await textsOf(page, "#label option");
+    assert.equal(new Set(texts).size, 205);
+    await page.locator("#label-search").pressSequentially("-1]");
+    await page.selectOption("#label", { index: 1 });
+    assert.match(await selected(page), /^3 samples/);
+    await page.reload();
+    await loaded(page);
+    assert.equal(await page.inputValue("#label"), `test=${name(1)}`);
+    await page.selectOption("#label", "rank=0");
+    assert.match(await selected(page), /^1 sample /);
+  });
+});
+
+test("frames that have only a name can be searched, picked and exported", () => {
+  const names = ["[import a.b]", "[workers: libblas.so.3]", "[child: g++]"];
+  const stack = (name) => [
+    { name: "main", file: "app.py", line: 2 },
+    { name, kind: "native" },
+  ];
+  const window = madeWindow(
+    "named",
+    0,
+    names.map((name, i) => [3 - i, stack(name)]),
+  );
+  return withPage(report("named", [window]), async (page) => {
+    assert.equal(await frameAt(page, 2, 0.9), "[child: g++] 10 ms · 16.7%");
+    for (const name of names) {
+      await page.fill("#search", name);
+      await selectFunction(page, name);
+      assert.deepEqual(await textsOf(page, "#table .name"), [name]);
+      assert.deepEqual(await textsOf(page, "#details h3"), ["CALLERS"]);
+    }
+    const folded = (path) => runPybpf(["report", "-f", "raw", "-o", "-", path]).split("\n").sort();
+    assert.deepEqual(folded(await exported(page, "named-export")), folded(window));
+  });
+});
+
+test("the table of functions is readable on a phone, also in a comparison", async () => {
+  const long = [{ name: "OrderSerializer.to_representation", file: "serializers.py" }];
+  const sides = [[run(176, 100, 40)], [[...run(329, 900, 44), [50, long]]]];
+  const device = await phone();
+  for (const path of [diffOfRuns("phone", ...sides), report("phone", [scratch("phone-1")])]) {
+    const check = async (page) => {
+      await page.click("#tab-table");
+      assert.equal((await textsOf(page, "#table .name")).length, 5);
+      assert.deepEqual(await unreadable(page, "#table :is(.name, th, td.number)"), []);
+    };
+    await withPage(path, check, loaded, device);
+  }
+});
 
 test("merges groups until they are split", () =>
   withPage(report("grouped", ["--group-by", "service", EARLY, LATE]), async (page) => {
@@ -268,8 +396,7 @@ test("exports the selection as pprof", () =>
   withPage(PAGE, async (page) => {
     await page.selectOption("#state", "gil");
     await dragStrip(page, 0.6, 0.9);
-    const [download] = await Promise.all([page.waitForEvent("download"), page.click("#export")]);
-    await download.saveAs(scratch("export.pb.gz"));
+    const path = await exported(page, "export");
     const folded = (...args) =>
       runPybpf([
         "report",
@@ -287,15 +414,48 @@ test("exports the selection as pprof", () =>
       ])
         .split("\n")
         .sort();
-    const exported = folded(scratch("export.pb.gz"));
-    assert.equal(
-      exported.filter((line) => line.includes("thread_ident=139637976727552;")).length,
-      2,
-    );
-    assert.equal(exported.filter(Boolean).length, 2);
-    assert.deepEqual(exported, folded("--where", "thread_state=holding_gil", LATE));
-    assert.match(runPybpf(["report", scratch("export.pb.gz")]), /23 lost.* 2 cut/);
+    const lines = folded(path);
+    assert.equal(lines.filter((line) => line.includes("thread_ident=139637976727552;")).length, 2);
+    assert.equal(lines.filter(Boolean).length, 2);
+    assert.deepEqual(lines, folded("--where", "thread_state=holding_gil", LATE));
+    assert.match(runPybpf(["report", path]), /23 lost.* 2 cut/);
   }));
+
+test("an export states the length that report gives the same selection", async () => {
+  const window = (index, host, release) =>
+    madeWindow(`${host}-${index}`, index, [[100, "main:2", { host, release }]]);
+  // Two hosts side by side, a gap, and a window in which all was idle.
+  const windows = [
+    window(0, "a", "41"),
+    window(0, "b", "41"),
+    window(1, "a", "42"),
+    window(4, "b", "42"),
+    window(5, "a", "42"),
+    madeWindow("idle", 6, []),
+  ];
+  const lengthIn = (...args) => / in ([\d.]+)s /.exec(runPybpf(["report", ...args]))?.[1];
+  await withPage(report("fleet", windows), async (page) => {
+    for (const [label, length] of [
+      ["", "60.00"],
+      ["release=41", "20.00"],
+      ["host=a", "30.00"],
+      ["host=b", "20.00"],
+    ]) {
+      await page.selectOption("#label", label);
+      assert.equal(lengthIn(await exported(page, "length")), length, label);
+      assert.equal(lengthIn(...(label ? ["--where", label] : []), ...windows), length);
+    }
+    await dragStrip(page, 0.5, 1);
+    assert.equal(lengthIn(await exported(page, "length")), "10.00");
+  });
+  runPybpf(["report", "-o", scratch("summed.pb.gz"), ...windows]);
+  await withPage(report("summed", [scratch("summed.pb.gz")]), async (page) => {
+    assert.equal(lengthIn(await exported(page, "length")), "60.00");
+    await page.selectOption("#label", "host=b");
+    const { stderr } = tryPybpf(["diff", "--per", "second", await exported(page, "length"), EARLY]);
+    assert.match(stderr, /BEFORE does not say for how long/);
+  });
+});
 
 test("shows the time beside each line, and the code only with --source", async () => {
   const listing = async (page) => {
@@ -368,9 +528,10 @@ test("shows and exports memory in bytes", () => {
   return withPage(report("heap", [heap]), async (page) => {
     assert.match(await textOf(page, "#facts"), /^Memory in use .* 3 objects/);
     assert.match(await frameAt(page, 1, 0.5), /30,000,000 bytes/);
-    const [download] = await Promise.all([page.waitForEvent("download"), page.click("#export")]);
-    await download.saveAs(scratch("heap-export.pb.gz"));
-    assert.match(runPybpf(["report", scratch("heap-export.pb.gz")]), /28.61MiB +28.61MiB +parse/);
+    assert.match(
+      runPybpf(["report", await exported(page, "heap-export")]),
+      /28.61MiB +28.61MiB +parse/,
+    );
   });
 });
 

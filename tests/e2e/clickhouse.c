@@ -56,6 +56,9 @@ static void assert_server_matches(const char *store, const char *url)
 {
     assert_text(RUN_PYBPF("report", url)->out, RUN_PYBPF("report", store)->out);
     assert_same_report(store, url, "--group-by", "host", "--group-by", ODD_VALUE);
+    const char *compared = RUN_PYBPF("report", url, "--compare-by", "host")->out;
+    assert_contains(compared, " values of host");
+    assert_text(compared, RUN_PYBPF("report", store, "--compare-by", "host")->out);
     assert_same_report(store, url, "--since", "2026-03-15T01:00Z", "--until", "2026-03-16T07:00Z");
     assert_same_report(store, url, "--where", textf("host=%s", ODD_VALUE), "--where", "service=");
     assert_same_report(store, url, "--where", "host=h0", "--where", "host=h1", "--where",

@@ -128,10 +128,13 @@ Test(native_record, keep_cpython_evals_shows_everything)
 
 Test(native_record, native_all_adds_threads_without_python)
 {
-    struct recording *own = record_native("foreign_thread");
+    /* Python is in that thread's library, and would pass for its caller. */
+    struct recording *own =
+        RECORD(mixed_start(python_default(), "foreign_thread"), "--native", "--no-workers");
     assert_sampled(own, "^<module>;foreign_thread;repeat;" SPINNING, SEVERAL);
     assert_never_sampled(own, "worker");
-    struct recording *all = RECORD(mixed_start(python_default(), "foreign_thread"), "--native-all");
+    struct recording *all =
+        RECORD(mixed_start(python_default(), "foreign_thread"), "--native-all", "--no-workers");
     assert_sampled(all, "^[^<]*;worker;spin_inner$", SEVERAL);
     assert_sampled(all, "^<module>;foreign_thread;repeat;" SPINNING, SEVERAL);
     assert_never_sampled(all, GAP ".*worker");

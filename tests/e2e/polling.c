@@ -193,12 +193,12 @@ Test(polling, children_that_are_never_seen_count_as_lost)
     cr_assert_lt(recording->summary.kept, 10);
 }
 
-Test(polling, a_child_that_is_not_python_is_left_out)
+Test(polling, a_child_that_is_not_python_is_counted)
 {
     struct timed timed = record_timed(python_default(), ARGS("shell"), "100", ARGS(POLL, "-s"));
     cr_assert_geq(timed.all, 0.9);
     cr_assert_leq(timed.recording->summary.lost, 40);
-    assert_contains(timed.recording->pybpf->err, " left out (");
+    assert_sampled(timed.recording, ";\\[child: [a-z]+\\]$", 1);
     assert_sampled(timed.recording, ";first;spin", 1);
 }
 

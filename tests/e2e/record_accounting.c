@@ -62,16 +62,15 @@ static double coarseness(const struct trial *trial)
     return trial->rate / MIN(looks, 1000);
 }
 
-static void assert_share(const struct trial *trial, const char *name, const char *frame,
-                         double total)
+static void assert_share(const struct trial *trial, const char *name, long count, double total)
 {
     struct clocks clocks = clocks_of(trial, name);
     double due = (trial->by_clock ? clocks.wall : clocks.cpu) * trial->rate;
     double by_chance = DEVIATIONS * sqrt((due + coarseness(trial)) * coarseness(trial));
     bool polls = !text_equal(trial->recording->summary.sampler, "bpf");
     double error = by_chance + TOTAL_ERROR * (polls ? total : due);
-    assert_near(trial, name, folded_count(trial->recording->folded, frame),
-                due - error - (double)trial->recording->summary.lost, due + error);
+    assert_near(trial, name, count, due - error - (double)trial->recording->summary.lost,
+                due + error);
 }
 
 static struct trial run_trial(const char *sampler, bool by_clock, int rate, int seed)
@@ -95,13 +94,18 @@ static void check(const char *sampler, bool by_clock, int rate, int seed)
 {
     struct trial trial = run_trial(sampler, by_clock, rate, seed);
     double total = assert_total(&trial);
+    const struct folded *folded = trial.recording->folded;
     int steps = 0;
     for (const char *at = trial.report; (at = strstr(at + 1, " step_")); steps++) {
         const char *name = textf("%.*s", (int)strcspn(at + 1, " "), at + 1);
-        assert_share(&trial, name, textf(";%s (", name), total);
+        /* A step's own clocks know nothing of the thread that it delegates to. */
+        long delegated = folded_count_matching(folded, textf(";%s;.*\\[workers: ", name));
+        assert_share(&trial, name, folded_count(folded, textf(";%s (", name)) - delegated, total);
     }
     cr_assert_geq(steps, 2);
-    assert_share(&trial, "cruncher", "[native thread: cruncher]", total);
+    assert_share(&trial, "cruncher",
+                 folded_count_matching(folded, "\\[native thread: cruncher|;delegate;\\[workers: "),
+                 total);
     /* It runs only to be ended. */
     assert_near(&trial, "the idler", folded_count(trial.recording->folded, "idler"), 0.0,
                 0.02 * total + 1);

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "support/foremost.h"
 #include "support/native.h"
 #include "support/recording.h"
 #include "support/test.h"
@@ -26,7 +27,7 @@ static long count_left_out(const char *messages, const char *why)
 static void assert_workers_named(const char *const flags[])
 {
     struct recording *recording = record_target(start_with_workers("delegating"), flags);
-    assert_sampled(recording, "cruncher;\\[native thread: cruncher\\]$", 360);
+    assert_sampled(recording, "cruncher;(.native thread: cruncher|.*;.workers: workers.so).$", 360);
     assert_never_sampled(recording, "idler");
 }
 
@@ -43,8 +44,6 @@ Test(record_frameless, by_the_clock_native_threads_count_unless_they_sleep)
 Test(record_frameless, dump_names_native_threads)
 {
     struct process *target = start_with_workers("delegating");
-    wait_until(
-        strstr(RUN("sh", "-c", textf("cat /proc/%d/task/*/comm", target->pid))->out, "idler"));
     assert_contains(RUN_PYBPF("dump", "--native-all", "-p", target->pid_text)->out, ": \"idler\"");
 }
 
@@ -76,12 +75,12 @@ Test(record_frameless, the_py_spy_link_says_what_it_left_out)
     assert_between(count_left_out(link->out, " with no Python frame"), 370, 460);
 }
 
-Test(record_frameless, a_program_that_is_not_python_is_said_to_be_left_out)
+Test(record_frameless, a_program_that_is_not_python_is_left_out_of_a_profile_of_the_gil)
 {
     const char *code = "import os; os.system('i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done')\n"
                        "print('used', sum(os.times()[2:4]))";
     struct recording *recording = recording_finish(
-        START_RECORDING("-s", "-r", "1000", "--", python_default()->path, "-c", code));
+        START_RECORDING("-s", "-g", "-r", "1000", "--", python_default()->path, "-c", code));
     double used = 1000 * number_after(recording->pybpf->out, "used ");
     assert_between(count_left_out(recording->pybpf->err, " of programs that showed no Python"),
                    0.9 * used - 25, 1.1 * used + 25);
@@ -96,7 +95,7 @@ Test(record_frameless, top_counts_native_threads_as_active)
     process_wait_for(top, "Active");
     process_wait(target);
     assert_status(process_wait(top), 0);
-    assert_contains(top->out, "[native thread: cruncher]");
+    assert_contains(top->out, "[workers: workers.so]");
     assert_lacks(top->out, "idler");
 }
 
@@ -142,9 +141,14 @@ static struct recording *record_timed(const struct python *python, const char *s
 {
     const char *script = textf("TIMEFORMAT='used %%3U %%3S'; time %s %s %s", python->path,
                                target_path("record/frameless.py"), scenario);
+    const char *const *flags = ARGS("--sampler", sampler, "-s", "-r", "1000", "--");
+    const char *const *command = ARGS("bash", "-c", script);
+    /* A poller that waits for a CPU misses an exit, and rightly counts it as lost. */
+    bool polls = text_equal(sampler, "poll");
+    if (polls)
+        command = words_join(ARGS("chrt", "--other", "0"), command);
     return recording_finish_with(
-        START_RECORDING("--sampler", sampler, "-s", "-r", "1000", "--", "bash", "-c", script),
-        sampler);
+        recording_start(words_join(flags, command), polls ? &foremost_pybpf : NULL), sampler);
 }
 
 static double ticks_used(const struct recording *recording)

@@ -126,6 +126,28 @@ Test(record_waiting, polling_into_a_store_does_not_read_a_sleeper_again_for_each
         ARGS("record", "--sampler", "poll", "--store", scratch_path("store"), "--every", "1"));
 }
 
+/* Looks for a name grow rare, and the sleep begins between two of them. */
+static void name_just_before_a_sleep(const char *sampler)
+{
+    struct recording *recording = recording_finish_with(
+        START_RECORDING("--sampler", sampler, "--states", "--thread", "MainThread", "--",
+                        python_default()->path, "-S", "-c",
+                        "import functools, traceback, _weakrefset\n" CODE_THAT_WORKS(
+                            0.3) "import threading; time.sleep(2)"),
+        sampler);
+    assert_sampled(recording, "^<module>;\\[sleep\\]$", 80);
+}
+
+Test(record_waiting, a_sleeper_that_was_just_named_is_kept)
+{
+    name_just_before_a_sleep("bpf");
+}
+
+Test(record_waiting, a_sleeper_that_was_just_named_is_kept_by_polling)
+{
+    name_just_before_a_sleep("poll");
+}
+
 TestKeyPythons(record_waiting, states_name_the_wait)
 {
     struct recording *recording =
@@ -211,10 +233,12 @@ Test(record_waiting, threads_that_end_within_a_tick_add_up)
     }
 }
 
-Test(record_waiting, threads_that_end_while_pybpf_is_suspended_keep_their_waits)
+static void record_naps_suspended(const char *const environment[])
 {
     struct process *target = start_waiters(python_default(), "moving");
-    struct recording *recording = START_RECORDING("-p", target->pid_text, "-r", "1000", "--idle");
+    struct recording *recording =
+        recording_start(ARGS("-p", target->pid_text, "-r", "1000", "--idle"),
+                        &(struct process_options){.environment = environment});
     kill(recording->pybpf->pid, SIGSTOP);
     wait_until(pid_state(recording->pybpf->pid) == 'T');
     process_wait(target);
@@ -223,6 +247,16 @@ Test(record_waiting, threads_that_end_while_pybpf_is_suspended_keep_their_waits)
     assert_sampled(recording, ";first_nap$", 195);
     assert_sampled(recording, ";second_nap$", 395);
     assert_sampled(recording, ";late_nap$", 195);
+}
+
+Test(record_waiting, threads_that_end_while_pybpf_is_suspended_keep_their_waits)
+{
+    record_naps_suspended(NULL);
+}
+
+Test(record_waiting, waits_whose_end_the_kernel_does_not_report_are_kept)
+{
+    record_naps_suspended(ARGS("PYBPF_TEST_MISS_RETURNS=1"));
 }
 
 Test(record_waiting, polling_does_not_give_a_suspension_to_the_next_stack)

@@ -210,11 +210,15 @@ static const char *ask_until(const char *url, const char *wanted)
     return data;
 }
 
+static const char *url_of(struct process *pybpf)
+{
+    wait_until(process_is_alive(pybpf) && strchr(pybpf->out, '\n'));
+    return textf("%.*s", (int)strcspn(pybpf->out, "\n"), pybpf->out);
+}
+
 static const char *serve_verified_source(const struct process *target)
 {
-    struct process *pybpf = START_PYBPF("serve", "--idle", "-p", target->pid_text);
-    wait_until(process_is_alive(pybpf) && strchr(pybpf->out, '\n'));
-    const char *url = textf("%.*s", (int)strcspn(pybpf->out, "\n"), pybpf->out);
+    const char *url = url_of(START_PYBPF("serve", "--idle", "-p", target->pid_text));
     assert_lacks(ask_until(url, "app.py"), IN_DOUBT);
     return url;
 }
@@ -235,6 +239,24 @@ Test(source_replaced, a_live_page_leaves_out_a_text_that_differs_after_an_exec)
                "os.execv(sys.executable, [sys.executable, '-c', "
                "'import sys; sys.path[0] = %r; import app; app.serve()' % sys.argv[1]])\n");
     ask_until(url, "different files");
+}
+
+Test(source_replaced, a_file_that_a_process_ended_too_soon_to_give_comes_from_the_next)
+{
+    scratch_write("late.py", "import time\nwhile time.process_time() < 0.2:\n    pass\n");
+    struct process *target = start_serving_module();
+    struct process *pybpf = START_PYBPF("serve", "--idle", "-s", "-p", target->pid_text);
+    const char *url = url_of(pybpf);
+    ask_until(url, "app.py");
+    cr_assert_eq(kill(pybpf->pid, SIGSTOP), 0);
+    process_send(target, "\nos.wait() if os.fork() else (__import__('late'), os._exit(0)); "
+                         "app.serve()\n");
+    process_wait_for(target, "serving\nserving\n");
+    cr_assert_eq(kill(pybpf->pid, SIGCONT), 0);
+    ask_until(url, "the process ended before");
+    process_send(target, "\nimport late; exec(compile('app.serve()', late.__file__, 'exec'))\n");
+    const char *fetch = "curl --silent --get --data-urlencode file=\"$1\" \"$0\"source";
+    wait_until(strstr(RUN("sh", "-c", fetch, url, scratch_path("late.py"))->out, "process_time"));
 }
 
 #define MOVING_SCRIPT(word) MODULE(word) "os.chdir('../project')\nserve()\n"
@@ -291,6 +313,22 @@ Test(source_replaced, a_launched_commands_relative_name_is_sought_where_it_start
     const char *page = decode(scratch_path("page.html"));
     assert_contains(page, scratch_path("tool/main.py"));
     assert_lacks(page, "project/main.py");
+}
+
+/* From 3.9 the name of a script is absolute. */
+#define RELATIVE_PYTHONS(X, ...) X(2_7, __VA_ARGS__) X(3_8, __VA_ARGS__)
+
+/* As under a supervisor: neither its parent nor $PWD tells where it started. */
+TEST_ON(RELATIVE_PYTHONS, source_replaced, a_script_that_has_moved_is_found_by_its_import_path)
+{
+    assert_status(RUN_SCRIPT("mkdir -p top/tool top/project"), 0);
+    scratch_write("top/tool/main.py", MODULE(OLD) "import sys\nsys.path.insert(0, '/usr')\n"
+                                                  "os.chdir('project')\nserve()\n");
+    let_clocks_move();
+    struct process_options options = {.folder = scratch_path("top"), .environment = ARGS("PWD=/")};
+    const char *page = PAGE(serving(process_start(ARGS(python->path, "tool/main.py"), &options)));
+    assert_contains(page, scratch_path("top/tool/main.py"));
+    assert_contains(page, OLD);
 }
 
 static const char *report(const char *profile, const char *name)

@@ -52,6 +52,8 @@ Test(top, every_view_shows_the_target)
     PRESS("t");
     screen_wait_for("spinner +(running|runnable) with GIL +spin \\(");
     screen_wait_for("waiter +lock +wait \\(busy_and_waiting.py:21\\)");
+    PRESS("e");
+    screen_wait_for("Start top with --endpoints");
     PRESS("p");
     screen_wait_for(textf(" %s +3 +.*python", target->pid_text));
     PRESS("Enter", "/", "waiter", "Enter", "Enter");
@@ -84,6 +86,25 @@ Test(top, rows_can_be_filtered_opened_paused_and_saved)
         file_read(scratch_path(textf("%.*s", (int)strcspn(name, "\n"), name)), NULL);
     assert_contains(graph, "<title>[lock]");
     assert_contains(graph, "bpf sampler");
+}
+
+Test(top, eighty_columns_show_a_threads_pid_and_place)
+{
+    struct process *target = start_top_on_target("", NULL);
+    tmux_resize(80, 24);
+    PRESS("t");
+    screen_wait_for(textf(" %s +waiter +lock +wait \\(.*waiting.py:21\\)$", target->pid_text));
+}
+
+Test(top, a_key_hides_libraries_and_a_line_says_what_the_rows_add_up_to)
+{
+    start_top_on_target("", NULL);
+    screen_wait_for("threading.py");
+    PRESS("o");
+    screen_wait_for("OWN CODE");
+    assert_lacks(screen_wait_for(SPIN_ROW), "threading.py");
+    PRESS("i");
+    screen_wait_for("Rows add up to [0-9]+%: [0-9]+% active on a CPU, and [0-9]+% waiting");
 }
 
 Test(top, each_save_is_a_file_of_its_own)
@@ -195,7 +216,7 @@ Test(top, a_reader_that_leaves_is_no_fault_but_a_full_disk_is)
 Test(top, bad_flags_are_refused)
 {
     const char *pid = textf("%d", getpid());
-    assert_refused(RUN_PYBPF("top", "--view", "files", "-p", pid), 2, "threads or processes");
+    assert_refused(RUN_PYBPF("top", "--view", "files", "-p", pid), 2, "processes or endpoints");
     assert_refused(RUN_PYBPF("top", "--delay", "0", "-p", pid), 2, "--delay");
     assert_refused(RUN_PYBPF("top", "-f", "chrometrace", "-p", pid), 2, "no timeline");
     assert_refused(RUN_PYBPF("top", "-o", scratch_path("absent/top.svg"), "-p", pid), 1, "absent");

@@ -8,7 +8,8 @@
 #include "fuzz/capture.h"
 #include "fuzz/fuzz.h"
 #include "proc/copied.h"
-#include "unwind/stack.h"
+#include "targets/rank.h"
+#include "unwind/frame_values.h"
 
 /* More would only repeat the same code, more slowly. */
 #define THREADS_EXPLORED 4
@@ -53,6 +54,38 @@ static void explore_threads(const struct py_runtime *runtime, struct memory *mem
         py_gil_is_enabled(runtime, memory, threads->interpreter);
 }
 
+/* Each kind of step, over the variables of seeds/sleeper.py. */
+static const struct label_plan *plan_for_seeds(void)
+{
+    static const char *const paths[] = {
+        "a=leaf:b[k][-1]",
+        "b=leaf:g.a",
+        "c=leaf:e[a]",
+        "d=work:shared",
+        "e=leaf:f[1][0]",
+        "f=run:self._name",
+        "g=run:self._target.__module__",
+    };
+    static struct label_plan plan;
+    AUTO_ARRAY const char **lines = NULL;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        array_push(lines, paths[i]);
+    struct unwind_options options = {.endpoints = true, .labels_from = lines};
+    expect(plan.program.rule_count || label_plan_build(&plan, &options, &(struct error){0}));
+    return &plan;
+}
+
+static void check_values(const struct snapshot *snapshot, const struct py_stack *stack)
+{
+    AUTO_ARRAY struct frame_value *values = NULL;
+    frame_values_list(&values, plan_for_seeds(), snapshot, stack);
+    array_each(value, values) {
+        AUTO_FREE char *text = frame_value_is_found(value) ? frame_value_text(value) : NULL;
+        expect_clean(text ?: "");
+        expect(value->size <= VALUE_BYTES_MOST);
+    }
+}
+
 void explore_frames(struct py_runtime *runtime, struct memory *memory)
 {
     static struct py_stack stack;
@@ -66,7 +99,8 @@ void explore_frames(struct py_runtime *runtime, struct memory *memory)
     for (size_t i = 0; i < MIN(array_length(threads), THREADS_EXPLORED); i++) {
         /* As `dump` takes one thread, and as a sampler takes the next. */
         struct py_subject subject = {runtime, .copy = COPY_NATIVE | COPY_LOCALS,
-                                     .ident = threads[i].ident, .find_state = i % 2};
+                                     .ident = threads[i].ident, .find_state = i % 2,
+                                     .program = &plan_for_seeds()->program};
         subject.state = subject.find_state ? threads[0].state : threads[i].state;
         struct user_registers registers = {.known = 1 << REGISTER_SP};
         registers.value[REGISTER_SP] = threads[i].ident - 8;
@@ -75,6 +109,7 @@ void explore_frames(struct py_runtime *runtime, struct memory *memory)
         code_cache_trim(cache, snapshot->time);
         py_stack_unwind(&stack, cache, &(struct code_context){runtime, snapshot, memory});
         check_stack(&stack, runtime);
+        check_values(snapshot, &stack);
     }
 }
 
@@ -99,6 +134,7 @@ void explore_values(struct py_runtime *runtime, struct memory *memory)
     py_thread_names_read(&names, runtime, memory);
     for (size_t i = 0; i < map_length(&names); i++)
         expect_clean(map_pointer_at(&names, i));
+    rank_claims_read(&(struct rank_claims){0}, runtime, memory);
 
     bool whole;
     AUTO_ARRAY struct py_thread *threads = py_threads_list(runtime, memory, &whole);

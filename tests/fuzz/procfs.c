@@ -67,6 +67,11 @@ static void read_origin(const char *text)
     expect_clean(command_line);
     AUTO_FREE char *masked = procfs_masked_command_line(NO_PROCESS);
     expect_clean(masked);
+    size_t size = 0;
+    AUTO_FREE char *environment = procfs_read(NO_PROCESS, "environ", MIB, &size);
+    struct rank_claims claims = rank_claims_parse(environment ?: "", size);
+    struct rank rank = claims.by[rank_claims_choose(&claims, NULL)];
+    expect(!rank.size || (rank.is_known && rank.number < rank.size));
     cgroups_include(text, NULL, "/app");
     cgroups_include(text, "rw,cpu", "/");
 }

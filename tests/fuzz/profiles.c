@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "formats/read.h"
+#include "formats/value_table.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "run/formats.h"
@@ -50,6 +51,26 @@ static void report(const char *path, const char *format, bool grouped)
     expect(format_named(format)->write(stored.profile, &how, text_buffer_open(&out), &err));
     AUTO_FREE char *written = text_buffer_close(&out);
     check_report(stored.profile, format, written, out.size);
+}
+
+static void compare_values(const char *path, const char *key)
+{
+    AUTO_ARRAY const char **keys = NULL;
+    array_push(keys, key);
+    AUTO(stored_deinit) struct stored stored = {0};
+    AUTO(value_comparison_deinit) struct value_comparison comparison = {0};
+    AUTO_ARRAY const char **paths = NULL;
+    array_push(paths, path);
+    struct error err = {0};
+    if (!stored_load(&stored, paths, &(struct selection){.group_by = keys}, &err) ||
+        !value_comparison_init(&comparison, stored.profile, key, 1, &err)) {
+        expect_cause(&err);
+        return;
+    }
+    struct text_buffer out;
+    write_value_table(&comparison, 0, (struct room){0}, text_buffer_open(&out));
+    AUTO_FREE char *written = text_buffer_close(&out);
+    expect_printable(written, out.size);
 }
 
 static void write_comparison(const struct comparison *comparison, size_t choice)
@@ -101,4 +122,5 @@ void fuzz_profile(const uint8_t *data, size_t size)
         report(file_holding(data, size), formats[choice], variant % 2);
     else
         diff(file_holding(data, size), variant);
+    compare_values(file_holding(data, size), variant % 2 ? "pid" : "thread_state");
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/parse.h"
+#include "cpython/copy_compiler.h"
 #include "fuzz/fuzz.h"
 #include "fuzz/stand_ins.h"
 #include "native/cython.h"
@@ -13,6 +14,7 @@
 #include "store/dates.h"
 #include "store/load.h"
 #include "store/store.h"
+#include "unwind/label_plan.h"
 #include "web/address.h"
 
 #define NOW (UINT64_C(1773500000) * SECOND)
@@ -33,6 +35,31 @@ static void parse_command_line(char *text)
     if (!command || command->parse ? !pyflame_parse(&options, count, words, &err)
                                    : !options_parse(&options, command, count, words, &err))
         expect_cause(&err);
+}
+
+/* One --label-from on each line. */
+static void parse_paths(char *text)
+{
+    AUTO_ARRAY const char **lines = NULL;
+    while (text)
+        array_push(lines, strsep(&text, "\n"));
+    struct unwind_options options = {.endpoints = true, .tests = true, .labels_from = lines};
+    AUTO(label_plan_deinit) struct label_plan plan = {0};
+    struct error err = {0};
+    if (!label_plan_build(&plan, &options, &err)) {
+        expect_cause(&err);
+        return;
+    }
+    const struct copy_program *program = &plan.program;
+    for (size_t i = 0; i < array_length(lines); i++) {
+        size_t op = program->rules[i].first_op;
+        expect(program->ops[op].kind == OP_LOCAL);
+        while (program->ops[++op].kind != OP_TEXT_OR_NUMBER)
+            expect(program->ops[op].kind > OP_LOCAL && program->ops[op].kind <= OP_INDEX);
+        expect(op - program->rules[i].first_op <= PATH_STEPS_MOST);
+    }
+    for (size_t op = 0; op < program->op_count; op++)
+        expect_clean(copy_op_spell(program, op).text);
 }
 
 static void parse_date(char *text)
@@ -105,7 +132,7 @@ void fuzz_text(const uint8_t *data, size_t size)
 {
     static void (*const parsers[])(char *text) = {
         parse_command_line, parse_date,       parse_quantities, parse_addresses,
-        parse_credentials,  parse_file_names, parse_symbol,
+        parse_credentials,  parse_file_names, parse_symbol,     parse_paths,
     };
     if (!size)
         return;

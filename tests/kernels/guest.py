@@ -73,6 +73,19 @@ PRESENT_CPUS = len(glob.glob("/sys/devices/system/cpu/cpu[0-9]*"))
 PR_CAPBSET_DROP = 24
 CAP_SYS_PTRACE, CAP_SYS_ADMIN, CAP_SYS_RESOURCE, CAP_PERFMON, CAP_BPF = 19, 21, 24, 38, 39
 
+AWAITED_JOB = """
+import asyncio, pace
+async def view(route): await asyncio.get_running_loop().run_in_executor(None, pace.burn, 1)
+pace.ready()
+asyncio.run(view("/a"))
+"""
+STARTS_CHILD = """
+import pace, subprocess
+def start(): subprocess.run(["sh", "-c", "/guest/bin/awk 'BEGIN { while (i++ < 300000); }'; :"])
+pace.ready()
+start()
+"""
+
 
 def samples(folded, pattern=""):
     return sum(int(line.split()[-1]) for line in folded.splitlines() if re.search(pattern, line))
@@ -219,18 +232,62 @@ class Guest(unittest.TestCase):
         self.assertGreater(samples(folded, "^work "), 100)
         self.assertGreater(samples(folded, "^<module> "), 100)
 
+    def check_workers(self, scenario):
+        target = self.target("pooled.py", scenario, "/guest/pool.so")
+        pybpf = self.pybpf(*RECORD, "-v", "-r", "500", "-p", str(target.pid))
+        print(file=target.stdin, flush=True)
+        next(line for line in pybpf.stderr if "whose callers are sought" in line)
+        target.stdin.close()
+        target.wait()
+        folded = self.finish(pybpf)
+        below = samples(folded, r";first \([^;]*;\[workers: pool.so\]")
+        self.assertGreater(below, 20, folded)
+        self.assertEqual(below, samples(folded, r"\[workers: pool.so\]"), folded)
+
 
 class OneCpu(Guest):
     def test_a_first_load_passes_the_verifier(self):
         # Tests run by name. This one shows the end of the verifier's log.
         pid = str(self.target("busy.py", "0").pid)
-        for mode in (RECORD, (*RECORD, "--native", "--kernel", "--states", "-s"), ("gil",)):
+        labels = ("--endpoints", "--tests", "--label-from", "a=b.c:d[e][0]")
+        everything = (*RECORD, "--native", "--kernel", "--states", "-s", *labels)
+        for mode in (RECORD, everything, ("gil",)):
             run = subprocess.run(("pybpf", *mode, "-v", "--sampler", "bpf", "-d", "0.1", "-p", pid),
                                  capture_output=True, text=True)
             self.assertIn("sampler bpf", run.stderr[-6000:])
 
     def test_no_stack_is_torn(self):
         self.on_each_python(self.check_truth)
+
+    def test_labels_are_those_of_the_request(self):
+        target = self.target("labelled.py", "busy", "1")
+        pybpf = self.pybpf(*RECORD, "-p", str(target.pid), "-r", "500",
+                           "--label-from", "a=handle:request.other.late.args[0]",
+                           "--label-from", "b=handle:args[list][1][0]")
+        target.communicate("\n")
+        folded = self.finish(pybpf)
+        right = sum(samples(folded, rf"^a=argument-{n};b={-2**40 - n};.*;view_{n} ")
+                    for n in range(3))
+        self.assertGreater(right, 50, folded)
+        self.assertEqual(right, samples(folded, ";view_"), folded)
+
+    def test_a_worker_thread_has_the_label_of_the_task_that_awaits_it(self):
+        target = self.target("-c", AWAITED_JOB)
+        pybpf = self.pybpf(*RECORD, "-p", str(target.pid), "--endpoints",
+                           "--label-from", "endpoint=view:route")
+        target.communicate("\n")
+        folded = self.finish(pybpf)
+        self.assertGreater(samples(folded, r"^endpoint=/a;.*;burn "), 50, folded)
+
+    def test_child_programs_go_below_the_line_that_started_them(self):
+        target = self.target("-c", STARTS_CHILD)
+        pybpf = self.pybpf(*RECORD, "-s", "-p", str(target.pid))
+        target.communicate("\n")
+        folded = self.finish(pybpf)
+        self.assertGreater(samples(folded, r";start \(.*;\[child: awk\]"), 10, folded)
+
+    def test_native_workers_go_below_their_caller(self):
+        self.check_workers("waiting")
 
     def test_a_process_that_is_being_torn_down_is_not_read(self):
         script = ("import os\n"
@@ -421,6 +478,9 @@ class SeveralCpus(Guest):
 
     def test_no_stack_is_torn(self):
         self.on_each_python(self.check_truth)
+
+    def test_native_workers_go_below_a_caller_that_runs(self):
+        self.check_workers("alongside")
 
     def test_a_new_program_is_sampled_before_its_first_switch(self):
         # Nothing may take the program's CPU from it.

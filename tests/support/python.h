@@ -15,7 +15,8 @@ struct python {
 
 /* $PYBPF_PYTHONS, or where scripts/install-pythons puts them: NAME/bin/python is an interpreter. */
 const char *pythons_folder(void);
-/* Looks in pythons_folder(), then on PATH. Calls missing() when it is in neither. */
+/* An interpreter, or one of scripts/install-environments. Looks in pythons_folder(), then on PATH.
+ * Calls missing() when it is in neither. */
 const struct python *python_require(const char *name);
 /* For tests that do not depend on the version: Debian's python3, or $PYBPF_DEFAULT_PYTHON. */
 const struct python *python_default(void);

@@ -95,6 +95,21 @@ Test(compare, moved_code_is_the_same_code)
                 "");
 }
 
+Test(compare, time_spent_elsewhere_goes_by_the_function_that_asked_for_it)
+{
+    const char *const leaves[] = {"[workers: pool.so]", "[child: gzip]", "[lock]"};
+    for (size_t i = 0; i < COUNT_OF(leaves); i++) {
+        const char *stacks[SIDES];
+        for (int side = BEFORE; side < SIDES; side++)
+            stacks[side] = textf("light (/r/1.%d/a.py:1);run (subprocess.py:5);%s 500\n"
+                                 "heavy (/r/1.%d/a.py:2);run (subprocess.py:5);%s %d\n",
+                                 side, leaves[i], side, leaves[i], side == AFTER ? 1500 : 500);
+        const char *expected = textf("%s in heavy (/r/1.1/a.py) +100\n", leaves[i]);
+        assert_text(changes(stacks[BEFORE], stacks[AFTER]), expected);
+        assert_text(changes_per(PER_RUN, stacks[BEFORE], stacks[AFTER]), expected);
+    }
+}
+
 Test(compare, different_code_stays_apart)
 {
     assert_text(changes("f (api/v1/a.py:1) 900\nf (api/v2/a.py:1) 100\n",

@@ -79,3 +79,15 @@ Test(cpu_ledger, looks_at_a_thread_whose_cpu_was_taken_away_count_for_nothing)
     assert_between(counts[FIRST], 195, 205);
     assert_between(counts[SECOND_STACK], 195, 205);
 }
+
+Test(cpu_ledger, a_late_look_at_a_brief_thread_does_not_get_the_time_of_unseen_ones)
+{
+    take_turns(50);
+    cpu_ledger_advance(ledger, account, now, false);
+    account = cpu_ledger_open(ledger, 0);
+    look(LATER, 1, 80 * MILLISECOND);
+    ledger_account_close(account);
+    cpu_ledger_settle(ledger, now, now, true);
+    assert_between(counts[LATER], 1, 9);
+    assert_between(counts[FIRST], 99, 101);
+}

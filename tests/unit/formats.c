@@ -63,9 +63,10 @@ Test(formats, text_ranks_functions_by_own_time)
     cr_assert_str_eq(made_text(mixed_profile(), "text"),
                      "5 samples of CPU time in 2.00s at 100 Hz, bpf sampler, none lost\n\n"
                      "   %Own  %Total   OwnTime  TotalTime  Function (filename)\n"
-                     " 60.00%  60.00%    0.030s     0.030s  [lock]\n"
+                     " 60.00%  60.00%    0.030s     0.030s  [lock] in main (app.py)\n"
                      " 40.00%  40.00%    0.020s     0.020s  page_fault ([kernel])\n"
                      "  0.00% 100.00%    0.000s     0.050s  main (app.py)\n"
+                     "  0.00%  60.00%    0.000s     0.030s  [lock]\n"
                      "  0.00%  40.00%    0.000s     0.020s  memcpy (libc.so.6)\n");
 }
 

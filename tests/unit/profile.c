@@ -97,20 +97,27 @@ Test(profile, the_summary_names_the_sampler_and_the_losses)
                      "20 lost (1.00%), 3 cut short");
 }
 
+static void add_profile(struct function_table *table, const struct profile *profile)
+{
+    each_total(total, profile)
+        function_table_add(table, profile, profile_stack(profile, total->stack),
+                           sample_weight(total));
+}
+
 Test(function_table, recursion_counts_once_and_lines_merge)
 {
     struct profile *profile = made_profile();
     made_add(profile, made_stack(profile, "main:1 fib:5 fib:6 fib:5"), 0, THREAD_RUNNING, 0, 3);
     made_add(profile, made_stack(profile, "main:2"), 0, THREAD_RUNNING, 3, 1);
     AUTO(function_table_deinit) struct function_table table = {0};
-    function_table_add_profile(&table, profile);
+    add_profile(&table, profile);
     cr_assert_eq(array_length(table.rows), 2);
     cr_assert_str_eq(table.rows[1].label, "fib (app.py)");
     cr_assert(table.rows[0].own.count == 1 && table.rows[0].total.count == 4);
     cr_assert(table.rows[1].own.count == 3 && table.rows[1].total.count == 3);
 
     AUTO(function_table_deinit) struct function_table lines = {.by_line = true};
-    function_table_add_profile(&lines, profile);
+    add_profile(&lines, profile);
     cr_assert_eq(array_length(lines.rows), 4);
 }
 

@@ -1,6 +1,10 @@
 /* The figures, views and keys of `top`, on samples made by hand. */
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "base/text.h"
 #include "base/util.h"
+#include "proc/procfs.h"
 #include "profile/window_ring.h"
 #include "support/made_profile.h"
 #include "support/test.h"
@@ -14,16 +18,29 @@ static struct window_ring ring;
 static struct top_stats stats;
 static struct top_screen screen;
 
-static void add(const char *stack, uint32_t tid, enum thread_state state, uint64_t ticks)
+static void add_in(const char *endpoint, const char *stack, uint32_t tid, enum thread_state state,
+                   uint64_t ticks)
 {
+    static uint64_t now;
+    struct origin origin = *profile_origin(
+        stats.profile, made_thread(stats.profile, tid, tid == 1 ? "main" : "worker"));
+    struct label label = {profile_intern_string(stats.profile, "endpoint"),
+                          profile_intern_string(stats.profile, endpoint)};
+    origin.request = profile_intern_labels(stats.profile, &label, *endpoint != 0);
     struct sample sample = {
+        .time = now++,
         .value = ticks * TICK,
         .count = ticks,
         .stack = made_stack(stats.profile, stack),
-        .origin = made_thread(stats.profile, tid, tid == 1 ? "main" : "worker"),
+        .origin = profile_intern_origin(stats.profile, &origin),
         .state = state,
     };
     top_stats_sink(&stats).add_sample(&stats, &sample);
+}
+
+static void add(const char *stack, uint32_t tid, enum thread_state state, uint64_t ticks)
+{
+    add_in("", stack, tid, state, ticks);
 }
 
 static void end_second(void)
@@ -36,7 +53,8 @@ static void set_up(void)
 {
     window_ring_init(&ring, (struct window_limits){.bytes = TABLE_BYTES});
     top_stats_init(&stats, ring.open, SCOPE_RUNNING);
-    top_screen_init(&screen, &stats, VIEW_FUNCTIONS);
+    stats.has_endpoints = true;
+    top_screen_init(&screen, &stats, VIEW_FUNCTIONS, ORDER_DEFAULT);
     add("main:1 parse:5 parse:6 [gc]", 1, THREAD_HOLDING_GIL, 10);
     add("main:1 parse:5", 1, THREAD_HOLDING_GIL, 50);
     add("main:2 [gil_wait]", 1, THREAD_WAITING_GIL, 40);
@@ -61,7 +79,7 @@ static void compact(void)
 
 static void reset(void)
 {
-    top_stats_reset(&stats);
+    top_stats_reset(&stats, stats.published_at);
     window_ring_close(&ring);
 }
 
@@ -157,6 +175,82 @@ Test(top_model, keys_change_which_threads_count)
     assert_lacks(rows(), "[lock]");
 }
 
+Test(top_model, a_key_charges_libraries_to_own_code_for_past_samples_too)
+{
+    add("run:8 hash:9 n/memcpy", 2, THREAD_RUNNING, 70);
+    add("n/memset", 1, THREAD_RUNNING, 20);
+    end_second();
+    assert_contains(rows(), "0.700s 0.700s memcpy (libc.so.6)|");
+    press("o");
+    assert_contains(rows(), "1.00s 1.00s hash (app.py)|");
+    assert_contains(rows(), "0.200s 0.200s [no own code: libc.so.6]|");
+    assert_lacks(rows(), "memcpy");
+    compact();
+    add("run:8 hash:9 n/memcpy", 2, THREAD_RUNNING, 50);
+    end_second();
+    assert_contains(rows(), "50.00% 50.00% 1.50s 1.50s hash (app.py)|");
+    press("o");
+    assert_contains(rows(), "1.20s 1.20s memcpy (libc.so.6)|");
+}
+
+Test(top_model, rows_cover_the_same_time_as_the_header_whenever_a_key_recounts_them)
+{
+    add("main:1 spin:2", 1, THREAD_HOLDING_GIL, 10);
+    end_second();
+    for (const char *key = "ogigio"; *key; key++) {
+        add("main:1 spin:2", 1, THREAD_HOLDING_GIL, 4);
+        if (*key == 'g')
+            compact();
+        top_screen_press(&screen, *key);
+        assert_contains(rows(), "10.00% 10.00% ");
+        add("main:1 spin:2", 1, THREAD_HOLDING_GIL, 6);
+        end_second();
+        assert_contains(rows(), "10.00% 10.00% ");
+    }
+    assert_contains(rows(), "10.00% 10.00% 0.700s 0.700s spin (app.py)|");
+}
+
+Test(top_model, a_reset_starts_a_new_interval_for_the_header_too)
+{
+    add("spin:2", 1, THREAD_HOLDING_GIL, 30);
+    top_stats_reset(&stats, stats.published_at + SECOND / 2);
+    window_ring_close(&ring);
+    add("spin:2", 1, THREAD_HOLDING_GIL, 40);
+    end_second();
+    cr_assert_str_eq(rows(), "40.00% 40.00% 0.400s 0.400s spin (app.py)|");
+    cr_assert_eq(stats.recent.cpu, 40 * TICK);
+}
+
+Test(top_model, endpoints_have_their_cpu_beside_their_waiting_and_open_to_their_functions)
+{
+    reset();
+    add_in("/cart", "cart:1 sum:2", 1, THREAD_HOLDING_GIL, 30);
+    add_in("/pay", "pay:3", 1, THREAD_HOLDING_GIL, 10);
+    compact();
+    add_in("/pay", "pay:4 [io]", 1, THREAD_WAITING, 50);
+    add("main:1", 1, THREAD_HOLDING_GIL, 10);
+    end_second();
+    press("e");
+    assert_contains(rows(), "60.00% 30.00% 0.00% 0.300s 0.000s /cart|");
+    assert_contains(rows(), "20.00% 10.00% 50.00% 0.100s 0.500s /pay|");
+    assert_contains(rows(), "20.00% 10.00% 0.00% 0.100s 0.000s (no endpoint)|");
+    press("\n");
+    cr_assert_str_eq(rows(), "100.00% 100.00% 0.300s 0.300s sum (app.py)|"
+                             "0.00% 100.00% 0.000s 0.300s cart (app.py)|");
+    press("\033i");
+    cr_assert(text_starts_with(rows(), "60.00% 10.00% 50.00% 0.100s 0.500s /pay|"), "%s", rows());
+}
+
+Test(top_model, a_thread_is_where_it_was_last_whatever_requests_it_served)
+{
+    for (int twice = 0; twice < 2; twice++)
+        add_in("/cart", "cart:1", 1, THREAD_HOLDING_GIL, 10);
+    add("main:9", 1, THREAD_HOLDING_GIL, 10);
+    end_second();
+    press("t");
+    assert_contains(rows(), "main (app.py:9)|");
+}
+
 Test(top_model, threads_say_what_they_do_now_and_leave_when_they_end)
 {
     press("t");
@@ -169,6 +263,52 @@ Test(top_model, threads_say_what_they_do_now_and_leave_when_they_end)
     assert_lacks(rows(), "worker");
     press("p");
     cr_assert_str_eq(rows(), "100.00% 100.00% 0.00% 1.90s 0.00% 10 1 |");
+}
+
+static void add_child(pid_t pid, const char *name, uint64_t ticks)
+{
+    struct stack caller = profile_stack(stats.profile, made_stack(stats.profile, "pack:4"));
+    frame_id frames[] = {*caller.frames,
+                         profile_intern_named_frame(stats.profile, FRAME_NATIVE, name)};
+    struct sample sample = {
+        .value = ticks * TICK,
+        .count = ticks,
+        .stack = profile_intern_stack(stats.profile, frames, COUNT_OF(frames)),
+        .origin = made_thread(stats.profile, pid, name),
+        .state = THREAD_RUNNING,
+    };
+    top_stats_sink(&stats).add_sample(&stats, &sample);
+}
+
+Test(top_model, a_child_program_is_no_thread_and_runs_only_until_it_ends)
+{
+    pid_t ended = fork();
+    if (!ended)
+        _exit(0);
+    cr_assert_eq(waitid(P_PID, ended, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    stats.is_alive = procfs_is_alive;
+    add("main:1 [child]", 1, THREAD_WAITING, 100);
+    add_child(ended, "[child: gzip]", 30);
+    add_child(getpid(), "[child: sort]", 20);
+    end_second();
+    waitpid(ended, NULL, 0);
+    press("t");
+    assert_contains(rows(), "[child: gzip] ended pack (app.py:4)|");
+    assert_contains(rows(), "[child: sort] running pack (app.py:4)|");
+    cr_assert_eq(top_tasks_count(&stats.threads), 1);
+}
+
+Test(top_model, a_child_program_has_a_row_with_its_caller_that_opens)
+{
+    add_child(7, "[child: gzip]", 90);
+    end_second();
+    cr_assert_str_eq(selected_label(), "[child: gzip] in pack (app.py)");
+    compact();
+    add_child(8, "[child: gzip]", 10);
+    end_second();
+    assert_contains(rows(), "10.00% 10.00% 1.00s 1.00s [child: gzip] in pack (app.py)|");
+    press("\n");
+    assert_contains(rows(), "Called by|100.00% 1.00s pack (app.py)|");
 }
 
 Test(top_model, a_thread_that_sleeps_with_the_gil_takes_no_cpu)
@@ -215,6 +355,8 @@ Test(top_model, any_keys_in_any_order_keep_the_selection_on_a_row)
                                'l',
                                'g',
                                'i',
+                               'o',
+                               'e',
                                '2',
                                '?',
                                0x540d,

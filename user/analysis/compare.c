@@ -7,13 +7,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/chance.h"
+#include "analysis/served_caller.h"
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/util.h"
 #include "profile/copier.h"
 
-/* At most this often does sampling alone put anything on the list. */
-#define FALSE_ALARM_CHANCE 0.01
 /* With enough samples every change is sure, so those below this growth are not listed. */
 #define SMALLEST_GROWTH 0.001
 /* A scaled amount can pass what a side could hold. */
@@ -72,20 +72,6 @@ static double critical_t(uint64_t freedom)
 double spread_margin(double deviation, uint64_t freedom, uint64_t before, uint64_t after)
 {
     return critical_t(freedom) * deviation * sqrt(1 / (double)before + 1 / (double)after);
-}
-
-static double surprise_of_side(double seen, double expected)
-{
-    return seen > 0 ? seen * log(seen / expected) : 0;
-}
-
-/* The log-likelihood ratio of a binomial split. By Chernoff's bound, chance exceeds a ratio of r
- * with a probability below 2 exp(-r). */
-static double surprise(const double counts[SIDES], const double exposures[SIDES])
-{
-    double per_exposure = (counts[BEFORE] + counts[AFTER]) / (exposures[BEFORE] + exposures[AFTER]);
-    return surprise_of_side(counts[BEFORE], per_exposure * exposures[BEFORE]) +
-           surprise_of_side(counts[AFTER], per_exposure * exposures[AFTER]);
 }
 
 static double amount_of(const struct comparison *comparison, struct weight weight)
@@ -202,13 +188,23 @@ static int by_origin(const void *left, const void *right)
     return COMPARE(a->origin, b->origin);
 }
 
+static void count_total(struct function_table *table, struct own_code *own,
+                        const struct profile *profile, const struct sample *total)
+{
+    struct stack stack = profile_stack(profile, total->stack);
+    function_table_add_in(table, profile, stack, served_caller(own, profile, stack),
+                          sample_weight(total));
+}
+
 static void tabulate(struct comparison *comparison, enum side side, struct side_spreads *spreads)
 {
     const struct profile *profile = comparison->matched[side];
     struct function_table *table = &comparison->tables[side];
     table->by_line = true; /* which only namesakes have */
+    AUTO(own_code_deinit) struct own_code own = {0};
     if (comparison->options.per != PER_RUN) {
-        function_table_add_profile(table, profile);
+        each_total(total, profile)
+            count_total(table, &own, profile, total);
         return;
     }
     size_t count;
@@ -217,11 +213,15 @@ static void tabulate(struct comparison *comparison, enum side side, struct side_
         memcpy(xcalloc(count, sizeof(*sorted)), totals, count * sizeof(*sorted));
     qsort(sorted, count, sizeof(*sorted), by_origin);
     for (size_t i = 0; i < count; i++) {
-        function_table_add(table, profile, profile_stack(profile, sorted[i].stack),
-                           sample_weight(&sorted[i]));
+        count_total(table, &own, profile, &sorted[i]);
         if (i + 1 == count || sorted[i + 1].origin != sorted[i].origin)
             end_run(comparison, table, spreads, sorted[i].origin);
     }
+    /* Runs that have no sample, as --focus can leave them, count in the mean and so in the spread.
+     */
+    if (sorted[0].origin && !comparison->options.by_share)
+        for (uint64_t run = spreads->whole.total.runs; run < profile_info(profile)->runs; run++)
+            end_run(comparison, table, spreads, true);
 }
 
 static void drop_origins(struct profile **profile)
@@ -324,8 +324,7 @@ static void set_scales(struct comparison *comparison)
 static void compare_tables(struct comparison *comparison, const struct side_spreads spreads[SIDES])
 {
     AUTO_ARRAY struct row_pair *pairs = pair_rows(comparison);
-    double tests = 2.0 * (double)array_length(pairs) + 1;
-    comparison->threshold = log(2 * tests / FALSE_ALARM_CHANCE);
+    comparison->threshold = surprise_threshold(2 * array_length(pairs) + 1);
     comparison->whole = measure_with_spread(
         comparison, comparison->tables[BEFORE].sum, comparison->tables[AFTER].sum,
         (struct spread[]){spreads[BEFORE].whole.total, spreads[AFTER].whole.total});

@@ -1,7 +1,7 @@
 /* What grew and what shrank between two profiles, beyond what noise would explain. */
 #pragma once
 
-#include "analysis/function_table.h"
+#include "analysis/costs.h"
 #include "analysis/match.h"
 #include "profile/names.h"
 
@@ -14,8 +14,9 @@ enum compare_per {
 
 struct compare_options {
     enum compare_per per;
-    bool by_share;            /* judge each function's share of the whole, in place of its time */
-    const char *names[SIDES]; /* for a page to call the sides by */
+    bool by_share;              /* judge each function's share of the whole, in place of its time */
+    const char *names[SIDES];   /* for a page to call the sides by */
+    struct table_options table; /* for text */
 };
 
 struct change {

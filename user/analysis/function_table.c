@@ -128,11 +128,38 @@ uint32_t function_table_row(struct function_table *table, const struct profile *
         struct key_head head = {table->by_line ? 0 : shown.first_line,
                                 profile_string_size(profile, shown.name)};
         struct key key = {head, label, profile_string(profile, shown.file)};
-        uint32_t index = find_row(table, key, shown.kind);
+        bool is_library = frame_stands_for_library(shown.kind, label);
+        uint32_t index = find_row(table, key, is_library ? FRAME_PYTHON : shown.kind);
         table->rows_of_frames[frame] = 1 + index;
         tell_file_apart(table, index, profile, &shown);
     }
     return table->rows_of_frames[frame] - 1;
+}
+
+uint32_t function_table_named_row(struct function_table *table, const char *name, uint32_t caller)
+{
+    uint32_t index = find_row(table, (struct key){{caller, 0}, name, ""}, FRAME_MARKER);
+    table->rows[index].caller = caller;
+    return index;
+}
+
+uint32_t function_table_row_in(struct function_table *table, const struct profile *profile,
+                               frame_id leaf, frame_id caller)
+{
+    const struct frame *frame = profile_frame(profile, leaf);
+    struct key key = key_of(table, function_table_row(table, profile, caller));
+    AUTO_FREE char *prefix = xasprintf("%s in ", profile_string(profile, frame->name));
+    AUTO_FREE char *label = xasprintf("%s%s", prefix, key.label);
+    key.head.name_length += strlen(prefix);
+    key.label = label;
+    size_t known = array_length(table->rows);
+    uint32_t index = find_row(table, key, frame->kind);
+    if (index == known) {
+        AUTO_FREE char *shown = xasprintf(
+            "%s%s", prefix, table->rows[function_table_row(table, profile, caller)].label);
+        table->rows[index].label = interner_keep_text(&table->long_labels, shown, strlen(shown));
+    }
+    return index;
 }
 
 static void count_in_total(struct function_table *table, uint32_t index, struct weight weight)
@@ -143,25 +170,37 @@ static void count_in_total(struct function_table *table, uint32_t index, struct 
     row->last_stack = table->stack_count;
 }
 
-void function_table_add(struct function_table *table, const struct profile *profile,
-                        struct stack stack, struct weight weight)
+void function_table_add_rows(struct function_table *table, const uint32_t *rows, size_t depth,
+                             struct weight weight)
+{
+    table->stack_count++;
+    weight_add(&table->sum, weight);
+    for (size_t i = 0; i < depth; i++)
+        count_in_total(table, rows[i], weight);
+    weight_add(&table->rows[rows[depth - 1]].own, weight);
+}
+
+void function_table_add_in(struct function_table *table, const struct profile *profile,
+                           struct stack stack, frame_id caller, struct weight weight)
 {
     table->stack_count++;
     weight_add(&table->sum, weight);
     for (size_t i = 0; i + 1 < stack.depth; i++)
         count_in_total(table, function_table_row(table, profile, stack.frames[i]), weight);
-    uint32_t leaf = stack.depth
-                        ? function_table_row(table, profile, stack.frames[stack.depth - 1])
-                        : find_row(table, (struct key){{0}, EMPTY_STACK_NAME, ""}, FRAME_MARKER);
+    uint32_t leaf = stack.depth ? function_table_row(table, profile, stack.frames[stack.depth - 1])
+                                : function_table_named_row(table, EMPTY_STACK_NAME, 0);
     count_in_total(table, leaf, weight);
+    if (caller) {
+        leaf = function_table_row_in(table, profile, stack.frames[stack.depth - 1], caller);
+        count_in_total(table, leaf, weight);
+    }
     weight_add(&table->rows[leaf].own, weight);
 }
 
-void function_table_add_profile(struct function_table *table, const struct profile *profile)
+void function_table_add(struct function_table *table, const struct profile *profile,
+                        struct stack stack, struct weight weight)
 {
-    each_total(total, profile)
-        function_table_add(table, profile, profile_stack(profile, total->stack),
-                           sample_weight(total));
+    function_table_add_in(table, profile, stack, 0, weight);
 }
 
 static int compare_totals(const void *left, const void *right, void *context)

@@ -11,6 +11,7 @@ struct function_row {
     uint64_t identity; /* the same in every table and profile */
     enum frame_kind kind;
     bool shows_path, shows_line;
+    uint32_t caller; /* see function_table_named_row */
     struct weight own;
     struct weight total;
     uint64_t last_stack; /* the table's stack_count when it was last counted */
@@ -33,9 +34,20 @@ void function_table_deinit(struct function_table *table);
 /* The index of the row that a frame counts towards. Every call takes the same profile. */
 uint32_t function_table_row(struct function_table *table, const struct profile *profile,
                             frame_id frame);
+/* A row that stands for no one frame. Those of one name are told apart by `caller`, which is 0 or a
+ * row's index plus one. A table that has such rows cannot be carried over. */
+uint32_t function_table_named_row(struct function_table *table, const char *name, uint32_t caller);
+/* The row "LEAF in CALLER", which is the same in every table that has the caller's. */
+uint32_t function_table_row_in(struct function_table *table, const struct profile *profile,
+                               frame_id leaf, frame_id caller);
+/* Adds a stack that is given as at least one row, outermost first. */
+void function_table_add_rows(struct function_table *table, const uint32_t *rows, size_t depth,
+                             struct weight weight);
 void function_table_add(struct function_table *table, const struct profile *profile,
                         struct stack stack, struct weight weight);
-void function_table_add_profile(struct function_table *table, const struct profile *profile);
+/* The same, but unless `caller` is 0 the own weight goes to function_table_row_in's row. */
+void function_table_add_in(struct function_table *table, const struct profile *profile,
+                           struct stack stack, frame_id caller, struct weight weight);
 /* Readies the table for another profile, and keeps at most `limit` rows: those with the greatest
  * totals. Gives an array of the indexes that they had. */
 uint32_t *function_table_carry_over(struct function_table *table, size_t limit);

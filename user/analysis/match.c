@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "profile/copier.h"
+#include "profile/names.h"
 #include "profile/short_names.h"
 
 #define TOKEN_SEPARATORS "-_.@+"
@@ -206,12 +207,12 @@ static void match_files(struct matcher *matcher)
         matcher->matches[i] = files[matcher->matches[i]].id;
 }
 
-/* The frames of --group-by are of the same kind as those of processes, and stay. */
-static bool names_an_id(const struct profile *profile, const struct frame *frame)
+static bool is_left_out(const struct matcher *matcher, const struct profile *profile,
+                        const struct frame *frame)
 {
-    return frame->kind == FRAME_THREAD ||
-           (frame->kind == FRAME_PROCESS &&
-            text_starts_with(profile_string(profile, frame->name), "process "));
+    if (frame_is_group(frame->kind, profile_string(profile, frame->name)))
+        return !matcher->input->is_grouped;
+    return frame->kind == FRAME_THREAD || frame->kind == FRAME_PROCESS;
 }
 
 static struct lifetime *lifetimes_of_frames(const struct profile *profile,
@@ -232,7 +233,7 @@ static void add_uses(struct matcher *matcher, enum side side)
     AUTO_FREE struct lifetime *seen = lifetimes_of_frames(profile, matcher->input->lifetimes[side]);
     for (frame_id id = 1; id < profile_frame_count(profile); id++) {
         const struct frame *frame = profile_frame(profile, id);
-        if (!seen[id].first || names_an_id(profile, frame))
+        if (!seen[id].first || is_left_out(matcher, profile, frame))
             continue;
         struct file_names names = {.whole = profile_string(profile, frame->file),
                                    .shortened =

@@ -9,6 +9,8 @@ struct match_input {
     const struct profile *profiles[SIDES];
     const struct lifetime *lifetimes[SIDES]; /* by stack */
     bool continuous;                         /* see variants_join */
+    bool
+        is_grouped; /* by --group-by. Else frames of labels came with a file, maybe with only one */
 };
 
 /* Fills `matched` with new profiles in which one function has one frame and one label. Only those

@@ -1,10 +1,14 @@
 #include "analysis/top_stats.h"
 
+#include "analysis/served_caller.h"
 #include "base/array.h"
+#include "base/text.h"
 #include "base/util.h"
 
 #define MOST_ROWS 20000
 #define TICKS_TO_MISS 30
+#define TICKS_OF_SILENCE 10
+#define PARTS_FOR_RECENT_STACKS 8
 
 void top_stats_init(struct top_stats *stats, struct profile *profile, enum top_scope scope)
 {
@@ -29,14 +33,27 @@ void top_stats_deinit(struct top_stats *stats)
     clear_functions(&stats->lines);
     clear_tasks(&stats->threads);
     clear_tasks(&stats->processes);
+    top_endpoints_deinit(&stats->endpoints);
+    own_code_deinit(&stats->own);
+    own_stack_deinit(&stats->own_stack);
     array_free(stats->repeats);
     map_free(&stats->gils_held);
+    map_free(&stats->pending_stacks);
+    map_free(&stats->recent_stacks);
 }
 
 bool top_scope_has(enum top_scope scope, enum thread_state state)
 {
     return scope == SCOPE_ALL || state == THREAD_HOLDING_GIL ||
            (scope == SCOPE_RUNNING && state == THREAD_RUNNING);
+}
+
+uint64_t top_time_in_scope(enum top_scope scope, const struct top_times *times)
+{
+    uint64_t sum = 0;
+    for (int state = 0; state < THREAD_STATE_COUNT; state++)
+        sum += top_scope_has(scope, state) ? times->in_state[state] : 0;
+    return sum;
 }
 
 const struct frame *top_wait_of(const struct profile *profile, stack_id id)
@@ -57,11 +74,27 @@ struct stack top_code_of(const struct profile *profile, stack_id id)
     return stack;
 }
 
+struct stack top_shown_code(struct top_stats *stats, stack_id id)
+{
+    struct stack code = top_code_of(stats->profile, id);
+    if (!stats->shows_own)
+        return code;
+    own_code_update(&stats->own, stats->profile);
+    own_stack_fill(&stats->own_stack, &stats->own, stats->profile, code);
+    return own_stack_finish(&stats->own_stack, stats->profile, stats->profile);
+}
+
+uint64_t top_held_off_cpu(const struct top_stats *stats)
+{
+    const struct top_times *recent = &stats->recent;
+    return recent->in_state[THREAD_HOLDING_GIL] + recent->in_state[THREAD_RUNNING] - recent->cpu;
+}
+
 size_t top_tasks_count(const struct top_tasks *tasks)
 {
     size_t count = 0;
     array_each(task, tasks->items)
-        count += task->published;
+        count += task->published && !task->is_child;
     return count;
 }
 
@@ -102,9 +135,18 @@ static void count_functions(struct top_stats *stats, const struct sample *sample
 {
     if (!top_scope_has(stats->scope, sample->state))
         return;
-    struct stack code = top_code_of(stats->profile, sample->stack);
-    function_table_add(&stats->functions.table, stats->profile, code, sample_weight(sample));
-    function_table_add(&stats->lines.table, stats->profile, code, sample_weight(sample));
+    struct stack code = top_shown_code(stats, sample->stack);
+    if (!stats->functions.table.stack_count)
+        stats->counted_as_installed = stats->own.is_installed;
+    frame_id caller = served_caller(&stats->own, stats->profile, code);
+    struct weight weight = sample_weight(sample);
+    function_table_add_in(&stats->functions.table, stats->profile, code, caller, weight);
+    function_table_add_in(&stats->lines.table, stats->profile, code, caller, weight);
+}
+
+static uint64_t stack_key(stack_id stack, enum thread_state state)
+{
+    return (uint64_t)stack << 32 | state;
 }
 
 static void count_sample(struct top_stats *stats, const struct sample *sample)
@@ -114,22 +156,32 @@ static void count_sample(struct top_stats *stats, const struct sample *sample)
         top_scope_has(SCOPE_RUNNING, sample->state) && !top_wait_of(stats->profile, sample->stack);
     bool collecting =
         running && is_collecting(stats->profile, profile_stack(stats->profile, sample->stack));
+    struct top_times times = {.cpu = running ? sample->value : 0,
+                              .gc = collecting ? sample->value : 0};
+    times.in_state[sample->state] = sample->value;
     struct top_task *const tasks[] = {task_for(&stats->threads, origin->pid, origin->tid),
                                       task_for(&stats->processes, origin->pid, 0)};
     for (size_t i = 0; i < COUNT_OF(tasks); i++) {
-        tasks[i]->pending.in_state[sample->state] += sample->value;
-        tasks[i]->pending.cpu += running ? sample->value : 0;
-        tasks[i]->pending.gc += collecting ? sample->value : 0;
-        tasks[i]->latest = (struct top_moment){sample->stack, sample->state, origin->thread_name};
+        top_times_add(&tasks[i]->pending, &times);
+        /* A thread has an origin for each request, and their repeats are counted in any order. */
+        if (sample->time >= tasks[i]->latest.time)
+            tasks[i]->latest = (struct top_moment){sample->stack, sample->state,
+                                                   origin->thread_name, sample->time};
     }
+    if (stats->has_endpoints)
+        top_endpoints_add(&stats->endpoints, endpoint_of(stats->profile, sample->origin), &times);
     if (sample->state == THREAD_HOLDING_GIL)
         map_add(&stats->gils_held, top_task_key(origin->pid, sample->gil), sample->value);
     count_functions(stats, sample);
+    map_add(&stats->pending_stacks, stack_key(sample->stack, sample->state), sample->value);
     if (!stats->tick && sample->count)
         stats->tick = sample->value / sample->count;
 
     struct sample anonymous = *sample;
-    anonymous.origin = 0;
+    anonymous.origin =
+        origin->request
+            ? profile_intern_origin(stats->profile, &(struct origin){.request = origin->request})
+            : 0;
     profile_add(stats->profile, &anonymous);
 }
 
@@ -152,6 +204,7 @@ static void add_sample(void *context, const struct sample *sample)
         repeats->gil == sample->gil) {
         repeats->count += sample->count;
         repeats->value += sample->value;
+        repeats->time = sample->time;
         return;
     }
     count_repeats(stats, repeats);
@@ -179,19 +232,11 @@ static void publish_functions(struct top_functions *functions)
     }
 }
 
-static uint64_t time_accounted(const struct top_times *times)
-{
-    uint64_t sum = 0;
-    for (int state = 0; state < THREAD_STATE_COUNT; state++)
-        sum += times->in_state[state];
-    return sum;
-}
-
 /* A live task accounts for every tick, so one with no time has ended, if enough ticks went by. */
 static void publish_tasks(struct top_tasks *tasks, bool enough_ticks)
 {
     array_each(task, tasks->items) {
-        task->seen |= time_accounted(&task->pending) > 0;
+        task->seen |= top_times_sum(&task->pending) > 0;
         task->published = task->seen || (task->published && !enough_ticks);
         task->seen &= !enough_ticks;
         task->recent = task->pending;
@@ -203,58 +248,122 @@ static void publish_tasks(struct top_tasks *tasks, bool enough_ticks)
     drop_unpublished(tasks);
 }
 
+/* A task's last sample does not say that it was the last. Only those that fell silent are looked
+ * up, and child programs, whose time comes in late. */
+static void classify_threads(struct top_stats *stats)
+{
+    uint64_t newest = 0;
+    array_each(thread, stats->threads.items)
+        newest = MAX(newest, thread->moment.time);
+    array_each(thread, stats->threads.items) {
+        thread->is_child = text_starts_with(
+            profile_string(stats->profile, thread->moment.thread_name), CHILD_PREFIX);
+        bool is_silent = newest - thread->moment.time > TICKS_OF_SILENCE * stats->tick;
+        thread->has_ended = (thread->is_child || is_silent) && stats->is_alive &&
+                            !stats->is_alive((pid_t)thread->tid);
+    }
+}
+
 /* Time is often counted a few ticks late, which must put neither a thread nor a GIL over 100%. */
 static uint64_t stretch(const struct top_stats *stats, uint64_t interval)
 {
     array_each(thread, stats->threads.items)
-        interval = MAX(interval, time_accounted(&thread->recent));
+        if (!thread->is_child)
+            interval = MAX(interval, top_times_sum(&thread->recent));
     for (size_t i = 0; i < map_length(&stats->gils_held); i++)
         interval = MAX(interval, stats->gils_held.entries[i].value);
     return interval;
 }
 
+static uint64_t value_in(const struct map *values, uint64_t key)
+{
+    const uint64_t *value = map_find(values, key);
+    return value ? *value : 0;
+}
+
+enum age {
+    AGE_OLD,
+    AGE_RECENT,
+    AGE_PENDING,
+};
+
+/* Counts the part of each of `totals` that has that age. */
+static void count_age(struct top_stats *stats, const struct map *totals, enum age age)
+{
+    for (size_t i = 0; totals->entries && i < map_length(totals); i++) {
+        uint64_t key = totals->entries[i].key, all = totals->entries[i].value;
+        uint64_t pending = MIN(all, value_in(&stats->pending_stacks, key));
+        uint64_t recent = MIN(all - pending, value_in(&stats->recent_stacks, key));
+        const uint64_t parts[] = {all - pending - recent, recent, pending};
+        struct sample part = {.stack = key >> 32, .state = (uint32_t)key, .value = parts[age]};
+        if (part.value)
+            count_functions(stats, &part);
+    }
+}
+
+/* Goes through the last publications again, so that the rows cover the same time as the header. */
+static void recount(struct top_stats *stats)
+{
+    clear_functions(&stats->functions);
+    clear_functions(&stats->lines);
+    AUTO(map_free) struct map totals = {0};
+    stats->samples = 0;
+    each_total(total, stats->profile) {
+        map_add(&totals, stack_key(total->stack, total->state), total->value);
+        stats->samples += top_scope_has(stats->scope, total->state) ? total->count : 0;
+    }
+    for (enum age age = AGE_OLD; age < AGE_PENDING; age++) {
+        count_age(stats, &totals, age);
+        publish_functions(&stats->functions);
+        publish_functions(&stats->lines);
+    }
+    count_age(stats, &totals, AGE_PENDING);
+    stats->functions.table.sum.count = stats->samples;
+}
+
 void top_stats_publish(struct top_stats *stats, uint64_t now)
 {
     catch_up(stats);
+    if (stats->shows_own && stats->counted_as_installed != stats->own.is_installed)
+        recount(stats);
     uint64_t interval = now - stats->published_at;
     stats->published_at = now;
     stats->elapsed += interval;
     stats->samples = stats->functions.table.sum.count;
     publish_functions(&stats->functions);
     publish_functions(&stats->lines);
+    map_free(&stats->recent_stacks);
+    stats->recent_stacks = stats->pending_stacks;
+    stats->pending_stacks = (struct map){0};
+    top_endpoints_publish(&stats->endpoints);
     bool enough_ticks = now - stats->checked_at >= TICKS_TO_MISS * stats->tick;
     if (enough_ticks)
         stats->checked_at = now;
     publish_tasks(&stats->threads, enough_ticks);
     publish_tasks(&stats->processes, enough_ticks);
+    classify_threads(stats);
 
     stats->interval = stretch(stats, interval);
     map_free(&stats->gils_held);
     stats->recent = (struct top_times){0};
-    array_each(process, stats->processes.items) {
-        for (int state = 0; state < THREAD_STATE_COUNT; state++)
-            stats->recent.in_state[state] += process->recent.in_state[state];
-        stats->recent.cpu += process->recent.cpu;
-        stats->recent.gc += process->recent.gc;
-    }
+    array_each(process, stats->processes.items)
+        top_times_add(&stats->recent, &process->recent);
     array_each(thread, stats->threads.items)
-        task_for(&stats->processes, thread->pid, 0)->thread_count++;
+        task_for(&stats->processes, thread->pid, 0)->thread_count += !thread->is_child;
 }
 
-/* The new scope has no recent figures until the next interval ends. */
 void top_stats_set_scope(struct top_stats *stats, enum top_scope scope)
 {
     catch_up(stats);
     stats->scope = scope;
-    clear_functions(&stats->functions);
-    clear_functions(&stats->lines);
-    each_total(total, stats->profile)
-        count_functions(stats, total);
-    stats->samples = stats->functions.table.sum.count;
-    for (int twice = 0; twice < 2; twice++) {
-        publish_functions(&stats->functions);
-        publish_functions(&stats->lines);
-    }
+    recount(stats);
+}
+
+void top_stats_show_own(struct top_stats *stats, bool shows_own)
+{
+    catch_up(stats);
+    stats->shows_own = shows_own;
+    recount(stats);
 }
 
 static void carry_over(struct top_functions *functions)
@@ -290,14 +399,29 @@ static void move_tasks(struct top_tasks *tasks, struct copier *copier)
     }
 }
 
+/* Stacks that find no room count as old, should a key recount them. */
+static void move_stacks(struct map *values, struct copier *copier)
+{
+    AUTO(map_free) struct map old = *values;
+    *values = (struct map){0};
+    size_t room = profile_bytes(copier->from) / PARTS_FOR_RECENT_STACKS;
+    for (size_t i = 0; i < map_length(&old) && profile_bytes(copier->to) < room; i++) {
+        stack_id moved = copier_stack(copier, old.entries[i].key >> 32, (struct stack){0});
+        map_add(values, stack_key(moved, (uint32_t)old.entries[i].key), old.entries[i].value);
+    }
+}
+
 static void move(void *context, struct copier *copier)
 {
     struct top_stats *stats = context;
     catch_up(stats);
     carry_over(&stats->functions);
     carry_over(&stats->lines);
+    move_stacks(&stats->pending_stacks, copier);
+    move_stacks(&stats->recent_stacks, copier);
     move_tasks(&stats->threads, copier);
     move_tasks(&stats->processes, copier);
+    own_code_deinit(&stats->own);
     stats->profile = copier->to;
 }
 
@@ -306,15 +430,27 @@ struct sink top_stats_sink(struct top_stats *stats)
     return (struct sink){stats, add_sample, .move = move};
 }
 
-void top_stats_reset(struct top_stats *stats)
+static void reset_tasks(struct top_tasks *tasks)
+{
+    array_each(task, tasks->items) {
+        task->seen |= task->published && top_times_sum(&task->pending) > 0;
+        task->pending = (struct top_times){0};
+        task->cpu_time = 0;
+    }
+}
+
+void top_stats_reset(struct top_stats *stats, uint64_t now)
 {
     catch_up(stats);
     clear_functions(&stats->functions);
     clear_functions(&stats->lines);
-    array_each(thread, stats->threads.items)
-        thread->cpu_time = 0;
-    array_each(process, stats->processes.items)
-        process->cpu_time = 0;
+    reset_tasks(&stats->threads);
+    reset_tasks(&stats->processes);
+    map_free(&stats->gils_held);
+    map_free(&stats->pending_stacks);
+    map_free(&stats->recent_stacks);
+    stats->published_at = now;
+    top_endpoints_deinit(&stats->endpoints);
     stats->elapsed = stats->samples = 0;
 }
 

@@ -2,7 +2,11 @@
  * of them changes only at top_stats_publish. Times are in nanoseconds. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "analysis/function_table.h"
+#include "analysis/own_stack.h"
+#include "analysis/top_endpoints.h"
 #include "profile/sink.h"
 
 /* Which samples count towards functions and lines. */
@@ -12,16 +16,11 @@ enum top_scope {
     SCOPE_ALL,
 };
 
-struct top_times {
-    uint64_t in_state[THREAD_STATE_COUNT];
-    uint64_t cpu; /* a thread can hold the GIL without a CPU */
-    uint64_t gc;
-};
-
 struct top_moment {
     stack_id stack;
     enum thread_state state;
     string_id thread_name;
+    uint64_t time;
 };
 
 /* A thread, or a whole process. */
@@ -36,6 +35,8 @@ struct top_task {
     struct top_times recent;
     uint64_t cpu_time;
     struct top_moment moment;
+    bool is_child; /* a child program, listed as one thread though it may have many */
+    bool has_ended;
     uint32_t thread_count; /* of a process */
 };
 
@@ -57,10 +58,19 @@ struct top_functions {
 struct top_stats {
     struct profile *profile; /* the sampler's tables, where this sums the samples too */
     enum top_scope scope;
+    bool shows_own; /* functions, lines and stacks are as --own has them */
+    struct own_code own;
+    struct own_stack own_stack;
+    bool counted_as_installed; /* what `own` said when the tables were empty */
     struct top_functions functions, lines;
     struct top_tasks threads, processes;
-    struct sample *repeats; /* array, by origin: the last sample, weighing what is uncounted */
-    struct map gils_held;   /* pending times, by process and GIL */
+    struct top_endpoints endpoints;
+    bool (*is_alive)(pid_t tid); /* may be NULL */
+    bool has_endpoints;          /* the sampler looks for them */
+    struct sample *repeats;      /* array, by origin: the last sample, weighing what is uncounted */
+    struct map gils_held;        /* pending times, by process and GIL */
+    /* Times by stack and state, in this interval and in the last. */
+    struct map pending_stacks, recent_stacks;
     uint64_t tick;
     uint64_t checked_at; /* for ended tasks */
     uint64_t published_at;
@@ -78,20 +88,26 @@ void top_stats_deinit(struct top_stats *stats);
 struct sink top_stats_sink(struct top_stats *stats);
 void top_stats_publish(struct top_stats *stats, uint64_t now);
 void top_stats_set_scope(struct top_stats *stats, enum top_scope scope);
+void top_stats_show_own(struct top_stats *stats, bool shows_own);
 
 /* Forgets the lightest rows when there are too many, and says whether it did. */
 bool top_stats_trim(struct top_stats *stats);
-/* The caller then takes the totals out of `profile`. */
-void top_stats_reset(struct top_stats *stats);
+/* A new interval starts `now`. The caller then takes the totals out of `profile`. */
+void top_stats_reset(struct top_stats *stats, uint64_t now);
 /* A new profile of the samples in the scope. */
 struct profile *top_stats_export(struct top_stats *stats);
 
 bool top_scope_has(enum top_scope scope, enum thread_state state);
+uint64_t top_time_in_scope(enum top_scope scope, const struct top_times *times);
 /* The frame that says what a stack waits for, or NULL. */
 const struct frame *top_wait_of(const struct profile *profile, stack_id id);
 /* The stack without the frames that name its process and its wait. */
 struct stack top_code_of(const struct profile *profile, stack_id id);
-/* Of those that are published. */
+/* The same, as the user chose to see it. It lasts until the next call. */
+struct stack top_shown_code(struct top_stats *stats, stack_id id);
+/* Of the recent time, that in which threads held the GIL and had no CPU. */
+uint64_t top_held_off_cpu(const struct top_stats *stats);
+/* Of those that are published, without child programs. */
 size_t top_tasks_count(const struct top_tasks *tasks);
 /* NULL when there is none. */
 const struct top_task *top_tasks_find(const struct top_tasks *tasks, uint64_t key);

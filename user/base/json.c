@@ -141,7 +141,12 @@ void json_put_uints(struct json *json, const char *key, const uint32_t *numbers,
 
 void json_put_nonzero(struct json *json, const char *key, uint64_t number)
 {
-    if (number)
+    json_put_uint_or_null(json, key, number, number);
+}
+
+void json_put_uint_or_null(struct json *json, const char *key, bool is_known, uint64_t number)
+{
+    if (is_known)
         json_put_uint(json, key, number);
     else
         json_put_null(json, key);

@@ -36,6 +36,7 @@ void json_put_uint(struct json *json, const char *key, uint64_t number);
 void json_put_uints(struct json *json, const char *key, const uint32_t *numbers, size_t count);
 /* For ids and lines, where 0 means that there is none and gives null. */
 void json_put_nonzero(struct json *json, const char *key, uint64_t number);
+void json_put_uint_or_null(struct json *json, const char *key, bool is_known, uint64_t number);
 void json_put_bool(struct json *json, const char *key, bool value);
 void json_put_null(struct json *json, const char *key);
 /* Starts a value that the caller writes to the stream, such as a number in a format of its own. */

@@ -20,12 +20,15 @@
 struct bpf_capture {
     struct bpf_capture_options options;
     struct sampler_bpf *skeleton;
+    int fork_hook; /* or -1 */
     struct ring_buffer *ring;
     uint32_t (*seen_code)[SEEN_CODE_WAYS];
     struct switch_hooks *hooks;
     struct placement *placement;
     uint64_t events_lost;
     uint64_t drain_start;
+    size_t drained; /* bytes, since then */
+    bool was_crowded;
     struct clock_table *clocks;
 };
 
@@ -36,6 +39,7 @@ static int on_record(void *context, void *data, size_t size)
     const struct process_event *event = data;
     const struct snapshot *snapshot = data;
     uint64_t time = 0;
+    capture->drained += size + BPF_RINGBUF_HDR_SZ;
     if (event->kind != RECORD_SNAPSHOT) {
         time = event->time;
         if (options->on_event && event->kind < RECORD_OPENER)
@@ -73,7 +77,8 @@ static bool map_seen_code(struct bpf_capture *capture)
 
 static bool load(struct bpf_capture *capture)
 {
-    struct sampler_bpf *skeleton = capture->skeleton = program_load(&capture->options);
+    struct sampler_bpf *skeleton = capture->skeleton =
+        program_load(&capture->options, &capture->fork_hook);
     if (!skeleton || !map_seen_code(capture))
         return false;
     capture->ring = ring_buffer__new(bpf_map__fd(skeleton->maps.ring), on_record, capture, NULL);
@@ -86,6 +91,7 @@ struct bpf_capture *bpf_capture_create(const struct bpf_capture_options *options
         return NULL;
     AUTO(bpf_capture_destroyp) struct bpf_capture *capture = xcalloc(1, sizeof(*capture));
     capture->options = *options;
+    capture->fork_hook = -1;
     if (!options->audience.is_whole_host)
         capture->hooks = switch_hooks_hold();
     if (!load(capture)) {
@@ -107,6 +113,7 @@ void bpf_capture_destroy(struct bpf_capture *capture)
     clock_table_destroy(capture->clocks);
     if (capture->seen_code)
         munmap(capture->seen_code, size_of_seen_code(capture));
+    cleanup_close(&capture->fork_hook);
     ring_buffer__free(capture->ring);
     sampler_bpf__destroy(capture->skeleton);
     free(capture);
@@ -189,6 +196,11 @@ void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, boo
         is_non_python ? program : 0;
 }
 
+void bpf_capture_follow_workers(struct bpf_capture *capture)
+{
+    capture->skeleton->bss->follows_libraries = true;
+}
+
 void bpf_capture_want_blocks(struct bpf_capture *capture, pid_t tid, const uint64_t *blocks)
 {
     int map = bpf_map__fd(capture->skeleton->maps.wanted);
@@ -209,7 +221,9 @@ int bpf_capture_fd(const struct bpf_capture *capture)
 void bpf_capture_drain(struct bpf_capture *capture)
 {
     capture->drain_start = clock_now();
+    capture->drained = 0;
     ring_buffer__consume(capture->ring);
+    capture->was_crowded |= capture->drained > capture->skeleton->rodata->settings.ring_size / 2;
     uint64_t events_lost = capture->skeleton->bss->counters.events_lost;
     if (events_lost != capture->events_lost)
         placement_start_over(capture->placement);
@@ -217,6 +231,13 @@ void bpf_capture_drain(struct bpf_capture *capture)
     placement_keep_up(capture->placement);
     if (capture->clocks)
         clock_table_refill(capture->clocks, capture->skeleton->bss->counters.clocks_taken);
+}
+
+bool bpf_capture_take_crowding(struct bpf_capture *capture)
+{
+    bool was_crowded = capture->was_crowded;
+    capture->was_crowded = false;
+    return was_crowded;
 }
 
 void bpf_capture_resend_names(void *context, uint64_t identity)

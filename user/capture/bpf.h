@@ -35,6 +35,8 @@ void bpf_capture_stop_sampling(struct bpf_capture *capture, pid_t pid);
 void bpf_capture_forget(struct bpf_capture *capture, pid_t pid);
 /* The exec of a program that never runs Python is not urgent, and is slow to ask for a probe. */
 void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, bool is_non_python);
+/* With COPY_WORKERS: lets ticks copy what a RECORD_WORKERS offers. */
+void bpf_capture_follow_workers(struct bpf_capture *capture);
 /* With COPY_LOCALS: what the thread's ticks are to copy from now on. An array, or NULL. */
 void bpf_capture_want_blocks(struct bpf_capture *capture, pid_t tid, const uint64_t *blocks);
 
@@ -42,6 +44,9 @@ void bpf_capture_want_blocks(struct bpf_capture *capture, pid_t tid, const uint6
 int bpf_capture_fd(const struct bpf_capture *capture);
 /* Hands over every record that was sent before the call. */
 void bpf_capture_drain(struct bpf_capture *capture);
+/* Whether the ring may have been full since the last call. Not all that it turns away is counted.
+ */
+bool bpf_capture_take_crowding(struct bpf_capture *capture);
 /* Has the names of that code object sent once more. It takes a struct bpf_capture. */
 void bpf_capture_resend_names(void *context, uint64_t identity);
 struct capture_counters bpf_capture_counters(const struct bpf_capture *capture);

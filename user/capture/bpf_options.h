@@ -2,9 +2,11 @@
 #pragma once
 
 #include "capture/placement.h"
+#include "copy_program.h"
 #include "protocol.h"
 
 struct bpf_capture_options {
+    const struct copy_program *program; /* or NULL */
     uint32_t rate;
     uint32_t brief_wait; /* with track_threads: longer waits end in a RECORD_WAIT_ENDED */
     uint32_t copy;       /* enum copy_flags */
@@ -13,6 +15,7 @@ struct bpf_capture_options {
     bool allow_unsafe_kernel;
     bool follow_children;
     bool follow_exits;        /* send RECORD_EXIT_TICK and RECORD_REAPED */
+    bool counts_programs;     /* send RECORD_EXEC_NAMES, and a SNAPSHOT_AT_FORK */
     bool watch_all;           /* also the children of processes that are not watched */
     bool track_threads;       /* the only option that attaches a scheduler hook */
     bool time_gil_waits;      /* with that: report each wait as a RECORD_GIL_WAIT */

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "capture/kernel.h"
+#include "capture/side_load.h"
 #include "sampler.skel.h"
 #include "wanted_blocks.h"
 
@@ -21,6 +22,7 @@
 #define SEEN_CODE_SETS_EACH (1 << 13)
 #define SEEN_CODE_SETS_MOST (1 << 18)
 #define BORROWED_WORKSPACES_MOST 8
+#define FORK_WORKSPACES_MOST 8
 /* Copies of waiting threads get a fiftieth of a CPU for each 100 Hz, between these shares. */
 #define WAIT_SHARE_SMALLEST 50
 #define WAIT_SHARE_LARGEST 16
@@ -88,9 +90,12 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
         .wake_for_threads = options->wake_for_threads,
         .wake_always = options->wake_always,
     };
+    if (options->program)
+        skeleton->rodata->copy_program = *options->program;
     skeleton->bss->tick_interval = SECOND / options->rate;
     skeleton->rodata->page_size = getpagesize();
     skeleton->rodata->refuses_first_names = getenv("PYBPF_TEST_REFUSE_FIRST_NAMES");
+    skeleton->rodata->misses_returns = getenv("PYBPF_TEST_MISS_RETURNS");
     /* The variable lets tests run the fallback for kernels before 5.15. */
     skeleton->rodata->has_task_pt_regs =
         !getenv("PYBPF_TEST_WITHOUT_TASK_PT_REGS") &&
@@ -118,28 +123,73 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
     bpf_program__set_autoload(skeleton->progs.on_hotplug, options->on_event);
 }
 
-static bool free_workspaces(const struct sampler_bpf *skeleton)
+static void configure_child_programs(struct sampler_bpf *skeleton, bool are_counted)
 {
-    const struct bpf_map *map = skeleton->maps.free_workspaces;
-    for (uint32_t index = bpf_map__max_entries(map); index-- > 0;)
+    skeleton->rodata->counts_programs = are_counted;
+    bpf_program__set_autoload(skeleton->progs.on_start, are_counted);
+    bpf_map__set_autocreate(skeleton->maps.fork_workspaces, are_counted);
+    if (!are_counted)
+        return;
+    uint32_t more = MIN(sysconf(_SC_NPROCESSORS_ONLN), FORK_WORKSPACES_MOST);
+    bpf_map__set_max_entries(skeleton->maps.fork_workspaces, more);
+    bpf_map__set_max_entries(skeleton->maps.workspaces,
+                             bpf_map__max_entries(skeleton->maps.workspaces) + more);
+}
+
+static bool fill_with_indexes(const struct bpf_map *map, uint32_t first)
+{
+    for (uint32_t index = first + bpf_map__max_entries(map); index-- > first;)
         if (bpf_map_update_elem(bpf_map__fd(map), NULL, &index, BPF_ANY))
             return false;
     return true;
 }
 
-struct sampler_bpf *program_load(const struct bpf_capture_options *options)
+static bool free_workspaces(const struct sampler_bpf *skeleton)
 {
-    program_log_libbpf();
-    AUTO_CLOSE int types = kernel_types_extract();
+    const struct bpf_map *of_ticks = skeleton->maps.free_workspaces;
+    return fill_with_indexes(of_ticks, 0) &&
+           (!skeleton->rodata->counts_programs ||
+            fill_with_indexes(skeleton->maps.fork_workspaces, bpf_map__max_entries(of_ticks)));
+}
+
+/* Hooks run in the order of their attaching. */
+static bool attach(struct sampler_bpf *skeleton, int on_start, int *fork_hook)
+{
+    if (sampler_bpf__attach(skeleton))
+        return false;
+    if (!skeleton->rodata->counts_programs)
+        return true;
+    int hook = bpf_raw_tracepoint_open("sched_process_fork", on_start);
+    *fork_hook = MAX(hook, -1);
+    return hook >= 0;
+}
+
+static struct sampler_bpf *open_configured(const struct bpf_capture_options *options, int types)
+{
     AUTO_FREE char *types_path = types < 0 ? NULL : xasprintf("/proc/self/fd/%d", types);
     LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path);
     struct sampler_bpf *skeleton = sampler_bpf__open_opts(&open_options);
     if (!skeleton)
         return NULL;
     configure(skeleton, options);
-    if (!sampler_bpf__load(skeleton) && free_workspaces(skeleton) && !sampler_bpf__attach(skeleton))
-        return skeleton;
+    configure_child_programs(skeleton, options->counts_programs);
+    return skeleton;
+}
+
+struct sampler_bpf *program_load(const struct bpf_capture_options *options, int *fork_hook)
+{
+    program_log_libbpf();
+    if (options->counts_programs && !side_load_expect("fork_stacks"))
+        return NULL;
+    AUTO_CLOSE int types = kernel_types_extract();
+    struct sampler_bpf *skeleton = open_configured(options, types);
+    bool is_loaded = skeleton && !sampler_bpf__load(skeleton);
     int cause = errno;
+    AUTO_CLOSE int on_start = options->counts_programs ? side_load_finish() : -1;
+    if (is_loaded && (!options->counts_programs || on_start >= 0) && free_workspaces(skeleton) &&
+        attach(skeleton, on_start, fork_hook))
+        return skeleton;
+    cause = is_loaded ? errno : cause;
     sampler_bpf__destroy(skeleton);
     errno = cause;
     return NULL;

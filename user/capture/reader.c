@@ -31,6 +31,7 @@ void reader_deinit(struct reader *reader)
     py_walker_destroy(reader->walker);
     page_cache_destroy(reader->pages);
     page_cache_destroy(reader->recheck_pages);
+    page_cache_destroy(reader->value_pages);
 }
 
 static void begin_copy(struct walk_job *job, struct memory *live)
@@ -91,6 +92,19 @@ static struct footing find_footing(struct walk_job *job, uint64_t state, struct 
     return footing;
 }
 
+/* A frame looks the same in each request that it serves, and other threads can change an object. */
+static void confirm_values(struct walk_job *job, struct memory *live)
+{
+    struct reader *reader = &job->reader;
+    if (!snapshot_range(job->snapshot, RANGE_COPIED_VALUE))
+        return;
+    reader->value_pages = reader->value_pages ?: page_cache_create();
+    bool is_same = reader->values_of == job->subject.incarnation;
+    reader->values_of = job->subject.incarnation;
+    py_walker_confirm_values(reader->walker, (is_same ? page_cache_refresh : page_cache_reset)(
+                                                 reader->value_pages, live));
+}
+
 /* Cuts the snapshot down to what stood still while it was copied. */
 static enum capture_result confirm(struct walk_job *job, struct memory *live)
 {
@@ -110,6 +124,7 @@ static enum capture_result confirm(struct walk_job *job, struct memory *live)
     bool is_changing = footing.frame || kept < snapshot->frame_count;
     if (is_changing && !kept)
         return CAPTURE_MOVING;
+    confirm_values(job, live);
     drop_inner_frames(snapshot, snapshot->frame_count - kept);
     snapshot->flags |= SNAPSHOT_POLLED | (is_changing ? SNAPSHOT_CHANGING : 0);
     return CAPTURE_TAKEN;
@@ -152,6 +167,7 @@ static void add_wait(struct walk_job *job)
 static enum capture_result take_blocked(struct walk_job *job, struct memory *live)
 {
     enum capture_result result = take_unchecked(job, live);
+    confirm_values(job, live);
     add_wait(job);
     return result;
 }

@@ -8,8 +8,9 @@
 /* Buffers, which are made when they are needed. Start with a zeroed struct. */
 struct reader {
     struct py_walker *walker;
-    struct page_cache *pages, *recheck_pages;
+    struct page_cache *pages, *recheck_pages, *value_pages;
     uint32_t incarnation; /* of the process that was last read */
+    uint32_t values_of;   /* and of the one that `value_pages` was last used for */
 };
 
 void reader_deinit(struct reader *reader);

@@ -2,11 +2,11 @@
 
 #include <linux/perf_event.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/quiet_thread.h"
 #include "base/util.h"
 
 #define STACK_SIZE (128 * KIB)
@@ -33,14 +33,7 @@ static void *open_dummy(void *context)
 struct switch_hooks *switch_hooks_hold(void)
 {
     AUTO_FREE struct switch_hooks *hooks = xcalloc(1, sizeof(*hooks));
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    bool started = pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
-                   pthread_create(&hooks->thread, &attributes, open_dummy, hooks) == 0;
-    pthread_attr_destroy(&attributes);
+    bool started = quiet_thread_start(&hooks->thread, STACK_SIZE, open_dummy, hooks);
     return started ? TAKE(hooks) : NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "servers/server.h"
 #include "store/dates.h"
+#include "unwind/label_plan.h"
 
 /* A thread's turn with a contended GIL lasts 5 ms, and each should be seen. */
 #define GIL_RATE_DEFAULT 500
@@ -30,9 +31,23 @@ static bool check_target(const struct options *options, struct error *err)
     return true;
 }
 
-static void imply_frames(struct unwind_options *unwind)
+static bool plan_traces(struct unwind_options *unwind, struct error *err)
 {
+    static struct label_plan plan;
     unwind->native |= unwind->native_all || unwind->keep_cpython_evals;
+    unwind->plan = &plan;
+    return label_plan_build(&plan, unwind, err);
+}
+
+/* Other programs never have the GIL, and the drop-ins know nothing of them. */
+static void plan_children(struct session_config *session)
+{
+    struct sampler_options *sampling = &session->sampling;
+    if (sampling->python_only || target_spec_is_wide(&session->targets))
+        return;
+    sampling->minds_unfollowed = !session->targets.subprocesses;
+    sampling->child_programs =
+        session->targets.subprocesses && !sampling->gil_only && !sampling->time_gil_waits;
 }
 
 bool configure_session(struct options *options, struct error *err)
@@ -55,10 +70,12 @@ bool configure_session(struct options *options, struct error *err)
     session->launch.command = options->words;
     sampling->rate = sampling->rate ?: RATE_DEFAULT;
     sampling->idle |= sampling->states;
+    sampling->no_workers |= sampling->python_only;
     sampling->keep_threads |= sampling->thread_frames;
     sampling->process_frames = session->targets.subprocesses;
-    imply_frames(&sampling->unwind);
-    return true;
+    session->targets.subprocesses |= sampling->unwind.tests; /* for xdist's workers */
+    plan_children(session);
+    return plan_traces(&sampling->unwind, err);
 }
 
 static const struct format *choose_format(const struct options *options,
@@ -76,6 +93,17 @@ static bool check_source_option(const struct options *options, const struct form
                   "add -f html, or leave out --source");
 }
 
+static bool configure_table(struct options *options, bool is_table, struct error *err)
+{
+    const struct table_options *table = &options->table;
+    options->lens.own |= options->lens.own_names != NULL;
+    if (options->lens.own && table->rows == ROWS_LIBRARIES)
+        return refuse(err, "--own hides what --by library would show", "keep one");
+    if (is_table || !(table->rows || table->order || table->limit))
+        return true;
+    return refuse(err, "--by, --sort and --limit shape a table", "add -f text, or leave them out");
+}
+
 static bool configure_store(struct options *options, struct error *err)
 {
     struct store_config *store = &options->store;
@@ -85,6 +113,9 @@ static bool configure_store(struct options *options, struct error *err)
     if (options->output || options->format)
         return refuse(err, "--store takes the place of -o and -f",
                       "write other formats from the store with `pybpf report`");
+    if (!lens_is_plain(&options->lens) || options->table.order || options->table.limit)
+        return refuse(err, "a store keeps every stack whole, and prints no table",
+                      "give --own, --focus, --sort and the like to `pybpf report`");
     if (store->every && store->every < SHORTEST_WINDOW)
         return error_set(err, "--every must be at least 0.1s");
     if (!store->every && options->session.duration == NEVER)
@@ -104,22 +135,27 @@ bool configure_record(struct options *options, struct error *err)
     const struct store_config *store = &options->store;
     const struct format *format = options->ignores_ending ? options->format ?: format_at(0)
                                                           : choose_format(options, format_at(0));
-    if (!configure_session(options, err) || !check_source_option(options, format, err))
+    /* The closing tables take --sort and --limit. */
+    bool is_table = format == format_named("text") || !options->table.rows;
+    if (!configure_session(options, err) || !check_source_option(options, format, err) ||
+        !configure_table(options, is_table, err))
         return false;
     if (store->path || store->every || store->retention.age || store->retention.size || store->push)
         return configure_store(options, err);
     options->format = format;
-    options->session.sampling.keep_threads |= format->timeline;
+    options->session.sampling.keep_threads |= format->timeline || options->lens.skip_idle_threads;
+    options->session.sampling.label_frames = !format->has_labels;
     return true;
 }
 
 bool configure_top(struct options *options, struct error *err)
 {
     struct sampler_options *sampling = &options->session.sampling;
-    if (!configure_session(options, err))
+    sampling->unwind.endpoints |= options->top.view == VIEW_ENDPOINTS;
+    if (!configure_session(options, err) || !configure_table(options, true, err))
         return false;
-    /* py-spy's habit would have a busy process look idle. */
-    options->session.sampling.python_only = false;
+    options->top.lens = options->lens;
+    options->top.table = options->table;
     options->top.output = options->output;
     options->top.format = choose_format(options, format_at(0));
     if (options->top.format->timeline) {
@@ -132,6 +168,10 @@ bool configure_top(struct options *options, struct error *err)
                          : sampling->idle   ? SCOPE_ALL
                                             : SCOPE_RUNNING;
     sampling->gil_only = false;
+    plan_children(&options->session);
+    sampling->minds_unfollowed = false;
+    /* py-spy's habit would have a busy process look idle. */
+    sampling->python_only = false;
     sampling->idle = sampling->states = sampling->keep_threads = sampling->process_frames = true;
     sampling->tell_gils_apart = true;
     return true;
@@ -221,8 +261,8 @@ bool configure_dump(struct options *options, struct error *err)
         (has_target || targets->subprocesses || options->session.sampling.unwind.kernel))
         return refuse(err, "--core takes no live process, subprocesses or kernel frames",
                       "leave out one or the other");
-    imply_frames(&options->session.sampling.unwind);
-    return options->core || configure_session(options, err);
+    return options->core ? plan_traces(&options->session.sampling.unwind, err)
+                         : configure_session(options, err);
 }
 
 bool configure_ps(struct options *options, struct error *err)
@@ -242,6 +282,20 @@ bool configure_doctor(struct options *options, struct error *err)
     return error_remedy(err, "name a process with --pid");
 }
 
+static bool configure_compare_by(struct options *options, struct error *err)
+{
+    if (!options->compare_by)
+        return true;
+    if (options->selection.group_by || options->format != format_named("text"))
+        return refuse(err, "--compare-by makes a table of its own",
+                      "for other formats or several labels, use --group-by in its place");
+    if (options->table.rows || options->table.order)
+        return refuse(err, "--compare-by lists functions, by how much they differ",
+                      "leave out --by and --sort");
+    array_push(options->selection.group_by, options->compare_by);
+    return true;
+}
+
 bool configure_report(struct options *options, struct error *err)
 {
     options->output = options->output ?: "-";
@@ -256,10 +310,13 @@ bool configure_report(struct options *options, struct error *err)
         return error_remedy(err, "choose another format, or give this one to `pybpf record`");
     }
     options->selection.keep_provenance = text_equal(format->name, "pprof");
-    options->selection.keep_labels = is_html || options->selection.keep_provenance;
+    options->selection.keep_labels =
+        is_html || options->selection.keep_provenance || options->lens.skip_idle_threads;
     options->selection.keep_times = is_html;
     options->selection.remote = &server_remote;
-    return check_source_option(options, format, err) && check_period(&options->selection, err);
+    return configure_table(options, format == format_named("text"), err) &&
+           check_source_option(options, format, err) && check_period(&options->selection, err) &&
+           configure_compare_by(options, err);
 }
 
 /* The --before options take the place of their namesakes. The arrays are borrowed. */
@@ -304,6 +361,9 @@ bool configure_diff(struct options *options, struct error *err)
     if (options->json && !text_equal(options->diff.format->name, "json"))
         return error_set(err, "--json and -f %s ask for different formats",
                          options->diff.format->name);
+    if (!configure_table(options, text_equal(options->diff.format->name, "text"), err))
+        return false;
+    options->diff.sides.lens = options->lens;
     select_sides(options);
     const struct sides_config *sides = &options->diff.sides;
     if (!check_period(&sides->selections[AFTER], err) ||

@@ -34,7 +34,8 @@ int diff_run(const struct options *options)
     if (!output || !sides_load(&sides, &err))
         return command_failed(&err);
 
-    struct compare_options how = {.per = sides.per, .by_share = config->by_share};
+    struct compare_options how = {
+        .per = sides.per, .by_share = config->by_share, .table = options->table};
     name_sides(how.names, config->locations);
     struct match_input input = sides_for_matching(&sides);
     AUTO(comparison_deinit) struct comparison comparison;

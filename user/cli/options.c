@@ -22,6 +22,7 @@
 #define SAMPLING (FOR_RECORD | FOR_TOP | FOR_GIL | FOR_SERVE)
 #define TARGETED (SAMPLING | FOR_DUMP)
 #define READING (FOR_REPORT | FOR_DIFF | FOR_SERVE)
+#define TABLES (FOR_RECORD | FOR_REPORT | FOR_DIFF)
 #define EVERY (~0U)
 
 char *value_choices(const struct value_kind *kind)
@@ -83,18 +84,20 @@ static bool parse_pattern(void *field, const char *text, struct error *err)
     return pattern_check(text, err) && parse_text(field, text, err);
 }
 
+static bool parse_pattern_list(void *field, const char *text, struct error *err)
+{
+    return pattern_check(text, err) && parse_text_list(field, text, err);
+}
+
 static bool parse_label_list(void *field, const char *text, struct error *err)
 {
-    size_t key_length = strspn(text, LETTERS DIGITS "_.");
+    size_t key_length = strspn(text, LABEL_KEY_CHARACTERS);
     if (!key_length || text[key_length] != '=' || !text[key_length + 1]) {
         error_set(err, "'%s' is not a label", text);
         return error_remedy(err, "write KEY=VALUE, with letters, digits, '_' and '.' in the key");
     }
     AUTO_FREE char *key = xasprintf("%.*s", (int)key_length, text);
-    if (!label_key_is_reserved(key))
-        return parse_text_list(field, text, err);
-    error_set(err, "pybpf sets '%s' itself", key);
-    return error_remedy(err, "choose another key");
+    return label_key_check(key, err) && parse_text_list(field, text, err);
 }
 
 static bool parse_pid_list(void *field, const char *text, struct error *err)
@@ -123,6 +126,13 @@ static bool parse_up_to(uint32_t most, uint32_t *field, const char *text, struct
 static bool parse_positive(void *field, const char *text, struct error *err)
 {
     return parse_up_to(INT_MAX, field, text, err);
+}
+
+static bool parse_row_limit(void *field, const char *text, struct error *err)
+{
+    *(uint32_t *)field = ALL_ROWS;
+    return text_equal(text, "all") || parse_positive(field, text, err) ||
+           error_remedy(err, "give a whole number from 1, or all");
 }
 
 static bool parse_rate(void *field, const char *text, struct error *err)
@@ -246,6 +256,16 @@ static const char *per_choice(size_t index)
     return (const char *[]){"run", "second", NULL}[index];
 }
 
+static const char *rows_choice(size_t index)
+{
+    return (const char *[]){"function", "line", "library", "import", NULL}[index];
+}
+
+static const char *order_choice(size_t index)
+{
+    return (const char *[]){"own", "total", NULL}[index];
+}
+
 static const char *sampler_choice(size_t index)
 {
     static const char *const names[] = {
@@ -270,11 +290,13 @@ const struct value_kind text_value = {.parse = parse_text};
 static const struct value_kind pattern_value = {.parse = parse_pattern};
 /* Arrays: of const char *, of pid_t, and of struct condition, which owns its key */
 static const struct value_kind text_list_value = {.parse = parse_text_list, .repeats = true};
+static const struct value_kind pattern_list_value = {.parse = parse_pattern_list, .repeats = true};
 static const struct value_kind label_list_value = {.parse = parse_label_list, .repeats = true};
 const struct value_kind pid_list_value = {.parse = parse_pid_list, .repeats = true};
 static const struct value_kind condition_list_value = {.parse = parse_condition, .repeats = true};
 /* uint32_t, above 0 */
 static const struct value_kind positive_value = {.parse = parse_positive};
+static const struct value_kind row_limit_value = {.parse = parse_row_limit};
 static const struct value_kind rate_value = {.parse = parse_rate};
 /* uint64_t nanoseconds, above 0: a span, one written with a unit, and a time since 1970 */
 static const struct value_kind duration_value = {.parse = parse_positive_duration};
@@ -295,7 +317,9 @@ static const struct value_kind totals_format_value = {.parse = parse_format,
 /* const struct diff_format * */
 static const struct value_kind diff_format_value = {.parse = parse_diff_format,
                                                     .choice = diff_format_choice};
-/* Enums: compare_per, top_view and sampler_choice */
+/* Enums: table_rows, table_order, compare_per, top_view and sampler_choice */
+static const struct value_kind rows_value = {.choice = rows_choice};
+static const struct value_kind order_value = {.choice = order_choice, .first = ORDER_OWN};
 static const struct value_kind per_value = {.choice = per_choice, .first = PER_RUN};
 static const struct value_kind top_view_value = {.choice = top_view_name};
 static const struct value_kind sampler_value = {.choice = sampler_choice};
@@ -307,7 +331,7 @@ const struct option_spec option_table[] = {
     {"pid", 'p', TARGETED | FOR_DOCTOR, "PID", &pid_list_value, FIELD(session.targets.pids),
      "A running process; may be repeated"},
     {"subprocesses", 's', TARGETED, NULL, &switch_value, FIELD(session.targets.subprocesses),
-     "Include all descendants"},
+     "Include all descendants, Python or not"},
     {"all", 0, TARGETED | FOR_PS, NULL, &switch_value, FIELD(session.targets.all),
      "Every Python process that pybpf can see"},
     {"cgroup", 0, TARGETED | FOR_PS, "PATH", &text_value, FIELD(session.targets.cgroup),
@@ -351,6 +375,23 @@ const struct option_spec option_table[] = {
      "Where to save the profile, on the s key and at exit"},
     {"format", 'f', FOR_TOP, "FORMAT", &totals_format_value, FIELD(format), "How to save it"},
 
+    {"own", 0, TABLES | FOR_TOP, NULL, &switch_value, FIELD(lens.own),
+     "Charge libraries' time to their nearest caller in your own code"},
+    {"own-code", 0, TABLES | FOR_TOP, "NAME", &text_list_value, FIELD(lens.own_names),
+     "As --own, and say which package or folder that is; may be repeated"},
+    {"focus", 0, TABLES, "REGEX", &pattern_list_value, FIELD(lens.focus),
+     "Keep the stacks that have a matching frame; may be repeated"},
+    {"ignore", 0, TABLES, "REGEX", &pattern_list_value, FIELD(lens.ignore),
+     "Drop the stacks that have a matching frame; may be repeated"},
+    {"skip-idle-threads", 0, TABLES, NULL, &switch_value, FIELD(lens.skip_idle_threads),
+     "Drop the waits of threads that have nothing to do"},
+    {"by", 0, FOR_RECORD | FOR_REPORT, "ROW", &rows_value, FIELD(table.rows),
+     "What a row of the text table sums"},
+    {"sort", 0, TABLES | FOR_TOP, "COLUMN", &order_value, FIELD(table.order),
+     "What orders a table"},
+    {"limit", 0, TABLES | FOR_TOP, "N", &row_limit_value, FIELD(table.limit),
+     "The most rows of a table, or all; on a terminal, by default what fits"},
+
     {"duration", 'd', SAMPLING, "TIME", &limit_value, FIELD(session.duration),
      "How long to sample: 30, 0.5, 90s, 5m, 2h or unlimited"},
     {"rate", 'r', FOR_GIL, "HZ", &rate_value, FIELD(session.sampling.rate),
@@ -372,6 +413,13 @@ const struct option_spec option_table[] = {
      "Keep only this thread: a tid, an ident or a name; may be repeated"},
     {"label", 0, FOR_RECORD | FOR_SERVE, "KEY=VALUE", &label_list_value,
      FIELD(session.sampling.labels), "Put this label on every sample; may be repeated"},
+    {"endpoints", 0, TARGETED & ~FOR_GIL, NULL, &switch_value,
+     FIELD(session.sampling.unwind.endpoints), "Label each request's route, and each Celery task"},
+    {"tests", 0, FOR_RECORD, NULL, &switch_value, FIELD(session.sampling.unwind.tests),
+     "Label pytest's node id and phase, in subprocesses too"},
+    {"label-from", 0, TARGETED & ~FOR_GIL, "KEY=FUNCTION:PATH", &text_list_value,
+     FIELD(session.sampling.unwind.labels_from),
+     "Label from a local, as in job=run:args.kind; may be repeated"},
 
     {"threads", 't', FOR_RECORD | FOR_GIL | FOR_SERVE, NULL, &switch_value,
      FIELD(session.sampling.thread_frames), "Put each stack under its thread's name"},
@@ -384,11 +432,16 @@ const struct option_spec option_table[] = {
      FIELD(session.sampling.unwind.full_filenames), "Do not shorten paths"},
     {"bare-names", 0, TARGETED, NULL, &switch_value, FIELD(session.sampling.unwind.bare_names),
      "Write 'method' in place of 'Class.method'"},
+    {"keep-importlib", 0, TARGETED, NULL, &switch_value,
+     FIELD(session.sampling.unwind.keep_importlib),
+     "Show importlib's frames in place of [import NAME]"},
 
     {"native", 'n', TARGETED & ~FOR_GIL, NULL, &switch_value, FIELD(session.sampling.unwind.native),
      "Add the frames of C, C++, Rust and Cython code"},
     {"native-all", 0, TARGETED & ~FOR_GIL, NULL, &switch_value,
      FIELD(session.sampling.unwind.native_all), "As --native, and add threads that run no Python"},
+    {"no-workers", 0, SAMPLING & ~FOR_GIL, NULL, &switch_value, FIELD(session.sampling.no_workers),
+     "Do not put native threads below the Python call that they work for"},
     {"keep-cpython-evals", 0, TARGETED & ~FOR_GIL, NULL, &switch_value,
      FIELD(session.sampling.unwind.keep_cpython_evals),
      "As --native, and keep the interpreter's own C frames"},
@@ -413,6 +466,8 @@ const struct option_spec option_table[] = {
      "Samples with this label, or without it for !=; may be repeated"},
     {"group-by", 0, READING, "KEY", &text_list_value, FIELD(selection.group_by),
      "Put each stack under this label's value; may be repeated"},
+    {"compare-by", 0, FOR_REPORT, "KEY", &text_value, FIELD(compare_by),
+     "Set this label's values side by side, the odd one out first"},
     {"rate", 'r', FOR_REPORT | FOR_DIFF, "HZ", &rate_value, FIELD(selection.assumed_rate),
      "The rate of files that do not state theirs"},
     {"before-since", 0, FOR_DIFF, "WHEN", &moment_value, FIELD(diff.before.since),

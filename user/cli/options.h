@@ -51,7 +51,10 @@ struct options {
     const struct format *format;
     bool json;
     bool source; /* embed source files in html */
+    struct lens lens;
+    struct table_options table;
     struct selection selection;
+    const char *compare_by;
     struct store_config store;
 
     const char *core;

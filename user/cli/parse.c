@@ -21,6 +21,10 @@ void options_deinit(struct options *options)
     array_free(options->session.targets.pids);
     array_free(options->session.sampling.threads);
     array_free(options->session.sampling.labels);
+    array_free(options->session.sampling.unwind.labels_from);
+    array_free(options->lens.own_names);
+    array_free(options->lens.focus);
+    array_free(options->lens.ignore);
     selection_deinit(&options->selection);
     selection_deinit(&options->diff.before);
 }

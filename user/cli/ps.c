@@ -16,6 +16,8 @@ static void add_process(struct listed_process **list, const struct process_info 
                           .namespace_pid = status.inner_tid,
                           .parent_pid = status.parent,
                           .uid = status.uid,
+                          .has_rank = process->origin.rank.is_known,
+                          .rank = process->origin.rank.number,
                           .python = process->runtime.version.text,
                           .container = process->origin.container,
                           .service = process->origin.service,

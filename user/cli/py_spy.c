@@ -41,7 +41,7 @@ const struct options py_spy_defaults = {
     .ignores_ending = true,
     .terse_dump = true,
     .wording = &(const struct record_wording){"py-spy> ", started, stopped, wrote},
-    .session.sampling.unwind = {.verbatim_files = true, .bare_names = true},
+    .session.sampling.unwind = {.verbatim_files = true, .bare_names = true, .keep_importlib = true},
     .session.sampling.python_only = true,
     .session.duration = NEVER,
     .session.kill = true,

@@ -183,7 +183,8 @@ bool pyflame_parse(struct options *options, int argc, char **argv, struct error 
         .session.duration = SECOND,
         .session.ignores_command_status = true,
         .session.sampling.python_only = true,
-        .session.sampling.unwind = {.full_filenames = true,
+        .session.sampling.unwind = {.keep_importlib = true,
+                                    .full_filenames = true,
                                     .verbatim_files = true,
                                     .bare_names = true},
     };

@@ -5,10 +5,12 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "cli/commands.h"
+#include "formats/text.h"
 #include "run/caller.h"
 #include "run/profiler.h"
 #include "run/record_store.h"
 #include "run/source_files.h"
+#include "run/summary.h"
 
 #define PROGRESS_INTERVAL (250 * MILLISECOND)
 
@@ -88,8 +90,26 @@ static void explain_emptiness(const struct sampler_options *sampling,
         log_info("no Python process was found");
     else if (sampling->threads)
         log_info("no sample is of a thread that --thread names");
-    else if (!sampling->idle && !losses_lost(&status->losses))
+    else if (!sampling->idle && !losses_lost(&status->losses) &&
+             !summary_advises_subprocesses(status))
         log_info("no thread ran Python on a CPU; add --idle to see where they wait");
+}
+
+/* A profile that cannot be narrowed is written whole, since it cannot be recorded again. */
+static struct profile *narrow(struct profiler *profiler, const struct lens *lens)
+{
+    struct error err;
+    struct profile *narrowed = lens_apply(lens, profiler->profile, &err);
+    if (!narrowed)
+        profiler_fail(profiler, &err);
+    return narrowed;
+}
+
+/* Unless the result is itself on the terminal. */
+static void show_highlights(const struct profiler *profiler, const struct options *options)
+{
+    if (!options->wording && log_shows_progress() && !output_is_stream(profiler->output))
+        write_highlights(profiler->profile, &options->lens, &options->table, stderr);
 }
 
 static void write_profile(struct profiler *profiler, const struct source_files *sources,
@@ -99,18 +119,29 @@ static void write_profile(struct profiler *profiler, const struct source_files *
     struct format_options how = {
         .name_processes = targets->subprocesses || array_length(targets->pids) > 1 ||
                           target_spec_is_wide(targets),
+        .table = options->table,
         .sources = sources->texts,
     };
     profile_edit_info(profiler->profile)->title =
         profile_intern_string(profiler->profile, session_title(profiler->session));
     source_files_protect(sources, profiler->output);
-    if (!profiler_write(profiler, options->format, &how))
+    AUTO(profile_destroyp)
+    struct profile *narrowed =
+        lens_is_plain(&options->lens) ? NULL : narrow(profiler, &options->lens);
+    struct error err;
+    if (!result_write_profile(profiler->output, options->format, narrowed ?: profiler->profile,
+                              &how, &err)) {
+        profiler_fail(profiler, &err);
         return;
+    }
     struct sampler_status status = sampler_status(session_sampler(profiler->session));
     wording_of(options)->wrote(profiler->output, options->format, &status);
     if (!status.kept && options->session.duration)
         explain_emptiness(&options->session.sampling, &status);
+    else if (narrowed && !profile_ticks(narrowed))
+        log_warning("--focus, --ignore or --skip-idle-threads has left no sample");
     session_log_summary(profiler->session);
+    show_highlights(profiler, options);
 }
 
 int record_run(const struct options *options)

@@ -105,9 +105,22 @@ static uint16_t end_of(const uint16_t *offsets, size_t count)
     return MIN(end, UINT16_MAX);
 }
 
+static void share_with_copy_programs(struct py_layout *layout)
+{
+    struct walk_layout *walk = &layout->walk;
+    walk->version = layout->major * 100 + layout->minor;
+    walk->code = layout->code;
+    walk->object = layout->object;
+    walk->type = layout->type;
+    walk->dict = layout->dict;
+    walk->keys = layout->keys;
+    walk->coroutine = layout->coroutine;
+}
+
 static void derive(struct py_layout *layout)
 {
     struct walk_layout *walk = &layout->walk;
+    share_with_copy_programs(layout);
     if (walk->frame_owner == FIELD_ABSENT)
         walk->frame_style = FRAMES_ON_HEAP;
     else

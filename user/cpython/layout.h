@@ -35,32 +35,19 @@ struct py_layout {
     struct { /* PyThreadState */
         uint16_t native_id;
     } thread;
-    struct { /* PyCodeObject */
-        uint16_t basic_size, flags, arguments, keyword_arguments, first_traceable;
-        uint16_t local_names, local_kinds, cell_names, free_names;
-        uint16_t frame_words, local_count, stack_size;
-    } code;
+    struct code_layout code;
     struct { /* str; unicode in 2.7 */
         uint16_t state, compact_data, data_pointer;
         uint16_t kind_unit, compact_mask, ascii_mask; /* bits of the state */
     } text;
-    struct {
-        uint16_t payload; /* what follows the header: a float's value, a cell's content */
-        uint16_t tuple_items, list_items, long_digits;
-        uint16_t dict_before; /* how far before its object a managed dict's pointer lies */
-    } object;
-    struct { /* PyTypeObject and PyHeapTypeObject */
-        uint16_t name, basic_size, item_size, flags, dict_offset, shared_keys;
-    } type;
+    struct object_layout object;
+    struct type_layout type;
     struct { /* PySetObject and setentry */
         uint16_t used, mask, table, entry_key;
     } set;
-    struct { /* PyDictObject and PyDictValues */
-        uint16_t used, keys, values, mask, first_value;
-    } dict;
-    struct { /* PyDictKeysObject */
-        uint16_t size, log2_index_bytes, kind, count, indices;
-    } keys;
+    struct dict_layout dict;
+    struct keys_layout keys;
+    struct coroutine_layout coroutine;
 };
 
 /* Fields of a struct that was copied in one piece: the layout's read sizes keep them in bounds.

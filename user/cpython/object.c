@@ -15,10 +15,6 @@
 
 #define WORD sizeof(uint64_t)
 
-#define TYPE_INLINE_VALUES (1 << 2) /* from 3.13 */
-#define TYPE_MANAGED_DICT (1 << 4)  /* from 3.11 */
-#define KEYS_GENERAL 0              /* the one kind whose entries start with a hash, from 3.11 */
-
 /* What is left in place of the count is zero, or the allocator's pointer. */
 bool py_object_is_alive(const struct py_runtime *runtime, struct memory *memory, uint64_t object)
 {
@@ -134,8 +130,9 @@ bool py_bytes_locate(const struct py_runtime *runtime, struct memory *memory, ui
     return read_length(memory, object + walk->object_size, &characters->count);
 }
 
-static char *encode_characters(struct cursor characters, uint8_t width)
+char *py_characters_decode(const void *bytes, size_t byte_count, uint8_t width)
 {
+    struct cursor characters = cursor_over(bytes, byte_count - byte_count % width);
     char *text = xcalloc(cursor_left(&characters) / width * UTF8_MAX + 1, 1);
     size_t size = 0;
     while (cursor_left(&characters) > 0)
@@ -165,8 +162,8 @@ char *py_str_read(const struct py_runtime *runtime, struct memory *memory, uint6
     copy[size] = '\0';
     if (characters.width == 1 && characters.count <= limit && is_plain_ascii(copy, size))
         return TAKE(copy);
-    AUTO_FREE char *text = is_unicode ? encode_characters(cursor_over(copy, size), characters.width)
-                                      : utf8_clean(copy, size);
+    AUTO_FREE char *text =
+        is_unicode ? py_characters_decode(copy, size, characters.width) : utf8_clean(copy, size);
     return characters.count > limit ? xasprintf("%s" CUT_MARK, text) : TAKE(text);
 }
 
@@ -233,7 +230,7 @@ static struct dict_table table_of_managed(const struct py_runtime *runtime, stru
     uint64_t dict = memory_word(memory, slot);
     uint64_t values = 0;
     if (py_since(&runtime->version, 13)) {
-        if (!dict && (flags & TYPE_INLINE_VALUES))
+        if (!dict && (flags & PY_TYPE_INLINE_VALUES))
             values = object + memory_word(memory, type + layout->type.basic_size);
     } else if (py_since(&runtime->version, 12)) {
         values = dict & 1 ? dict + 1 : 0;
@@ -252,7 +249,7 @@ static struct dict_table table_of_instance(const struct py_runtime *runtime, str
     const struct py_layout *layout = &runtime->layout;
     uint64_t type = py_type_of(runtime, memory, object);
     uint64_t flags = py_type_flags(runtime, memory, type);
-    if (layout->object.dict_before != FIELD_ABSENT && (flags & TYPE_MANAGED_DICT))
+    if (layout->object.dict_before != FIELD_ABSENT && (flags & PY_TYPE_MANAGED_DICT))
         return table_of_managed(runtime, memory, object, type, flags);
     int64_t offset = memory_word(memory, type + layout->type.dict_offset);
     return table_of_dict(layout, memory, offset > 0 ? memory_word(memory, object + offset) : 0);

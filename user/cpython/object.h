@@ -4,18 +4,6 @@
 #include "cpython/runtime.h"
 #include "proc/memory.h"
 
-/* Flags of a type. Most name the built-in type that it is, or derives from. */
-enum py_type_flag {
-    PY_TYPE_HEAP = 1 << 9,       /* a class, whose name proves nothing */
-    PY_TYPE_SMALL_INT = 1 << 23, /* 2.7's int */
-    PY_TYPE_LONG = 1 << 24,
-    PY_TYPE_LIST = 1 << 25,
-    PY_TYPE_TUPLE = 1 << 26,
-    PY_TYPE_BYTES = 1 << 27,
-    PY_TYPE_UNICODE = 1 << 28,
-    PY_TYPE_DICT = 1 << 29,
-};
-
 /* A freed object keeps most of its bytes, but not its reference count. */
 bool py_object_is_alive(const struct py_runtime *runtime, struct memory *memory, uint64_t object);
 uint64_t py_type_of(const struct py_runtime *runtime, struct memory *memory, uint64_t object);
@@ -48,6 +36,8 @@ bool py_unicode_locate(const struct py_runtime *runtime, struct memory *memory, 
 bool py_bytes_locate(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                      struct py_characters *characters);
 
+/* A new string of clean UTF-8, from characters of that width. */
+char *py_characters_decode(const void *bytes, size_t byte_count, uint8_t width);
 /* The version's own str as clean UTF-8, or NULL. CUT_MARK stands for what is past `limit`. */
 char *py_str_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                   size_t limit);

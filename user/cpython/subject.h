@@ -1,9 +1,10 @@
 /* Which thread to copy. */
 #pragma once
 
+#include "copy_program.h"
 #include "cpython/runtime.h"
 
-/* Plain data, but for the runtime. */
+/* Plain data, but for the runtime. The program, if any, must last as long as pybpf runs. */
 struct py_subject {
     const struct py_runtime *runtime;
     pid_t pid;
@@ -17,4 +18,5 @@ struct py_subject {
     bool find_state;      /* `state` is only a guess, and may be 0: search by `ident` */
     uint64_t frame;       /* where to start, if not at the top frame */
     size_t value_budget;  /* for a thread that is stopped: characters for each variable, or 0 */
+    const struct copy_program *program; /* or NULL */
 };

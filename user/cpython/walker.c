@@ -7,17 +7,20 @@
 #include "base/util.h"
 #include "cpython/c_stack.h"
 #include "cpython/strays.h"
+#include "proc/copied.h"
 #include "proc/stack_mappings.h"
 #include "walk_phase.h"
-#include "walk_ranges.h"
+#include "walk_program.h"
 #include "walk_thread.h"
 
 /* A step of a scan costs that much less than one along the lists. */
 #define SCAN_STEPS_PER_STATE 16
+#define PROGRAM_STEPS_MOST 32768
 
 struct py_walker {
     struct walk walk; /* first, so that it leads back here */
     const struct py_subject *subject;
+    const struct copy_program *program;     /* which the walk's memos are of; or NULL */
     const struct user_registers *registers; /* or NULL */
     uint64_t stack_pointer;                 /* 0 when unknown */
     struct mappings_copier mappings;
@@ -39,13 +42,19 @@ WALK_INLINE const void *walk_peek(struct walk *walk, __u64 address, __u64 size)
 }
 
 /* The process may run between two reads here, so nothing is remembered. */
-WALK_INLINE __u64 walk_recall_code(UNUSED struct walk *walk, UNUSED __u64 code)
+WALK_INLINE void walk_recall_code(UNUSED struct walk *walk, UNUSED struct frame_copy *copy)
 {
-    return 0;
 }
 
-WALK_INLINE void walk_note_code(UNUSED struct walk *walk, UNUSED struct frame_copy *copy)
+WALK_INLINE void walk_note_code(struct walk *walk, struct frame_copy *copy)
 {
+    copy->flags |= walk_site_verdict(walk, copy->identity) == SITE_NO ? 0 : COPY_IS_SITE;
+}
+
+WALK_INLINE const struct copy_program *walk_program(const struct walk *walk)
+{
+    static struct copy_program none;
+    return ((const struct py_walker *)walk)->program ?: &none;
 }
 
 WALK_INLINE void walk_find_stack(struct walk *walk)
@@ -105,6 +114,9 @@ static struct walk *begin(struct py_walker *walker, const struct py_subject *sub
 {
     struct walk *walk = &walker->walk;
     walker->subject = subject;
+    if (walker->program != subject->program)
+        memset(walk->run.memos, 0, sizeof(walk->run.memos));
+    walker->program = subject->program;
     walker->registers = registers;
     bool has_pointer = registers && registers->known >> REGISTER_SP & 1;
     walker->stack_pointer = has_pointer ? registers->value[REGISTER_SP] : 0;
@@ -205,6 +217,39 @@ static void copy_mappings(struct py_walker *walker, struct memory *memory)
     py_walker_add_range(walker, RANGE_MAPPINGS, size ? (const void *)bytes : "", size);
 }
 
+static void run_program(struct walk *walk)
+{
+    int left = walk_program_begin(walk) ? PROGRAM_STEPS_MOST : 0;
+    while (left-- > 0 && walk_program_step(walk))
+        continue;
+}
+
+static bool has_equal(struct cursor ranges, const struct copied_range *wanted)
+{
+    for (const struct copied_range *range; (range = snapshot_next_range(&ranges));)
+        if (range->size == wanted->size && memcmp(range, wanted, sizeof(*range) + range->size) == 0)
+            return true;
+    return false;
+}
+
+void py_walker_confirm_values(struct py_walker *walker, struct memory *afresh)
+{
+    struct walk *walk = &walker->walk;
+    struct snapshot *snapshot = &walk->snapshot;
+    struct cursor first = snapshot_ranges(snapshot);
+    uint32_t size = snapshot->size, was_cut = snapshot->flags & SNAPSHOT_VALUES_CUT;
+    uint64_t source = walk->source;
+    walk->source = (uintptr_t)afresh;
+    run_program(walk);
+    struct cursor second = cursor_over((const char *)snapshot + size, snapshot->size - size);
+    for (const struct copied_range *range; (range = snapshot_next_range(&first));)
+        if (range->kind == RANGE_COPIED_VALUE && !has_equal(second, range))
+            ((struct copied_value *)range_bytes(range))->outcome = VALUE_UNREADABLE;
+    walk->source = source;
+    snapshot->size = size;
+    snapshot->flags |= was_cut;
+}
+
 struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subject *subject,
                                 struct memory *memory, const struct user_registers *registers)
 {
@@ -218,6 +263,7 @@ struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subjec
         walk_frames_begin(walk);
         while (walk_frames_step(walk))
             continue;
+        run_program(walk);
     } else if (subject->tid == subject->pid) {
         walk_note_phase(walk);
     }

@@ -15,6 +15,8 @@ DEFINE_CLEANUP(struct py_walker, py_walker_destroy)
  * is SNAPSHOT_BROKEN too when that is for want of readable memory. `registers` may be NULL. */
 struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subject *subject,
                                 struct memory *memory, const struct user_registers *registers);
+/* Copies the last snapshot's values again, and takes back those that differ. */
+void py_walker_confirm_values(struct py_walker *walker, struct memory *afresh);
 /* Adds a range that has no address to the last snapshot, if there is room. */
 void py_walker_add_range(struct py_walker *walker, enum range_kind kind, const void *bytes,
                          size_t size);

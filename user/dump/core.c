@@ -1,8 +1,13 @@
 /* A dump of the process in a core file. */
 #include "elf/core.h"
 
+#include <limits.h>
+
 #include "base/array.h"
+#include "base/text.h"
+#include "cpython/environment.h"
 #include "cpython/loans.h"
+#include "cpython/object.h"
 #include "dump/dumper.h"
 
 static const struct user_registers *registers_of(const struct core *core, pid_t tid)
@@ -57,6 +62,35 @@ static void fill_threads(struct dumper *dumper, struct dumpee *dumpee, const str
     }
 }
 
+/* A core has too little of the command line to tell. */
+static bool is_worker_or_launcher(const struct py_runtime *runtime, struct memory *memory)
+{
+    struct rationed_memory ration;
+    memory = rationed_memory_init(&ration, memory, MODULE_READS_MOST);
+    uint64_t module = py_module_find(runtime, memory, "multiprocessing.process");
+    uint64_t self = py_attribute_get(runtime, memory, module, "_current_process");
+    uint64_t parent = py_attribute_get(runtime, memory, self, "_parent_pid");
+    if (parent && py_integer_read(runtime, memory, parent, &(struct py_integer){0}))
+        return true;
+    uint64_t main = py_module_find(runtime, memory, "__main__");
+    uint64_t spec = py_attribute_get(runtime, memory, main, "__spec__");
+    uint64_t name = py_attribute_get(runtime, memory, spec, "name")
+                        ?: py_attribute_get(runtime, memory, main, "__file__");
+    AUTO_FREE char *script = name ? py_str_read(runtime, memory, name, PATH_MAX) : NULL;
+    return script && script_is_launcher(text_base_name(script));
+}
+
+/* Its parent cannot be asked whether the rank is only inherited. */
+static struct rank read_rank(const struct core *core, const struct py_runtime *runtime)
+{
+    struct memory *memory = core->space.memory;
+    struct rank_claims claims;
+    if (core->is_plain_fork || !rank_claims_read(&claims, runtime, memory) ||
+        is_worker_or_launcher(runtime, memory))
+        return (struct rank){0};
+    return rank_claims_get(&claims, rank_claims_choose(&claims, NULL));
+}
+
 static bool read_process(struct dump *dump, struct core *core, const struct dump_request *request,
                          struct error *err)
 {
@@ -66,6 +100,7 @@ static bool read_process(struct dump *dump, struct core *core, const struct dump
                                             &request->targets->python_version, err);
     if (result != PY_FOUND)
         return result == PY_ABSENT ? error_remedy(err, "give the core of a running Python") : false;
+    info.origin.rank = read_rank(core, &info.runtime);
     AUTO(process_destroyp) struct process *process = process_create(&info, &core->space, NULL);
     AUTO(dumper_deinit) struct dumper dumper;
     dumper_init(&dumper, dump, request);

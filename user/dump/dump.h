@@ -5,6 +5,7 @@
 #include "capture/choice.h"
 #include "cpython/locals.h"
 #include "profile/profile.h"
+#include "targets/rank.h"
 #include "targets/spec.h"
 #include "unwind/options.h"
 
@@ -35,6 +36,7 @@ struct dump_thread {
     bool active;
     bool owns_gil;
     struct dump_wait wait;
+    labels_id labels;          /* of its request, in the dump's tables */
     struct dump_frame *frames; /* the innermost first */
     const char *caveat;        /* why the frames are missing, cut or uncertain; else NULL */
 };
@@ -44,6 +46,7 @@ struct dump_process {
     const char *command_line;
     const char *executable;
     struct py_version version;
+    struct rank rank;
     pid_t parent; /* 0 unless it was reached through its parent */
     const char *parent_command_line;
     struct dump_thread *threads; /* the newest first */

@@ -17,6 +17,7 @@ void dumper_init(struct dumper *dumper, struct dump *dump, const struct dump_req
         /* A core may come from another machine, whose packages are not here. */
         .full_filenames = asked->full_filenames || dump->core,
         .verbatim_files = true,
+        .plan = asked->plan,
     };
     *dumper = (struct dumper){dump, request, unwinder_create(&options), NULL};
     unwinder_use_tables(dumper->unwinder, dump->tables);
@@ -88,6 +89,7 @@ bool dumper_add(struct dumper *dumper, struct process *process, struct py_thread
     array_push(dumper->dumpees, dumpee);
     struct dump_process added = *header;
     added.version = info->runtime.version;
+    added.rank = info->origin.rank;
     added.threads = dumpee.threads;
     array_push(dumper->dump->processes, added);
     return true;
@@ -106,6 +108,7 @@ struct py_subject dumper_subject(const struct dumper *dumper, const struct dumpe
     const struct process_info *info = process_info(dumpee->process);
     return (struct py_subject){
         .runtime = &info->runtime,
+        .program = unwinder_program(dumper->unwinder),
         .pid = info->pid,
         .tid = dumpee->states[thread].tid,
         .image = info->image,
@@ -124,7 +127,7 @@ static struct dump_frame spell_frame(struct dump *dump, const struct trace_frame
     const struct py_frame *python = traced->python;
     bool is_native = !python && frame->kind != FRAME_GC;
     const char *name = profile_string(dump->tables, frame->name);
-    bool is_bare = !python || !python->code || text_equal(python->code->name, name);
+    bool is_bare = frame->kind != FRAME_PYTHON || !python || text_equal(python->code->name, name);
     return (struct dump_frame){
         .name = is_bare ? name : dump_keep(dump, python->code->name),
         .qualname = name,
@@ -193,6 +196,7 @@ bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
                                           dumper->dump->core};
     if (variables.budget)
         variables_add(thread->frames, trace, &variables, &dumpee->searches[index]);
+    thread->labels = trace->labels;
     thread->caveat = caveats[trace->verdict];
     thread->active = !trace_is_waiting(trace);
     thread->wait = thread->active ? (struct dump_wait){0} : spell_wait(dumper->dump, dumpee, trace);
@@ -236,6 +240,7 @@ static void tell_files_apart(const struct profile *tables, struct dump_process *
 
 void dumper_finish(struct dumper *dumper)
 {
+    unwinder_explain_labels(dumper->unwinder, EXPLAIN_ONE_LOOK);
     array_each(process, dumper->dump->processes) {
         drop_blank_states(process);
         tell_files_apart(dumper->dump->tables, process);

@@ -138,6 +138,8 @@ static void run_sleepers(void *state, struct memory *live)
         struct snapshot *snapshot = NULL;
         enum capture_result result =
             reader_take_blocked(&job->reader, subject, pages, &before[i], &counts_fd, &snapshot);
+        if (result == CAPTURE_TAKEN) /* another thread may have changed what those pages had */
+            py_walker_confirm_values(job->reader.walker, live);
         job->results[i] = check_owner(result, subject, live);
         job->snapshots[i] = result == CAPTURE_TAKEN ? xmemdup(snapshot, snapshot->size) : NULL;
     }
@@ -219,6 +221,7 @@ static bool catch_by_ticks(struct collector *collector, struct error *err)
     struct bpf_capture_options options = {
         .rate = TICK_RATE,
         .copy = dumper_copy_flags(collector->dumper),
+        .program = unwinder_program(collector->dumper->unwinder),
         .processes = array_length(collector->dumper->dumpees),
         .threads = count_wanted(collector),
         .allow_unsafe_kernel = collector->dumper->request->allow_unsafe_kernel,

@@ -164,7 +164,7 @@ static bool has_unverified(const struct py_local *locals)
 
 static bool has_variables(const struct trace_frame *frame)
 {
-    return frame->python && frame->python->code;
+    return frame->python && frame->python->code && !frame->is_import;
 }
 
 void variables_add(struct dump_frame *frames, const struct trace *trace,

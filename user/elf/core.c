@@ -13,6 +13,7 @@
 #include "base/util.h"
 #include "proc/cpu.h"
 #include "proc/lookup.h"
+#include "proc/task_stat.h"
 
 #define SEGMENTS_MAX MIB
 #define NOTES_MAX (512 * MIB)
@@ -192,6 +193,7 @@ static void read_process(struct core *core, struct cursor note)
     while (length > 0 && info.pr_psargs[length - 1] == ' ')
         length--;
     core->command_line = utf8_clean(info.pr_psargs, length);
+    core->is_plain_fork = info.pr_flag & PF_FORKNOEXEC;
     core->space.pid = info.pr_pid;
 }
 

@@ -17,6 +17,7 @@ struct core {
     /* An array, the signalled thread first. Empty when a cut took the notes. */
     struct core_thread *threads;
     int signal;         /* 0 when there was none */
+    bool is_plain_fork; /* it had not called exec since */
     char *command_line; /* clean UTF-8; a core holds its first 80 bytes */
     char *executable;   /* the path as it was mapped; "" when unknown */
 };

@@ -4,37 +4,93 @@
 #include "analysis/compare.h"
 #include "base/array.h"
 #include "base/json.h"
-#include "formats/escape.h"
 #include "formats/format.h"
+#include "formats/text.h"
+
+#define COLUMNS_FOR_SHARES 100
+#define LINES_PER_SECTION 8
 
 static const char *const side_names[SIDES] = {"before", "after"};
 
-static void put_change(const struct comparison *comparison, const struct change *change, FILE *out)
+static bool has_shares(struct room room)
 {
-    fprintf(out, "%+7.1f%% %8s %9s %9s %6.1f%% %6.1f%%", 100 * change->growth,
-            spell_own_change(comparison, change).text,
-            spell_amount(comparison, change, BEFORE).text,
-            spell_amount(comparison, change, AFTER).text, 100 * change->shares[BEFORE],
-            100 * change->shares[AFTER]);
+    return !room.columns || room.columns >= COLUMNS_FOR_SHARES;
 }
 
-/* Lists the functions whose own time changed, or those that changed only in what they call. */
-static void put_section(const struct comparison *comparison, bool own, FILE *out)
+static void put_change(const struct comparison *comparison, const struct change *change,
+                       const char *label, struct room room, FILE *out)
 {
-    bool has_heading = false;
+    int used = fprintf(out, "%+7.1f%% %8s %9s %9s", 100 * change->growth,
+                       spell_own_change(comparison, change).text,
+                       spell_amount(comparison, change, BEFORE).text,
+                       spell_amount(comparison, change, AFTER).text);
+    if (has_shares(room))
+        used += fprintf(out, " %6.1f%% %6.1f%%", 100 * change->shares[BEFORE],
+                        100 * change->shares[AFTER]);
+    used += fprintf(out, "  ");
+    put_fitted_line(label, room.columns ? MAX(room.columns - used, 1) : 0, out);
+}
+
+struct changed_row {
+    const struct change *change;
+    const char *label;
+    size_t place;
+};
+
+static int by_place(const void *left, const void *right)
+{
+    return COMPARE(((const struct changed_row *)left)->place,
+                   ((const struct changed_row *)right)->place);
+}
+
+static int most_grown_first(const void *left, const void *right)
+{
+    const struct changed_row *a = left, *b = right;
+    return COMPARE(b->change->growth, a->change->growth) ?: by_place(a, b);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct changed_row *a = left, *b = right;
+    return COMPARE(fabs(b->change->growth), fabs(a->change->growth)) ?: by_place(a, b);
+}
+
+/* An array of the functions whose own time changed, or of those that changed only in what they
+ * call. Sorted by total, the first section has only those that the second lacks. */
+static struct changed_row *list_section(const struct comparison *comparison, bool own)
+{
+    bool by_total = comparison->options.table.order == ORDER_TOTAL;
+    struct changed_row *rows = NULL;
     for (size_t i = 0; i < comparison->significant_count; i++) {
         const struct compared_function *function = &comparison->functions[i];
-        if (function->own.significant != own)
-            continue;
-        if (!has_heading)
-            fprintf(out, "\n%s\n%8s %8s %9s %9s %7s %7s  %s\n",
-                    own ? "In the function itself:" : "Counting what the function calls:", "Change",
-                    "Itself", "Before", "After", "%Before", "%After", "Function (filename)");
-        has_heading = true;
-        put_change(comparison, own ? &function->own : &function->total, out);
-        fputs("  ", out);
-        put_line(function->label, out);
+        if (own == (by_total ? !function->total.significant : function->own.significant))
+            array_push(rows, (struct changed_row){own ? &function->own : &function->total,
+                                                  function->label, i});
     }
+    if (by_total)
+        array_sort(rows, most_grown_first);
+    for (size_t i = 0; i < array_length(rows); i++)
+        rows[i].place = i;
+    return rows;
+}
+
+/* A limit keeps the largest changes, also where they are falls and so come last. */
+static void put_section(const struct comparison *comparison, bool own, FILE *out)
+{
+    AUTO_ARRAY struct changed_row *rows = list_section(comparison, own);
+    if (!rows)
+        return;
+    struct room room = stream_room(out), half = {room.columns, room.lines / 2};
+    size_t count = array_length(rows);
+    size_t shown = MIN(count, table_row_limit(&comparison->options.table, half, LINES_PER_SECTION));
+    array_sort(rows, largest_first);
+    qsort(rows, shown, sizeof(*rows), by_place);
+    fprintf(out, "\n%s\n%8s %8s %9s %9s%s  Function (filename)\n",
+            own ? "In the function itself:" : "Counting what the function calls:", "Change",
+            "Itself", "Before", "After", has_shares(room) ? " %Before  %After" : "");
+    for (size_t i = 0; i < shown; i++)
+        put_change(comparison, rows[i].change, rows[i].label, room, out);
+    put_rows_left_out(count - shown, out);
 }
 
 static void put_whole(const struct comparison *comparison, FILE *out)
@@ -54,25 +110,28 @@ static void put_whole(const struct comparison *comparison, FILE *out)
 
 void write_diff_table(const struct comparison *comparison, FILE *out)
 {
+    int columns = stream_room(out).columns;
     for (int side = BEFORE; side < SIDES; side++) {
         AUTO_FREE char *summary = profile_summary(comparison->matched[side]);
-        fputs(side == BEFORE ? "Before: " : "After:  ", out);
-        put_line(summary, out);
+        AUTO_FREE char *line = xasprintf("%s %s", side == BEFORE ? "Before:" : "After: ", summary);
+        put_wrapped(line, columns, out);
     }
     put_whole(comparison, out);
-    put_section(comparison, true, out);
-    put_section(comparison, false, out);
+    bool own_first = comparison->options.table.order != ORDER_TOTAL;
+    put_section(comparison, own_first, out);
+    put_section(comparison, !own_first, out);
+    fputc('\n', out);
     if (!comparison->significant_count)
-        fprintf(out, "\nNo function changed by more than sampling noise%s.\n",
+        fprintf(out, "No function changed by more than sampling noise%s.\n",
                 map_length(&comparison->varying) ? " and the spread of the runs" : "");
     else if (comparison->options.by_share)
-        fputs("\nChange is in points of share, and Itself in percent of the function's share "
-              "before.\n",
-              out);
+        put_wrapped("Change is in points of share, and Itself in percent of the function's share "
+                    "before.",
+                    columns, out);
     else
-        fputs("\nChange is in percent of all the time before, and Itself of the function's time "
-              "before.\n",
-              out);
+        put_wrapped("Change is in percent of all the time before, and Itself of the function's "
+                    "time before.",
+                    columns, out);
 }
 
 static void put_json_number(struct json *json, const char *key, double value, bool is_known)

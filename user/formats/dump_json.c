@@ -51,7 +51,18 @@ static void put_wait(struct json *json, const struct dump_wait *wait)
     json_end(json);
 }
 
-static void begin_thread(struct json *json, struct dump_member member, bool locals)
+static void put_labels(struct json *json, const struct profile *tables, labels_id id)
+{
+    struct labels labels = id ? profile_labels(tables, id) : (struct labels){0};
+    json_begin_object(json, "labels");
+    for (size_t i = 0; i < labels.count; i++)
+        json_put_string(json, profile_string(tables, labels.items[i].key),
+                        profile_string(tables, labels.items[i].value));
+    json_end(json);
+}
+
+static void begin_thread(struct json *json, const struct dump *dump, struct dump_member member,
+                         bool locals)
 {
     const struct dump_thread *thread = member.thread;
     json_begin_object(json, NULL);
@@ -73,14 +84,16 @@ static void begin_thread(struct json *json, struct dump_member member, bool loca
     json_put_uint(json, "interpreter_id", MAX(thread->interpreter_id, 0));
     json_put_nonzero(json, "namespace_thread_id", MAX(thread->inner_tid, 0));
     put_wait(json, &thread->wait);
+    put_labels(json, dump->tables, thread->labels);
     json_put_string(json, "caveat", thread->caveat);
+    json_put_uint_or_null(json, "rank", member.process->rank.is_known, member.process->rank.number);
 }
 
 static void put_by_process(struct json *json, const struct dump *dump, bool locals)
 {
     array_each(process, dump->processes) {
         array_each(thread, process->threads) {
-            begin_thread(json, (struct dump_member){process, thread}, locals);
+            begin_thread(json, dump, (struct dump_member){process, thread}, locals);
             json_end(json);
         }
     }
@@ -91,7 +104,7 @@ static void put_by_group(struct json *json, const struct dump *dump, bool locals
     AUTO(dump_groups_free) struct dump_group *groups = dump_groups(dump);
     array_each(group, groups) {
         array_each(member, group->members) {
-            begin_thread(json, *member, locals);
+            begin_thread(json, dump, *member, locals);
             json_put_uint(json, "group", group - groups);
             json_put_uint(json, "group_size", array_length(group->members));
             json_end(json);

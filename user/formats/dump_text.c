@@ -106,6 +106,16 @@ static void put_details(const struct printer *printer, const struct dump_thread 
         put_wait(printer, &thread->wait);
 }
 
+static void put_labels(const struct printer *printer, labels_id id)
+{
+    const struct profile *tables = printer->dump->tables;
+    struct labels labels = id ? profile_labels(tables, id) : (struct labels){0};
+    for (size_t i = 0; i < labels.count; i++) {
+        put(printer, " [", PLAIN, profile_string(tables, labels.items[i].key), "=");
+        put(printer, "", BOLD, profile_string(tables, labels.items[i].value), "]");
+    }
+}
+
 static const char *activity_of(const struct dump *dump, const struct dump_thread *thread)
 {
     if (dump->core)
@@ -127,6 +137,7 @@ static void put_thread_line(const struct printer *printer, const struct dump_thr
         put(printer, ": \"", PLAIN, thread->name, "\"");
     if (!printer->style->terse)
         put_details(printer, thread);
+    put_labels(printer, thread->labels);
     fputc('\n', printer->out);
 }
 
@@ -137,7 +148,8 @@ static void put_process_line(const struct printer *printer, const char *title, p
     put(printer, ": ", PLAIN, command_line, "\n");
 }
 
-static void put_header(const struct printer *printer, const struct dump_process *process)
+static void put_header(const struct printer *printer, const struct dump_process *process,
+                       bool heads_others)
 {
     if (printer->dump->core)
         put_process_line(printer, "Signal ", printer->dump->signal, printer->dump->core);
@@ -146,6 +158,10 @@ static void put_header(const struct printer *printer, const struct dump_process 
     if (!printer->dump->core)
         put(printer, " (", DIM, process->executable, ")");
     fputc('\n', printer->out);
+    if (process->rank.is_known && !printer->style->terse && !heads_others) {
+        put_number(printer, "Rank ", BOLD_YELLOW, process->rank.number);
+        fputc('\n', printer->out);
+    }
     if (process->parent)
         put_process_line(printer, "Parent Process ", process->parent, process->parent_command_line);
 }
@@ -159,7 +175,7 @@ static void put_processes(const struct printer *printer)
                 fputc('-', printer->out);
             fputc('\n', printer->out);
         }
-        put_header(printer, process);
+        put_header(printer, process, false);
         fputc('\n', printer->out);
         for (size_t i = array_length(process->threads); i-- > 0;) {
             put_thread_line(printer, &process->threads[i]);
@@ -168,11 +184,41 @@ static void put_processes(const struct printer *printer)
     }
 }
 
+static int compare_ranks(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* As in " in ranks 0-2, 4". */
+static void put_ranks(const struct printer *printer, const struct dump_member *members)
+{
+    AUTO_ARRAY uint32_t *ranks = NULL;
+    array_each(member, members)
+        if (member->process->rank.is_known)
+            array_push(ranks, member->process->rank.number);
+    size_t count = array_length(ranks);
+    if (!count || printer->style->terse)
+        return;
+    array_sort(ranks, compare_ranks);
+    const char *before = ranks[0] == ranks[count - 1] ? " in rank " : " in ranks ";
+    for (size_t first = 0, last = 0; first < count; first = ++last, before = ", ") {
+        while (last + 1 < count && ranks[last + 1] <= ranks[last] + 1)
+            last++;
+        put_number(printer, before, BOLD, ranks[first]);
+        if (ranks[last] != ranks[first])
+            put_number(printer, "-", BOLD, ranks[last]);
+    }
+    if (count < array_length(members))
+        fputs(" and in other processes", printer->out);
+}
+
 static void put_group(const struct printer *printer, const struct dump_member *members)
 {
     size_t count = array_length(members);
     put_number(printer, "", BOLD, count);
-    fputs(count == 1 ? " thread\n" : " threads\n", printer->out);
+    fputs(count == 1 ? " thread" : " threads", printer->out);
+    put_ranks(printer, members);
+    fputc('\n', printer->out);
     for (size_t i = 0; i < MIN(count, NAMED_MEMBERS_MAX); i++) {
         if (array_length(printer->dump->processes) > 1)
             fprintf(printer->out, "Process %d, ", members[i].process->pid);
@@ -187,7 +233,7 @@ static void put_group(const struct printer *printer, const struct dump_member *m
 static void put_groups(const struct printer *printer)
 {
     const struct dump_process *processes = printer->dump->processes;
-    put_header(printer, &processes[0]);
+    put_header(printer, &processes[0], array_length(processes) > 1);
     if (array_length(processes) > 1)
         fprintf(printer->out, "%zu processes in all\n", array_length(processes));
     AUTO(dump_groups_free) struct dump_group *groups = dump_groups(printer->dump);

@@ -27,6 +27,9 @@ EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");
 #define MOST_FRAMES_DRAWN 20000
 #define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
 
+/* A family of colours beside those of enum frame_kind. */
+#define LIBRARY_FAMILY (FRAME_PROCESS + 1)
+
 struct flamegraph {
     struct call_tree tree;
     const char *title;
@@ -37,7 +40,7 @@ struct flamegraph {
     const struct comparison *comparison;
     FILE *out;
     uint32_t greatest_depth;
-    bool has_kind[FRAME_PROCESS + 1];
+    bool has_family[LIBRARY_FAMILY + 1];
 };
 
 /* Hues are in degrees; the rest runs from 0 to 1. Black text is readable on all of them. */
@@ -48,6 +51,7 @@ static const struct colour_family {
     [FRAME_KERNEL] = {256, 20, 0.62, 0.74, 0.08}, [FRAME_GC] = {112, 0, 0.48, 0.62, 0},
     [FRAME_WAIT] = {222, 0, 0.45, 0.74, 0.08},    [FRAME_MARKER] = {348, 0, 0.85, 0.74, 0},
     [FRAME_THREAD] = {40, 0, 0.12, 0.80, 0.04},   [FRAME_PROCESS] = {40, 0, 0.10, 0.74, 0.04},
+    [LIBRARY_FAMILY] = {62, 0, 0.45, 0.62, 0.08},
 };
 
 /* Gives 0xRRGGBB. */
@@ -68,10 +72,10 @@ static double fraction_of(const char *text, size_t length)
     return (double)(hash_bytes(text, length) & UINT16_MAX) / UINT16_MAX;
 }
 
-/* `label` picks a colour in the kind's family. Frames of one file are alike. */
-static uint32_t palette_frame(enum frame_kind kind, const char *label)
+/* `label` picks a colour in the family. Frames of one file are alike. */
+static uint32_t palette_frame(size_t index, const char *label)
 {
-    const struct colour_family *family = &families[kind];
+    const struct colour_family *family = &families[index];
     const char *file = strrchr(label, '(') ?: label + strlen(label);
     double hue = family->hue + family->hue_range * fraction_of(file, strcspn(file, ":)"));
     double lightness =
@@ -127,11 +131,17 @@ static double width_of(const struct flamegraph *graph, const struct call_node *n
     return part * share(graph, node, SIDE_BASELINE) + (1 - part) * share(graph, node, SIDE_MAIN);
 }
 
+static size_t family_of(const struct flamegraph *graph, const struct call_node *node)
+{
+    bool is_library = frame_stands_for_library(node->kind, call_tree_label(&graph->tree, node));
+    return is_library ? LIBRARY_FAMILY : node->kind;
+}
+
 /* What is new or gone has the full colour, and what doubled or halved two thirds of it. */
 static uint32_t colour_of(const struct flamegraph *graph, const struct call_node *node)
 {
     if (!graph->comparison)
-        return palette_frame(node->kind, call_tree_label(&graph->tree, node));
+        return palette_frame(family_of(graph, node), call_tree_label(&graph->tree, node));
     struct change change = change_of(graph, node);
     double ratio = 1 + comparison_own_change(graph->comparison, &change);
     return palette_change(change.significant ? 2 - 4 / (ratio + 1) : 0);
@@ -233,8 +243,10 @@ static double put_legend_entry(const char *name, uint32_t colour, double x, FILE
 static void put_legend(const struct flamegraph *graph)
 {
     static const char *const names[] = {
-        [FRAME_PYTHON] = "Python", [FRAME_NATIVE] = "Native", [FRAME_KERNEL] = "Kernel",
-        [FRAME_GC] = "GC",         [FRAME_WAIT] = "Waiting",  [FRAME_MARKER] = "Incomplete",
+        [FRAME_PYTHON] = "Python",    [FRAME_NATIVE] = "Native",
+        [FRAME_KERNEL] = "Kernel",    [FRAME_GC] = "GC",
+        [FRAME_WAIT] = "Waiting",     [FRAME_MARKER] = "Incomplete",
+        [LIBRARY_FAMILY] = "Library",
     };
     double x = MARGIN;
     if (graph->comparison) {
@@ -243,9 +255,9 @@ static void put_legend(const struct flamegraph *graph)
         put_legend_entry("Shrank", palette_change(-1), x, graph->out);
         return;
     }
-    for (size_t kind = 0; kind < COUNT_OF(names); kind++)
-        if (graph->has_kind[kind])
-            x = put_legend_entry(names[kind], palette_frame(kind, ""), x, graph->out);
+    for (size_t family = 0; family < COUNT_OF(names); family++)
+        if (names[family] && graph->has_family[family])
+            x = put_legend_entry(names[family], palette_frame(family, ""), x, graph->out);
 }
 
 static void put_header(const struct flamegraph *graph)
@@ -287,7 +299,6 @@ static void put_data(const struct flamegraph *graph)
     fputs("<script id=\"data\" type=\"application/json\">", graph->out);
     json_begin_object(&json, NULL);
     json_put_uint(&json, "margin", MARGIN);
-    json_put_uint(&json, "top", HEADER_HEIGHT);
     json_put_uint(&json, "rowHeight", ROW_HEIGHT);
     json_put_string(&json, "unit", measure_of(graph->mode)->unit->name);
     json_put_string(&json, "counted", measure_of(graph->mode)->unit->counted);
@@ -317,7 +328,7 @@ static void draw(struct flamegraph *graph, const struct profile *profile,
     call_tree_init(&graph->tree, profile, baseline);
     array_each(node, graph->tree.nodes) {
         graph->greatest_depth = MAX(graph->greatest_depth, node->depth);
-        graph->has_kind[node->kind] = true;
+        graph->has_family[family_of(graph, node)] = true;
     }
     uint32_t height = HEADER_HEIGHT + (graph->greatest_depth + 1) * ROW_HEIGHT + MARGIN;
     fprintf(out,
@@ -328,7 +339,7 @@ static void draw(struct flamegraph *graph, const struct profile *profile,
             WIDTH, height, WIDTH, height, flamegraph_style);
     put_frames(graph);
     if (array_length(graph->tree.nodes) == 1)
-        fprintf(out, "<text x=\"%d\" y=\"%d\">No samples were taken.</text>\n", MARGIN,
+        fprintf(out, "<text id=\"empty\" x=\"%d\" y=\"%d\">No samples were taken.</text>\n", MARGIN,
                 HEADER_HEIGHT + ROW_HEIGHT - 5);
     put_header(graph);
     put_data(graph);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "analysis/costs.h"
 #include "base/error.h"
 #include "profile/profile.h"
 
@@ -13,9 +14,11 @@ struct source_text;
 struct format_options {
     bool name_processes; /* several processes were profiled: say which each thread belongs to */
     bool show_idle;      /* for pyflame: ticks without a sample are written as "(idle)" */
+    struct table_options table; /* for text */
     /* For html, arrays or NULL: the spans of the stored profiles that were merged, and code. */
     const struct window *windows;
     const struct source_text *sources;
+    const struct presence *presence; /* of those profiles, or NULL */
     /* For pprof, likewise, and borrowed. */
     struct provenance provenance;
     const struct lifetime *lifetimes; /* array, by stack */
@@ -34,6 +37,7 @@ struct format {
     const char *hint;       /* how to view it, or NULL */
     bool timeline;          /* needs profile_keep_timeline, and threads kept apart */
     bool live_only;         /* needs the time of each sample, which stored profiles lack */
+    bool has_labels;        /* or else root frames must stand for those of a request */
     bool binary;            /* unfit for a terminal */
     format_writer *write;
 };

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "formats/escape.h"
 #include "formats/timeline.h"
+#include "profile/names.h"
 
 #define NO_ADDRESS "000000000000000000000000"
 /* Readers take the binary to be the last word, in parentheses. */
@@ -55,7 +56,8 @@ static char *make_line(const struct profile *profile, const struct frame *frame)
     FILE *out = text_buffer_open(&buffer);
     if (frame->kind == FRAME_PYTHON)
         put_python_frame(profile, frame, out);
-    else if (frame->kind != FRAME_THREAD && frame->kind != FRAME_PROCESS)
+    else if ((frame->kind != FRAME_THREAD && frame->kind != FRAME_PROCESS) ||
+             frame_is_group(frame->kind, profile_string(profile, frame->name)))
         put_other_frame(profile, frame, out);
     return text_buffer_close(&buffer);
 }

@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "base/util.h"
 
-#define COLUMNS 6
+#define COLUMNS 7
+#define RANK_COLUMN 5
 #define NUMERIC_COLUMNS 2
 
 static void push_cells(char ***cells, const struct listed_process *process)
@@ -16,17 +17,22 @@ static void push_cells(char ***cells, const struct listed_process *process)
     array_push(*cells, text_printable(process->python));
     array_push(*cells, text_printable(process->user));
     array_push(*cells, xstrdup(*process->container ? process->container : "-"));
+    array_push(*cells, process->has_rank ? xasprintf("%u", process->rank) : xstrdup("-"));
     array_push(*cells, text_printable(process->command_line));
 }
 
 void write_process_table(const struct listed_process *processes, FILE *out)
 {
-    static const char *const header[] = {"PID", "NSPID", "PYTHON", "USER", "CONTAINER", "COMMAND"};
+    static const char *const header[] = {"PID",       "NSPID", "PYTHON", "USER",
+                                         "CONTAINER", "RANK",  "COMMAND"};
     AUTO_STRINGS char **cells = NULL;
     for (size_t i = 0; i < COLUMNS; i++)
         array_push(cells, xstrdup(header[i]));
-    array_each(process, processes)
+    bool has_ranks = false;
+    array_each(process, processes) {
         push_cells(&cells, process);
+        has_ranks |= process->has_rank;
+    }
     int widths[COLUMNS] = {0};
     for (size_t i = 0; i < array_length(cells); i++)
         widths[i % COLUMNS] = MAX(widths[i % COLUMNS], (int)strlen(cells[i]));
@@ -34,7 +40,7 @@ void write_process_table(const struct listed_process *processes, FILE *out)
         size_t column = i % COLUMNS;
         if (column == COLUMNS - 1)
             fprintf(out, "%s\n", cells[i]);
-        else
+        else if (column != RANK_COLUMN || has_ranks)
             fprintf(out, "%*s  ", column < NUMERIC_COLUMNS ? widths[column] : -widths[column],
                     cells[i]);
     }
@@ -61,6 +67,7 @@ void write_process_json(const struct listed_process *processes, FILE *out)
         put_text(&json, "service", process->service);
         put_text(&json, "comm", process->comm);
         put_text(&json, "command_line", process->command_line);
+        json_put_uint_or_null(&json, "rank", process->has_rank, process->rank);
         json_end(&json);
     }
     json_end(&json);

@@ -1,6 +1,8 @@
 /* What `ps` prints. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -8,6 +10,8 @@
 struct listed_process {
     pid_t pid, namespace_pid, parent_pid;
     uid_t uid;
+    bool has_rank;
+    uint32_t rank;
     const char *python, *container, *service, *comm;
     char *user, *command_line;
 };

@@ -7,6 +7,8 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "formats/input.h"
+#include "profile/labels.h"
+#include "profile/names.h"
 
 #define MAX_COMMAND_LINE (128 * KIB)
 #define MAX_DIGITS 18
@@ -123,10 +125,19 @@ static bool is_process_frame(struct substring text)
     return take_prefix(&text, "process ") && take_number(&text, &pid) && begins(text, ":\"");
 }
 
+/* "KEY=VALUE", as --group-by and a request's labels are spelled; but not C++'s "operator=". */
+static bool is_label_frame(struct substring text)
+{
+    const char *at = text.at;
+    while (at < text.end && *at && strchr(LABEL_KEY_CHARACTERS, *at))
+        at++;
+    return at > text.at && at < text.end && *at == '=' && !begins(text, "operator=");
+}
+
 /* FRAME_PYTHON unless the frame is only a name. */
 static enum frame_kind kind_by_spelling(struct substring text)
 {
-    if (is_process_frame(text))
+    if (is_process_frame(text) || is_label_frame(text))
         return FRAME_PROCESS;
     if (begins(text, "thread (") || begins(text, "tid:"))
         return FRAME_THREAD;
@@ -135,8 +146,13 @@ static enum frame_kind kind_by_spelling(struct substring text)
     if (begins(text, "[truncated]") || begins(text, "[unknown]") || begins(text, "[changing]") ||
         begins(text, ":INVALID:"))
         return FRAME_MARKER;
+    if (begins(text, WORKERS_PREFIX))
+        return FRAME_NATIVE;
     if (begins(text, NATIVE_THREAD_PREFIX) || begins(text, INTERPRETER_START_NAME) ||
-        begins(text, INTERPRETER_EXIT_NAME))
+        begins(text, INTERPRETER_EXIT_NAME) || begins(text, IMPORT_PREFIX) ||
+        begins(text, CHILD_PREFIX))
+        return FRAME_NATIVE;
+    if (begins(text, NO_OWN_CODE_PREFIX))
         return FRAME_NATIVE;
     return text.at[0] == '[' && text.end[-1] == ']' ? FRAME_WAIT : FRAME_PYTHON;
 }

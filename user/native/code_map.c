@@ -356,6 +356,12 @@ struct site *code_map_site(struct code_map *map, uint64_t address)
     return recent->site;
 }
 
+struct module *code_map_module(struct code_map *map, uint64_t address)
+{
+    const struct region *region = region_at(map, address);
+    return region && region->binary ? module_of(region->binary, region->path) : NULL;
+}
+
 bool code_map_follows_call(struct code_map *map, uint64_t address, uint64_t *target)
 {
     const struct region *region = region_at(map, address);

@@ -24,5 +24,7 @@ void code_map_go_by(struct code_map *map, const struct copied_range *copied, str
 void code_map_prepare(struct code_map *map, uint64_t time);
 /* NULL when no code was mapped there, or there is no telling which. */
 struct site *code_map_site(struct code_map *map, uint64_t address);
+/* The module of that site, for less. NULL also where the code belongs to no readable binary. */
+struct module *code_map_module(struct code_map *map, uint64_t address);
 /* Whether the instruction before `address` is a call. `*target` is as arch_ends_with_call's. */
 bool code_map_follows_call(struct code_map *map, uint64_t address, uint64_t *target);

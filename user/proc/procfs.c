@@ -101,7 +101,7 @@ int procfs_open(pid_t pid, const char *name, int flags)
 
 char *procfs_read(pid_t pid, const char *name, size_t limit, size_t *size)
 {
-    if (!text_equal(name, "cmdline") && !text_equal(name, "maps"))
+    if (!text_equal(name, "cmdline") && !text_equal(name, "environ") && !text_equal(name, "maps"))
         return read_directly(pid, name, limit, size);
     struct file_job file = finish_file_job(pid, name, limit);
     if (size)

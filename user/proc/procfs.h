@@ -1,6 +1,6 @@
 /* What /proc says of processes and threads. Ids are those of pybpf's own PID namespace.
- * "cmdline", "maps" and "map_files" wait for a process's memory or its lock, so a worker reads
- * them. */
+ * "cmdline", "environ", "maps" and "map_files" wait for a process's memory or its lock, so a worker
+ * reads them. */
 #pragma once
 
 #include <stdint.h>

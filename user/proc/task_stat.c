@@ -7,7 +7,6 @@
 #include "base/util.h"
 
 #define PF_EXITING 0x4
-#define PF_FORKNOEXEC 0x40
 
 /* As proc(5) numbers them. */
 enum stat_field {

@@ -10,6 +10,9 @@
 /* The times are in nanoseconds, rounded down to this. */
 #define TASK_STAT_PRECISION (10 * MILLISECOND)
 
+/* The flag behind `is_plain_fork`, which a core has too. */
+#define PF_FORKNOEXEC 0x40
+
 struct task_stat {
     char state; /* R, S, D, T, t, Z, or X while it is being reaped */
     pid_t parent;

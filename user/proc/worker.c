@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -16,6 +15,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/quiet_thread.h"
 #include "base/shortage.h"
 #include "base/util.h"
 #include "proc/task_stat.h"
@@ -81,14 +81,7 @@ static struct worker *worker_create(bool is_alone)
     worker->is_alone = is_alone;
     sem_init(&worker->started, 0, 0);
     sem_init(&worker->finished, 0, 0);
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    bool started = pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
-                   pthread_create(&worker->thread, &attributes, work, worker) == 0;
-    pthread_attr_destroy(&attributes);
+    bool started = quiet_thread_start(&worker->thread, STACK_SIZE, work, worker);
     return started ? TAKE(worker) : NULL;
 }
 

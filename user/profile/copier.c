@@ -27,7 +27,7 @@ string_id copier_string(struct copier *copier, string_id id)
     return copier->strings[id];
 }
 
-static frame_id copy_frame(struct copier *copier, frame_id id)
+frame_id copier_frame(struct copier *copier, frame_id id)
 {
     if (copier->frames[id])
         return copier->frames[id];
@@ -47,7 +47,7 @@ stack_id copier_stack(struct copier *copier, stack_id id, struct stack roots)
     for (size_t i = 0; i < roots.depth; i++)
         array_push(copier->scratch, roots.frames[i]);
     for (size_t i = 0; i < stack.depth; i++) {
-        frame_id frame = copy_frame(copier, stack.frames[i]);
+        frame_id frame = copier_frame(copier, stack.frames[i]);
         if (frame != FRAME_DROPPED)
             array_push(copier->scratch, frame);
     }

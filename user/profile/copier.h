@@ -19,6 +19,7 @@ void copier_init(struct copier *copier, const struct profile *from, struct profi
 void copier_deinit(struct copier *copier);
 
 string_id copier_string(struct copier *copier, string_id id);
+frame_id copier_frame(struct copier *copier, frame_id id);
 /* `roots` are frames of the new profile, to put under the stack. */
 stack_id copier_stack(struct copier *copier, stack_id id, struct stack roots);
 origin_id copier_origin(struct copier *copier, origin_id id);

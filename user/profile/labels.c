@@ -13,10 +13,13 @@ static bool is_thread_key(const char *key)
            text_equal(key, LABEL_THREAD_NAME) || text_equal(key, LABEL_STATE);
 }
 
-bool label_key_is_reserved(const char *key)
+bool label_key_check(const char *key, struct error *err)
 {
-    return is_thread_key(key) || text_equal(key, LABEL_PID) || text_equal(key, LABEL_MODE) ||
-           text_equal(key, LABEL_EXTENT);
+    if (!is_thread_key(key) && !text_equal(key, LABEL_PID) && !text_equal(key, LABEL_MODE) &&
+        !text_equal(key, LABEL_EXTENT))
+        return true;
+    error_set(err, "pybpf sets '%s' itself", key);
+    return error_remedy(err, "choose another key");
 }
 
 static void add(struct label_set *set, struct text_label label)

@@ -1,6 +1,7 @@
 /* A sample's labels, as every format, server and selection sees them. */
 #pragma once
 
+#include "base/text.h"
 #include "profile/profile.h"
 
 #define LABEL_PID "pid"
@@ -9,10 +10,16 @@
 #define LABEL_THREAD_NAME "thread_name"
 #define LABEL_STATE "thread_state" /* by thread_state_name; absent for THREAD_RUNNING */
 #define LABEL_SERVICE "service"
+#define LABEL_RANK "rank"
+#define LABEL_ENDPOINT "endpoint"
+/* What a group of samples that lack the label is called. */
+#define LABEL_NO_VALUE "(none)"
 /* Not a sample's label, but conditions may name it. */
 #define LABEL_MODE "mode"
 /* Carries a window's extent in ClickHouse, whose tables have no column for it. */
 #define LABEL_EXTENT "pybpf.extent"
+
+#define LABEL_KEY_CHARACTERS LETTERS DIGITS "_."
 
 /* What a label describes. Files and servers do not say, so there only the thread's are known. */
 enum label_class {
@@ -44,5 +51,5 @@ const char *label_set_get(const struct label_set *set, const char *key);
  * absent. Overwrites `labels`. */
 void sample_set_labels(struct sample *sample, struct profile *profile, struct label *labels,
                        size_t count);
-/* Whether pybpf gives the key a meaning that a label of the user's would hide, or be hidden by. */
-bool label_key_is_reserved(const char *key);
+/* Fails if pybpf gives the key a meaning that a label of the user's would hide, or be hidden by. */
+bool label_key_check(const char *key, struct error *err);

@@ -38,6 +38,23 @@ char *frame_steady_label(const struct profile *profile, const struct frame *fram
     return label_with(profile, frame, short_file_of(profile, frame));
 }
 
+frame_id frame_intern_group(struct profile *profile, const char *key, const char *value)
+{
+    AUTO_FREE char *name = xasprintf("%s=%s", key, value);
+    return profile_intern_named_frame(profile, FRAME_PROCESS, name);
+}
+
+bool frame_is_group(enum frame_kind kind, const char *name)
+{
+    return kind == FRAME_PROCESS && !text_starts_with(name, "process ");
+}
+
+bool frame_stands_for_library(enum frame_kind kind, const char *name)
+{
+    return kind == FRAME_NATIVE &&
+           (text_starts_with(name, IMPORT_PREFIX) || text_starts_with(name, NO_OWN_CODE_PREFIX));
+}
+
 const char *frame_kind_name(enum frame_kind kind)
 {
     static const char *const names[] = {

@@ -5,6 +5,9 @@
 
 /* Stands in for a stack with no frames, in formats that cannot show one. */
 #define EMPTY_STACK_NAME "[no frames]"
+/* Of the kind FRAME_NATIVE: under --own, stands for the code of a stack that has none of the
+ * user's. It ends in "LIBRARY]". */
+#define NO_OWN_CODE_PREFIX "[no own code: "
 
 /* As profile_shown_file. */
 const char *frame_shown_file(const struct profile *profile, const struct frame *frame);
@@ -12,6 +15,14 @@ const char *frame_shown_file(const struct profile *profile, const struct frame *
 char *frame_label(const struct profile *profile, const struct frame *frame);
 /* The same with the short file as it is, so that it does not change as the profile grows. */
 char *frame_steady_label(const struct profile *profile, const struct frame *frame);
+
+/* The frame that stands for a label, as "KEY=VALUE". Those of processes are of the same kind. */
+frame_id frame_intern_group(struct profile *profile, const char *key, const char *value);
+bool frame_is_group(enum frame_kind kind, const char *name);
+
+/* Whether it is "[import NAME]" or "[no own code: LIBRARY]". They are stored as FRAME_NATIVE, but
+ * stand for a library's code in any language. */
+bool frame_stands_for_library(enum frame_kind kind, const char *name);
 
 /* "python", "native", "kernel", "gc", "wait", "marker", "thread" or "process". */
 const char *frame_kind_name(enum frame_kind kind);

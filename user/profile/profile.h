@@ -20,6 +20,12 @@
 #define INTERPRETER_START_NAME "[interpreter start]"
 #define INTERPRETER_EXIT_NAME "[interpreter exit]"
 #define NATIVE_THREAD_PREFIX "[native thread: "
+/* Of that kind too, and it ends likewise. */
+#define IMPORT_PREFIX "[import "
+/* Likewise, for a program that is not Python, below the stack that started it. */
+#define CHILD_PREFIX "[child: "
+/* Likewise, below the Python call that native threads work for. It ends in "LIBRARY]". */
+#define WORKERS_PREFIX "[workers: "
 
 typedef uint32_t string_id;
 typedef uint32_t frame_id;
@@ -249,6 +255,13 @@ bool profile_replay(const struct profile *profile,
 static inline uint64_t profile_info_length(const struct profile_info *info)
 {
     return info->runs ? info->recorded : info->duration;
+}
+
+/* As opposed to a frame that has only a name, which says something about the code around it. */
+static inline bool frame_is_code(const struct frame *frame)
+{
+    return frame->kind == FRAME_PYTHON ||
+           (frame->kind <= FRAME_KERNEL && (frame->short_file || frame->file || frame->binary));
 }
 
 static inline uint64_t losses_lost(const struct losses *losses)

@@ -88,8 +88,7 @@ static void tidy(struct cutter *cutter)
     cutter->until_tidy = MAX(MOST_SUMS, windows_sum_count(windows));
 }
 
-/* The last that starts by `time`, else the first. */
-static struct window *window_at(struct window *windows, uint64_t time)
+size_t windows_index_at(const struct window *windows, uint64_t time)
 {
     size_t low = 0;
     for (size_t high = array_length(windows); high - low > 1;) {
@@ -99,7 +98,7 @@ static struct window *window_at(struct window *windows, uint64_t time)
         else
             high = middle;
     }
-    return &windows[low];
+    return low;
 }
 
 /* Takes the whole ticks that start before `end` off the front of `sample`. */
@@ -123,7 +122,7 @@ static void add_sample(void *context, const struct sample *sample)
     struct cutter *cutter = context;
     struct sample rest = *sample;
     do {
-        struct window *window = window_at(cutter->windows, rest.time);
+        struct window *window = &cutter->windows[windows_index_at(cutter->windows, rest.time)];
         bool divisible = cutter->spread && rest.count > 1 && window != &array_last(cutter->windows);
         struct sample part = rest;
         if (divisible)

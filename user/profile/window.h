@@ -18,6 +18,8 @@ struct window window_of_totals(const struct profile *profile);
 
 void windows_free(struct window **windows);
 size_t windows_sum_count(const struct window *windows);
+/* Of the last that starts by `time`, else of the first. */
+size_t windows_index_at(const struct window *windows, uint64_t time);
 /* Joins the two neighbours that are shortest for their age. */
 void windows_coarsen(struct window *windows);
 

@@ -48,6 +48,7 @@ static const struct format formats[] = {
         .endings = {".pb.gz", ".pprof", ".pprof.gz"},
         .what = "pprof profile",
         .hint = "Read it with `pybpf report` or `go tool pprof`",
+        .has_labels = true,
         .binary = true,
         .write = write_pprof,
     },
@@ -58,6 +59,7 @@ static const struct format formats[] = {
         .what = "web page",
         .hint = "Open it in a browser; it needs no network",
         .timeline = true,
+        .has_labels = true,
         .write = write_html,
     },
     {

@@ -316,9 +316,10 @@ static uint64_t mix_sampling(uint64_t hash, const struct sampler_options *sampli
 {
     struct sampler_options plain;
     memcpy(&plain, sampling, sizeof(plain));
-    plain.threads = plain.labels = NULL;
-    return mix_texts(mix_texts(mix(hash, &plain, sizeof(plain)), sampling->threads),
-                     sampling->labels);
+    plain.threads = plain.labels = plain.unwind.labels_from = NULL;
+    plain.unwind.plan = NULL;
+    hash = mix_texts(mix(hash, &plain, sizeof(plain)), sampling->threads);
+    return mix_texts(mix_texts(hash, sampling->labels), sampling->unwind.labels_from);
 }
 
 /* The same words mean other processes on another host, in a container, or for another user. */

@@ -46,7 +46,7 @@ static void publish(struct serving *serving, const struct profile *window,
         .windows = serving->history.closed,
         .status = status,
         .sources = serving->files.texts,
-        .no_source = "No text: this is not a Python file that the process's own user can read.",
+        .no_source = NO_SOURCE_READ,
     };
     web_server_publish(serving->server, data);
 }
@@ -142,9 +142,11 @@ int serve_stored(const char *const *sources, const struct selection *selection,
     serving.history.closed = windows_cut(stored.profile, stored.coverage.windows, &err);
     if (!serving.history.closed)
         return command_failed(&err);
-    struct viewer_data data = {.profile = stored.profile, .windows = serving.history.closed};
+    struct viewer_data data = {.profile = stored.profile,
+                               .windows = serving.history.closed,
+                               .presence = &stored.coverage.presence};
     data.no_source = source_files_read_stored(&serving.files, stored.profile, &err)
-                         ? "No text: this is not a Python file that you can read on this host."
+                         ? NO_SOURCE_READ
                          : "Serve stored profiles as an ordinary user to see the code here.";
     data.sources = serving.files.texts;
     web_server_publish(serving.server, data);

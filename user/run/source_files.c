@@ -24,6 +24,7 @@
 #define MOST_FILE_BYTES (2 * MIB)
 #define MOST_BYTES (32 * MIB)
 #define MOST_TRIED_BYTES (8 * MIB)
+#define MOST_UNREAD_BYTES MIB
 #define MOST_AUXV_BYTES (4 * KIB)
 #define MOST_USES 262144
 
@@ -31,6 +32,17 @@
 #define NOTE_MISFIT "No text: this file's lines no longer match the code that ran."
 #define NOTE_AMBIGUOUS "No text: the programs that ran had different files at this path."
 #define NOTE_EDITED "No text: this file was changed after the recording began."
+#define NOTE_ENDED "No text: the process ended before this file could be read."
+#define NOTE_ANOTHERS "No text: only root and the process's own user are shown its files."
+#define NOTE_PRIVILEGED "No text: the process runs a set-user-ID program, or one with capabilities."
+#define NOTE_WITHHELD "No text: the owner of this page may not read this file."
+#define NOTE_DENIED "No text: permission to read this file was denied."
+#define NOTE_ABSENT "No text: there is no file at this path."
+#define NOTE_UNPLACED "No text: this file has a relative name, and its folder was not found."
+#define NOTE_UNREADABLE "No text: this file is empty, or could not be read."
+#define NOTE_NOT_PYTHON "No text: only Python files are shown."
+#define NOTE_LARGE "No text: this file is larger than 2 MiB."
+#define NOTE_NO_ROOM "No text: other files have taken the 32 MiB that are kept for source."
 #define NOTE_NEWER                                                                                 \
     "Not verified: this file was changed after the process started, so other text may have run."
 #define NOTE_CHANGED                                                                               \
@@ -44,6 +56,7 @@
 /* What else is known of a text. */
 struct source_state {
     const char **lines; /* array */
+    bool is_unread;     /* it has only a note that says why; another process may yet give it */
     uint64_t hash;
     uint64_t stamp, changed; /* of the file that it was read from; the second is its ctime */
     pid_t ancestor;          /* of the last program that had it */
@@ -70,7 +83,7 @@ void source_files_deinit(struct source_files *files)
 void source_files_protect(const struct source_files *files, struct output *output)
 {
     array_each(source, files->texts) {
-        if (!source->text) {
+        if (!source->text && !files->states[source - files->texts].is_unread) {
             AUTO_FREE char *path = text_printable(source->path);
             log_warning("left out %s: %s", path, source->note + strlen("No text: "));
         }
@@ -101,7 +114,38 @@ static uint64_t hash_text(const char *text)
 static struct source_text *find_source(const struct source_files *files, const char *path)
 {
     const uint64_t *index = map_find(&files->by_path, hash_text(path));
-    return index ? &files->texts[*index] : NULL;
+    return index && !files->states[*index].is_unread ? &files->texts[*index] : NULL;
+}
+
+/* Adds one that is unread, if there is none. */
+static struct source_text *entry_for(struct source_files *files, const char *path)
+{
+    if (!map_find(&files->by_path, hash_text(path))) {
+        map_put(&files->by_path, hash_text(path), array_length(files->texts));
+        array_push(files->states, (struct source_state){.is_unread = true});
+        array_push(files->texts, (struct source_text){.path = xstrdup(path)});
+    }
+    return &files->texts[*map_find(&files->by_path, hash_text(path))];
+}
+
+/* The last reason stands, since the earlier ones did not keep us from trying again. */
+static void explain(struct source_files *files, const char *path, const char *note)
+{
+    bool is_new = !map_find(&files->by_path, hash_text(path));
+    if (is_new ? files->unread_bytes > MOST_UNREAD_BYTES : find_source(files, path) != NULL)
+        return;
+    files->unread_bytes += is_new ? strlen(path) + strlen(note) : 0;
+    entry_for(files, path)->note = note;
+}
+
+/* Why opening `path` failed with `code`. */
+static const char *failure_note(const char *path, int code)
+{
+    if (strchr(text_base_name(path), '.') && !is_python_source(path, ""))
+        return NOTE_NOT_PYTHON;
+    if (code == ENOENT || code == ENOTDIR)
+        return path[0] == '/' ? NOTE_ABSENT : NOTE_UNPLACED;
+    return code == EACCES ? NOTE_DENIED : NOTE_UNREADABLE;
 }
 
 static struct source_state *state_of(struct source_files *files, const struct source_text *source)
@@ -121,14 +165,18 @@ static bool is_wanted(const struct source_files *files, const char *path)
 }
 
 /* Files of the kernel's, such as those under /proc, have no size and so no text. */
-static char *read_source(const char *path, int fd, size_t most)
+static char *read_source(const char *path, int fd, size_t room, const char **why_not)
 {
     struct statx status;
-    if (fd < 0 || !stat_cached(fd, &status) || !status.stx_size || status.stx_size > most)
+    size_t size = stat_cached(fd, &status) ? status.stx_size : 0;
+    *why_not = size > MOST_FILE_BYTES ? NOTE_LARGE : size > room ? NOTE_NO_ROOM : NOTE_UNREADABLE;
+    if (!size || size > MIN(MOST_FILE_BYTES, room))
         return NULL;
-    size_t size = status.stx_size;
     AUTO_FREE char *bytes = slow_file_read(fd, &size);
-    return size > 0 && is_python_source(path, bytes) ? utf8_clean(bytes, size) : NULL;
+    if (!size)
+        return NULL;
+    *why_not = NOTE_NOT_PYTHON;
+    return is_python_source(path, bytes) ? utf8_clean(bytes, size) : NULL;
 }
 
 static void withdraw(struct source_files *files, struct source_text *source, const char *note)
@@ -138,26 +186,30 @@ static void withdraw(struct source_files *files, struct source_text *source, con
     source->note = note;
 }
 
-/* `fd` may be -1. Gives the source if it has text. */
-static struct source_text *take_file(struct source_files *files, const char *path, int fd)
+/* `fd` may be -1, and `why_not` then says why. Gives the source if it has text. */
+static struct source_text *take_file(struct source_files *files, const char *path, int fd,
+                                     const char *why_not)
 {
     struct source_text *known = find_source(files, path);
     size_t room = known ? MOST_BYTES : MOST_BYTES - MIN(MOST_BYTES, files->bytes);
-    AUTO_FREE char *text = read_source(path, fd, MIN(MOST_FILE_BYTES, room));
+    AUTO_FREE char *text = fd < 0 ? NULL : read_source(path, fd, room, &why_not);
     interner_add(&files->tried, path, strlen(path));
-    if (!text)
+    if (!text) {
+        explain(files, path, why_not);
         return NULL;
+    }
     if (known && state_of(files, known)->hash != hash_text(text))
         withdraw(files, known, NOTE_AMBIGUOUS);
     if (known)
         return known->text ? known : NULL;
     files->has_private = files->has_private || !lookup_is_public(fd);
     files->bytes += strlen(text);
-    map_put(&files->by_path, hash_text(path), array_length(files->texts));
-    array_push(files->states,
-               (struct source_state){.lines = source_lines(text), .hash = hash_text(text)});
-    array_push(files->texts, (struct source_text){xstrdup(path), TAKE(text), NULL});
-    return &array_last(files->texts);
+    struct source_text *source = entry_for(files, path);
+    *state_of(files, source) =
+        (struct source_state){.lines = source_lines(text), .hash = hash_text(text)};
+    source->text = TAKE(text);
+    source->note = NULL;
+    return source;
 }
 
 /* The first reason stands. */
@@ -222,6 +274,22 @@ static bool has_own_rights(pid_t pid)
     return false;
 }
 
+static bool has_ended(pid_t pid)
+{
+    AUTO_FREE char *line = procfs_read(procfs_living_thread(pid), "cmdline", 1, NULL);
+    return !line || !line[0];
+}
+
+/* Notes why not. */
+static bool may_read_through(struct source_files *files, pid_t pid, const char *path)
+{
+    bool is_ours = can_read_as(pid);
+    if (is_ours && has_own_rights(pid))
+        return true;
+    explain(files, path, has_ended(pid) ? NOTE_ENDED : is_ours ? NOTE_PRIVILEGED : NOTE_ANOTHERS);
+    return false;
+}
+
 /* Only the lookup of an absolute path is confined to the process's root. */
 static char *absolute_path(pid_t pid, const char *path)
 {
@@ -257,14 +325,16 @@ static void judge(struct source_files *files, struct source_text *source, enum s
 static bool read_as_process(struct source_files *files, pid_t pid, const char *path,
                             struct source_use use, struct statx *file)
 {
-    if (!can_read_as(pid) || !has_own_rights(pid))
+    if (!may_read_through(files, pid, path))
         return false;
     struct live_space live;
     live_space_init(&live, pid);
     AUTO_FREE char *absolute = absolute_path(pid, path);
     AUTO_CLOSE int fd = absolute ? live.space.open_path(&live.space, absolute) : -1;
+    const char *why_not = failure_note(path, absolute ? errno : ENOENT);
     if (fd >= 0 && files->caller_groups && !caller_can_read(files, pid, absolute, fd)) {
         cleanup_close(&fd);
+        why_not = NOTE_WITHHELD;
         files->withheld += !find_source(files, path);
     }
     if (fd >= 0)
@@ -273,9 +343,9 @@ static bool read_as_process(struct source_files *files, pid_t pid, const char *p
     use.path = absolute;
     enum source_age age = fd < 0 ? SOURCE_OLDER : source_age_of(fd, &use);
     /* Last, so that it is known to have lived through the rest. */
-    if (!has_own_rights(pid))
+    if (!may_read_through(files, pid, path))
         return false;
-    struct source_text *source = take_file(files, path, fd);
+    struct source_text *source = take_file(files, path, fd, why_not);
     if (source)
         judge(files, source, age);
     return true;
@@ -445,7 +515,7 @@ bool source_files_read_stored(struct source_files *files, const struct profile *
         const char *path = profile_string(profile, profile_frame(profile, id)->file);
         if (!find_source(files, path) && is_wanted(files, path)) {
             AUTO_CLOSE int fd = lookup_open(path[0] == '/' ? root : here, path, NULL);
-            struct source_text *source = take_file(files, path, fd);
+            struct source_text *source = take_file(files, path, fd, failure_note(path, errno));
             if (source)
                 judge_stored(files, source, fd, recorded);
         }

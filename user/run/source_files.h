@@ -1,6 +1,7 @@
 /* Reads the source files that a profile names, for the viewer. Anyone can put any path in a frame,
  * so only Python source is kept, and only what the one who named it could have read. A
- * text that is not the one that ran is withdrawn, and one that is in doubt gets a note. */
+ * text that is not the one that ran is withdrawn, and one that is in doubt or missing gets a note.
+ */
 #pragma once
 
 #include "base/interner.h"
@@ -18,6 +19,7 @@ struct source_files {
     uint64_t *weights;     /* array: of each total, when it was last seen */
     struct interner tried; /* paths */
     size_t bytes;
+    size_t unread_bytes;  /* of the paths and notes of files that were never read */
     bool has_private;     /* a text that not every user could read */
     gid_t *caller_groups; /* caller_groups(), to keep only what the caller can read; or NULL */
     size_t withheld;      /* files that were left out for that reason */

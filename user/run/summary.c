@@ -11,6 +11,8 @@
 /* Starting and ending any process is mostly system time. */
 #define CPU_TIME_WORTH_TELLING (250 * MILLISECOND)
 #define TICKS_WORTH_TELLING 25
+#define CHILDREN_TIME_WORTH_TELLING (100 * MILLISECOND)
+#define CHILDREN_SHARE_WORTH_TELLING 0.1
 
 struct part {
     uint64_t ticks;
@@ -72,13 +74,42 @@ static char *closing_line(const struct sampler_status *status)
     return text_buffer_close(&buffer);
 }
 
+static bool children_used_much(const struct sampler_status *status)
+{
+    uint64_t used = status->unfollowed.cpu_time;
+    return used >= CHILDREN_TIME_WORTH_TELLING &&
+           (double)used >= CHILDREN_SHARE_WORTH_TELLING * (double)status->cpu_time;
+}
+
+/* The master of a prefork server does next to nothing, however quiet its workers are. */
+bool summary_advises_subprocesses(const struct sampler_status *status)
+{
+    return children_used_much(status) ||
+           (status->unfollowed.forks && status->cpu_time < CHILDREN_TIME_WORTH_TELLING);
+}
+
+static void log_unfollowed(const struct sampler_status *status)
+{
+    uint32_t forks = status->unfollowed.forks;
+    if (children_used_much(status))
+        log_info("child processes used %.2f s of CPU, which is not in the profile; add -s to "
+                 "include them",
+                 (double)status->unfollowed.cpu_time / SECOND);
+    else if (summary_advises_subprocesses(status))
+        log_info("the profile leaves out %u forked worker%s; add -s to include them", forks,
+                 forks == 1 ? "" : "s");
+}
+
 void log_summary(const struct sampler_status *status)
 {
+    log_unfollowed(status);
     uint32_t skipped = status->targets->skipped;
     if (skipped)
         log_info("skipped %u process%s; %s", skipped, skipped == 1 ? "" : "es",
                  status->targets->refusal.cause);
     log_detail("%" PRIu64 " snapshots were taken", status->snapshots);
+    if (status->tick_cost)
+        log_detail("one at a tick took %" PRIu32 " ns on average", status->tick_cost);
     for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
         log_detail("%" PRIu64 " lost %s",
                    shortfall_ticks(status->shortfall, status->shortfall->lost[cause]),

@@ -3,4 +3,6 @@
 
 #include "sampler/sampler.h"
 
+/* Whether the targets have children that are not followed, and that log_summary speaks of. */
+bool summary_advises_subprocesses(const struct sampler_status *status);
 void log_summary(const struct sampler_status *status);

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "proc/procfs.h"
 #include "run/caller.h"
 #include "run/result.h"
 #include "run/rotation.h"
@@ -48,8 +49,11 @@ static bool write_profile(struct top *top, struct output *output, struct error *
     /* Since the figures can be reset, they are never known to be a whole run's. */
     if (session_extent(top->rotation.session) == EXTENT_SLICE)
         info->extent.kind = EXTENT_SLICE;
-    return result_write_profile(output, top->config->format, profile, &(struct format_options){0},
-                                err);
+    struct lens lens = {.own = true, .own_names = top->config->lens.own_names};
+    AUTO(profile_destroyp)
+    struct profile *own = top->stats.shows_own ? lens_apply_to_totals(&lens, profile) : NULL;
+    return result_write_profile(output, top->config->format, own ?: profile,
+                                &(struct format_options){.table = top->config->table}, err);
 }
 
 static struct output *open_for_saving(const struct top *top, struct error *err)
@@ -82,7 +86,9 @@ static void take_keys(struct top *top, struct terminal *terminal)
         if (request == REQUEST_SAVE)
             save(top);
         if (request == REQUEST_RESET) {
-            top_stats_reset(&top->stats);
+            sampler_flush(session_sampler(top->rotation.session));
+            top_stats_reset(&top->stats, clock_now());
+            top->next_refresh = clock_now() + top->config->delay;
             top->left_out_at_reset += header_of(top).left_out;
             window_ring_close(&top->rotation.ring);
             top_screen_update(&top->screen);
@@ -108,7 +114,9 @@ static bool sample_on(struct top *top, int fd, enum session_event *event)
 static void print_table(struct top *top, size_t most_rows)
 {
     struct top_query query = top_query_for(top->config->view);
-    top_report(&top->stats, header_of(top), &query, most_rows, top->tables);
+    top_query_order(&query, top->config->table.order);
+    top_report(&top->stats, header_of(top), &query, top->config->table.limit ?: most_rows,
+               top->tables);
     if (fflush(top->tables) || ferror(top->tables)) {
         top->write_failure = errno;
         top->quit = true;
@@ -147,7 +155,7 @@ static bool show_screen(struct top *top, struct error *err)
     /* Messages would land in the middle of the screen. */
     enum log_level level = log_level();
     log_set_level(isatty(STDERR_FILENO) ? LOG_LEVEL_QUIET : level);
-    top_screen_init(&top->screen, &top->stats, top->config->view);
+    top_screen_init(&top->screen, &top->stats, top->config->view, top->config->table.order);
     top->next_refresh = clock_now() + MIN(FIRST_DELAY, top->config->delay);
     for (enum session_event event; !top->quit; take_keys(top, terminal)) {
         top_screen_draw(&top->screen, header_of(top));
@@ -193,6 +201,10 @@ int top_show(const struct session_config *session, const struct top_config *conf
     AUTO(top_deinit) struct top top = {.session = session, .config = config};
     rotation_init(&top.rotation, 0, false);
     top_stats_init(&top.stats, top.rotation.ring.open, config->scope);
+    top.stats.has_endpoints = session->sampling.unwind.endpoints;
+    top.stats.is_alive = procfs_is_alive;
+    top.stats.own.named = config->lens.own_names;
+    top.stats.shows_own = config->lens.own;
     if (config->output)
         top.output = result_open(&session->launch, &streams, config->output, config->format, &err);
     if ((config->output && !top.output) ||

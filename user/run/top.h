@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "analysis/lens.h"
 #include "formats/format.h"
 #include "run/session.h"
 #include "tui/top_table.h"
@@ -11,6 +12,8 @@ struct top_config {
     uint32_t batch; /* how many plain tables to print; 0 for the screen, or for no end */
     unsigned view;  /* enum top_view */
     enum top_scope scope;
+    struct lens lens; /* only its own code */
+    struct table_options table;
     const char *output; /* or NULL */
     const struct format *format;
 };

@@ -4,15 +4,18 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "move_event.h"
+#include "proc/cpu_time.h"
 #include "proc/procfs.h"
 #include "sampler/cpu_clock.h"
-#include "sampler/preludes.h"
+#include "sampler/missed_children.h"
 #include "sampler/source.h"
 #include "sampler/throttle.h"
 #include "sampler/wall_clock.h"
+#include "sampler/workers.h"
 
 #define DRAIN_INTERVAL (250 * MILLISECOND)
 #define EXIT_INTERVAL MILLISECOND
+#define ORPHAN_INTERVAL (20 * MILLISECOND)
 #define UPKEEP_INTERVAL (2 * SECOND)
 #define DESCENDANTS_MOST 8192
 #define HOST_PROCESSES_MOST 32768
@@ -26,10 +29,10 @@ struct bpf_source {
     struct wall_clock wall; /* when idle */
     struct cpu_clock cpu;   /* otherwise */
     struct throttle throttle;
-    struct preludes preludes;
+    struct missed_children missed;
     bool started;
     bool has_told_of_crowd;
-    uint64_t upkeep_due;
+    uint64_t upkeep_due, recount_due;
     struct capture_counters counted;
     pid_t *doubtful; /* array: processes of whose exit no event may tell */
 };
@@ -88,9 +91,10 @@ static void on_found(void *context, struct process *process, UNUSED uint64_t sin
     }
     if (!self->started)
         return;
+    missed_children_on_found(&self->missed, pid);
     if (!by_fork) {
         bpf_capture_tick_process(self->capture, pid);
-        preludes_on_found(&self->preludes, process);
+        other_programs_on_found(&self->source.others, process);
     }
     if (!self->idle)
         cpu_clock_open(&self->cpu, pid, by_fork);
@@ -141,8 +145,15 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     struct process *process = targets_find(self->targets, snapshot->pid);
     struct process *departed = process ? NULL : targets_find_departed(self->targets, snapshot->pid);
     bool is_known = keep_names(self, process ?: departed, snapshot);
-    if (departed)
+    if (is_known && process && snapshot->flags & SNAPSHOT_AT_FORK)
+        starters_on_snapshot(&self->source.others.starters, process, snapshot);
+    if (departed || snapshot->flags & SNAPSHOT_AT_FORK)
         return;
+    if (snapshot->flags & SNAPSHOT_IS_LOOK) {
+        if (is_known)
+            callers_on_look(recorder->callers, process, snapshot);
+        return;
+    }
     uint64_t ran = snapshot->activity == ACTIVITY_RUNNING ? snapshot->weight : 0;
     recorder->cpu_time += ran;
     recorder->system_time += snapshot->in_kernel ? ran : 0;
@@ -185,8 +196,8 @@ static void withdraw_if_lost(struct bpf_source *self, pid_t pid, bool was_python
 
 static void on_fork(struct bpf_source *self, const struct process_event *event)
 {
-    if (!event->image)
-        preludes_begin(&self->preludes, (pid_t)event->pid, 0);
+    other_programs_on_fork(&self->source.others, (pid_t)event->other, (pid_t)event->pid,
+                           event->image);
     targets_on_fork(self->targets, event->other, event->pid, event->image, event->time);
     if (self->idle && event->image)
         on_thread_born(self, (pid_t)event->pid, event);
@@ -195,9 +206,12 @@ static void on_fork(struct bpf_source *self, const struct process_event *event)
 static void on_exec(struct bpf_source *self, const struct process_event *event)
 {
     bool was_python = targets_find(self->targets, event->pid);
-    if (!self->idle)
-        cpu_clock_close(&self->cpu, (pid_t)event->pid, event->value);
-    preludes_begin(&self->preludes, (pid_t)event->pid, event->value);
+    bool is_handed_over = self->recorder->options->child_programs &&
+                          cpu_clock_hand_over(&self->cpu, (pid_t)event->pid, event->value);
+    cpu_clock_close(&self->cpu, (pid_t)event->pid, event->value);
+    other_programs_on_exec(&self->source.others, (pid_t)event->pid, event->value,
+                           is_handed_over ? event->value : 0);
+    missed_children_on_exec(&self->missed, (pid_t)event->pid);
     targets_on_exec(self->targets, event->pid, event->other, event->time);
     withdraw_if_lost(self, event->pid, was_python);
 }
@@ -207,14 +221,32 @@ static void on_exited(struct bpf_source *self, const struct process_event *event
     struct process *process = targets_find(self->targets, event->pid);
     if (process && !self->idle)
         cpu_clock_on_exit(&self->cpu, process, event);
-    preludes_end(&self->preludes, (pid_t)event->pid, event->value);
+    other_programs_on_exit(&self->source.others, (pid_t)event->pid, event->value);
+    unfollowed_on_exit(&self->recorder->unfollowed, (pid_t)event->pid,
+                       event->reaped_time * MILLISECOND);
     targets_on_exit(self->targets, event->pid, event->time);
+}
+
+static void after_exit(struct bpf_source *self, const struct process_event *event)
+{
+    cpu_clock_after_exit(&self->cpu, event);
+    if (event->kind == RECORD_REAPED)
+        other_programs_on_reaped(&self->source.others, (pid_t)event->pid, event->value);
 }
 
 static void on_probe_request(struct bpf_source *self, const struct process_event *event)
 {
-    preludes_on_new_code(&self->preludes, (pid_t)event->pid, event->time);
+    other_programs_on_new_code(&self->source.others, (pid_t)event->pid, event->time);
     targets_probe(self->targets, event->pid);
+}
+
+static void on_workers(struct bpf_source *self, pid_t pid)
+{
+    struct process *process = targets_find(self->targets, pid);
+    if (!process || !workers_expect(self->recorder, process))
+        return;
+    bpf_capture_follow_workers(self->capture);
+    log_detail("process %d has busy native threads, whose callers are sought", pid);
 }
 
 static void on_event(void *context, const struct process_event *event)
@@ -227,7 +259,9 @@ static void on_event(void *context, const struct process_event *event)
     else if (event->kind == RECORD_EXIT)
         on_exited(self, event);
     else if (event->kind == RECORD_EXIT_TICK || event->kind == RECORD_REAPED)
-        cpu_clock_after_exit(&self->cpu, event);
+        after_exit(self, event);
+    else if (event->kind == RECORD_EXEC_NAMES)
+        other_programs_on_names(&self->source.others, (const struct exec_names *)event);
     else if (event->kind == RECORD_MOVE)
         targets_on_move(self->targets, event->pid, event->other,
                         ((const struct move_event *)event)->path, event->time);
@@ -235,6 +269,8 @@ static void on_event(void *context, const struct process_event *event)
         on_probe_request(self, event);
     else if (event->kind == RECORD_GIL_WAIT)
         recorder_count_gil_wait(self->recorder, event->pid, event->other, event->value);
+    else if (event->kind == RECORD_WORKERS)
+        on_workers(self, (pid_t)event->pid);
     else if (event->kind == RECORD_UNCOPIED)
         wall_clock_expect_reads(&self->wall);
     else if (event->kind == RECORD_THREAD_BORN)
@@ -246,7 +282,7 @@ static void on_event(void *context, const struct process_event *event)
 static void forget(struct bpf_source *self, pid_t pid, uint64_t now)
 {
     bpf_capture_forget(self->capture, pid);
-    preludes_end(&self->preludes, pid, 0);
+    other_programs_on_exit(&self->source.others, pid, 0);
     targets_on_exit(self->targets, pid, now);
 }
 
@@ -259,11 +295,14 @@ static void start_over(struct bpf_source *self, uint64_t now)
         if (procfs_is_alive(*pid) && bpf_capture_is_watching(self->capture, *pid)) {
             targets_reprobe(self->targets, *pid, now);
             withdraw_if_lost(self, *pid, was_python);
+            if (!targets_find(self->targets, *pid))
+                other_programs_on_exec(&self->source.others, *pid, process_cpu_time(*pid), 0);
         } else {
             forget(self, *pid, now);
         }
     }
     targets_scan(self->targets);
+    other_programs_adopt(&self->source.others);
 }
 
 static void read_counters(struct bpf_source *self, uint64_t now)
@@ -273,6 +312,7 @@ static void read_counters(struct bpf_source *self, uint64_t now)
     recorder_lose(self->recorder, LOSS_FELL_BEHIND, counters.untimed - self->counted.untimed);
     throttle_adjust(&self->throttle, &counters, now);
     targets_on_overflow(self->targets, counters.unwatched - self->counted.unwatched);
+    self->recorder->tick_cost = counters.snapshot_time / MAX(counters.snapshots, 1);
     self->recorder->gil_waits_lost = counters.waits_lost;
     self->counted = counters;
     if (lost_events)
@@ -291,6 +331,7 @@ static void keep_up(struct bpf_source *self, uint64_t now)
         publish_gil_news(self, process);
     }
     targets_review(self->targets, now);
+    missed_children_read(&self->missed);
     if (target_spec_is_wide(targets_spec(self->targets)))
         targets_scan(self->targets);
     self->upkeep_due = now + UPKEEP_INTERVAL;
@@ -325,13 +366,33 @@ static void count_wall_time(struct bpf_source *self, enum urgency urgency, uint6
         wall_clock_finish(&self->wall, self->targets, now);
 }
 
-static void take_in(struct bpf_source *self, enum urgency urgency, uint64_t now)
+static void count_time(struct bpf_source *self, enum urgency urgency, uint64_t now)
 {
+    other_programs_read(&self->source.others, urgency != WHEN_DUE);
     if (self->idle)
         count_wall_time(self, urgency, now);
     else
         count_cpu_time(self, urgency);
+    other_programs_count(&self->source.others, urgency == FOR_GOOD);
+}
+
+static void count_missed_children(struct bpf_source *self, enum urgency urgency, uint64_t now)
+{
+    if (!self->missed.clock || (urgency == WHEN_DUE && now < self->recount_due) ||
+        !bpf_capture_take_crowding(self->capture))
+        return;
+    missed_children_read(&self->missed);
+    if (urgency != FOR_GOOD)
+        count_time(self, AT_ONCE, now);
+    missed_children_count(&self->missed);
+    self->recount_due = now + UPKEEP_INTERVAL;
+}
+
+static void take_in(struct bpf_source *self, enum urgency urgency, uint64_t now)
+{
+    count_time(self, urgency, now);
     read_counters(self, now);
+    count_missed_children(self, urgency, now);
     while (array_length(self->doubtful))
         forget(self, array_pop(self->doubtful), now);
     recorder_trim(self->recorder, now);
@@ -343,9 +404,12 @@ static void work(struct source *source, uint64_t now)
 {
     struct bpf_source *self = own(source);
     take_in(self, WHEN_DUE, now);
+    targets_review_ranks(self->targets, now);
     source->awaits_exits = !targets_count(self->targets) && cpu_clock_awaits_exits(&self->cpu);
     bool may_end = source->awaits_exits && targets_have_ended(self->targets, now);
     source->due = now + (may_end ? EXIT_INTERVAL : DRAIN_INTERVAL);
+    if (!targets_count(self->targets) && other_programs_are_awaited(&source->others))
+        source->due = MIN(source->due, now + ORPHAN_INTERVAL);
     if (self->idle)
         source->due = MIN(source->due, self->wall.round_due);
 }
@@ -356,6 +420,8 @@ static void start(struct source *source, uint64_t now)
     bpf_capture_drain(self->capture);
     bpf_capture_enable_ticks(self->capture, true);
     self->started = true;
+    other_programs_start(&source->others);
+    missed_children_start(&self->missed, &source->others);
     for (size_t i = 0; i < targets_count(self->targets); i++) {
         struct process *process = targets_at(self->targets, i);
         if (self->idle)
@@ -379,7 +445,8 @@ static void destroy(struct source *source)
     struct bpf_source *self = own(source);
     wall_clock_deinit(&self->wall);
     cpu_clock_deinit(&self->cpu);
-    preludes_deinit(&self->preludes);
+    missed_children_deinit(&self->missed);
+    other_programs_deinit(&source->others);
     bpf_capture_destroy(self->capture);
     array_free(self->doubtful);
     free(self);
@@ -416,12 +483,14 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
     AUTO_FREE struct bpf_source *self = xcalloc(1, sizeof(*self));
     struct bpf_capture_options capture_options = {
         .rate = options->rate,
-        .copy = recorder_copy_flags(recorder),
+        .copy = recorder_copy_flags(recorder) | workers_copy_flags(options),
+        .program = unwinder_program(recorder->unwinder),
         .processes = most_processes(spec),
         .allow_unsafe_kernel = options->allow_unsafe_kernel,
         .follow_children = spec->subprocesses || target_spec_is_wide(spec),
         .watch_all = target_spec_is_wide(spec),
-        .follow_exits = !options->idle,
+        .follow_exits = !options->idle || options->child_programs,
+        .counts_programs = options->child_programs,
         .track_threads = options->idle,
         .brief_wait = wall_clock_brief_wait(recorder),
         .time_gil_waits = options->time_gil_waits,
@@ -443,8 +512,8 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .recorder = recorder,
         .capture = capture,
         .idle = options->idle,
-        .preludes = {recorder, .on_whole_host = target_spec_is_wide(spec)},
     };
+    other_programs_init(&self->source.others, recorder, targets, false);
     code_cache_set_supplier(unwinder_codes(recorder->unwinder),
                             (struct code_supplier){bpf_capture_resend_names, capture});
     wall_clock_init(&self->wall, bpf_capture_clocks(capture), recorder);

@@ -1,8 +1,11 @@
 #include "sampler/cpu_clock.h"
 
+#include <sys/syscall.h>
+
 #include "base/array.h"
 #include "proc/cpu_time.h"
 #include "proc/procfs.h"
+#include "sampler/workers.h"
 
 #define SHORTEST_BATCH (200 * MILLISECOND)
 #define LONGEST_BATCH SECOND
@@ -17,6 +20,7 @@ struct cpu_account {
     struct tick_batch batch;
     uint64_t cpu_time;  /* what its clock showed when it was last entered in the gap */
     uint64_t unentered; /* the weight of the ticks since then */
+    uint64_t in_exec;   /* the weight of those that fell in an exec */
     struct {
         uint64_t time, cpu_time; /* 0 unless ticks up to then are awaited */
     } reading;
@@ -117,6 +121,18 @@ void cpu_clock_close(struct cpu_clock *clock, pid_t pid, uint64_t cpu_time)
         close_account(clock, account, cpu_time);
 }
 
+/* The exec of a large process takes long, as it frees the copy of its parent's memory. */
+bool cpu_clock_hand_over(struct cpu_clock *clock, pid_t pid, uint64_t cpu_time)
+{
+    struct cpu_account *account = map_get_pointer(&clock->accounts, pid);
+    if (!account || account->exit_seen || account->opened_at || account->batch.released.count ||
+        account->cpu_time > CLOCK_LAG || cpu_time > CLOCK_LAG + 2 * account->in_exec)
+        return false;
+    map_remove(&clock->accounts, pid);
+    account_destroy(account);
+    return true;
+}
+
 void cpu_clock_on_tick(struct cpu_clock *clock, struct process *process,
                        const struct snapshot *snapshot)
 {
@@ -125,10 +141,12 @@ void cpu_clock_on_tick(struct cpu_clock *clock, struct process *process,
         recorder_tells_threads_apart(recorder)
             ? threads_note(process_threads(process), (pid_t)snapshot->tid, snapshot->time)
             : NULL;
-    struct observation seen = recorder_observe(recorder, process, thread, snapshot);
+    struct observation seen = workers_observe(recorder, process, thread, snapshot);
     struct cpu_account *account = map_get_pointer(&clock->accounts, snapshot->pid);
-    if (account)
-        hold(clock, account, (struct held_tick){seen, snapshot->weight, snapshot->time});
+    if (!account)
+        return;
+    account->in_exec += snapshot->call.number == SYS_execve ? snapshot->weight : 0;
+    hold(clock, account, (struct held_tick){seen, snapshot->weight, snapshot->time});
 }
 
 void cpu_clock_on_exit(struct cpu_clock *clock, struct process *process,

@@ -26,6 +26,10 @@ void cpu_clock_open(struct cpu_clock *clock, pid_t pid, bool from_birth);
 /* `cpu_time` is 0 when unknown. Does nothing after cpu_clock_on_exit. */
 void cpu_clock_close(struct cpu_clock *clock, pid_t pid, uint64_t cpu_time);
 
+/* In place of that, at an exec. A fork that did little else was only the new program's start. Then
+ * nothing of it is counted, and this is true. */
+bool cpu_clock_hand_over(struct cpu_clock *clock, pid_t pid, uint64_t cpu_time);
+
 void cpu_clock_on_tick(struct cpu_clock *clock, struct process *process,
                        const struct snapshot *snapshot);
 /* Keeps its account open until the kernel has taken it apart. */

@@ -155,21 +155,39 @@ static void grant_own_time(struct cpu_ledger *ledger, struct ledger_account *acc
     account->owed = account->remainder = 0;
 }
 
-static uint64_t shortfall_of(const struct ledger_account *account)
+static int compare_weights(const void *left, const void *right)
 {
-    return account->is_pooled ? account->weight - MIN(account->weight, account->grant) : 0;
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* What a thread can have run beyond its clock, or stand for by chance, when looks come as they
+ * usually do. A late one is no such chance: a thread that was held up with us wakes with us too. */
+static uint64_t most_to_draw(const struct cpu_ledger *ledger)
+{
+    AUTO_ARRAY uint64_t *weights = NULL;
+    array_each(sighting, ledger->sightings)
+        array_push(weights, sighting->weight);
+    array_sort(weights, compare_weights);
+    uint64_t usual = weights ? weights[(array_length(weights) - 1) / 2] : 0;
+    return LIGHT_TICKS_MOST * MAX(usual, ledger->recorder->period) + LATE_LEAST;
+}
+
+static uint64_t shortfall_of(const struct ledger_account *account, uint64_t most)
+{
+    return account->is_pooled ? MIN(account->weight - MIN(account->weight, account->grant), most)
+                              : 0;
 }
 
 static void grant_spare_time(struct cpu_ledger *ledger, int64_t spare)
 {
-    uint64_t shortfall = 0;
+    uint64_t shortfall = 0, most = most_to_draw(ledger);
     array_each(account, ledger->accounts)
-        shortfall += shortfall_of(*account);
+        shortfall += shortfall_of(*account, most);
     if (!shortfall || spare <= 0)
         return;
     double share = MIN(1.0, (double)spare / (double)shortfall);
     array_each(account, ledger->accounts) {
-        uint64_t extra = (uint64_t)((double)shortfall_of(*account) * share);
+        uint64_t extra = (uint64_t)((double)shortfall_of(*account, most) * share);
         (*account)->grant += extra;
         ledger->claimed += (int64_t)extra;
     }

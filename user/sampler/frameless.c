@@ -1,5 +1,7 @@
 #include "sampler/frameless.h"
 
+#include <sys/syscall.h>
+
 #include "base/array.h"
 #include "base/text.h"
 
@@ -41,6 +43,8 @@ struct frameless_label frameless_label(const struct process *process,
     struct frameless_label label;
     const char *phase =
         snapshot->tid == snapshot->pid ? phase_name(process, snapshot->phase, has_started) : NULL;
+    if (snapshot->call.number == SYS_execve) /* its memory and its name are the next program's */
+        phase = INTERPRETER_EXIT_NAME;
     if (phase) {
         snprintf(label.text, sizeof(label.text), "%s", phase);
         return label;

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "base/util.h"
+#include "proc/cpu_time.h"
 #include "proc/procfs.h"
 #include "sampler/poll_exits.h"
 #include "sampler/poll_threads.h"
@@ -38,6 +39,10 @@ struct poll_source {
 struct polled_process {
     int image_fd; /* tells when it has exec'd or exited */
     uint32_t listed_threads;
+    bool has_execed; /* though that descriptor does not tell */
+    /* Of a fork, whose address space may be its parent's and so outlast its exec; else 0. */
+    uint64_t found_at;
+    uint64_t check_due;
 };
 
 static struct poll_source *own(struct source *source)
@@ -63,6 +68,22 @@ static bool image_is_in_use(int fd)
     return got == 1 || (got < 0 && errno == EINVAL);
 }
 
+static bool is_plain_fork(pid_t pid)
+{
+    struct task_stat stat;
+    return procfs_stat(pid, &stat) && stat.is_plain_fork;
+}
+
+/* For an exec between the search and now, which is just when a new child is likely to make one. */
+static bool has_lost_runtime(const struct process *process)
+{
+    const struct walk_roots *roots = &process_info(process)->runtime.roots;
+    uint64_t word;
+    return process_info(process)->parent && !roots->is_embedded &&
+           !memory_read(process_memory(process), roots->interpreters, &word, sizeof(word)) &&
+           !memory_is_set_aside(process_memory(process));
+}
+
 /* Among a host's processes, what one did since it was last seen not to belong may be ours. */
 static void count_time_unseen(struct poll_source *self, pid_t pid)
 {
@@ -84,13 +105,16 @@ static void on_found(void *context, struct process *process, UNUSED uint64_t sin
     struct poll_source *self = context;
     struct live_memory live;
     live_memory_init(&live, process_info(process)->pid);
-    struct polled_process polled = {.image_fd = open_image(live.pid)};
+    struct polled_process polled = {.found_at = is_plain_fork(live.pid) ? clock_now() : 0};
+    polled.image_fd = open_image(live.pid);
     if (!image_is_in_use(polled.image_fd) && live_memory_change_reader(&live)) {
         cleanup_close(&polled.image_fd);
         polled.image_fd = open_image(live.reader);
     }
+    polled.has_execed = has_lost_runtime(process);
     map_put_pointer(&self->processes, live.pid, xmemdup(&polled, sizeof(polled)));
     count_time_unseen(self, live.pid);
+    other_programs_on_found(&self->source.others, process);
 }
 
 static void on_lost(void *context, struct process *process, UNUSED uint64_t time)
@@ -106,9 +130,24 @@ static void on_lost(void *context, struct process *process, UNUSED uint64_t time
         tree_clock_release(self->clock, process_info(process)->pid);
 }
 
+/* The child of a vfork execs soon, so the checks get rarer as it ages. */
+static void check_fork(struct polled_process *polled, pid_t pid)
+{
+    uint64_t now = clock_now();
+    if (!polled->found_at || now < polled->check_due)
+        return;
+    struct task_stat stat;
+    polled->has_execed |= procfs_stat(pid, &stat) && !stat.is_plain_fork;
+    polled->check_due = now + (now - polled->found_at) / 4;
+}
+
 static bool has_same_image(const struct poll_source *self, pid_t pid)
 {
-    const struct polled_process *polled = map_get_pointer(&self->processes, pid);
+    struct polled_process *polled = map_get_pointer(&self->processes, pid);
+    if (polled)
+        check_fork(polled, pid);
+    if (polled && polled->has_execed)
+        return false;
     return polled && polled->image_fd >= 0 ? image_is_in_use(polled->image_fd)
                                            : targets_is_alive(self->targets, pid);
 }
@@ -153,11 +192,13 @@ static void notice_change(struct poll_source *self, pid_t pid, uint64_t now)
         struct process *process = targets_find(self->targets, pid);
         if (process && self->clock)
             poll_exits_add(&self->exits, process, now);
+        other_programs_on_exit(&self->source.others, pid, 0);
         targets_on_exit(self->targets, pid, now);
         return;
     }
-    if (self->clock)
-        tree_clock_exclude(self->clock, pid);
+    uint64_t cpu_time = self->clock ? tree_clock_exclude(self->clock, pid) : process_cpu_time(pid);
+    if (!target_spec_is_wide(targets_spec(self->targets)))
+        other_programs_on_exec(&self->source.others, pid, cpu_time, 0);
     targets_on_exec(self->targets, pid, 0, now);
 }
 
@@ -165,6 +206,7 @@ static void tick(struct poll_source *self, uint64_t now)
 {
     uint64_t cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     targets_review(self->targets, now);
+    targets_review_ranks(self->targets, now);
     for (size_t i = targets_count(self->targets); i-- > 0;) {
         struct process *process = targets_at(self->targets, i);
         pid_t pid = process_info(process)->pid;
@@ -189,6 +231,7 @@ static void scan_in_full(struct poll_source *self, uint64_t now)
         if (!has_same_image(self, *pid))
             notice_change(self, *pid, now);
     targets_scan(self->targets);
+    other_programs_adopt(&self->source.others);
 }
 
 /* Scanning a large tree is not to take more than a twentieth of a CPU, nor looking for Python in
@@ -238,12 +281,18 @@ static void note_pace(struct poll_source *self, uint64_t now)
     self->pace_ticks = 0;
 }
 
+static void count_other_programs(struct poll_source *self, bool for_good)
+{
+    other_programs_read(&self->source.others, true);
+    other_programs_count(&self->source.others, for_good);
+}
+
 static void count_cpu_time(struct poll_source *self, bool for_good)
 {
     struct recorder *recorder = self->poller.recorder;
     struct tree_times times = tree_clock_read(self->clock);
-    cpu_ledger_settle(self->poller.ledger, times.python, clock_now(), for_good);
-    recorder->shortfall.left_out[OMITTED_PROGRAM] = times.foreign;
+    uint64_t python = times.total - MIN(times.total, other_programs_total(&self->source.others));
+    cpu_ledger_settle(self->poller.ledger, python, clock_now(), for_good);
     recorder->cpu_time = times.user + times.system;
     recorder->system_time = times.system;
 }
@@ -265,7 +314,10 @@ static void work(struct source *source, uint64_t now)
         tree_clock_glance(self->clock);
     if (glances)
         self->glance_due = MAX(now + GLANCE_PAUSE, self->scan_due);
-    if (self->clock && cpu_ledger_is_due(self->poller.ledger, now))
+    bool settles = self->clock && cpu_ledger_is_due(self->poller.ledger, now);
+    if (glances || settles)
+        count_other_programs(self, false);
+    if (settles)
         count_cpu_time(self, false);
     source->awaits_exits = poll_exits_are_awaited(&self->exits);
     source->due = MIN(self->tick_due, self->glance_due);
@@ -277,6 +329,7 @@ static void start(struct source *source, uint64_t now)
     ask_for_punctual_wakeups();
     if (self->poller.ledger)
         self->clock = tree_clock_create(self->targets);
+    other_programs_start(&source->others);
     self->exits =
         (struct poll_exits){self->poller.recorder, self->poller.ledger, .clock = self->clock};
     tick(self, now);
@@ -288,6 +341,7 @@ static void settle(struct source *source, bool for_good)
 {
     struct poll_source *self = own(source);
     tick(self, clock_now());
+    count_other_programs(self, for_good);
     if (self->clock)
         count_cpu_time(self, for_good);
 }
@@ -299,6 +353,7 @@ static void destroy(struct source *source)
         on_lost(self, targets_at(self->targets, i), 0);
     map_free(&self->processes);
     poll_exits_deinit(&self->exits);
+    other_programs_deinit(&source->others);
     tree_clock_destroy(self->clock);
     cpu_ledger_destroy(self->poller.ledger);
     tracer_destroy(self->poller.tracer);
@@ -321,6 +376,7 @@ struct source *poll_source_create(struct targets *targets, struct recorder *reco
                    .tracer = blocking ? tracer_create() : NULL,
                    .ledger = recorder->options->idle ? NULL : cpu_ledger_create(recorder)},
     };
+    other_programs_init(&self->source.others, recorder, targets, true);
     targets_attach(targets, &(struct target_hooks){self, .found = on_found, .lost = on_lost,
                                                    .probing = PROBE_ALWAYS});
     return &self->source;

@@ -46,8 +46,7 @@ static struct py_subject subject_of(struct polled_thread *polled, uint64_t now)
         thread_hasten_ident(polled->thread);
     }
     thread_find_ident(polled->thread, now);
-    return process_subject(polled->process, polled->thread,
-                           recorder_copy_flags(polled->poller->recorder));
+    return recorder_subject(polled->poller->recorder, polled->process, polled->thread);
 }
 
 static struct observation conclude(const struct polled_thread *polled, enum capture_result result,
@@ -231,7 +230,7 @@ static void poll_wall(struct polled_thread *polled, const struct thread_counts *
     struct thread_counts before = polled->watch.counts;
     bool has_run = !thread_counts_equal(counts, &before);
     if (has_run || !polled->is_still || !recorder_can_count(recorder, &polled->last) ||
-        has_new_ident(polled->thread, now))
+        has_new_ident(polled->thread, now) || thread_has_new_name(polled->thread, now))
         observe_any(polled, now);
     uint64_t kept =
         has_run ? count_explained(polled, &before, ticks, now - polled->looked_at) : ticks;

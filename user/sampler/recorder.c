@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proc/copied.h"
+#include "profile/labels.h"
+#include "profile/names.h"
 #include "sampler/frameless.h"
 
 #define RECENT_OBSERVATIONS 4096
@@ -42,10 +44,12 @@ void recorder_init(struct recorder *recorder, const struct sampler_options *opti
 
 void recorder_deinit(struct recorder *recorder)
 {
+    callers_destroy(recorder->callers);
     unwinder_destroy(recorder->unwinder);
     array_free(recorder->sinks);
     array_free(recorder->frames);
     free(recorder->recent);
+    unfollowed_deinit(&recorder->unfollowed);
 }
 
 void recorder_use_profile(struct recorder *recorder, struct profile *profile)
@@ -57,6 +61,8 @@ void recorder_use_profile(struct recorder *recorder, struct profile *profile)
 
 void recorder_trim(struct recorder *recorder, uint64_t now)
 {
+    if (recorder->callers)
+        callers_trim(recorder->callers, now);
     if (unwinder_trim(recorder->unwinder, now)) /* or hot code would seem unused */
         memset(recorder->recent, 0, RECENT_OBSERVATIONS * sizeof(*recorder->recent));
 }
@@ -65,6 +71,14 @@ uint32_t recorder_copy_flags(const struct recorder *recorder)
 {
     return unwinder_copy_flags(recorder->unwinder) |
            (recorder->options->gil_only ? COPY_GIL_ONLY : 0);
+}
+
+struct py_subject recorder_subject(const struct recorder *recorder, const struct process *process,
+                                   const struct thread *thread)
+{
+    struct py_subject subject = process_subject(process, thread, recorder_copy_flags(recorder));
+    subject.program = unwinder_program(recorder->unwinder);
+    return subject;
 }
 
 bool recorder_tells_threads_apart(const struct recorder *recorder)
@@ -85,12 +99,16 @@ static labels_id label_process(const struct recorder *recorder, const struct pro
 {
     struct utsname host = {0};
     uname(&host);
+    char rank[16] = "";
+    if (process->origin.rank.is_known)
+        snprintf(rank, sizeof(rank), "%u", process->origin.rank.number);
     const char *const built_in[][2] = {
         {"host", host.nodename},
         {"comm", process->origin.comm},
         {"service", process->origin.service},
         {"container", process->origin.container},
         {"python", process->runtime.version.text},
+        {LABEL_RANK, rank},
         {NULL},
     };
     AUTO_ARRAY struct label *labels = NULL;
@@ -218,12 +236,24 @@ static void push_thread_frame(struct recorder *recorder, const struct thread_ide
     push_named(recorder, FRAME_THREAD, name);
 }
 
+static void push_label_frames(struct recorder *recorder, labels_id id)
+{
+    struct profile *profile = recorder->profile;
+    struct labels labels = profile_labels(profile, id);
+    for (size_t i = 0; i < labels.count; i++)
+        array_push(recorder->frames,
+                   frame_intern_group(profile, profile_string(profile, labels.items[i].key),
+                                      profile_string(profile, labels.items[i].value)));
+}
+
 /* `label` is NULL unless the trace has no Python frame. */
 static stack_id intern_stack(struct recorder *recorder, const struct process_ids *ids,
                              const struct thread_identity *thread, const char *label,
                              const struct trace *trace)
 {
     array_clear(recorder->frames);
+    if (recorder->options->label_frames)
+        push_label_frames(recorder, trace->labels);
     for (size_t i = 0; i < ids->depth; i++)
         array_push(recorder->frames, ids->roots[i]);
     if (thread->info && recorder->options->thread_frames)
@@ -243,11 +273,12 @@ static stack_id intern_stack(struct recorder *recorder, const struct process_ids
 }
 
 static origin_id intern_origin(const struct recorder *recorder, const struct process_ids *ids,
-                               const struct thread_identity *thread)
+                               const struct thread_identity *thread, labels_id request)
 {
-    if (!thread->info || !recorder->options->keep_threads)
-        return ids->origin_id;
     struct origin origin = ids->origin;
+    origin.request = request;
+    if (!thread->info || !recorder->options->keep_threads)
+        return request ? profile_intern_origin(recorder->profile, &origin) : ids->origin_id;
     origin.tid = thread->info->tid;
     origin.ident = thread->info->ident;
     origin.thread_name = thread->name ? profile_intern_string(recorder->profile, thread->name) : 0;
@@ -298,12 +329,12 @@ static struct observation describe(struct recorder *recorder, struct process *pr
     struct process_ids *ids = ids_of(recorder, process);
     const struct trace *trace = unwinder_trace(recorder->unwinder, process, snapshot);
     seen = judge(recorder, process, thread, snapshot, trace, seen);
-    if (seen.outcome != OUTCOME_KEPT && seen.outcome != OUTCOME_CUT)
+    if (!outcome_has_stack(seen.outcome))
         return seen;
     seen.state = state_of(trace);
     if (recorder->options->tell_gils_apart)
         seen.gil = process_gil_of(process, trace->subject.tid, trace->subject.interpreter);
-    seen.origin = intern_origin(recorder, ids, &named);
+    seen.origin = intern_origin(recorder, ids, &named, trace->labels);
     ids->has_started = ids->has_started || trace_is_past_start(trace);
     struct frameless_label label = {0};
     if (!has_python_frames(trace))
@@ -332,8 +363,7 @@ static struct observation observe(struct recorder *recorder, struct process *pro
     struct observation seen = describe(recorder, process, thread, snapshot);
     profile_freeze(profile, false);
     struct sample like = {.stack = seen.stack, .origin = seen.origin, .state = seen.state};
-    if ((seen.outcome == OUTCOME_KEPT || seen.outcome == OUTCOME_CUT) &&
-        !(seen.stack && profile_has_total(profile, &like)))
+    if (outcome_has_stack(seen.outcome) && !(seen.stack && profile_has_total(profile, &like)))
         mark_as_overflow(recorder, &seen);
     return seen;
 }
@@ -344,13 +374,14 @@ static uint64_t fingerprint(const struct snapshot *snapshot)
     return hash_bytes(snapshot_frames(snapshot),
                       snapshot->frame_count * sizeof(struct frame_copy)) +
            hash_bytes((uint64_t[]){snapshot->flags, snapshot->cframe, snapshot->outer_frame},
-                      3 * sizeof(uint64_t));
+                      3 * sizeof(uint64_t)) +
+           frame_values_hash(snapshot);
 }
 
 struct observation recorder_observe(struct recorder *recorder, struct process *process,
                                     struct thread *thread, const struct snapshot *snapshot)
 {
-    recorder->snapshots++;
+    recorder->snapshots += !(snapshot->flags & SNAPSHOT_IS_LOOK);
     if (thread || !snapshot->frame_count || recorder->options->unwind.native ||
         recorder->options->unwind.kernel)
         return observe(recorder, process, thread, snapshot);
@@ -375,6 +406,60 @@ struct observation recorder_observe_phase(struct recorder *recorder, struct proc
     return observe(recorder, process, thread, &blank);
 }
 
+struct observation recorder_observe_process(struct recorder *recorder,
+                                            const struct process_info *info)
+{
+    struct profile *profile = recorder->profile;
+    struct observation seen = {OUTCOME_KEPT, .epoch = recorder->epoch};
+    if (recorder->options->threads)
+        return omit(seen, OMITTED_THREAD);
+    profile_freeze(profile, profile_is_full(profile));
+    array_clear(recorder->frames);
+    array_each(name, info->lineage)
+        push_named(recorder, FRAME_PROCESS, *name);
+    seen.stack = profile_intern_stack(profile, recorder->frames, array_length(recorder->frames));
+    seen.origin = profile_intern_origin(
+        profile, &(struct origin){.pid = info->pid, .labels = label_process(recorder, info)});
+    profile_freeze(profile, false);
+    return seen;
+}
+
+/* It runs beside the thread that started it, so where threads are kept apart it is one more. */
+static origin_id intern_child_origin(const struct recorder *recorder, origin_id starter, pid_t pid,
+                                     const char *name)
+{
+    if (!recorder->options->keep_threads)
+        return starter;
+    struct origin origin = *profile_origin(recorder->profile, starter);
+    origin.tid = pid;
+    origin.ident = 0;
+    origin.thread_name = profile_intern_string(recorder->profile, name);
+    return profile_intern_origin(recorder->profile, &origin);
+}
+
+struct observation recorder_observe_child(struct recorder *recorder, struct observation starter,
+                                          pid_t pid, const char *name)
+{
+    if (!outcome_has_stack(starter.outcome))
+        return starter;
+    struct profile *profile = recorder->profile;
+    struct observation seen = {starter.outcome, starter.epoch, .state = THREAD_RUNNING};
+    struct stack above = profile_stack(profile, starter.stack);
+    bool is_full = profile_is_full(profile);
+    profile_freeze(profile, is_full);
+    array_clear(recorder->frames);
+    for (size_t i = 0; i < above.depth; i++)
+        array_push(recorder->frames, above.frames[i]);
+    push_named(recorder, FRAME_NATIVE, name);
+    seen.stack = profile_intern_stack(profile, recorder->frames, array_length(recorder->frames));
+    seen.origin = intern_child_origin(recorder, starter.origin, pid, name);
+    profile_freeze(profile, false);
+    struct sample like = {.stack = seen.stack, .origin = seen.origin, .state = seen.state};
+    if (is_full && !(seen.stack && profile_has_total(profile, &like)))
+        mark_as_overflow(recorder, &seen);
+    return seen;
+}
+
 struct observation recorder_miss(const struct recorder *recorder, enum capture_result result)
 {
     static const enum outcome outcomes[] = {
@@ -390,22 +475,24 @@ struct observation recorder_miss(const struct recorder *recorder, enum capture_r
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,
                     uint64_t ticks)
 {
-    enum outcome outcome = observation->outcome;
+    bool is_proved = observation->unproved.stack &&
+                     callers_bear_out(recorder->callers, observation->unproved.claim);
+    enum outcome outcome = is_proved ? observation->unproved.outcome : observation->outcome;
     uint64_t length = ticks * recorder->period;
     struct shortfall *shortfall = &recorder->shortfall;
     shortfall->lost[LOSS_MID_CHANGE] += outcome == OUTCOME_TORN ? length : 0;
     shortfall->lost[LOSS_UNREADABLE] += outcome == OUTCOME_UNREADABLE ? length : 0;
     shortfall->left_out[observation->omission] += outcome == OUTCOME_IGNORED ? length : 0;
     shortfall->cut += outcome == OUTCOME_CUT ? length : 0;
-    if (!ticks || (outcome != OUTCOME_KEPT && outcome != OUTCOME_CUT))
+    if (!ticks || !outcome_has_stack(outcome))
         return;
     recorder->kept += ticks;
     struct sample sample = {
         .time = time,
         .value = length,
         .count = ticks,
-        .stack = observation->stack,
-        .origin = observation->origin,
+        .stack = is_proved ? observation->unproved.stack : observation->stack,
+        .origin = is_proved ? observation->unproved.origin : observation->origin,
         .state = observation->state,
         .gil = observation->gil,
     };

@@ -5,8 +5,10 @@
 #include "base/util.h"
 #include "capture/reader.h"
 #include "profile/sink.h"
+#include "sampler/callers.h"
 #include "sampler/options.h"
 #include "sampler/shortfall.h"
+#include "sampler/unfollowed.h"
 #include "unwind/unwinder.h"
 
 enum outcome {
@@ -16,6 +18,20 @@ enum outcome {
     OUTCOME_CUT,
     OUTCOME_TORN,
     OUTCOME_UNREADABLE,
+};
+
+static inline bool outcome_has_stack(enum outcome outcome)
+{
+    return outcome == OUTCOME_KEPT || outcome == OUTCOME_CUT;
+}
+
+/* Where a worker's sample goes instead, if the claim is borne out by the time that it is counted.
+ */
+struct unproved_place {
+    struct site_claim claim;
+    enum outcome outcome;
+    stack_id stack; /* 0 when there is no such place */
+    origin_id origin;
 };
 
 /* A trace, interned. It can be counted again for as long as the thread stays where it is. */
@@ -28,6 +44,7 @@ struct observation {
     uint32_t gil; /* as in struct sample */
     enum omission omission;
     bool is_provisional; /* it lacks names that another look may find, so it is not to be kept */
+    struct unproved_place unproved;
 };
 
 struct recorder {
@@ -39,6 +56,8 @@ struct recorder {
     struct sink *sinks; /* array */
     frame_id *frames;   /* array; only for its room */
     struct recent_observation *recent;
+    struct callers *callers; /* NULL until a process has workers */
+    bool cannot_find_callers;
     bool has_been_full;
 
     uint64_t kept, snapshots;
@@ -46,7 +65,9 @@ struct recorder {
     struct shortfall shortfall;
     uint64_t cpu_time, system_time; /* of the targets, by whatever the source can measure */
     uint32_t slowest_rate;          /* to which dear ticks held it down; else 0 */
+    uint32_t tick_cost;             /* in BPF: the mean time that a snapshot took */
     uint64_t gil_waits_lost;
+    struct unfollowed unfollowed;
 };
 
 void recorder_init(struct recorder *recorder, const struct sampler_options *options);
@@ -57,6 +78,9 @@ void recorder_trim(struct recorder *recorder, uint64_t now);
 
 /* What snapshots must hold: enum copy_flags. */
 uint32_t recorder_copy_flags(const struct recorder *recorder);
+/* For taking one outside BPF. */
+struct py_subject recorder_subject(const struct recorder *recorder, const struct process *process,
+                                   const struct thread *thread);
 /* Whether recorder_observe needs a thread. */
 bool recorder_tells_threads_apart(const struct recorder *recorder);
 
@@ -67,6 +91,12 @@ struct observation recorder_miss(const struct recorder *recorder, enum capture_r
 /* Stands for time that the process's main thread spent without Python frames. */
 struct observation recorder_observe_phase(struct recorder *recorder, struct process *process,
                                           enum runtime_phase phase);
+/* Stands for a process, with no thread and no frame of code. */
+struct observation recorder_observe_process(struct recorder *recorder,
+                                            const struct process_info *info);
+/* Stands for the process `pid`, as the frame `name` below what started it. */
+struct observation recorder_observe_child(struct recorder *recorder, struct observation starter,
+                                          pid_t pid, const char *name);
 /* Counts `ticks` for it, starting at `time`, as kept, lost or left out. */
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,
                     uint64_t ticks);

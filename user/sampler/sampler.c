@@ -89,6 +89,8 @@ static void update_info(struct sampler *sampler, uint64_t now)
         log_warning("the profile is full, so new stacks count as " PROFILE_FULL_NAME
                     "; --max-memory gives it more room");
     sampler->has_told_of_overflow = sampler->recorder.has_been_full;
+    unwinder_explain_labels(sampler->recorder.unwinder,
+                            sampler->running ? EXPLAIN_SO_FAR : EXPLAIN_RECORDING);
 }
 
 void sampler_start(struct sampler *sampler)
@@ -103,6 +105,8 @@ void sampler_start(struct sampler *sampler)
     sampler->reported = shortfall_losses(&sampler->recorder.shortfall);
     sampler->unseen_time = unseen_time(sampler);
     sampler->source->start(sampler->source, info->start);
+    if (sampler->options.minds_unfollowed)
+        unfollowed_init(&sampler->recorder.unfollowed, sampler->targets);
     sampler->running = true;
 }
 
@@ -121,6 +125,7 @@ void sampler_work(struct sampler *sampler)
     uint64_t now = clock_now();
     worker_begin_turn();
     sampler->source->work(sampler->source, now);
+    unfollowed_look(&sampler->recorder.unfollowed, false);
     targets_run_probes(sampler->targets, now);
     update_info(sampler, now);
 }
@@ -132,6 +137,7 @@ static void settle(struct sampler *sampler, bool for_good)
     sampler->running = !for_good;
     uint64_t now = clock_now();
     sampler->source->settle(sampler->source, for_good);
+    unfollowed_look(&sampler->recorder.unfollowed, for_good);
     update_info(sampler, now);
 }
 
@@ -146,6 +152,7 @@ void sampler_move(struct sampler *sampler, struct copier *copier)
         if (sink->move)
             sink->move(sink->context, copier);
     recorder_use_profile(&sampler->recorder, copier->to);
+    starters_move(&sampler->source->others.starters, copier);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -157,8 +164,9 @@ struct sampler_status sampler_status(const struct sampler *sampler)
 {
     return (struct sampler_status){
         .name = sampler->source->name,
-        .ended =
-            targets_have_ended(sampler->targets, clock_now()) && !sampler->source->awaits_exits,
+        .ended = targets_have_ended(sampler->targets, clock_now()) &&
+                 !sampler->source->awaits_exits &&
+                 !other_programs_are_awaited(&sampler->source->others),
         .processes = targets_count(sampler->targets),
         .kept = sampler->recorder.kept,
         .snapshots = sampler->recorder.snapshots,
@@ -166,8 +174,10 @@ struct sampler_status sampler_status(const struct sampler *sampler)
         .shortfall = &sampler->recorder.shortfall,
         .cpu_time = sampler->recorder.cpu_time,
         .system_time = sampler->recorder.system_time,
+        .tick_cost = sampler->recorder.tick_cost,
         .slowest_rate = sampler->recorder.slowest_rate,
         .gil_waits_lost = sampler->recorder.gil_waits_lost,
         .targets = targets_tally(sampler->targets),
+        .unfollowed = unfollowed_use(&sampler->recorder.unfollowed),
     };
 }

@@ -5,6 +5,7 @@
 #include "profile/sink.h"
 #include "sampler/options.h"
 #include "sampler/shortfall.h"
+#include "sampler/unfollowed.h"
 #include "targets/targets.h"
 
 struct sampler;
@@ -41,11 +42,13 @@ struct sampler_status {
     uint64_t kept;        /* ticks since the start */
     uint64_t snapshots;   /* that they rest on */
     struct losses losses; /* likewise */
+    uint32_t tick_cost;   /* as in struct recorder */
     const struct shortfall *shortfall;
     uint64_t cpu_time, system_time; /* only their ratio means anything */
     uint32_t slowest_rate;          /* to which dear snapshots held it down; else 0 */
     uint64_t gil_waits_lost;        /* whose lengths were not handed over */
     const struct targets_tally *targets;
+    struct unfollowed_use unfollowed; /* with minds_unfollowed */
 };
 
 struct sampler_status sampler_status(const struct sampler *sampler);

@@ -1,6 +1,7 @@
 /* A way of sampling: it watches the targets' lives, and feeds the recorder. */
 #pragma once
 
+#include "sampler/other_programs.h"
 #include "sampler/recorder.h"
 #include "targets/targets.h"
 
@@ -14,6 +15,7 @@ struct source {
     void (*settle)(struct source *source, bool for_good);
     void (*destroy)(struct source *source);
     bool awaits_exits; /* processes that have ended may yet use time */
+    struct other_programs others;
 };
 
 /* Both attach to the targets, and borrow their arguments. */

@@ -6,13 +6,10 @@
 #include "proc/cpu_time.h"
 #include "proc/procfs.h"
 
-/* A process may run for this long before Python is found in it. */
-#define BENEFIT_OF_DOUBT (50 * MILLISECOND)
-
 struct member {
     pid_t pid;
     bool is_python, is_exiting, is_gone;
-    uint64_t own, foreign_from; /* the second is where `own` stood when it last ran Python */
+    uint64_t own;
     struct task_stat stat;
     uint64_t least_reaped; /* by our last sight of each child, since the kernel's count is coarse */
 };
@@ -45,15 +42,12 @@ static void read_times(struct tree_clock *clock, struct member *member)
 }
 
 /* A clock that has gone back is gone, or is that of the pid's next owner. */
-static void read_own(struct tree_clock *clock, struct member *member)
+static void read_own(struct member *member)
 {
     uint64_t time = process_cpu_time(member->pid);
     member->is_gone |= time < member->own || (!time && !procfs_thread_count(member->pid));
-    if (member->is_gone)
-        return;
-    uint64_t from = MAX(member->own, member->foreign_from + BENEFIT_OF_DOUBT);
-    clock->sums.foreign += member->is_python ? 0 : time - MIN(time, from);
-    member->own = time;
+    if (!member->is_gone)
+        member->own = time;
 }
 
 static struct member *join(struct tree_clock *clock, pid_t pid, bool from_now)
@@ -64,7 +58,7 @@ static struct member *join(struct tree_clock *clock, pid_t pid, bool from_now)
     member = xmemdup(&(struct member){.pid = pid}, sizeof(*member));
     map_put_pointer(&clock->members, pid, member);
     read_times(clock, member);
-    member->foreign_from = member->own = process_cpu_time(pid);
+    member->own = process_cpu_time(pid);
     if (from_now) {
         member->least_reaped = member->stat.reaped_time;
         clock->offset -= (int64_t)time_of(clock, member);
@@ -127,7 +121,7 @@ void tree_clock_release(struct tree_clock *clock, pid_t pid)
     struct member *member = clock->is_wide ? map_get_pointer(&clock->members, pid) : NULL;
     if (!member || member->is_exiting)
         return;
-    read_own(clock, member);
+    read_own(member);
     drop(clock, member);
 }
 
@@ -143,17 +137,16 @@ uint64_t tree_clock_look(struct tree_clock *clock, pid_t pid)
 {
     struct member *member = map_get_pointer(&clock->members, pid);
     if (member)
-        read_own(clock, member);
+        read_own(member);
     return member ? member->own : 0;
 }
 
-void tree_clock_exclude(struct tree_clock *clock, pid_t pid)
+uint64_t tree_clock_exclude(struct tree_clock *clock, pid_t pid)
 {
     struct member *member = map_get_pointer(&clock->members, pid);
-    if (!member || !member->is_python)
-        return;
-    member->is_python = false;
-    member->foreign_from = member->own;
+    if (member)
+        member->is_python = false;
+    return member ? member->own : 0;
 }
 
 /* Its time passes to the ancestor that has reaped it, if that is one of ours. */
@@ -176,7 +169,7 @@ static struct member *member_at(const struct tree_clock *clock, size_t index)
 static void read_members(struct tree_clock *clock)
 {
     for (size_t i = 0; i < map_length(&clock->members); i++)
-        read_own(clock, member_at(clock, i));
+        read_own(member_at(clock, i));
     for (size_t i = 0; i < map_length(&clock->members); i++)
         if (member_at(clock, i)->is_gone)
             bequeath(clock, member_at(clock, i));
@@ -207,9 +200,9 @@ void tree_clock_glance(struct tree_clock *clock)
 struct tree_times tree_clock_read(struct tree_clock *clock)
 {
     read_all(clock, true);
-    int64_t total = clock->offset - (int64_t)clock->sums.foreign;
+    int64_t total = clock->offset;
     for (size_t i = 0; i < map_length(&clock->members); i++)
         total += (int64_t)time_of(clock, member_at(clock, i));
-    clock->sums.python = MAX(total, 0);
+    clock->sums.total = MAX(total, 0);
     return clock->sums;
 }

@@ -7,9 +7,8 @@
 struct tree_clock;
 
 struct tree_times {
-    uint64_t python;       /* and what may have been */
-    uint64_t foreign;      /* of processes that were seen to run no Python */
-    uint64_t user, system; /* of the first, as far as that is known */
+    uint64_t total;
+    uint64_t user, system; /* of the Pythons, as far as that is known */
 };
 
 /* Starts at 0. Borrows `targets`. */
@@ -23,8 +22,8 @@ void tree_clock_include(struct tree_clock *clock, pid_t pid, uint64_t from);
 void tree_clock_release(struct tree_clock *clock, pid_t pid);
 /* It is exiting, and counts to its end though it be released. Gives its clock as last read. */
 uint64_t tree_clock_await_end(struct tree_clock *clock, pid_t pid);
-/* It has exec'd. */
-void tree_clock_exclude(struct tree_clock *clock, pid_t pid);
+/* It has exec'd. Gives its clock as last read. */
+uint64_t tree_clock_exclude(struct tree_clock *clock, pid_t pid);
 /* A process's clock goes when it is reaped, so the oftener these two are called, the less is
  * missed. The first is of one process, and gives its clock as last read. */
 uint64_t tree_clock_look(struct tree_clock *clock, pid_t pid);

@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "proc/procfs.h"
 #include "sampler/source.h"
+#include "sampler/workers.h"
 
 #define SHORTEST_INTERVAL MILLISECOND
 /* Between rounds that have nothing to do but count known waits. */
@@ -180,7 +181,7 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
     struct timed_thread *timed = thread ? thread_attachment(thread) : NULL;
     if (!timed || snapshot->time < timed->timed_since)
         return;
-    struct observation seen = recorder_observe(wall->recorder, process, thread, snapshot);
+    struct observation seen = workers_observe(wall->recorder, process, thread, snapshot);
     enum activity activity = snapshot->activity % ACTIVITY_COUNT;
     if (activity != ACTIVITY_RUNNING && seen.is_provisional)
         alert_for(wall, 0);
@@ -217,7 +218,6 @@ static bool read_waiter(struct wall_clock *wall, struct process *process, struct
                         const struct thread_clock *clock, uint64_t now)
 {
     struct timed_thread *timed = thread_attachment(thread);
-    uint32_t copy = recorder_copy_flags(wall->recorder);
     struct blocked_thread blocked;
     enum whereabouts where = locate(process, thread, clock, &blocked);
     if (where == THREAD_IS_ACTIVE && !clock->checksum)
@@ -225,7 +225,7 @@ static bool read_waiter(struct wall_clock *wall, struct process *process, struct
     struct observation seen = recorder_miss(wall->recorder, CAPTURE_GONE);
     if (where != THREAD_IS_GONE) {
         thread_find_ident(thread, now);
-        struct py_subject subject = process_subject(process, thread, copy);
+        struct py_subject subject = recorder_subject(wall->recorder, process, thread);
         struct snapshot *snapshot =
             reader_take_unchecked(&wall->reader, &subject, process_memory(process),
                                   where == THREAD_IS_BLOCKED ? &blocked : NULL);
@@ -272,6 +272,7 @@ static void visit(struct wall_clock *wall, struct process *process, struct threa
     /* After a later switch, the ring has news of it that comes first. */
     if (clock.activity == ACTIVITY_RUNNING || !clock.since || clock.since > now)
         return;
+    timed->sheet.wait.seen.is_provisional |= thread_has_new_name(thread, now);
     bool is_known = !needs_reading(wall, thread, &clock, now);
     if (!is_known)
         wall->alert_until = MAX(wall->alert_until, now);

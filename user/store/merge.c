@@ -36,6 +36,7 @@ struct pass {
     struct label_set labels;
     struct route *routes; /* array */
     struct map route_indexes;
+    uint64_t *members; /* array: the presence_member of each route that is selected */
 };
 
 bool merge_init(struct merge *merge, const struct selection *selection, struct error *err)
@@ -50,6 +51,7 @@ bool merge_init(struct merge *merge, const struct selection *selection, struct e
 void coverage_deinit(struct coverage *coverage)
 {
     array_free(coverage->windows);
+    presence_deinit(&coverage->presence);
     array_free(coverage->lifetimes);
     array_free(coverage->provenance.recordings);
     map_free(&coverage->folders);
@@ -122,8 +124,7 @@ static stack_id group_frames(const struct pass *pass)
     AUTO_ARRAY frame_id *frames = NULL;
     array_each(key, pass->merge->selection->group_by) {
         const char *value = value_of(pass, *key);
-        AUTO_FREE char *name = xasprintf("%s=%s", *key, *value ? value : "(none)");
-        array_push(frames, profile_intern_named_frame(profile, FRAME_PROCESS, name));
+        array_push(frames, frame_intern_group(profile, *key, *value ? value : LABEL_NO_VALUE));
     }
     return profile_intern_stack(profile, frames, array_length(frames));
 }
@@ -143,6 +144,8 @@ static struct route route_of(struct pass *pass, const struct sample *sample)
         route.roots = group_frames(pass);
     if (route.selected && pass->merge->selection->keep_labels)
         route.origin = copier_origin(&pass->copier, sample->origin);
+    if (route.selected)
+        array_push(pass->members, presence_member(route.origin, sample->state));
     pass->merge->saw_unselected_labels |= !route.selected;
     map_put(&pass->route_indexes, key, array_length(pass->routes));
     array_push(pass->routes, route);
@@ -257,6 +260,8 @@ static void add_info(struct pass *pass)
     string_id sampler = copier_string(&pass->copier, more->sampler);
     bool is_first = !merge->coverage.window_count;
     merge->coverage.highest_rate = MAX(merge->coverage.highest_rate, rate ?: NOMINAL_RATE);
+    merge->coverage.lowest_rate =
+        MIN(merge->coverage.lowest_rate ?: UINT32_MAX, rate ?: NOMINAL_RATE);
     merge->coverage.mixed_rates |= !is_first && rate != info->rate;
     info->rate = merge->coverage.mixed_rates ? 0 : rate;
     info->sampler = is_first || sampler == info->sampler ? sampler : 0;
@@ -280,6 +285,7 @@ static void pass_deinit(struct pass *pass)
     copier_deinit(&pass->copier);
     label_set_deinit(&pass->labels);
     array_free(pass->routes);
+    array_free(pass->members);
     map_free(&pass->route_indexes);
 }
 
@@ -302,6 +308,8 @@ static bool run_pass(struct pass *pass, const struct profile *profile, struct er
     each_total(total, profile)
         if (!add_sample(pass, total, err))
             return false;
+    if (merge->selection->keep_times)
+        presence_add(&merge->coverage.presence, more, pass->members);
     return true;
 }
 

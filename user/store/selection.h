@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "profile/presence.h"
 #include "profile/window.h"
 
 /* A label that a sample must have, or must not. A label that is absent has the value "". */
@@ -57,6 +58,7 @@ struct selection {
 /* What went into a loaded profile. */
 struct coverage {
     struct window *windows;     /* array, for windows_cut; filled only under `keep_times` */
+    struct presence presence;   /* likewise */
     struct lifetime *lifetimes; /* array, by stack */
     struct provenance provenance;
     struct map folders; /* those whose loose files were read, by location_id */
@@ -66,7 +68,7 @@ struct coverage {
      * server is asked only under `keep_provenance`. */
     struct lifetime period;
     uint64_t period_recorded;
-    uint32_t highest_rate;
+    uint32_t lowest_rate, highest_rate;
     bool mixed_rates;
     enum profile_mode stated_mode; /* by any input; the profile has it only if all did */
     bool continuous;               /* every input was a store, a server or merged from such */

@@ -184,7 +184,8 @@ bool sides_load(struct sides *sides, struct error *err)
     for (int side = BEFORE; side < SIDES; side++) {
         sides->profiles[side] = load_profiles(
             &config->locations[side], 1, &config->selections[side], &sides->coverage[side], err);
-        if (!sides->profiles[side])
+        if (!sides->profiles[side] || !lens_narrow(&config->lens, &sides->profiles[side],
+                                                   &sides->coverage[side].lifetimes, err))
             return error_prefix(err, side == BEFORE ? "before" : "after");
     }
     return check_apart(sides, err) && check_units(sides, err) && choose_basis(sides, err);
@@ -197,6 +198,7 @@ struct match_input sides_for_matching(const struct sides *sides)
         .lifetimes = {sides->coverage[BEFORE].lifetimes, sides->coverage[AFTER].lifetimes},
         .continuous = sides->per != PER_RUN && sides->coverage[BEFORE].continuous &&
                       sides->coverage[AFTER].continuous,
+        .is_grouped = sides->config->selections[AFTER].group_by,
     };
 }
 
@@ -224,7 +226,8 @@ struct gate_options sides_for_gate(const struct sides *sides)
     const struct selection *selections = sides->config->selections;
     return (struct gate_options){
         .limit = sides->config->fail_above / 100,
-        .has_all_losses = !selections[BEFORE].where && !selections[AFTER].where,
+        .has_all_losses = !selections[BEFORE].where && !selections[AFTER].where &&
+                          !lens_drops_samples(&sides->config->lens),
         .presence = presence_ratio(sides),
     };
 }

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "analysis/gate.h"
+#include "analysis/lens.h"
 #include "store/load.h"
 
 struct sides_config {
     const char *locations[SIDES];
     struct selection selections[SIDES];
+    struct lens lens;
     enum compare_per per; /* PER_NOTHING leaves it to the files */
     bool by_share;
     double fail_above; /* in percent; 0 when there is no gate */

@@ -27,8 +27,7 @@ struct candidate *candidate_find(const struct targets *targets, pid_t pid)
     return map_get_pointer(&targets->candidates, pid);
 }
 
-/* A new array, of its ancestors and itself. */
-static char **lineage_of(const struct targets *targets, struct candidate *candidate)
+char **candidate_lineage(const struct targets *targets, struct candidate *candidate)
 {
     char **lineage = NULL;
     if (!targets->name_lineage)
@@ -50,7 +49,7 @@ struct candidate *candidate_add(struct targets *targets, pid_t pid, struct candi
         return candidate;
     candidate->parent = parent->pid;
     candidate->is_heir = true;
-    candidate->ancestors = lineage_of(targets, parent);
+    candidate->ancestors = candidate_lineage(targets, parent);
     if (array_length(candidate->ancestors) > ANCESTORS_MOST) {
         while (array_length(candidate->ancestors) > ANCESTORS_MOST)
             free(array_pop(candidate->ancestors));
@@ -83,7 +82,7 @@ void candidate_give_python(struct targets *targets, struct candidate *candidate,
 {
     info.pid = candidate->pid;
     info.parent = candidate->parent;
-    info.lineage = lineage_of(targets, candidate);
+    info.lineage = candidate_lineage(targets, candidate);
     candidate->python = process_create(&info, NULL, forked_from);
     candidate->probe_due = NEVER;
     if (candidate->is_selected)

@@ -8,6 +8,13 @@
 #include "targets/programs.h"
 #include "targets/spec.h"
 
+struct rank_watch {
+    struct rank_claims claims; /* as they were last judged */
+    enum launcher chosen;      /* whose is true of the process */
+    uint64_t since, due;
+    uint64_t cpu_time; /* of the process, before its claims were last read; else 0 */
+};
+
 /* A process that is followed, whatever it runs. */
 struct candidate {
     pid_t pid;
@@ -30,6 +37,7 @@ struct candidate {
     char **ancestors;    /* array, as in a lineage */
     /* NULL while it runs none. It is kept, but not sampled, while the process is not selected. */
     struct process *python;
+    struct rank_watch rank; /* while it runs one */
 };
 
 struct targets {
@@ -45,7 +53,7 @@ struct targets {
     uint32_t roots;
     uint32_t last_image;
     uint64_t probe_due;
-    uint64_t review_due, arrivals_due;
+    uint64_t review_due, arrivals_due, ranks_due;
     uint64_t last_departure;
     uint64_t scanned_at; /* when /proc was last listed; 0 before */
     uint64_t last_birth;
@@ -62,6 +70,8 @@ void candidate_destroy(struct candidate *candidate);
 struct candidate *candidate_find(const struct targets *targets, pid_t pid);
 /* `parent` is NULL unless the process is here as its descendant. */
 struct candidate *candidate_add(struct targets *targets, pid_t pid, struct candidate *parent);
+/* A new array, of its ancestors and itself. */
+char **candidate_lineage(const struct targets *targets, struct candidate *candidate);
 void candidate_skip(struct targets *targets, struct candidate *candidate, const struct error *why);
 /* `info` lacks what the candidate knows. */
 void candidate_give_python(struct targets *targets, struct candidate *candidate,

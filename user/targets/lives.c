@@ -5,18 +5,20 @@
 #include "targets/candidate.h"
 #include "targets/place.h"
 #include "targets/probe.h"
+#include "targets/rank_watch.h"
 #include "targets/targets.h"
 
 #define NON_PYTHON_PROBE_PAUSE (500 * MILLISECOND)
 
 static void inherit_python(struct targets *targets, struct candidate *child,
-                           const struct process *parent)
+                           const struct candidate *parent)
 {
-    const struct process_info *parents = process_info(parent);
+    const struct process_info *parents = process_info(parent->python);
     struct process_info info = {.image = parents->image, .runtime = parents->runtime};
     process_origin_copy(&info.origin, &parents->origin);
     child->is_selected = place_admits(targets, child, &info.origin);
-    candidate_admit(targets, child, info, parent);
+    rank_watch_fork(targets, child, parent, &info);
+    candidate_admit(targets, child, info, parent->python);
 }
 
 void targets_on_fork(struct targets *targets, pid_t parent_pid, pid_t pid, uint32_t image,
@@ -37,7 +39,7 @@ void targets_on_fork(struct targets *targets, pid_t parent_pid, pid_t pid, uint3
     if (parent && parent->command_line)
         child->command_line = xstrdup(parent->command_line);
     if (python && image == process_info(python)->image) {
-        inherit_python(targets, child, python);
+        inherit_python(targets, child, parent);
         /* The scan had it sampled as a Python of its own, which must now be undone. */
         if (child->is_selected)
             targets->hooks.found(targets->hooks.context, child->python, time, !was_known);

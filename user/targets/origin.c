@@ -175,7 +175,7 @@ void process_origin_move(struct process_origin *origin, const char *cgroups)
 bool process_origin_has_same_labels(const struct process_origin *a, const struct process_origin *b)
 {
     return text_equal(a->comm, b->comm) && text_equal(a->service, b->service) &&
-           text_equal(a->container, b->container);
+           text_equal(a->container, b->container) && rank_equal(a->rank, b->rank);
 }
 
 char *process_title(const struct process_origin *origin, pid_t pid)
@@ -190,9 +190,9 @@ char *process_title(const struct process_origin *origin, pid_t pid)
 
 void process_origin_copy(struct process_origin *to, const struct process_origin *from)
 {
-    *to = (struct process_origin){xstrdup(from->comm),      xstrdup(from->service),
-                                  xstrdup(from->container), xstrdup(from->cgroups),
-                                  xstrdup(from->script),    xstrdup(from->namespace)};
+    *to = (struct process_origin){
+        xstrdup(from->comm),    xstrdup(from->service), xstrdup(from->container), from->rank,
+        xstrdup(from->cgroups), xstrdup(from->script),  xstrdup(from->namespace)};
 }
 
 void process_origin_deinit(struct process_origin *origin)

@@ -1,5 +1,5 @@
-/* What a process is part of: its service and its container. These become labels of stored profiles,
- * so they never hold an argument, which could be a secret. */
+/* What a process is part of: its service, its container and its job. These become labels of stored
+ * profiles, so they never hold an argument, which could be a secret. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,12 +7,15 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "targets/rank.h"
+
 /* The strings are never NULL once read. */
 struct process_origin {
     char *comm;
-    char *service;   /* the systemd unit, else the script or module, else `comm` */
-    char *container; /* "" outside one */
-    /* What those two are made from. */
+    char *service;    /* the systemd unit, else the script or module, else `comm` */
+    char *container;  /* "" outside one */
+    struct rank rank; /* process_origin_read leaves this to rank_watch.h */
+    /* What the service and the container are made from. */
     char *cgroups;   /* as process_cgroups gives it */
     char *script;    /* or the module; else `comm` */
     char *namespace; /* as process_namespace gives it */

@@ -23,6 +23,23 @@ bool place_is_same(const struct targets *targets, const struct candidate *candid
            place_admits(targets, candidate, &after) == candidate->is_selected;
 }
 
+/* Takes over `origin`. */
+static void make_anew(struct targets *targets, struct candidate *candidate,
+                      struct process_origin origin, uint64_t time)
+{
+    candidate_stop_sampling(targets, candidate, time);
+    AUTO(process_destroyp) struct process *old = candidate->python;
+    const struct process_info *before = process_info(old);
+    struct process_info info = {
+        .image = before->image, .runtime = before->runtime, .origin = origin};
+    candidate->is_selected = place_admits(targets, candidate, &info.origin);
+    candidate_give_python(targets, candidate, info, old);
+    if (candidate->is_selected)
+        targets->hooks.found(targets->hooks.context, candidate->python, time, false);
+    else
+        candidate_revise(targets, candidate->pid);
+}
+
 void place_change(struct targets *targets, struct candidate *candidate, const char *cgroups,
                   uint64_t time)
 {
@@ -30,18 +47,19 @@ void place_change(struct targets *targets, struct candidate *candidate, const ch
         process_note_cgroups(candidate->python, cgroups);
         return;
     }
-    candidate_stop_sampling(targets, candidate, time);
-    AUTO(process_destroyp) struct process *old = candidate->python;
-    const struct process_info *before = process_info(old);
-    struct process_info info = {.image = before->image, .runtime = before->runtime};
-    process_origin_copy(&info.origin, &before->origin);
-    process_origin_move(&info.origin, cgroups);
-    candidate->is_selected = place_admits(targets, candidate, &info.origin);
-    candidate_give_python(targets, candidate, info, old);
-    if (candidate->is_selected)
-        targets->hooks.found(targets->hooks.context, candidate->python, time, false);
-    else
-        candidate_revise(targets, candidate->pid);
+    struct process_origin origin;
+    process_origin_copy(&origin, &process_info(candidate->python)->origin);
+    process_origin_move(&origin, cgroups);
+    make_anew(targets, candidate, origin, time);
+}
+
+void place_change_rank(struct targets *targets, struct candidate *candidate, struct rank rank,
+                       uint64_t time)
+{
+    struct process_origin origin;
+    process_origin_copy(&origin, &process_info(candidate->python)->origin);
+    origin.rank = rank;
+    make_anew(targets, candidate, origin, time);
 }
 
 void place_check(struct targets *targets, struct candidate *candidate)

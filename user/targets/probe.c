@@ -7,6 +7,7 @@
 #include "proc/cpu_time.h"
 #include "proc/procfs.h"
 #include "targets/place.h"
+#include "targets/rank_watch.h"
 #include "targets/search.h"
 #include "targets/targets.h"
 
@@ -89,6 +90,7 @@ static void on_found(struct targets *targets, struct candidate *candidate, struc
     free(TAKE(candidate->command_line));
     struct process_info info = {
         .image = ++targets->last_image, .runtime = search->runtime, .origin = search->origin};
+    rank_watch_begin(targets, candidate, &info);
     struct process *process = candidate_admit(targets, candidate, info, NULL);
     if (targets->hooks.found)
         targets->hooks.found(targets->hooks.context, process, clock_now(), false);

@@ -91,6 +91,18 @@ bool targets_selects(const struct targets *targets, pid_t pid)
     return candidate && candidate->is_selected;
 }
 
+pid_t targets_parent(const struct targets *targets, pid_t pid)
+{
+    const struct candidate *candidate = candidate_find(targets, pid);
+    return candidate && !candidate->is_root ? candidate->parent : 0;
+}
+
+char **targets_lineage(const struct targets *targets, pid_t pid)
+{
+    struct candidate *candidate = candidate_find(targets, pid);
+    return candidate ? candidate_lineage(targets, candidate) : NULL;
+}
+
 bool targets_is_alive(const struct targets *targets, pid_t pid)
 {
     const struct candidate *candidate = candidate_find(targets, pid);

@@ -31,6 +31,10 @@ struct process *targets_find_departed(const struct targets *targets, pid_t pid);
 pid_t *targets_pids(const struct targets *targets);
 /* Whether it is followed for its own sake, with or without Python. */
 bool targets_selects(const struct targets *targets, pid_t pid);
+/* 0 unless it is followed as that one's descendant. */
+pid_t targets_parent(const struct targets *targets, pid_t pid);
+/* Of one that is followed: a new array, as in struct process_info. */
+char **targets_lineage(const struct targets *targets, pid_t pid);
 /* With PROBE_ALWAYS, where nothing tells of exits: false also when a stranger has got its pid. */
 bool targets_is_alive(const struct targets *targets, pid_t pid);
 
@@ -62,6 +66,8 @@ void targets_scan_young(struct targets *targets, uint64_t now);
 /* Looks for what the owner cannot tell of: embedders that have turned to another Python, and with
  * PROBE_ALWAYS processes that have moved. It paces itself, so it may be called at every tick. */
 void targets_review(struct targets *targets, uint64_t now);
+/* Looks for processes that have set or changed their rank. It paces itself likewise. */
+void targets_review_ranks(struct targets *targets, uint64_t now);
 bool targets_have_ended(const struct targets *targets, uint64_t now);
 
 const struct targets_tally *targets_tally(const struct targets *targets);

@@ -29,6 +29,7 @@ struct thread {
     struct threads *all;
     pid_t inner_tid; /* 0 until asked for */
     uint64_t first_seen, name_due;
+    bool went_unnamed; /* it was asked for its name between two looks */
     void *attachment;
     void (*destroy_attachment)(void *attachment);
 };
@@ -244,10 +245,17 @@ void thread_hasten_ident(struct thread *thread)
     thread->info.ident_due = 0;
 }
 
+void thread_hasten_name(struct thread *thread, uint64_t now)
+{
+    if (!thread->info.name)
+        thread->name_due = now;
+}
+
 bool thread_find_name(struct thread *thread, uint64_t now)
 {
     struct threads *threads = thread->all;
     struct thread_info *info = &thread->info;
+    thread->went_unnamed = info->ident && !info->name;
     if (!info->ident || now < thread->name_due)
         return true;
     /* One reading serves every thread that was due by then. */
@@ -265,7 +273,13 @@ bool thread_find_name(struct thread *thread, uint64_t now)
         info->name = xstrdup(name);
     }
     thread->name_due = info->name ? now + LONGEST_PAUSE : next_try(thread, now);
+    thread->went_unnamed = false;
     return true;
+}
+
+bool thread_has_new_name(struct thread *thread, uint64_t now)
+{
+    return thread->went_unnamed && thread_find_name(thread, now) && thread->info.name;
 }
 
 void *thread_attachment(const struct thread *thread)

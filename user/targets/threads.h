@@ -48,8 +48,12 @@ void thread_note_gil_use(struct thread *thread);
  * none and the look had to be put off, as while the process is set aside. */
 bool thread_find_ident(struct thread *thread, uint64_t now);
 bool thread_find_name(struct thread *thread, uint64_t now);
+/* For a sleeper: whether a look that was not due when it was last asked for has now found one. */
+bool thread_has_new_name(struct thread *thread, uint64_t now);
 /* Has the next thread_find_ident look, however recent the last was. */
 void thread_hasten_ident(struct thread *thread);
+/* Likewise for thread_find_name, if it has found none. */
+void thread_hasten_name(struct thread *thread, uint64_t now);
 
 /* What the way of sampling keeps for the thread, or NULL. It lives as long as the thread. */
 void *thread_attachment(const struct thread *thread);

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/fit.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "tui/terminal.h"
@@ -12,7 +13,6 @@
 #define BAR_WIDTH 14
 #define KEPT_END 4
 #define COLUMNS_FOR_BARS 108
-#define COLUMNS_TO_SPARE 120
 #define LINES_FOR_HEADER 10
 #define LINES_FOR_SPACING 18
 #define LINES_FOR_FOOTER 5
@@ -55,6 +55,8 @@ static void draw_title(const struct top_screen *screen, struct top_header header
     pen_write(&pen, ACCENT | A_REVERSE | A_BOLD, " pybpf top ");
     if (screen->paused)
         pen_write(&pen, INK(COLOR_YELLOW) | A_REVERSE | A_BOLD, " PAUSED ");
+    if (screen->stats->shows_own)
+        pen_write(&pen, INK(COLOR_GREEN) | A_REVERSE | A_BOLD, " OWN CODE ");
     draw_at_right(&pen, A_DIM, clock, 20);
     pen_format(&pen, A_BOLD, " %s", header.target);
 }
@@ -90,7 +92,7 @@ static void draw_counts(const struct top_stats *stats, struct top_header header,
 {
     size_t active = 0, processes = top_tasks_count(&stats->processes);
     array_each(thread, stats->threads.items)
-        active += thread->recent.cpu > 0;
+        active += thread->recent.cpu > 0 && !thread->is_child;
     AUTO_FREE char *sampling = top_describe_sampling(stats, header);
     const char *dot = glyph(" · ", " | ");
     struct pen pen = pen_for_row(y);
@@ -103,10 +105,28 @@ static void draw_counts(const struct top_stats *stats, struct top_header header,
     pen_write(&pen, has_lost ? INK(COLOR_YELLOW) : A_DIM, sampling);
 }
 
+/* Why the rows' %Own adds up to more than Active, or to less. */
+static void draw_sum(const struct top_stats *stats, int y)
+{
+    uint64_t counted = top_time_in_scope(stats->scope, &stats->recent);
+    long all = lround(100 * top_share(stats, counted));
+    long active = lround(100 * top_share(stats, stats->recent.cpu));
+    struct pen pen = pen_for_row(y);
+    if (all == active)
+        return;
+    if (stats->scope == SCOPE_GIL)
+        pen_format(&pen, A_DIM, " Rows add up to the %ld%% with the GIL held, on a CPU or not",
+                   all);
+    else
+        pen_format(&pen, A_DIM, " Rows add up to %ld%%: %ld%% active on a CPU, and %ld%% %s", all,
+                   active, all - active,
+                   stats->scope == SCOPE_ALL ? "waiting" : "holding the GIL without one");
+}
+
 static void draw_tabs(struct top_screen *screen, int y)
 {
-    static const char *const titles[TOP_MAIN_VIEWS] = {"Functions", "Lines", "Threads",
-                                                       "Processes"};
+    static const char *const titles[TOP_MAIN_VIEWS] = {"Functions", "Lines", "Threads", "Processes",
+                                                       "Endpoints"};
     struct pen pen = pen_for_row(y);
     bool opened = array_length(screen->opened);
     for (size_t view = 0; view < TOP_MAIN_VIEWS; view++) {
@@ -119,7 +139,7 @@ static void draw_tabs(struct top_screen *screen, int y)
     }
     enum top_view view = top_screen_place(screen)->query.view;
     AUTO_FREE char *scope = xasprintf("counting threads %s", top_scope_name(screen->stats->scope));
-    if (view <= VIEW_LINES || view == VIEW_CALLS)
+    if (view <= VIEW_LINES || view == VIEW_CALLS || view == VIEW_ENDPOINTS || view == VIEW_ENDPOINT)
         draw_at_right(&pen, screen->stats->scope == SCOPE_RUNNING ? A_DIM : INK(COLOR_YELLOW),
                       scope, opened ? 40 : 0);
     if (screen->table.caption)
@@ -149,8 +169,9 @@ static attr_t state_style(enum thread_state state)
     return styles[state];
 }
 
-static void draw_label(struct pen *pen, const char *label, enum frame_kind kind)
+static void draw_label(struct pen *pen, const char *whole, enum frame_kind kind)
 {
+    AUTO_FREE char *label = label_fit(whole, MAX(pen->end - pen->x, 1));
     const char *place = strstr(label, " (") ?: label + strlen(label);
     AUTO_FREE char *name = xasprintf("%.*s", (int)(place - label), label);
     pen_write(pen, unless_selected(pen, frame_style(kind)), name);
@@ -170,12 +191,6 @@ static void draw_keeping_end(struct pen *pen, attr_t style, const char *text)
     pen_write(pen, style, text);
     pen->end += reserved;
     pen_write(pen, style, end);
-}
-
-static int width_of(const struct top_column *column)
-{
-    int spare = column->kind == CELL_TEXT ? (COLS - COLUMNS_TO_SPARE) / 4 : 0;
-    return column->width + MAX(0, MIN(spare, 12));
 }
 
 static bool has_bars(const struct top_table *table)
@@ -216,7 +231,7 @@ static void draw_row(struct pen pen, const struct top_table *table, const struct
 {
     for (size_t i = 0; i < table->column_count; i++) {
         const struct top_column *column = &table->columns[i];
-        if (COLS < column->needs && (int)i != table->sorted_by)
+        if (!top_column_fits(table, i, COLS))
             continue;
         if (!column->width && has_bars(table)) {
             pen_pad(&pen, A_NORMAL, pen.x + 2);
@@ -225,7 +240,7 @@ static void draw_row(struct pen pen, const struct top_table *table, const struct
         }
         pen_pad(&pen, A_NORMAL, pen.x + (column->kind >= CELL_TEXT ? 2 : 1));
         struct pen cell = pen;
-        cell.end = column->width ? MIN(pen.end, pen.x + width_of(column)) : pen.end;
+        cell.end = column->width ? MIN(pen.end, pen.x + top_column_width(column, COLS)) : pen.end;
         if (row)
             draw_cell(&cell, table, row, i);
         else
@@ -237,9 +252,11 @@ static void draw_row(struct pen pen, const struct top_table *table, const struct
 
 static const char *why_empty(struct top_screen *screen)
 {
+    if (screen->table.advice)
+        return screen->table.advice;
     if (*top_screen_place(screen)->query.filter)
         return "Nothing matches. Esc clears the filter.";
-    if (!top_tasks_count(&screen->stats->threads))
+    if (!top_tasks_count(&screen->stats->processes))
         return "Waiting for samples.";
     if (screen->stats->scope != SCOPE_ALL)
         return "No running thread was seen here. Press i to count waiting threads too.";
@@ -276,21 +293,22 @@ static void draw_table(struct top_screen *screen, int y, int end)
 static void draw_help(int y, int end)
 {
     static const char *const keys[][2] = {
-        {"f l t p, Tab", "Functions, lines, threads or processes"},
+        {"f l t p e, Tab", "Functions, lines, threads, processes or endpoints"},
         {"1 2 3 4", "Sort by that column"},
         {"Up, Down, j k", "Move; also PgUp, PgDn, Home and End"},
-        {"Enter, Right", "Open a row: callers and callees, a stack, or threads"},
+        {"Enter, Right", "Open a row: its calls, stack, threads or functions"},
         {"Esc, Left", "Clear the filter, or go back"},
         {"/", "Filter the rows"},
         {"g, i", "Count only the GIL's holder, or waiting threads too"},
+        {"o", "Show only your own code, with its libraries' time"},
         {"Space", "Pause the display; sampling goes on"},
         {"s", "Save the profile so far"},
         {"r", "Reset the figures"},
         {"q, Ctrl-C", "Quit"},
-        {"", ""},
         {"%Own, %Total", "Time in the function itself, and with what it calls,"},
         {"", "since the last refresh. Threads add up, even past 100%"},
         {"OwnTime, TotalTime", "The same since the start, in seconds"},
+        {"Active", "Time on a CPU. A thread can hold the GIL without one"},
     };
     for (size_t i = 0; i < COUNT_OF(keys) && y < end; i++) {
         struct pen pen = pen_for_row(y++);
@@ -307,6 +325,7 @@ static void draw_hints(struct pen *pen, const struct top_screen *screen)
         {"Enter", "open"},
         {array_length(screen->opened) ? "Esc" : "1-4",
          array_length(screen->opened) ? "back" : "sort"},
+        {"o", screen->stats->shows_own ? "all code" : "own code"},
         {"/", "filter"},
         {"Space", screen->paused ? "resume" : "pause"},
         {"s", "save"},
@@ -352,7 +371,9 @@ void top_screen_draw(struct top_screen *screen, struct top_header header)
         y += LINES >= LINES_FOR_SPACING;
         draw_meters(screen->stats, y++);
         draw_counts(screen->stats, header, y++);
-        y += LINES >= LINES_FOR_SPACING;
+        if (top_screen_place(screen)->query.view <= VIEW_LINES)
+            draw_sum(screen->stats, y);
+        y++;
     }
     if (LINES >= LINES_FOR_FOOTER) {
         draw_tabs(screen, y++);

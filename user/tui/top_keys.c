@@ -9,11 +9,14 @@
 #define CONTROL(letter) ((letter)&0x1f)
 #define DEEPEST_OPENING 1000
 
-void top_screen_init(struct top_screen *screen, struct top_stats *stats, enum top_view view)
+void top_screen_init(struct top_screen *screen, struct top_stats *stats, enum top_view view,
+                     enum table_order order)
 {
     *screen = (struct top_screen){.stats = stats, .view = view, .page = 1};
-    for (int i = 0; i < TOP_MAIN_VIEWS; i++)
+    for (int i = 0; i < TOP_MAIN_VIEWS; i++) {
         screen->places[i].query = top_query_for(i);
+        top_query_order(&screen->places[i].query, order);
+    }
     top_screen_update(screen);
 }
 
@@ -86,9 +89,10 @@ static void open_row(struct top_screen *screen)
     if (!key || array_length(screen->opened) == DEEPEST_OPENING)
         return;
     enum top_view view = from->query.view;
-    struct top_query query = top_query_for(view == VIEW_PROCESSES ? VIEW_THREADS
-                                           : view == VIEW_THREADS ? VIEW_STACK
-                                                                  : VIEW_CALLS);
+    struct top_query query = top_query_for(view == VIEW_PROCESSES   ? VIEW_THREADS
+                                           : view == VIEW_THREADS   ? VIEW_STACK
+                                           : view == VIEW_ENDPOINTS ? VIEW_ENDPOINT
+                                                                    : VIEW_CALLS);
     query.subject = key;
     query.by_line = from->query.by_line || view == VIEW_LINES || view == VIEW_STACK;
     array_push(screen->opened, (struct top_place){.query = query});
@@ -179,6 +183,9 @@ static void navigate(struct top_screen *screen, int key)
     case 'p':
         show_view(screen, VIEW_PROCESSES);
         break;
+    case 'e':
+        show_view(screen, VIEW_ENDPOINTS);
+        break;
     case '\n':
     case SPECIAL(KEY_RIGHT):
         open_row(screen);
@@ -217,6 +224,9 @@ static enum top_request command(struct top_screen *screen, int key)
     case 'g':
     case 'i':
         toggle_scope(screen->stats, key == 'g' ? SCOPE_GIL : SCOPE_ALL);
+        break;
+    case 'o':
+        top_stats_show_own(screen->stats, !screen->stats->shows_own);
         break;
     case CONTROL('l'):
         clearok(curscr, true);

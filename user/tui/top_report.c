@@ -1,5 +1,6 @@
 /* `top` as plain text. The lines above the table begin as py-spy's do. */
 #include "base/array.h"
+#include "base/fit.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "tui/top_table.h"
@@ -16,37 +17,50 @@ char *top_describe_sampling(const struct top_stats *stats, struct top_header hea
                      header.left_out ? left_out : "");
 }
 
-static void put_header(const struct top_stats *stats, struct top_header header, FILE *out)
+static void put_header(const struct top_stats *stats, struct top_header header, int columns,
+                       FILE *out)
 {
-    fputs("Collecting samples from '", out);
-    text_put_printable(header.target, out);
-    fputc('\'', out);
-    if (*header.python)
-        fprintf(out, " (python v%s)", header.python);
+    AUTO_FREE char *version = xasprintf(" (python v%s)", header.python);
+    AUTO_FREE char *target =
+        xasprintf("Collecting samples from '%s'%s", header.target, *header.python ? version : "");
+    put_wrapped(target, columns, out);
     AUTO_FREE char *sampling = top_describe_sampling(stats, header);
-    fprintf(out, "\nTotal Samples %llu (threads %s; %s)\n", (unsigned long long)stats->samples,
-            top_scope_name(stats->scope), sampling);
+    AUTO_FREE char *samples =
+        xasprintf("Total Samples %llu (threads %s%s; %s)", (unsigned long long)stats->samples,
+                  top_scope_name(stats->scope), stats->shows_own ? ", own code" : "", sampling);
+    put_wrapped(samples, columns, out);
     const struct top_times *recent = &stats->recent;
-    fprintf(out, "GIL: %.2f%%, Active: %.2f%%, Threads: %zu, Processes %zu, ",
-            100 * top_share(stats, recent->in_state[THREAD_HOLDING_GIL]),
-            100 * top_share(stats, recent->cpu), top_tasks_count(&stats->threads),
-            top_tasks_count(&stats->processes));
-    fprintf(out, "GIL wait: %.2f%%, GC: %.2f%%\n\n",
-            100 * top_share(stats, recent->in_state[THREAD_WAITING_GIL]),
-            100 * top_share(stats, recent->gc));
+    AUTO_FREE char *off_cpu = xasprintf(", GIL held without a CPU: %.2f%%",
+                                        100 * top_share(stats, top_held_off_cpu(stats)));
+    AUTO_FREE char *shares = xasprintf(
+        "GIL: %.2f%%, Active: %.2f%%, Threads: %zu, Processes %zu, GIL wait: %.2f%%, GC: %.2f%%%s",
+        100 * top_share(stats, recent->in_state[THREAD_HOLDING_GIL]),
+        100 * top_share(stats, recent->cpu), top_tasks_count(&stats->threads),
+        top_tasks_count(&stats->processes),
+        100 * top_share(stats, recent->in_state[THREAD_WAITING_GIL]),
+        100 * top_share(stats, recent->gc), top_held_off_cpu(stats) ? off_cpu : "");
+    put_wrapped(shares, columns, out);
+    fputc('\n', out);
 }
 
 /* The titles, when `row` is NULL. */
-static void put_row(const struct top_table *table, const struct top_row *row, FILE *out)
+static void put_row(const struct top_table *table, const struct top_row *row, int columns,
+                    FILE *out)
 {
+    int used = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct top_column *column = &table->columns[i];
+        int width = top_column_width(column, columns);
+        if (!top_column_fits(table, i, columns))
+            continue;
         if (column->kind >= CELL_TEXT) {
-            AUTO_FREE char *text = text_printable(row ? row->cells[i].text : column->title);
-            fprintf(out, "  %-*s", column->width, *text ? text : "-");
+            int most = columns ? width ?: MAX(columns - used - 2, 1) : 0;
+            AUTO_FREE char *text = label_fit(row ? row->cells[i].text : column->title, most);
+            used += fprintf(out, "  %-*s", width, *text ? text : "-");
         } else {
-            fprintf(out, " %*s", column->width,
-                    row ? top_spell(column->kind, row->cells[i].number).text : column->title);
+            used +=
+                fprintf(out, " %*s", width,
+                        row ? top_spell(column->kind, row->cells[i].number).text : column->title);
         }
     }
     fputc('\n', out);
@@ -58,10 +72,11 @@ void top_report(struct top_stats *stats, struct top_header header, const struct 
     AUTO(top_table_deinit) struct top_table table;
     top_table_init(&table, stats, query);
     size_t count = array_length(table.rows);
-    put_header(stats, header, out);
-    put_row(&table, NULL, out);
+    int columns = stream_room(out).columns;
+    put_header(stats, header, columns, out);
+    put_row(&table, NULL, columns, out);
     for (size_t i = 0; i < MIN(count, most_rows); i++)
-        put_row(&table, &table.rows[i], out);
+        put_row(&table, &table.rows[i], columns, out);
     if (count > most_rows)
         fprintf(out, "  and %zu more\n", count - most_rows);
     fputc('\n', out);

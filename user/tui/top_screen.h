@@ -33,7 +33,8 @@ enum top_request {
     REQUEST_SAVE,
 };
 
-void top_screen_init(struct top_screen *screen, struct top_stats *stats, enum top_view view);
+void top_screen_init(struct top_screen *screen, struct top_stats *stats, enum top_view view,
+                     enum table_order order);
 void top_screen_deinit(struct top_screen *screen);
 
 struct top_place *top_screen_place(struct top_screen *screen);

@@ -1,8 +1,15 @@
 #include "tui/top_table.h"
 
+#include "analysis/served_caller.h"
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
+
+#define OWN_TIME_COLUMN 2
+#define TOTAL_TIME_COLUMN 3
+#define COLUMNS_FOR_WHOLE_TEXTS 108
+#define COLUMNS_TO_SPARE 132
 
 static const struct top_column function_columns[] = {
     {"%Own", CELL_SHARE, 8, 0},
@@ -21,15 +28,20 @@ static const struct top_column line_columns[] = {
 };
 
 static const struct top_column thread_columns[] = {
-    {"%CPU", CELL_SHARE, 8, 0},     {"%GIL", CELL_SHARE, 8, 50},  {"%GILWait", CELL_SHARE, 9, 60},
-    {"CPUTime", CELL_TIME, 8, 100}, {"PID", CELL_NUMBER, 7, 140}, {"TID", CELL_NUMBER, 7, 90},
-    {"Thread", CELL_TEXT, 16, 0},   {"Now", CELL_TEXT, 17, 70},   {"In", CELL_FRAME, 0, 0},
+    {"%CPU", CELL_SHARE, 8, 0},     {"%GIL", CELL_SHARE, 8, 80}, {"%GILWait", CELL_SHARE, 9, 96},
+    {"CPUTime", CELL_TIME, 8, 124}, {"PID", CELL_NUMBER, 7, 56}, {"TID", CELL_NUMBER, 7, 116},
+    {"Thread", CELL_TEXT, 16, 0},   {"Now", CELL_TEXT, 17, 70},  {"In", CELL_FRAME, 0, 0},
 };
 
 static const struct top_column process_columns[] = {
     {"%CPU", CELL_SHARE, 8, 0},      {"%GIL", CELL_SHARE, 8, 50},  {"%GILWait", CELL_SHARE, 9, 60},
     {"CPUTime", CELL_TIME, 8, 70},   {"%GC", CELL_SHARE, 7, 90},   {"PID", CELL_NUMBER, 7, 0},
     {"Threads", CELL_NUMBER, 7, 80}, {"Command", CELL_TEXT, 0, 0},
+};
+
+static const struct top_column endpoint_columns[] = {
+    {"Share", CELL_SHARE, 8, 0},   {"%CPU", CELL_SHARE, 8, 44},    {"%Wait", CELL_SHARE, 8, 56},
+    {"CPUTime", CELL_TIME, 8, 68}, {"WaitTime", CELL_TIME, 9, 76}, {"Endpoint", CELL_TEXT, 0, 0},
 };
 
 static const struct top_column call_columns[] = {
@@ -45,13 +57,16 @@ static const struct top_table empty_tables[] = {
     [VIEW_LINES] = {.columns = line_columns, .column_count = COUNT_OF(line_columns)},
     [VIEW_THREADS] = {.columns = thread_columns, .column_count = COUNT_OF(thread_columns)},
     [VIEW_PROCESSES] = {.columns = process_columns, .column_count = COUNT_OF(process_columns)},
+    [VIEW_ENDPOINTS] = {.columns = endpoint_columns, .column_count = COUNT_OF(endpoint_columns)},
+    [VIEW_ENDPOINT] = {.columns = function_columns, .column_count = COUNT_OF(function_columns)},
     [VIEW_CALLS] = {.columns = call_columns, .column_count = COUNT_OF(call_columns)},
     [VIEW_STACK] = {.columns = stack_columns, .column_count = COUNT_OF(stack_columns)},
 };
 
 const char *top_view_name(size_t view)
 {
-    static const char *const names[TOP_MAIN_VIEWS] = {"functions", "lines", "threads", "processes"};
+    static const char *const names[TOP_MAIN_VIEWS] = {"functions", "lines", "threads", "processes",
+                                                      "endpoints"};
     return view < TOP_MAIN_VIEWS ? names[view] : NULL;
 }
 
@@ -67,8 +82,27 @@ const char *top_scope_name(enum top_scope scope)
 
 struct top_query top_query_for(enum top_view view)
 {
-    const int own_time = 2;
-    return (struct top_query){.view = view, .sort = view <= VIEW_LINES ? own_time : 0};
+    return (struct top_query){.view = view, .sort = view <= VIEW_LINES ? OWN_TIME_COLUMN : 0};
+}
+
+void top_query_order(struct top_query *query, enum table_order order)
+{
+    if (query->view <= VIEW_LINES && order == ORDER_TOTAL)
+        query->sort = TOTAL_TIME_COLUMN;
+}
+
+bool top_column_fits(const struct top_table *table, size_t index, int columns)
+{
+    return !columns || columns >= table->columns[index].needs || (int)index == table->sorted_by;
+}
+
+int top_column_width(const struct top_column *column, int columns)
+{
+    if (column->kind != CELL_TEXT || !columns || !column->width)
+        return column->width;
+    if (columns < COLUMNS_FOR_WHOLE_TEXTS)
+        return column->width * 2 / 3;
+    return column->width + MAX(0, MIN((columns - COLUMNS_TO_SPARE) / 4, 12));
 }
 
 struct number_text top_spell(enum cell_kind kind, double number)
@@ -126,18 +160,21 @@ static struct top_row task_row(const struct top_stats *stats, const struct top_t
                   {top_share(stats, task->recent.in_state[THREAD_HOLDING_GIL])},
                   {top_share(stats, task->recent.in_state[THREAD_WAITING_GIL])},
                   {(double)task->cpu_time}},
-        .state = task->moment.state,
+        .state = task->has_ended ? THREAD_WAITING : task->moment.state,
     };
 }
 
 static const char *activity_of(struct top_table *table, const struct profile *profile,
-                               const struct top_moment *moment)
+                               const struct top_task *thread)
 {
     static const char *const activities[THREAD_STATE_COUNT] = {
         [THREAD_RUNNING] = "running",   [THREAD_HOLDING_GIL] = "running with GIL",
         [THREAD_RUNNABLE] = "runnable", [THREAD_WAITING_GIL] = "gil wait",
         [THREAD_WAITING] = "waiting",
     };
+    if (thread->has_ended)
+        return "ended";
+    const struct top_moment *moment = &thread->moment;
     const struct frame *leaf = top_wait_of(profile, moment->stack);
     if (!leaf)
         return activities[moment->state];
@@ -148,26 +185,26 @@ static const char *activity_of(struct top_table *table, const struct profile *pr
 }
 
 /* Python code says more about a thread than the system call that it ends in. */
-static const struct frame *place_of(const struct profile *profile, stack_id id)
+static const struct frame *place_of(const struct profile *profile, struct stack code)
 {
-    struct stack code = top_code_of(profile, id);
     for (size_t i = code.depth; i > 0; i--)
         if (profile_frame(profile, code.frames[i - 1])->kind == FRAME_PYTHON)
             return profile_frame(profile, code.frames[i - 1]);
     return profile_frame(profile, code.depth ? code.frames[code.depth - 1] : 0);
 }
 
-static void add_threads(struct top_table *table, const struct top_stats *stats, uint64_t process)
+static void add_threads(struct top_table *table, struct top_stats *stats, uint64_t process)
 {
     array_each(thread, stats->threads.items) {
         if (!thread->published || (process && top_task_key(thread->pid, 0) != process))
             continue;
-        const struct frame *place = place_of(stats->profile, thread->moment.stack);
+        const struct frame *place =
+            place_of(stats->profile, top_shown_code(stats, thread->moment.stack));
         struct top_row row = task_row(stats, thread);
         row.cells[4].number = thread->pid;
         row.cells[5].number = thread->tid;
         row.cells[6].text = profile_string(stats->profile, thread->moment.thread_name);
-        row.cells[7].text = activity_of(table, stats->profile, &thread->moment);
+        row.cells[7].text = activity_of(table, stats->profile, thread);
         row.cells[8].text = keep(table, frame_label(stats->profile, place));
         row.kind = place->kind;
         array_push(table->rows, row);
@@ -200,6 +237,75 @@ static void add_processes(struct top_table *table, const struct top_stats *stats
     }
 }
 
+static uint64_t key_of_endpoint(const char *name)
+{
+    return hash_bytes(name, strlen(name)) | 1;
+}
+
+static const char *spell_endpoint(const char *name)
+{
+    return *name ? name : "(no endpoint)";
+}
+
+static void add_endpoints(struct top_table *table, const struct top_stats *stats)
+{
+    uint64_t whole = 0;
+    array_each(endpoint, stats->endpoints.items)
+        whole += top_time_in_scope(stats->scope, &endpoint->all);
+    array_each(endpoint, stats->endpoints.items) {
+        const struct top_times *recent = &endpoint->recent, *all = &endpoint->all;
+        double share = (double)top_time_in_scope(stats->scope, all) / (double)MAX(whole, 1);
+        struct top_row row = {
+            .key = key_of_endpoint(endpoint->name),
+            .cells = {{share},
+                      {top_share(stats, recent->cpu)},
+                      {top_share(stats, top_times_sum(recent) - recent->cpu)},
+                      {(double)all->cpu},
+                      {(double)(top_times_sum(all) - all->cpu)},
+                      {.text = spell_endpoint(endpoint->name)}},
+            .bar = share,
+        };
+        if (top_times_sum(all))
+            array_push(table->rows, row);
+    }
+    if (!stats->has_endpoints)
+        table->advice = "Start top with --endpoints to see the time of each route and task.";
+}
+
+/* Its functions, counted from the kept stacks. Shares are of the endpoint's time. */
+static void add_endpoint(struct top_table *table, struct top_stats *stats, uint64_t key)
+{
+    array_each(endpoint, stats->endpoints.items)
+        if (key_of_endpoint(endpoint->name) == key)
+            table->caption = spell_endpoint(endpoint->name);
+    AUTO(function_table_deinit) struct function_table functions = {0};
+    each_total(total, stats->profile) {
+        if (!top_scope_has(stats->scope, total->state) ||
+            key_of_endpoint(endpoint_of(stats->profile, total->origin)) != key)
+            continue;
+        struct stack code = top_shown_code(stats, total->stack);
+        function_table_add_in(&functions, stats->profile, code,
+                              served_caller(&stats->own, stats->profile, code),
+                              sample_weight(total));
+    }
+    array_each(function, functions.rows) {
+        double own = weight_share(function->own, functions.sum);
+        double total = weight_share(function->total, functions.sum);
+        struct top_row row = {
+            .key = function->identity,
+            .cells = {{own},
+                      {total},
+                      {(double)function->own.value},
+                      {(double)function->total.value},
+                      {.text = keep(table, xstrdup(function->label))}},
+            .kind = function->kind,
+            .bar = own,
+            .faint_bar = total,
+        };
+        array_push(table->rows, row);
+    }
+}
+
 static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t key)
 {
     const struct top_task *thread = top_tasks_find(&stats->threads, key);
@@ -210,8 +316,8 @@ static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t
     table->caption =
         keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
                               profile_string(stats->profile, thread->moment.thread_name),
-                              activity_of(table, stats->profile, &thread->moment)));
-    struct stack code = top_code_of(stats->profile, thread->moment.stack);
+                              activity_of(table, stats->profile, thread)));
+    struct stack code = top_shown_code(stats, thread->moment.stack);
     for (size_t i = code.depth; i > 0; i--) {
         uint32_t index =
             function_table_row(&stats->lines.table, stats->profile, code.frames[i - 1]);
@@ -235,14 +341,19 @@ static void neighbours_deinit(struct neighbours *neighbours)
 }
 
 static void count_stack(struct neighbours *neighbours, struct function_table *functions,
-                        const struct profile *profile, const struct sample *sample)
+                        struct top_stats *stats, const struct sample *sample)
 {
-    struct stack code = top_code_of(profile, sample->stack);
+    const struct profile *profile = stats->profile;
+    struct stack code = top_shown_code(stats, sample->stack);
     AUTO_ARRAY frame_id *callers = NULL;
     AUTO_ARRAY frame_id *callees = NULL;
+    frame_id served = served_caller(&stats->own, profile, code);
     bool seen = false;
     for (size_t i = 0; i < code.depth; i++) {
         uint32_t index = function_table_row(functions, profile, code.frames[i]);
+        if (served && i + 1 == code.depth &&
+            functions->rows[index].identity != neighbours->subject.identity)
+            index = function_table_row_in(functions, profile, code.frames[i], served);
         if (functions->rows[index].identity != neighbours->subject.identity)
             continue;
         seen = true;
@@ -302,7 +413,7 @@ static void add_calls(struct top_table *table, struct top_stats *stats,
     };
     each_total(total, stats->profile)
         if (top_scope_has(stats->scope, total->state))
-            count_stack(&neighbours, functions, stats->profile, total);
+            count_stack(&neighbours, functions, stats, total);
 
     array_each(function, functions->rows)
         if (function->identity == query->subject)
@@ -310,7 +421,9 @@ static void add_calls(struct top_table *table, struct top_stats *stats,
     struct weight whole = neighbours.subject.total;
     if (!whole.value)
         return;
-    struct function_row itself = {.label = "(its own code)", .total = neighbours.subject.own};
+    struct function_row itself = {.label = stats->shows_own ? "(itself, and libraries)"
+                                                            : "(its own code)",
+                                  .total = neighbours.subject.own};
     if (itself.total.value)
         array_push(neighbours.callees.rows, itself);
     add_section(table, "Called by", neighbours.callers.rows, whole);
@@ -350,13 +463,18 @@ static int compare_rows(const void *left, const void *right, void *context)
 void top_table_init(struct top_table *table, struct top_stats *stats, const struct top_query *query)
 {
     *table = empty_tables[query->view];
-    table->sorted_by = query->view < TOP_MAIN_VIEWS ? query->sort : -1;
+    table->sorted_by =
+        query->view < TOP_MAIN_VIEWS || query->view == VIEW_ENDPOINT ? query->sort : -1;
     if (query->view <= VIEW_LINES)
         add_functions(table, stats, query->view == VIEW_LINES ? &stats->lines : &stats->functions);
     else if (query->view == VIEW_THREADS)
         add_threads(table, stats, query->subject);
     else if (query->view == VIEW_PROCESSES)
         add_processes(table, stats);
+    else if (query->view == VIEW_ENDPOINTS)
+        add_endpoints(table, stats);
+    else if (query->view == VIEW_ENDPOINT)
+        add_endpoint(table, stats, query->subject);
     else if (query->view == VIEW_CALLS)
         add_calls(table, stats, query);
     else

@@ -1,6 +1,7 @@
 /* What each view of `top` shows, as rows and columns for the screen or for plain text. */
 #pragma once
 
+#include "analysis/costs.h"
 #include "analysis/top_stats.h"
 #include "profile/names.h"
 
@@ -12,18 +13,20 @@ enum top_view {
     VIEW_LINES,
     VIEW_THREADS,
     VIEW_PROCESSES,
+    VIEW_ENDPOINTS,
     /* These open from a row of another view. */
     VIEW_CALLS,
     VIEW_STACK,
+    VIEW_ENDPOINT,
 };
 
-#define TOP_MAIN_VIEWS (VIEW_PROCESSES + 1)
+#define TOP_MAIN_VIEWS (VIEW_ENDPOINTS + 1)
 
 /* What to show. */
 struct top_query {
     enum top_view view;
-    /* A row's key: the function of VIEW_CALLS, the thread of VIEW_STACK, or the one process of
-     * VIEW_THREADS. 0 for none. */
+    /* A row's key: the function of VIEW_CALLS, the thread of VIEW_STACK, the endpoint of
+     * VIEW_ENDPOINT, or the one process of VIEW_THREADS. 0 for none. */
     uint64_t subject;
     bool by_line; /* VIEW_CALLS */
     int sort;     /* a column, under TOP_SORT_KEYS */
@@ -65,6 +68,7 @@ struct top_table {
     size_t column_count;
     int sorted_by; /* a column, or -1 */
     const char *caption;
+    const char *advice;   /* how to get rows, where it can have none; or NULL */
     struct top_row *rows; /* array */
     char **strings;       /* array: the texts that were made for it */
 };
@@ -73,9 +77,14 @@ void top_table_init(struct top_table *table, struct top_stats *stats,
                     const struct top_query *query);
 void top_table_deinit(struct top_table *table);
 
-/* "functions", "lines", "threads" or "processes"; NULL past them. */
+/* "functions", "lines", "threads", "processes" or "endpoints"; NULL past them. */
 const char *top_view_name(size_t view);
+/* In a window of that many columns, or 0 for none: whether it is shown, and how wide. */
+bool top_column_fits(const struct top_table *table, size_t index, int columns);
+int top_column_width(const struct top_column *column, int columns);
 struct top_query top_query_for(enum top_view view);
+/* Applies --sort, in the views that have such columns. */
+void top_query_order(struct top_query *query, enum table_order order);
 /* For the kinds that are numbers. */
 struct number_text top_spell(enum cell_kind kind, double number);
 /* "running", "holding the GIL" or "running or not" */

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "cpython/script.h"
 #include "proc/folders.h"
 #include "proc/lookup.h"
 #include "proc/slow_file.h"
@@ -21,6 +22,7 @@
 /* Where a program is, and where it may have started. Any may be NULL. */
 struct folders {
     char *now, *of_parent, *in_environment;
+    struct py_script script;
 };
 
 /* A file that a name might mean. */
@@ -44,6 +46,7 @@ static void folders_destroy(struct folders *folders)
     free(folders->now);
     free(folders->of_parent);
     free(folders->in_environment);
+    py_script_deinit(&folders->script);
     free(folders);
 }
 
@@ -86,11 +89,16 @@ static const struct folders *folders_of(const struct place_query *query)
     const struct process_info *process = query->process;
     struct folders *folders = map_get_pointer(&query->places->folders, process->image);
     if (!folders) {
+        struct live_memory live;
+        live_memory_init(&live, process->pid);
         struct folders first = {NULL, folder_of_parent(process->pid),
-                                folder_in_environment(process->pid)};
+                                folder_in_environment(process->pid),
+                                py_script_read(&process->runtime, &live.memory)};
         folders = xmemdup(&first, sizeof(first));
         map_put_pointer(&query->places->folders, process->image, folders);
         query->places->bytes += 4 * KIB;
+        array_each(path, first.script.paths)
+            query->places->bytes += strlen(*path);
     }
     char *now = folder_now(process->pid);
     if (now) {
@@ -193,6 +201,17 @@ static char *join(const char *folder, const char *name, bool may_have_links)
     return xasprintf("%.*s/%s", (int)(end - folder), folder, name);
 }
 
+/* False when the file at `path` fits, and so did another. */
+static bool try_path(const struct place_query *query, const char *path,
+                     const struct candidate_file **found)
+{
+    const struct candidate_file *file = candidate_at(query, path);
+    if (!fits(file, query))
+        return true;
+    *found = *found ?: file;
+    return is_same_file(&(*found)->status, &file->status);
+}
+
 /* False when two files fit. */
 static bool search_folders(const struct place_query *query, const struct candidate_file **found)
 {
@@ -202,13 +221,12 @@ static bool search_folders(const struct place_query *query, const struct candida
         if (!all[i])
             continue;
         AUTO_FREE char *path = join(all[i], query->name, all[i] == folders->in_environment);
-        const struct candidate_file *file = candidate_at(query, path);
-        if (!fits(file, query))
-            continue;
-        if (*found && !is_same_file(&(*found)->status, &file->status))
+        if (!try_path(query, path, found))
             return false;
-        *found = *found ?: file;
     }
+    array_each(path, folders->script.paths)
+        if (text_equal(folders->script.name, query->name) && !try_path(query, *path, found))
+            return false;
     return true;
 }
 

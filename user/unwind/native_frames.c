@@ -5,8 +5,8 @@
 #include "base/util.h"
 #include "native/kernel.h"
 #include "proc/copied.h"
+#include "unwind/stack_copy.h"
 
-#define CACHE_LINE_SIZE 64
 #define BEYOND_THE_COPY UINT64_MAX
 #define LOAD_LOG_LAG (10 * MILLISECOND)
 #define THREAD_STATE_SIZE_MAX KIB
@@ -110,12 +110,6 @@ struct native_frames {
     struct merged_frame *merged;
 };
 
-/* Only the copy: the live stack has moved on. */
-struct stack_copy {
-    struct memory memory;
-    const struct copied_range *range;
-};
-
 struct native_frames *native_frames_create(const struct unwind_options *options)
 {
     struct native_frames *frames = xcalloc(1, sizeof(*frames));
@@ -151,41 +145,15 @@ void native_frames_keep_up(struct native_frames *frames, uint64_t now)
     load_log_trim(frames->loads, now);
 }
 
+struct load_log *native_frames_loads(const struct native_frames *frames)
+{
+    return frames->loads;
+}
+
 uint32_t native_frames_copy_flags(const struct native_frames *frames)
 {
     uint32_t user = frames->loads ? COPY_NATIVE : COPY_NATIVE | COPY_MAPPINGS;
     return (frames->options->native ? user : 0) | (frames->options->kernel ? COPY_KERNEL : 0);
-}
-
-static bool read_stack_copy(struct memory *memory, uint64_t address, void *buffer, size_t size)
-{
-    const struct copied_range *range = CONTAINER_OF(memory, struct stack_copy, memory)->range;
-    uint64_t offset = address - range->address;
-    if (offset >= range->size || size > range->size - offset) {
-        errno = EFAULT;
-        return false;
-    }
-    const char *bytes = (const char *)range_bytes(range) + offset;
-    if (size == sizeof(uint64_t)) /* nearly always, and then no call */
-        memcpy(buffer, bytes, sizeof(uint64_t));
-    else
-        memcpy(buffer, bytes, size);
-    return true;
-}
-
-/* Another core wrote the copy, and each step of a walk would wait for the next cache line. */
-static void prefetch(const struct copied_range *range)
-{
-    for (size_t at = 0; at < range->size; at += CACHE_LINE_SIZE)
-        __builtin_prefetch((const char *)range_bytes(range) + at);
-}
-
-static const struct copied_range *range_or_empty(const struct snapshot *snapshot,
-                                                 enum range_kind kind)
-{
-    static const struct copied_range empty;
-    const struct copied_range *range = snapshot_range(snapshot, kind);
-    return range ? range : &empty;
 }
 
 static void add_kernel_frame(struct native_frames *frames, struct place *place)
@@ -197,7 +165,7 @@ static void add_kernel_frame(struct native_frames *frames, struct place *place)
  * neither, and a wait should have one stack whichever way it was seen. */
 static void add_kernel_addresses(struct native_frames *frames, const struct snapshot *snapshot)
 {
-    const struct copied_range *range = range_or_empty(snapshot, RANGE_KERNEL);
+    const struct copied_range *range = snapshot_range_or_empty(snapshot, RANGE_KERNEL);
     const uint64_t *addresses = range_bytes(range);
     bool in_hook = true;
     for (size_t i = 0; i < range->size / sizeof(*addresses); i++) {
@@ -217,7 +185,7 @@ static void add_kernel_addresses(struct native_frames *frames, const struct snap
 static void add_kernel_frames(struct native_frames *frames, const struct snapshot *snapshot)
 {
     add_kernel_addresses(frames, snapshot);
-    size_t depth = range_or_empty(snapshot, RANGE_KERNEL)->size / sizeof(uint64_t);
+    size_t depth = snapshot_range_or_empty(snapshot, RANGE_KERNEL)->size / sizeof(uint64_t);
     const struct copied_range *range = snapshot_range(snapshot, RANGE_KERNEL_TEXT);
     const char *line = range ? range_bytes(range) : "";
     for (const char *end; (end = strchr(line, '\n')); line = end + 1, depth++)
@@ -229,14 +197,9 @@ static void add_kernel_frames(struct native_frames *frames, const struct snapsho
 static void add_user_frames(struct native_frames *frames, struct code_map *code,
                             const struct snapshot *snapshot, const struct walk_layout *layout)
 {
-    static const struct user_registers unknown;
-    const struct copied_range *range = range_or_empty(snapshot, RANGE_REGISTERS);
-    const struct user_registers *registers =
-        range->size == sizeof(unknown) ? range_bytes(range) : &unknown;
-    struct stack_copy stack = {{read_stack_copy}, range_or_empty(snapshot, RANGE_STACK)};
-    prefetch(stack.range);
+    struct stack_copy stack = stack_copy_of(snapshot);
     code_map_go_by(code, snapshot_range(snapshot, RANGE_MAPPINGS), frames->loads);
-    native_unwind(&frames->stack, code, registers, &stack.memory, snapshot->time);
+    native_unwind(&frames->stack, code, stack.registers, &stack.memory, snapshot->time);
     find_runs(&frames->runs, snapshot, layout, &stack.memory);
     native_merge(&frames->merged, &frames->stack, &frames->runs, code_map_space(code),
                  frames->options->keep_cpython_evals);

@@ -16,6 +16,8 @@ void native_frames_destroy(struct native_frames *frames);
  * From then on, call native_frames_keep_up a few times a second. */
 bool native_frames_follow_loads(struct native_frames *frames, struct error *err);
 void native_frames_keep_up(struct native_frames *frames, uint64_t now);
+/* NULL unless that is being done. */
+struct load_log *native_frames_loads(const struct native_frames *frames);
 /* What snapshots must hold: enum copy_flags. */
 uint32_t native_frames_copy_flags(const struct native_frames *frames);
 

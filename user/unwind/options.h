@@ -1,4 +1,4 @@
-/* Which frames a trace has, and how they are spelled. */
+/* Which frames and labels a trace has, and how they are spelled. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,4 +14,11 @@ struct unwind_options {
     bool full_filenames;
     bool verbatim_files; /* as the interpreter names them, even where two files then look alike */
     bool bare_names;
+    bool keep_importlib;
+
+    bool endpoints;
+    bool tests;
+    const char **labels_from; /* an array of "KEY=FUNCTION:PATH" */
+    /* What those four come to, or NULL. Jobs that never return may hold it. */
+    const struct label_plan *plan;
 };

@@ -6,6 +6,8 @@
 #include "base/hash.h"
 #include "proc/copied.h"
 #include "unwind/file_names.h"
+#include "unwind/imports.h"
+#include "unwind/labeller.h"
 #include "unwind/native_frames.h"
 
 #define MEMO_SLOTS 16384
@@ -24,6 +26,8 @@ struct unwinder {
     struct code_cache *codes;
     struct file_namer files;
     struct native_frames *native; /* NULL unless native or kernel frames are wanted */
+    struct labeller labeller;
+    struct frame_value *values; /* array; only for its room */
     struct trace trace;
     bool is_in_gc;
     struct py_stack stack;
@@ -37,6 +41,7 @@ struct unwinder *unwinder_create(const struct unwind_options *options)
     unwinder->options = *options;
     unwinder->binaries = binary_cache_create();
     unwinder->codes = code_cache_create();
+    unwinder->labeller.plan = options->plan;
     unwinder->files.options = &unwinder->options;
     if (options->native || options->kernel)
         unwinder->native = native_frames_create(&unwinder->options);
@@ -48,6 +53,8 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (!unwinder)
         return;
     array_free(unwinder->trace.frames);
+    array_free(unwinder->values);
+    labeller_deinit(&unwinder->labeller);
     native_frames_destroy(unwinder->native);
     file_namer_deinit(&unwinder->files);
     code_cache_destroy(unwinder->codes);
@@ -60,6 +67,8 @@ void unwinder_use_tables(struct unwinder *unwinder, struct profile *tables)
     if (unwinder->tables)
         memset(unwinder->memos, 0, sizeof(unwinder->memos));
     unwinder->tables = tables;
+    if (unwinder->options.plan)
+        labeller_order_keys(&unwinder->labeller, tables);
     profile_edit_info(tables)->tells_files_apart = !unwinder->options.verbatim_files;
 }
 
@@ -68,6 +77,17 @@ uint32_t unwinder_copy_flags(const struct unwinder *unwinder)
     const struct unwind_options *options = &unwinder->options;
     return (unwinder->native ? native_frames_copy_flags(unwinder->native) : 0) |
            (options->native_all ? COPY_ALL_THREADS : 0);
+}
+
+const struct copy_program *unwinder_program(const struct unwinder *unwinder)
+{
+    return unwinder->options.plan ? &unwinder->options.plan->program : NULL;
+}
+
+void unwinder_explain_labels(struct unwinder *unwinder, enum explanation when)
+{
+    if (unwinder->options.plan)
+        labeller_explain(&unwinder->labeller, when);
 }
 
 bool unwinder_expect_ticks(struct unwinder *unwinder, struct error *err)
@@ -86,6 +106,12 @@ bool unwinder_trim(struct unwinder *unwinder, uint64_t now)
     if (unwinder->native)
         native_frames_keep_up(unwinder->native, now);
     return code_cache_trim(unwinder->codes, now);
+}
+
+struct libraries *unwinder_open_libraries(struct unwinder *unwinder, struct error *err)
+{
+    return libraries_create(unwinder->binaries,
+                            unwinder->native ? native_frames_loads(unwinder->native) : NULL, err);
 }
 
 struct code_cache *unwinder_codes(const struct unwinder *unwinder)
@@ -146,7 +172,7 @@ static void add_named(struct unwinder *unwinder, enum frame_kind kind, const cha
                       const struct py_frame *python)
 {
     frame_id id = profile_intern_named_frame(unwinder->tables, kind, name);
-    array_push(unwinder->trace.frames, (struct trace_frame){id, python});
+    array_push(unwinder->trace.frames, (struct trace_frame){id, .python = python});
     unwinder->trace.has_gaps |= kind == FRAME_MARKER;
 }
 
@@ -192,7 +218,7 @@ static void add_python(struct unwinder *unwinder, const struct process *process,
         memo = memo_for(unwinder, key);
         *memo = (struct memo){key, frame};
     }
-    array_push(unwinder->trace.frames, (struct trace_frame){memo->frame, python});
+    array_push(unwinder->trace.frames, (struct trace_frame){memo->frame, .python = python});
 }
 
 static void add_native(struct unwinder *unwinder, const struct merged_frame *merged)
@@ -204,7 +230,7 @@ static void add_native(struct unwinder *unwinder, const struct merged_frame *mer
     struct memo *memo = memo_for(unwinder, merged->place->hash);
     if (memo->key != merged->place->hash)
         *memo = (struct memo){merged->place->hash, intern_place(unwinder, merged)};
-    array_push(unwinder->trace.frames, (struct trace_frame){memo->frame, NULL});
+    array_push(unwinder->trace.frames, (struct trace_frame){memo->frame, .python = NULL});
 }
 
 static void add_merged(struct unwinder *unwinder, struct process *process,
@@ -235,6 +261,17 @@ static void describe_activity(struct trace *trace, const struct process *process
     trace->holds_gil &= trace->wait.kind != WAIT_GIL;
 }
 
+static void apply_values(struct unwinder *unwinder, const struct process *process,
+                         const struct snapshot *snapshot)
+{
+    struct trace *trace = &unwinder->trace;
+    bool is_whole = trace->verdict == PY_STACK_WHOLE && !(snapshot->flags & SNAPSHOT_VALUES_CUT);
+    frame_values_list(&unwinder->values, unwinder->options.plan, snapshot, &unwinder->stack);
+    imports_fold(trace, unwinder->values, unwinder->tables);
+    trace->labels =
+        labeller_label(&unwinder->labeller, process, unwinder->values, is_whole, unwinder->tables);
+}
+
 const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *process,
                                    const struct snapshot *snapshot)
 {
@@ -249,7 +286,9 @@ const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *pr
                             .frames = trace->frames,
                             .activity = snapshot->activity % ACTIVITY_COUNT};
     describe_activity(trace, process, snapshot);
-    if (stack->verdict == PY_STACK_TORN || (!stack->depth && !unwinder->options.native_all))
+    bool is_wanted =
+        stack->depth || unwinder->options.native_all || snapshot->flags & SNAPSHOT_OF_WORKER;
+    if (stack->verdict == PY_STACK_TORN || !is_wanted)
         return trace;
     const struct py_version *version = &info->runtime.version;
     file_namer_turn_to(&unwinder->files, process);
@@ -259,9 +298,13 @@ const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *pr
         add_named(unwinder, FRAME_MARKER, "[changing]", NULL);
     else if (unwinder->is_in_gc)
         add_named(unwinder, FRAME_GC, "[gc]", NULL);
-    if (unwinder->native)
+    /* Only some looks have a C stack, and a call should have one place whichever it was. */
+    bool merges = unwinder->native && !(snapshot->flags & SNAPSHOT_IS_LOOK);
+    if (merges)
         add_merged(unwinder, process, snapshot);
-    for (size_t i = 0; !unwinder->native && i < stack->depth; i++)
+    for (size_t i = 0; !merges && i < stack->depth; i++)
         add_python(unwinder, process, &stack->frames[i]);
+    if (unwinder->options.plan)
+        apply_values(unwinder, process, snapshot);
     return trace;
 }

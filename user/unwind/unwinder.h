@@ -3,38 +3,10 @@
 
 #include "profile/profile.h"
 #include "targets/process.h"
+#include "unwind/label_failures.h"
+#include "unwind/libraries.h"
 #include "unwind/options.h"
-#include "unwind/stack.h"
-#include "unwind/waits.h"
-
-/* Whose stack it is. That is any chain of frames, which need not be running on a thread. */
-struct subject {
-    pid_t pid;
-    pid_t tid;            /* of the thread that runs it; 0 when there is none, or it is unknown */
-    uint64_t interpreter; /* its address; 0 for a subject that is in none */
-};
-
-struct trace_frame {
-    frame_id id;
-    const struct py_frame *python; /* what it was named from; NULL unless it is Python's */
-};
-
-struct trace {
-    struct subject subject;
-    enum py_verdict verdict;
-    /* An array, innermost first. Empty when the verdict is PY_STACK_TORN, and without native_all
-     * for a subject that has no Python frame. */
-    struct trace_frame *frames;
-    bool has_gaps; /* markers stand for some of them */
-    enum activity activity;
-    struct wait wait; /* if the activity is a wait */
-    bool holds_gil;
-};
-
-static inline bool trace_is_waiting(const struct trace *trace)
-{
-    return trace->activity > ACTIVITY_RUNNABLE;
-}
+#include "unwind/trace.h"
 
 struct unwinder;
 
@@ -50,9 +22,15 @@ bool unwinder_expect_ticks(struct unwinder *unwinder, struct error *err);
 void unwinder_expect_process(struct unwinder *unwinder, struct process *process);
 /* What snapshots must hold: enum copy_flags. */
 uint32_t unwinder_copy_flags(const struct unwinder *unwinder);
+/* And what they must run, or NULL. */
+const struct copy_program *unwinder_program(const struct unwinder *unwinder);
+/* As labeller_explain. */
+void unwinder_explain_labels(struct unwinder *unwinder, enum explanation when);
 /* The trace points into the snapshot, and lasts until the unwinder is next called. */
 const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *process,
                                    const struct snapshot *snapshot);
+/* As libraries_create. They borrow from the unwinder. */
+struct libraries *unwinder_open_libraries(struct unwinder *unwinder, struct error *err);
 struct code_cache *unwinder_codes(const struct unwinder *unwinder);
 /* Keeps its memory bounded, as code_cache_trim does. */
 bool unwinder_trim(struct unwinder *unwinder, uint64_t now);

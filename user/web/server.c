@@ -18,8 +18,10 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "web/farewell.h"
 
 #define HTTP_FORBIDDEN 403
+#define ANSWERED_LATER 0
 #define MOST_CONNECTIONS 32
 #define USUAL_STACK_SIZE (9 * MIB) /* with its guard */
 #define MOST_HEADER_BYTES (32 * KIB)
@@ -35,6 +37,7 @@ struct web_server {
     struct event_base *events;
     struct evhttp *http;
     struct bufferevent **connections; /* array, oldest first; we hold a reference to each */
+    struct farewell farewell;
     int wake_fd;
     struct event *wake_event;
     atomic_bool stopping;
@@ -65,6 +68,17 @@ static int send_page(struct evbuffer *reply, struct evkeyvalq *headers)
     return HTTP_OK;
 }
 
+static struct evbuffer *encoded_data(struct web_server *server)
+{
+    if (!server->encoded) {
+        AUTO_ARRAY uint8_t *bytes = viewer_encode(&server->data);
+        server->encoded = evbuffer_new();
+        if (!server->encoded || evbuffer_add(server->encoded, bytes, array_length(bytes)) != 0)
+            out_of_memory();
+    }
+    return server->encoded;
+}
+
 /* Nothing, if the page already has this version. */
 static int send_profile(struct web_server *server, const char *have, struct evbuffer *reply,
                         struct evkeyvalq *headers)
@@ -72,13 +86,7 @@ static int send_profile(struct web_server *server, const char *have, struct evbu
     AUTO_FREE char *version = xasprintf("%" PRIu64, server->version);
     if (!server->version || text_equal(have, version))
         return HTTP_NOCONTENT;
-    if (!server->encoded) {
-        AUTO_ARRAY uint8_t *bytes = viewer_encode(&server->data);
-        server->encoded = evbuffer_new();
-        if (!server->encoded || evbuffer_add(server->encoded, bytes, array_length(bytes)) != 0)
-            out_of_memory();
-    }
-    evbuffer_add_buffer_reference(reply, server->encoded);
+    evbuffer_add_buffer_reference(reply, encoded_data(server));
     evhttp_add_header(headers, "Content-Type", "application/octet-stream");
     evhttp_add_header(headers, "Profile-Version", version);
     return HTTP_OK;
@@ -133,11 +141,14 @@ static int answer(struct web_server *server, struct evhttp_request *request,
         return send_profile(server, evhttp_find_header(&query, "have") ?: "", reply, headers);
     if (text_equal(name, "source"))
         return send_source(server, evhttp_find_header(&query, "file") ?: "", reply);
+    if (text_equal(name, "last"))
+        return ANSWERED_LATER;
     return *name ? HTTP_NOTFOUND : send_page(reply, headers);
 }
 
-static void on_request(struct evhttp_request *request, void *server)
+static void on_request(struct evhttp_request *request, void *context)
 {
+    struct web_server *server = context;
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     evhttp_add_header(headers, "Cache-Control", "no-store");
     evhttp_add_header(headers, "Referrer-Policy", "no-referrer");
@@ -145,7 +156,11 @@ static void on_request(struct evhttp_request *request, void *server)
     evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
     /* The page holds the rest of its policy; only a header can say this. */
     evhttp_add_header(headers, "Content-Security-Policy", "frame-ancestors 'none'");
-    evhttp_send_reply(request, answer(server, request, headers), NULL, NULL);
+    int status = answer(server, request, headers);
+    if (status == ANSWERED_LATER)
+        farewell_hold(&server->farewell, request);
+    else
+        evhttp_send_reply(request, status, NULL, NULL);
 }
 
 /* libevent says nothing when it ends a connection, but clears its callbacks. */
@@ -184,15 +199,28 @@ static struct bufferevent *on_connection(struct event_base *events, void *contex
     return connection;
 }
 
+/* Open pages get the whole profile with every text, since they can ask for nothing more. */
+static void stop(struct web_server *server)
+{
+    event_del(server->wake_event);
+    if (!server->version || !farewell_is_awaited(&server->farewell)) {
+        event_base_loopbreak(server->events);
+        return;
+    }
+    web_server_publish(server, server->data);
+    server->data.sends_texts_apart = false;
+    farewell_send(&server->farewell, encoded_data(server));
+}
+
 static void on_wake(evutil_socket_t fd, UNUSED short what, void *context)
 {
     struct web_server *server = context;
     eventfd_t count;
     eventfd_read(fd, &count);
-    if (server->stopping)
-        event_base_loopbreak(server->events);
-    else
-        server->woken(server->context);
+    bool is_last = server->stopping; /* first, so that `woken` sees all that came before it */
+    server->woken(server->context);
+    if (is_last)
+        stop(server);
 }
 
 static void on_log(UNUSED int severity, const char *message)
@@ -210,7 +238,8 @@ static bool set_up_events(struct web_server *server, struct error *err)
     server->http = evhttp_new(server->events);
     server->wake_event =
         event_new(server->events, server->wake_fd, EV_READ | EV_PERSIST, on_wake, server);
-    if (!server->http || !server->wake_event || event_add(server->wake_event, NULL) != 0)
+    if (!server->http || !server->wake_event || event_add(server->wake_event, NULL) != 0 ||
+        !farewell_init(&server->farewell, server->events, IDLE_SECONDS / 2))
         return error_set_errno(err, errno, "cannot start the web server");
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET);
     evhttp_set_max_headers_size(server->http, MOST_HEADER_BYTES);
@@ -272,6 +301,7 @@ void web_server_destroy(struct web_server *server)
         web_server_wake(server);
         pthread_join(server->thread, NULL);
     }
+    farewell_deinit(&server->farewell);
     if (server->http)
         evhttp_free(server->http);
     web_server_publish(server, (struct viewer_data){0});

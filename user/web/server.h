@@ -14,7 +14,7 @@ struct web_server;
  * server's thread. */
 struct web_server *web_server_create(const union web_address *address, void (*woken)(void *),
                                      void *context, struct error *err);
-/* Stops the thread and waits for it. */
+/* Calls `woken` once more, gives open pages what is then published, and stops the thread. */
 void web_server_destroy(struct web_server *server);
 DEFINE_CLEANUP(struct web_server, web_server_destroy)
 

@@ -5,13 +5,17 @@
 
 #include "analysis/compare.h"
 #include "formats/format.h"
+#include "profile/presence.h"
 #include "profile/window.h"
 
 struct source_text {
     char *path;       /* as frames name it */
-    char *text;       /* clean UTF-8; NULL when it is not the text that ran */
+    char *text;       /* clean UTF-8; NULL when it was not read, or is not the text that ran */
     const char *note; /* why it has none, or is not verified; else NULL */
 };
+
+/* For a file that has neither a text nor a note. */
+#define NO_SOURCE_READ "No text: this file was not read."
 
 enum viewer_status {
     VIEWER_STORED,
@@ -20,8 +24,9 @@ enum viewer_status {
 };
 
 struct viewer_data {
-    const struct profile *profile; /* for its tables and its info; its samples are not used */
-    const struct window *windows;  /* array, in order of time */
+    const struct profile *profile;   /* for its tables and its info; its samples are not used */
+    const struct window *windows;    /* array, in order of time */
+    const struct presence *presence; /* of a merged profile; else NULL */
     enum viewer_status status;
     const struct comparison *comparison; /* of the two windows, or NULL */
     const struct source_text *sources;   /* array */
@@ -32,8 +37,8 @@ struct viewer_data {
 /* Gives an array: the compressed encoding that the page reads. */
 uint8_t *viewer_encode(const struct viewer_data *data);
 
-/* With `data`, a page that needs nothing else. With NULL, one that asks its server for "profile"
- * and for "source". A failed write to `out` is the caller's to find. */
+/* With `data`, a page that needs nothing else. With NULL, one that asks its server for "profile",
+ * "source" and "last". A failed write to `out` is the caller's to find. */
 void viewer_write_page(const struct viewer_data *data, FILE *out);
 
 /* The page and its data in one file, as an output format. */

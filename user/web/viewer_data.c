@@ -2,7 +2,8 @@
  * numbers, laid out in columns so that they compress well and decode without an object for each:
  *
  *   header   its size, then JSON
- *   frames   their number; columns of kind, name, file, short file, line and first line
+ *   frames   their number; columns of kind, name, file, short file, line, first line, and
+ *            whether it is own code
  *   stacks   their number and total depth; for each, in sorted order, how many frames it shares
  *            with the one before, how many follow, and those
  *   windows  their number; for each, its start, its end and how many samples it has
@@ -15,6 +16,7 @@
 #include <zlib.h>
 
 #include "analysis/compare.h"
+#include "analysis/own_code.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/json.h"
@@ -166,6 +168,55 @@ static void put_sources(struct json *json, const struct viewer_data *data)
     json_end(json);
 }
 
+static int by_window_and_set(const void *left, const void *right)
+{
+    const struct attendance *a = left, *b = right;
+    return COMPARE(a->start, b->start) ?: COMPARE(a->set, b->set) ?: COMPARE(a->is_sum, b->is_sum);
+}
+
+/* Those of one window that have the same set are added up. */
+static void put_recordings(struct json *json, const struct viewer_data *data)
+{
+    AUTO_ARRAY struct attendance *all = NULL;
+    array_each(recording, data->presence->recordings) {
+        array_push(all, *recording);
+        array_last(all).start = windows_index_at(data->windows, recording->start);
+    }
+    array_sort(all, by_window_and_set);
+    json_begin_array(json, "recordings");
+    array_each(recording, all) {
+        if (recording != &array_last(all) && by_window_and_set(recording, recording + 1) == 0) {
+            recording[1].length += recording->length;
+            continue;
+        }
+        json_begin_array(json, NULL);
+        json_put_uint(json, NULL, recording->start);
+        json_put_uint(json, NULL, recording->set);
+        json_put_uint(json, NULL, recording->length / MICROSECOND);
+        json_put_bool(json, NULL, recording->is_sum);
+        json_end(json);
+    }
+    json_end(json);
+}
+
+static void put_presence(struct json *json, const struct viewer_data *data)
+{
+    json_begin_object(json, "presence");
+    put_recordings(json, data);
+    json_begin_array(json, "sets");
+    for (uint32_t id = 0; data->presence->recordings && id < interner_count(&data->presence->sets);
+         id++) {
+        struct interned set = interner_get(&data->presence->sets, id);
+        const uint64_t *members = set.data;
+        json_begin_array(json, NULL);
+        for (size_t i = 0; i < set.size / sizeof(*members); i++)
+            json_put_uint(json, NULL, members[i]);
+        json_end(json);
+    }
+    json_end(json);
+    json_end(json);
+}
+
 static void put_header(const struct viewer_data *data, uint8_t **out)
 {
     struct text_buffer buffer;
@@ -185,6 +236,8 @@ static void put_header(const struct viewer_data *data, uint8_t **out)
         put_origin(&json, data->profile, id);
     json_end(&json);
     put_sources(&json, data);
+    if (data->presence)
+        put_presence(&json, data);
     json_end(&json);
 
     AUTO_FREE char *text = text_buffer_close(&buffer);
@@ -209,6 +262,10 @@ static void put_frames(const struct profile *profile, uint8_t **out)
             put_number(out, is_longer ? longer_file++ : row[column]);
         }
     }
+    AUTO(own_code_deinit) struct own_code own = {0};
+    own_code_update(&own, profile);
+    for (frame_id id = 0; id < profile_frame_count(profile); id++)
+        put_number(out, own_code_has(&own, profile, profile_frame(profile, id)));
 }
 
 static size_t shared_depth(struct stack a, struct stack b)

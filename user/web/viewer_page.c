@@ -19,9 +19,9 @@ EMBED_FILE(viewer_tables, ASSETS "tables.css");
 
 /* clang-format off */
 #define EACH_MODULE(DO) \
-    DO(compare) DO(decode) DO(details) DO(dom) DO(feed) DO(filters) DO(flame) DO(flame_paint) \
-    DO(functions) DO(header) DO(main) DO(model) DO(pprof) DO(rows) DO(selection) DO(source) \
-    DO(spell) DO(strip) DO(table) DO(totals) DO(tree) DO(view)
+    DO(choices) DO(compare) DO(decode) DO(details) DO(dom) DO(extent) DO(feed) DO(filters) \
+    DO(flame) DO(flame_paint) DO(functions) DO(header) DO(main) DO(model) DO(pprof) DO(rows) \
+    DO(selection) DO(source) DO(spell) DO(strip) DO(table) DO(totals) DO(tree) DO(view)
 /* clang-format on */
 #define EMBED_MODULE(name) EMBED_FILE(viewer_##name##_js, ASSETS #name ".js");
 #define LIST_MODULE(name) {"viewer/" #name ".js", viewer_##name##_js},
@@ -107,8 +107,11 @@ bool write_html(const struct profile *profile, const struct format_options *opti
     struct viewer_data data = {
         .profile = profile,
         .windows = windows,
+        .presence = options->presence,
         .sources = options->sources,
-        .no_source = "Write the page with --source to see the Python files that can be read.",
+        .no_source = options->sources
+                         ? NO_SOURCE_READ
+                         : "Write the page with --source to see the Python files that can be read.",
     };
     viewer_write_page(&data, out);
     return true;

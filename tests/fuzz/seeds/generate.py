@@ -214,7 +214,8 @@ def procfs_seeds() -> Seeds:
         [b"0: 0100007F:1F90 0100007F:9C40 01 0:0 0:0 0 0 0 7 1\n", b"0: 2 0 0 1 1 7 /run/a b\n",
          b"0: " + b"0" * 31 + b"1:0050 " + b"0" * 32 + b":0000 0A 0:0 0:0 0 0 0 7 1\n"],
         [b"0::/app/a.service\n2:cpu,io:/user@1.service\n", b"0::/pod-" + b"ab" * 32 + b".scope\n",
-         b"/bin/python3.13t\0-X\0dev\0--\0-um\0app\0", b"python3-dbg\0-W\0x\0a/b.py\0"],
+         b"/bin/python3.13t\0-X\0dev\0--\0-um\0app\0", b"python3-dbg\0-W\0x\0a/b.py\0",
+         b"RANK=1\0WORLD_SIZE=2\0SLURM_PROCID=0\0SLURM_STEP_ID=0\0SLURM_NTASKS=2\0PMI_RANK=1\0"],
         [b"ffffffff81000000 T __sched_text_start\nffffffff81000100 t a.cold\t[mod]\n",
          b"[<0>] pipe_read+0x2a/0x440 [fuse]\n", struct.pack("<III", 4, 4, 3) + b"GNU\0abcd"],
         [b"6.1.0-13-amd64 #1 SMP Debian 6.1.55-1", b"5.19.3"],
@@ -262,6 +263,7 @@ def text_seeds(pybpf: str) -> Seeds:
         ["pybpf-20260314T153000.000Z-0123456789abcdef.pb.gz", "/srv/app-1.2.3/3fa9c01d/\u202e.py"],
         ["_ZN4demo3BoxIiE4spinERKSt6vectorIT_SaIS3_EE.cold", "_ZN4demo4spin17h0123456789abcdefE",
          "_RINvNtCs1_4demo3box4spinTjRShEEB4_", "__pyx_fuse_0__pyx_pf_4demo_3Box_4spin_up"],
+        ["a=f:x.y[0]['k'][-1][bare]\nb.c=C.<locals>.g:z[\"k\"]"],
     ]):
         yield from (("text", f"{parser}{text}".encode()) for text in texts)
 

@@ -10,9 +10,21 @@ from pace import burn, cpu_time, ready, say
 kept = []
 
 
+def idler_sleeps():
+    """Its state changes before it leaves the CPU, but its system call shows only after."""
+    for tid in os.listdir("/proc/self/task"):
+        with open("/proc/self/task/%s/stat" % tid) as stat:
+            if "(idler) S " in stat.read():
+                with open("/proc/self/task/%s/syscall" % tid) as call:
+                    return not call.read().startswith("running")
+    return False
+
+
 def delegating():
     library = ctypes.CDLL(sys.argv[2])
     library.start_idler()
+    while not idler_sleeps():
+        time.sleep(0.001)
     ready()
     burn(0.1)
     library.delegate(ctypes.c_double(0.4), (ctypes.c_double * 2)())

@@ -10,7 +10,6 @@
  *
  * @typedef {object} Data
  * @property {number} margin
- * @property {number} top
  * @property {number} rowHeight
  * @property {string} unit of the values
  * @property {string} counted what the counts count
@@ -41,20 +40,20 @@ const ROWS_BEYOND_VIEW = 30;
 
 const svg = document.documentElement;
 const layer = byId("frames");
-const header = byId("header");
 /** @type {Data} */
 const data = JSON.parse(byId("data").textContent ?? "");
 const frames = layOut(data.rows);
 const root = frames[0];
 
 const overlay = add(svg, SVG, "foreignObject", { id: "overlay", width: "100%" });
-const toolbar = add(overlay, HTML, "div", { id: "toolbar" });
+const header = reflowHeader(byId("header"));
+const toolbar = add(header, HTML, "div", { id: "toolbar" });
 const matched = add(toolbar, HTML, "span", { id: "matched", role: "status" });
 const searchBox = /** @type {HTMLInputElement} */ (
   add(toolbar, HTML, "input", { id: "search", placeholder: "Search (text or regex)" })
 );
 const resetButton = add(toolbar, HTML, "button", { id: "reset" }, "Reset");
-add(overlay, HTML, "div", { id: "keys" }, "click or ⏎ zoom · ←↑↓→ move · / search · n next · Esc back");
+add(header, HTML, "div", { id: "keys" }, "click or ⏎ zoom · ←↑↓→ move · / search · n next · Esc back");
 const details = add(overlay, HTML, "div", { id: "details", hidden: "" });
 
 let zoomed = root;
@@ -63,6 +62,8 @@ let selected = null;
 /** @type {Set<string>} */
 let matches = new Set();
 let drawnAtScroll = 0;
+/** The header's height, which grows in a narrow window. */
+let graphTop = 0;
 
 /** @param {string} id */
 function byId(id) {
@@ -80,6 +81,23 @@ function add(parent, namespace, name, attributes = {}, text = "") {
   for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
   element.textContent = text;
   return /** @type {HTMLElement} */ (parent.appendChild(element));
+}
+
+/**
+ * Replaces the drawn header with one whose text can wrap.
+ * @param {HTMLElement} drawn
+ */
+function reflowHeader(drawn) {
+  drawn.remove();
+  const flowing = add(overlay, HTML, "div", { id: "header" });
+  for (const { id, textContent } of drawn.querySelectorAll("text[id]"))
+    add(flowing, HTML, "div", { id }, textContent ?? "").title = textContent ?? "";
+  const legend = add(flowing, HTML, "div", { id: "legend" });
+  for (const swatch of drawn.querySelectorAll("rect[fill]")) {
+    const entry = add(legend, HTML, "span", {}, swatch.nextElementSibling?.textContent ?? "");
+    entry.style.setProperty("--swatch", swatch.getAttribute("fill"));
+  }
+  return flowing;
 }
 
 /**
@@ -138,7 +156,7 @@ function contains(outer, inner) {
 /** @param {Frame} frame */
 function boxOf(frame) {
   const span = svg.clientWidth - 2 * data.margin;
-  const y = data.top + frame.depth * data.rowHeight;
+  const y = graphTop + frame.depth * data.rowHeight;
   if (contains(frame, zoomed)) return { x: data.margin, y, width: span };
   const scale = span / zoomed.width;
   return { x: data.margin + (frame.left - zoomed.left) * scale, y, width: frame.width * scale };
@@ -174,7 +192,8 @@ function drawFrame(frame) {
 }
 
 function draw() {
-  const firstRow = (scrollY - data.top) / data.rowHeight - ROWS_BEYOND_VIEW;
+  graphTop = header.offsetHeight + 2;
+  const firstRow = (scrollY - graphTop) / data.rowHeight - ROWS_BEYOND_VIEW;
   const lastRow = (scrollY + innerHeight) / data.rowHeight + ROWS_BEYOND_VIEW;
   const narrowest = (zoomed.width * NARROWEST) / innerWidth;
   let deepest = zoomed.depth;
@@ -186,7 +205,8 @@ function draw() {
     if (shown) deepest = Math.max(deepest, frame.depth);
     i = shown ? i + 1 : frame.end;
   }
-  const height = data.top + (deepest + 1) * data.rowHeight + data.margin;
+  document.getElementById("empty")?.setAttribute("y", String(graphTop + data.rowHeight));
+  const height = graphTop + (deepest + 1) * data.rowHeight + data.margin;
   svg.setAttribute("height", String(Math.max(height, innerHeight)));
   resetButton.toggleAttribute("disabled", zoomed === root && !searchBox.value);
   drawnAtScroll = scrollY;
@@ -194,7 +214,6 @@ function draw() {
 }
 
 function followScroll() {
-  header.setAttribute("transform", `translate(0 ${scrollY})`);
   overlay.setAttribute("y", String(scrollY));
   overlay.setAttribute("height", String(innerHeight));
 }
@@ -273,7 +292,7 @@ function select(frame) {
   if (boxOf(frame).width < 2 && frame.parent) zoomed = frame.parent;
   draw(); // sets the height that the scrolling needs
   const { x, y } = boxOf(frame);
-  if (y < scrollY + data.top || y > scrollY + innerHeight - 2 * data.rowHeight) {
+  if (y < scrollY + graphTop || y > scrollY + innerHeight - 2 * data.rowHeight) {
     scrollTo(0, y - innerHeight / 2);
     draw();
   }
@@ -418,6 +437,8 @@ addEventListener("scroll", () => {
 });
 
 document.title = byId("title").textContent ?? "";
+// A phone would otherwise lay the page out 980 pixels wide, and shrink it.
+add(svg, HTML, "meta", { name: "viewport", content: "width=device-width" });
 svg.removeAttribute("viewBox");
 svg.setAttribute("width", "100%");
 searchBox.value = new URLSearchParams(location.search).get("s") ?? "";

@@ -65,6 +65,13 @@ async def products(session: Annotated[Session, Depends(open_session)],
             for product in session.scalars(query)]
 
 
+@app.get("/catalogue")
+def catalogue() -> str:
+    """Runs in a worker thread."""
+    return "".join(BLURB.render(product={"name": f"product {i}", "maker": {"name": f"maker {i}"}})
+                   for i in range(300))
+
+
 listener, port = listen()
 meter = Meter(port)
 uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -21,6 +21,10 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {number} margin What the runs' spread explains, as a part of both sides together.
  * @property {number[][]} margins Frames, each with that margin for its self and its total.
  *
+ * @typedef {object} Presence Which recordings of a merged profile have which samples.
+ * @property {number[][]} sets Of origins and states, each as origin * STATE_COUNT + state.
+ * @property {[slice: number, set: number, microseconds: number, isSum: boolean][]} recordings
+ *
  * @typedef {object} Info
  * @property {string} title
  * @property {string} mode
@@ -35,11 +39,12 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {{overrun: number, torn: number, unreadable: number, cut: number}} losses
  * @property {"stored" | "live" | "ended"} status
  * @property {Diff | null} diff
+ * @property {Presence} [presence]
  * @property {string[]} strings
  * @property {Label[][]} origins
- * @property {[string, string | null][]} sources Paths with their text; null if it did not run.
+ * @property {[string, string | null][]} sources Paths with their text; null if there is none.
  * @property {[string, string][]} sourceNotes Paths, with why their text is missing or in doubt.
- * @property {string} noSource Why a file that has no text has none.
+ * @property {string} noSource For a file that has neither a text nor a note.
  *
  * @typedef {ReturnType<typeof readFrames>} Frames
  * @typedef {ReturnType<typeof readStacks>} Stacks
@@ -102,6 +107,7 @@ function readFrames(reader) {
     shortFile: reader.ids(count),
     line: reader.ids(count),
     firstLine: reader.ids(count),
+    isOwn: reader.ids(count),
   };
 }
 

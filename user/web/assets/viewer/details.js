@@ -120,7 +120,13 @@ export class Details {
   /** @param {Model} model */
   render(model) {
     const func = model.selected;
-    if (!func || func.category === "group") return refill(this.container, overview(model));
+    const key = func && func.category !== "group" ? func.key : "";
+    if (this.shown !== key) {
+      for (const scroller of [this.container, ...this.container.querySelectorAll("h2, .listing")])
+        scroller.scrollTo(0, 0);
+    }
+    this.shown = key;
+    if (!func || !key) return refill(this.container, overview(model));
     const { callers, callees } = model.details(func);
     refill(this.container, [
       summary(model, func),
@@ -128,7 +134,5 @@ export class Details {
       ranking(model, "Callers", callers, NEIGHBOURS_LENGTH),
       ranking(model, "Callees", callees, NEIGHBOURS_LENGTH),
     ]);
-    if (this.shown !== func.key) this.container.scrollTop = 0;
-    this.shown = func.key;
   }
 }

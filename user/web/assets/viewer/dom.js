@@ -42,14 +42,57 @@ export function part(id) {
 }
 
 /**
- * Replaces the children of `parent`. The focus passes to the new button of the same value.
+ * A button stands for one thing, and never comes to stand for another under the pointer.
+ * @param {Node} node
+ */
+function kindOf(node) {
+  return node instanceof HTMLButtonElement ? `button ${node.value}` : node.nodeName;
+}
+
+/**
+ * @param {HTMLElement} old
+ * @param {HTMLElement} fresh
+ */
+function copyAttributes(old, fresh) {
+  for (const name of old.getAttributeNames())
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) === value) continue;
+    // The page's policy forbids setting that attribute as such.
+    if (name === "style") old.style.cssText = value;
+    else old.setAttribute(name, value);
+  }
+  old.onclick = fresh.onclick;
+}
+
+/**
+ * @param {HTMLElement} parent
+ * @param {Node[]} nodes
+ */
+function patch(parent, nodes) {
+  const olds = [...parent.childNodes];
+  for (const old of olds.slice(nodes.length)) old.remove();
+  nodes.forEach((fresh, i) => {
+    const old = olds[i];
+    if (!old) parent.append(fresh);
+    else if (kindOf(old) !== kindOf(fresh)) old.replaceWith(fresh);
+    else if (old instanceof HTMLElement && fresh instanceof HTMLElement) {
+      copyAttributes(old, fresh);
+      patch(old, [...fresh.childNodes]);
+    } else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  });
+}
+
+/**
+ * Gives `parent` these children. Only what differs is changed, so that an update leaves scrolling
+ * and selected text alone. The focus passes to the new button of the same value.
  * @param {HTMLElement} parent
  * @param {Child[]} children
  */
 export function refill(parent, children) {
   const focused = document.activeElement;
   const value = focused instanceof HTMLButtonElement && parent.contains(focused) && focused.value;
-  parent.replaceChildren(...children.filter((child) => child !== null && child !== false));
+  patch(parent, [...element("div", "", ...children).childNodes]);
   if (!value) return;
   [...parent.querySelectorAll("button")]
     .find((candidate) => candidate.value === value)

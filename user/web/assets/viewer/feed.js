@@ -16,17 +16,37 @@ function unpack(base64) {
   return new Blob([bytes]);
 }
 
+/** @param {number} milliseconds */
+function pause(milliseconds) {
+  return new Promise((resolve) => setTimeout(resolve, milliseconds));
+}
+
+/** @param {string} path */
+async function ask(path) {
+  // Or the browser would queue this behind another tab's request for the same.
+  const response = await fetch(path, { cache: "no-store" });
+  if (!response.ok) throw new Error(response.statusText);
+  return response;
+}
+
 export class Feed {
-  /** @type {Profile | null} */
+  /** @type {Profile | null} What is shown. */
   profile = null;
-  /** @type {"stored" | "live" | "paused" | "ended" | "offline"} */
-  status = "stored";
+  isPaused = false;
+  /** False while the server does not answer, and once it has stopped. */
+  isConnected = true;
   /** Why there is no profile. */
   failure = "";
 
   #embedded = document.getElementById("profile")?.textContent;
+  /** @type {Profile | null} What would be shown without a pause. */
+  #newest = null;
+  /** Whether that is the last, with every text that there is. */
+  #isComplete = false;
   /** @type {Map<string, string | null | undefined>} */
   #sources = new Map();
+  /** @type {Set<string>} Paths that the server could not be asked for. */
+  #unanswered = new Set();
   #version = "";
   #pointerDown = false;
 
@@ -40,19 +60,23 @@ export class Feed {
   }
 
   async start() {
-    if (this.#embedded === undefined) return this.#follow();
+    if (this.#embedded === undefined) return Promise.all([this.#follow(), this.#awaitLast()]);
     try {
-      this.profile = await decode(unpack(this.#embedded));
-      this.#sources = new Map(this.profile.info.sources);
+      this.#take(await decode(unpack(this.#embedded)), true);
     } catch {
       this.failure = "This file is damaged, perhaps cut short on its way here. Get a fresh copy.";
     }
-    this.changed();
+    return this.changed();
+  }
+
+  get canTogglePause() {
+    return this.isPaused || (this.isConnected && this.profile?.info.status === "live");
   }
 
   togglePause() {
-    if (this.status === "live") this.status = "paused";
-    else if (this.status === "paused") this.status = "live";
+    if (!this.canTogglePause) return;
+    this.isPaused = !this.isPaused;
+    this.profile = this.#newest;
     this.changed();
   }
 
@@ -62,46 +86,92 @@ export class Feed {
    */
   source(path) {
     if (this.#sources.has(path)) return this.#sources.get(path);
-    if (this.#embedded !== undefined || !path) return null;
+    if (this.#isComplete || !path) return null;
     this.#sources.set(path, undefined);
     this.#fetchSource(path);
     return undefined;
   }
 
   /** @param {string} path */
+  wasCutOff(path) {
+    return this.#unanswered.has(path);
+  }
+
+  /** @param {string} path */
   async #fetchSource(path) {
-    const text = await fetch(`source?file=${encodeURIComponent(path)}`)
+    const text = await ask(`source?file=${encodeURIComponent(path)}`)
       .then((response) => (response.status === 200 ? response.text() : null))
-      .catch(() => null);
-    if (this.#sources.get(path) !== null) this.#sources.set(path, text);
+      .catch(() => undefined);
+    if (this.#sources.get(path) !== undefined) return;
+    if (text === undefined) this.#unanswered.add(path);
+    this.#sources.set(path, text ?? null);
     this.changed();
   }
 
-  /** Asks for each new version until there will be no more. */
+  /**
+   * @param {Profile} profile
+   * @param {boolean} isComplete
+   */
+  #take(profile, isComplete) {
+    // A file that one process could not give, the next may.
+    const listed = new Map(profile.info.sources);
+    for (const [path] of this.#newest?.info.sources ?? []) {
+      if (!listed.has(path)) this.#sources.delete(path);
+    }
+    for (const [path, text] of listed) {
+      this.#sources.set(path, text);
+      this.#unanswered.delete(path);
+    }
+    this.#newest = profile;
+    this.#isComplete = isComplete;
+    if (!this.isPaused) this.profile = profile;
+  }
+
+  /** Asks for each new version, and for a sign of life while there has been none. */
   async #follow() {
-    do {
+    while (!this.#isComplete) {
       const began = performance.now();
-      const idle = this.status === "paused" || this.#pointerDown || document.hidden;
-      if (!idle || !this.profile) await this.#update();
-      const pause = Math.max(SHORTEST_PAUSE, PAUSE_FACTOR * (performance.now() - began));
-      await new Promise((resolve) => setTimeout(resolve, pause));
-    } while (this.status !== "stored" && this.status !== "ended");
+      const idle = this.isPaused || this.#pointerDown || document.hidden;
+      const wantsMore = !this.#newest || (this.#newest.info.status === "live" && !idle);
+      if (wantsMore || (!this.isConnected && !document.hidden)) await this.#update();
+      await pause(Math.max(SHORTEST_PAUSE, PAUSE_FACTOR * (performance.now() - began)));
+    }
+  }
+
+  /** The server holds this request until it stops, and from time to time wants a new one. */
+  async #awaitLast() {
+    while (!this.#isComplete) {
+      const rested = pause(SHORTEST_PAUSE);
+      try {
+        const response = await ask("last");
+        if (response.status === 200) {
+          this.#take(await decode(await response.blob()), true);
+          this.isConnected = false;
+          this.changed();
+        }
+      } catch {
+        // It may only have closed this connection.
+        if (this.isConnected) await this.#update();
+      }
+      await rested;
+    }
   }
 
   async #update() {
     try {
-      const response = await fetch(`profile?have=${this.#version}`);
-      if (!response.ok) throw new Error(response.statusText);
-      if (response.status === 200) {
-        const profile = await decode(await response.blob());
-        if (this.status === "paused") return;
-        this.profile = profile;
-        for (const [path, text] of profile.info.sources) this.#sources.set(path, text);
-        this.#version = response.headers.get("Profile-Version") ?? "";
+      const response = await ask(`profile?have=${this.#version}`);
+      const version = response.headers.get("Profile-Version") ?? "";
+      const profile = response.status === 200 && (await decode(await response.blob()));
+      if (this.#isComplete) return;
+      if (profile && Number(version) > Number(this.#version)) {
+        this.#take(profile, false);
+        this.#version = version;
       }
-      if (this.status !== "paused") this.status = this.profile?.info.status ?? "live";
+      this.isConnected = true;
+      for (const path of this.#unanswered) this.#sources.delete(path);
+      this.#unanswered.clear();
     } catch {
-      this.status = "offline";
+      this.isConnected = false;
       this.failure =
         "pybpf does not answer. If it was restarted, open the new URL that it printed.";
     }

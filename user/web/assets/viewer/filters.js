@@ -1,14 +1,12 @@
 // The toolbar: tabs, search and filters.
 
-import { find, part } from "viewer/dom.js";
-import { remember } from "viewer/model.js";
-import { labelsOf, STATE_FILTERS, threadOf } from "viewer/selection.js";
-import { printable, spellShare } from "viewer/spell.js";
-import { changeView } from "viewer/view.js";
+import { labelChoices, otherChoices, tellingLabels } from "viewer/choices.js";
+import { element, find, part } from "viewer/dom.js";
+import { abridged, printable, spellShare } from "viewer/spell.js";
+import { changeView, endGesture } from "viewer/view.js";
 
-/** @import { Origin, Profile } from "viewer/decode.js" */
+/** @import { Choice } from "viewer/choices.js" */
 /** @import { Model } from "viewer/model.js" */
-/** @typedef {[value: string, text: string][]} Choices */
 
 export const TABS = ["flame", "inverted", "table"];
 const FILTERS = /** @type {const} */ (["process", "thread", "label", "state"]);
@@ -18,86 +16,50 @@ const EVERYTHING = {
   label: "All labels",
   state: "All states",
 };
-const MOST_CHOICES = 1000;
-const LONGEST_CHOICE = 80;
+const LONGEST_CHOICE = 120;
+/** With more labels than this, there is a box to find one. */
+const FEW_LABELS = 30;
+
+/** @type {Map<HTMLSelectElement, string>} What each offers now. */
+const offered = new Map();
 
 /**
- * The weight of each origin, the name of each process, and a bit for each state that occurs.
- * @param {Profile} profile
+ * Rebuilding the options would close an open menu, so that waits for a later update.
+ * @param {HTMLSelectElement} select
+ * @param {Choice[]} choices
  */
-function survey({ info, samples, processOf, functions }) {
-  const weights = new Float64Array(info.origins.length);
-  const namedBy = new Int32Array(info.origins.length).fill(-1);
-  let states = 0;
-  for (let i = 0; i < samples.count; i++) {
-    if (!weights[samples.origin[i]]) namedBy[samples.origin[i]] = processOf[samples.stack[i]];
-    weights[samples.origin[i]] += samples.weight[i];
-    states |= 1 << samples.state[i];
+function offer(select, choices) {
+  const all = JSON.stringify(choices);
+  const isOpen = CSS.supports("selector(:open)") && select.matches(":open");
+  if (offered.get(select) === all || isOpen) return;
+  offered.set(select, all);
+  select.replaceChildren();
+  /** @type {Map<string | undefined, HTMLElement>} */
+  const groups = new Map([[undefined, select]]);
+  for (const { value, text, group } of choices) {
+    if (!groups.has(group)) {
+      const label = printable(abridged(group ?? "", LONGEST_CHOICE));
+      groups.set(group, select.appendChild(Object.assign(element("optgroup", ""), { label })));
+    }
+    const option = new Option(printable(abridged(text, LONGEST_CHOICE)), value);
+    groups.get(group)?.append(Object.assign(option, { title: printable(text) }));
   }
-  const origins = info.origins
-    .map((origin, id) => ({
-      ...origin,
-      weight: weights[id],
-      process: functions[namedBy[id]]?.name,
-    }))
-    .filter(({ weight }) => weight > 0)
-    .sort((a, b) => b.weight - a.weight);
-  return { origins, states };
 }
-
-/**
- * The first of each value, up to the limit, in an order that updates do not disturb.
- * @param {Choices} choices
- * @returns {Choices}
- */
-function tidy(choices) {
-  const { compare } = new Intl.Collator("en", { numeric: true });
-  return [...new Map(choices.filter(([value]) => value))]
-    .slice(0, MOST_CHOICES)
-    .sort(([a], [b]) => compare(a, b));
-}
-
-/**
- * The labels of some origins but not all.
- * @param {Origin[]} origins
- */
-function tellingLabels(origins) {
-  /** @type {Map<string, number>} */
-  const counts = new Map();
-  for (const label of origins.flatMap(labelsOf)) counts.set(label, (counts.get(label) ?? 0) + 1);
-  return [...counts].filter(([, count]) => count < origins.length).map(([label]) => label);
-}
-
-const surveyed = remember(survey);
-const choicesIn = remember((/** @type {Profile} */ profile, /** @type {string} */ process) => {
-  const { origins, states } = surveyed(profile);
-  const inProcess = origins.filter(({ pid }) => !process || pid === process);
-  const occurring = [...STATE_FILTERS].filter(([, filter]) => filter.states & states);
-  return {
-    process: tidy(origins.map((o) => [o.pid, o.process ?? `process ${o.pid}`])),
-    thread: tidy(inProcess.map((o) => [threadOf(o), `${o.thread || "thread"} ${o.tid}`])),
-    label: tidy(tellingLabels(origins).map((label) => [label, label])),
-    state: /** @type {Choices} */ (occurring.map(([value, { name }]) => [value, name])),
-  };
-});
 
 /**
  * @param {(typeof FILTERS)[number]} name
- * @param {Choices} choices
+ * @param {Choice[]} choices
  * @param {string} chosen
+ * @param {boolean} isUseful
  */
-function renderFilter(name, choices, chosen) {
+function renderFilter(name, choices, chosen, isUseful) {
   const select = find(name, HTMLSelectElement);
-  const all = [["", EVERYTHING[name]], ...choices];
-  if (!all.some(([value]) => value === chosen)) all.push([chosen, chosen]);
-  // Rebuilding the options would close an open menu at every update.
-  if (all.length !== select.length || all.some(([value], i) => select.options[i].value !== value)) {
-    select.replaceChildren(
-      ...all.map(([value, text]) => new Option(printable(text.slice(0, LONGEST_CHOICE)), value)),
-    );
-  }
+  const all = [{ value: "", text: EVERYTHING[name] }, ...choices];
+  if (!all.some(({ value }) => value === chosen)) all.splice(1, 0, { value: chosen, text: chosen });
+  offer(select, all);
   if (select.value !== chosen) select.value = chosen;
-  select.hidden = choices.length < (name === "label" ? 1 : 2) && !chosen;
+  select.hidden = !isUseful && !chosen;
+  select.title = chosen && (select.selectedOptions[0]?.title ?? "");
   select.classList.toggle("active", chosen !== "");
 }
 
@@ -111,15 +73,19 @@ function spellMatches({ marks, malformed, share, matched }) {
 export class Toolbar {
   search = find("search", HTMLInputElement);
   split = find("split", HTMLInputElement);
+  labelSearch = find("label-search", HTMLInputElement);
 
-  constructor() {
+  /** @param {() => void} changed */
+  constructor(changed) {
     for (const tab of TABS) part(`tab-${tab}`).onclick = () => showTab(tab);
     for (const name of FILTERS) {
       const select = find(name, HTMLSelectElement);
       select.onchange = () =>
         changeView({ ...(name === "process" && { thread: "" }), [name]: select.value });
     }
-    this.search.oninput = () => changeView({ search: this.search.value });
+    this.search.oninput = () => changeView({ search: this.search.value }, "search");
+    this.search.onblur = endGesture;
+    this.labelSearch.oninput = changed;
     this.split.onchange = () => changeView({ split: this.split.checked ? "1" : "", zoom: "" });
   }
 
@@ -127,8 +93,16 @@ export class Toolbar {
   render(model) {
     const { profile, view } = model;
     for (const tab of TABS) part(`tab-${tab}`).ariaPressed = String(tab === view.tab);
-    const choices = choicesIn(profile, view.process);
-    for (const name of FILTERS) renderFilter(name, choices[name], view[name]);
+    const labels = tellingLabels(profile);
+    this.labelSearch.hidden = labels.length <= FEW_LABELS && !this.labelSearch.value;
+    const choices = {
+      ...otherChoices(profile, view.process),
+      label: labelChoices(labels, this.labelSearch.value),
+    };
+    for (const name of FILTERS) {
+      const isUseful = name === "label" ? labels.length > 0 : choices[name].length > 1;
+      renderFilter(name, choices[name], view[name], isUseful);
+    }
     if (this.search.value !== view.search) this.search.value = view.search;
     part("matched").textContent = spellMatches(model);
     this.split.checked = view.split !== "";

@@ -141,7 +141,7 @@ export class Flame {
     this.cursor = pathOf(node);
     this.#reveal(node);
     refill(part("announcement"), describe(model, node));
-    changeView({ selected: node.func?.key ?? "" });
+    changeView({ selected: node.func?.key ?? "" }, "walk");
   }
 }
 

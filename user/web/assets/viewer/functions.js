@@ -33,7 +33,8 @@ export const CATEGORIES = {
 /** @type {Category[]} By enum frame_kind. */
 const CATEGORY_OF_KIND = ["own", "native", "kernel", "gc", "wait", "marker", "group", "group"];
 const PROCESS_KIND = 7;
-const LIBRARY_PATH = /(^|\/)(site-packages|dist-packages|lib(64)?\/python\d[\d.t]*)\/|^<frozen /;
+/** As frame_stands_for_library: of the native kind, but for a library's code in any language. */
+const STANDS_FOR_LIBRARY = /^\[(import |no own code: )/;
 
 /**
  * FNV-1a.
@@ -57,6 +58,10 @@ function describe(frames, frame, strings) {
   const file = strings[frames.shortFile[frame]];
   const firstLine = frames.firstLine[frame];
   const category = CATEGORY_OF_KIND[frames.kind[frame]];
+  const isLibrary =
+    category === "own"
+      ? !frames.isOwn[frame]
+      : category === "native" && STANDS_FOR_LIBRARY.test(name);
   return {
     key: hash([category, name, path || file, firstLine].join("\n")).toString(36),
     name: printable(name),
@@ -64,7 +69,7 @@ function describe(frames, frame, strings) {
     place: printable(file),
     path,
     firstLine,
-    category: category === "own" && LIBRARY_PATH.test(path || file) ? "library" : category,
+    category: isLibrary ? "library" : category,
     shade: (hash(file || name) % 101) / 100,
   };
 }

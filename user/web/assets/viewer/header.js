@@ -112,18 +112,14 @@ export function renderHeader(model) {
 }
 
 /** @param {Feed} feed */
-export function renderStatus({ status }) {
-  const text = {
-    stored: "",
-    live: "Live",
-    paused: "Paused",
-    ended: "Ended",
-    offline: "Disconnected",
-  };
+export function renderStatus({ profile, isPaused, isConnected, canTogglePause }) {
+  const state = isPaused ? "paused" : (profile?.info.status ?? "stored");
+  const text = { stored: "", live: "Live", paused: "Paused", ended: "Ended" }[state];
+  const offline = isPaused ? "Paused, disconnected" : "Disconnected";
   Object.assign(part("status"), {
-    textContent: text[status],
-    className: status,
-    hidden: status === "stored",
-    disabled: status !== "live" && status !== "paused",
+    textContent: isConnected ? text : offline,
+    className: isConnected ? state : "offline",
+    hidden: isConnected && !text,
+    disabled: !canTogglePause,
   });
 }

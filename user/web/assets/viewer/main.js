@@ -17,7 +17,7 @@ import { changeView, NO_FILTERS, onViewChange, readView } from "viewer/view.js";
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const feed = new Feed(render);
-const toolbar = new Toolbar();
+const toolbar = new Toolbar(render);
 const strip = new Strip();
 const flame = new Flame();
 const table = new Table();
@@ -48,7 +48,10 @@ function message(model) {
   }
   const idle =
     profile.info.mode === "cpu" && "Only running threads are sampled: --idle adds the rest.";
-  return say(feed.status === "live" ? "Waiting for samples" : "No samples", idle);
+  return say(
+    feed.isConnected && profile.info.status === "live" ? "Waiting for samples" : "No samples",
+    idle,
+  );
 }
 
 function render() {
@@ -105,8 +108,10 @@ const KEYS = {
 /** @param {KeyboardEvent} event */
 function press(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || part("help").matches("[open]")) return;
-  const typing = event.target === toolbar.search || event.target instanceof HTMLSelectElement;
+  const typing =
+    event.target instanceof HTMLElement && event.target.matches("select, input:not([type])");
   if (event.target === toolbar.search && ["Enter", "Escape"].includes(event.key)) KEYS.f?.();
+  if (event.target === toolbar.labelSearch && event.key === "Enter") part("label").focus();
   const action = KEYS[event.key];
   if (!action || (typing && event.key !== "Escape")) return;
   event.preventDefault();

@@ -2,7 +2,8 @@
 // are the fields of formats/pprof.proto.
 
 import { element } from "viewer/dom.js";
-import { eachSample, spanOf, STATE_COUNT } from "viewer/selection.js";
+import { extentOf } from "viewer/extent.js";
+import { eachSample, STATE_COUNT } from "viewer/selection.js";
 
 /** @import { Origin } from "viewer/decode.js" */
 /** @import { Model } from "viewer/model.js" */
@@ -64,13 +65,14 @@ class Writer {
 
   header() {
     const { mode, types, unit, rate, sampler, start, losses } = this.profile.info;
-    const span = spanOf(this.model.current.slices);
+    const span = extentOf(this.model);
+    const merged = span.recorded !== null && { runs: 1, recorded: Math.round(span.recorded * 1e6) };
     const value = message({ 1: this.index(types[1]), 2: this.index(unit) });
     this.emit({ 1: message({ 1: this.index(types[0]), 2: this.index("count") }) });
     this.emit({ 1: value, 11: value, 12: rate && 1e9 / rate });
     this.emit({ 9: start && (start + span.start) * 1e6, 10: (span.end - span.start) * 1e6 });
     if (!this.profile.samples.hasValues) this.emit({ 14: this.index(types[0]) });
-    for (const [key, value] of Object.entries({ mode, rate, sampler, ...losses })) {
+    for (const [key, value] of Object.entries({ mode, rate, sampler, ...losses, ...merged })) {
       if (value) this.emit({ 13: this.index(`pybpf.${key}=${value}`) });
     }
   }

@@ -115,6 +115,19 @@ function listing(model, func, text) {
 }
 
 /**
+ * Why the file has no text, or why its text is in doubt; else "".
+ * @param {Model} model
+ * @param {string} path
+ * @param {Feed} feed
+ */
+function noteOn({ profile: { info } }, path, feed) {
+  const note = info.sourceNotes.find(([noted]) => noted === path)?.[1];
+  if (feed.source(path) !== null) return note ?? "";
+  if (!path || path.startsWith("<")) return "No text: no file is named for this code.";
+  return feed.wasCutOff(path) ? "No text: pybpf does not answer." : (note ?? info.noSource);
+}
+
+/**
  * @param {Model} model
  * @param {Func} func
  * @param {Feed} feed
@@ -122,15 +135,14 @@ function listing(model, func, text) {
 export function sourceSection(model, func, feed) {
   if (!model.details(func).lines.size) return null;
   const text = feed.source(func.path);
-  const { sourceNotes, noSource } = model.profile.info;
-  const note = sourceNotes.find(([path]) => path === func.path)?.[1];
+  const note = noteOn(model, func.path, feed);
   const section = element(
     "section",
     "",
     element("h3", "", "Source"),
-    note !== undefined && element("p", "note", note),
+    // Always there, so that the listing stays the same element when a note comes.
+    Object.assign(element("p", "note", note), { hidden: !note }),
     listing(model, func, text ? splitLines(text) : []),
-    text === null && !note && element("p", "note", noSource),
   );
   return Object.assign(section, { ariaLabel: "Source" });
 }

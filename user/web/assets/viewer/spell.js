@@ -13,6 +13,19 @@ export function printable(text) {
   );
 }
 
+/**
+ * Leaves out the middle, since long names such as those of tests mostly differ at the end.
+ * @param {string} text
+ * @param {number} longest
+ */
+export function abridged(text, longest) {
+  const all = [...text];
+  const head = Math.floor(longest / 2);
+  return all.length > longest
+    ? [...all.slice(0, head), "…", ...all.slice(head + 1 - longest)].join("")
+    : text;
+}
+
 /** @param {number} value */
 export function spellCount(value) {
   return INTEGER.format(value);

@@ -147,7 +147,7 @@ export class Strip {
     else if (chosen.length) first = Math.min(first + direction * step, slices.length - count);
     first = Math.max(0, first);
     const { start, end } = spanOf(slices.slice(first, first + count));
-    changeView({ range: this.#rangeOf(start, end) });
+    changeView({ range: this.#rangeOf(start, end) }, "slide");
   }
 
   /** @param {string} range */

@@ -26,6 +26,9 @@ import { changeView } from "viewer/view.js";
  */
 
 const PAGE = 100;
+/** In pixels: what a number takes, and the least that is to be left for a name. */
+const NUMBER_WIDTH = 76;
+const NAME_WIDTH = 160;
 
 /**
  * @param {Model} model
@@ -64,6 +67,16 @@ function measureColumns(model, name, title) {
     });
   }
   return columns;
+}
+
+/**
+ * With only the share or the change. The side panel still has the rest.
+ * @param {Column} column
+ * @returns {Column}
+ */
+function narrowed(column) {
+  const title = column.title.replace("Before, change", "Change");
+  return { ...column, title, span: 1, cells: (func) => column.cells(func).slice(1) };
 }
 
 /** @type {Column} */
@@ -112,11 +125,13 @@ export class Table {
 
   /** @param {Model} model */
   render(model) {
-    const columns = [
+    const measures = [
       ...measureColumns(model, "self", "Self"),
       ...measureColumns(model, "total", "Total"),
-      FUNCTION_COLUMN,
     ];
+    const isNarrow = this.container.offsetWidth < 2 * measures.length * NUMBER_WIDTH + NAME_WIDTH;
+    this.container.classList.toggle("narrow", isNarrow);
+    const columns = [...(isNarrow ? measures.map(narrowed) : measures), FUNCTION_COLUMN];
     const reversed = model.view.sort.startsWith("-");
     const sorted =
       columns.find(({ name }) => name === model.view.sort.slice(+reversed)) ?? columns[0];

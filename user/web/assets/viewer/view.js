@@ -29,8 +29,9 @@ const DEFAULTS = {
 /** @typedef {typeof DEFAULTS} View */
 
 const NAMES = /** @type {(keyof View)[]} */ (Object.keys(DEFAULTS));
-/** Changes that the browser's Back button undoes. */
-const STEPS = ["tab", "zoom", "process", "thread", "label", "state", "range", "baseline"];
+
+/** What made the history's current entry, if it may still add to that. */
+let gestureUnderWay = "";
 
 export const NO_FILTERS = { process: "", thread: "", label: "", state: "", range: "" };
 
@@ -42,21 +43,32 @@ export function readView() {
   return view;
 }
 
-/** @param {Partial<View>} change */
-export function changeView(change) {
+/**
+ * Each change but that of the theme is a step that Back undoes. Those of one `gesture` in a row,
+ * such as the letters of a search, are one step.
+ * @param {Partial<View>} change
+ */
+export function changeView(change, gesture = "") {
   const old = readView();
   const view = { ...old, ...change };
   const chosen = NAMES.filter((name) => view[name] !== DEFAULTS[name]);
   const url = `#${new URLSearchParams(chosen.map((name) => [name, view[name]]))}`;
-  if (NAMES.some((name) => STEPS.includes(name) && view[name] !== old[name])) {
+  const isStep = NAMES.some((name) => name !== "theme" && view[name] !== old[name]);
+  if (isStep && !(gesture && gesture === gestureUnderWay)) {
     history.pushState(null, "", url);
+    gestureUnderWay = gesture;
   } else {
     history.replaceState(null, "", url);
   }
   dispatchEvent(new Event("hashchange"));
 }
 
+export function endGesture() {
+  gestureUnderWay = "";
+}
+
 /** @param {() => void} listener */
 export function onViewChange(listener) {
+  addEventListener("popstate", endGesture);
   addEventListener("hashchange", listener);
 }

@@ -1,0 +1,20 @@
+# Tests with libraries that are too many or too large for `make test`.
+
+# For scripts/install-environments: what `make test` needs, and what these tests need too.
+ENVIRONMENTS :=
+ENVIRONMENTS += frameworks-3.12
+
+MORE_ENVIRONMENTS := pytorch web-3.12
+MORE_ENVIRONMENTS += frameworks-3.14 frameworks-3.14t frameworks-3.15 frameworks_2-3.13 \
+	frameworks_3-3.10 frameworks_3-3.11 frameworks_4-3.8 frameworks_4-3.9
+MORE_ENVIRONMENTS += pools-3.12
+
+.PHONY: environments test-frameworks
+environments:
+	@scripts/install-environments $(ENVIRONMENTS)
+
+test-frameworks: $(BUILD)/frameworks-tests $(BUILD)/pybpf | $(RESULTS)
+	@scripts/install-environments $(ENVIRONMENTS) $(MORE_ENVIRONMENTS)
+	$(BUILD)/frameworks-tests $(CRITERION_OPTIONS)
+
+$(BUILD)/frameworks-tests: $(call objects_in,tests/frameworks)

@@ -1,0 +1,1 @@
+"""A Django application whose views leave nearly all their work to Django."""

@@ -1,0 +1,37 @@
+/* One subject's named frames, a verdict on them, its wait and its labels. */
+#pragma once
+
+#include "profile/profile.h"
+#include "unwind/stack.h"
+#include "unwind/waits.h"
+
+/* Whose stack it is. That is any chain of frames, which need not be running on a thread. */
+struct subject {
+    pid_t pid;
+    pid_t tid;            /* of the thread that runs it; 0 when there is none, or it is unknown */
+    uint64_t interpreter; /* its address; 0 for a subject that is in none */
+};
+
+struct trace_frame {
+    frame_id id;
+    const struct py_frame *python; /* what it was named from; NULL unless it is Python's */
+    bool is_import;                /* it stands for several, of which `python` is one */
+};
+
+struct trace {
+    struct subject subject;
+    enum py_verdict verdict;
+    /* An array, innermost first. Empty when the verdict is PY_STACK_TORN, and without native_all
+     * for a subject that has no Python frame and is no worker. */
+    struct trace_frame *frames;
+    bool has_gaps;    /* markers stand for some of them */
+    labels_id labels; /* of the request */
+    enum activity activity;
+    struct wait wait; /* if the activity is a wait */
+    bool holds_gil;
+};
+
+static inline bool trace_is_waiting(const struct trace *trace)
+{
+    return trace->activity > ACTIVITY_RUNNABLE;
+}
