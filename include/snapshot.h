@@ -38,6 +38,7 @@ enum snapshot_flags {
     SNAPSHOT_STACK_CUT = 1 << 6,  /* the user stack goes on past the copy */
     SNAPSHOT_NEAR_GC = 1 << 7,    /* in a collection if it is in a finaliser */
     SNAPSHOT_VALUES_CUT = 1 << 8, /* the copy program did not come to its end */
+    SNAPSHOT_OF_TASK = 1 << 9,    /* a suspended chain, which whoever took it has proved */
 
     SNAPSHOT_OF_WORKER = 1 << 10,      /* a native thread's tick that has a RANGE_WORKER */
     SNAPSHOT_IS_LOOK = 1 << 11,        /* no sample: it was taken at a worker's tick */

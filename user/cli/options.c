@@ -413,6 +413,8 @@ const struct option_spec option_table[] = {
      "Keep only this thread: a tid, an ident or a name; may be repeated"},
     {"label", 0, FOR_RECORD | FOR_SERVE, "KEY=VALUE", &label_list_value,
      FIELD(session.sampling.labels), "Put this label on every sample; may be repeated"},
+    {"tasks", 0, FOR_DUMP | FOR_RECORD | FOR_TOP | FOR_SERVE, NULL, &switch_value,
+     FIELD(session.sampling.tasks), "Suspended asyncio tasks too, and in a dump greenlets"},
     {"endpoints", 0, TARGETED & ~FOR_GIL, NULL, &switch_value,
      FIELD(session.sampling.unwind.endpoints), "Label each request's route, and each Celery task"},
     {"tests", 0, FOR_RECORD, NULL, &switch_value, FIELD(session.sampling.unwind.tests),

@@ -274,6 +274,39 @@ struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subjec
     return &walk->snapshot;
 }
 
+static void copy_listed_frames(struct walk *walk, const uint64_t *frames)
+{
+    walk->window_start = walk->window_end = walk->chunk = walk->chunk_end = 0;
+    walk->chunk_previous = 0;
+    walk_jit_begin(walk);
+    array_each(frame, frames) {
+        walk->frame = *frame;
+        if (walk->snapshot.flags & (SNAPSHOT_TRUNCATED | SNAPSHOT_BROKEN) || !walk->frame)
+            break;
+        walk_frames_step(walk);
+    }
+    /* A greenlet's are on a data stack of its own. */
+    for (size_t i = 0; i < walk->snapshot.frame_count; i++)
+        walk->frames[i].flags &= ~COPY_OFF_STACK;
+}
+
+struct snapshot *py_walker_take_chain(struct py_walker *walker, const struct py_subject *subject,
+                                      struct memory *memory, uint64_t interpreter,
+                                      const uint64_t *frames)
+{
+    struct walk *walk = begin(walker, subject, memory, NULL);
+    struct snapshot *snapshot = &walk->snapshot;
+    snapshot->flags = SNAPSHOT_OF_TASK;
+    snapshot->activity = ACTIVITY_ASLEEP;
+    snapshot->interpreter = interpreter;
+    walk_incarnate(walk, snapshot->incarnation + walk_interpreter_id(walk, interpreter));
+    walk->collector = (struct collector_search){0};
+    memset(walk->thread, 0, sizeof(walk->thread));
+    copy_listed_frames(walk, frames);
+    run_program(walk);
+    return snapshot;
+}
+
 uint64_t py_walker_identify(struct py_walker *walker, const struct py_runtime *runtime,
                             const struct snapshot *like, struct memory *memory, uint64_t address)
 {

@@ -15,6 +15,11 @@ DEFINE_CLEANUP(struct py_walker, py_walker_destroy)
  * is SNAPSHOT_BROKEN too when that is for want of readable memory. `registers` may be NULL. */
 struct snapshot *py_walker_take(struct py_walker *walker, const struct py_subject *subject,
                                 struct memory *memory, const struct user_registers *registers);
+/* The same for the suspended chain of a task in `interpreter`. `frames` is an array of their
+ * addresses, innermost first. */
+struct snapshot *py_walker_take_chain(struct py_walker *walker, const struct py_subject *subject,
+                                      struct memory *memory, uint64_t interpreter,
+                                      const uint64_t *frames);
 /* Copies the last snapshot's values again, and takes back those that differ. */
 void py_walker_confirm_values(struct py_walker *walker, struct memory *afresh);
 /* Adds a range that has no address to the last snapshot, if there is room. */

@@ -12,6 +12,7 @@
 #define LABEL_SERVICE "service"
 #define LABEL_RANK "rank"
 #define LABEL_ENDPOINT "endpoint"
+#define LABEL_TASK "task"
 /* What a group of samples that lack the label is called. */
 #define LABEL_NO_VALUE "(none)"
 /* Not a sample's label, but conditions may name it. */

@@ -26,6 +26,8 @@
 #define CHILD_PREFIX "[child: "
 /* Likewise, below the Python call that native threads work for. It ends in "LIBRARY]". */
 #define WORKERS_PREFIX "[workers: "
+/* Of the kind FRAME_WAIT: the innermost frame of a suspended task. It ends in "KIND]". */
+#define AWAIT_PREFIX "[await: "
 
 typedef uint32_t string_id;
 typedef uint32_t frame_id;

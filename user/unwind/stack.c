@@ -174,6 +174,31 @@ static void skip_returned_frame(struct chain *chain)
     }
 }
 
+/* Its frames are linked by what they await, so how they lie says nothing. */
+static enum py_verdict collect_suspended(struct py_stack *stack, const struct chain *chain)
+{
+    for (size_t i = 0; i < chain->count; i++) {
+        const struct py_frame frame = stack->frames[i];
+        if (!is_sound(frame.copy, frame.code, chain->layout->frame_style != FRAMES_ON_HEAP))
+            return PY_STACK_TORN;
+        if (is_shim(frame.copy) || is_being_set_up(frame.copy, frame.code))
+            continue;
+        stack->frames[stack->depth++] = frame;
+        stack->unknown += !frame.code;
+    }
+    if (chain->snapshot->flags & SNAPSHOT_BROKEN)
+        return PY_STACK_BROKEN;
+    return chain->snapshot->flags & SNAPSHOT_TRUNCATED ? PY_STACK_TRUNCATED : PY_STACK_WHOLE;
+}
+
+static enum py_verdict collect_running(struct py_stack *stack, const struct chain *chain)
+{
+    stack->is_changing =
+        collect(stack, chain) || chain->snapshot->flags & SNAPSHOT_CHANGING ||
+        (chain->layout->frame_style == FRAMES_BY_CFRAME && !joins_outer_call(chain));
+    return judge(chain, stack);
+}
+
 void py_stack_unwind(struct py_stack *stack, struct code_cache *cache,
                      const struct code_context *context)
 {
@@ -185,10 +210,9 @@ void py_stack_unwind(struct py_stack *stack, struct code_cache *cache,
     for (size_t i = 0; i < chain.count; i++)
         stack->frames[i] = (struct py_frame){.copy = &chain.copies[i]};
     code_cache_resolve(cache, context, stack->frames, chain.count);
-    stack->is_changing =
-        collect(stack, &chain) || snapshot->flags & SNAPSHOT_CHANGING ||
-        (chain.layout->frame_style == FRAMES_BY_CFRAME && !joins_outer_call(&chain));
-    stack->verdict = judge(&chain, stack);
+    stack->is_changing = false;
+    stack->verdict =
+        (snapshot->flags & SNAPSHOT_OF_TASK ? collect_suspended : collect_running)(stack, &chain);
     if (stack->verdict == PY_STACK_TORN)
         stack->depth = stack->unknown = 0;
 }

@@ -253,7 +253,7 @@ static void describe_activity(struct trace *trace, const struct process *process
                               const struct snapshot *snapshot)
 {
     trace->holds_gil = snapshot->flags & SNAPSHOT_HOLDS_GIL;
-    if (!trace_is_waiting(trace))
+    if (!trace_is_waiting(trace) || snapshot->flags & SNAPSHOT_OF_TASK)
         return;
     trace->wait = wait_classify(&snapshot->call, process_gils(process), process_memory(process));
     if (trace->activity == ACTIVITY_GIL_WAIT)
@@ -299,7 +299,7 @@ const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *pr
     else if (unwinder->is_in_gc)
         add_named(unwinder, FRAME_GC, "[gc]", NULL);
     /* Only some looks have a C stack, and a call should have one place whichever it was. */
-    bool merges = unwinder->native && !(snapshot->flags & SNAPSHOT_IS_LOOK);
+    bool merges = unwinder->native && !(snapshot->flags & (SNAPSHOT_IS_LOOK | SNAPSHOT_OF_TASK));
     if (merges)
         add_merged(unwinder, process, snapshot);
     for (size_t i = 0; !merges && i < stack->depth; i++)

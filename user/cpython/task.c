@@ -1,0 +1,25 @@
+#include "cpython/task.h"
+
+#include "base/array.h"
+
+void py_task_deinit(struct py_task *task)
+{
+    free(task->name);
+    array_free(task->frames);
+    array_free(task->awaits.tasks);
+    *task = (struct py_task){0};
+}
+
+const char *py_await_name(enum py_await_kind kind)
+{
+    static const char *const names[AWAIT_KIND_COUNT] = {
+        [AWAIT_TURN] = "turn",           [AWAIT_TIMER] = "timer",
+        [AWAIT_LOCK] = "Lock",           [AWAIT_SEMAPHORE] = "Semaphore",
+        [AWAIT_CONDITION] = "Condition", [AWAIT_EVENT] = "Event",
+        [AWAIT_QUEUE] = "Queue",         [AWAIT_STREAM] = "stream",
+        [AWAIT_TASK] = "task",           [AWAIT_GATHER] = "gather",
+        [AWAIT_WAIT] = "wait",           [AWAIT_TASK_GROUP] = "TaskGroup",
+        [AWAIT_EXECUTOR] = "executor",   [AWAIT_FUTURE] = "future",
+    };
+    return names[kind];
+}
