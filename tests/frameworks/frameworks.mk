@@ -8,6 +8,7 @@ MORE_ENVIRONMENTS := pytorch web-3.12
 MORE_ENVIRONMENTS += frameworks-3.14 frameworks-3.14t frameworks-3.15 frameworks_2-3.13 \
 	frameworks_3-3.10 frameworks_3-3.11 frameworks_4-3.8 frameworks_4-3.9
 MORE_ENVIRONMENTS += pools-3.12
+MORE_ENVIRONMENTS += greenlets-3.12
 
 .PHONY: environments test-frameworks
 environments:
