@@ -55,6 +55,19 @@ bool frame_stands_for_library(enum frame_kind kind, const char *name)
            (text_starts_with(name, IMPORT_PREFIX) || text_starts_with(name, NO_OWN_CODE_PREFIX));
 }
 
+bool frame_is_await(enum frame_kind kind, const char *name)
+{
+    return kind == FRAME_WAIT && text_starts_with(name, AWAIT_PREFIX);
+}
+
+bool stack_is_of_task(const struct profile *profile, stack_id id)
+{
+    struct stack stack = profile_stack(profile, id);
+    const struct frame *leaf =
+        profile_frame(profile, stack.depth ? stack.frames[stack.depth - 1] : 0);
+    return frame_is_await(leaf->kind, profile_string(profile, leaf->name));
+}
+
 const char *frame_kind_name(enum frame_kind kind)
 {
     static const char *const names[] = {

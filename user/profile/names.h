@@ -24,6 +24,11 @@ bool frame_is_group(enum frame_kind kind, const char *name);
  * stand for a library's code in any language. */
 bool frame_stands_for_library(enum frame_kind kind, const char *name);
 
+/* Whether it is "[await: KIND]". */
+bool frame_is_await(enum frame_kind kind, const char *name);
+/* Whether it is a suspended task's, and so no thread's. */
+bool stack_is_of_task(const struct profile *profile, stack_id id);
+
 /* "python", "native", "kernel", "gc", "wait", "marker", "thread" or "process". */
 const char *frame_kind_name(enum frame_kind kind);
 /* Its inverse. Leaves `kind` alone for an unknown name. */
