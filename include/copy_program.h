@@ -29,6 +29,7 @@ enum copy_op_kind {
     OP_TASK,    /* the same for this task, after the frames of any that is in hand */
     OP_TEXT,
     OP_TEXT_OR_NUMBER,
+    OP_RUNNING_TASK, /* is in no path: see walk_task.h */
 };
 
 struct copy_op {
@@ -61,6 +62,7 @@ struct copy_rule {
 struct copy_program {
     __u32 op_kinds; /* a mask of those in use, so that the verifier drops the others */
     __u32 rule_count, op_count, name_count;
+    __u32 tasks_module, tasks_dict; /* for OP_RUNNING_TASK: two names */
     __u64 rules_by_length[NAME_BYTES];    /* masks, by the length of the function's name */
     __u8 rule_by_bit[PROGRAM_RULES_MOST]; /* by BIT_HASH */
     struct copy_rule rules[PROGRAM_RULES_MOST];
@@ -91,3 +93,13 @@ struct copied_value {
     __u16 awaiter; /* 0 for that frame itself; else greater the further in, among tasks */
 };
 _Static_assert(sizeof(struct copied_value) == 8, "shared with BPF");
+
+/* The task's coroutine is running, but is none of the snapshot's frames. */
+#define ROOT_ELSEWHERE (~0ULL)
+
+/* Begins a RANGE_TASK, whose address is that of the asyncio task that the thread is running. The
+ * value is its name. After ROOT_ELSEWHERE a second such range has its coroutine's. */
+struct copied_task {
+    struct copied_value value;
+    __u64 root; /* the index of its coroutine's frame */
+};

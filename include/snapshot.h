@@ -151,6 +151,7 @@ enum range_kind {
     RANGE_VALUES,       /* see cpython/stack_values.h; no address */
     RANGE_COPIED_VALUE, /* see copy_program.h */
     RANGE_WORKER,       /* a struct worker_note; no address */
+    RANGE_TASK,         /* see copy_program.h */
 };
 
 struct copied_range {

@@ -31,9 +31,11 @@ static bool check_target(const struct options *options, struct error *err)
     return true;
 }
 
-static bool plan_traces(struct unwind_options *unwind, struct error *err)
+static bool plan_traces(struct sampler_options *sampling, struct error *err)
 {
     static struct label_plan plan;
+    struct unwind_options *unwind = &sampling->unwind;
+    unwind->tasks = sampling->tasks;
     unwind->native |= unwind->native_all || unwind->keep_cpython_evals;
     unwind->plan = &plan;
     return label_plan_build(&plan, unwind, err);
@@ -75,7 +77,7 @@ bool configure_session(struct options *options, struct error *err)
     sampling->process_frames = session->targets.subprocesses;
     session->targets.subprocesses |= sampling->unwind.tests; /* for xdist's workers */
     plan_children(session);
-    return plan_traces(&sampling->unwind, err);
+    return plan_traces(sampling, err);
 }
 
 static const struct format *choose_format(const struct options *options,
@@ -261,7 +263,7 @@ bool configure_dump(struct options *options, struct error *err)
         (has_target || targets->subprocesses || options->session.sampling.unwind.kernel))
         return refuse(err, "--core takes no live process, subprocesses or kernel frames",
                       "leave out one or the other");
-    return options->core ? plan_traces(&options->session.sampling.unwind, err)
+    return options->core ? plan_traces(&options->session.sampling, err)
                          : configure_session(options, err);
 }
 

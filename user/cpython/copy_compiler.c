@@ -223,6 +223,16 @@ bool copy_program_add(struct copy_program *program, const struct copy_source *so
     return true;
 }
 
+bool copy_program_add_running_task(struct copy_program *program, struct error *err)
+{
+    static const char module[] = "_asyncio", dict[] = "_current_tasks";
+    struct compiler compiler = {program, .err = err};
+    program->tasks_module = add_name(&compiler, module, strlen(module));
+    program->tasks_dict = add_name(&compiler, dict, strlen(dict));
+    program->op_kinds |= 1U << OP_RUNNING_TASK;
+    return program->tasks_module && program->tasks_dict;
+}
+
 struct op_text copy_op_spell(const struct copy_program *program, size_t op)
 {
     struct copy_op found = program->ops[op % PROGRAM_OPS_MOST];

@@ -22,6 +22,8 @@ struct copy_source {
  * the program has the rules that it had. */
 bool copy_program_add(struct copy_program *program, const struct copy_source *source,
                       struct error *err);
+/* Makes it copy the asyncio task that the thread is running. */
+bool copy_program_add_running_task(struct copy_program *program, struct error *err);
 
 struct op_text {
     char text[NAME_BYTES + 2];

@@ -11,6 +11,7 @@
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "sampler/frameless.h"
+#include "unwind/running_task.h"
 
 #define RECENT_OBSERVATIONS 4096
 
@@ -387,6 +388,8 @@ struct observation recorder_observe(struct recorder *recorder, struct process *p
         return observe(recorder, process, thread, snapshot);
     /* A process that has moved has the same frames, under other labels. */
     uint64_t key = fingerprint(snapshot) + process_incarnation(process);
+    if (recorder->options->unwind.tasks)
+        key += running_task_hash(snapshot);
     struct recent_observation *recent = &recorder->recent[key % RECENT_OBSERVATIONS];
     if (recent->fingerprint != key || recent->seen.outcome != OUTCOME_KEPT ||
         recent->seen.epoch != recorder->epoch)

@@ -17,9 +17,7 @@ static const struct copied_range *next_value(struct cursor *ranges)
     return is_value && range->size >= sizeof(struct copied_value) ? range : NULL;
 }
 
-/* A forked worker of multiprocessing, or of Celery's copy of it, still has the frames of whatever
- * first needed the pool. It works for others ever after. */
-static const struct py_frame *end_of_own_frames(const struct py_stack *stack)
+const struct py_frame *end_of_own_frames(const struct py_stack *stack)
 {
     const struct py_frame *frame = stack->frames;
     for (; frame < stack->frames + stack->depth; frame++)
@@ -86,25 +84,28 @@ void frame_values_list(struct frame_value **values, const struct label_plan *pla
     }
 }
 
-static char *whole_text(const struct frame_value *value)
+static char *whole_text(const struct copied_value *copied, const char *bytes, size_t size)
 {
-    const struct copied_value *copied = value->copied;
-    const char *bytes = (const char *)(copied + 1);
     if (copied->outcome == VALUE_TEXT)
-        return py_characters_decode(bytes, value->size, MIN(MAX(copied->width, 1), 4));
+        return py_characters_decode(bytes, size, MIN(MAX(copied->width, 1), 4));
     if (copied->outcome == VALUE_BYTES)
-        return utf8_clean(bytes, value->size);
+        return utf8_clean(bytes, size);
     uint64_t number = 0;
-    memcpy(&number, bytes, MIN(value->size, sizeof(number)));
+    memcpy(&number, bytes, MIN(size, sizeof(number)));
     if (copied->outcome == VALUE_BOOLEAN)
         return xstrdup(number ? "True" : "False");
     return xasprintf("%s%" PRIu64, copied->outcome == VALUE_NEGATIVE ? "-" : "", number);
 }
 
+char *copied_value_text(const struct copied_value *copied, const void *bytes, size_t size)
+{
+    AUTO_FREE char *text = whole_text(copied, bytes, size);
+    return copied->is_cut ? xasprintf("%s" CUT_MARK, text) : TAKE(text);
+}
+
 char *frame_value_text(const struct frame_value *value)
 {
-    AUTO_FREE char *text = whole_text(value);
-    return value->copied->is_cut ? xasprintf("%s" CUT_MARK, text) : TAKE(text);
+    return copied_value_text(value->copied, value->copied + 1, value->size);
 }
 
 uint64_t frame_values_hash(const struct snapshot *snapshot)

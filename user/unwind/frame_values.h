@@ -11,6 +11,10 @@ struct frame_value {
     size_t size; /* of the bytes that follow that */
 };
 
+/* A forked worker of multiprocessing, or of Celery's copy of it, still has the frames of whatever
+ * first needed the pool. It works for others ever after. */
+const struct py_frame *end_of_own_frames(const struct py_stack *stack);
+
 /* Refills an array, innermost first. A task that a frame leads to counts as its caller. */
 void frame_values_list(struct frame_value **values, const struct label_plan *plan,
                        const struct snapshot *snapshot, const struct py_stack *stack);
@@ -28,6 +32,7 @@ static inline bool frame_values_share_frame(const struct frame_value *a,
 
 /* A new string of clean UTF-8, for one that is found. */
 char *frame_value_text(const struct frame_value *value);
+char *copied_value_text(const struct copied_value *copied, const void *bytes, size_t size);
 
 /* Tells snapshots apart that differ in any of them. */
 uint64_t frame_values_hash(const struct snapshot *snapshot);

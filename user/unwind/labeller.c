@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "unwind/task_names.h"
 
 void labeller_deinit(struct labeller *labeller)
 {
@@ -16,6 +17,8 @@ void labeller_order_keys(const struct labeller *labeller, struct profile *tables
 {
     for (size_t i = 0; i < labeller->plan->program.rule_count; i++)
         profile_intern_string(tables, labeller->plan->rules[i].key);
+    if (labeller->plan->program.tasks_module)
+        profile_intern_string(tables, LABEL_TASK);
 }
 
 static bool has_role_for(const struct label_rule *other, enum rule_role role,
@@ -60,27 +63,40 @@ static uint64_t hash_text(uint64_t seed, const char *text)
 }
 
 /* The period lets a recording that runs for months follow values that come and go. */
-static bool admit(struct labeller *labeller, const struct process *process, const char *key,
-                  const char *text)
+static void turn_period(struct labeller *labeller)
 {
     uint64_t now = clock_now();
-    if (now >= labeller->period_end) {
-        map_free(&labeller->admitted);
-        map_free(&labeller->failures.counts);
-        labeller->period_end = now + LABEL_PERIOD_MINUTES * 60 * SECOND;
-    }
-    uint64_t counter = hash_text(process_incarnation(process), key),
-             hash = hash_text(counter, text);
+    if (now < labeller->period_end)
+        return;
+    map_free(&labeller->admitted);
+    map_free(&labeller->failures.counts);
+    labeller->period_end = now + LABEL_PERIOD_MINUTES * 60 * SECOND;
+}
+
+/* Whether the text is among the first `most` that `counter` has had in this period. */
+static bool is_among_first(struct labeller *labeller, uint64_t counter, const char *text,
+                           uint64_t most)
+{
+    turn_period(labeller);
+    uint64_t hash = hash_text(counter, text);
     if (map_find(&labeller->admitted, hash))
         return true;
     const uint64_t *count = map_find(&labeller->admitted, counter);
-    if (count && *count >= (text_equal(key, LABEL_TEST) ? TEST_VALUES_MOST : LABEL_VALUES_MOST)) {
-        labeller->overflowed = labeller->overflowed ?: key;
+    if (count && *count >= most)
         return false;
-    }
     map_add(&labeller->admitted, counter, 1);
     map_put(&labeller->admitted, hash, 0);
     return true;
+}
+
+static bool admit(struct labeller *labeller, const struct process *process, const char *key,
+                  const char *text)
+{
+    if (is_among_first(labeller, hash_text(process_incarnation(process), key), text,
+                       text_equal(key, LABEL_TEST) ? TEST_VALUES_MOST : LABEL_VALUES_MOST))
+        return true;
+    labeller->overflowed = labeller->overflowed ?: key;
+    return false;
 }
 
 /* 0 for none. */
@@ -120,6 +136,41 @@ labels_id labeller_label(struct labeller *labeller, const struct process *proces
             labels[count++] = (struct label){profile_intern_string(tables, rule->key), text};
     }
     return count ? profile_intern_labels(tables, labels, count) : 0;
+}
+
+/* A name for each request would use up the label's values, and crowd out the names that last. */
+static const char *bound_series(struct labeller *labeller, const struct process *process,
+                                const char *name, const char *series)
+{
+    turn_period(labeller);
+    uint64_t key = hash_text(process_incarnation(process), LABEL_TASK);
+    if (text_equal(name, series) || map_find(&labeller->admitted, hash_text(key, name)))
+        return name;
+    /* Series are counted only while there is room for values, which bounds their number too. */
+    const uint64_t *values = map_find(&labeller->admitted, key);
+    bool has_room = !values || *values < LABEL_VALUES_MOST;
+    return has_room && is_among_first(labeller, hash_text(~key, series), name, TASK_SERIES_MOST)
+               ? name
+               : series;
+}
+
+labels_id labeller_add_task(struct labeller *labeller, const struct process *process,
+                            labels_id others, const char *name, const char *coroutine,
+                            struct profile *tables)
+{
+    bool is_named = name && !task_name_is_default(name, strlen(name));
+    struct task_name own = task_name_cut(is_named ? name : coroutine);
+    struct task_name series = task_name_series(&own);
+    const char *text = is_named ? bound_series(labeller, process, own.text, series.text) : own.text;
+    struct label labels[PROGRAM_RULES_MOST + 1] = {
+        {profile_intern_string(tables, LABEL_TASK),
+         profile_intern_string(tables,
+                               admit(labeller, process, LABEL_TASK, text) ? text : LABEL_OVERFLOW)}};
+    struct labels rest = profile_labels(tables, others);
+    size_t count = 1;
+    for (size_t i = 0; i < rest.count && count < COUNT_OF(labels); i++)
+        labels[count++] = rest.items[i];
+    return profile_intern_labels(tables, labels, count);
 }
 
 void labeller_explain(struct labeller *labeller, enum explanation when)

@@ -12,6 +12,7 @@
 /* Of one key, from one process, in one period. */
 #define LABEL_VALUES_MOST 1000
 #define TEST_VALUES_MOST 100000
+#define TASK_SERIES_MOST 100 /* names that differ only in their numbers */
 #define LABEL_PERIOD_MINUTES 10
 
 /* Starts zeroed, but for its plan. */
@@ -30,5 +31,9 @@ void labeller_order_keys(const struct labeller *labeller, struct profile *tables
 /* `is_whole` says that no outer frame or value is missing. */
 labels_id labeller_label(struct labeller *labeller, const struct process *process,
                          const struct frame_value *values, bool is_whole, struct profile *tables);
+/* Gives `others` and the label `task`. `name` may be NULL. */
+labels_id labeller_add_task(struct labeller *labeller, const struct process *process,
+                            labels_id others, const char *name, const char *coroutine,
+                            struct profile *tables);
 /* Logs, once each, why labels are missing. Some of that is certain only at the end. */
 void labeller_explain(struct labeller *labeller, enum explanation when);

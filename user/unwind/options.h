@@ -18,7 +18,8 @@ struct unwind_options {
 
     bool endpoints;
     bool tests;
+    bool tasks;
     const char **labels_from; /* an array of "KEY=FUNCTION:PATH" */
-    /* What those four come to, or NULL. Jobs that never return may hold it. */
+    /* What those five come to, or NULL. Jobs that never return may hold it. */
     const struct label_plan *plan;
 };

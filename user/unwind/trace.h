@@ -18,6 +18,15 @@ struct trace_frame {
     bool is_import;                /* it stands for several, of which `python` is one */
 };
 
+/* The asyncio task that a thread was running. All zero when there was none, or no proof. */
+struct running_task {
+    uint64_t address;
+    const char *name;      /* as get_name() gives it */
+    const char *coroutine; /* the name of its function */
+    /* That function's frame. NULL when it is not among the trace's, as inside a greenlet. */
+    const struct py_frame *root;
+};
+
 struct trace {
     struct subject subject;
     enum py_verdict verdict;
@@ -26,6 +35,7 @@ struct trace {
     struct trace_frame *frames;
     bool has_gaps;    /* markers stand for some of them */
     labels_id labels; /* of the request */
+    struct running_task task;
     enum activity activity;
     struct wait wait; /* if the activity is a wait */
     bool holds_gil;

@@ -9,6 +9,7 @@
 #include "unwind/imports.h"
 #include "unwind/labeller.h"
 #include "unwind/native_frames.h"
+#include "unwind/running_task.h"
 
 #define MEMO_SLOTS 16384
 #define STALE_POSITION (UINT64_C(1) << 32)
@@ -28,6 +29,7 @@ struct unwinder {
     struct native_frames *native; /* NULL unless native or kernel frames are wanted */
     struct labeller labeller;
     struct frame_value *values; /* array; only for its room */
+    struct task_texts task_texts;
     struct trace trace;
     bool is_in_gc;
     struct py_stack stack;
@@ -54,6 +56,7 @@ void unwinder_destroy(struct unwinder *unwinder)
         return;
     array_free(unwinder->trace.frames);
     array_free(unwinder->values);
+    task_texts_deinit(&unwinder->task_texts);
     labeller_deinit(&unwinder->labeller);
     native_frames_destroy(unwinder->native);
     file_namer_deinit(&unwinder->files);
@@ -261,6 +264,13 @@ static void describe_activity(struct trace *trace, const struct process *process
     trace->holds_gil &= trace->wait.kind != WAIT_GIL;
 }
 
+labels_id unwinder_label_task(struct unwinder *unwinder, const struct process *process,
+                              labels_id others, const char *name, const char *coroutine)
+{
+    return labeller_add_task(&unwinder->labeller, process, others, name, coroutine,
+                             unwinder->tables);
+}
+
 static void apply_values(struct unwinder *unwinder, const struct process *process,
                          const struct snapshot *snapshot)
 {
@@ -270,6 +280,11 @@ static void apply_values(struct unwinder *unwinder, const struct process *proces
     imports_fold(trace, unwinder->values, unwinder->tables);
     trace->labels =
         labeller_label(&unwinder->labeller, process, unwinder->values, is_whole, unwinder->tables);
+    if (unwinder->options.tasks)
+        trace->task = running_task_find(snapshot, &unwinder->stack, &unwinder->task_texts);
+    if (trace->task.address)
+        trace->labels = unwinder_label_task(unwinder, process, trace->labels, trace->task.name,
+                                            trace->task.coroutine);
 }
 
 const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *process,

@@ -29,6 +29,10 @@ void unwinder_explain_labels(struct unwinder *unwinder, enum explanation when);
 /* The trace points into the snapshot, and lasts until the unwinder is next called. */
 const struct trace *unwinder_trace(struct unwinder *unwinder, struct process *process,
                                    const struct snapshot *snapshot);
+/* Gives `others` and the label `task`, as a tick in that task has it. `name` may be NULL, and
+ * `coroutine` is the qualname of its outermost frame's code. The last trace stays valid. */
+labels_id unwinder_label_task(struct unwinder *unwinder, const struct process *process,
+                              labels_id others, const char *name, const char *coroutine);
 /* As libraries_create. They borrow from the unwinder. */
 struct libraries *unwinder_open_libraries(struct unwinder *unwinder, struct error *err);
 struct code_cache *unwinder_codes(const struct unwinder *unwinder);
