@@ -52,5 +52,7 @@ enum py_type_flag {
     PY_TYPE_DICT = 1 << 29,
 };
 
+#define PY_TYPE_METATYPE (1ULL << 31)
+
 /* The one kind of keys whose entries start with a hash, from 3.11. */
 #define KEYS_GENERAL 0

@@ -1,23 +1,9 @@
 /* Where one interpreter keeps its asyncio tasks, and what one task is doing. */
 #pragma once
 
-#include "cpython/runtime.h"
+#include "cpython/asyncio_layout.h"
 #include "cpython/task.h"
-#include "cpython/threads.h"
 #include "cpython/view.h"
-
-/* Byte offsets, unless named otherwise. FIELD_ABSENT where the build lacks the field. */
-struct py_asyncio_layout {
-    uint16_t task_size; /* tp_basicsize of _asyncio.Task */
-    uint16_t future_loop, future_callback, future_callbacks, future_state;
-    uint16_t task_waiter, task_coroutine, task_name, task_context;
-    /* 3.14 and later: a node is `next`, then `prev`, and each points at another node or a head. */
-    uint16_t task_node, thread_tasks, interp_tasks;
-    uint16_t thread_running_loop; /* 3.13 and later */
-    uint16_t thread_running_task; /* 3.14 and later */
-    uint16_t thread_context, thread_context_version;
-    uint16_t context_entered; /* an int */
-};
 
 /* Plain data. Addresses are 0 for what the interpreter lacks. */
 struct py_asyncio {
@@ -25,9 +11,11 @@ struct py_asyncio {
     uint64_t interpreter;
     uint64_t task_type, future_type;               /* of _asyncio */
     uint64_t python_task_type, python_future_type; /* _PyTask and _PyFuture */
+    uint64_t gather_type;
     uint64_t weak_tasks;    /* a set of weak references; from 3.14 only to tasks in pure Python */
     uint64_t eager_tasks;   /* 3.12 and later: a set of tasks in their first step; likewise */
     uint64_t current_tasks; /* a dict from each loop to the task that it is running; likewise */
+    uint64_t modules_stamp; /* of sys.modules, when asyncio was not in it */
 };
 
 enum py_asyncio_search {
@@ -36,12 +24,14 @@ enum py_asyncio_search {
     PY_ASYNCIO_REFUSED, /* its layout is not known; `err` names the version */
 };
 
-/* What it finds lasts as long as the interpreter. */
+/* `asyncio` starts zeroed, or as an earlier call left it: the answer that it is still absent then
+ * takes three reads. What is found lasts as long as the interpreter. */
 enum py_asyncio_search py_asyncio_find(struct py_asyncio *asyncio, const struct py_runtime *runtime,
                                        struct memory *memory, uint64_t interpreter,
                                        struct error *err);
 
-/* Remembers what it has learnt of types and code. It copies its arguments, and is for one thread. */
+/* Remembers what it has learnt of types and code. It copies its arguments, and is for one thread.
+ */
 struct py_asyncio_reader;
 
 struct py_asyncio_reader *py_asyncio_reader_create(const struct py_runtime *runtime,
@@ -50,6 +40,9 @@ void py_asyncio_reader_destroy(struct py_asyncio_reader *reader);
 DEFINE_CLEANUP(struct py_asyncio_reader, py_asyncio_reader_destroy)
 /* Types and code can be freed, and their addresses used again: call this before each sweep. */
 void py_asyncio_reader_refresh(struct py_asyncio_reader *reader);
+
+/* Leaves `awaits.tasks` empty from now on, which saves reading each child of a gather. */
+void py_asyncio_reader_skip_awaited(struct py_asyncio_reader *reader);
 
 enum py_task_outcome {
     PY_TASK_READ,
@@ -63,10 +56,10 @@ struct py_task_ties {
     uint64_t context; /* which is entered during each step of the task */
 };
 
-/* A function of the bytes that it reads, and it stops at the first read of `view->objects` that
- * fails. A failure of `view->fixed` is not remembered. Every frame is covered by a read, up to the
- * end of its locals. `task` starts zeroed, or as an earlier call left it, whose arrays are then
- * used again; py_task_deinit frees it. Its `thread_state` is left 0. */
+/* A function of the bytes that it reads, which goes on past a failed read as far as it can. No
+ * failure is remembered. Every frame is covered by a read, up to the end of its locals. `task`
+ * starts zeroed, or as an earlier call left it, whose arrays are then used again; py_task_deinit
+ * frees it. Its `thread_state` is left 0. */
 enum py_task_outcome py_asyncio_read_task(struct py_asyncio_reader *reader, struct py_view *view,
                                           uint64_t address, struct py_task *task,
                                           struct py_task_ties *ties);

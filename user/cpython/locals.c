@@ -76,6 +76,22 @@ static struct slot *list_slots(const struct py_layout *layout, struct memory *me
     return slots;
 }
 
+struct py_local_place py_local_find(const struct py_runtime *runtime, struct memory *fixed,
+                                    uint64_t code, const char *name)
+{
+    AUTO_ARRAY struct slot *slots = list_slots(&runtime->layout, fixed, code);
+    int32_t free_count = 0;
+    array_each(slot, slots) {
+        AUTO_FREE char *text = py_str_read(runtime, fixed, slot->name, strlen(name));
+        bool is_free = slot->kind & SLOT_FREE;
+        if (text && text_equal(text, name))
+            return (struct py_local_place){true, is_free || slot->kind & SLOT_CELL, slot->index,
+                                           is_free ? free_count : -1};
+        free_count += is_free;
+    }
+    return (struct py_local_place){0};
+}
+
 /* Until a frame has made its cells, their slots hold the values themselves. */
 static uint64_t open_cell(const struct py_runtime *runtime, struct py_view *view, uint64_t object)
 {

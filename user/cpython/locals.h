@@ -30,4 +30,15 @@ struct py_local *py_locals_list(const struct py_runtime *runtime, struct memory 
  * of a read. This reads such values again, and takes back those that differ. */
 void py_locals_confirm(struct py_local *locals, const struct py_runtime *runtime,
                        struct py_view *afresh, uint64_t frame, uint64_t code, size_t budget);
+
+/* Where the frames of one code object keep a variable. */
+struct py_local_place {
+    bool exists;
+    bool is_in_cell;
+    uint32_t slot;
+    int32_t closure_index; /* of its cell in a function's closure; -1 unless it is free */
+};
+
+struct py_local_place py_local_find(const struct py_runtime *runtime, struct memory *fixed,
+                                    uint64_t code, const char *name);
 void py_locals_free(struct py_local *locals);

@@ -67,15 +67,22 @@ static uint64_t read_digit_count(const struct py_runtime *runtime, struct memory
 bool py_integer_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                      struct py_integer *integer)
 {
+    return py_integer_view(runtime, &(struct py_view){memory, memory, NULL}, object, integer);
+}
+
+bool py_integer_view(const struct py_runtime *runtime, struct py_view *view, uint64_t object,
+                     struct py_integer *integer)
+{
     const struct py_layout *layout = &runtime->layout;
+    struct memory *memory = view->objects;
     uint64_t type = py_type_of(runtime, memory, object);
-    uint64_t flags = py_type_flags(runtime, memory, type);
+    uint64_t flags = py_type_flags(runtime, view->fixed, type);
     *integer = (struct py_integer){0};
     if (runtime->version.major == 2 && (flags & PY_TYPE_SMALL_INT)) {
         set_signed(integer, (int64_t)memory_word(memory, object + layout->object.payload));
         return true;
     }
-    size_t digit_size = memory_word(memory, type + layout->type.item_size);
+    size_t digit_size = memory_word(view->fixed, type + layout->type.item_size);
     if (!(flags & PY_TYPE_LONG) || (digit_size != 2 && digit_size != 4))
         return false;
     uint64_t count = read_digit_count(runtime, memory, object, integer);
@@ -222,16 +229,17 @@ static struct dict_table table_of_dict(const struct py_layout *layout, struct me
 }
 
 /* 3.11 and 3.12 point at the values from before the object; later they follow it. */
-static struct dict_table table_of_managed(const struct py_runtime *runtime, struct memory *memory,
+static struct dict_table table_of_managed(const struct py_runtime *runtime, struct py_view *view,
                                           uint64_t object, uint64_t type, uint64_t flags)
 {
     const struct py_layout *layout = &runtime->layout;
+    struct memory *memory = view->objects;
     uint64_t slot = object - layout->object.dict_before;
     uint64_t dict = memory_word(memory, slot);
     uint64_t values = 0;
     if (py_since(&runtime->version, 13)) {
         if (!dict && (flags & PY_TYPE_INLINE_VALUES))
-            values = object + memory_word(memory, type + layout->type.basic_size);
+            values = object + memory_word(view->fixed, type + layout->type.basic_size);
     } else if (py_since(&runtime->version, 12)) {
         values = dict & 1 ? dict + 1 : 0;
     } else {
@@ -239,19 +247,20 @@ static struct dict_table table_of_managed(const struct py_runtime *runtime, stru
     }
     if (!values)
         return table_of_dict(layout, memory, dict);
-    return table_of_keys(layout, memory, memory_word(memory, type + layout->type.shared_keys),
-                         values);
+    uint64_t keys = memory_word(view->fixed, type + layout->type.shared_keys);
+    return table_of_keys(layout, memory, keys, values);
 }
 
-static struct dict_table table_of_instance(const struct py_runtime *runtime, struct memory *memory,
+static struct dict_table table_of_instance(const struct py_runtime *runtime, struct py_view *view,
                                            uint64_t object)
 {
     const struct py_layout *layout = &runtime->layout;
+    struct memory *memory = view->objects;
     uint64_t type = py_type_of(runtime, memory, object);
-    uint64_t flags = py_type_flags(runtime, memory, type);
+    uint64_t flags = py_type_flags(runtime, view->fixed, type);
     if (layout->object.dict_before != FIELD_ABSENT && (flags & PY_TYPE_MANAGED_DICT))
-        return table_of_managed(runtime, memory, object, type, flags);
-    int64_t offset = memory_word(memory, type + layout->type.dict_offset);
+        return table_of_managed(runtime, view, object, type, flags);
+    int64_t offset = memory_word(view->fixed, type + layout->type.dict_offset);
     return table_of_dict(layout, memory, offset > 0 ? memory_word(memory, object + offset) : 0);
 }
 
@@ -272,15 +281,15 @@ static bool table_next(const struct dict_table *table, struct memory *memory, si
     return false;
 }
 
-static uint64_t table_get(const struct py_runtime *runtime, struct memory *memory,
+static uint64_t table_get(const struct py_runtime *runtime, struct py_view *view,
                           struct dict_table table, const char *key)
 {
     size_t length = strlen(key);
     struct py_item item;
-    for (size_t index = 0; table_next(&table, memory, &index, &item);) {
-        if (memory_word(memory, item.key + runtime->layout.walk.text_length) != length)
+    for (size_t index = 0; table_next(&table, view->objects, &index, &item);) {
+        if (memory_word(view->fixed, item.key + runtime->layout.walk.text_length) != length)
             continue;
-        AUTO_FREE char *text = py_str_read(runtime, memory, item.key, length);
+        AUTO_FREE char *text = py_str_read(runtime, view->fixed, item.key, length);
         if (text && text_equal(text, key))
             return item.value;
     }
@@ -302,12 +311,18 @@ struct py_item *py_dict_items(const struct py_runtime *runtime, struct memory *m
 uint64_t py_dict_get(const struct py_runtime *runtime, struct memory *memory, uint64_t dict,
                      const char *key)
 {
-    return table_get(runtime, memory, table_of_dict(&runtime->layout, memory, dict), key);
+    struct py_view view = {memory, memory, NULL};
+    return table_get(runtime, &view, table_of_dict(&runtime->layout, memory, dict), key);
 }
 
 uint64_t py_attribute_get(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                           const char *name)
 {
-    return object ? table_get(runtime, memory, table_of_instance(runtime, memory, object), name)
-                  : 0;
+    return py_attribute_view(runtime, &(struct py_view){memory, memory, NULL}, object, name);
+}
+
+uint64_t py_attribute_view(const struct py_runtime *runtime, struct py_view *view, uint64_t object,
+                           const char *name)
+{
+    return object ? table_get(runtime, view, table_of_instance(runtime, view, object), name) : 0;
 }

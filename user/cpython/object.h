@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpython/runtime.h"
-#include "proc/memory.h"
+#include "cpython/view.h"
 
 /* A freed object keeps most of its bytes, but not its reference count. */
 bool py_object_is_alive(const struct py_runtime *runtime, struct memory *memory, uint64_t object);
@@ -20,6 +20,9 @@ struct py_integer {
 
 /* False when the object is no integer. */
 bool py_integer_read(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
+                     struct py_integer *integer);
+/* The same, with its type read from `view->fixed`. */
+bool py_integer_view(const struct py_runtime *runtime, struct py_view *view, uint64_t object,
                      struct py_integer *integer);
 
 /* Where the characters of an object are. */
@@ -59,3 +62,6 @@ uint64_t py_dict_get(const struct py_runtime *runtime, struct memory *memory, ui
 /* What an instance or a module has under `name` in its __dict__, or 0. The dict need not exist. */
 uint64_t py_attribute_get(const struct py_runtime *runtime, struct memory *memory, uint64_t object,
                           const char *name);
+/* The same, with types and names read from `view->fixed`. */
+uint64_t py_attribute_view(const struct py_runtime *runtime, struct py_view *view, uint64_t object,
+                           const char *name);

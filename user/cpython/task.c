@@ -7,6 +7,7 @@ void py_task_deinit(struct py_task *task)
     free(task->name);
     array_free(task->frames);
     array_free(task->awaits.tasks);
+    array_free(task->awaits.marks);
     *task = (struct py_task){0};
 }
 

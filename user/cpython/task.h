@@ -33,11 +33,13 @@ struct py_await {
     uint64_t object; /* the lock, queue or the like; else 0 */
     double delay;    /* of a timer, in seconds, as it was asked for; else 0 */
     uint64_t *tasks; /* array: the unfinished tasks that it waits for, where they are known */
+    uint64_t *marks; /* array: the mark of each of those */
 };
 
 struct py_task {
     enum py_task_kind kind;
     uint64_t address;
+    uint64_t mark;         /* a hash of its name: addresses are used again at once */
     uint64_t thread_state; /* of the thread that runs it; 0 when there is none, or it is unknown */
     char *name;            /* clean UTF-8, or NULL */
     bool has_default_name; /* such as Task-812 */

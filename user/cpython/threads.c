@@ -15,7 +15,6 @@
 /* The search pays its way: each name that it finds allows more reads. */
 #define FIRST_READS (1 << 18)
 #define READS_PER_NAME 256
-#define TYPE_IS_METATYPE (UINT64_C(1) << 31)
 
 /* pthread_t points at the C library's record of the thread. This is where the id is in glibc's, in
  * musl's, and in that of musl before 1.2.2. */
@@ -160,7 +159,7 @@ static bool is_greenlet_ident(const struct py_runtime *runtime, struct memory *m
                               uint64_t ident)
 {
     uint64_t metatype = py_type_of(runtime, memory, py_type_of(runtime, memory, ident));
-    return py_type_flags(runtime, memory, metatype) & TYPE_IS_METATYPE;
+    return py_type_flags(runtime, memory, metatype) & PY_TYPE_METATYPE;
 }
 
 /* `main` is threading._main_thread, which 2.7 lacks. */
