@@ -19,7 +19,7 @@ struct sweep_request {
     bool is_still; /* a core, which needs no proof */
     bool greenlets;
     /* Called on the caller's thread, for each task that was proved. Both last until it returns. A
-     * running task has no snapshot. */
+     * running task's snapshot names its root frame and proves no more; it is NULL without one. */
     void (*visit)(void *context, const struct py_task *task, const struct snapshot *snapshot);
     void *context;
 };
@@ -28,12 +28,17 @@ struct sweep_totals {
     size_t proved;
     size_t unproved;   /* they kept moving */
     size_t unreadable; /* they, or their place in a list, made no sense */
-    uint64_t cpu_time; /* that the sweep took, on every thread */
+    uint64_t cpu_time; /* that the sweep took, on every thread and with the visits */
 };
 
-/* Fails when there are tasks of a layout that is not known; any others are still visited. */
+/* Fails when there are tasks of a layout that is not known; any others are still visited. It also
+ * fails, with ETIMEDOUT, when the process is set aside. */
 bool task_sweeper_sweep(struct task_sweeper *sweeper, const struct sweep_request *request,
                         struct sweep_totals *totals, struct error *err);
+
+/* A thread's context_ver now, to compare with a task's `step` after a sweep. 0 when unknown. */
+uint64_t task_sweeper_step(const struct task_sweeper *sweeper, struct memory *memory,
+                           uint64_t thread_state);
 
 struct task_presence {
     bool has_tasks;

@@ -85,8 +85,8 @@ static bool is_in_time(void *deadline)
     return clock_now() < *(const uint64_t *)deadline;
 }
 
-void py_stack_values_append(struct snapshot *snapshot, const struct py_runtime *runtime,
-                            struct memory *live, size_t budget)
+void py_stack_values_append_from(struct snapshot *snapshot, const struct py_runtime *runtime,
+                                 struct memory *copy_of_live, struct memory *live, size_t budget)
 {
     AUTO(py_stack_values_deinit) struct py_stack_values values = {runtime, budget, NULL};
     const struct frame_copy *copies = snapshot_frames(snapshot);
@@ -94,7 +94,7 @@ void py_stack_values_append(struct snapshot *snapshot, const struct py_runtime *
         if (copy->identity)
             array_push(values.frames, (struct py_frame_values){copy->address, .code = copy->code});
     }
-    py_stack_values_read(&values, live, is_in_time, &(uint64_t){clock_now() + STOP_MOST});
+    py_stack_values_read(&values, copy_of_live, is_in_time, &(uint64_t){clock_now() + STOP_MOST});
     py_stack_values_confirm(&values, live);
     AUTO_ARRAY uint8_t *bytes = NULL;
     array_each(item, values.frames) {
@@ -106,6 +106,12 @@ void py_stack_values_append(struct snapshot *snapshot, const struct py_runtime *
     }
     if (array_length(bytes))
         snapshot_append(snapshot, RANGE_VALUES, bytes, array_length(bytes));
+}
+
+void py_stack_values_append(struct snapshot *snapshot, const struct py_runtime *runtime,
+                            struct memory *live, size_t budget)
+{
+    py_stack_values_append_from(snapshot, runtime, live, live, budget);
 }
 
 static bool take(struct cursor *cursor, void *to, size_t size)

@@ -29,5 +29,8 @@ void py_stack_values_confirm(struct py_stack_values *values, struct memory *live
  * which has room for SNAPSHOT_MAX_SIZE bytes. Frames that do not fit are left out. */
 void py_stack_values_append(struct snapshot *snapshot, const struct py_runtime *runtime,
                             struct memory *live, size_t budget);
+/* The same, from a copy. They are confirmed against the process. */
+void py_stack_values_append_from(struct snapshot *snapshot, const struct py_runtime *runtime,
+                                 struct memory *copy_of_live, struct memory *live, size_t budget);
 /* Fills in the frames that such a range has. */
 void py_stack_values_unpack(struct py_stack_values *values, const struct copied_range *range);

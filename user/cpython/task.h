@@ -41,6 +41,7 @@ struct py_task {
     uint64_t address;
     uint64_t mark;         /* a hash of its name: addresses are used again at once */
     uint64_t thread_state; /* of the thread that runs it; 0 when there is none, or it is unknown */
+    uint64_t step;         /* that thread's context_ver while the task was read; 0 if it moved */
     char *name;            /* clean UTF-8, or NULL */
     bool has_default_name; /* such as Task-812 */
     bool is_running;       /* its frames are then its thread's, and only the outermost is given */

@@ -1,0 +1,24 @@
+/* One source's part in a sweep: which addresses to read, and what became of each. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/task_source.h"
+#include "capture/task_sweep.h"
+
+/* Start with a zeroed struct and a source, which it then owns. */
+struct task_round {
+    struct task_source *source;
+    uint64_t *states;     /* array: the interpreter's thread states, which the caller keeps fresh */
+    uint64_t *queue;      /* array of addresses */
+    size_t next;          /* in the queue */
+    uint64_t *listed;     /* array, in order */
+    uint64_t *unreadable; /* array, which the caller adds to */
+    struct map vacated;   /* by address: the number of the last round that listed a task there */
+    uint64_t number;
+};
+
+void task_round_deinit(struct task_round *round);
+/* Lists the tasks, and fills the queue. */
+void task_round_begin(struct task_round *round, struct memory *memory, struct sweep_totals *totals);
+/* Counts the unreadable. */
+void task_round_end(struct task_round *round, struct memory *memory, struct sweep_totals *totals);

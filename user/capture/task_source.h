@@ -1,0 +1,42 @@
+/* The tasks of one kind in one interpreter, as a sweep sees them. All of it runs inside a job, so a
+ * source owns what it points to. */
+#pragma once
+
+#include "cpython/asyncio.h"
+
+/* What shows that a task has run. */
+struct task_witness {
+    uint64_t thread_state; /* whose context_ver moves when it does; 0 when that may be any */
+    /* Of an int that is 0 between its steps, where each step moves the counter twice. With that,
+     * others may run meanwhile. 0 for none: the counter must then stand still. */
+    uint64_t entered;
+    uint64_t lead; /* an address that is to be copied before all others, or 0 */
+};
+
+struct task_listing {
+    uint64_t *addresses; /* array, in any order, and with repeats */
+    size_t lost;         /* at least so many are in a part that made no sense */
+};
+
+struct task_source {
+    enum py_task_kind kind;
+    uint64_t interpreter;
+    uint16_t context_version; /* the offset in a thread state */
+    /* Begins a sweep. `states` is an array of the interpreter's thread states. */
+    void (*list)(struct task_source *source, struct memory *memory, const uint64_t *states,
+                 struct task_listing *listing);
+    /* As py_asyncio_read_task. It is also asked about addresses whose task has been freed.
+     * `witness` starts zeroed. */
+    enum py_task_outcome (*read)(struct task_source *source, struct py_view *view, uint64_t address,
+                                 struct py_task *task, struct task_witness *witness);
+    /* Whether a thread that `read` has named since `list` may have handed its tasks to another.
+     * If so, it names none for the rest of the sweep. NULL where tasks keep to their thread. */
+    bool (*has_handed_over)(struct task_source *source, struct memory *memory);
+    /* In a few reads. */
+    bool (*has_any)(struct task_source *source, struct memory *memory, const uint64_t *states);
+    void (*destroy)(struct task_source *source);
+};
+
+/* Both arguments are copied. */
+struct task_source *asyncio_source_create(const struct py_runtime *runtime,
+                                          const struct py_asyncio *asyncio);

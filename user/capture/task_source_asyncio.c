@@ -1,0 +1,114 @@
+#include "base/array.h"
+#include "base/util.h"
+#include "capture/task_source.h"
+#include "cpython/task_list.h"
+
+struct running_loop {
+    uint64_t loop, thread_state;
+};
+
+struct asyncio_source {
+    struct task_source source;
+    struct py_runtime runtime;
+    struct py_asyncio asyncio;
+    struct py_asyncio_reader *reader;
+    struct page_cache *pages;
+    struct running_loop *loops; /* array */
+    bool has_one_thread, has_handed_over;
+};
+
+static struct asyncio_source *self_of(struct task_source *source)
+{
+    return CONTAINER_OF(source, struct asyncio_source, source);
+}
+
+static void find_loops(struct asyncio_source *self, struct memory *memory, const uint64_t *states)
+{
+    struct memory *cached = page_cache_reset(self->pages, memory);
+    array_clear(self->loops);
+    array_each(state, states) {
+        uint64_t loop = py_asyncio_running_loop(&self->asyncio, &self->runtime, cached, *state);
+        if (loop)
+            array_push(self->loops, (struct running_loop){loop, *state});
+    }
+    self->has_one_thread = array_length(states) == 1;
+    self->has_handed_over = false;
+}
+
+static void list(struct task_source *source, struct memory *memory, const uint64_t *states,
+                 struct task_listing *listing)
+{
+    struct asyncio_source *self = self_of(source);
+    struct py_task_lister lister = {&self->runtime, &self->asyncio, memory, self->pages,
+                                    .tasks = listing->addresses};
+    py_asyncio_reader_refresh(self->reader);
+    find_loops(self, memory, states);
+    py_tasks_list(&lister, states);
+    listing->addresses = lister.tasks;
+    listing->lost += lister.lost;
+}
+
+static enum py_task_outcome read_task(struct task_source *source, struct py_view *view,
+                                      uint64_t address, struct py_task *task,
+                                      struct task_witness *witness)
+{
+    struct asyncio_source *self = self_of(source);
+    struct py_task_ties ties = {0};
+    enum py_task_outcome outcome = py_asyncio_read_task(self->reader, view, address, task, &ties);
+    array_each(running, self->loops) {
+        if (running->loop == ties.loop)
+            task->thread_state = running->thread_state;
+    }
+    witness->thread_state = self->has_handed_over ? 0 : task->thread_state;
+    witness->entered = ties.context ? ties.context + self->asyncio.layout.context_entered : 0;
+    return outcome;
+}
+
+static bool has_handed_over(struct task_source *source, struct memory *memory)
+{
+    struct asyncio_source *self = self_of(source);
+    if (self->has_one_thread || self->has_handed_over)
+        return false;
+    struct memory *cached = page_cache_reset(self->pages, memory);
+    array_each(running, self->loops)
+        self->has_handed_over |= py_asyncio_running_loop(&self->asyncio, &self->runtime, cached,
+                                                         running->thread_state) != running->loop;
+    return self->has_handed_over;
+}
+
+static bool has_any(struct task_source *source, struct memory *memory, const uint64_t *states)
+{
+    struct asyncio_source *self = self_of(source);
+    struct py_task_lister lister = {&self->runtime, &self->asyncio, memory, .pages = self->pages};
+    return py_tasks_exist(&lister, states);
+}
+
+static void destroy(struct task_source *source)
+{
+    struct asyncio_source *self = self_of(source);
+    py_asyncio_reader_destroy(self->reader);
+    page_cache_destroy(self->pages);
+    array_free(self->loops);
+    free(self);
+}
+
+struct task_source *asyncio_source_create(const struct py_runtime *runtime,
+                                          const struct py_asyncio *asyncio)
+{
+    struct asyncio_source *self = xcalloc(1, sizeof(*self));
+    self->source = (struct task_source){
+        .kind = PY_TASK_ASYNCIO,
+        .interpreter = asyncio->interpreter,
+        .context_version = asyncio->layout.thread_context_version,
+        .list = list,
+        .read = read_task,
+        .has_handed_over = has_handed_over,
+        .has_any = has_any,
+        .destroy = destroy,
+    };
+    self->runtime = *runtime;
+    self->asyncio = *asyncio;
+    self->reader = py_asyncio_reader_create(runtime, asyncio);
+    self->pages = page_cache_create();
+    return &self->source;
+}
