@@ -94,12 +94,10 @@ struct copied_value {
 };
 _Static_assert(sizeof(struct copied_value) == 8, "shared with BPF");
 
-/* The task's coroutine is running, but is none of the snapshot's frames. */
-#define ROOT_ELSEWHERE (~0ULL)
-
 /* Begins a RANGE_TASK, whose address is that of the asyncio task that the thread is running. The
- * value is its name. After ROOT_ELSEWHERE a second such range has its coroutine's. */
+ * value is its name. If `root` is none of the snapshot's frames, a second such range has the name
+ * of that frame's function. */
 struct copied_task {
     struct copied_value value;
-    __u64 root; /* the index of its coroutine's frame */
+    __u64 root; /* the address of its coroutine's frame */
 };

@@ -2,7 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
-#include "base/text.h"
 #include "base/util.h"
 #include "proc/copied.h"
 #include "unwind/frame_values.h"
@@ -40,12 +39,11 @@ static char *name_of(const struct task_range *range)
     return is_number ? xasprintf(DEFAULT_TASK_PREFIX "%s", text) : TAKE(text);
 }
 
-static const struct py_frame *find_root(const struct snapshot *snapshot,
-                                        const struct py_stack *stack, uint64_t index)
+static const struct py_frame *find_root(const struct py_stack *stack, uint64_t address)
 {
     const struct py_frame *end = end_of_own_frames(stack);
     for (const struct py_frame *frame = stack->frames; frame < end; frame++)
-        if ((uint64_t)(frame->copy - snapshot_frames(snapshot)) == index)
+        if (frame->copy->address == address)
             return frame->code ? frame : NULL;
     return NULL;
 }
@@ -72,7 +70,7 @@ struct running_task running_task_find(const struct snapshot *snapshot, const str
     struct task_range name = next_range(&ranges), coroutine = next_range(&ranges);
     if (!name.copied)
         return (struct running_task){0};
-    const struct py_frame *root = find_root(snapshot, stack, name.copied->root);
+    const struct py_frame *root = find_root(stack, name.copied->root);
     if (!root && !(coroutine.copied && may_be_elsewhere(snapshot, stack)))
         return (struct running_task){0};
     *texts = (struct task_texts){name_of(&name), root ? NULL : text_of(&coroutine)};
