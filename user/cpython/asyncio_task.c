@@ -157,6 +157,10 @@ static bool read_fields(struct py_asyncio_reader *reader, uint64_t task, struct 
 {
     const struct py_asyncio_layout *layout = &reader->asyncio.layout;
     enum type_role role = reader_type_of(reader, task).role;
+    /* The collector also frees tasks that are pending. */
+    if ((role == TYPE_TASK || role == TYPE_PYTHON_TASK) &&
+        !py_object_is_alive(&reader->runtime, reader->view.objects, task))
+        return false;
     if (role == TYPE_PYTHON_TASK)
         return read_python_fields(reader, task, fields, ties);
     uint8_t copy[PY_TASK_SIZE_MAX];
