@@ -18,8 +18,10 @@ void fuzz_core(const uint8_t *data, size_t size)
 {
     struct unwind_options unwind = {.native = size & 1, .native_all = size & 1};
     struct dump_request request = {&(struct target_spec){0}, &unwind,
-                                   .value_budget = size & 2 ? 128 : 0};
-    struct dump_style style = {.grouped = size & 4, .locals = request.value_budget, .width = 80};
+                                   .value_budget = size & 2 ? 128 : 0,
+                                   .tasks = size & 8 ? TASKS_LISTED : TASKS_NOTICED};
+    struct dump_style style = {
+        .grouped = size & 4, .locals = request.value_budget, .tasks = size & 8, .width = 80};
     AUTO(dump_deinit) struct dump dump = {0};
     struct error err = {0};
     const char *path = file_holding(data, size);

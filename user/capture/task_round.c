@@ -80,6 +80,18 @@ void task_round_begin(struct task_round *round, struct memory *memory, struct sw
     round->listed = listing.addresses;
 }
 
+void task_round_revisit(struct task_round *round, const uint64_t *addresses)
+{
+    size_t place = 0;
+    round->next = 0;
+    array_clear(round->unreadable);
+    array_clear(round->queue);
+    array_each(address, addresses) {
+        if (has_next(round->listed, &place, *address))
+            array_push(round->queue, *address);
+    }
+}
+
 /* What was freed meanwhile makes no sense either, so only those count that are listed throughout.
  */
 void task_round_end(struct task_round *round, struct memory *memory, struct sweep_totals *totals)

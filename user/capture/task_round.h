@@ -20,5 +20,7 @@ struct task_round {
 void task_round_deinit(struct task_round *round);
 /* Lists the tasks, and fills the queue. */
 void task_round_begin(struct task_round *round, struct memory *memory, struct sweep_totals *totals);
+/* Fills the queue with those of a sorted array that the last listing had. */
+void task_round_revisit(struct task_round *round, const uint64_t *addresses);
 /* Counts the unreadable. */
 void task_round_end(struct task_round *round, struct memory *memory, struct sweep_totals *totals);

@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "capture/task_proof.h"
 #include "capture/task_round.h"
+#include "cpython/task_list.h"
 #include "cpython/threads.h"
 
 #define BATCH_TASKS 2048
@@ -34,7 +35,8 @@ struct sweep {
     struct py_runtime runtime;
     struct py_subject subject;
     bool is_still, wants_greenlets;
-    pid_t caller; /* the thread, on which a job may run too */
+    uint64_t *only; /* sorted array, or NULL */
+    pid_t caller;   /* the thread, on which a job may run too */
     struct task_prover *prover;
     struct kept_round *rounds; /* array */
     struct py_asyncio absent;  /* the last search that failed, which makes the next one short */
@@ -74,6 +76,7 @@ static void discard_sweep(void *state)
     array_each(found, sweep->found)
         py_task_deinit(&found->task);
     array_free(sweep->found);
+    array_free(sweep->only);
     array_free(sweep->snapshots);
     free(sweep);
 }
@@ -221,7 +224,9 @@ static void read_batch(struct sweep *sweep, struct task_round *round, struct mem
 /* A batch is void if the thread that was watched may not have been the one that ran its tasks. */
 static void advance(struct sweep *sweep, struct task_round *round, struct memory *memory)
 {
-    if (!sweep->is_listed)
+    if (!sweep->is_listed && sweep->only)
+        task_round_revisit(round, sweep->only);
+    else if (!sweep->is_listed)
         task_round_begin(round, memory, &sweep->totals);
     size_t first = round->next, unproved = sweep->totals.unproved;
     read_batch(sweep, round, memory);
@@ -286,6 +291,10 @@ static struct sweep *prepare(struct task_sweeper *sweeper, const struct sweep_re
     sweep->subject.runtime = &sweep->runtime;
     sweep->is_still = request->is_still;
     sweep->wants_greenlets = request->greenlets;
+    array_free(sweep->only);
+    array_each(address, request->only)
+        array_push(sweep->only, *address);
+    addresses_sort(sweep->only);
     sweep->caller = gettid();
     sweep->has_begun = sweep->is_listed = sweep->is_refused = false;
     sweep->round = sweep->found_count = 0;

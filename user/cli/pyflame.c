@@ -215,8 +215,12 @@ static void put_thread(const struct dump_thread *thread, FILE *out)
 static bool dump_threads(const struct options *options, struct output *output, struct error *err)
 {
     const struct sampler_options *sampling = &options->session.sampling;
-    struct dump_request request = {&options->session.targets, &sampling->unwind, sampling->choice,
-                                   sampling->allow_unsafe_kernel, 0};
+    struct dump_request request = {&options->session.targets,
+                                   &sampling->unwind,
+                                   sampling->choice,
+                                   sampling->allow_unsafe_kernel,
+                                   0,
+                                   TASKS_IGNORED};
     AUTO(dump_deinit) struct dump dump = {0};
     if (!dump_take(&dump, &request, err))
         return false;

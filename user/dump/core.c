@@ -9,6 +9,7 @@
 #include "cpython/loans.h"
 #include "cpython/object.h"
 #include "dump/dumper.h"
+#include "dump/spelling.h"
 
 static const struct user_registers *registers_of(const struct core *core, pid_t tid)
 {
@@ -58,7 +59,7 @@ static void fill_threads(struct dumper *dumper, struct dumpee *dumpee, const str
         /* There will be no other snapshot, so this one gets the benefit of the doubt. */
         snapshot->flags |= SNAPSHOT_IN_SYSCALL;
         if (!dumper_fill(dumper, dumpee, i, snapshot))
-            dumpee->threads[i].caveat = "its frames are unreadable or corrupt";
+            dumpee->threads[i].caveat = spell_verdict(PY_STACK_TORN);
     }
 }
 
@@ -111,6 +112,7 @@ static bool read_process(struct dump *dump, struct core *core, const struct dump
                                   .executable = dump_keep(dump, core->executable)};
     if (!dumper_add(&dumper, process, states, whole, &header, err))
         return false;
+    dumper_find_tasks(&dumper);
     fill_threads(&dumper, dumper.dumpees, core);
     dumper_finish(&dumper);
     return true;

@@ -2,8 +2,10 @@
  * text, which is clean UTF-8. */
 #pragma once
 
+#include "base/interner.h"
 #include "capture/choice.h"
 #include "cpython/locals.h"
+#include "cpython/task.h"
 #include "profile/profile.h"
 #include "targets/rank.h"
 #include "targets/spec.h"
@@ -18,7 +20,54 @@ struct dump_frame {
     uint32_t line;      /* 0 when unknown */
     bool is_entry;      /* these two are py-spy's, with its meanings */
     bool is_shim_entry;
+    uint64_t address; /* of Python's frame; else 0 */
     struct py_local *locals;
+};
+
+/* Frames that any number of tasks share. It owns no variables. */
+struct dump_chain {
+    struct dump_frame *frames; /* the innermost first */
+    const char *caveat;
+    uint32_t likeness; /* equal for chains that print alike */
+};
+
+struct dump_await {
+    enum py_await_kind kind;
+    uint32_t unseen; /* how many of the tasks that it waits for are not in the dump */
+    uint64_t object;
+    double delay;
+    struct dump_task **tasks; /* the others */
+};
+
+struct dump_task {
+    uint64_t id;     /* its address */
+    uint32_t serial; /* numbers the tasks of the whole dump from 0 */
+    pid_t pid;
+    enum py_task_kind kind;
+    bool has_default_name;
+    bool is_running;
+    const char *name; /* or NULL */
+    uint32_t chain;   /* an index into the dump's */
+    labels_id labels;
+    uint32_t circle;          /* which of its process's it is in, from 1; else 0 */
+    struct py_local **locals; /* in step with its frames; NULL when they have their own */
+    struct dump_await awaits;
+    struct dump_task **awaited_by;
+};
+
+/* At one instant each of these awaited the next, and the last the first. */
+struct dump_circle {
+    struct dump_task **tasks;
+};
+
+/* Those of one process. */
+struct dump_tasks {
+    struct dump_task *all;
+    struct dump_task **threadless; /* no thread in the dump is known to run them */
+    struct dump_circle *circles;
+    size_t unproved, unreadable;     /* how many are left out */
+    bool is_refused;                 /* some have a layout that is not known */
+    bool has_asyncio, has_greenlets; /* all that TASKS_NOTICED fills in */
 };
 
 struct dump_wait {
@@ -39,6 +88,8 @@ struct dump_thread {
     labels_id labels;          /* of its request, in the dump's tables */
     struct dump_frame *frames; /* the innermost first */
     const char *caveat;        /* why the frames are missing, cut or uncertain; else NULL */
+    uint64_t state;            /* its PyThreadState */
+    struct dump_task **tasks;  /* that it runs */
 };
 
 struct dump_process {
@@ -50,6 +101,7 @@ struct dump_process {
     pid_t parent; /* 0 unless it was reached through its parent */
     const char *parent_command_line;
     struct dump_thread *threads; /* the newest first */
+    struct dump_tasks tasks;
 };
 
 struct dump {
@@ -59,6 +111,14 @@ struct dump {
     struct error *problems;         /* what could not be read */
     bool incomplete;                /* one of them concerns a process that was asked for by id */
     struct profile *tables;         /* its text */
+    struct dump_chain *chains;
+    uint32_t task_count;
+};
+
+enum dump_task_choice {
+    TASKS_IGNORED,
+    TASKS_NOTICED, /* only whether there are any */
+    TASKS_LISTED,
 };
 
 struct dump_request {
@@ -67,6 +127,7 @@ struct dump_request {
     enum sampler_choice choice;
     bool allow_unsafe_kernel;
     size_t value_budget; /* characters for each variable; 0 leaves variables out */
+    enum dump_task_choice tasks;
 };
 
 /* Both fail only when nothing at all could be read. */
@@ -78,6 +139,15 @@ void dump_deinit(struct dump *dump);
 /* Gives the dump's own copy of `text`, or NULL for NULL. Equal texts share one. */
 const char *dump_keep(struct dump *dump, const char *text);
 void dump_frames_free(struct dump_frame **frames);
+void dump_task_deinit(struct dump_task *task);
+void dump_tasks_deinit(struct dump_tasks *tasks);
+
+/* With the task's own variables, which it borrows. */
+struct dump_frame dump_task_frame(const struct dump *dump, const struct dump_task *task,
+                                  size_t index);
+/* Gives stacks that print alike one number. */
+uint32_t dump_identify_stack(struct interner *stacks, const struct dump_frame *frames,
+                             const char *caveat);
 
 struct dump_member {
     const struct dump_process *process;

@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "dump/no_threads.h"
+#include "dump/spelling.h"
 #include "proc/thread_name.h"
 
 void dumper_init(struct dumper *dumper, struct dump *dump, const struct dump_request *request)
@@ -18,6 +18,7 @@ void dumper_init(struct dumper *dumper, struct dump *dump, const struct dump_req
         .full_filenames = asked->full_filenames || dump->core,
         .verbatim_files = true,
         .plan = asked->plan,
+        .tasks = asked->tasks,
     };
     *dumper = (struct dumper){dump, request, unwinder_create(&options), NULL};
     unwinder_use_tables(dumper->unwinder, dump->tables);
@@ -32,6 +33,7 @@ void dumper_deinit(struct dumper *dumper)
         array_free(dumpee->searches);
         array_free(dumpee->states);
         descriptors_deinit(&dumpee->descriptors);
+        task_search_deinit(&dumpee->tasks);
     }
     array_free(dumper->dumpees);
     unwinder_destroy(dumper->unwinder);
@@ -62,6 +64,7 @@ static struct dump_thread *list_threads(struct dumper *dumper, struct dumpee *du
             .inner_tid = state->inner_tid,
             .interpreter_id = state->interpreter_id,
             .name = name_thread(dumper, dumpee, names, state),
+            .state = state->state,
         };
         array_push(threads, thread);
     }
@@ -120,38 +123,21 @@ struct py_subject dumper_subject(const struct dumper *dumper, const struct dumpe
     };
 }
 
-static struct dump_frame spell_frame(struct dump *dump, const struct trace_frame *traced,
-                                     const struct py_version *version)
+void dumper_find_tasks(struct dumper *dumper)
 {
-    const struct frame *frame = profile_frame(dump->tables, traced->id);
-    const struct py_frame *python = traced->python;
-    bool is_native = !python && frame->kind != FRAME_GC;
-    const char *name = profile_string(dump->tables, frame->name);
-    bool is_bare = frame->kind != FRAME_PYTHON || !python || text_equal(python->code->name, name);
-    return (struct dump_frame){
-        .name = is_bare ? name : dump_keep(dump, python->code->name),
-        .qualname = name,
-        .filename = profile_string(dump->tables, frame->file ?: frame->binary),
-        .short_filename = profile_string(dump->tables, frame->short_file),
-        .module = is_native ? profile_string(dump->tables, frame->binary) : NULL,
-        .line = frame->line,
-        .is_entry = python ? python->is_entry && !py_since(version, 12) : is_native,
-        .is_shim_entry = python ? python->is_entry && py_since(version, 12) : is_native,
-    };
-}
-
-static struct dump_frame *spell_frames(struct dump *dump, const struct trace *trace,
-                                       const struct py_version *version)
-{
-    struct dump_frame *frames = NULL, *outermost = NULL;
-    array_reserve(frames, array_length(trace->frames) + 1);
-    array_each(frame, trace->frames) {
-        array_push(frames, spell_frame(dump, frame, version));
-        outermost = frame->python ? &array_last(frames) : outermost;
+    array_each(dumpee, dumper->dumpees) {
+        dumpee->tasks = (struct task_search){
+            .dump = dumper->dump,
+            .shown = &dumper->dump->processes[dumpee - dumper->dumpees],
+            .unwinder = dumper->unwinder,
+            .process = dumpee->process,
+            .subject = dumper_subject(dumper, dumpee, 0),
+        };
+        if (dumper->request->tasks == TASKS_NOTICED)
+            task_search_glance(&dumpee->tasks);
+        else if (dumper->request->tasks == TASKS_LISTED)
+            task_search_sweep(&dumpee->tasks);
     }
-    if (outermost)
-        outermost->is_shim_entry = true;
-    return frames;
 }
 
 static struct dump_wait spell_wait(struct dump *dump, struct dumpee *dumpee,
@@ -180,10 +166,6 @@ static void pass_gil(struct dump_thread *threads, struct dump_thread *holder, bo
 bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
                  const struct snapshot *snapshot)
 {
-    static const char *const caveats[] = {
-        [PY_STACK_TRUNCATED] = "outer frames are cut",
-        [PY_STACK_BROKEN] = "outer frames are unreadable",
-    };
     unwinder_trim(dumper->unwinder, clock_now());
     const struct trace *trace = unwinder_trace(dumper->unwinder, dumpee->process, snapshot);
     if (trace->verdict == PY_STACK_TORN)
@@ -196,8 +178,9 @@ bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
                                           dumper->dump->core};
     if (variables.budget)
         variables_add(thread->frames, trace, &variables, &dumpee->searches[index]);
-    thread->labels = trace->labels;
-    thread->caveat = caveats[trace->verdict];
+    task_search_note_thread(&dumpee->tasks, thread->state, trace);
+    thread->labels = spell_labels(dumper->dump, trace);
+    thread->caveat = spell_verdict(trace->verdict);
     thread->active = !trace_is_waiting(trace);
     thread->wait = thread->active ? (struct dump_wait){0} : spell_wait(dumper->dump, dumpee, trace);
     thread->owns_gil = false;
@@ -230,19 +213,31 @@ static void drop_blank_states(struct dump_process *process)
     array_resize(process->threads, kept);
 }
 
-static void tell_files_apart(const struct profile *tables, struct dump_process *process)
+static void tell_files_apart(const struct profile *tables, struct dump_frame *frames)
 {
-    array_each(thread, process->threads)
-        array_each(frame, thread->frames)
-            frame->short_filename =
-                profile_shown_file(tables, frame->short_filename, frame->filename);
+    array_each(frame, frames)
+        frame->short_filename = profile_shown_file(tables, frame->short_filename, frame->filename);
+}
+
+static void finish_chains(struct dump *dump)
+{
+    AUTO(interner_free) struct interner stacks = {0};
+    array_each(chain, dump->chains) {
+        tell_files_apart(dump->tables, chain->frames);
+        chain->likeness = dump_identify_stack(&stacks, chain->frames, chain->caveat);
+    }
 }
 
 void dumper_finish(struct dumper *dumper)
 {
     unwinder_explain_labels(dumper->unwinder, EXPLAIN_ONE_LOOK);
-    array_each(process, dumper->dump->processes) {
+    struct dump *dump = dumper->dump;
+    array_each(dumpee, dumper->dumpees) {
+        struct dump_process *process = &dump->processes[dumpee - dumper->dumpees];
         drop_blank_states(process);
-        tell_files_apart(dumper->dump->tables, process);
+        task_search_finish(&dumpee->tasks);
+        array_each(thread, process->threads)
+            tell_files_apart(dump->tables, thread->frames);
     }
+    finish_chains(dump);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dump/dump.h"
+#include "dump/task_search.h"
 #include "dump/variables.h"
 #include "proc/descriptor.h"
 #include "unwind/unwinder.h"
@@ -13,6 +14,7 @@ struct dumpee {
     struct dump_thread *threads;       /* the dump's own array */
     struct variables_search *searches; /* array, in step too */
     struct descriptors descriptors;
+    struct task_search tasks;
 };
 
 struct dumper {
@@ -34,6 +36,8 @@ bool dumper_add(struct dumper *dumper, struct process *process, struct py_thread
 uint32_t dumper_copy_flags(const struct dumper *dumper);
 struct py_subject dumper_subject(const struct dumper *dumper, const struct dumpee *dumpee,
                                  size_t thread);
+/* As the request asks, for every process that was added. Comes before any thread is filled in. */
+void dumper_find_tasks(struct dumper *dumper);
 /* Fills in one thread. False when the snapshot is torn: try another. Where its search for
  * variables goes on, a later snapshot may replace this one. */
 bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t thread,

@@ -449,6 +449,7 @@ static void note_mishaps(struct dumper *dumper)
             error_set_aside(&err, process.pid);
         } else {
             array_free(process.threads);
+            dump_tasks_deinit(&process.tasks);
             error_set(&err, "process %d exited before it could be read", process.pid);
         }
         note_problem(dumper, process.parent, &err);
@@ -479,6 +480,7 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
         array_push(dump->problems, *err);
     for (size_t i = 0; i < targets_count(targets); i++)
         add_process(&dumper, targets_at(targets, i));
+    dumper_find_tasks(&dumper);
     if (!take_snapshots(&dumper, err))
         return false;
     dumper_finish(&dumper);

@@ -104,6 +104,14 @@ static void read_tick(struct variables_job *job, struct memory *live, struct mem
         py_stack_values_confirm(&job->values, live);
 }
 
+static struct py_local *all_unverified(void)
+{
+    struct py_local *locals = NULL;
+    array_push(locals,
+               (struct py_local){xstrdup(CUT_MARK), xstrdup(PY_UNVERIFIED), .is_unverified = true});
+    return locals;
+}
+
 /* Names are read afterwards, when a function that has returned may have been freed. */
 static void drop_if_code_is_gone(struct variables_job *job, struct py_frame_values *item,
                                  struct py_walker *walker, struct memory *memory)
@@ -112,9 +120,8 @@ static void drop_if_code_is_gone(struct variables_job *job, struct py_frame_valu
         py_walker_identify(walker, &job->runtime, job->snapshot, memory, item->code) ==
             job->identities[item - job->values.frames])
         return;
-    py_locals_free(TAKE(item->locals));
-    array_push(item->locals,
-               (struct py_local){xstrdup(CUT_MARK), xstrdup(PY_UNVERIFIED), .is_unverified = true});
+    py_locals_free(item->locals);
+    item->locals = all_unverified();
 }
 
 static void run_variables(void *state, struct memory *live)
@@ -199,4 +206,20 @@ void variables_add(struct dump_frame *frames, const struct trace *trace,
     search->goes_on |= is_tick(snapshot);
     /* One stop is enough harm. */
     search->goes_on &= ++search->looks < LOOKS_MOST && !snapshot_range(snapshot, RANGE_VALUES);
+}
+
+struct py_local **variables_of_task(const struct trace *trace, const struct snapshot *snapshot)
+{
+    AUTO(py_stack_values_deinit) struct py_stack_values values = {0};
+    array_each(frame, trace->frames)
+        array_push(values.frames,
+                   (struct py_frame_values){
+                       .frame = has_variables(frame) ? frame->python->copy->address : 0});
+    const struct copied_range *brought = snapshot_range(snapshot, RANGE_VALUES);
+    if (brought)
+        py_stack_values_unpack(&values, brought);
+    struct py_local **locals = NULL;
+    array_each(item, values.frames)
+        array_push(locals, item->frame && !item->is_read ? all_unverified() : TAKE(item->locals));
+    return locals;
 }

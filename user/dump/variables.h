@@ -22,3 +22,5 @@ struct variables_request {
 /* `frames` is in step with the trace's. */
 void variables_add(struct dump_frame *frames, const struct trace *trace,
                    const struct variables_request *request, struct variables_search *search);
+/* Those that a task's snapshot brought along: an array in step with the trace's frames. */
+struct py_local **variables_of_task(const struct trace *trace, const struct snapshot *snapshot);

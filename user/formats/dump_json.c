@@ -1,8 +1,11 @@
 /* A dump for programs: py-spy's keys in py-spy's order, and then ours. */
 #include "formats/dump_output.h"
 
+#include <math.h>
+
 #include "base/array.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "base/util.h"
 
 static void put_locals(struct json *json, const struct py_local *locals)
@@ -61,9 +64,107 @@ static void put_labels(struct json *json, const struct profile *tables, labels_i
     json_end(json);
 }
 
-static void begin_thread(struct json *json, const struct dump *dump, struct dump_member member,
-                         bool locals)
+struct dump_writer {
+    struct json json;
+    const struct dump *dump;
+    const struct dump_style *style;
+    char **chains; /* array, in step with the dump's: the text of each, once it has been needed */
+};
+
+static void put_task_frames(struct json *json, const char *key, const struct dump_writer *writer,
+                            const struct dump_task *task)
 {
+    json_begin_array(json, key);
+    for (size_t i = 0; i < array_length(writer->dump->chains[task->chain].frames); i++) {
+        struct dump_frame frame = dump_task_frame(writer->dump, task, i);
+        put_frame(json, &frame, writer->style->locals);
+    }
+    json_end(json);
+}
+
+/* Frames are most of the output, and without variables thousands of tasks have the same. */
+static void put_shared_frames(struct dump_writer *writer, const struct dump_task *task)
+{
+    char **text = &writer->chains[task->chain];
+    if (!*text) {
+        struct text_buffer buffer;
+        put_task_frames(&(struct json){.out = text_buffer_open(&buffer)}, NULL, writer, task);
+        *text = text_buffer_close(&buffer);
+        (*text)[buffer.size - 1] = '\0'; /* the newline */
+    }
+    fputs(*text, json_value(&writer->json, "frames"));
+}
+
+static void put_ids(struct json *json, const char *key, struct dump_task *const *tasks)
+{
+    json_begin_array(json, key);
+    array_each(task, tasks)
+        json_put_uint(json, NULL, (*task)->id);
+    json_end(json);
+}
+
+static void put_await(struct json *json, const struct dump_await *await)
+{
+    if (await->kind == AWAIT_NOTHING) {
+        json_put_null(json, "awaits");
+        return;
+    }
+    json_begin_object(json, "awaits");
+    json_put_string(json, "kind", py_await_name(await->kind));
+    if (await->object)
+        json_put_uint(json, "object", await->object);
+    if (await->delay > 0 && isfinite(await->delay))
+        fprintf(json_value(json, "delay"), "%.15g", await->delay);
+    if (await->tasks || await->unseen) {
+        put_ids(json, "tasks", await->tasks);
+        json_put_uint(json, "unseen_tasks", await->unseen);
+    }
+    json_end(json);
+}
+
+static void put_task(struct dump_writer *writer, const struct dump_task *task, bool has_thread)
+{
+    struct json *json = &writer->json;
+    json_begin_object(json, NULL);
+    json_put_string(json, "kind", task->kind == PY_TASK_ASYNCIO ? "asyncio" : "greenlet");
+    json_put_string(json, "name", task->name);
+    json_put_bool(json, "running", task->is_running);
+    if (writer->style->locals)
+        put_task_frames(json, "frames", writer, task);
+    else
+        put_shared_frames(writer, task);
+    put_await(json, &task->awaits);
+    json_put_uint(json, "id", task->id);
+    put_ids(json, "awaited_by", task->awaited_by);
+    json_put_nonzero(json, "circle", task->circle);
+    json_put_bool(json, "has_thread", has_thread);
+    put_labels(json, writer->dump->tables, task->labels);
+    json_put_string(json, "caveat", writer->dump->chains[task->chain].caveat);
+    json_end(json);
+}
+
+/* A line for each. Those of no thread go with the oldest. */
+static void put_tasks(struct dump_writer *writer, struct dump_member member)
+{
+    struct json *json = &writer->json;
+    const struct dump_tasks *tasks = &member.process->tasks;
+    json_begin_array(json, "tasks");
+    json->line_depth = json->depth;
+    array_each(task, member.thread->tasks)
+        put_task(writer, *task, true);
+    if (member.thread == &array_last(member.process->threads)) {
+        array_each(task, tasks->threadless)
+            put_task(writer, *task, false);
+    }
+    json->line_depth = JSON_EVERY_DEPTH;
+    json_end(json);
+    json_put_uint(json, "unproved_tasks", tasks->unproved);
+    json_put_uint(json, "unreadable_tasks", tasks->unreadable);
+}
+
+static void begin_thread(struct dump_writer *writer, struct dump_member member)
+{
+    struct json *json = &writer->json;
     const struct dump_thread *thread = member.thread;
     json_begin_object(json, NULL);
     json_put_uint(json, "pid", MAX(member.process->pid, 0));
@@ -74,7 +175,7 @@ static void begin_thread(struct json *json, const struct dump *dump, struct dump
     json_put_bool(json, "owns_gil", thread->owns_gil);
     json_begin_array(json, "frames");
     array_each(frame, thread->frames)
-        put_frame(json, frame, locals);
+        put_frame(json, frame, writer->style->locals);
     json_end(json);
     json_put_null(json, "process_info");
 
@@ -84,41 +185,46 @@ static void begin_thread(struct json *json, const struct dump *dump, struct dump
     json_put_uint(json, "interpreter_id", MAX(thread->interpreter_id, 0));
     json_put_nonzero(json, "namespace_thread_id", MAX(thread->inner_tid, 0));
     put_wait(json, &thread->wait);
-    put_labels(json, dump->tables, thread->labels);
+    put_labels(json, writer->dump->tables, thread->labels);
     json_put_string(json, "caveat", thread->caveat);
     json_put_uint_or_null(json, "rank", member.process->rank.is_known, member.process->rank.number);
+    if (writer->style->tasks)
+        put_tasks(writer, member);
 }
 
-static void put_by_process(struct json *json, const struct dump *dump, bool locals)
+static void put_by_process(struct dump_writer *writer)
 {
-    array_each(process, dump->processes) {
+    array_each(process, writer->dump->processes) {
         array_each(thread, process->threads) {
-            begin_thread(json, dump, (struct dump_member){process, thread}, locals);
-            json_end(json);
+            begin_thread(writer, (struct dump_member){process, thread});
+            json_end(&writer->json);
         }
     }
 }
 
-static void put_by_group(struct json *json, const struct dump *dump, bool locals)
+static void put_by_group(struct dump_writer *writer)
 {
-    AUTO(dump_groups_free) struct dump_group *groups = dump_groups(dump);
+    AUTO(dump_groups_free) struct dump_group *groups = dump_groups(writer->dump);
     array_each(group, groups) {
         array_each(member, group->members) {
-            begin_thread(json, dump, *member, locals);
-            json_put_uint(json, "group", group - groups);
-            json_put_uint(json, "group_size", array_length(group->members));
-            json_end(json);
+            begin_thread(writer, *member);
+            json_put_uint(&writer->json, "group", group - groups);
+            json_put_uint(&writer->json, "group_size", array_length(group->members));
+            json_end(&writer->json);
         }
     }
 }
 
 void dump_write_json(const struct dump *dump, const struct dump_style *style, FILE *out)
 {
-    struct json json = {.out = out, .line_depth = JSON_EVERY_DEPTH};
-    json_begin_array(&json, NULL);
+    struct dump_writer writer = {{.out = out, .line_depth = JSON_EVERY_DEPTH}, dump, style, NULL};
+    array_each(chain, dump->chains)
+        array_push(writer.chains, NULL);
+    json_begin_array(&writer.json, NULL);
     if (style->grouped)
-        put_by_group(&json, dump, style->locals);
+        put_by_group(&writer);
     else
-        put_by_process(&json, dump, style->locals);
-    json_end(&json);
+        put_by_process(&writer);
+    json_end(&writer.json);
+    strings_free(&writer.chains);
 }

@@ -8,6 +8,7 @@
 struct dump_style {
     bool grouped;
     bool locals;
+    bool tasks;
     bool bare_names;
     bool terse; /* the text has nothing that py-spy's lacks */
     bool colour;

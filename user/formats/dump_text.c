@@ -6,81 +6,14 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
-
-/* A group names this many of its threads, and counts the rest. */
-#define NAMED_MEMBERS_MAX 5
-
-#define PLAIN NULL
-#define BOLD "1"
-#define DIM "2"
-#define RED "31"
-#define GREEN "32"
-#define CYAN "36"
-#define BOLD_YELLOW "1;33"
-
-struct printer {
-    const struct dump *dump;
-    const struct dump_style *style;
-    FILE *out;
-};
-
-/* Only `text` is escaped and coloured. */
-static void put(const struct printer *printer, const char *before, const char *colour,
-                const char *text, const char *after)
-{
-    bool coloured = colour && printer->style->colour;
-    fputs(before, printer->out);
-    if (coloured)
-        fprintf(printer->out, "\033[%sm", colour);
-    text_put_printable(text, printer->out);
-    if (coloured)
-        fputs("\033[0m", printer->out);
-    fputs(after, printer->out);
-}
-
-static void put_number(const struct printer *printer, const char *before, const char *colour,
-                       long number)
-{
-    char text[24];
-    snprintf(text, sizeof(text), "%ld", number);
-    put(printer, before, colour, text, "");
-}
-
-static void put_locals(const struct printer *printer, const struct py_local *locals, bool arguments)
-{
-    bool titled = false;
-    array_each(local, locals) {
-        if (local->is_argument != arguments)
-            continue;
-        if (!titled)
-            put(printer, "", DIM, arguments ? "        Arguments:" : "        Locals:", "\n");
-        titled = true;
-        put(printer, "            ", PLAIN, local->name, ": ");
-        put(printer, "", PLAIN, local->value, "\n");
-    }
-}
-
-static void put_frame(const struct printer *printer, const struct dump_frame *frame)
-{
-    put(printer, "    ", GREEN, printer->style->bare_names ? frame->name : frame->qualname, "");
-    if (!*frame->short_filename && !frame->line && !frame->locals) {
-        fputc('\n', printer->out);
-        return;
-    }
-    put(printer, " (", CYAN, frame->short_filename, "");
-    if (frame->line)
-        put_number(printer, ":", DIM, frame->line);
-    fputs(")\n", printer->out);
-    put_locals(printer, frame->locals, true);
-    put_locals(printer, frame->locals, false);
-}
+#include "formats/dump_printer.h"
+#include "formats/dump_task_text.h"
 
 static void put_stack(const struct printer *printer, const struct dump_thread *thread)
 {
     array_each(frame, thread->frames)
-        put_frame(printer, frame);
-    if (thread->caveat)
-        put(printer, "    [", RED, thread->caveat, "]\n");
+        put_frame(printer, frame, NULL);
+    put_caveat(printer, thread->caveat);
 }
 
 static void put_wait(const struct printer *printer, const struct dump_wait *wait)
@@ -106,16 +39,6 @@ static void put_details(const struct printer *printer, const struct dump_thread 
         put_wait(printer, &thread->wait);
 }
 
-static void put_labels(const struct printer *printer, labels_id id)
-{
-    const struct profile *tables = printer->dump->tables;
-    struct labels labels = id ? profile_labels(tables, id) : (struct labels){0};
-    for (size_t i = 0; i < labels.count; i++) {
-        put(printer, " [", PLAIN, profile_string(tables, labels.items[i].key), "=");
-        put(printer, "", BOLD, profile_string(tables, labels.items[i].value), "]");
-    }
-}
-
 static const char *activity_of(const struct dump *dump, const struct dump_thread *thread)
 {
     if (dump->core)
@@ -127,12 +50,8 @@ static const char *activity_of(const struct dump *dump, const struct dump_thread
 
 static void put_thread_line(const struct printer *printer, const struct dump_thread *thread)
 {
-    char id[24];
-    if (thread->tid)
-        snprintf(id, sizeof(id), "%d", thread->tid);
-    else
-        snprintf(id, sizeof(id), "0x%" PRIX64, thread->ident);
-    put(printer, "Thread ", BOLD_YELLOW, id, activity_of(printer->dump, thread));
+    put_thread_id(printer, "Thread ", thread);
+    fputs(activity_of(printer->dump, thread), printer->out);
     if (thread->name)
         put(printer, ": \"", PLAIN, thread->name, "\"");
     if (!printer->style->terse)
@@ -176,11 +95,13 @@ static void put_processes(const struct printer *printer)
             fputc('\n', printer->out);
         }
         put_header(printer, process, false);
+        put_circles(printer, process, 1);
         fputc('\n', printer->out);
         for (size_t i = array_length(process->threads); i-- > 0;) {
             put_thread_line(printer, &process->threads[i]);
             put_stack(printer, &process->threads[i]);
         }
+        put_tasks_by_thread(printer, process);
     }
 }
 
@@ -236,11 +157,13 @@ static void put_groups(const struct printer *printer)
     put_header(printer, &processes[0], array_length(processes) > 1);
     if (array_length(processes) > 1)
         fprintf(printer->out, "%zu processes in all\n", array_length(processes));
+    put_circles(printer, processes, array_length(processes));
     AUTO(dump_groups_free) struct dump_group *groups = dump_groups(printer->dump);
     array_each(group, groups) {
         fputc('\n', printer->out);
         put_group(printer, group->members);
     }
+    put_tasks_together(printer);
 }
 
 void dump_write_text(const struct dump *dump, const struct dump_style *style, FILE *out)
