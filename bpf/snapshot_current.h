@@ -14,6 +14,7 @@
 #include "variables.h"
 #include "walk_phase.h"
 #include "walk_program.h"
+#include "walk_task.h"
 #include "walk_thread.h"
 
 #define REPEATS 20
@@ -63,6 +64,12 @@ __noinline int program_step(__u32 index)
     return walk && WALK_USES(walk, OP_LOCAL) && walk_program_step(walk);
 }
 
+__noinline int task_step(__u32 index)
+{
+    struct walk *walk = walk_at(index);
+    return walk && WALK_USES(walk, OP_RUNNING_TASK) && walk_running_step(walk);
+}
+
 /* False when the loop is over. */
 __noinline int step(__u32 index)
 {
@@ -73,6 +80,8 @@ __noinline int step(__u32 index)
         return walk_frames_step(&workspace->walk);
     if (workspace->walk.loop == LOOP_PROGRAM)
         return program_step(index);
+    if (WALK_USES(&workspace->walk, OP_RUNNING_TASK) && workspace->walk.loop == LOOP_TASK)
+        return task_step(index);
     if (workspace->walk.loop == LOOP_SEARCH)
         return walk_search_step(&workspace->walk);
     if (workspace->walk.loop == LOOP_OBJECTS)
@@ -161,12 +170,19 @@ __noinline int begin_frames(__u32 index, __u32 may_recall_code)
     return 0;
 }
 
+static __always_inline void copy_values(struct workspace *workspace)
+{
+    if (walk_program_begin(&workspace->walk))
+        run_loop(workspace, LOOP_PROGRAM);
+    if (walk_running_begin(&workspace->walk))
+        run_loop(workspace, LOOP_TASK);
+}
+
 static __always_inline void copy_frames(struct workspace *workspace)
 {
     begin_frames(workspace->walk.index, true);
     run_loop(workspace, LOOP_FRAMES);
-    if (walk_program_begin(&workspace->walk))
-        run_loop(workspace, LOOP_PROGRAM);
+    copy_values(workspace);
 }
 
 /* Goes by the workspace's registers. False when there is no room. */

@@ -109,8 +109,7 @@ static __always_inline bool look_at_next_caller(struct workspace *workspace)
     if (!begin_look(walk->index))
         return false;
     run_loop(workspace, LOOP_FRAMES);
-    if (walk_program_begin(walk))
-        run_loop(workspace, LOOP_PROGRAM);
+    copy_values(workspace);
     if (begin_look_at_stack(walk->index))
         run_loop(workspace, LOOP_STACK);
     walk->cursor = 0;

@@ -66,6 +66,7 @@ enum loop {
     LOOP_OBJECTS,
     LOOP_VARIABLES,
     LOOP_PROGRAM,
+    LOOP_TASK,
     LOOP_STACK,
 };
 

@@ -56,7 +56,7 @@ struct target {
     struct embedding embedding;
     struct address_range gils[GIL_RANGES]; /* a futex in here is a wait for a GIL */
 };
-_Static_assert(sizeof(struct target) == 656, "shared with BPF");
+_Static_assert(sizeof(struct target) == 664, "shared with BPF");
 
 enum record_kind {
     RECORD_SNAPSHOT,

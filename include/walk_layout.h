@@ -100,6 +100,9 @@ struct walk_layout {
 
     /* Only for copy programs. */
     __u16 version; /* 207, 313 */
+    __u16 interp_modules;
+    __u16 thread_context;      /* 3.7 and later */
+    __u16 thread_running_task; /* 3.14 and later */
     struct code_layout code;
     struct object_layout object;
     struct type_layout type;
@@ -107,7 +110,7 @@ struct walk_layout {
     struct keys_layout keys;
     struct coroutine_layout coroutine;
 } __attribute__((aligned(8))); /* so that BPF copies it by words */
-_Static_assert(sizeof(struct walk_layout) == 216, "shared with BPF");
+_Static_assert(sizeof(struct walk_layout) == 224, "shared with BPF");
 
 /* Addresses in the process. */
 struct walk_roots {

@@ -41,6 +41,34 @@ struct local_search {
     __u64 plain_end, cells_end;
 };
 
+/* What the next step of walk_task.h does. */
+enum running_stage {
+    RUNNING_START,
+    RUNNING_MODULE,    /* seeks _asyncio */
+    RUNNING_DICT,      /* and in it, the dict of running tasks */
+    RUNNING_LOOPS,     /* opens that, which is `object` */
+    RUNNING_CANDIDATE, /* turns to the next of its tasks */
+    RUNNING_COROUTINE, /* seeks that one's coroutine */
+    RUNNING_FRAMES,    /* and its frame, among the snapshot's */
+    RUNNING_TEXT,      /* measures a name */
+    RUNNING_REPORT,    /* and adds it to the snapshot */
+};
+
+#define BUILD_HINTS 32
+
+struct running_search {
+    __u64 stage;
+    __u64 context; /* the thread's */
+    __u64 memo_key;
+    __u64 task, task_size, tried;
+    __u64 slot, root; /* where it has its coroutine, and that one's frame */
+    __u64 sought, frames_left, is_elsewhere;
+
+    /* These outlast the walk. */
+    __u64 module_hint;
+    __u8 word_hints[BUILD_HINTS];
+};
+
 struct program_run {
     __u64 stage;
     __u64 site_count, next_site;
@@ -78,4 +106,6 @@ struct program_run {
     struct memo memos[1 << MEMO_BITS];
 
     __u16 sites[SNAPSHOT_MAX_FRAMES]; /* the indexes of the frames in which a rule may start */
+
+    struct running_search running;
 };

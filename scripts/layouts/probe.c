@@ -207,6 +207,18 @@ void probe_thread(void)
 #endif
 }
 
+void probe_thread_task(void)
+{
+#if SINCE(7)
+    FIELD(walk.thread_context, PyThreadState, context);
+#endif
+#if SINCE(14)
+    VALUE(thread.size, sizeof(PyThreadState));
+    FIELD(walk.thread_running_task, _PyThreadStateImpl, asyncio_running_task);
+    PUBLISHED(thread.size, thread_state.size);
+#endif
+}
+
 void probe_thread_status(void)
 {
 #if SINCE(12)

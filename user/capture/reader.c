@@ -96,7 +96,8 @@ static struct footing find_footing(struct walk_job *job, uint64_t state, struct 
 static void confirm_values(struct walk_job *job, struct memory *live)
 {
     struct reader *reader = &job->reader;
-    if (!snapshot_range(job->snapshot, RANGE_COPIED_VALUE))
+    if (!snapshot_range(job->snapshot, RANGE_COPIED_VALUE) &&
+        !snapshot_range(job->snapshot, RANGE_TASK))
         return;
     reader->value_pages = reader->value_pages ?: page_cache_create();
     bool is_same = reader->values_of == job->subject.incarnation;

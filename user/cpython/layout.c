@@ -46,6 +46,8 @@ static const struct {
     {AT(walk.interp_stopper), AT(interp.own_gil)},
     {AT(walk.thread_top), AT(walk.thread_chunk)},
     {AT(walk.thread_executor), AT(walk.thread_chunk)},
+    {AT(walk.thread_context), AT(walk.thread_chunk)},
+    {AT(walk.thread_running_task), AT(thread.size)},
     {AT(walk.code_executors), AT(walk.code_lines)},
     {AT(walk.thread_holds_gil), AT(walk.thread_active)},
     {AT(walk.code_version), AT(walk.code_first_line)},
@@ -109,6 +111,7 @@ static void share_with_copy_programs(struct py_layout *layout)
 {
     struct walk_layout *walk = &layout->walk;
     walk->version = layout->major * 100 + layout->minor;
+    walk->interp_modules = layout->interp.modules;
     walk->code = layout->code;
     walk->object = layout->object;
     walk->type = layout->type;

@@ -34,6 +34,7 @@ struct py_layout {
     } gil;
     struct { /* PyThreadState */
         uint16_t native_id;
+        uint16_t size; /* 3.14 and later: of its public part */
     } thread;
     struct code_layout code;
     struct { /* str; unicode in 2.7 */

@@ -11,6 +11,7 @@
 #include "proc/stack_mappings.h"
 #include "walk_phase.h"
 #include "walk_program.h"
+#include "walk_task.h"
 #include "walk_thread.h"
 
 /* A step of a scan costs that much less than one along the lists. */
@@ -222,6 +223,9 @@ static void run_program(struct walk *walk)
     int left = walk_program_begin(walk) ? PROGRAM_STEPS_MOST : 0;
     while (left-- > 0 && walk_program_step(walk))
         continue;
+    left = walk_running_begin(walk) ? PROGRAM_STEPS_MOST : 0;
+    while (left-- > 0 && walk_running_step(walk))
+        continue;
 }
 
 static bool has_equal(struct cursor ranges, const struct copied_range *wanted)
@@ -243,7 +247,8 @@ void py_walker_confirm_values(struct py_walker *walker, struct memory *afresh)
     run_program(walk);
     struct cursor second = cursor_over((const char *)snapshot + size, snapshot->size - size);
     for (const struct copied_range *range; (range = snapshot_next_range(&first));)
-        if (range->kind == RANGE_COPIED_VALUE && !has_equal(second, range))
+        if ((range->kind == RANGE_COPIED_VALUE || range->kind == RANGE_TASK) &&
+            !has_equal(second, range))
             ((struct copied_value *)range_bytes(range))->outcome = VALUE_UNREADABLE;
     walk->source = source;
     snapshot->size = size;
