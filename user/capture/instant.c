@@ -56,6 +56,12 @@ static bool load(struct instant *instant)
     return instant->copy;
 }
 
+bool instant_load(struct instant *instant)
+{
+    instant->is_unavailable = instant->is_unavailable || (!instant->copy && !load(instant));
+    return !instant->is_unavailable;
+}
+
 /* NULL when it is unreadable. */
 static const uint8_t *listed_page(struct listed_memory *listed, uint64_t address)
 {
@@ -91,23 +97,24 @@ static bool listed_read(struct memory *memory, uint64_t address, void *buffer, s
     return true;
 }
 
-/* The CPU that the thread is on, or -1. No other is to be interrupted. */
-static int cpu_of(const struct py_subject *subject)
+int instant_cpu_of(pid_t pid, pid_t tid)
 {
     AUTO(thread_watch_deinit) struct thread_watch watch = THREAD_WATCH;
     struct task_stat stat;
-    thread_watch_look(&watch, subject->pid, subject->tid);
-    return watch.turn == TURN_RUNNING && procfs_thread_stat(subject->pid, subject->tid, &stat)
-               ? stat.cpu
-               : -1;
+    thread_watch_look(&watch, pid, tid);
+    return watch.turn == TURN_RUNNING && procfs_thread_stat(pid, tid, &stat) ? stat.cpu : -1;
+}
+
+bool instant_interrupt(const struct instant *instant, int cpu)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+    int program = bpf_program__fd(instant->skeleton->progs.copy_instant);
+    return cpu >= 0 && !bpf_prog_test_run_opts(program, &run) && run.retval;
 }
 
 static bool interrupt(const struct instant_job *job)
 {
-    int cpu = cpu_of(&job->subject);
-    LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
-    int program = bpf_program__fd(job->instant.skeleton->progs.copy_instant);
-    return cpu >= 0 && !bpf_prog_test_run_opts(program, &run) && run.retval;
+    return instant_interrupt(&job->instant, instant_cpu_of(job->subject.pid, job->subject.tid));
 }
 
 static void run_instant(void *state, struct memory *live)
@@ -133,8 +140,9 @@ static void discard_instant(void *state)
     instant_deinit(&((struct instant_job *)state)->instant);
 }
 
-static bool aim(struct instant_copy *copy, pid_t tid, pid_t inner_tid)
+bool instant_aim(struct instant *instant, pid_t tid, pid_t inner_tid)
 {
+    struct instant_copy *copy = instant->copy;
     AUTO_CLOSE int fd = procfs_open(tid, "ns/pid", O_RDONLY);
     struct stat namespace;
     if (fd < 0 || fstat(fd, &namespace))
@@ -150,10 +158,9 @@ struct snapshot *instant_take(struct instant *instant, const struct py_subject *
                               pid_t inner_tid, struct memory *live)
 {
     if (instant->is_unavailable || subject->copy & (COPY_NATIVE | COPY_KERNEL | COPY_LOCALS) ||
-        cpu_of(subject) < 0)
+        instant_cpu_of(subject->pid, subject->tid) < 0)
         return NULL;
-    instant->is_unavailable = !instant->copy && !load(instant);
-    if (instant->is_unavailable || !aim(instant->copy, subject->tid, inner_tid))
+    if (!instant_load(instant) || !instant_aim(instant, subject->tid, inner_tid))
         return NULL;
     struct instant_job job = {*instant, *subject->runtime, .subject = *subject};
     bool ran = MEMORY_RUN(live, run_instant, discard_instant, &job);

@@ -20,6 +20,15 @@ struct instant {
 
 void instant_deinit(struct instant *instant);
 
+/* False when it cannot be had. */
+bool instant_load(struct instant *instant);
+/* Names the thread, and empties the list of pages. */
+bool instant_aim(struct instant *instant, pid_t tid, pid_t inner_tid);
+/* The CPU that a thread is on, or -1. No other is to be interrupted. */
+int instant_cpu_of(pid_t pid, pid_t tid);
+/* Copies the listed pages, if the thread is still there. */
+bool instant_interrupt(const struct instant *instant, int cpu);
+
 /* Frames only: NULL if the subject asks for more, or cannot be had in this way. `inner_tid` is its
  * id in its own PID namespace. The snapshot lasts until the next. */
 struct snapshot *instant_take(struct instant *instant, const struct py_subject *subject,

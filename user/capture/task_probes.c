@@ -5,9 +5,8 @@
 #include "base/array.h"
 #include "base/util.h"
 
-/* A stretch of the copy must be shorter than a round of the loop's steps, yet a probe costs as much
- * as three ranges. */
-#define RANGES_PER_STRETCH 12
+/* A stretch of the copy must be shorter than a step, yet a probe costs as much as three pages. */
+#define PAGES_PER_STRETCH 12
 
 void task_probes_deinit(struct task_probes *probes)
 {
@@ -95,23 +94,33 @@ static void add_flag(struct task_probes *probes, const struct task_witness *witn
         array_push(probes->words, 0);
 }
 
+static void add_page(struct task_probes *probes, const struct page_set *set, size_t place)
+{
+    struct iovec *to = &array_last(probes->to), *from = &array_last(probes->from);
+    uint8_t *bytes = set->bytes + place * SET_PAGE_SIZE;
+    if ((uint8_t *)to->iov_base + to->iov_len == bytes &&
+        (uintptr_t)from->iov_base + from->iov_len == set->pages[place].address)
+        to->iov_len = from->iov_len += SET_PAGE_SIZE;
+    else
+        add_range(probes, bytes, set->pages[place].address, SET_PAGE_SIZE);
+}
+
 /* Each stretch lies between two reads of the flag, and those between two of the counters. */
 static void plan(struct task_probes *probes, const struct task_witness *witness,
-                 const struct footprint *footprint)
+                 const struct page_set *set)
 {
     add_counters(probes, witness->thread_state);
     add_flag(probes, witness);
-    size_t count = array_length(footprint->ranges), first = 0;
-    while (first + 1 < count && footprint->ranges[first + 1].address <= witness->lead)
+    size_t count = array_length(set->pages), first = 0;
+    while (first + 1 < count && set->pages[first + 1].address <= witness->lead)
         first++;
     for (size_t i = 0; i < count; i++) {
-        const struct footprint_range *range = &footprint->ranges[(first + i) % count];
-        if (witness->entered && i && i % RANGES_PER_STRETCH == 0) {
+        if (witness->entered && i && i % PAGES_PER_STRETCH == 0) {
             add_counters(probes, witness->thread_state);
             add_flag(probes, witness);
             add_counters(probes, witness->thread_state);
         }
-        add_range(probes, footprint->bytes + range->offset, range->address, range->size);
+        add_page(probes, set, (first + i) % count);
     }
     add_flag(probes, witness);
     add_counters(probes, witness->thread_state);
@@ -130,11 +139,13 @@ static bool may_hide_step(const struct task_probes *probes, size_t threads)
 }
 
 bool task_probes_copy(struct task_probes *probes, const struct task_witness *witness,
-                      struct footprint *footprint, struct probed_copy *copy)
+                      struct page_set *set, struct probed_copy *copy)
 {
     size_t threads = thread_count(probes, witness->thread_state);
-    begin(probes, (array_length(footprint->ranges) / RANGES_PER_STRETCH + 2) * (2 * threads + 1));
-    plan(probes, witness, footprint);
+    if (!threads)
+        return false;
+    begin(probes, (array_length(set->pages) / PAGES_PER_STRETCH + 2) * (2 * threads + 1));
+    plan(probes, witness, set);
     if (!read_all(probes))
         return false;
     const uint64_t *words = probes->words;

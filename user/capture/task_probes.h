@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/task_source.h"
-#include "proc/footprint.h"
+#include "proc/page_set.h"
 
 /* Start with a zeroed struct, and set the first three. Only for live memory, inside a job. */
 struct task_probes {
@@ -28,6 +28,6 @@ struct probed_copy {
     uint64_t count;
 };
 
-/* Fills a planned copy. False when some of it is unreadable. */
+/* Fills a planned set. False when some of it is unreadable. */
 bool task_probes_copy(struct task_probes *probes, const struct task_witness *witness,
-                      struct footprint *footprint, struct probed_copy *copy);
+                      struct page_set *set, struct probed_copy *copy);

@@ -1,93 +1,87 @@
-/* A task is first read from whole pages, each fetched together with the counters. While those stand
- * still, that is the proof. Otherwise the ranges that the reading used are copied in one vectored
- * call, with probes of the counters between them, and the task is read again from that copy. */
+/* Tasks are read from whole pages, each fetched together with the counter. While that stands still,
+ * it is the proof. Once it has moved, a reading only shows which pages a task is in. Those of a
+ * group are then copied at once, between two reads of the counter or during an interrupt, and the
+ * group is read again from the copy. Where that fails, the groups get smaller. */
 #include "capture/task_proof.h"
 
 #include "base/array.h"
-#include "base/clock.h"
-#include "base/hash.h"
-#include "base/text.h"
 #include "base/util.h"
+#include "capture/task_interrupt.h"
 #include "capture/task_probes.h"
-#include "cpython/stack_values.h"
-#include "cpython/walker.h"
-#include "proc/footprint.h"
-#include "proc/page_cache.h"
+#include "capture/task_reading.h"
+#include "cpython/task_list.h"
 
-#define ATTEMPTS_MOST 128
-/* After so many, it does without variables, and settles for finding the task running. */
-#define CHOOSY_ATTEMPTS 96
-/* When so many tasks in a row have defied that, the next get fewer attempts. */
+/* It sets how long an interrupt lasts. */
+#define GROUP_PAGES 128
+#define GROUP_FAILURES_MOST 2
+#define GROUP_PARTS 8
+#define ATTEMPTS_MOST 48
+/* When so many tasks in a row have stayed unproved, the next get fewer attempts. */
 #define FAILURES_TOLERATED 8
 #define HASTY_ATTEMPTS 8
-/* So many tasks share pages that prove nothing, before the counters get another chance. */
-#define TASKS_PER_CHANCE 64
 /* One step can touch two copies that follow each other, and no more. */
 #define AGREEING_COPIES 3
 
+/* What is known of the pages that were copied at once, or fetched while the counter stood still. */
+struct evidence {
+    uint64_t thread_state; /* as in task_witness */
+    enum {
+        EVIDENCE_NONE,
+        EVIDENCE_OF_ONE_TASK, /* the counter moved, but not by a step of the task of `entered` */
+        EVIDENCE_STILL,       /* the counter stayed at `count` */
+        EVIDENCE_INSTANT,     /* the thread was interrupted, with the counter at `count` */
+    } kind;
+    uint64_t count, entered;
+    bool covers_fetched; /* also those pages that are fetched later */
+};
+
+struct waiting_task {
+    uint64_t address, mark;
+    struct task_witness witness;
+    size_t first_page, page_count; /* in the set's `used` */
+    int attempts;
+    bool was_entered;
+    bool was_suspended; /* in the first copy that was made for it */
+    struct {
+        uint64_t count, digest;
+        int copies;
+    } agreement;
+};
+
 struct task_prover {
     struct proof_setting setting;
-    struct py_walker *walker;
+    struct task_reading reading;
     struct task_probes probes;
-    struct footprint footprint;
-    struct page_cache *still_pages, *stray_pages, *fixed_pages;
-    struct memory *still, *fixed;
-    struct memory watched;       /* the process, with a look at the counters after each read */
-    struct memory copy_or_fixed; /* for a walk that needs only frames and their code */
-    uint64_t watched_thread;     /* as in task_witness */
-    uint64_t watched_count;
-    bool has_moved;
-    int tasks_since_chance, failures;
-    struct py_task second_look;
-};
-
-/* One pass of the reader over a task. */
-struct reading {
-    uint64_t address;
-    struct py_task *task;
-    enum py_task_outcome outcome;
-    struct task_witness witness;
-    struct snapshot *snapshot;
-    bool wants_values;
-};
-
-struct agreement {
-    uint64_t count, digest;
-    int copies;
+    struct task_interrupter interrupter;
+    struct memory watched; /* the process, with a look at the counter after each read */
+    struct evidence evidence;
+    struct waiting_task *waiting; /* array */
+    uint64_t *planned;            /* array of pages */
+    uint64_t last_thread;         /* that ran the last task */
+    bool prefers_interrupt;
+    int failures; /* in a row */
 };
 
 static bool watched_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     struct task_prover *prover = CONTAINER_OF(memory, struct task_prover, watched);
-    if (prover->has_moved || prover->setting.is_still)
-        return memory_read(prover->setting.memory, address, buffer, size);
+    struct evidence *evidence = &prover->evidence;
     uint64_t count;
-    if (task_probes_count(&prover->probes, prover->watched_thread, &(struct iovec){buffer, size},
-                          address, &count)) {
-        prover->has_moved = count != prover->watched_count;
-        return true;
-    }
-    prover->has_moved = memory_read(prover->setting.memory, address, buffer, size);
-    return prover->has_moved;
-}
-
-static bool copy_or_fixed_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
-{
-    struct task_prover *prover = CONTAINER_OF(memory, struct task_prover, copy_or_fixed);
-    return footprint_peek(&prover->footprint, address, buffer, size) ||
-           memory_read(prover->fixed, address, buffer, size);
+    bool is_counted = evidence->covers_fetched &&
+                      task_probes_count(&prover->probes, evidence->thread_state,
+                                        &(struct iovec){buffer, size}, address, &count);
+    if (!is_counted && !memory_read(prover->setting.memory, address, buffer, size))
+        return false;
+    if (evidence->covers_fetched && (!is_counted || count != evidence->count))
+        *evidence = (struct evidence){0};
+    return true;
 }
 
 struct task_prover *task_prover_create(void)
 {
     struct task_prover *prover = xcalloc(1, sizeof(*prover));
-    prover->walker = py_walker_create();
-    footprint_init(&prover->footprint);
-    prover->still_pages = page_cache_create();
-    prover->stray_pages = page_cache_create();
-    prover->fixed_pages = page_cache_create();
+    task_reading_init(&prover->reading);
     prover->watched.read = watched_read;
-    prover->copy_or_fixed.read = copy_or_fixed_read;
     return prover;
 }
 
@@ -95,24 +89,24 @@ void task_prover_destroy(struct task_prover *prover)
 {
     if (!prover)
         return;
-    py_walker_destroy(prover->walker);
+    task_reading_deinit(&prover->reading);
     task_probes_deinit(&prover->probes);
-    footprint_deinit(&prover->footprint);
-    page_cache_destroy(prover->still_pages);
-    page_cache_destroy(prover->stray_pages);
-    page_cache_destroy(prover->fixed_pages);
-    py_task_deinit(&prover->second_look);
+    task_interrupter_deinit(&prover->interrupter);
+    array_free(prover->waiting);
+    array_free(prover->planned);
     free(prover);
 }
 
-static void watch(struct task_prover *prover, uint64_t thread_state)
+static void start_afresh(struct task_prover *prover)
 {
-    prover->watched_thread = thread_state;
-    prover->has_moved =
+    struct evidence *evidence = &prover->evidence;
+    page_set_plan(&prover->reading.pages, &prover->watched, NULL);
+    array_clear(prover->reading.pages.used);
+    *evidence = (struct evidence){.thread_state = prover->last_thread};
+    evidence->covers_fetched =
         !prover->setting.is_still &&
-        !task_probes_count(&prover->probes, thread_state, NULL, 0, &prover->watched_count);
-    prover->still = page_cache_reset(prover->still_pages, &prover->watched);
-    prover->tasks_since_chance = 0;
+        task_probes_count(&prover->probes, evidence->thread_state, NULL, 0, &evidence->count);
+    evidence->kind = evidence->covers_fetched ? EVIDENCE_STILL : EVIDENCE_NONE;
 }
 
 void task_prover_begin(struct task_prover *prover, const struct proof_setting *setting)
@@ -121,184 +115,222 @@ void task_prover_begin(struct task_prover *prover, const struct proof_setting *s
     prover->probes.memory = setting->memory;
     prover->probes.states = setting->states;
     prover->probes.context_version = setting->source->context_version;
-    prover->fixed = page_cache_reset(prover->fixed_pages, setting->memory);
+    task_reading_aim(&prover->reading, setting->subject, setting->source, setting->memory);
     prover->failures = 0;
-    bool is_known = !prover->watched_thread;
+    prover->interrupter.has_threads = false;
+    prover->interrupter.last_state = 0;
+    bool is_known = false;
     array_each(state, setting->states)
-        is_known |= *state == prover->watched_thread;
-    watch(prover, is_known ? prover->watched_thread : 0);
-    prover->tasks_since_chance = TASKS_PER_CHANCE;
+        is_known |= *state == prover->last_thread;
+    prover->last_thread = is_known ? prover->last_thread : 0;
+    start_afresh(prover);
 }
 
-static bool is_suspended(const struct reading *reading)
+static int attempts_most(const struct task_prover *prover)
 {
-    return reading->outcome == PY_TASK_READ && !reading->task->is_running;
+    return prover->failures < FAILURES_TOLERATED ? ATTEMPTS_MOST : HASTY_ATTEMPTS;
 }
 
-/* So that the copy holds them, whatever the source has read of them. */
-static void touch_frames(const struct py_runtime *runtime, struct memory *memory,
-                         const uint64_t *frames)
+/* It then makes do with a brief reading, or with finding the task running. */
+static bool is_late(const struct task_prover *prover, const struct waiting_task *waiting)
 {
-    uint8_t head[FRAME_READ_MAX];
-    array_each(frame, frames)
-        memory_read(memory, *frame, head, runtime->layout.walk.frame_read_size);
+    return waiting->attempts > attempts_most(prover) / 2;
 }
 
-/* `for_frames` serves a walk that wants nothing but the frames. */
-static void take_snapshot(struct task_prover *prover, struct reading *reading,
-                          struct memory *for_frames)
+/* For a task whose Context is entered, perhaps by another that shares it. While the counter stands
+ * still the task takes one step at most, and its root was suspended in each of these copies. */
+static bool agrees(const struct task_prover *prover, struct waiting_task *waiting)
 {
-    const struct py_subject *subject = prover->setting.subject;
-    struct memory *noted = &prover->footprint.memory;
-    reading->snapshot =
-        py_walker_take_chain(prover->walker, subject, subject->program ? noted : for_frames,
-                             prover->setting.source->interpreter, reading->task->frames);
-    if (reading->wants_values)
-        py_stack_values_append_from(reading->snapshot, subject->runtime, noted,
-                                    prover->setting.memory, subject->value_budget);
+    const struct page_set *pages = &prover->reading.pages;
+    bool is_same = pages->keeps_digest && waiting->agreement.digest == pages->digest &&
+                   waiting->agreement.count == prover->evidence.count;
+    waiting->agreement.copies = is_same ? waiting->agreement.copies + 1 : 1;
+    waiting->agreement.digest = pages->digest;
+    waiting->agreement.count = prover->evidence.count;
+    return waiting->agreement.copies >= AGREEING_COPIES;
 }
 
-static void read_chain(struct task_prover *prover, struct reading *reading, struct memory *behind)
+/* Whether what was read is of a time in which the task did not change. */
+static bool evidence_holds(const struct task_prover *prover, struct waiting_task *waiting)
 {
-    struct task_source *source = prover->setting.source;
-    struct py_view view = {footprint_begin(&prover->footprint, behind), prover->fixed, NULL};
-    reading->witness = (struct task_witness){0};
-    reading->snapshot = NULL;
-    reading->outcome =
-        source->read(source, &view, reading->address, reading->task, &reading->witness);
+    const struct task_reading *reading = &prover->reading;
+    const struct evidence *evidence = &prover->evidence;
+    if (evidence->kind == EVIDENCE_NONE ||
+        evidence->thread_state != reading->witness.thread_state ||
+        (reading->pages.has_strayed && !evidence->covers_fetched))
+        return false;
+    if (evidence->kind == EVIDENCE_OF_ONE_TASK)
+        return evidence->entered == reading->witness.entered;
+    /* The thread may be halfway through a change, which a second look tells from damage. */
+    if (reading->outcome == PY_TASK_UNREADABLE)
+        return evidence->kind == EVIDENCE_STILL && !reading->is_entered && waiting->attempts > 1;
+    if (reading->task.is_running || !reading->is_entered)
+        return true;
+    /* A root that is being resumed has the value that it is sent on top of what it awaits. */
+    return !reading->task.is_cut && (evidence->kind == EVIDENCE_INSTANT || agrees(prover, waiting));
+}
+
+static bool is_settled(const struct task_prover *prover, struct waiting_task *waiting)
+{
+    const struct task_reading *reading = &prover->reading;
+    bool is_running = task_reading_is_running(reading);
+    if (prover->setting.is_still)
+        return true;
+    /* Whether a task is there at all is told by the same look for all, or short ones would lose. */
+    bool is_no_task = reading->outcome == PY_TASK_FINISHED ||
+                      (reading->outcome == PY_TASK_UNREADABLE && !reading->witness.entered &&
+                       !reading->witness.thread_state);
+    if (is_no_task)
+        return waiting->attempts || prover->evidence.covers_fetched;
+    /* Else the retries would favour the state that is easiest to prove. */
+    if (waiting->attempts == 1)
+        waiting->was_suspended = !is_running;
+    if (is_running && waiting->was_suspended && !is_late(prover, waiting))
+        return false;
+    /* Only its name and its root are given, which last as long as it does. */
+    return evidence_holds(prover, waiting) ||
+           (is_running && waiting->attempts && !reading->pages.has_strayed &&
+            reading->task.mark == waiting->mark);
+}
+
+static void judge(struct task_prover *prover, uint64_t address, enum task_verdict verdict)
+{
+    struct task_reading *reading = &prover->reading;
+    const struct evidence *evidence = &prover->evidence;
+    reading->task.address = address;
+    reading->task.step = evidence->kind >= EVIDENCE_STILL && evidence->thread_state &&
+                                 evidence->thread_state == reading->task.thread_state
+                             ? evidence->count
+                             : 0;
+    prover->failures = verdict == TASK_UNPROVED ? prover->failures + 1 : 0;
+    prover->setting.judged(prover->setting.context, verdict, &reading->task,
+                           verdict == TASK_PROVED ? task_reading_snapshot(reading) : NULL);
+}
+
+/* Reads the task from the pages as they are. True if it is done with. */
+static bool attempt(struct task_prover *prover, struct waiting_task *waiting)
+{
+    static const enum task_verdict verdicts[] = {[PY_TASK_READ] = TASK_PROVED,
+                                                 [PY_TASK_FINISHED] = TASK_GONE,
+                                                 [PY_TASK_UNREADABLE] = TASK_UNREADABLE};
+    struct task_reading *reading = &prover->reading;
+    waiting->first_page = array_length(reading->pages.used);
+    task_reading_pass(reading, waiting->address, is_late(prover, waiting), waiting->was_entered);
+    waiting->page_count = array_length(reading->pages.used) - waiting->first_page;
     if (reading->outcome == PY_TASK_READ)
-        touch_frames(prover->setting.subject->runtime, view.objects, reading->task->frames);
-}
-
-static bool is_outside_step(struct memory *memory, const struct task_witness *witness)
-{
-    int32_t entered = 0;
-    return !witness->entered ||
-           (memory_read(memory, witness->entered, &entered, sizeof(entered)) && !entered);
-}
-
-static bool pages_vouch(struct task_prover *prover, const struct reading *reading)
-{
-    if (prover->setting.is_still || prover->has_moved)
-        return prover->setting.is_still;
-    if (!is_suspended(reading))
-        return reading->outcome == PY_TASK_FINISHED;
-    /* The flag's page may be the one that finds the counter moved. */
-    return prover->watched_thread == reading->witness.thread_state &&
-           is_outside_step(prover->still, &reading->witness) && !prover->has_moved;
-}
-
-/* True if that is the proof. */
-static bool read_from_pages(struct task_prover *prover, struct reading *reading)
-{
-    const struct py_subject *subject = prover->setting.subject;
-    footprint_clear(&prover->footprint);
-    read_chain(prover, reading, prover->still);
-    bool reads_more = subject->program || reading->wants_values;
-    if (is_suspended(reading) && (reads_more || pages_vouch(prover, reading)))
-        take_snapshot(prover, reading, prover->still);
-    reading->task->step = prover->watched_thread ? prover->watched_count : 0;
-    return pages_vouch(prover, reading);
-}
-
-/* A running task is given only a name and a root. Those must be one task's, and not of two that
- * followed each other at this address. */
-static bool is_same_task_again(struct task_prover *prover, const struct reading *reading)
-{
-    struct task_source *source = prover->setting.source;
-    struct py_view view = {page_cache_reset(prover->stray_pages, prover->setting.memory),
-                           prover->fixed, NULL};
-    const struct py_task *first = reading->task, *second = &prover->second_look;
-    if (source->read(source, &view, reading->address, &prover->second_look,
-                     &(struct task_witness){0}) != PY_TASK_READ)
-        return false;
-    return text_equal(first->name ?: "", second->name ?: "") &&
-           (!array_length(first->frames) || !array_length(second->frames) ||
-            array_last(first->frames) == array_last(second->frames));
-}
-
-/* For a task whose Context is entered by another that shares it. While the counter stands still the
- * task takes one step at most, and its root was suspended in each of these copies. */
-static bool agrees(struct agreement *agreement, const struct footprint *footprint,
-                   const struct probed_copy *copy)
-{
-    uint64_t digest = hash_bytes(footprint->bytes, array_length(footprint->bytes));
-    if (agreement->count != copy->count || agreement->digest != digest)
-        *agreement = (struct agreement){copy->count, digest, 0};
-    agreement->copies = copy->is_still ? agreement->copies + 1 : 0;
-    return agreement->copies >= AGREEING_COPIES;
-}
-
-/* Copies what the last pass read, and reads the task from that. True if that is the proof. */
-static bool read_from_copy(struct task_prover *prover, struct reading *reading,
-                           struct agreement *agreement)
-{
-    struct footprint *footprint = &prover->footprint;
-    struct task_witness probed = reading->witness;
-    struct probed_copy copy = {0};
-    if (!footprint_plan(footprint) || !task_probes_copy(&prover->probes, &probed, footprint, &copy))
-        footprint_clear(footprint);
-    read_chain(prover, reading, page_cache_reset(prover->stray_pages, prover->setting.memory));
-    if (is_suspended(reading))
-        take_snapshot(prover, reading, &prover->copy_or_fixed);
-    reading->task->step = probed.thread_state && copy.is_still ? copy.count : 0;
-    if (footprint->has_strayed || memcmp(&probed, &reading->witness, sizeof(probed)) != 0) {
-        agreement->copies = 0;
-        return false;
+        prover->last_thread = reading->witness.thread_state;
+    bool is_final = is_settled(prover, waiting);
+    if (is_final || waiting->attempts >= attempts_most(prover)) {
+        judge(prover, waiting->address, is_final ? verdicts[reading->outcome] : TASK_UNPROVED);
+        return true;
     }
-    return copy.has_not_run || agrees(agreement, footprint, &copy);
-}
-
-/* A task that is first found suspended is waited for until it is so again. Else the retries would
- * favour the state that needs no proof. */
-static bool read_from_copies(struct task_prover *prover, struct reading *reading)
-{
-    int attempts = prover->failures < FAILURES_TOLERATED ? ATTEMPTS_MOST : HASTY_ATTEMPTS;
-    int choosy = attempts * CHOOSY_ATTEMPTS / ATTEMPTS_MOST;
-    struct agreement agreement = {0};
-    for (int i = 0; i < attempts; i++) {
-        reading->wants_values &= i < choosy;
-        bool is_proved = read_from_copy(prover, reading, &agreement);
-        if (reading->outcome == PY_TASK_FINISHED)
-            return true;
-        if (reading->outcome == PY_TASK_READ && reading->task->is_running)
-            is_proved = (i == 0 || i >= choosy) && is_same_task_again(prover, reading);
-        if (is_proved)
-            return true;
-    }
+    waiting->witness = reading->witness;
+    waiting->mark = reading->task.mark;
+    waiting->was_entered = reading->is_entered;
+    waiting->attempts++;
     return false;
 }
 
-static struct snapshot *take_root(struct task_prover *prover, const struct py_task *task)
+static void plan(struct task_prover *prover, const struct waiting_task *group, size_t count,
+                 uint64_t thread_state)
 {
-    struct py_subject subject = *prover->setting.subject;
-    subject.program = NULL;
-    if (!array_length(task->frames))
-        return NULL;
-    struct memory *memory = prover->setting.is_still ? prover->still : &prover->copy_or_fixed;
-    return py_walker_take_chain(prover->walker, &subject, memory,
-                                prover->setting.source->interpreter, task->frames);
+    struct page_set *pages = &prover->reading.pages;
+    array_clear(prover->planned);
+    for (const struct waiting_task *waiting = group; waiting < group + count; waiting++)
+        for (size_t i = 0; i < waiting->page_count; i++)
+            array_push(prover->planned, pages->used[waiting->first_page + i]);
+    if (thread_state)
+        array_push(prover->planned,
+                   (thread_state + prover->probes.context_version) & -(uint64_t)SET_PAGE_SIZE);
+    addresses_sort(prover->planned);
+    page_set_plan(pages, &prover->watched, prover->planned);
 }
 
-enum task_verdict task_prover_read(struct task_prover *prover, uint64_t address,
-                                   struct py_task *task, const struct snapshot **snapshot)
+static bool copy_by_interrupt(struct task_prover *prover)
 {
-    struct reading reading = {address, task,
-                              .wants_values = prover->setting.subject->value_budget > 0};
-    prover->tasks_since_chance++;
-    bool is_proved = read_from_pages(prover, &reading);
-    if (!is_proved) {
-        is_proved = read_from_copies(prover, &reading);
-        prover->failures = is_proved ? 0 : prover->failures + 1;
-        if (prover->tasks_since_chance >= TASKS_PER_CHANCE && reading.outcome == PY_TASK_READ)
-            watch(prover, reading.witness.thread_state);
+    const struct proof_setting *setting = &prover->setting;
+    struct evidence *evidence = &prover->evidence;
+    struct interrupt_request request = {setting->subject, setting->memory, evidence->thread_state,
+                                        setting->allow_unsafe_kernel};
+    struct page_set *pages = &prover->reading.pages;
+    prover->prefers_interrupt =
+        setting->may_interrupt && task_interrupter_copy(&prover->interrupter, &request, pages) &&
+        page_set_peek(pages, evidence->thread_state + prover->probes.context_version,
+                      &evidence->count, sizeof(evidence->count));
+    if (prover->prefers_interrupt)
+        evidence->kind = EVIDENCE_INSTANT;
+    return prover->prefers_interrupt;
+}
+
+static bool copy_between_probes(struct task_prover *prover, const struct task_witness *witness,
+                                bool *is_filled)
+{
+    struct probed_copy copy = {0};
+    *is_filled = task_probes_copy(&prover->probes, witness, &prover->reading.pages, &copy);
+    prover->evidence.count = copy.count;
+    if (copy.is_still || copy.has_not_run)
+        prover->evidence.kind = copy.is_still ? EVIDENCE_STILL : EVIDENCE_OF_ONE_TASK;
+    return prover->evidence.kind != EVIDENCE_NONE;
+}
+
+/* Copies the group's pages again, with evidence if it can. */
+static bool copy_group(struct task_prover *prover, const struct waiting_task *group, size_t count)
+{
+    struct task_witness witness = group->witness;
+    for (size_t i = 1; i < count; i++)
+        witness = (struct task_witness){.thread_state =
+                                            witness.thread_state ?: group[i].witness.thread_state};
+    plan(prover, group, count, witness.thread_state);
+    prover->evidence = (struct evidence){witness.thread_state, .entered = witness.entered};
+    bool is_filled = true, has_tried = prover->prefers_interrupt;
+    if ((has_tried && copy_by_interrupt(prover)) ||
+        copy_between_probes(prover, &witness, &is_filled))
+        return true;
+    if (is_filled)
+        return !has_tried && copy_by_interrupt(prover);
+    page_set_plan(&prover->reading.pages, &prover->watched, NULL);
+    return false;
+}
+
+/* Gives how many are left, which it moves to the front. */
+static size_t attempt_group(struct task_prover *prover, struct waiting_task *group, size_t count)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!attempt(prover, &group[i]))
+            group[left++] = group[i];
+    return left;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): each level divides the count by GROUP_PARTS */
+static void settle(struct task_prover *prover, struct waiting_task *group, size_t count)
+{
+    for (int failures = 0; count > 1 && failures < GROUP_FAILURES_MOST;) {
+        size_t before = count;
+        if (copy_group(prover, group, count))
+            count = attempt_group(prover, group, count);
+        failures += count == before;
     }
-    if (is_proved && reading.outcome == PY_TASK_READ && task->is_running)
-        reading.snapshot = take_root(prover, task);
-    *snapshot = reading.snapshot;
-    if (!is_proved)
-        return TASK_UNPROVED;
-    if (reading.outcome == PY_TASK_UNREADABLE)
-        return TASK_UNREADABLE;
-    return reading.outcome == PY_TASK_READ ? TASK_PROVED : TASK_GONE;
+    while (count == 1) {
+        copy_group(prover, group, count);
+        count = attempt_group(prover, group, count);
+    }
+    for (size_t done = 0, part = howmany(count, GROUP_PARTS); done < count; done += part)
+        settle(prover, group + done, MIN(part, count - done));
+}
+
+void task_prover_flush(struct task_prover *prover)
+{
+    settle(prover, prover->waiting, array_length(prover->waiting));
+    array_clear(prover->waiting);
+    start_afresh(prover);
+}
+
+void task_prover_add(struct task_prover *prover, uint64_t address)
+{
+    struct waiting_task waiting = {.address = address};
+    if (!attempt(prover, &waiting))
+        array_push(prover->waiting, waiting);
+    if (array_length(prover->reading.pages.pages) >= GROUP_PAGES)
+        task_prover_flush(prover);
 }

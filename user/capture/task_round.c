@@ -8,6 +8,8 @@
 
 #define VACATED_MOST 1024
 #define VACATED_ROUNDS 64
+#define URGENT_GROUP 16
+#define RECHECKS 3
 
 void task_round_deinit(struct task_round *round)
 {
@@ -16,6 +18,7 @@ void task_round_deinit(struct task_round *round)
     array_free(round->queue);
     array_free(round->listed);
     array_free(round->unreadable);
+    array_free(round->last_unreadable);
     map_free(&round->vacated);
 }
 
@@ -47,23 +50,24 @@ static void note_vacated(struct task_round *round, const uint64_t *listed)
     }
 }
 
-/* Tasks at new addresses come first, before they end. */
+/* Addresses where tasks come and go are read first, before the new ones end. */
 static void fill_queue(struct task_round *round, const uint64_t *listed)
 {
-    AUTO_ARRAY uint64_t *later = NULL;
+    AUTO_ARRAY uint64_t *lasting = NULL;
     size_t place = 0;
     array_clear(round->queue);
     array_each(address, listed) {
-        if (has_next(round->listed, &place, *address) || map_find(&round->vacated, *address))
-            array_push(later, *address);
-        else
+        if (round->number > 1 &&
+            (!has_next(round->listed, &place, *address) || map_find(&round->vacated, *address)))
             array_push(round->queue, *address);
+        else
+            array_push(lasting, *address);
     }
     for (size_t i = 0; i < map_length(&round->vacated); i++)
-        array_push(later, round->vacated.entries[i].key);
-    if (map_length(&round->vacated))
-        addresses_sort(later);
-    array_each(address, later)
+        array_push(round->queue, round->vacated.entries[i].key);
+    addresses_sort(round->queue);
+    round->urgent = array_length(round->queue);
+    array_each(address, lasting)
         array_push(round->queue, *address);
 }
 
@@ -72,7 +76,7 @@ void task_round_begin(struct task_round *round, struct memory *memory, struct sw
     struct task_listing listing = list_in_order(round, memory);
     totals->unreadable += listing.lost;
     round->number++;
-    round->next = 0;
+    round->next = round->rechecks = 0;
     array_clear(round->unreadable);
     note_vacated(round, listing.addresses);
     fill_queue(round, listing.addresses);
@@ -83,7 +87,7 @@ void task_round_begin(struct task_round *round, struct memory *memory, struct sw
 void task_round_revisit(struct task_round *round, const uint64_t *addresses)
 {
     size_t place = 0;
-    round->next = 0;
+    round->next = round->urgent = round->rechecks = 0;
     array_clear(round->unreadable);
     array_clear(round->queue);
     array_each(address, addresses) {
@@ -92,19 +96,54 @@ void task_round_revisit(struct task_round *round, const uint64_t *addresses)
     }
 }
 
-/* What was freed meanwhile makes no sense either, so only those count that are listed throughout.
- */
-void task_round_end(struct task_round *round, struct memory *memory, struct sweep_totals *totals)
+bool task_round_is_urgent(const struct task_round *round)
 {
-    AUTO_ARRAY uint64_t *suspects = NULL;
-    size_t place = 0;
-    addresses_sort(round->unreadable);
-    array_each(address, round->unreadable) {
-        if (has_next(round->listed, &place, *address))
-            array_push(suspects, *address);
+    return round->next <= round->urgent &&
+           (round->next == round->urgent || round->next % URGENT_GROUP == 0);
+}
+
+static void keep_only(uint64_t **addresses, const uint64_t *sorted)
+{
+    size_t place = 0, kept = 0;
+    array_each(address, *addresses) {
+        if (has_next(sorted, &place, *address))
+            (*addresses)[kept++] = *address;
     }
-    AUTO_ARRAY uint64_t *listed = suspects ? list_in_order(round, memory).addresses : NULL;
-    place = 0;
-    array_each(address, suspects)
-        totals->unreadable += has_next(listed, &place, *address);
+    array_resize(*addresses, kept);
+}
+
+/* What was freed and used for something else makes no sense either. So an address counts only if it
+ * is listed, and still unreadable, several times over. In a series of sweeps, the first time is the
+ * sweep before. */
+static void choose_suspects(struct task_round *round, struct memory *memory)
+{
+    addresses_sort(round->unreadable);
+    keep_only(&round->unreadable, round->listed);
+    if (!round->rechecks) {
+        AUTO_ARRAY uint64_t *before = TAKE(round->last_unreadable);
+        array_each(address, round->unreadable)
+            array_push(round->last_unreadable, *address);
+        if (round->number > 1)
+            keep_only(&round->unreadable, before);
+    }
+    if (array_length(round->unreadable)) {
+        AUTO_ARRAY uint64_t *listed = list_in_order(round, memory).addresses;
+        keep_only(&round->unreadable, listed);
+    }
+}
+
+bool task_round_goes_on(struct task_round *round, struct memory *memory,
+                        struct sweep_totals *totals)
+{
+    if (round->next < array_length(round->queue))
+        return true;
+    choose_suspects(round, memory);
+    if (!array_length(round->unreadable) || round->rechecks++ == RECHECKS) {
+        totals->unreadable += array_length(round->unreadable);
+        return false;
+    }
+    array_free(round->queue);
+    round->queue = TAKE(round->unreadable);
+    round->next = round->urgent = 0;
+    return true;
 }

@@ -11,9 +11,12 @@ struct task_round {
     uint64_t *states;     /* array: the interpreter's thread states, which the caller keeps fresh */
     uint64_t *queue;      /* array of addresses */
     size_t next;          /* in the queue */
+    size_t urgent;        /* so many at its start */
     uint64_t *listed;     /* array, in order */
     uint64_t *unreadable; /* array, which the caller adds to */
-    struct map vacated;   /* by address: the number of the last round that listed a task there */
+    uint64_t *last_unreadable; /* array, in order */
+    size_t rechecks;
+    struct map vacated; /* by address: the number of the last round that listed a task there */
     uint64_t number;
 };
 
@@ -22,5 +25,8 @@ void task_round_deinit(struct task_round *round);
 void task_round_begin(struct task_round *round, struct memory *memory, struct sweep_totals *totals);
 /* Fills the queue with those of a sorted array that the last listing had. */
 void task_round_revisit(struct task_round *round, const uint64_t *addresses);
-/* Counts the unreadable. */
-void task_round_end(struct task_round *round, struct memory *memory, struct sweep_totals *totals);
+/* Whether the addresses up to `next` should be judged now, since their tasks may be short. */
+bool task_round_is_urgent(const struct task_round *round);
+/* At the end of the queue, fills it again with what was unreadable, or else counts that. */
+bool task_round_goes_on(struct task_round *round, struct memory *memory,
+                        struct sweep_totals *totals);

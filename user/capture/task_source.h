@@ -13,6 +13,13 @@ struct task_witness {
     uint64_t lead; /* an address that is to be copied before all others, or 0 */
 };
 
+static inline bool task_is_entered(struct memory *memory, const struct task_witness *witness)
+{
+    int32_t entered = 0;
+    return witness->entered &&
+           (!memory_read(memory, witness->entered, &entered, sizeof(entered)) || entered);
+}
+
 struct task_listing {
     uint64_t *addresses; /* array, in any order, and with repeats */
     size_t lost;         /* at least so many are in a part that made no sense */
@@ -22,6 +29,7 @@ struct task_source {
     enum py_task_kind kind;
     uint64_t interpreter;
     uint16_t context_version; /* the offset in a thread state */
+    bool is_brief;            /* `read` is to leave out what is large and can be done without */
     /* Begins a sweep. `states` is an array of the interpreter's thread states. */
     void (*list)(struct task_source *source, struct memory *memory, const uint64_t *states,
                  struct task_listing *listing);
@@ -29,9 +37,10 @@ struct task_source {
      * `witness` starts zeroed. */
     enum py_task_outcome (*read)(struct task_source *source, struct py_view *view, uint64_t address,
                                  struct py_task *task, struct task_witness *witness);
-    /* Whether a thread that `read` has named since `list` may have handed its tasks to another.
-     * If so, it names none for the rest of the sweep. NULL where tasks keep to their thread. */
-    bool (*has_handed_over)(struct task_source *source, struct memory *memory);
+    /* Whether a thread that `read` has named may have handed its tasks to another. It then finds
+     * the threads anew, and after a few times names none. NULL where tasks keep to their thread. */
+    bool (*has_handed_over)(struct task_source *source, struct memory *memory,
+                            const uint64_t *states);
     /* In a few reads. */
     bool (*has_any)(struct task_source *source, struct memory *memory, const uint64_t *states);
     void (*destroy)(struct task_source *source);

@@ -3,6 +3,8 @@
 #include "capture/task_source.h"
 #include "cpython/task_list.h"
 
+#define HANDOVERS_MOST 4
+
 struct running_loop {
     uint64_t loop, thread_state;
 };
@@ -11,10 +13,10 @@ struct asyncio_source {
     struct task_source source;
     struct py_runtime runtime;
     struct py_asyncio asyncio;
-    struct py_asyncio_reader *reader;
+    struct py_asyncio_reader *reader, *brief_reader;
     struct page_cache *pages;
     struct running_loop *loops; /* array */
-    bool has_one_thread, has_handed_over;
+    int handovers;              /* in this sweep */
 };
 
 static struct asyncio_source *self_of(struct task_source *source)
@@ -31,8 +33,6 @@ static void find_loops(struct asyncio_source *self, struct memory *memory, const
         if (loop)
             array_push(self->loops, (struct running_loop){loop, *state});
     }
-    self->has_one_thread = array_length(states) == 1;
-    self->has_handed_over = false;
 }
 
 static void list(struct task_source *source, struct memory *memory, const uint64_t *states,
@@ -42,7 +42,9 @@ static void list(struct task_source *source, struct memory *memory, const uint64
     struct py_task_lister lister = {&self->runtime, &self->asyncio, memory, self->pages,
                                     .tasks = listing->addresses};
     py_asyncio_reader_refresh(self->reader);
+    py_asyncio_reader_refresh(self->brief_reader);
     find_loops(self, memory, states);
+    self->handovers = 0;
     py_tasks_list(&lister, states);
     listing->addresses = lister.tasks;
     listing->lost += lister.lost;
@@ -54,26 +56,38 @@ static enum py_task_outcome read_task(struct task_source *source, struct py_view
 {
     struct asyncio_source *self = self_of(source);
     struct py_task_ties ties = {0};
-    enum py_task_outcome outcome = py_asyncio_read_task(self->reader, view, address, task, &ties);
+    struct py_asyncio_reader *reader = source->is_brief ? self->brief_reader : self->reader;
+    enum py_task_outcome outcome = py_asyncio_read_task(reader, view, address, task, &ties);
     array_each(running, self->loops) {
         if (running->loop == ties.loop)
             task->thread_state = running->thread_state;
     }
-    witness->thread_state = self->has_handed_over ? 0 : task->thread_state;
+    witness->thread_state = self->handovers < HANDOVERS_MOST ? task->thread_state : 0;
     witness->entered = ties.context ? ties.context + self->asyncio.layout.context_entered : 0;
+    /* A compiled coroutine has no frame to say so. */
+    if (outcome == PY_TASK_READ && !array_length(task->frames) && task->awaits.kind == AWAIT_TURN &&
+        task_is_entered(view->objects, witness)) {
+        task->is_running = true;
+        task->awaits.kind = AWAIT_NOTHING;
+    }
     return outcome;
 }
 
-static bool has_handed_over(struct task_source *source, struct memory *memory)
+static bool has_handed_over(struct task_source *source, struct memory *memory,
+                            const uint64_t *states)
 {
     struct asyncio_source *self = self_of(source);
-    if (self->has_one_thread || self->has_handed_over)
+    if (array_length(states) == 1 || self->handovers >= HANDOVERS_MOST)
         return false;
     struct memory *cached = page_cache_reset(self->pages, memory);
+    bool has_changed = false;
     array_each(running, self->loops)
-        self->has_handed_over |= py_asyncio_running_loop(&self->asyncio, &self->runtime, cached,
-                                                         running->thread_state) != running->loop;
-    return self->has_handed_over;
+        has_changed |= py_asyncio_running_loop(&self->asyncio, &self->runtime, cached,
+                                               running->thread_state) != running->loop;
+    if (has_changed)
+        find_loops(self, memory, states);
+    self->handovers += has_changed;
+    return has_changed;
 }
 
 static bool has_any(struct task_source *source, struct memory *memory, const uint64_t *states)
@@ -87,6 +101,7 @@ static void destroy(struct task_source *source)
 {
     struct asyncio_source *self = self_of(source);
     py_asyncio_reader_destroy(self->reader);
+    py_asyncio_reader_destroy(self->brief_reader);
     page_cache_destroy(self->pages);
     array_free(self->loops);
     free(self);
@@ -109,6 +124,8 @@ struct task_source *asyncio_source_create(const struct py_runtime *runtime,
     self->runtime = *runtime;
     self->asyncio = *asyncio;
     self->reader = py_asyncio_reader_create(runtime, asyncio);
+    self->brief_reader = py_asyncio_reader_create(runtime, asyncio);
+    py_asyncio_reader_skip_awaited(self->brief_reader);
     self->pages = page_cache_create();
     return &self->source;
 }

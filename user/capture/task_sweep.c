@@ -34,7 +34,7 @@ struct kept_round {
 struct sweep {
     struct py_runtime runtime;
     struct py_subject subject;
-    bool is_still, wants_greenlets;
+    bool is_still, wants_greenlets, may_interrupt, allow_unsafe_kernel;
     uint64_t *only; /* sorted array, or NULL */
     pid_t caller;   /* the thread, on which a job may run too */
     struct task_prover *prover;
@@ -192,33 +192,38 @@ static size_t keep_snapshot(struct sweep *sweep, const struct snapshot *snapshot
     return place;
 }
 
-static void read_next(struct sweep *sweep, struct task_round *round)
+static void note_verdict(void *context, enum task_verdict verdict, struct py_task *task,
+                         const struct snapshot *snapshot)
 {
+    struct sweep *sweep = context;
+    sweep->totals.unproved += verdict == TASK_UNPROVED;
+    if (verdict == TASK_UNREADABLE)
+        array_push(sweep->rounds[sweep->round].round.unreadable, task->address);
+    if (verdict != TASK_PROVED)
+        return;
     if (sweep->found_count == array_length(sweep->found))
         array_push(sweep->found, (struct found_task){0});
-    struct found_task *found = &sweep->found[sweep->found_count];
-    uint64_t address = round->queue[round->next++];
-    const struct snapshot *snapshot;
-    enum task_verdict verdict = task_prover_read(sweep->prover, address, &found->task, &snapshot);
-    if (verdict == TASK_PROVED) {
-        found->snapshot = keep_snapshot(sweep, snapshot);
-        sweep->found_count++;
-    }
-    if (verdict == TASK_UNREADABLE)
-        array_push(round->unreadable, address);
-    sweep->totals.unproved += verdict == TASK_UNPROVED;
+    struct found_task *found = &sweep->found[sweep->found_count++];
+    struct py_task spare = found->task;
+    *found = (struct found_task){*task, keep_snapshot(sweep, snapshot)};
+    *task = spare;
 }
 
 static void read_batch(struct sweep *sweep, struct task_round *round, struct memory *memory)
 {
     task_prover_begin(sweep->prover,
                       &(struct proof_setting){&sweep->subject, round->source, round->states, memory,
-                                              sweep->is_still});
+                                              sweep->is_still, sweep->may_interrupt,
+                                              sweep->allow_unsafe_kernel, note_verdict, sweep});
     sweep->found_count = 0;
     array_clear(sweep->snapshots);
-    while (round->next < array_length(round->queue) && sweep->found_count < BATCH_TASKS &&
-           array_length(sweep->snapshots) < BATCH_BYTES / sizeof(uint64_t))
-        read_next(sweep, round);
+    size_t end = MIN(round->next + BATCH_TASKS, array_length(round->queue));
+    while (round->next < end && array_length(sweep->snapshots) < BATCH_BYTES / sizeof(uint64_t)) {
+        task_prover_add(sweep->prover, round->queue[round->next++]);
+        if (task_round_is_urgent(round))
+            task_prover_flush(sweep->prover);
+    }
+    task_prover_flush(sweep->prover);
 }
 
 /* A batch is void if the thread that was watched may not have been the one that ran its tasks. */
@@ -230,17 +235,15 @@ static void advance(struct sweep *sweep, struct task_round *round, struct memory
         task_round_begin(round, memory, &sweep->totals);
     size_t first = round->next, unproved = sweep->totals.unproved;
     read_batch(sweep, round, memory);
-    if (round->source->has_handed_over && round->source->has_handed_over(round->source, memory)) {
+    while (round->source->has_handed_over &&
+           round->source->has_handed_over(round->source, memory, round->states)) {
         round->next = first;
         sweep->totals.unproved = unproved;
         read_batch(sweep, round, memory);
     }
     sweep->totals.proved += sweep->found_count;
-    sweep->is_listed = round->next < array_length(round->queue);
-    if (!sweep->is_listed) {
-        task_round_end(round, memory, &sweep->totals);
-        sweep->round++;
-    }
+    sweep->is_listed = task_round_goes_on(round, memory, &sweep->totals);
+    sweep->round += !sweep->is_listed;
 }
 
 static void run_batch(void *state, struct memory *memory)
@@ -277,15 +280,15 @@ static bool is_same_program(const struct sweep *sweep, const struct py_subject *
 
 static struct sweep *prepare(struct task_sweeper *sweeper, const struct sweep_request *request)
 {
+    if (sweeper->sweep && !is_same_program(sweeper->sweep, &request->subject)) {
+        discard_sweep(sweeper);
+        sweeper->sweep = NULL;
+    }
     if (!sweeper->sweep) {
         sweeper->sweep = xcalloc(1, sizeof(*sweeper->sweep));
         sweeper->sweep->prover = task_prover_create();
     }
     struct sweep *sweep = sweeper->sweep;
-    if (!is_same_program(sweep, &request->subject)) {
-        drop_rounds(&sweep->rounds);
-        sweep->absent = (struct py_asyncio){0};
-    }
     sweep->runtime = *request->subject.runtime;
     sweep->subject = request->subject;
     sweep->subject.runtime = &sweep->runtime;
@@ -295,6 +298,8 @@ static struct sweep *prepare(struct task_sweeper *sweeper, const struct sweep_re
     array_each(address, request->only)
         array_push(sweep->only, *address);
     addresses_sort(sweep->only);
+    sweep->may_interrupt = request->choice == SAMPLER_AUTO || request->choice == SAMPLER_BPF;
+    sweep->allow_unsafe_kernel = request->allow_unsafe_kernel;
     sweep->caller = gettid();
     sweep->has_begun = sweep->is_listed = sweep->is_refused = false;
     sweep->round = sweep->found_count = 0;

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "capture/choice.h"
 #include "cpython/subject.h"
 #include "cpython/task.h"
 #include "snapshot.h"
@@ -23,6 +24,9 @@ struct sweep_request {
      * running task's snapshot names its root frame and proves no more; it is NULL without one. */
     void (*visit)(void *context, const struct py_task *task, const struct snapshot *snapshot);
     void *context;
+    /* Where they allow BPF, a loop that is too busy for any other proof is interrupted. */
+    enum sampler_choice choice;
+    bool allow_unsafe_kernel;
 };
 
 struct sweep_totals {

@@ -48,16 +48,20 @@ static void sort_by_digit(const uint64_t *from, uint64_t *to, size_t count, int 
         to[places[(uint8_t)(from[i] >> shift)]++] = from[i];
 }
 
-/* By radix: qsort took a fifth of a sweep. */
+/* By radix, and only by the bits that differ. */
 void addresses_sort(uint64_t *addresses)
 {
     size_t count = array_length(addresses), kept = 0;
     if (!count)
         return;
     AUTO_FREE uint64_t *spare = xrealloc(NULL, count * sizeof(*spare));
-    for (int shift = 0; shift < 64; shift += 2 * RADIX_BITS) {
+    uint64_t differences = 0;
+    for (size_t i = 0; i < count; i++)
+        differences |= addresses[i] ^ addresses[0];
+    for (int shift = __builtin_ffsll((long long)differences) - 1;
+         differences && shift < 64 && differences >> shift; shift += RADIX_BITS) {
         sort_by_digit(addresses, spare, count, shift);
-        sort_by_digit(spare, addresses, count, shift + RADIX_BITS);
+        memcpy(addresses, spare, count * sizeof(*spare));
     }
     for (size_t i = 0; i < count; i++)
         if (!kept || addresses[kept - 1] != addresses[i])
