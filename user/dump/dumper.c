@@ -132,6 +132,8 @@ void dumper_find_tasks(struct dumper *dumper)
             .unwinder = dumper->unwinder,
             .process = dumpee->process,
             .subject = dumper_subject(dumper, dumpee, 0),
+            .choice = dumper->request->choice,
+            .allow_unsafe_kernel = dumper->request->allow_unsafe_kernel,
         };
         if (dumper->request->tasks == TASKS_NOTICED)
             task_search_glance(&dumpee->tasks);

@@ -26,6 +26,8 @@ static struct sweep_request request_for(const struct task_search *search)
     struct sweep_request request = {search->subject, process_memory(search->process),
                                     .is_still = search->dump->core, .greenlets = true};
     request.subject.copy = 0;
+    request.choice = search->choice;
+    request.allow_unsafe_kernel = search->allow_unsafe_kernel;
     return request;
 }
 

@@ -6,13 +6,15 @@
 #include "dump/running_tasks.h"
 #include "unwind/unwinder.h"
 
-/* Its owner fills in the first five, and zeroes the rest. */
+/* Its owner fills in the first seven, and zeroes the rest. */
 struct task_search {
     struct dump *dump;
     struct dump_process *shown;
     struct unwinder *unwinder;
     struct process *process;
     struct py_subject subject; /* of any of its threads */
+    enum sampler_choice choice;
+    bool allow_unsafe_kernel;
 
     struct task_sweeper *sweeper; /* NULL unless there was a sweep */
     struct sighting *sightings;   /* array, in step with the tasks */
