@@ -16,6 +16,7 @@
 #include "wanted_blocks.h"
 
 #define DRAIN_OVER (-ECANCELED)
+#define HELD_MOST (64 * MIB)
 
 struct bpf_capture {
     struct bpf_capture_options options;
@@ -29,12 +30,13 @@ struct bpf_capture {
     uint64_t drain_start;
     size_t drained; /* bytes, since then */
     bool was_crowded;
+    bool is_holding;
+    uint64_t *held; /* array: each record's size, and then its bytes */
     struct clock_table *clocks;
 };
 
-static int on_record(void *context, void *data, size_t size)
+static int take_record(struct bpf_capture *capture, const void *data, size_t size)
 {
-    struct bpf_capture *capture = context;
     const struct bpf_capture_options *options = &capture->options;
     const struct process_event *event = data;
     const struct snapshot *snapshot = data;
@@ -51,6 +53,26 @@ static int on_record(void *context, void *data, size_t size)
     }
     /* Or a reader that cannot keep up would never return. */
     return time > capture->drain_start + MILLISECOND ? DRAIN_OVER : 0;
+}
+
+static size_t words_in(size_t size)
+{
+    return (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
+}
+
+static bool can_hold(const struct bpf_capture *capture)
+{
+    return array_length(capture->held) < words_in(HELD_MOST);
+}
+
+static int on_record(void *context, void *data, size_t size)
+{
+    struct bpf_capture *capture = context;
+    if (!capture->is_holding)
+        return take_record(capture, data, size);
+    array_push(capture->held, size);
+    memcpy(array_extend(capture->held, words_in(size)), data, size);
+    return can_hold(capture) ? 0 : DRAIN_OVER;
 }
 
 static bool open_clocks(struct bpf_capture *capture)
@@ -115,6 +137,7 @@ void bpf_capture_destroy(struct bpf_capture *capture)
         munmap(capture->seen_code, size_of_seen_code(capture));
     cleanup_close(&capture->fork_hook);
     ring_buffer__free(capture->ring);
+    array_free(capture->held);
     sampler_bpf__destroy(capture->skeleton);
     free(capture);
 }
@@ -218,10 +241,28 @@ int bpf_capture_fd(const struct bpf_capture *capture)
     return ring_buffer__epoll_fd(capture->ring);
 }
 
+void bpf_capture_hold(struct bpf_capture *capture)
+{
+    capture->is_holding = true;
+    if (can_hold(capture))
+        ring_buffer__consume(capture->ring);
+    capture->is_holding = false;
+    if (capture->clocks)
+        clock_table_refill(capture->clocks, capture->skeleton->bss->counters.clocks_taken);
+}
+
+static void take_held(struct bpf_capture *capture)
+{
+    AUTO_ARRAY uint64_t *held = TAKE(capture->held);
+    for (size_t at = 0; at < array_length(held); at += 1 + words_in(held[at]))
+        take_record(capture, &held[at + 1], held[at]);
+}
+
 void bpf_capture_drain(struct bpf_capture *capture)
 {
     capture->drain_start = clock_now();
     capture->drained = 0;
+    take_held(capture);
     ring_buffer__consume(capture->ring);
     capture->was_crowded |= capture->drained > capture->skeleton->rodata->settings.ring_size / 2;
     uint64_t events_lost = capture->skeleton->bss->counters.events_lost;

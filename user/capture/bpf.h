@@ -44,6 +44,8 @@ void bpf_capture_want_blocks(struct bpf_capture *capture, pid_t tid, const uint6
 int bpf_capture_fd(const struct bpf_capture *capture);
 /* Hands over every record that was sent before the call. */
 void bpf_capture_drain(struct bpf_capture *capture);
+/* Empties the ring into memory, for the next drain: no callback runs. */
+void bpf_capture_hold(struct bpf_capture *capture);
 /* Whether the ring may have been full since the last call. Not all that it turns away is counted.
  */
 bool bpf_capture_take_crowding(struct bpf_capture *capture);

@@ -80,6 +80,17 @@ bool configure_session(struct options *options, struct error *err)
     return plan_traces(sampling, err);
 }
 
+/* For the commands whose profile then is one of tasks. */
+static bool plan_tasks(struct sampler_options *sampling, struct error *err)
+{
+    if (sampling->tasks && sampling->gil_only)
+        return refuse(err, "--tasks and --gil conflict: a suspended task never holds the GIL",
+                      "keep one; samples name their running task without --tasks too");
+    sampling->tasks_as_threads = sampling->tasks;
+    sampling->idle |= sampling->tasks;
+    return true;
+}
+
 static const struct format *choose_format(const struct options *options,
                                           const struct format *fallback)
 {
@@ -139,8 +150,8 @@ bool configure_record(struct options *options, struct error *err)
                                                           : choose_format(options, format_at(0));
     /* The closing tables take --sort and --limit. */
     bool is_table = format == format_named("text") || !options->table.rows;
-    if (!configure_session(options, err) || !check_source_option(options, format, err) ||
-        !configure_table(options, is_table, err))
+    if (!plan_tasks(&options->session.sampling, err) || !configure_session(options, err) ||
+        !check_source_option(options, format, err) || !configure_table(options, is_table, err))
         return false;
     if (store->path || store->every || store->retention.age || store->retention.size || store->push)
         return configure_store(options, err);
@@ -243,7 +254,7 @@ bool configure_serve(struct options *options, struct error *err)
     selection->keep_labels = selection->keep_times = true;
     selection->remote = &server_remote;
     options->session.sampling.keep_threads = true;
-    return check_period(selection, err) &&
+    return check_period(selection, err) && plan_tasks(&options->session.sampling, err) &&
            web_address_parse(options->listen ?: "0", &options->address, err) &&
            (options->from || configure_session(options, err));
 }

@@ -1,5 +1,6 @@
 /* Trace Event JSON, for Perfetto: a frame is a slice for as long as its thread's samples agree on
- * it. Where threads were seen waiting, each has a second track with its states. */
+ * it. Where threads were seen waiting, each has a second track with its states.
+ * Suspended tasks overlap, so they are counters. */
 #include <inttypes.h>
 
 #include "base/array.h"
@@ -7,6 +8,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/task_counters.h"
 #include "formats/timeline.h"
 #include "profile/names.h"
 
@@ -21,7 +23,8 @@ struct track {
     stack_id stack;
     uint32_t state;
     uint64_t state_start;
-    uint64_t end; /* of the last sample */
+    uint64_t end;                  /* of the last sample */
+    struct task_counters counters; /* in place of all that, for suspended tasks */
 };
 
 struct chrome_trace {
@@ -127,7 +130,11 @@ static void close_track(struct chrome_trace *trace, struct track *track)
 static void add_sample(void *context, const struct sample *sample)
 {
     struct chrome_trace *trace = context;
-    struct track *track = &trace->tracks[trace->timeline.threads_of_origins[sample->origin]];
+    struct track *track = &trace->tracks[timeline_thread_of(&trace->timeline, sample)];
+    if (track->thread->is_of_tasks) {
+        task_counters_add(&track->counters, sample);
+        return;
+    }
     uint64_t start = MAX(sample->time, track->end);
     if (start - track->end > trace->longest_gap)
         close_track(trace, track);
@@ -167,7 +174,10 @@ static void put_track_name(struct json *json, uint32_t pid, uint32_t tid, const 
 static void add_track(struct chrome_trace *trace, const struct timeline_thread *thread)
 {
     size_t place = 2 * array_length(trace->tracks);
-    array_push(trace->tracks, (struct track){.thread = thread});
+    array_push(trace->tracks, (struct track){thread, .counters = {trace->timeline.profile,
+                                                                  &trace->json, thread->pid}});
+    if (thread->is_of_tasks)
+        return;
     AUTO_FREE char *name =
         *thread->name ? xstrdup(thread->name) : xasprintf("Thread %" PRIu32, thread->tid);
     AUTO_FREE char *state_name = xasprintf("%s (state)", name);
@@ -188,7 +198,7 @@ bool write_chrometrace(const struct profile *profile, UNUSED const struct format
                        FILE *out, struct error *err)
 {
     const struct profile_info *info = profile_info(profile);
-    uint64_t gap_ticks = info->mode == PROFILE_WALL ? WALL_GAP_TICKS : 1;
+    uint64_t gap_ticks = mode_is_wall(info->mode) ? WALL_GAP_TICKS : 1;
     struct chrome_trace trace = {
         .json = {.out = out, .line_depth = 1, .compact = true},
         .show_states = has_waits(profile),
@@ -202,8 +212,10 @@ bool write_chrometrace(const struct profile *profile, UNUSED const struct format
     array_each(thread, trace.timeline.threads)
         add_track(&trace, thread);
     bool ok = profile_replay(profile, add_sample, &trace, err);
-    array_each(track, trace.tracks)
+    array_each(track, trace.tracks) {
         close_track(&trace, track);
+        task_counters_finish(&track->counters);
+    }
     json_end(&trace.json);
 
     strings_free(&trace.openings);

@@ -77,11 +77,13 @@ static char *make_header(const struct timeline_thread *thread, bool name_process
 static void put_sample(void *context, const struct sample *sample)
 {
     const struct script *script = context;
-    const char *header = script->headers[script->timeline.threads_of_origins[sample->origin]];
+    uint32_t thread = timeline_thread_of(&script->timeline, sample);
+    const char *header = script->headers[thread];
+    uint32_t abreast = script->timeline.threads[thread].is_of_tasks ? MAX(sample->tasks, 1) : 1;
     struct stack stack = profile_stack(script->timeline.profile, sample->stack);
     for (uint64_t tick = 0; tick < sample->count && !ferror(script->out); tick++) {
         uint64_t period = sample->value / sample->count;
-        uint64_t time = sample->time + tick * period;
+        uint64_t time = sample->time + tick / abreast * period;
         fprintf(script->out, "%s %" PRIu64 ".%06" PRIu64 ": %" PRIu64 " %s:\n", header,
                 time / SECOND, time % SECOND / MICROSECOND, period, script->event);
         for (size_t i = stack.depth; i > 0; i--)
@@ -96,6 +98,7 @@ bool write_perf_script(const struct profile *profile, const struct format_option
     static const char *const events[] = {
         [PROFILE_CPU] = "cpu-clock",
         [PROFILE_WALL] = "wall-clock",
+        [PROFILE_TASKS] = "wall-clock",
         [PROFILE_GIL] = "gil-wait",
     };
     struct script script = {.out = out, .event = events[profile_info(profile)->mode]};

@@ -210,6 +210,7 @@ static int64_t *collect_comments(struct encoder *encoder)
         number_comment(encoder, "torn", info->losses.torn),
         number_comment(encoder, "unreadable", info->losses.unreadable),
         number_comment(encoder, "cut", info->losses.cut),
+        number_comment(encoder, "sweeps", info->sweeps),
         text_comment(encoder, "extent", extent_spell(info->extent).text),
         number_comment(encoder, "runs", info->runs),
         number_comment(encoder, "recorded", info->recorded),

@@ -95,6 +95,7 @@ static bool find_mode(struct pprof_reader *reader, const Pprof__ValueType *type,
     if (nanoseconds_in(reader, type)) {
         *mode = text_starts_with(name, "cpu")   ? PROFILE_CPU
                 : text_starts_with(name, "gil") ? PROFILE_GIL
+                : text_equal(name, "task_wall") ? PROFILE_TASKS
                 : text_equal(name, "unknown")   ? PROFILE_UNKNOWN
                                                 : PROFILE_WALL;
         return true;
@@ -176,6 +177,8 @@ static void read_comment(struct input *input, const char *comment)
         info->losses.unreadable = number;
     else if (text_starts_with(fact, "cut="))
         info->losses.cut = number;
+    else if (text_starts_with(fact, "sweeps="))
+        info->sweeps = MIN(number, UINT32_MAX);
     else if (text_starts_with(fact, "extent="))
         info->extent = extent_parse(value);
     else if (text_starts_with(fact, "runs="))

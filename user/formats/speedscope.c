@@ -66,8 +66,7 @@ static void write_block(struct document *document, struct block_list *list)
 static void add_sample(void *context, const struct sample *sample)
 {
     struct document *document = context;
-    struct block_list *list =
-        &document->lists[document->timeline.threads_of_origins[sample->origin]];
+    struct block_list *list = &document->lists[timeline_thread_of(&document->timeline, sample)];
     array_push(list->pending,
                (struct step){sample->value, MIN(sample->count, UINT32_MAX), sample->stack});
     if (array_length(list->pending) == STEPS_PER_BLOCK)
@@ -117,6 +116,8 @@ static char *thread_title(const struct timeline_thread *thread, bool name_proces
 {
     AUTO_FREE char *process =
         name_process && thread->pid ? xasprintf("Process %" PRIu32 " ", thread->pid) : xstrdup("");
+    if (thread->is_of_tasks)
+        return xasprintf("%s%s", process, thread->name);
     if (thread->tid)
         return xasprintf("%sThread %" PRIu32 " \"%s\"", process, thread->tid, thread->name);
     if (thread->ident)

@@ -174,6 +174,7 @@ const struct measure *measure_of(enum profile_mode mode)
     static const struct measure measures[] = {
         [PROFILE_CPU] = {"cpu", "samples", "cpu", "CPU time", &time_unit},
         [PROFILE_WALL] = {"wall", "samples", "wall", "wall-clock time", &time_unit},
+        [PROFILE_TASKS] = {"tasks", "samples", "task_wall", "tasks' wall-clock time", &time_unit},
         [PROFILE_GIL] = {"gil", "samples", "gil_wait", "GIL waits", &time_unit},
         [PROFILE_HEAP] = {"heap", "inuse_objects", "inuse_space", "memory in use", &size_unit},
         [PROFILE_ALLOC] = {"alloc", "alloc_objects", "alloc_space", "allocated memory", &size_unit},
@@ -214,6 +215,8 @@ char *profile_summary(const struct profile *profile)
         fprintf(out, " in %s", spell_seconds(profile_info_length(info)).text);
     if (info->rate)
         fprintf(out, " at %s Hz", spell_count(info->rate).text);
+    if (info->sweeps)
+        fprintf(out, ", %s sweep%s", spell_count(info->sweeps).text, info->sweeps == 1 ? "" : "s");
     if (info->sampler)
         fprintf(out, ", %s sampler", profile_string(profile, info->sampler));
     put_losses(profile, out);

@@ -107,14 +107,18 @@ struct sample {
     stack_id stack;
     origin_id origin;
     uint32_t state; /* enum thread_state */
-    /* With tell_gils_apart: 1 + the id of the interpreter whose GIL it uses; 0 for no GIL. */
-    uint32_t gil;
+    union {
+        /* With tell_gils_apart: 1 + the id of the interpreter whose GIL it uses; 0 for no GIL. */
+        uint32_t gil;
+        uint32_t tasks; /* of suspended tasks, unless it is a sum: how many, side by side */
+    };
 };
 
 /* What the samples' values measure. names.c has the unit of each. */
 enum profile_mode {
     PROFILE_CPU,
     PROFILE_WALL,
+    PROFILE_TASKS,   /* wall-clock time, in which each asyncio task counts like a thread */
     PROFILE_GIL,     /* time for which threads waited for the GIL */
     PROFILE_HEAP,    /* memory in use */
     PROFILE_ALLOC,   /* memory allocated, whether or not it was freed since */
@@ -154,6 +158,7 @@ struct profile_info {
     uint64_t start_unix; /* the same moment, in nanoseconds since 1970 */
     uint64_t duration;
     struct losses losses;
+    uint64_t sweeps; /* that the samples of suspended tasks rest on; 0 when unknown */
     struct profile_extent extent;
     bool tells_files_apart; /* see profile_shown_file */
     /* Of a merged profile, whose `duration` spans any gaps; else 0. */
@@ -252,6 +257,11 @@ bool profile_check_timeline(const struct profile *profile, struct error *err);
 bool profile_replay(const struct profile *profile,
                     void (*visit)(void *context, const struct sample *sample), void *context,
                     struct error *err);
+
+static inline bool mode_is_wall(enum profile_mode mode)
+{
+    return mode == PROFILE_WALL || mode == PROFILE_TASKS;
+}
 
 /* For how long it was recorded; 0 when unknown. */
 static inline uint64_t profile_info_length(const struct profile_info *info)

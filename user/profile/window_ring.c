@@ -43,6 +43,7 @@ void window_ring_close(struct window_ring *ring)
     info->start_unix = clock_to_unix(end);
     info->duration = 0;
     info->losses = (struct losses){0};
+    info->sweeps = 0;
     if (!ring->limits.windows)
         windows_free(&ring->closed);
     while (array_length(ring->closed) > ring->limits.windows ||
@@ -143,8 +144,10 @@ void window_ring_append(struct window_ring *ring, const struct profile *next)
 {
     const struct profile_info *more = profile_info(next);
     struct profile_info all = ring->closed ? *profile_info(ring->open) : *more;
-    if (ring->closed)
+    if (ring->closed) {
         losses_add(&all.losses, &more->losses);
+        all.sweeps += more->sweeps;
+    }
     all.duration = more->start + more->duration - all.start;
 
     AUTO(copier_deinit) struct copier copier;

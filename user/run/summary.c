@@ -69,6 +69,9 @@ static char *closing_line(const struct sampler_status *status)
     put_parts(out, "lost", lost, COUNT_OF(lost));
     fprintf(out, ", %" PRIu64 " cut, %.3f s of CPU", losses->cut,
             (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
+    if (status->has_tasks)
+        fprintf(out, "; %" PRIu64 " sweep%s of tasks", status->sweeps,
+                status->sweeps == 1 ? "" : "s");
     put_omissions(out, status->shortfall);
     put_conditions(out, status);
     return text_buffer_close(&buffer);

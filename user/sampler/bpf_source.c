@@ -78,11 +78,12 @@ static void check_for_crowd(struct bpf_source *self, const struct process *proce
                 pid, MAX_THREAD_STATES);
 }
 
-static void on_found(void *context, struct process *process, UNUSED uint64_t since, bool by_fork)
+static void on_found(void *context, struct process *process, uint64_t since, bool by_fork)
 {
     struct bpf_source *self = context;
     pid_t pid = process_info(process)->pid;
     unwinder_expect_process(self->recorder->unwinder, process);
+    task_clock_on_found(self->recorder->tasks, process, since);
     if (self->idle && !by_fork)
         process_locate_gils(process);
     if (!by_fork) {
@@ -105,6 +106,7 @@ static void on_found(void *context, struct process *process, UNUSED uint64_t sin
 static void on_lost(void *context, struct process *process, uint64_t time)
 {
     struct bpf_source *self = context;
+    task_clock_on_lost(self->recorder->tasks, process, time);
     if (self->idle)
         wall_clock_remove_process(&self->wall, process, time);
     else
@@ -440,6 +442,12 @@ static void settle(struct source *source, bool for_good)
     take_in(self, for_good ? FOR_GOOD : AT_ONCE, clock_now());
 }
 
+static void hold(void *source)
+{
+    bpf_capture_hold(own(source)->capture);
+    own(source)->source.due = 0;
+}
+
 static void destroy(struct source *source)
 {
     struct bpf_source *self = own(source);
@@ -507,7 +515,7 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         return NULL;
     }
     *self = (struct bpf_source){
-        .source = {"bpf", bpf_capture_fd(capture), .start = start, work, settle, destroy},
+        .source = {"bpf", bpf_capture_fd(capture), .start = start, work, settle, destroy, hold},
         .targets = targets,
         .recorder = recorder,
         .capture = capture,

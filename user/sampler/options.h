@@ -18,6 +18,7 @@ struct sampler_options {
 
     bool idle;             /* count every thread by the clock, running or not */
     bool tasks;            /* with `idle`: count each suspended asyncio task like a thread */
+    bool tasks_as_threads; /* with `tasks`: without their loops' frames and sleep */
     bool states;           /* with `idle`: end the stack of a waiting thread in what it waits for */
     bool gil_only;         /* keep only the holder of the GIL */
     bool python_only;      /* leave out the time of threads while they have no Python frame */

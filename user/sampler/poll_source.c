@@ -99,8 +99,7 @@ static void count_time_unseen(struct poll_source *self, pid_t pid)
     }
 }
 
-static void on_found(void *context, struct process *process, UNUSED uint64_t since,
-                     UNUSED bool by_fork)
+static void on_found(void *context, struct process *process, uint64_t since, UNUSED bool by_fork)
 {
     struct poll_source *self = context;
     struct live_memory live;
@@ -114,12 +113,14 @@ static void on_found(void *context, struct process *process, UNUSED uint64_t sin
     polled.has_execed = has_lost_runtime(process);
     map_put_pointer(&self->processes, live.pid, xmemdup(&polled, sizeof(polled)));
     count_time_unseen(self, live.pid);
+    task_clock_on_found(self->poller.recorder->tasks, process, since);
     other_programs_on_found(&self->source.others, process);
 }
 
-static void on_lost(void *context, struct process *process, UNUSED uint64_t time)
+static void on_lost(void *context, struct process *process, uint64_t time)
 {
     struct poll_source *self = context;
+    task_clock_on_lost(self->poller.recorder->tasks, process, time);
     struct map *processes = &self->processes;
     struct polled_process *polled = map_get_pointer(processes, process_info(process)->pid);
     map_remove(processes, process_info(process)->pid);

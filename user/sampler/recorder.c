@@ -11,6 +11,7 @@
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "sampler/frameless.h"
+#include "unwind/event_loop.h"
 #include "unwind/running_task.h"
 
 #define RECENT_OBSERVATIONS 4096
@@ -24,6 +25,7 @@ struct recent_observation {
 /* What all samples of a process share. The ids are in the tables of `epoch`. */
 struct process_ids {
     bool has_started; /* as trace_is_past_start */
+    bool has_shown_loop;
     uint32_t epoch;
     struct origin origin; /* without a thread */
     origin_id origin_id;
@@ -49,6 +51,7 @@ void recorder_deinit(struct recorder *recorder)
     unwinder_destroy(recorder->unwinder);
     array_free(recorder->sinks);
     array_free(recorder->frames);
+    array_free(recorder->loop_sightings);
     free(recorder->recent);
     unfollowed_deinit(&recorder->unfollowed);
 }
@@ -247,30 +250,48 @@ static void push_label_frames(struct recorder *recorder, labels_id id)
                                       profile_string(profile, labels.items[i].value)));
 }
 
-/* `label` is NULL unless the trace has no Python frame. */
-static stack_id intern_stack(struct recorder *recorder, const struct process_ids *ids,
-                             const struct thread_identity *thread, const char *label,
-                             const struct trace *trace)
+static void begin_stack(struct recorder *recorder, const struct process_ids *ids,
+                        const struct thread_identity *thread, labels_id request)
 {
     array_clear(recorder->frames);
     if (recorder->options->label_frames)
-        push_label_frames(recorder, trace->labels);
+        push_label_frames(recorder, request);
     for (size_t i = 0; i < ids->depth; i++)
         array_push(recorder->frames, ids->roots[i]);
     if (thread->info && recorder->options->thread_frames)
         push_thread_frame(recorder, thread);
-    if (label)
-        push_named(recorder, FRAME_NATIVE, label);
-    if (trace->verdict != PY_STACK_WHOLE)
+}
+
+static stack_id finish_stack(struct recorder *recorder)
+{
+    return profile_intern_stack(recorder->profile, recorder->frames,
+                                array_length(recorder->frames));
+}
+
+/* With `depth`, only that many of the innermost. */
+static void push_trace(struct recorder *recorder, const struct trace *trace, size_t depth)
+{
+    if (!depth && trace->verdict != PY_STACK_WHOLE)
         push_named(recorder, FRAME_MARKER,
                    trace->verdict == PY_STACK_TRUNCATED ? "[truncated]" : "[unreadable]");
-    for (size_t i = array_length(trace->frames); i-- > 0;)
+    for (size_t i = depth ?: array_length(trace->frames); i-- > 0;)
         array_push(recorder->frames, trace->frames[i].id);
+}
+
+/* `label` is NULL unless the trace has no Python frame. A running task's stack starts where a
+ * suspended one's does, so that the two lie side by side. */
+static stack_id intern_stack(struct recorder *recorder, const struct process_ids *ids,
+                             const struct thread_identity *thread, const char *label,
+                             const struct trace *trace)
+{
+    begin_stack(recorder, ids, thread, trace->labels);
+    if (label)
+        push_named(recorder, FRAME_NATIVE, label);
+    push_trace(recorder, trace, recorder->options->tasks_as_threads ? trace_task_depth(trace) : 0);
     if (recorder->options->states && trace->activity != ACTIVITY_RUNNING)
         push_named(recorder, FRAME_WAIT,
                    trace_is_waiting(trace) ? wait_label(&trace->wait).text : "[runnable]");
-    return profile_intern_stack(recorder->profile, recorder->frames,
-                                array_length(recorder->frames));
+    return finish_stack(recorder);
 }
 
 static origin_id intern_origin(const struct recorder *recorder, const struct process_ids *ids,
@@ -313,11 +334,23 @@ static struct observation judge(const struct recorder *recorder, const struct pr
         seen = omit(seen, OMITTED_NOTHING);
     else if (!has_python_frames(trace) && recorder->options->python_only)
         seen = omit(seen, OMITTED_FRAMELESS);
+    else if (recorder->options->tasks_as_threads && trace_is_idle_loop(trace))
+        seen = omit(seen, OMITTED_IDLE_LOOP); /* its tasks count that wait */
     else if (trace->verdict != PY_STACK_WHOLE || trace->has_gaps)
         seen.outcome = OUTCOME_CUT;
     seen.is_provisional |=
         seen.outcome != OUTCOME_KEPT && memory_is_set_aside(process_memory(process));
     return seen;
+}
+
+static void look_for_loop(struct recorder *recorder, struct process_ids *ids,
+                          const struct trace *trace, uint64_t time)
+{
+    if (!recorder->options->tasks || ids->has_shown_loop)
+        return;
+    ids->has_shown_loop = trace_is_idle_loop(trace) || trace->task.address;
+    if (ids->has_shown_loop)
+        array_push(recorder->loop_sightings, (struct loop_sighting){trace->subject.pid, time});
 }
 
 static struct observation describe(struct recorder *recorder, struct process *process,
@@ -329,6 +362,7 @@ static struct observation describe(struct recorder *recorder, struct process *pr
         return seen;
     struct process_ids *ids = ids_of(recorder, process);
     const struct trace *trace = unwinder_trace(recorder->unwinder, process, snapshot);
+    look_for_loop(recorder, ids, trace, snapshot->time);
     seen = judge(recorder, process, thread, snapshot, trace, seen);
     if (!outcome_has_stack(seen.outcome))
         return seen;
@@ -353,20 +387,29 @@ static void mark_as_overflow(struct recorder *recorder, struct observation *seen
     seen->outcome = OUTCOME_CUT;
 }
 
-/* A full profile goes on counting the stacks that it has. */
+/* A full profile goes on counting the stacks that it has. Gives whether it is full. */
+static bool freeze_if_full(struct recorder *recorder)
+{
+    bool is_full = profile_is_full(recorder->profile);
+    profile_freeze(recorder->profile, is_full);
+    return is_full;
+}
+
+static struct observation thaw(struct recorder *recorder, bool is_full, struct observation seen)
+{
+    profile_freeze(recorder->profile, false);
+    struct sample like = {.stack = seen.stack, .origin = seen.origin, .state = seen.state};
+    if (is_full && outcome_has_stack(seen.outcome) &&
+        !(seen.stack && profile_has_total(recorder->profile, &like)))
+        mark_as_overflow(recorder, &seen);
+    return seen;
+}
+
 static struct observation observe(struct recorder *recorder, struct process *process,
                                   struct thread *thread, const struct snapshot *snapshot)
 {
-    struct profile *profile = recorder->profile;
-    if (!profile_is_full(profile))
-        return describe(recorder, process, thread, snapshot);
-    profile_freeze(profile, true);
-    struct observation seen = describe(recorder, process, thread, snapshot);
-    profile_freeze(profile, false);
-    struct sample like = {.stack = seen.stack, .origin = seen.origin, .state = seen.state};
-    if (outcome_has_stack(seen.outcome) && !(seen.stack && profile_has_total(profile, &like)))
-        mark_as_overflow(recorder, &seen);
-    return seen;
+    bool is_full = freeze_if_full(recorder);
+    return thaw(recorder, is_full, describe(recorder, process, thread, snapshot));
 }
 
 /* Of all that decides a running thread's observation. The frames' identities name the process. */
@@ -448,19 +491,114 @@ struct observation recorder_observe_child(struct recorder *recorder, struct obse
     struct profile *profile = recorder->profile;
     struct observation seen = {starter.outcome, starter.epoch, .state = THREAD_RUNNING};
     struct stack above = profile_stack(profile, starter.stack);
-    bool is_full = profile_is_full(profile);
-    profile_freeze(profile, is_full);
+    bool is_full = freeze_if_full(recorder);
     array_clear(recorder->frames);
     for (size_t i = 0; i < above.depth; i++)
         array_push(recorder->frames, above.frames[i]);
     push_named(recorder, FRAME_NATIVE, name);
-    seen.stack = profile_intern_stack(profile, recorder->frames, array_length(recorder->frames));
+    seen.stack = finish_stack(recorder);
     seen.origin = intern_child_origin(recorder, starter.origin, pid, name);
-    profile_freeze(profile, false);
-    struct sample like = {.stack = seen.stack, .origin = seen.origin, .state = seen.state};
-    if (is_full && !(seen.stack && profile_has_total(profile, &like)))
-        mark_as_overflow(recorder, &seen);
-    return seen;
+    return thaw(recorder, is_full, seen);
+}
+
+static void push_await(struct recorder *recorder, const struct py_task *task)
+{
+    char name[64];
+    snprintf(name, sizeof(name), AWAIT_PREFIX "%s]",
+             py_await_name(task->awaits.kind ?: AWAIT_FUTURE));
+    if (task->is_cut)
+        push_named(recorder, FRAME_MARKER, "[unknown]");
+    push_named(recorder, FRAME_WAIT, name);
+}
+
+static const char *coroutine_of(const struct trace *trace)
+{
+    const struct py_frame *root = array_length(trace->frames) && trace->verdict == PY_STACK_WHOLE
+                                      ? array_last(trace->frames).python
+                                      : NULL;
+    return root && root->code ? root->code->qualname : "[unknown]";
+}
+
+static struct observation describe_task(struct recorder *recorder, struct process *process,
+                                        const struct thread_identity *thread,
+                                        const struct py_task *task, const struct snapshot *snapshot)
+{
+    const struct trace *trace = unwinder_trace(recorder->unwinder, process, snapshot);
+    if (trace->verdict == PY_STACK_TORN)
+        return recorder_miss(recorder, CAPTURE_MOVING);
+    const struct process_ids *ids = ids_of(recorder, process);
+    labels_id labels = unwinder_label_task(recorder->unwinder, process, trace->labels, task->name,
+                                           coroutine_of(trace));
+    begin_stack(recorder, ids, thread, labels);
+    push_trace(recorder, trace, 0);
+    push_await(recorder, task);
+    bool is_cut = task->is_cut || trace->has_gaps || trace->verdict != PY_STACK_WHOLE;
+    return (struct observation){
+        is_cut ? OUTCOME_CUT : OUTCOME_KEPT, recorder->epoch, finish_stack(recorder),
+        intern_origin(recorder, ids, thread, labels), .state = THREAD_WAITING};
+}
+
+struct observation recorder_observe_task(struct recorder *recorder, struct process *process,
+                                         struct thread *thread, const struct py_task *task,
+                                         const struct snapshot *snapshot)
+{
+    struct thread_identity named = {0};
+    if (thread)
+        name_thread(&named, process, thread,
+                    &(struct snapshot){.pid = snapshot->pid,
+                                       .tid = thread_info(thread)->tid,
+                                       .time = snapshot->time});
+    if (recorder->options->threads && !(thread && is_wanted_thread(recorder->options, &named)))
+        return omit((struct observation){.epoch = recorder->epoch}, OMITTED_THREAD);
+    bool is_full = freeze_if_full(recorder);
+    return thaw(recorder, is_full, describe_task(recorder, process, &named, task, snapshot));
+}
+
+static labels_id join_labels(struct profile *profile, labels_id parent, labels_id child)
+{
+    AUTO_ARRAY struct label *all = NULL;
+    struct labels inherited = profile_labels(profile, parent), own = profile_labels(profile, child);
+    for (size_t i = 0; i < inherited.count; i++)
+        if (!text_equal(profile_string(profile, inherited.items[i].key), LABEL_TASK))
+            array_push(all, inherited.items[i]);
+    for (size_t i = 0; i < own.count; i++)
+        array_push(all, own.items[i]);
+    return profile_intern_labels(profile, all, array_length(all));
+}
+
+/* The same stack, with the frames of other labels at its root. */
+static stack_id relabel_stack(struct recorder *recorder, stack_id id, labels_id from, labels_id to)
+{
+    struct stack stack = profile_stack(recorder->profile, id);
+    array_clear(recorder->frames);
+    push_label_frames(recorder, to);
+    for (size_t i = profile_labels(recorder->profile, from).count; i < stack.depth; i++)
+        array_push(recorder->frames, stack.frames[i]);
+    return finish_stack(recorder);
+}
+
+struct observation recorder_inherit_labels(struct recorder *recorder, struct observation child,
+                                           const struct observation *parent)
+{
+    struct profile *profile = recorder->profile;
+    if (!outcome_has_stack(parent->outcome) || !stack_is_of_task(profile, child.stack))
+        return child;
+    bool is_full = freeze_if_full(recorder);
+    struct origin origin = *profile_origin(profile, child.origin);
+    labels_id own = origin.request;
+    origin.request = join_labels(profile, profile_origin(profile, parent->origin)->request, own);
+    child.origin = profile_intern_origin(profile, &origin);
+    if (recorder->options->label_frames)
+        child.stack = relabel_stack(recorder, child.stack, own, origin.request);
+    return thaw(recorder, is_full, child);
+}
+
+void recorder_move_observation(const struct recorder *recorder, struct observation *seen,
+                               struct copier *copier)
+{
+    seen->stack = copier_stack(copier, seen->stack, (struct stack){0});
+    seen->origin = copier_origin(copier, seen->origin);
+    seen->epoch = recorder->epoch;
 }
 
 struct observation recorder_miss(const struct recorder *recorder, enum capture_result result)

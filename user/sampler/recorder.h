@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "capture/reader.h"
+#include "cpython/task.h"
 #include "profile/sink.h"
 #include "sampler/callers.h"
 #include "sampler/options.h"
@@ -41,10 +42,19 @@ struct observation {
     stack_id stack;
     origin_id origin;
     enum thread_state state;
-    uint32_t gil; /* as in struct sample */
+    union { /* as in struct sample */
+        uint32_t gil;
+        uint32_t tasks;
+    };
     enum omission omission;
     bool is_provisional; /* it lacks names that another look may find, so it is not to be kept */
     struct unproved_place unproved;
+};
+
+/* The first snapshot of a process that showed an event loop or a task. */
+struct loop_sighting {
+    pid_t pid;
+    uint64_t time;
 };
 
 struct recorder {
@@ -56,11 +66,13 @@ struct recorder {
     struct sink *sinks; /* array */
     frame_id *frames;   /* array; only for its room */
     struct recent_observation *recent;
-    struct callers *callers; /* NULL until a process has workers */
+    struct callers *callers;  /* NULL until a process has workers */
+    struct task_clock *tasks; /* the sampler's; NULL without the option */
     bool cannot_find_callers;
     bool has_been_full;
+    struct loop_sighting *loop_sightings; /* array, with `tasks`; whoever sweeps empties it */
 
-    uint64_t kept, snapshots;
+    uint64_t kept, snapshots, sweeps;
     uint64_t uncounted; /* time that has not made a whole tick yet */
     struct shortfall shortfall;
     uint64_t cpu_time, system_time; /* of the targets, by whatever the source can measure */
@@ -97,6 +109,16 @@ struct observation recorder_observe_process(struct recorder *recorder,
 /* Stands for the process `pid`, as the frame `name` below what started it. */
 struct observation recorder_observe_child(struct recorder *recorder, struct observation starter,
                                           pid_t pid, const char *name);
+/* Stands for a suspended task. `thread` runs its loop, and may be NULL. */
+struct observation recorder_observe_task(struct recorder *recorder, struct process *process,
+                                         struct thread *thread, const struct py_task *task,
+                                         const struct snapshot *snapshot);
+/* Adds those labels of the parent's request that the child lacks, but for the task's name. */
+struct observation recorder_inherit_labels(struct recorder *recorder, struct observation child,
+                                           const struct observation *parent);
+/* After the recorder has moved to `copier->to`. */
+void recorder_move_observation(const struct recorder *recorder, struct observation *seen,
+                               struct copier *copier);
 /* Counts `ticks` for it, starting at `time`, as kept, lost or left out. */
 void recorder_count(struct recorder *recorder, const struct observation *observation, uint64_t time,
                     uint64_t ticks);

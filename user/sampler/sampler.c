@@ -15,7 +15,8 @@ struct sampler {
     struct recorder recorder;
     struct source *source;
     struct losses reported; /* to the info of the tables */
-    uint64_t unseen_time;   /* as last counted */
+    uint64_t reported_sweeps;
+    uint64_t unseen_time; /* as last counted */
     bool has_told_of_overflow;
     bool running;
 };
@@ -52,6 +53,7 @@ struct sampler *sampler_create(const struct target_spec *targets,
     recorder_use_profile(&sampler->recorder, tables);
     for (; sinks->context; sinks++)
         array_push(sampler->recorder.sinks, *sinks);
+    sampler->recorder.tasks = options->tasks ? task_clock_create(&sampler->recorder) : NULL;
     sampler->source = create_source(sampler, err);
     return sampler->source ? TAKE(sampler) : NULL;
 }
@@ -60,6 +62,7 @@ void sampler_destroy(struct sampler *sampler)
 {
     if (!sampler)
         return;
+    task_clock_destroy(TAKE(sampler->recorder.tasks));
     if (sampler->source)
         sampler->source->destroy(sampler->source);
     recorder_deinit(&sampler->recorder);
@@ -85,6 +88,8 @@ static void update_info(struct sampler *sampler, uint64_t now)
                &(struct losses){all.overrun - before.overrun, all.torn - before.torn,
                                 all.unreadable - before.unreadable, all.cut - before.cut});
     sampler->reported = all;
+    info->sweeps += sampler->recorder.sweeps - sampler->reported_sweeps;
+    sampler->reported_sweeps = sampler->recorder.sweeps;
     if (sampler->recorder.has_been_full && !sampler->has_told_of_overflow)
         log_warning("the profile is full, so new stacks count as " PROFILE_FULL_NAME
                     "; --max-memory gives it more room");
@@ -97,7 +102,9 @@ void sampler_start(struct sampler *sampler)
 {
     struct profile *tables = sampler->recorder.profile;
     struct profile_info *info = profile_edit_info(tables);
-    info->mode = sampler->options.idle ? PROFILE_WALL : PROFILE_CPU;
+    info->mode = sampler->options.tasks_as_threads ? PROFILE_TASKS
+                 : sampler->options.idle           ? PROFILE_WALL
+                                                   : PROFILE_CPU;
     info->rate = sampler->options.rate;
     info->sampler = profile_intern_string(tables, sampler->source->name);
     info->start = clock_now();
@@ -105,6 +112,9 @@ void sampler_start(struct sampler *sampler)
     sampler->reported = shortfall_losses(&sampler->recorder.shortfall);
     sampler->unseen_time = unseen_time(sampler);
     sampler->source->start(sampler->source, info->start);
+    if (sampler->recorder.tasks)
+        task_clock_start(sampler->recorder.tasks, info->start,
+                         (struct interlude){sampler->source->hold, sampler->source});
     if (sampler->options.minds_unfollowed)
         unfollowed_init(&sampler->recorder.unfollowed, sampler->targets);
     sampler->running = true;
@@ -117,7 +127,8 @@ int sampler_fd(const struct sampler *sampler)
 
 uint64_t sampler_due(const struct sampler *sampler)
 {
-    return MIN(sampler->source->due, targets_probe_due(sampler->targets));
+    uint64_t due = MIN(sampler->source->due, targets_probe_due(sampler->targets));
+    return sampler->recorder.tasks ? MIN(due, task_clock_due(sampler->recorder.tasks)) : due;
 }
 
 void sampler_work(struct sampler *sampler)
@@ -127,6 +138,8 @@ void sampler_work(struct sampler *sampler)
     sampler->source->work(sampler->source, now);
     unfollowed_look(&sampler->recorder.unfollowed, false);
     targets_run_probes(sampler->targets, now);
+    if (sampler->recorder.tasks)
+        task_clock_work(sampler->recorder.tasks);
     update_info(sampler, now);
 }
 
@@ -137,6 +150,8 @@ static void settle(struct sampler *sampler, bool for_good)
     sampler->running = !for_good;
     uint64_t now = clock_now();
     sampler->source->settle(sampler->source, for_good);
+    if (sampler->recorder.tasks)
+        task_clock_settle(sampler->recorder.tasks, now, for_good);
     unfollowed_look(&sampler->recorder.unfollowed, for_good);
     update_info(sampler, now);
 }
@@ -153,6 +168,8 @@ void sampler_move(struct sampler *sampler, struct copier *copier)
             sink->move(sink->context, copier);
     recorder_use_profile(&sampler->recorder, copier->to);
     starters_move(&sampler->source->others.starters, copier);
+    if (sampler->recorder.tasks)
+        task_clock_move(sampler->recorder.tasks, copier);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -170,6 +187,8 @@ struct sampler_status sampler_status(const struct sampler *sampler)
         .processes = targets_count(sampler->targets),
         .kept = sampler->recorder.kept,
         .snapshots = sampler->recorder.snapshots,
+        .has_tasks = sampler->options.tasks,
+        .sweeps = sampler->recorder.sweeps,
         .losses = shortfall_losses(&sampler->recorder.shortfall),
         .shortfall = &sampler->recorder.shortfall,
         .cpu_time = sampler->recorder.cpu_time,

@@ -43,6 +43,8 @@ struct sampler_status {
     uint64_t snapshots;   /* that they rest on */
     struct losses losses; /* likewise */
     uint32_t tick_cost;   /* as in struct recorder */
+    bool has_tasks;       /* they are being swept */
+    uint64_t sweeps;      /* of processes that have had some */
     const struct shortfall *shortfall;
     uint64_t cpu_time, system_time; /* only their ratio means anything */
     uint32_t slowest_rate;          /* to which dear snapshots held it down; else 0 */

@@ -43,6 +43,7 @@ const char *omission_text(enum omission omission)
         [OMITTED_WITHOUT_GIL] = "without the GIL",
         [OMITTED_FRAMELESS] = "with no Python frame",
         [OMITTED_PROGRAM] = "of programs that showed no Python",
+        [OMITTED_IDLE_LOOP] = "of idle event loops",
     };
     return texts[omission];
 }

@@ -3,6 +3,7 @@
 
 #include "sampler/other_programs.h"
 #include "sampler/recorder.h"
+#include "sampler/task_clock.h"
 #include "targets/targets.h"
 
 struct source {
@@ -14,6 +15,8 @@ struct source {
     /* Counts what is still owed to threads, before the profile is closed. */
     void (*settle)(struct source *source, bool for_good);
     void (*destroy)(struct source *source);
+    /* May be NULL. Keeps what arrives while `work` cannot be called. Takes the source. */
+    void (*hold)(void *source);
     bool awaits_exits; /* processes that have ended may yet use time */
     struct other_programs others;
 };

@@ -104,10 +104,6 @@ void starters_count(struct starters *starters, pid_t pid, const char *name, uint
 
 void starters_move(struct starters *starters, struct copier *copier)
 {
-    for (size_t i = 0; i < map_length(&starters->by_pid); i++) {
-        struct observation *seen = map_pointer_at(&starters->by_pid, i);
-        seen->stack = copier_stack(copier, seen->stack, (struct stack){0});
-        seen->origin = copier_origin(copier, seen->origin);
-        seen->epoch = starters->recorder->epoch;
-    }
+    for (size_t i = 0; i < map_length(&starters->by_pid); i++)
+        recorder_move_observation(starters->recorder, map_pointer_at(&starters->by_pid, i), copier);
 }

@@ -266,6 +266,7 @@ static void add_info(struct pass *pass)
     info->rate = merge->coverage.mixed_rates ? 0 : rate;
     info->sampler = is_first || sampler == info->sampler ? sampler : 0;
     losses_add(&info->losses, &more->losses);
+    info->sweeps += more->sweeps;
     add_span(merge, more->start_unix, more->duration);
     merge->coverage.window_count += pass->windows;
     merge->lacks_a_length |= !profile_info_length(more);

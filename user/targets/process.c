@@ -105,15 +105,16 @@ struct code_map *process_code_map(struct process *process, struct binary_cache *
 struct py_subject process_subject(const struct process *process, const struct thread *thread,
                                   uint32_t copy)
 {
+    const struct thread_info *info = thread ? thread_info(thread) : &(struct thread_info){0};
     return (struct py_subject){
         .runtime = &process->info.runtime,
         .pid = process->info.pid,
-        .tid = thread_info(thread)->tid,
+        .tid = info->tid,
         .image = process->info.image,
         .incarnation = process->incarnation,
         .copy = copy,
-        .ident = thread_info(thread)->ident,
-        .state = thread_info(thread)->state,
+        .ident = info->ident,
+        .state = info->state,
         .find_state = true,
     };
 }

@@ -39,7 +39,7 @@ bool process_learn_rivals(struct process *process, const struct py_runtime *foun
 struct memory *process_memory(const struct process *process);
 struct threads *process_threads(const struct process *process);
 struct code_map *process_code_map(struct process *process, struct binary_cache *binaries);
-/* For taking a snapshot of the thread, with these copy_flags. */
+/* For taking a snapshot of the thread, or without one of a task, with these copy_flags. */
 struct py_subject process_subject(const struct process *process, const struct thread *thread,
                                   uint32_t copy);
 

@@ -49,7 +49,7 @@ static uint8_t *pack_request(const struct pyroscope_part *part)
     Pyroscope__Profile profile = PYROSCOPE__PROFILE__INIT;
     profile.pprof = (ProtobufCBinaryData){buffer.size, (uint8_t *)pprof};
 
-    bool is_wall = profile_info(part->profile)->mode == PROFILE_WALL;
+    bool is_wall = mode_is_wall(profile_info(part->profile)->mode);
     AUTO_FREE char *service = pyroscope_fit_value(part->service);
     Pyroscope__Label type = label_of("__name__", is_wall ? "wall" : "process_cpu");
     Pyroscope__Label spy = label_of(PYROSCOPE_LABEL_SPY, "pybpf");
