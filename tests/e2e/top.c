@@ -54,6 +54,8 @@ Test(top, every_view_shows_the_target)
     screen_wait_for("waiter +lock +wait \\(busy_and_waiting.py:21\\)");
     PRESS("e");
     screen_wait_for("Start top with --endpoints");
+    PRESS("a");
+    screen_wait_for("Start top with --tasks");
     PRESS("p");
     screen_wait_for(textf(" %s +3 +.*python", target->pid_text));
     PRESS("Enter", "/", "waiter", "Enter", "Enter");
@@ -105,6 +107,25 @@ Test(top, a_key_hides_libraries_and_a_line_says_what_the_rows_add_up_to)
     assert_lacks(screen_wait_for(SPIN_ROW), "threading.py");
     PRESS("i");
     screen_wait_for("Rows add up to [0-9]+%: [0-9]+% active on a CPU, and [0-9]+% waiting");
+}
+
+Test(top, a_pile_of_tasks_shows_as_it_grows_and_falls_to_zero)
+{
+    require_bpf();
+    struct process *target = START_TARGET(python_default(), "pile_up.py", NULL);
+    start_top("", textf("--tasks -p %s", target->pid_text));
+    tmux_resize(80, 24);
+    PRESS("a");
+    screen_wait_for("^ +1 +0 +█+ +Queue +<img.* main \\(pile_up.py:[0-9]+\\)$");
+    process_send(target, "100\n");
+    screen_wait_for("^ +100 +\\+100 +·+█+ +Lock +audit +write_log \\(pile_up.py:13\\)$");
+    process_send(target, "200\n");
+    assert_contains(screen_wait_for("^ +300 +\\+[0-9]+ .*█ +Lock +audit "), " of 1 threads active");
+    PRESS("Enter");
+    screen_wait_for("300 tasks awaiting Lock: audit\n(.*\n)+ +write_log .*\n +audit \\(");
+    PRESS("Left");
+    process_send(target, "0\n");
+    screen_wait_for("^ +0 .*· +Lock +audit ");
 }
 
 Test(top, each_save_is_a_file_of_its_own)
@@ -216,7 +237,7 @@ Test(top, a_reader_that_leaves_is_no_fault_but_a_full_disk_is)
 Test(top, bad_flags_are_refused)
 {
     const char *pid = textf("%d", getpid());
-    assert_refused(RUN_PYBPF("top", "--view", "files", "-p", pid), 2, "processes or endpoints");
+    assert_refused(RUN_PYBPF("top", "--view", "files", "-p", pid), 2, "endpoints or tasks");
     assert_refused(RUN_PYBPF("top", "--delay", "0", "-p", pid), 2, "--delay");
     assert_refused(RUN_PYBPF("top", "-f", "chrometrace", "-p", pid), 2, "no timeline");
     assert_refused(RUN_PYBPF("top", "-o", scratch_path("absent/top.svg"), "-p", pid), 1, "absent");

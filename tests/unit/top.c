@@ -357,6 +357,8 @@ Test(top_model, any_keys_in_any_order_keep_the_selection_on_a_row)
                                'i',
                                'o',
                                'e',
+                               'a',
+                               '4',
                                '2',
                                '?',
                                0x540d,
@@ -375,6 +377,146 @@ Test(top_model, any_keys_in_any_order_keep_the_selection_on_a_row)
         size_t selected = top_screen_place(&screen)->selected;
         if (selected && selected >= array_length(screen.table.rows))
             cr_assert_fail("row %zu is selected at step %d", selected, step);
+    }
+}
+
+/* `chain` is as for made_stack, but ends in the KIND that it awaits. */
+static struct task_count waiting(uint32_t tasks, const char *name, const char *chain)
+{
+    struct profile *profile = stats.profile;
+    const char *kind = strrchr(chain, ' ') + 1;
+    struct stack code =
+        profile_stack(profile, made_stack(profile, textf("%.*s", (int)(kind - chain), chain)));
+    frame_id frames[8];
+    memcpy(frames, code.frames, code.depth * sizeof(*frames));
+    frames[code.depth] =
+        profile_intern_named_frame(profile, FRAME_WAIT, textf(AWAIT_PREFIX "%s]", kind));
+    struct label label = {profile_intern_string(profile, "task"),
+                          profile_intern_string(profile, name)};
+    struct origin origin = {
+        .pid = MADE_PID, .tid = 1, .request = profile_intern_labels(profile, &label, 1)};
+    return (struct task_count){profile_intern_stack(profile, frames, code.depth + 1),
+                               profile_intern_origin(profile, &origin), tasks};
+}
+
+static void sweep(struct task_census census)
+{
+    census.time = stats.published_at;
+    top_stats_sink(&stats).add_sweep(&stats, &census);
+}
+
+#define SWEEP(process, ...)                                                                        \
+    sweep((struct task_census){.pid = (process),                                                   \
+                               .counts = (struct task_count[]){__VA_ARGS__},                       \
+                               .length = COUNT_OF(((struct task_count[]){__VA_ARGS__}))})
+#define AUDIT "audit:3 write:7 Lock"
+
+static void show_tasks(void)
+{
+    stats.has_tasks = true;
+    press("a");
+}
+
+static void wait_seconds(int seconds)
+{
+    while (seconds--)
+        end_second();
+}
+
+Test(top_model, a_pile_of_tasks_grows_drains_to_zero_and_leaves)
+{
+    show_tasks();
+    for (uint32_t tasks = 100; tasks <= 400; tasks += 100) {
+        SWEEP(1, waiting(tasks, "audit", AUDIT), waiting(5, "beat", "beat:9 timer"));
+        wait_seconds(3);
+    }
+    cr_assert_str_eq(rows(), "400 +300 400 ::=*# Lock audit write (app.py:7)|"
+                             "5 0 5 ##### timer beat beat (app.py:9)|");
+    cr_assert_str_eq(screen.table.summary,
+                     "405 suspended tasks, counted 3s ago; Change and Trend cover 9s");
+    press("\n");
+    cr_assert_str_eq(screen.table.caption, "400 tasks awaiting Lock: audit");
+    cr_assert_str_eq(rows(), "write (app.py:7)|audit (app.py:3)|");
+
+    press("\033");
+    sweep((struct task_census){.pid = 1});
+    end_second();
+    assert_contains(rows(), "0 -100 400 ::=*#_ Lock audit write (app.py:7)|");
+    wait_seconds(33);
+    sweep((struct task_census){.pid = 1});
+    end_second();
+    cr_assert_str_eq(rows(), "");
+}
+
+Test(top_model, a_count_of_tasks_holds_until_the_next_sweep_and_through_a_move_and_a_reset)
+{
+    show_tasks();
+    SWEEP(1, waiting(10, "audit", AUDIT));
+    wait_seconds(100);
+    compact();
+    SWEEP(1, waiting(80, "audit", AUDIT));
+    wait_seconds(50);
+    cr_assert_str_eq(rows(), "80 +70 80 ..........# Lock audit write (app.py:7)|");
+    assert_contains(screen.table.summary, "counted 50s ago");
+    reset();
+    end_second();
+    cr_assert_str_eq(rows(), "80 0 80 ## Lock audit write (app.py:7)|");
+}
+
+static bool is_first_process(pid_t pid)
+{
+    return pid == 1;
+}
+
+Test(top_model, a_chain_sums_its_processes_and_names_and_the_unproved_have_a_row)
+{
+    show_tasks();
+    SWEEP(1, waiting(1, "job-é", AUDIT), waiting(2, "job-è", AUDIT));
+    wait_seconds(3);
+    SWEEP(2, waiting(4, "job-3", AUDIT));
+    sweep((struct task_census){.pid = 3, .unproved = 2});
+    end_second();
+    cr_assert_str_eq(rows(), "7 0 7 ### Lock job-* write (app.py:7)|2 0 2 ###   [not proved]|");
+    stats.is_alive = is_first_process;
+    SWEEP(2, waiting(4, "other", AUDIT));
+    end_second();
+    assert_contains(rows(), "3 -4 7 ##= Lock (several) write");
+}
+
+Test(top_model, suspended_tasks_change_no_figure_of_the_threads)
+{
+    stats.has_tasks = true;
+    struct task_count pile = waiting(1000, "audit", AUDIT);
+    struct sample sample = {.time = NEVER,
+                            .value = 1000 * SECOND,
+                            .count = 1000 * MADE_RATE,
+                            .stack = pile.stack,
+                            .origin = pile.origin,
+                            .state = THREAD_WAITING};
+    add("main:1 parse:5", 1, THREAD_HOLDING_GIL, 100);
+    top_stats_sink(&stats).add_sample(&stats, &sample);
+    SWEEP(1, pile);
+    end_second();
+    cr_assert_eq(top_times_sum(&stats.recent), SECOND);
+    cr_assert_eq(top_share(&stats, stats.recent.cpu), 1);
+    press("i");
+    assert_lacks(rows(), "audit");
+    press("t");
+    assert_contains(rows(), "main running with GIL parse");
+}
+
+Test(top_model, endless_new_chains_take_bounded_memory_and_lose_no_task)
+{
+    show_tasks();
+    for (int round = 0; round < 3; round++) {
+        AUTO_ARRAY struct task_count *counts = NULL;
+        for (int i = 0; i < MOST_CHAINS + 50; i++)
+            array_push(counts, waiting(2, "", textf("f%d:%d Lock", round, i)));
+        sweep((struct task_census){.pid = 1, .counts = counts, .length = array_length(counts)});
+        end_second();
+        cr_assert_leq(array_length(stats.chains.items), MOST_CHAINS + 1);
+        cr_assert_eq(stats.chains.tasks, 2 * array_length(counts));
+        assert_contains(rows(), "[other chains]");
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/names.h"
 
 #define MOST_ROWS 20000
 #define TICKS_TO_MISS 30
@@ -34,6 +35,7 @@ void top_stats_deinit(struct top_stats *stats)
     clear_tasks(&stats->threads);
     clear_tasks(&stats->processes);
     top_endpoints_deinit(&stats->endpoints);
+    top_chains_deinit(&stats->chains);
     own_code_deinit(&stats->own);
     own_stack_deinit(&stats->own_stack);
     array_free(stats->repeats);
@@ -197,6 +199,8 @@ static void count_repeats(struct top_stats *stats, struct sample *repeats)
 static void add_sample(void *context, const struct sample *sample)
 {
     struct top_stats *stats = context;
+    if (stats->has_tasks && stack_is_of_task(stats->profile, sample->stack))
+        return; /* it is no thread's time */
     while (array_length(stats->repeats) <= sample->origin)
         array_push(stats->repeats, (struct sample){0});
     struct sample *repeats = &stats->repeats[sample->origin];
@@ -211,6 +215,12 @@ static void add_sample(void *context, const struct sample *sample)
     count_sample(stats, sample);
     *repeats = *sample;
     repeats->count = repeats->value = 0;
+}
+
+static void add_sweep(void *context, const struct task_census *census)
+{
+    struct top_stats *stats = context;
+    top_chains_add(&stats->chains, stats->profile, census);
 }
 
 static void catch_up(struct top_stats *stats)
@@ -336,6 +346,8 @@ void top_stats_publish(struct top_stats *stats, uint64_t now)
     stats->recent_stacks = stats->pending_stacks;
     stats->pending_stacks = (struct map){0};
     top_endpoints_publish(&stats->endpoints);
+    top_chains_drop_ended(&stats->chains, stats->is_alive);
+    top_chains_publish(&stats->chains, now);
     bool enough_ticks = now - stats->checked_at >= TICKS_TO_MISS * stats->tick;
     if (enough_ticks)
         stats->checked_at = now;
@@ -421,13 +433,15 @@ static void move(void *context, struct copier *copier)
     move_stacks(&stats->recent_stacks, copier);
     move_tasks(&stats->threads, copier);
     move_tasks(&stats->processes, copier);
+    top_chains_drop_ended(&stats->chains, stats->is_alive); /* also during a pause */
+    top_chains_move(&stats->chains, copier);
     own_code_deinit(&stats->own);
     stats->profile = copier->to;
 }
 
 struct sink top_stats_sink(struct top_stats *stats)
 {
-    return (struct sink){stats, add_sample, .move = move};
+    return (struct sink){stats, add_sample, .add_sweep = add_sweep, .move = move};
 }
 
 static void reset_tasks(struct top_tasks *tasks)
@@ -451,6 +465,7 @@ void top_stats_reset(struct top_stats *stats, uint64_t now)
     map_free(&stats->recent_stacks);
     stats->published_at = now;
     top_endpoints_deinit(&stats->endpoints);
+    top_chains_reset(&stats->chains);
     stats->elapsed = stats->samples = 0;
 }
 

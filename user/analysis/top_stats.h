@@ -6,6 +6,7 @@
 
 #include "analysis/function_table.h"
 #include "analysis/own_stack.h"
+#include "analysis/top_chains.h"
 #include "analysis/top_endpoints.h"
 #include "profile/sink.h"
 
@@ -65,8 +66,10 @@ struct top_stats {
     struct top_functions functions, lines;
     struct top_tasks threads, processes;
     struct top_endpoints endpoints;
+    struct top_chains chains;
     bool (*is_alive)(pid_t tid); /* may be NULL */
     bool has_endpoints;          /* the sampler looks for them */
+    bool has_tasks;              /* likewise */
     struct sample *repeats;      /* array, by origin: the last sample, weighing what is uncounted */
     struct map gils_held;        /* pending times, by process and GIL */
     /* Times by stack and state, in this interval and in the last. */

@@ -165,6 +165,7 @@ bool configure_top(struct options *options, struct error *err)
 {
     struct sampler_options *sampling = &options->session.sampling;
     sampling->unwind.endpoints |= options->top.view == VIEW_ENDPOINTS;
+    sampling->tasks |= options->top.view == VIEW_TASKS;
     if (!configure_session(options, err) || !configure_table(options, true, err))
         return false;
     options->top.lens = options->lens;

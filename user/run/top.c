@@ -202,6 +202,7 @@ int top_show(const struct session_config *session, const struct top_config *conf
     rotation_init(&top.rotation, 0, false);
     top_stats_init(&top.stats, top.rotation.ring.open, config->scope);
     top.stats.has_endpoints = session->sampling.unwind.endpoints;
+    top.stats.has_tasks = session->sampling.tasks;
     top.stats.is_alive = procfs_is_alive;
     top.stats.own.named = config->lens.own_names;
     top.stats.shows_own = config->lens.own;

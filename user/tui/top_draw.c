@@ -123,25 +123,45 @@ static void draw_sum(const struct top_stats *stats, int y)
                    stats->scope == SCOPE_ALL ? "waiting" : "holding the GIL without one");
 }
 
+static void draw_summary(const struct top_table *table, int y)
+{
+    struct pen pen = pen_for_row(y);
+    if (table->summary)
+        pen_format(&pen, A_NORMAL, " %s", table->summary);
+}
+
+static void draw_scope(struct pen *pen, enum top_scope scope, int room)
+{
+    AUTO_FREE char *text = xasprintf("counting threads %s", top_scope_name(scope));
+    int end = pen->end;
+    attr_t style = scope == SCOPE_RUNNING ? A_DIM : INK(COLOR_YELLOW);
+    draw_at_right(pen, style, text, room);
+    if (pen->end == end)
+        draw_at_right(pen, style, text + strlen("counting "), room);
+}
+
 static void draw_tabs(struct top_screen *screen, int y)
 {
-    static const char *const titles[TOP_MAIN_VIEWS] = {"Functions", "Lines", "Threads", "Processes",
-                                                       "Endpoints"};
+    static const struct {
+        const char *title;
+        int key; /* which of its letters */
+    } tabs[TOP_MAIN_VIEWS] = {{"Functions", 0}, {"Lines", 0},     {"Threads", 0},
+                              {"Processes", 0}, {"Endpoints", 0}, {"Tasks", 1}};
     struct pen pen = pen_for_row(y);
     bool opened = array_length(screen->opened);
     for (size_t view = 0; view < TOP_MAIN_VIEWS; view++) {
+        const char *title = tabs[view].title;
         if (view == screen->view) {
-            pen_format(&pen, A_REVERSE | A_BOLD, " %s ", titles[view]);
+            pen_format(&pen, A_REVERSE | A_BOLD, " %s ", title);
         } else if (!opened) {
-            pen_format(&pen, ACCENT | A_BOLD, " %c", titles[view][0]);
-            pen_format(&pen, A_NORMAL, "%s ", titles[view] + 1);
+            pen_format(&pen, A_NORMAL, " %.*s", tabs[view].key, title);
+            pen_format(&pen, ACCENT | A_BOLD, "%c", title[tabs[view].key]);
+            pen_format(&pen, A_NORMAL, "%s ", title + tabs[view].key + 1);
         }
     }
     enum top_view view = top_screen_place(screen)->query.view;
-    AUTO_FREE char *scope = xasprintf("counting threads %s", top_scope_name(screen->stats->scope));
     if (view <= VIEW_LINES || view == VIEW_CALLS || view == VIEW_ENDPOINTS || view == VIEW_ENDPOINT)
-        draw_at_right(&pen, screen->stats->scope == SCOPE_RUNNING ? A_DIM : INK(COLOR_YELLOW),
-                      scope, opened ? 40 : 0);
+        draw_scope(&pen, screen->stats->scope, opened ? 40 : 0);
     if (screen->table.caption)
         pen_format(&pen, A_BOLD, " %s %s", glyph("›", ">"), screen->table.caption);
 }
@@ -193,6 +213,15 @@ static void draw_keeping_end(struct pen *pen, attr_t style, const char *text)
     pen_write(pen, style, end);
 }
 
+static void draw_trend(struct pen *pen, attr_t style, const char *levels)
+{
+    static const char *const blocks[] = {"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    for (; *levels; levels++)
+        pen_write(
+            pen, style,
+            glyph(blocks[strchr(TREND_LEVELS, *levels) - TREND_LEVELS], (char[]){*levels, '\0'}));
+}
+
 static bool has_bars(const struct top_table *table)
 {
     const struct top_column *last = &table->columns[table->column_count - 1];
@@ -206,12 +235,16 @@ static void draw_cell(struct pen *pen, const struct top_table *table, const stru
     union top_cell cell = row->cells[index];
     if (column->kind == CELL_FRAME) {
         draw_label(pen, cell.text, row->kind);
+    } else if (column->kind == CELL_TREND) {
+        draw_trend(pen, unless_selected(pen, ACCENT), cell.text);
     } else if (column->kind == CELL_TEXT) {
         draw_keeping_end(pen, unless_selected(pen, state_style(row->state)), cell.text);
     } else {
         attr_t style = cell.number == 0                 ? A_DIM
                        : (int)index == table->sorted_by ? A_BOLD
                                                         : A_NORMAL;
+        if (column->kind == CELL_CHANGE && cell.number > 0)
+            style |= INK(COLOR_RED);
         pen_format(pen, unless_selected(pen, style), "%*s", column->width,
                    top_spell(column->kind, cell.number).text);
     }
@@ -293,7 +326,7 @@ static void draw_table(struct top_screen *screen, int y, int end)
 static void draw_help(int y, int end)
 {
     static const char *const keys[][2] = {
-        {"f l t p e, Tab", "Functions, lines, threads, processes or endpoints"},
+        {"f l t p e a, Tab", "Functions, lines, threads, processes, endpoints or tasks"},
         {"1 2 3 4", "Sort by that column"},
         {"Up, Down, j k", "Move; also PgUp, PgDn, Home and End"},
         {"Enter, Right", "Open a row: its calls, stack, threads or functions"},
@@ -309,6 +342,7 @@ static void draw_help(int y, int end)
         {"", "since the last refresh. Threads add up, even past 100%"},
         {"OwnTime, TotalTime", "The same since the start, in seconds"},
         {"Active", "Time on a CPU. A thread can hold the GIL without one"},
+        {"Change, Trend", "Of the tasks that wait in a chain, over half a minute"},
     };
     for (size_t i = 0; i < COUNT_OF(keys) && y < end; i++) {
         struct pen pen = pen_for_row(y++);
@@ -373,6 +407,7 @@ void top_screen_draw(struct top_screen *screen, struct top_header header)
         draw_counts(screen->stats, header, y++);
         if (top_screen_place(screen)->query.view <= VIEW_LINES)
             draw_sum(screen->stats, y);
+        draw_summary(&screen->table, y);
         y++;
     }
     if (LINES >= LINES_FOR_FOOTER) {

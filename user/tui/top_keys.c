@@ -76,6 +76,14 @@ static void start_at_top(struct top_place *place)
     *place = (struct top_place){.query = place->query};
 }
 
+static void sort_by(struct top_screen *screen, int column)
+{
+    if (column >= top_table_sort_keys(&screen->table))
+        return;
+    top_screen_place(screen)->query.sort = column;
+    start_at_top(top_screen_place(screen));
+}
+
 static void show_view(struct top_screen *screen, int view)
 {
     array_clear(screen->opened);
@@ -92,9 +100,11 @@ static void open_row(struct top_screen *screen)
     struct top_query query = top_query_for(view == VIEW_PROCESSES   ? VIEW_THREADS
                                            : view == VIEW_THREADS   ? VIEW_STACK
                                            : view == VIEW_ENDPOINTS ? VIEW_ENDPOINT
+                                           : view == VIEW_TASKS     ? VIEW_CHAIN
                                                                     : VIEW_CALLS);
     query.subject = key;
-    query.by_line = from->query.by_line || view == VIEW_LINES || view == VIEW_STACK;
+    query.by_line =
+        from->query.by_line || view == VIEW_LINES || view == VIEW_STACK || view == VIEW_CHAIN;
     array_push(screen->opened, (struct top_place){.query = query});
 }
 
@@ -163,8 +173,7 @@ static void navigate(struct top_screen *screen, int key)
 {
     switch (key) {
     case '1' ... '0' + TOP_SORT_KEYS:
-        top_screen_place(screen)->query.sort = key - '1';
-        start_at_top(top_screen_place(screen));
+        sort_by(screen, key - '1');
         break;
     case '\t':
     case SPECIAL(KEY_BTAB):
@@ -185,6 +194,9 @@ static void navigate(struct top_screen *screen, int key)
         break;
     case 'e':
         show_view(screen, VIEW_ENDPOINTS);
+        break;
+    case 'a':
+        show_view(screen, VIEW_TASKS);
         break;
     case '\n':
     case SPECIAL(KEY_RIGHT):

@@ -74,9 +74,13 @@ void top_report(struct top_stats *stats, struct top_header header, const struct 
     size_t count = array_length(table.rows);
     int columns = stream_room(out).columns;
     put_header(stats, header, columns, out);
+    if (table.summary)
+        put_wrapped(table.summary, columns, out);
     put_row(&table, NULL, columns, out);
     for (size_t i = 0; i < MIN(count, most_rows); i++)
         put_row(&table, &table.rows[i], columns, out);
+    if (!count && query->view == VIEW_TASKS)
+        fprintf(out, "  %s\n", table.advice);
     if (count > most_rows)
         fprintf(out, "  and %zu more\n", count - most_rows);
     fputc('\n', out);

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "tui/top_chain_rows.h"
 
 #define OWN_TIME_COLUMN 2
 #define TOTAL_TIME_COLUMN 3
@@ -44,6 +45,16 @@ static const struct top_column endpoint_columns[] = {
     {"CPUTime", CELL_TIME, 8, 68}, {"WaitTime", CELL_TIME, 9, 76}, {"Endpoint", CELL_TEXT, 0, 0},
 };
 
+static const struct top_column chain_columns[] = {
+    [CHAIN_TASKS] = {"Tasks", CELL_NUMBER, 7, 0},
+    [CHAIN_CHANGE] = {"Change", CELL_CHANGE, 7, 40},
+    [CHAIN_PEAK] = {"Peak", CELL_NUMBER, 7, 96},
+    [CHAIN_TREND] = {"Trend", CELL_TREND, TREND_STEPS + 1, 76},
+    [CHAIN_AWAITS] = {"Awaits", CELL_TEXT, 14, 50},
+    [CHAIN_NAME] = {"Task", CELL_TEXT, 18, 64},
+    [CHAIN_PLACE] = {"In", CELL_FRAME, 0, 0},
+};
+
 static const struct top_column call_columns[] = {
     {"Share", CELL_SHARE, 8, 0},
     {"Time", CELL_TIME, 8, 44},
@@ -58,6 +69,8 @@ static const struct top_table empty_tables[] = {
     [VIEW_THREADS] = {.columns = thread_columns, .column_count = COUNT_OF(thread_columns)},
     [VIEW_PROCESSES] = {.columns = process_columns, .column_count = COUNT_OF(process_columns)},
     [VIEW_ENDPOINTS] = {.columns = endpoint_columns, .column_count = COUNT_OF(endpoint_columns)},
+    [VIEW_TASKS] = {.columns = chain_columns, .column_count = COUNT_OF(chain_columns)},
+    [VIEW_CHAIN] = {.columns = stack_columns, .column_count = COUNT_OF(stack_columns)},
     [VIEW_ENDPOINT] = {.columns = function_columns, .column_count = COUNT_OF(function_columns)},
     [VIEW_CALLS] = {.columns = call_columns, .column_count = COUNT_OF(call_columns)},
     [VIEW_STACK] = {.columns = stack_columns, .column_count = COUNT_OF(stack_columns)},
@@ -65,8 +78,8 @@ static const struct top_table empty_tables[] = {
 
 const char *top_view_name(size_t view)
 {
-    static const char *const names[TOP_MAIN_VIEWS] = {"functions", "lines", "threads", "processes",
-                                                      "endpoints"};
+    static const char *const names[TOP_MAIN_VIEWS] = {"functions", "lines",     "threads",
+                                                      "processes", "endpoints", "tasks"};
     return view < TOP_MAIN_VIEWS ? names[view] : NULL;
 }
 
@@ -112,13 +125,14 @@ struct number_text top_spell(enum cell_kind kind, double number)
     struct number_text spelled;
     if (kind == CELL_SHARE)
         snprintf(spelled.text, sizeof(spelled.text), "%.*f%%", number < 10 ? 2 : 0, 100 * number);
+    else if (kind == CELL_CHANGE && number > 0)
+        snprintf(spelled.text, sizeof(spelled.text), "+%.0f", number);
     else
         snprintf(spelled.text, sizeof(spelled.text), "%.0f", number);
     return spelled;
 }
 
-/* Takes `text` over, for as long as the table lasts. */
-static const char *keep(struct top_table *table, char *text)
+const char *top_table_keep(struct top_table *table, char *text)
 {
     array_push(table->strings, text);
     return text;
@@ -180,8 +194,8 @@ static const char *activity_of(struct top_table *table, const struct profile *pr
         return activities[moment->state];
     const char *wait = profile_string(profile, leaf->name);
     wait += *wait == '[';
-    return keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
-                                 moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
+    return top_table_keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
+                                           moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
 }
 
 /* Python code says more about a thread than the system call that it ends in. */
@@ -205,7 +219,7 @@ static void add_threads(struct top_table *table, struct top_stats *stats, uint64
         row.cells[5].number = thread->tid;
         row.cells[6].text = profile_string(stats->profile, thread->moment.thread_name);
         row.cells[7].text = activity_of(table, stats->profile, thread);
-        row.cells[8].text = keep(table, frame_label(stats->profile, place));
+        row.cells[8].text = top_table_keep(table, frame_label(stats->profile, place));
         row.kind = place->kind;
         array_push(table->rows, row);
     }
@@ -231,7 +245,8 @@ static void add_processes(struct top_table *table, const struct top_stats *stats
         row.cells[4].number = top_share(stats, process->recent.gc);
         row.cells[5].number = process->pid;
         row.cells[6].number = process->thread_count;
-        row.cells[7].text = keep(table, command_of(stats->profile, process->moment.stack));
+        row.cells[7].text =
+            top_table_keep(table, command_of(stats->profile, process->moment.stack));
         row.state = THREAD_RUNNING;
         array_push(table->rows, row);
     }
@@ -297,13 +312,35 @@ static void add_endpoint(struct top_table *table, struct top_stats *stats, uint6
                       {total},
                       {(double)function->own.value},
                       {(double)function->total.value},
-                      {.text = keep(table, xstrdup(function->label))}},
+                      {.text = top_table_keep(table, xstrdup(function->label))}},
             .kind = function->kind,
             .bar = own,
             .faint_bar = total,
         };
         array_push(table->rows, row);
     }
+}
+
+static void add_frames(struct top_table *table, struct top_stats *stats, stack_id stack)
+{
+    struct stack code = top_shown_code(stats, stack);
+    for (size_t i = code.depth; i > 0; i--) {
+        uint32_t index =
+            function_table_row(&stats->lines.table, stats->profile, code.frames[i - 1]);
+        const struct function_row *line = &stats->lines.table.rows[index];
+        struct top_row row = {
+            .key = line->identity, .cells[0].text = line->label, .kind = line->kind};
+        array_push(table->rows, row);
+    }
+}
+
+static void add_chain(struct top_table *table, struct top_stats *stats, uint64_t key)
+{
+    const struct top_chain *chain = top_chains_find(&stats->chains, key);
+    table->caption = top_describe_chain(table, stats->profile, chain);
+    table->advice = "";
+    if (chain)
+        add_frames(table, stats, chain->stack);
 }
 
 static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t key)
@@ -314,18 +351,10 @@ static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t
         return;
     }
     table->caption =
-        keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
-                              profile_string(stats->profile, thread->moment.thread_name),
-                              activity_of(table, stats->profile, thread)));
-    struct stack code = top_shown_code(stats, thread->moment.stack);
-    for (size_t i = code.depth; i > 0; i--) {
-        uint32_t index =
-            function_table_row(&stats->lines.table, stats->profile, code.frames[i - 1]);
-        const struct function_row *line = &stats->lines.table.rows[index];
-        struct top_row row = {
-            .key = line->identity, .cells[0].text = line->label, .kind = line->kind};
-        array_push(table->rows, row);
-    }
+        top_table_keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
+                                        profile_string(stats->profile, thread->moment.thread_name),
+                                        activity_of(table, stats->profile, thread)));
+    add_frames(table, stats, thread->moment.stack);
 }
 
 /* Each neighbour's row in these tables has its time as `total`, once a stack. */
@@ -391,7 +420,7 @@ static void add_section(struct top_table *table, const char *heading, struct fun
             .key = neighbour->identity,
             .cells = {{share},
                       {(double)neighbour->total.value},
-                      {.text = keep(table, xstrdup(neighbour->label))}},
+                      {.text = top_table_keep(table, xstrdup(neighbour->label))}},
             .kind = neighbour->kind,
             .bar = share,
         };
@@ -435,7 +464,7 @@ static bool row_matches(const struct top_table *table, const struct top_row *row
 {
     for (size_t i = 0; i < table->column_count && !row->heading; i++) {
         enum cell_kind kind = table->columns[i].kind;
-        if (kind >= CELL_TEXT && strcasestr(row->cells[i].text, filter))
+        if (kind >= CELL_TEXT && kind != CELL_TREND && strcasestr(row->cells[i].text, filter))
             return true;
         if (kind == CELL_NUMBER && text_equal(top_spell(kind, row->cells[i].number).text, filter))
             return true;
@@ -451,20 +480,27 @@ static void filter_rows(struct top_table *table, const char *filter)
             array_push(table->rows, *row);
 }
 
+int top_table_sort_keys(const struct top_table *table)
+{
+    int keys = 0;
+    while (keys < TOP_SORT_KEYS && table->columns[keys].kind < CELL_TEXT)
+        keys++;
+    return keys;
+}
+
 /* Ties go to the last sort key, which changes slowly, and then to the key, so rows keep still. */
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct top_row *a = left, *b = right;
-    int first = *(const int *)context, last = TOP_SORT_KEYS - 1;
+    const struct top_table *table = context;
+    int first = table->sorted_by, last = top_table_sort_keys(table) - 1;
     int order = COMPARE(b->cells[first].number, a->cells[first].number);
     return order ?: COMPARE(b->cells[last].number, a->cells[last].number) ?: COMPARE(a->key, b->key);
 }
 
-void top_table_init(struct top_table *table, struct top_stats *stats, const struct top_query *query)
+static void add_rows(struct top_table *table, struct top_stats *stats,
+                     const struct top_query *query)
 {
-    *table = empty_tables[query->view];
-    table->sorted_by =
-        query->view < TOP_MAIN_VIEWS || query->view == VIEW_ENDPOINT ? query->sort : -1;
     if (query->view <= VIEW_LINES)
         add_functions(table, stats, query->view == VIEW_LINES ? &stats->lines : &stats->functions);
     else if (query->view == VIEW_THREADS)
@@ -475,17 +511,29 @@ void top_table_init(struct top_table *table, struct top_stats *stats, const stru
         add_endpoints(table, stats);
     else if (query->view == VIEW_ENDPOINT)
         add_endpoint(table, stats, query->subject);
+    else if (query->view == VIEW_TASKS)
+        top_add_chains(table, stats);
+    else if (query->view == VIEW_CHAIN)
+        add_chain(table, stats, query->subject);
     else if (query->view == VIEW_CALLS)
         add_calls(table, stats, query);
     else
         add_stack(table, stats, query->subject);
+}
+
+void top_table_init(struct top_table *table, struct top_stats *stats, const struct top_query *query)
+{
+    *table = empty_tables[query->view];
+    table->sorted_by =
+        query->view < TOP_MAIN_VIEWS || query->view == VIEW_ENDPOINT ? query->sort : -1;
+    add_rows(table, stats, query);
     if (query->view == VIEW_THREADS && query->subject)
-        table->caption = keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
+        table->caption =
+            top_table_keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
     if (*query->filter)
         filter_rows(table, query->filter);
     if (table->rows && table->sorted_by >= 0)
-        qsort_r(table->rows, array_length(table->rows), sizeof(*table->rows), compare_rows,
-                &table->sorted_by);
+        qsort_r(table->rows, array_length(table->rows), sizeof(*table->rows), compare_rows, table);
 }
 
 void top_table_deinit(struct top_table *table)

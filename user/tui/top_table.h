@@ -7,6 +7,8 @@
 
 #define TOP_MOST_COLUMNS 9
 #define TOP_SORT_KEYS 4
+/* The characters of a CELL_TREND, from nothing to its greatest. */
+#define TREND_LEVELS "_.:-=+*%#"
 
 enum top_view {
     VIEW_FUNCTIONS,
@@ -14,19 +16,21 @@ enum top_view {
     VIEW_THREADS,
     VIEW_PROCESSES,
     VIEW_ENDPOINTS,
+    VIEW_TASKS,
     /* These open from a row of another view. */
     VIEW_CALLS,
     VIEW_STACK,
     VIEW_ENDPOINT,
+    VIEW_CHAIN,
 };
 
-#define TOP_MAIN_VIEWS (VIEW_ENDPOINTS + 1)
+#define TOP_MAIN_VIEWS (VIEW_TASKS + 1)
 
 /* What to show. */
 struct top_query {
     enum top_view view;
     /* A row's key: the function of VIEW_CALLS, the thread of VIEW_STACK, the endpoint of
-     * VIEW_ENDPOINT, or the one process of VIEW_THREADS. 0 for none. */
+     * VIEW_ENDPOINT, the chain of VIEW_CHAIN, or the one process of VIEW_THREADS. 0 for none. */
     uint64_t subject;
     bool by_line; /* VIEW_CALLS */
     int sort;     /* a column, under TOP_SORT_KEYS */
@@ -37,7 +41,9 @@ enum cell_kind {
     CELL_SHARE,
     CELL_TIME,
     CELL_NUMBER,
+    CELL_CHANGE,
     CELL_TEXT,
+    CELL_TREND, /* a count over time, oldest first */
     CELL_FRAME, /* a frame's label */
 };
 
@@ -68,6 +74,7 @@ struct top_table {
     size_t column_count;
     int sorted_by; /* a column, or -1 */
     const char *caption;
+    const char *summary;  /* a line on all the rows; or NULL */
     const char *advice;   /* how to get rows, where it can have none; or NULL */
     struct top_row *rows; /* array */
     char **strings;       /* array: the texts that were made for it */
@@ -76,8 +83,12 @@ struct top_table {
 void top_table_init(struct top_table *table, struct top_stats *stats,
                     const struct top_query *query);
 void top_table_deinit(struct top_table *table);
+/* Takes `text` over, for as long as the table lasts. */
+const char *top_table_keep(struct top_table *table, char *text);
+/* How many of its first columns it can be sorted by. */
+int top_table_sort_keys(const struct top_table *table);
 
-/* "functions", "lines", "threads", "processes" or "endpoints"; NULL past them. */
+/* "functions", "lines", "threads", "processes", "endpoints" or "tasks"; NULL past them. */
 const char *top_view_name(size_t view);
 /* In a window of that many columns, or 0 for none: whether it is shown, and how wide. */
 bool top_column_fits(const struct top_table *table, size_t index, int columns);
