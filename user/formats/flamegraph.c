@@ -27,8 +27,9 @@ EMBED_FILE(flamegraph_style, "user/formats/assets/flamegraph.css");
 #define MOST_FRAMES_DRAWN 20000
 #define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
 
-/* A family of colours beside those of enum frame_kind. */
+/* Families of colours beside those of enum frame_kind. */
 #define LIBRARY_FAMILY (FRAME_PROCESS + 1)
+#define AWAIT_FAMILY (FRAME_PROCESS + 2)
 
 struct flamegraph {
     struct call_tree tree;
@@ -40,7 +41,7 @@ struct flamegraph {
     const struct comparison *comparison;
     FILE *out;
     uint32_t greatest_depth;
-    bool has_family[LIBRARY_FAMILY + 1];
+    bool has_family[AWAIT_FAMILY + 1];
 };
 
 /* Hues are in degrees; the rest runs from 0 to 1. Black text is readable on all of them. */
@@ -51,7 +52,7 @@ static const struct colour_family {
     [FRAME_KERNEL] = {256, 20, 0.62, 0.74, 0.08}, [FRAME_GC] = {112, 0, 0.48, 0.62, 0},
     [FRAME_WAIT] = {222, 0, 0.45, 0.74, 0.08},    [FRAME_MARKER] = {348, 0, 0.85, 0.74, 0},
     [FRAME_THREAD] = {40, 0, 0.12, 0.80, 0.04},   [FRAME_PROCESS] = {40, 0, 0.10, 0.74, 0.04},
-    [LIBRARY_FAMILY] = {62, 0, 0.45, 0.62, 0.08},
+    [LIBRARY_FAMILY] = {62, 0, 0.45, 0.62, 0.08}, [AWAIT_FAMILY] = {305, 0, 0.45, 0.76, 0.08},
 };
 
 /* Gives 0xRRGGBB. */
@@ -133,8 +134,10 @@ static double width_of(const struct flamegraph *graph, const struct call_node *n
 
 static size_t family_of(const struct flamegraph *graph, const struct call_node *node)
 {
-    bool is_library = frame_stands_for_library(node->kind, call_tree_label(&graph->tree, node));
-    return is_library ? LIBRARY_FAMILY : node->kind;
+    const char *label = call_tree_label(&graph->tree, node);
+    if (frame_is_await(node->kind, label))
+        return AWAIT_FAMILY;
+    return frame_stands_for_library(node->kind, label) ? LIBRARY_FAMILY : node->kind;
 }
 
 /* What is new or gone has the full colour, and what doubled or halved two thirds of it. */
@@ -243,10 +246,14 @@ static double put_legend_entry(const char *name, uint32_t colour, double x, FILE
 static void put_legend(const struct flamegraph *graph)
 {
     static const char *const names[] = {
-        [FRAME_PYTHON] = "Python",    [FRAME_NATIVE] = "Native",
-        [FRAME_KERNEL] = "Kernel",    [FRAME_GC] = "GC",
-        [FRAME_WAIT] = "Waiting",     [FRAME_MARKER] = "Incomplete",
+        [FRAME_PYTHON] = "Python",
+        [FRAME_NATIVE] = "Native",
+        [FRAME_KERNEL] = "Kernel",
+        [FRAME_GC] = "GC",
+        [FRAME_WAIT] = "Waiting",
+        [FRAME_MARKER] = "Incomplete",
         [LIBRARY_FAMILY] = "Library",
+        [AWAIT_FAMILY] = "Awaiting (suspended tasks, each counted like a thread)",
     };
     double x = MARGIN;
     if (graph->comparison) {
@@ -360,13 +367,29 @@ void write_diff_flamegraph(const struct comparison *comparison, FILE *out)
     draw(&graph, comparison->matched[AFTER], comparison->matched[BEFORE]);
 }
 
+/* Their time over the time that went by is how many there were. */
+static char *spell_mean_tasks(const struct profile *profile)
+{
+    uint64_t time = 0, length = profile_info_length(profile_info(profile));
+    each_total(total, profile)
+        time += stack_is_of_task(profile, total->stack) ? total->value : 0;
+    if (!time || !length)
+        return xstrdup("");
+    double mean = (double)time / (double)length;
+    if (mean < 10)
+        return xasprintf("; %.2g tasks waiting on average", mean);
+    return xasprintf("; %s tasks waiting on average", spell_count(llround(mean)).text);
+}
+
 bool write_flamegraph(const struct profile *profile, UNUSED const struct format_options *options,
                       FILE *out, UNUSED struct error *err)
 {
     const char *title = profile_string(profile, profile_info(profile)->title);
     AUTO_FREE char *summary = profile_summary(profile);
+    AUTO_FREE char *tasks = spell_mean_tasks(profile);
+    AUTO_FREE char *subtitle = xasprintf("%s%s", summary, tasks);
     struct flamegraph graph = {
-        .title = *title ? title : "Flame graph", .subtitle = summary, .out = out};
+        .title = *title ? title : "Flame graph", .subtitle = subtitle, .out = out};
     draw(&graph, profile, NULL);
     return true;
 }

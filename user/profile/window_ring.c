@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "profile/names.h"
 
 /* Rather than be joined into fewer than this, windows are forgotten. */
 #define FEWEST_WINDOWS 30
@@ -72,6 +73,15 @@ static stack_id leaf_of(struct profile *tables, stack_id id)
     return 0;
 }
 
+/* Without it, a task's time would pass for a thread's. */
+static stack_id await_of(struct profile *tables, stack_id id)
+{
+    struct stack stack = profile_stack(tables, id);
+    return stack_is_of_task(tables, id)
+               ? profile_intern_stack(tables, stack.frames + stack.depth - 1, 1)
+               : 0;
+}
+
 static int heaviest_first(const void *a, const void *b)
 {
     return COMPARE(((const struct sample *)b)->value, ((const struct sample *)a)->value);
@@ -91,7 +101,8 @@ static bool carry(struct window_ring *ring, struct copier *copier, struct sample
         if (full >= ROOM_FOR_WHOLE_STACKS) {
             marker = profile_intern_named_frame(copier->to, FRAME_MARKER, RARE_STACKS);
             roots = (struct stack){&marker, 1};
-            sample->stack = full < ROOM_FOR_LEAVES ? leaf_of(ring->open, sample->stack) : 0;
+            sample->stack =
+                (full < ROOM_FOR_LEAVES ? leaf_of : await_of)(ring->open, sample->stack);
         }
         sample->stack = copier_stack(copier, sample->stack, roots);
         sample->origin = full < ROOM_FOR_LEAVES ? copier_origin(copier, sample->origin) : 0;

@@ -1,7 +1,7 @@
 // What the filters offer: the processes, threads, labels and states that a profile has.
 
 import { remember } from "viewer/model.js";
-import { labelsOf, STATE_FILTERS, threadOf } from "viewer/selection.js";
+import { labelsOf, STATE_FILTERS, SUBJECT_FILTERS, threadOf } from "viewer/selection.js";
 import { spellCount } from "viewer/spell.js";
 
 /** @import { Profile } from "viewer/decode.js" */
@@ -124,6 +124,9 @@ export const otherChoices = remember(
       state: [...STATE_FILTERS]
         .filter(([, filter]) => filter.states & states)
         .map(([value, { name }]) => ({ value, text: name })),
+      subject: profile.hasTasks
+        ? [...SUBJECT_FILTERS].map(([value, { name }]) => ({ value, text: name }))
+        : [],
     };
   },
 );

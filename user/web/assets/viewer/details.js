@@ -13,6 +13,7 @@ import {
 } from "viewer/rows.js";
 import { sourceSection } from "viewer/source.js";
 import { spellCount, spellShare } from "viewer/spell.js";
+import { explainAwait, spellMeanTasks } from "viewer/tasks.js";
 import { changeView } from "viewer/view.js";
 
 /** @import { Feed } from "viewer/feed.js" */
@@ -96,13 +97,15 @@ function figure(model, func, measure) {
 function summary(model, func) {
   const close = button("close", () => changeView({ selected: "" }), "×");
   const place = func.firstLine ? `${func.file}:${func.firstLine}` : func.file;
+  const tasks = spellMeanTasks(model.profile, model.current.slices, model.details(func).ofTasks);
   return element(
     "section",
     "summary",
     Object.assign(close, { ariaLabel: "Close", value: "close" }),
     element("h2", "", element("i", `swatch ${func.category}`), func.name),
-    element("p", "faint", place),
+    element("p", "faint", explainAwait(func) || place),
     element("div", "figures", figure(model, func, "total"), figure(model, func, "self")),
+    tasks !== "" && element("p", "tasks", tasks),
   );
 }
 

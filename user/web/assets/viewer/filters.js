@@ -9,12 +9,13 @@ import { changeView, endGesture } from "viewer/view.js";
 /** @import { Model } from "viewer/model.js" */
 
 export const TABS = ["flame", "inverted", "table"];
-const FILTERS = /** @type {const} */ (["process", "thread", "label", "state"]);
+const FILTERS = /** @type {const} */ (["process", "thread", "label", "state", "subject"]);
 const EVERYTHING = {
   process: "All processes",
   thread: "All threads",
   label: "All labels",
   state: "All states",
+  subject: "Threads and tasks",
 };
 const LONGEST_CHOICE = 120;
 /** With more labels than this, there is a box to find one. */

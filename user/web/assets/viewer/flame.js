@@ -4,6 +4,7 @@ import { element, find, freshCanvas, part, refill } from "viewer/dom.js";
 import { layOut, Painter, ROW_HEIGHT } from "viewer/flame_paint.js";
 import { describeChange } from "viewer/rows.js";
 import { spellShare } from "viewer/spell.js";
+import { explainAwait, spellMeanTasks, weightOfTasks } from "viewer/tasks.js";
 import { pathOf } from "viewer/tree.js";
 import { changeView } from "viewer/view.js";
 
@@ -12,6 +13,17 @@ import { changeView } from "viewer/view.js";
 /** @import { Node } from "viewer/tree.js" */
 
 const TOOLTIP_GAP = 14;
+
+/**
+ * @param {Model} model
+ * @param {Node} node
+ */
+function describeTasks({ profile, current, tree }, node) {
+  if (!current.ofTasks) return [];
+  const weight = weightOfTasks(profile, current.weights, tree().stacksOf(node));
+  const lines = [spellMeanTasks(profile, current.slices, weight), explainAwait(node.func)];
+  return lines.filter(Boolean).map((line) => element("span", "", line));
+}
 
 /**
  * @param {Model} model
@@ -31,6 +43,7 @@ function describe(model, node) {
       !!told &&
         ` · was ${told.before}, ${told.change}${change.significant ? "" : ", within noise"}`,
     ),
+    ...describeTasks(model, node),
   ];
 }
 

@@ -26,6 +26,7 @@ export const CATEGORIES = {
   kernel: "Kernel",
   gc: "GC",
   wait: "Waiting",
+  await: "Awaiting (suspended tasks)",
   marker: "Missing frames",
   group: "Process or thread",
 };
@@ -35,6 +36,8 @@ const CATEGORY_OF_KIND = ["own", "native", "kernel", "gc", "wait", "marker", "gr
 const PROCESS_KIND = 7;
 /** As frame_stands_for_library: of the native kind, but for a library's code in any language. */
 const STANDS_FOR_LIBRARY = /^\[(import |no own code: )/;
+/** As in frame_is_await. */
+const AWAIT_PREFIX = "[await: ";
 
 /**
  * FNV-1a.
@@ -57,7 +60,8 @@ function describe(frames, frame, strings) {
   const path = strings[frames.file[frame]];
   const file = strings[frames.shortFile[frame]];
   const firstLine = frames.firstLine[frame];
-  const category = CATEGORY_OF_KIND[frames.kind[frame]];
+  const kind = CATEGORY_OF_KIND[frames.kind[frame]];
+  const category = kind === "wait" && name.startsWith(AWAIT_PREFIX) ? "await" : kind;
   const isLibrary =
     category === "own"
       ? !frames.isOwn[frame]
@@ -113,7 +117,8 @@ function tellNamesakesApart(functions) {
 
 /**
  * `calls` is `stacks.frames` with each frame's function in its place. `firstCall` is where each
- * stack starts once the frames that name its process and thread are left out.
+ * stack starts once the frames that name its process and thread are left out. `isTask` is 1
+ * for the stacks of suspended tasks.
  * @param {Frames} frames
  * @param {Stacks} stacks
  * @param {string[]} strings
@@ -125,15 +130,19 @@ export function groupFunctions(frames, stacks, strings) {
 
   const firstCall = stacks.start.slice(0, -1);
   const processOf = new Int32Array(stacks.count).fill(-1);
+  const isTask = new Uint8Array(stacks.count);
   for (let stack = 0; stack < stacks.count; stack++) {
     let at = firstCall[stack];
     for (; at < stacks.start[stack + 1] && functions[calls[at]].category === "group"; at++) {
       if (frames.kind[stacks.frames[at]] === PROCESS_KIND) processOf[stack] = calls[at];
     }
     firstCall[stack] = at;
+    const end = stacks.start[stack + 1];
+    isTask[stack] = +(at < end && functions[calls[end - 1]].category === "await");
   }
   const byKey = new Map(functions.map((func) => [func.key, func]));
-  return { functions, functionOf, byKey, calls, firstCall, processOf };
+  const hasTasks = isTask.includes(1);
+  return { functions, functionOf, byKey, calls, firstCall, processOf, isTask, hasTasks };
 }
 
 /**

@@ -12,6 +12,7 @@ import {
   spellShare,
   spellTime,
 } from "viewer/spell.js";
+import { spellMeanTasks } from "viewer/tasks.js";
 
 /** @import { Profile } from "viewer/decode.js" */
 /** @import { Feed } from "viewer/feed.js" */
@@ -30,7 +31,16 @@ function chip(text, title, alarming = false) {
 }
 
 /** @param {Profile} profile */
-function renderFacts({ info, samples, slices }) {
+function tasksChip(profile) {
+  const { stack, weight } = profile.samples;
+  const ofTasks = weight.reduce((sum, one, i) => sum + one * profile.isTask[stack[i]], 0);
+  const mean = spellMeanTasks(profile, profile.slices, ofTasks);
+  return mean !== "" && chip(mean, "Suspended asyncio tasks. Each counts like a thread");
+}
+
+/** @param {Profile} profile */
+function renderFacts(profile) {
+  const { info, samples, slices } = profile;
   const { overrun, torn, unreadable, cut } = info.losses;
   const lost = overrun + torn + unreadable;
   const kept = samples.ticks.reduce((sum, ticks) => sum + ticks, 0);
@@ -46,6 +56,7 @@ function renderFacts({ info, samples, slices }) {
     info.sampler !== "" && chip(`${printable(info.sampler)} sampler`, "How the samples were taken"),
     info.rate > 0 && chip(`${spellCount(info.rate)} Hz`, "Samples a second"),
     end > start && !info.diff && chip(spellTime(info.recorded || end - start), began),
+    profile.hasTasks && tasksChip(profile),
     chip(spellCounted(kept, info.counted), "Samples kept"),
     (lost > 0 || info.sampler !== "") &&
       chip(`${spellCount(lost)} lost`, causes, lost > NOTABLE_LOSS * (kept + lost)),
@@ -106,9 +117,12 @@ export function renderHeader(model) {
   renderFactsOnce(profile);
   refill(part("legend"), baseline ? comparisonLegend(model) : categoryLegend(model));
   part("swap").hidden = !baseline;
-  part("selection").textContent =
-    spellCounted(current.ticks, profile.info.counted) +
-    (profile.samples.hasValues ? ` · ${model.spellWeight(current.total)}` : "");
+  const figures = [
+    spellCounted(current.ticks, profile.info.counted),
+    profile.samples.hasValues && model.spellWeight(current.total),
+    spellMeanTasks(profile, current.slices, current.ofTasks),
+  ];
+  part("selection").textContent = figures.filter(Boolean).join(" · ");
 }
 
 /** @param {Feed} feed */

@@ -96,7 +96,8 @@ const steps = {
  * @param {View} view
  */
 export function deriveModel(profile, view) {
-  const filter = steps.filter(profile, view.process, view.thread, view.label, view.state);
+  const { process, thread, label, state, subject } = view;
+  const filter = steps.filter(profile, process, thread, label, state, subject);
   const [current, baseline] = steps.sides(profile, filter, view.range, view.baseline, view.swap);
   const { marks, malformed } = steps.search(profile.functions, view.search);
   const share = (/** @type {number} */ weight) => weight / (current.total || 1);

@@ -6,16 +6,26 @@
  * @typedef {object} Filter
  * @property {Uint8Array} origins 1 for each that passes.
  * @property {number} states A bit for each that passes.
+ * @property {number} subjects The first bit lets threads pass, and the second suspended tasks.
  *
  * @typedef {object} Selection
  * @property {Slice[]} slices
  * @property {Float64Array} weights By stack.
  * @property {number} total
+ * @property {number} ofTasks The part of it that is of suspended tasks.
  * @property {number} ticks
  */
 
 /** By enum thread_state. */
 export const STATE_COUNT = 5;
+/** In an activity, suspended tasks come after the states of threads. */
+export const SUSPENDED = STATE_COUNT;
+
+/** @type {Map<string, {name: string, subjects: number}>} */
+export const SUBJECT_FILTERS = new Map([
+  ["threads", { name: "Only threads", subjects: 0b01 }],
+  ["tasks", { name: "Only suspended tasks", subjects: 0b10 }],
+]);
 
 /** @type {Map<string, {name: string, states: number}>} */
 export const STATE_FILTERS = new Map([
@@ -47,9 +57,10 @@ export function labelsOf(origin) {
  * @param {string} thread
  * @param {string} label
  * @param {string} state
+ * @param {string} subject
  * @returns {Filter}
  */
-export function makeFilter(profile, process, thread, label, state) {
+export function makeFilter(profile, process, thread, label, state, subject) {
   const passes = (/** @type {Origin} */ origin) =>
     (!process || origin.pid === process) &&
     (!thread || threadOf(origin) === thread) &&
@@ -57,6 +68,7 @@ export function makeFilter(profile, process, thread, label, state) {
   return {
     origins: Uint8Array.from(profile.info.origins, (origin) => +passes(origin)),
     states: STATE_FILTERS.get(state)?.states ?? ~0,
+    subjects: SUBJECT_FILTERS.get(subject)?.subjects ?? ~0,
   };
 }
 
@@ -95,8 +107,9 @@ export function slicesIn(slices, range) {
  * @param {Slice} slice
  * @param {(sample: number) => void} visit
  */
-export function eachSample({ samples }, { origins, states }, slice, visit) {
+export function eachSample({ samples, isTask }, { origins, states, subjects }, slice, visit) {
   for (let sample = slice.first; sample < slice.limit; sample++) {
+    if (!((subjects >> isTask[samples.stack[sample]]) & 1)) continue;
     if (origins[samples.origin[sample]] && (states >> samples.state[sample]) & 1) visit(sample);
   }
 }
@@ -110,10 +123,12 @@ export function eachSample({ samples }, { origins, states }, slice, visit) {
  */
 export function select(profile, filter, slices, scale) {
   const { stack, weight, ticks } = profile.samples;
-  const selection = { slices, weights: new Float64Array(profile.stacks.count), total: 0, ticks: 0 };
+  const weights = new Float64Array(profile.stacks.count);
+  const selection = { slices, weights, total: 0, ofTasks: 0, ticks: 0 };
   const add = (/** @type {number} */ sample) => {
     selection.weights[stack[sample]] += weight[sample] * scale;
     selection.total += weight[sample] * scale;
+    selection.ofTasks += weight[sample] * scale * profile.isTask[stack[sample]];
     selection.ticks += ticks[sample];
   };
   for (const slice of slices) eachSample(profile, filter, slice, add);
@@ -121,15 +136,17 @@ export function select(profile, filter, slices, scale) {
 }
 
 /**
- * For each slice, the weight in each state.
+ * For each slice, the weight of threads in each state, and that of suspended tasks.
  * @param {Profile} profile
  * @param {Filter} filter
  */
 export function activityOf(profile, filter) {
-  const { state, weight } = profile.samples;
+  const { stack, state, weight } = profile.samples;
+  const layerOf = (/** @type {number} */ sample) =>
+    profile.isTask[stack[sample]] ? SUSPENDED : state[sample];
   return profile.slices.map((slice) => {
-    const weights = new Float64Array(STATE_COUNT);
-    eachSample(profile, filter, slice, (sample) => (weights[state[sample]] += weight[sample]));
+    const weights = new Float64Array(SUSPENDED + 1);
+    eachSample(profile, filter, slice, (sample) => (weights[layerOf(sample)] += weight[sample]));
     return weights;
   });
 }

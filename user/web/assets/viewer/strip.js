@@ -1,8 +1,9 @@
 // The strip of activity over time, on which ranges are selected.
 
-import { find, freshCanvas, palette, part } from "viewer/dom.js";
-import { slicesIn, spanOf, STATE_COUNT } from "viewer/selection.js";
+import { element, find, freshCanvas, palette, part, refill } from "viewer/dom.js";
+import { slicesIn, spanOf, SUSPENDED } from "viewer/selection.js";
 import { spellMoment, spellTime } from "viewer/spell.js";
+import { meanTasks, spellTasks } from "viewer/tasks.js";
 import { changeView } from "viewer/view.js";
 
 /** @import { Profile, Slice } from "viewer/decode.js" */
@@ -13,14 +14,19 @@ const BAR_WIDTH = 5;
 const SHORTEST_DRAG = 3;
 const KEY_STEPS = 20;
 const LONG_SPAN = 12 * 3600 * 1000;
-/** From the bottom up: an enum thread_state, and its colour. */
-const LAYERS = /** @type {const} */ ([
+/** Of the height, where there are suspended tasks above them. */
+const SHARE_OF_THREADS = 0.35;
+/** @typedef {[layer: number, colour: string][]} Layers From the bottom up. */
+/** @type {Layers} By enum thread_state. */
+const THREAD_LAYERS = [
   [1, "own"],
   [0, "native"],
   [3, "gc"],
   [2, "kernel"],
   [4, "wait"],
-]);
+];
+/** @type {Layers} */
+const TASK_LAYERS = [[SUSPENDED, "await"]];
 
 /**
  * For each bar, the weight in each state. A slice is spread evenly over the bars that it covers.
@@ -30,7 +36,7 @@ const LAYERS = /** @type {const} */ ([
  */
 function spread(slices, activity, count) {
   const { start, end } = spanOf(slices);
-  const bars = Array.from({ length: count }, () => new Float64Array(STATE_COUNT));
+  const bars = Array.from({ length: count }, () => new Float64Array(SUSPENDED + 1));
   slices.forEach((slice, i) => {
     const from = ((slice.start - start) / (end - start)) * count;
     const to = ((slice.end - start) / (end - start)) * count;
@@ -40,6 +46,48 @@ function spread(slices, activity, count) {
     }
   });
   return bars;
+}
+
+/**
+ * @param {Float64Array[]} bars
+ * @param {Layers} layers
+ */
+function tallestOf(bars, layers) {
+  return Math.max(...bars.map((bar) => layers.reduce((sum, [layer]) => sum + bar[layer], 0)));
+}
+
+/**
+ * Fills the canvas from `bottom` up to `top` with its tallest bar.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Float64Array[]} bars
+ * @param {Layers} layers
+ * @param {number} top
+ * @param {number} bottom
+ */
+function paintLane(context, bars, layers, top, bottom) {
+  const colour = palette();
+  const tallest = tallestOf(bars, layers) || 1;
+  bars.forEach((bar, i) => {
+    let y = bottom;
+    for (const [layer, name] of layers) {
+      const height = (bar[layer] / tallest) * (bottom - top - 3);
+      context.fillStyle = colour(name);
+      context.fillRect(i * BAR_WIDTH, (y -= height), BAR_WIDTH - 1, height);
+    }
+  });
+}
+
+/**
+ * The scale of the tasks' lane.
+ * @param {Model} model
+ */
+function renderMostTasks({ profile, activity }) {
+  const means = activity().map(
+    (weights, i) => meanTasks(profile, [profile.slices[i]], weights[SUSPENDED]) ?? 0,
+  );
+  const most = Math.max(...means);
+  part("most-tasks").hidden = !most;
+  refill(part("most-tasks"), [element("i", "swatch await"), `up to ${spellTasks(most)} waiting`]);
 }
 
 /**
@@ -92,6 +140,7 @@ export class Strip {
     const compare = find("compare", HTMLButtonElement);
     compare.disabled = !view.range && !view.baseline;
     compare.textContent = view.baseline ? "Stop comparing" : "Use as baseline";
+    renderMostTasks(model);
     this.#paint(view.range);
   }
 
@@ -170,17 +219,12 @@ export class Strip {
    * @param {Float64Array[]} activity
    */
   #paintBars(context, activity) {
-    const colour = palette();
     const bars = spread(this.#slices, activity, Math.round(this.canvas.clientWidth / BAR_WIDTH));
-    const tallest = Math.max(...bars.map((bar) => bar.reduce((sum, weight) => sum + weight)));
-    bars.forEach((bar, i) => {
-      let y = HEIGHT;
-      for (const [state, name] of LAYERS) {
-        const height = (bar[state] / (tallest || 1)) * (HEIGHT - 3);
-        context.fillStyle = colour(name);
-        context.fillRect(i * BAR_WIDTH, (y -= height), BAR_WIDTH - 1, height);
-      }
-    });
+    // On one scale, a thousand tasks would flatten their thread.
+    const ofThreads = tallestOf(bars, THREAD_LAYERS) ? SHARE_OF_THREADS : 0;
+    const border = tallestOf(bars, TASK_LAYERS) ? Math.round(HEIGHT * (1 - ofThreads)) : 0;
+    paintLane(context, bars, TASK_LAYERS, 0, border);
+    paintLane(context, bars, THREAD_LAYERS, border, HEIGHT);
   }
 
   /**

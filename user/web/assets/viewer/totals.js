@@ -62,13 +62,13 @@ export function markedWeight({ stacks, calls }, { weights }, marks) {
 
 /**
  * By function: how much it calls `func`, and how much `func` calls it. By line of `func`: the time
- * spent there, and the part of it spent in no callee.
+ * spent there, and the part of it spent in no callee. And the weight of the suspended tasks in it.
  * @param {Profile} profile
  * @param {Selection} selection
  * @param {Func} func
  */
 export function functionDetails(
-  { functions, frames, stacks, calls, firstCall },
+  { functions, frames, stacks, calls, firstCall, isTask },
   { weights },
   func,
 ) {
@@ -76,6 +76,7 @@ export function functionDetails(
   const callees = new Tally(functions.length);
   const total = new Tally(frames.count);
   const self = new Float64Array(frames.count);
+  const subjects = new Tally(2);
   const { id } = func;
   for (let stack = 0; stack < stacks.count; stack++) {
     const weight = weights[stack];
@@ -83,6 +84,7 @@ export function functionDetails(
     const last = stacks.start[stack + 1] - 1;
     for (let at = firstCall[stack]; at <= last; at++) {
       if (calls[at] !== id) continue;
+      subjects.add(isTask[stack], stack, weight);
       total.add(stacks.frames[at], stack, weight);
       if (at > firstCall[stack]) callers.add(calls[at - 1], stack, weight);
       if (at < last) callees.add(calls[at + 1], stack, weight);
@@ -90,7 +92,12 @@ export function functionDetails(
     }
   }
   const lines = byLine(frames.line, total.weights, self);
-  return { callers: callers.weights, callees: callees.weights, lines };
+  return {
+    callers: callers.weights,
+    callees: callees.weights,
+    lines,
+    ofTasks: subjects.weights[1],
+  };
 }
 
 /**

@@ -63,6 +63,11 @@ export class Tree {
     return (node.children ??= this.#split(node));
   }
 
+  /** @param {Node} node */
+  stacksOf({ first, limit }) {
+    return this.order.subarray(first, limit);
+  }
+
   /**
    * Follows function keys from the root for as long as they lead somewhere.
    * @param {string} path

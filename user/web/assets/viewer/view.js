@@ -8,6 +8,8 @@ const DEFAULTS = {
   thread: "",
   label: "",
   state: "",
+  /** "threads" or "tasks"; else both. */
+  subject: "",
   /** "START-END" in milliseconds, or "-LENGTH" for the latest stretch. */
   range: "",
   /** The range to compare with. */
@@ -33,7 +35,7 @@ const NAMES = /** @type {(keyof View)[]} */ (Object.keys(DEFAULTS));
 /** What made the history's current entry, if it may still add to that. */
 let gestureUnderWay = "";
 
-export const NO_FILTERS = { process: "", thread: "", label: "", state: "", range: "" };
+export const NO_FILTERS = { process: "", thread: "", label: "", state: "", subject: "", range: "" };
 
 export function readView() {
   const fields = new URLSearchParams(location.hash.slice(1));
