@@ -108,7 +108,7 @@ test("Back undoes a search, a pick and a sort, one at a time", () =>
   withPage(PAGE, async (page) => {
     const hashes = [];
     const step = async (act) => {
-      hashes.push(new URL(page.url()).hash);
+      hashes.push(await page.evaluate(() => location.hash));
       await act();
     };
     await step(() => page.locator("#search").pressSequentially("render"));
@@ -124,7 +124,7 @@ test("Back undoes a search, a pick and a sort, one at a time", () =>
     assert.equal(new Set(hashes).size, hashes.length);
     for (const hash of hashes.reverse()) {
       await page.goBack();
-      assert.equal(new URL(page.url()).hash, hash);
+      assert.equal(await page.evaluate(() => location.hash), hash);
     }
     await eventually(() => page.inputValue("#search"), "");
     assert.match(await textOf(page, "#details h3"), /^HOTTEST/);
