@@ -122,6 +122,21 @@ TestEachPython(cpython_stack, refuses_a_generator_without_its_callers)
     cr_assert_str_eq(unwound(specimen), "torn");
 }
 
+#define SHIM_PYTHONS(X, ...) X(3_12, __VA_ARGS__) X(3_15, __VA_ARGS__)
+
+TEST_ON(SHIM_PYTHONS, cpython_stack, accepts_a_chain_without_shims_only_down_to_the_base)
+{
+    struct specimen *specimen = take_specimen(python);
+    size_t kept = 0;
+    for (size_t i = 0; i < specimen->snapshot->frame_count; i++)
+        if (specimen->frames[i].owner < OWNER_SHIM)
+            specimen->frames[kept++] = specimen->frames[i];
+    keep_frames(specimen, kept);
+    cr_assert_str_eq(unwound(specimen), "leaf generator middle upper <module> ");
+    keep_frames(specimen, kept - 1);
+    cr_assert_str_eq(unwound(specimen), "torn");
+}
+
 TestFrameDesigns(cpython_stack, refuses_a_chain_that_skips_a_caller)
 {
     struct specimen *specimen = take_specimen(python);

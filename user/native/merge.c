@@ -99,7 +99,7 @@ static bool emit_runs_of(struct merger *merger, const struct native_frame *frame
 static bool does_work(struct site *site, struct space *space, bool is_innermost)
 {
     enum site_role role = site_role(site, space);
-    return role == SITE_ORDINARY || (role == SITE_NAMELESS && is_innermost);
+    return role == SITE_NAMELESS ? is_innermost : role != SITE_PLUMBING && role != SITE_EVALUATOR;
 }
 
 /* Under `python -X perf`, each call of the evaluator goes through a generated stub. */

@@ -17,6 +17,11 @@ enum site_role {
     SITE_PLUMBING,
     SITE_NAMELESS,  /* in a stripped interpreter: it could be any of the others */
     SITE_EVALUATOR, /* runs Python frames; plumbing too */
+    /* Otherwise ordinary. */
+    SITE_GREENLET_ROOT,    /* calls a greenlet's function */
+    SITE_GREENLET_SWITCH,  /* exchanges the stacks of two */
+    SITE_GREENLET_JUMP,    /* moves the stack pointer */
+    SITE_GREENLET_RESTORE, /* overwrites the frames of its own callers */
 };
 
 /* One instruction that a frame was seen at. */

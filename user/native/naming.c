@@ -118,6 +118,19 @@ static bool function_is_plumbing(struct module *module, const struct function *f
     return *map_find(&module->plumbing, function->start);
 }
 
+/* From 2.0 greenlet exports the first two. */
+static enum site_role role_by_name(const char *name)
+{
+    if (text_equal(name, "greenlet::UserGreenlet::inner_bootstrap"))
+        return SITE_GREENLET_ROOT;
+    if (text_equal(name, "greenlet::Greenlet::g_switchstack"))
+        return SITE_GREENLET_SWITCH;
+    if (text_equal(name, "slp_switch"))
+        return SITE_GREENLET_JUMP;
+    /* Mostly inlined into a trampoline, whose name has it too. */
+    return strstr(name, "slp_restore_state") ? SITE_GREENLET_RESTORE : SITE_ORDINARY;
+}
+
 enum site_role site_find_role(struct site *site, struct space *space)
 {
     struct function function;
@@ -129,7 +142,7 @@ enum site_role site_find_role(struct site *site, struct space *space)
     else if (function_is_plumbing(site->module, &function))
         site->role = SITE_PLUMBING;
     else
-        site->role = SITE_ORDINARY;
+        site->role = role_by_name(function.name);
     return site->role;
 }
 

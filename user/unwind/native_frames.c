@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "native/kernel.h"
 #include "proc/copied.h"
+#include "unwind/greenlet_stack.h"
 #include "unwind/stack_copy.h"
 
 #define BEYOND_THE_COPY UINT64_MAX
@@ -57,25 +58,27 @@ static void split_at_each(struct python_runs *runs, const struct snapshot *snaps
     }
 }
 
-/* The outermost CFrame is a member of the thread state. */
-static bool is_root(const struct snapshot *snapshot, uint64_t cframe)
+/* The outermost CFrame is a member of the thread state, or lies just beyond a greenlet's stack. */
+static bool is_root(const struct snapshot *snapshot, uint64_t greenlet_end, uint64_t cframe)
 {
-    return cframe - snapshot->thread_state < THREAD_STATE_SIZE_MAX;
+    return cframe - snapshot->thread_state < THREAD_STATE_SIZE_MAX ||
+           (greenlet_end && cframe > greenlet_end);
 }
 
 /* A tick can fall between the linking of a CFrame and of its Python frame. Then the two chains
  * differ in length, and the runs are left without addresses. */
-static void follow_cframes(struct python_runs *runs, const struct snapshot *snapshot,
-                           const struct walk_layout *layout, struct memory *stack)
+static void follow_cframes(const struct thread_stacks *stacks, uint64_t greenlet_end)
 {
+    const struct snapshot *snapshot = stacks->snapshot;
+    struct python_runs *runs = stacks->runs;
     uint64_t cframe = snapshot->cframe;
     bool in_step = true;
     array_each(run, runs->items) {
-        in_step &= !is_root(snapshot, cframe);
+        in_step &= !is_root(snapshot, greenlet_end, cframe);
         run->address = cframe ? cframe : BEYOND_THE_COPY;
-        cframe = cframe ? memory_word(stack, cframe + layout->cframe_previous) : 0;
+        cframe = cframe ? memory_word(stacks->copy, cframe + stacks->layout->cframe_previous) : 0;
     }
-    if (in_step && (!cframe || is_root(snapshot, cframe) || runs->cut))
+    if (in_step && (!cframe || is_root(snapshot, greenlet_end, cframe) || runs->cut))
         return;
     array_each(run, runs->items)
         run->address = 0;
@@ -83,9 +86,11 @@ static void follow_cframes(struct python_runs *runs, const struct snapshot *snap
 
 /* From 3.10 each call of the evaluator keeps something on the C stack that the Python side leads
  * to: a CFrame, and from 3.12 a shim frame. */
-static void find_runs(struct python_runs *runs, const struct snapshot *snapshot,
-                      const struct walk_layout *layout, struct memory *stack)
+static void find_runs(const struct thread_stacks *stacks, uint64_t greenlet_end)
 {
+    const struct snapshot *snapshot = stacks->snapshot;
+    const struct walk_layout *layout = stacks->layout;
+    struct python_runs *runs = stacks->runs;
     array_clear(runs->items);
     runs->cut = snapshot->flags & (SNAPSHOT_TRUNCATED | SNAPSHOT_BROKEN);
     if (layout->frame_style == FRAMES_ON_HEAP) {
@@ -97,7 +102,7 @@ static void find_runs(struct python_runs *runs, const struct snapshot *snapshot,
         return;
     }
     if (layout->thread_cframe != FIELD_ABSENT)
-        follow_cframes(runs, snapshot, layout, stack);
+        follow_cframes(stacks, greenlet_end);
 }
 
 struct native_frames {
@@ -200,8 +205,11 @@ static void add_user_frames(struct native_frames *frames, struct code_map *code,
     struct stack_copy stack = stack_copy_of(snapshot);
     code_map_go_by(code, snapshot_range(snapshot, RANGE_MAPPINGS), frames->loads);
     native_unwind(&frames->stack, code, stack.registers, &stack.memory, snapshot->time);
-    find_runs(&frames->runs, snapshot, layout, &stack.memory);
-    native_merge(&frames->merged, &frames->stack, &frames->runs, code_map_space(code),
+    const struct thread_stacks both = {snapshot,      layout,         code_map_space(code),
+                                       &stack.memory, &frames->stack, &frames->runs};
+    find_runs(&both, greenlet_stack_trim(&both));
+    greenlet_stack_fit(&both);
+    native_merge(&frames->merged, &frames->stack, &frames->runs, both.space,
                  frames->options->keep_cpython_evals);
 }
 

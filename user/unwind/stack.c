@@ -89,6 +89,15 @@ static size_t collect(struct py_stack *stack, const struct chain *chain)
     return dropped;
 }
 
+/* From 3.12 greenlet takes the shims out of a chain as it switches away, the innermost first. With
+ * the last one gone, the data stack alone shows that no frame is missing. */
+static bool is_without_root_shim(const struct chain *chain)
+{
+    const struct frame_copy *root = chain->count ? &chain->copies[chain->count - 1] : NULL;
+    return root && chain->layout->frame_is_entry == FIELD_ABSENT && root->owner == OWNER_THREAD &&
+           root->flags & COPY_STACK_BASE;
+}
+
 /* 3.11 and 3.12: the innermost evaluator call must lead to the frame that the call before it is in.
  * Its _PyCFrame is published before it is filled. */
 static bool joins_outer_call(const struct chain *chain)
@@ -96,6 +105,10 @@ static bool joins_outer_call(const struct chain *chain)
     const struct snapshot *snapshot = chain->snapshot;
     for (size_t i = 0; i < chain->count; i++) {
         const struct frame_copy *copy = &chain->copies[i];
+        /* Its shim has been taken out. */
+        if (i && copy->address == snapshot->outer_frame &&
+            chain->layout->frame_is_entry == FIELD_ABSENT)
+            return true;
         if (!is_shim(copy) && !(copy->flags & COPY_IS_ENTRY))
             continue;
         if (is_shim(copy) && copy->address - snapshot->cframe + C_FRAME_MOST > 2 * C_FRAME_MOST)
@@ -104,7 +117,8 @@ static bool joins_outer_call(const struct chain *chain)
             return copy[1].address == snapshot->outer_frame;
         return is_cut(snapshot) || !snapshot->outer_frame;
     }
-    return is_cut(snapshot) || !(chain->count || snapshot->outer_frame);
+    return is_cut(snapshot) ||
+           (chain->count ? is_without_root_shim(chain) : !snapshot->outer_frame);
 }
 
 static bool reaches_stack_base(const struct chain *chain)
@@ -124,7 +138,7 @@ static bool reaches_root(const struct chain *chain, const struct py_stack *stack
         return !(code && code->is_generator && root->flags & COPY_SUSPENDED);
     }
     if (!is_shim(root) && !(root->flags & COPY_IS_ENTRY))
-        return false;
+        return is_without_root_shim(chain);
     /* Code that runs while a frame is torn down may sleep for long, above that frame's place. */
     return chain->snapshot->flags & SNAPSHOT_IN_SYSCALL || reaches_stack_base(chain);
 }
