@@ -38,6 +38,14 @@ struct coroutine_layout {
     __u16 stack_first; /* 3.10: the pointer to the first of those. Later it is the first local */
 };
 
+/* PyMemberDef, which is part of the stable ABI. */
+struct member_definition {
+    __u64 name;
+    __u32 type;
+    __u64 offset;
+    __u64 flags, documentation;
+};
+
 /* Flags of a type. Most name the built-in type that it is, or derives from. */
 enum py_type_flag {
     PY_TYPE_INLINE_VALUES = 1 << 2, /* from 3.13 */

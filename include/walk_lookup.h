@@ -18,14 +18,6 @@
 #define KEYS_SEARCHED_MOST 4096
 #endif
 
-/* PyMemberDef, which is part of the stable ABI. */
-struct member_definition {
-    __u64 name;
-    __u32 type;
-    __u64 offset;
-    __u64 flags, documentation;
-};
-
 #define MEMBER_OBJECT 6
 #define MEMBER_OBJECT_OR_UNSET 16
 #define MEMBERS_SEARCHED_MOST 256

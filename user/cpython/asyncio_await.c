@@ -20,7 +20,7 @@ struct awaited {
 };
 
 /* A function of asyncio's, and the value of its variable. */
-struct finding {
+struct recognition {
     const struct known_function *function; /* or NULL */
     uint64_t value;
 };
@@ -30,12 +30,12 @@ static uint64_t open_cell(struct py_asyncio_reader *reader, uint64_t cell)
     return cell ? reader_word(reader, cell + reader->runtime.layout.object.payload) : 0;
 }
 
-static struct finding examine_frame(struct py_asyncio_reader *reader, const struct link *link)
+static struct recognition examine_frame(struct py_asyncio_reader *reader, const struct link *link)
 {
     const struct walk_layout *walk = &reader->runtime.layout.walk;
     struct code_facts code = reader_code(reader, link->code, link->qualname);
     if (!code.variable.exists)
-        return (struct finding){code.function, 0};
+        return (struct recognition){code.function, 0};
     uint64_t value =
         reader_word(reader, link->frame + walk->frame_locals + code.variable.slot * WORD) &
         ~(uint64_t)walk->reference_tags;
@@ -43,23 +43,23 @@ static struct finding examine_frame(struct py_asyncio_reader *reader, const stru
         value = open_cell(reader, value);
     if (code.function->attribute)
         value = reader_attribute(reader, value, code.function->attribute);
-    return (struct finding){code.function, value};
+    return (struct recognition){code.function, value};
 }
 
-static struct finding examine_callback(struct py_asyncio_reader *reader, uint64_t callback)
+static struct recognition examine_callback(struct py_asyncio_reader *reader, uint64_t callback)
 {
     const struct py_asyncio_layout *layout = &reader->asyncio.layout;
     if (reader_type_of(reader, callback).role != TYPE_FUNCTION)
-        return (struct finding){0};
+        return (struct recognition){0};
     struct code_facts code =
         reader_code(reader, reader_word(reader, callback + layout->function_code),
                     reader_word(reader, callback + layout->function_qualname));
     if (!code.variable.exists || code.variable.closure_index < 0)
-        return (struct finding){0};
+        return (struct recognition){0};
     uint64_t cells = reader_word(reader, callback + layout->function_closure) +
                      reader->runtime.layout.object.tuple_items;
     uint64_t cell = reader_word(reader, cells + code.variable.closure_index * WORD);
-    return (struct finding){code.function, open_cell(reader, cell)};
+    return (struct recognition){code.function, open_cell(reader, cell)};
 }
 
 /* Appends the items of a list, or the keys of a set, whose entries are a key and a hash. */
@@ -97,25 +97,25 @@ static uint64_t *list_items(struct py_asyncio_reader *reader, uint64_t object, s
 }
 
 /* Whoever makes a future adds its own callback before a task can await it. */
-static struct finding examine_maker(struct py_asyncio_reader *reader, uint64_t future,
-                                    enum type_role role)
+static struct recognition examine_maker(struct py_asyncio_reader *reader, uint64_t future,
+                                        enum type_role role)
 {
     if (role == TYPE_FUTURE)
         return examine_callback(
             reader, reader_word(reader, future + reader->asyncio.layout.future_callback));
     if (role != TYPE_PYTHON_FUTURE)
-        return (struct finding){0};
+        return (struct recognition){0};
     AUTO_ARRAY uint64_t *pairs =
         list_items(reader, reader_attribute(reader, future, "_callbacks"), CALLBACKS_MAX);
     if (!pairs)
-        return (struct finding){0};
+        return (struct recognition){0};
     return examine_callback(
         reader, reader_word(reader, pairs[0] + reader->runtime.layout.object.tuple_items));
 }
 
-static bool has_clue(struct finding finding, enum clue clue)
+static bool has_clue(struct recognition known, enum clue clue)
 {
-    return finding.function && finding.function->clue == clue;
+    return known.function && known.function->clue == clue;
 }
 
 /* run_coroutine_threadsafe also gives a concurrent future, which it ties to a task in turn. */
@@ -155,7 +155,7 @@ static void look_at_child(struct py_asyncio_reader *reader, struct awaited child
         queue_items(reader, reader_attribute(reader, child.future, "_children"), child.depth + 1,
                     queue);
     } else {
-        struct finding maker = examine_maker(reader, child.future, role);
+        struct recognition maker = examine_maker(reader, child.future, role);
         if (has_clue(maker, CLUE_FUTURE))
             array_push(*queue, (struct awaited){maker.value, child.depth + 1});
     }
@@ -193,7 +193,7 @@ static uint64_t explain_future(struct py_asyncio_reader *reader, uint64_t future
             add_children(reader, reader_attribute(reader, future, "_children"), awaits);
         return 0;
     }
-    struct finding maker = examine_maker(reader, future, role);
+    struct recognition maker = examine_maker(reader, future, role);
     if (has_clue(maker, CLUE_SOURCE) && is_of_executor(reader, maker.value))
         awaits->kind = maker.function->kind;
     return has_clue(maker, CLUE_FUTURE) ? maker.value : 0;
@@ -212,35 +212,42 @@ static double read_seconds(struct py_asyncio_reader *reader, uint64_t object)
     return seconds > 0 ? seconds : 0;
 }
 
-/* The innermost frame, or its caller if that says more. */
-static struct finding examine_chain(struct py_asyncio_reader *reader)
+/* Steps outwards from frame `*index` to the next that is no relay, and gives its function. */
+static const struct known_function *next_function(struct py_asyncio_reader *reader, size_t *index)
 {
-    size_t count = array_length(reader->links);
-    struct finding inner = {0};
-    if (count > 0)
-        inner = examine_frame(reader, &reader->links[--count]);
-    if (count > 0 && has_clue(inner, CLUE_RELAY))
-        inner = examine_frame(reader, &reader->links[--count]);
-    if (!inner.function || inner.function->through)
-        return (struct finding){0};
-    if (count == 0 || (inner.function->kind != AWAIT_QUEUE && inner.function->kind != AWAIT_EVENT))
-        return inner;
-    const struct link *caller = &reader->links[count - 1];
-    const struct known_function *outer =
-        reader_code(reader, caller->code, caller->qualname).function;
-    return outer && outer->through == inner.function->kind ? examine_frame(reader, caller) : inner;
+    while (*index > 0) {
+        const struct link *link = &reader->links[--*index];
+        const struct known_function *function =
+            reader_code(reader, link->code, link->qualname).function;
+        if (!function || function->clue != CLUE_RELAY)
+            return function;
+    }
+    return NULL;
 }
 
-static void explain_finding(struct py_asyncio_reader *reader, struct finding finding,
-                            struct py_await *awaits)
+/* The innermost frame, or its caller if that says more. */
+static struct recognition examine_chain(struct py_asyncio_reader *reader)
 {
-    awaits->kind = finding.function->kind;
-    if (has_clue(finding, CLUE_OBJECT))
-        awaits->object = finding.value;
-    else if (has_clue(finding, CLUE_DELAY))
-        awaits->delay = read_seconds(reader, finding.value);
-    else if (has_clue(finding, CLUE_FUTURES) && !reader->skips_awaited)
-        add_children(reader, finding.value, awaits);
+    size_t index = array_length(reader->links);
+    const struct known_function *inner = next_function(reader, &index);
+    if (!inner)
+        return (struct recognition){0};
+    size_t caller = index;
+    const struct known_function *outer = inner->kind ? next_function(reader, &caller) : NULL;
+    bool says_more = outer && outer->through == inner->kind;
+    return examine_frame(reader, &reader->links[says_more ? caller : index]);
+}
+
+static void explain_function(struct py_asyncio_reader *reader, struct recognition known,
+                             struct py_await *awaits)
+{
+    awaits->kind = known.function->kind;
+    if (has_clue(known, CLUE_OBJECT))
+        awaits->object = known.value;
+    else if (has_clue(known, CLUE_DELAY))
+        awaits->delay = read_seconds(reader, known.value);
+    else if (has_clue(known, CLUE_FUTURES) && !reader->skips_awaited)
+        add_children(reader, known.value, awaits);
 }
 
 void reader_explain_wait(struct py_asyncio_reader *reader, uint64_t waiter, bool is_cut,
@@ -250,13 +257,15 @@ void reader_explain_wait(struct py_asyncio_reader *reader, uint64_t waiter, bool
     awaits->kind = AWAIT_TURN;
     if (role == TYPE_NONE || !reader_is_pending(reader, waiter, role))
         return;
-    struct finding finding = is_cut ? (struct finding){0} : examine_chain(reader);
-    if (finding.function && finding.function->kind) {
-        explain_finding(reader, finding, awaits);
+    struct recognition known = is_cut ? (struct recognition){0} : examine_chain(reader);
+    if (known.function && known.function->kind) {
+        explain_function(reader, known, awaits);
         return;
     }
     awaits->kind = AWAIT_FUTURE;
-    uint64_t future = has_clue(finding, CLUE_FUTURE) ? finding.value : waiter;
+    uint64_t future = explain_future(reader, waiter, awaits);
+    if (!future && awaits->kind == AWAIT_FUTURE && has_clue(known, CLUE_FUTURE))
+        future = known.value;
     for (int left = NESTING_MAX; future && left > 0; left--)
         future = explain_future(reader, future, awaits);
 }

@@ -41,7 +41,10 @@ static const struct known_function KNOWN_FUNCTIONS[] = {
     {GROUPS, "TaskGroup.__aexit__", OF_GROUP},
     {GROUPS, "TaskGroup._aexit", OF_GROUP},
     {ANYIO, "TaskGroup.__aexit__", OF_GROUP},
-    {ANYIO, "AsyncIOBackend.run_sync_in_worker_thread", .kind = AWAIT_EXECUTOR},
+    {ANYIO, "Lock.acquire", OF_SELF(AWAIT_LOCK)},
+    {ANYIO, "Semaphore.acquire", OF_SELF(AWAIT_SEMAPHORE)},
+    {ANYIO, "AsyncIOBackend.run_sync_in_worker_thread", AWAIT_EXECUTOR, .through = AWAIT_WAIT},
+    {TASKS, "wait", .clue = CLUE_RELAY},
     {FUTURES, "Future.__await__", .clue = CLUE_RELAY},
     /* These are callbacks of a future. */
     {TASKS, "shield.<locals>._outer_done_callback", .clue = CLUE_FUTURE, "inner"},
@@ -67,15 +70,6 @@ static const struct {
     {"anext_awaitable", TYPE_WRAPPER},
 };
 
-/* PyMemberDef */
-struct member {
-    uint64_t name;
-    int32_t type;
-    uint64_t offset;
-    int32_t flags;
-    uint64_t doc;
-};
-
 static bool is_c_string(struct memory *memory, uint64_t address, const char *text)
 {
     char byte;
@@ -90,7 +84,7 @@ static uint32_t find_awaited_member(struct py_asyncio_reader *reader, uint64_t t
 {
     struct memory *fixed = reader->view.fixed;
     uint64_t members = memory_word(fixed, type + reader->runtime.layout.type.members);
-    struct member member;
+    struct member_definition member;
     for (size_t i = 0; members && i < MEMBERS_MAX; i++) {
         if (!memory_read(fixed, members + i * sizeof(member), &member, sizeof(member)) ||
             !member.name)
@@ -122,22 +116,30 @@ static enum type_role role_by_descent(struct py_asyncio_reader *reader, uint64_t
     return TYPE_OTHER;
 }
 
+static enum type_role role_by_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(BUILT_IN_TYPES); i++)
+        if (text_equal(name, BUILT_IN_TYPES[i].name))
+            return BUILT_IN_TYPES[i].role;
+    return TYPE_OTHER;
+}
+
+/* Cython's types have the very names of CPython's, from Cython 3 after that of a module. Only its
+ * wrappers are laid out alike. */
 static struct type_facts facts_by_name(struct py_asyncio_reader *reader, uint64_t type,
                                        const char *name, bool is_static)
 {
+    uint32_t payload = reader->runtime.layout.object.payload;
     if (text_equal(name, "_asyncio.FutureIter"))
-        return (struct type_facts){TYPE_FUTURE_ITERATOR, reader->runtime.layout.object.payload};
-    /* Before Cython 3 its types have the very names of CPython's. */
-    uint32_t awaited = 0;
-    if (is_static || text_starts_with(name, "_cython_"))
-        awaited = find_awaited_member(reader, type);
+        return (struct type_facts){TYPE_FUTURE_ITERATOR, payload};
+    const char *dot = text_starts_with(name, "_cython_") ? strchr(name, '.') : NULL;
+    uint32_t awaited = is_static || dot ? find_awaited_member(reader, type) : 0;
     if (awaited)
         return (struct type_facts){TYPE_COMPILED, awaited};
-    for (size_t i = 0; is_static && i < COUNT_OF(BUILT_IN_TYPES); i++)
-        if (text_equal(name, BUILT_IN_TYPES[i].name))
-            return (struct type_facts){BUILT_IN_TYPES[i].role,
-                                       reader->runtime.layout.object.payload};
-    return (struct type_facts){role_by_descent(reader, type), 0};
+    if (dot && role_by_name(dot + 1) == TYPE_WRAPPER)
+        return (struct type_facts){TYPE_WRAPPER, payload};
+    enum type_role role = is_static ? role_by_name(name) : TYPE_OTHER;
+    return (struct type_facts){role == TYPE_OTHER ? role_by_descent(reader, type) : role, payload};
 }
 
 static struct type_facts learn_type(struct py_asyncio_reader *reader, uint64_t type)

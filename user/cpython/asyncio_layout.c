@@ -11,7 +11,7 @@
 #define MODULE_STATE_WORDS 32
 
 /* A release is checked against its rows by both sizes. */
-static const struct task_row {
+static const struct task_layout_row {
     uint16_t minor, task_size, future_size, state, coroutine;
 } TASK_ROWS[] = {
     {8, 144, 104, 72, 112},   {9, 184, 144, 80, 152},
@@ -58,13 +58,14 @@ static uint64_t size_of_class(const struct py_runtime *runtime, struct memory *m
     return memory_word(memory, type + runtime->layout.type.basic_size);
 }
 
-static const struct task_row *find_task_row(const struct py_runtime *runtime, struct memory *memory,
-                                            uint64_t module)
+static const struct task_layout_row *find_task_row(const struct py_runtime *runtime,
+                                                   struct memory *memory, uint64_t module)
 {
     uint64_t extra = runtime->layout.object.payload - PLAIN_HEADER;
     uint64_t task_size = size_of_class(runtime, memory, module, "Task");
     uint64_t future_size = size_of_class(runtime, memory, module, "Future");
-    for (const struct task_row *row = TASK_ROWS; row < TASK_ROWS + COUNT_OF(TASK_ROWS); row++) {
+    for (const struct task_layout_row *row = TASK_ROWS; row < TASK_ROWS + COUNT_OF(TASK_ROWS);
+         row++) {
         if (row->minor == runtime->version.minor && row->task_size + extra == task_size &&
             row->future_size + extra == future_size)
             return row;
@@ -80,7 +81,7 @@ static const struct core_row *find_core_row(const struct py_version *version)
     return NULL;
 }
 
-static void take_task_row(struct py_asyncio_layout *layout, const struct task_row *row,
+static void take_task_row(struct py_asyncio_layout *layout, const struct task_layout_row *row,
                           uint16_t extra)
 {
     layout->task_size = row->task_size + extra;
@@ -158,7 +159,7 @@ static bool load(struct py_asyncio_layout *layout, const struct core_row *core,
                  const struct py_runtime *runtime, struct memory *memory, uint64_t module)
 {
     uint16_t extra = runtime->layout.object.payload - PLAIN_HEADER;
-    const struct task_row *row = find_task_row(runtime, memory, module);
+    const struct task_layout_row *row = find_task_row(runtime, memory, module);
     if (!row)
         return false;
     take_task_row(layout, row, extra);

@@ -40,7 +40,7 @@ enum clue {
     CLUE_FUTURES, /* a set of those that it waits for */
     CLUE_FUTURE,  /* the one that it really waits for */
     CLUE_SOURCE,  /* a concurrent.futures.Future */
-    CLUE_RELAY,   /* no variable: it only yields the future that its caller awaits */
+    CLUE_RELAY,   /* no variable: it only stands between a wait and its caller */
 };
 
 struct known_function {
@@ -50,7 +50,7 @@ struct known_function {
     enum clue clue;
     const char *variable;
     const char *attribute; /* of the variable, if that holds the clue */
-    /* It waits through a callee of this kind, and says more than that does. */
+    /* It may wait through a callee of this kind, and says more than that does. */
     enum py_await_kind through;
 };
 
