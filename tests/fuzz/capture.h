@@ -33,6 +33,10 @@ bool capture_open(struct capture *capture, const uint8_t *data, size_t size);
 struct memory *capture_memory(struct capture *capture);
 void capture_close(struct capture *capture);
 
+/* pybpf takes them from the file, whose bytes these start as. */
+void adopt_published_offsets(struct py_runtime *runtime, struct memory *memory);
+
 /* What the harnesses of these names read. A seed is what they read of a real interpreter. */
 void explore_frames(struct py_runtime *runtime, struct memory *memory);
+void explore_tasks(struct py_runtime *runtime, struct memory *memory);
 void explore_values(struct py_runtime *runtime, struct memory *memory);

@@ -17,6 +17,7 @@ static const struct harness harnesses[] = {
     {"pprof", fuzz_profile, false},
     {"procfs", fuzz_procfs, false},
     {"snapshots", fuzz_snapshots, true},
+    {"tasks", fuzz_tasks, true},
     {"text", fuzz_text, false},
     {"unwind", fuzz_unwind, true},
     {"values", fuzz_values, true},

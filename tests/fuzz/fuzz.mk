@@ -1,11 +1,11 @@
 # `make fuzz` and `make fuzz-coverage`. docs/testing.md describes them.
 
-FUZZERS      ?= code core elf fleet folded frames pprof procfs snapshots text unwind values
+FUZZERS      ?= code core elf fleet folded frames pprof procfs snapshots tasks text unwind values
 FUZZ_SECONDS ?= 600
 FUZZED       := $(BUILD)/fuzz
 
 HARNESSES := $(filter-out %/main.o,$(call objects_in,tests/fuzz))
-STAND_INS := $(foreach name,open fopen readlink lookup_open http_post,-Xlinker --wrap=$(name))
+STAND_INS := $(foreach name,open fopen readlink lookup_open http_post nanosleep,-Xlinker --wrap=$(name))
 
 # For tests/unit/fuzz_cases.c.
 $(BUILD)/unit-tests: $(HARNESSES)

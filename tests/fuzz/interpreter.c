@@ -17,8 +17,7 @@
 #define PUBLISHED_SIZE KIB
 #define VALUE_BUDGET 128
 
-/* pybpf takes them from the file, whose bytes these start as. */
-static void adopt_published_offsets(struct py_runtime *runtime, struct memory *memory)
+void adopt_published_offsets(struct py_runtime *runtime, struct memory *memory)
 {
     struct py_published published = {0};
     struct error err = {0};

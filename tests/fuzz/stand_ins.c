@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -18,6 +19,7 @@ WRAPPED(ssize_t, readlink, const char *path, char *target, size_t size);
 WRAPPED(int, lookup_open, int root, const char *path, const struct credentials *user);
 WRAPPED(bool, http_post, const struct server *server, const struct http_request *request,
         struct http_response *response, struct error *err);
+WRAPPED(int, nanosleep, const struct timespec *length, struct timespec *left);
 FILE *__real_fopen(const char *path, const char *mode);
 FILE *__wrap_fopen(const char *path, const char *mode);
 
@@ -78,6 +80,11 @@ int __wrap_lookup_open(int root, const char *path, const struct credentials *use
         return __real_lookup_open(root, path, user);
     errno = ENOENT;
     return text_ends_with(path, "input") ? __real_open(input_path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+int __wrap_nanosleep(const struct timespec *length, struct timespec *left)
+{
+    return active ? 0 : __real_nanosleep(length, left);
 }
 
 bool __wrap_http_post(const struct server *server, const struct http_request *request,

@@ -13,6 +13,7 @@ const char *file_holding(const void *data, size_t size);
  * - every file under /proc/PID and /sys, and /proc/kallsyms, is the one from file_holding;
  * - so is any path that a target names and that ends in "input"; all others are missing;
  * - every descriptor of a process is the socket STAND_IN_SOCKET;
+ * - no sleep takes any time;
  * - a server answers each request with the next part of `answers`, up to an ANSWER_END. */
 void stand_ins_begin(struct cursor answers);
 void stand_ins_end(void);

@@ -132,6 +132,22 @@ def interpreter_seeds(capture: str, pybpf: str) -> Seeds:
                 yield from (("core", sized(core, options, 8)) for options in (0, 7))
 
 
+def task_seeds(capture: str) -> Seeds:
+    for python in interpreters():
+        if subprocess.run([python, "-c", "from asyncio import Task; Task.get_name"],
+                          stderr=subprocess.DEVNULL).returncode:
+            continue
+        with subprocess.Popen([python, "-S", "-B", HERE / "../../targets/task_zoo.py"],
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+            try:
+                assert target.stdout and target.stdout.readline() == b"ready\n"
+                seed = run(capture, "tasks", str(target.pid))
+            finally:
+                target.kill()
+        for variant in seed, with_byte(seed, OPTIONS, 1), with_byte(seed, ENDLESS, 1):
+            yield "tasks", variant
+
+
 def code_seeds() -> Seeds:
     yield "code", getattr(core_of.__code__, "co_linetable", b"\2\1\6\xff")
     compile_library(HERE / "interpreter.c")
@@ -272,8 +288,9 @@ def main() -> None:
     folder, pybpf, capture = (os.path.abspath(path) for path in sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for seeds in (interpreter_seeds(capture, pybpf), code_seeds(), elf_seeds(), unwind_seeds(),
-                      profile_seeds(pybpf), procfs_seeds(), fleet_seeds(), text_seeds(pybpf)):
+        for seeds in (interpreter_seeds(capture, pybpf), task_seeds(capture), code_seeds(),
+                      elf_seeds(), unwind_seeds(), profile_seeds(pybpf), procfs_seeds(),
+                      fleet_seeds(), text_seeds(pybpf)):
             for harness, seed in seeds:
                 place = Path(folder, harness)
                 place.mkdir(parents=True, exist_ok=True)
