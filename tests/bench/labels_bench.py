@@ -53,18 +53,30 @@ def server_row(title: str, python: str, script: str, path: str) -> list[str]:
             Estimate.of(shares).text("%"), Estimate.of(added).text("µs")]
 
 
+def added_row(title: str, runs: list[tuple[Run, Run]]) -> list[str]:
+    return [title, Estimate.of(microseconds(plain) for plain, _ in runs).text("µs"),
+            Estimate.of(microseconds(b) - microseconds(a) for a, b in runs).interval("µs")]
+
+
+def tasks_row(python: str) -> list[str]:
+    script = ROOT / "tests/targets/record/stepping.py"
+    with target([installed(python), "-B", script, "endless"]) as running:
+        return added_row(python, pairs(running.pid, ["--idle"], ["--tasks"]))
+
+
 def imports_row(python: str) -> list[str]:
     workload = ROOT / "tests/targets/bench/workloads.py"
     with target([installed(python), workload, "interrupts", "0", "200"]) as running:
-        runs = pairs(running.pid, ["--keep-importlib"], [])
-    return [python, Estimate.of(microseconds(plain) for plain, _ in runs).text("µs"),
-            Estimate.of(microseconds(b) - microseconds(a) for a, b in runs).interval("µs")]
+        return added_row(python, pairs(running.pid, ["--keep-importlib"], []))
 
 
 def main() -> None:
     print_table("A snapshot with --endpoints, at 1 kHz",
                 ["", "Without", "Samples labelled", "Added for each label"],
                 [server_row(title, *server) for title, server in SERVERS.items()])
+    print_table("A snapshot of a loop that is saturated with short tasks",
+                ["Python", "With --idle", "Added by --tasks"],
+                [tasks_row(python) for python in ("3.12", "3.14")])
     print_table("A snapshot of 200 frames outside any import",
                 ["Python", "With --keep-importlib", "Added by default"],
                 [imports_row(python) for python in ("3.11", "3.12")])

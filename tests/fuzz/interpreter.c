@@ -10,6 +10,7 @@
 #include "proc/copied.h"
 #include "targets/rank.h"
 #include "unwind/frame_values.h"
+#include "unwind/running_task.h"
 
 /* More would only repeat the same code, more slowly. */
 #define THREADS_EXPLORED 4
@@ -69,7 +70,7 @@ static const struct label_plan *plan_for_seeds(void)
     AUTO_ARRAY const char **lines = NULL;
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         array_push(lines, paths[i]);
-    struct unwind_options options = {.endpoints = true, .labels_from = lines};
+    struct unwind_options options = {.endpoints = true, .tasks = true, .labels_from = lines};
     expect(plan.program.rule_count || label_plan_build(&plan, &options, &(struct error){0}));
     return &plan;
 }
@@ -83,6 +84,10 @@ static void check_values(const struct snapshot *snapshot, const struct py_stack 
         expect_clean(text ?: "");
         expect(value->size <= VALUE_BYTES_MOST);
     }
+    AUTO(task_texts_deinit) struct task_texts texts = {0};
+    struct running_task task = running_task_find(snapshot, stack, &texts);
+    expect_clean(task.name ?: "");
+    expect_clean(task.coroutine ?: "");
 }
 
 void explore_frames(struct py_runtime *runtime, struct memory *memory)

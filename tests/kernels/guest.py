@@ -249,7 +249,7 @@ class OneCpu(Guest):
     def test_a_first_load_passes_the_verifier(self):
         # Tests run by name. This one shows the end of the verifier's log.
         pid = str(self.target("busy.py", "0").pid)
-        labels = ("--endpoints", "--tests", "--label-from", "a=b.c:d[e][0]")
+        labels = ("--endpoints", "--tests", "--tasks", "--label-from", "a=b.c:d[e][0]")
         everything = (*RECORD, "--native", "--kernel", "--states", "-s", *labels)
         for mode in (RECORD, everything, ("gil",)):
             run = subprocess.run(("pybpf", *mode, "-v", "--sampler", "bpf", "-d", "0.1", "-p", pid),
@@ -278,6 +278,16 @@ class OneCpu(Guest):
         target.communicate("\n")
         folded = self.finish(pybpf)
         self.assertGreater(samples(folded, r"^endpoint=/a;.*;burn "), 50, folded)
+
+    def test_a_sample_has_the_label_of_the_running_task(self):
+        target = self.target("stepping.py", "stock", "1.5", "4")
+        pybpf = self.pybpf(*RECORD, "-p", str(target.pid), "-r", "500", "--tasks")
+        target.communicate("\n")
+        folded = self.finish(pybpf)
+        right = samples(folded, r"^task=(name of )?(\w+_[ab])\b[^;]*;(.*;)?\2 .*;spin ")
+        self.assertGreater(right, 50, folded)
+        self.assertEqual(right, samples(folded, r"(^|;)(job|plain)_[ab] .*;spin "), folded)
+        self.assertEqual(0, samples(folded, r"^task=.*;callback "), folded)
 
     def test_child_programs_go_below_the_line_that_started_them(self):
         target = self.target("-c", STARTS_CHILD)

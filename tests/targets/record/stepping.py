@@ -2,19 +2,19 @@
 
 A task in job_X is named "name of job_X ☃", and one in plain_X keeps its default name.
 
-stepping.py stock|uvloop|threads|forked SECONDS [LENGTH] | renamed | series | blocked | bridge
+stepping.py stock|uvloop|threads|forked SECONDS [LENGTH]
+stepping.py endless | renamed | series | blocked | bridge
 """
 
-import os
 import sys
 import threading
 import time
 
-from pace import burn, cpu_time, ready
+from pace import burn, cpu_time, ready, say
 
 MODE = sys.argv[1]
 LENGTH = int(sys.argv[3]) if len(sys.argv) > 3 else 1
-if MODE != "blocked":
+if MODE not in ("blocked", "endless"):
     ready()
 
 import asyncio  # noqa: E402 - after the profiler has attached
@@ -87,6 +87,11 @@ def stock():
     saturate(float(sys.argv[2]))
 
 
+def endless():
+    say("ready")
+    saturate(float("inf"))
+
+
 def uvloop():
     from uvloop import new_event_loop
     saturate(float(sys.argv[2]), new_event_loop)
@@ -102,12 +107,12 @@ def forked():
     """A worker that a task starts has that task's frames, but is no part of it."""
     import multiprocessing
 
-    async def parent():
+    async def plain_parent():
         worker = multiprocessing.get_context("fork").Process(target=stock)
         worker.start()
         worker.join()
 
-    asyncio.new_event_loop().run_until_complete(parent())
+    asyncio.new_event_loop().run_until_complete(plain_parent())
 
 
 def renamed():
@@ -135,7 +140,7 @@ def series():
 
 def blocked():
     async def job_blocked():
-        os.write(1, b"ready\n")
+        say("ready")
         time.sleep(600)
 
     async def main():
