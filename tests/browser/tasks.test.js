@@ -111,7 +111,7 @@ test("the SVG graph gives the number of tasks, and their waits a colour", () => 
   assert.match(graph, />Awaiting \(suspended tasks/);
 });
 
-test("serve shows a pile-up of real tasks", NEEDS_ROOT, async (t) => {
+test("serve and record show a pile-up of real tasks", NEEDS_ROOT, async (t) => {
   const target = start(t, PYTHON, [scratchCopy(`${ROOT}/tests/targets/pile_up.py`, "pile_up.py")]);
   await eventually(() => target.output, /ready/);
   const server = await startServer(t, ["--tasks", "-p", String(target.pid)]);
@@ -127,5 +127,9 @@ test("serve shows a pile-up of real tasks", NEEDS_ROOT, async (t) => {
       labels.includes("task=audit") && labels.some((label) => label.startsWith("task=<img src=x>")),
       String(labels),
     );
+  });
+  runPybpf(["record", "--tasks", "-d", "2", "-p", String(target.pid), "-o", scratch("pile.html")]);
+  await withPage(scratch("pile.html"), async (page) => {
+    assert.match(await textOf(page, "#most-tasks"), /^up to 30\d tasks waiting$/);
   });
 });

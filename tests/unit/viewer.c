@@ -40,6 +40,24 @@ Test(viewer, a_long_sleep_is_spread_over_the_windows_that_it_covers)
     cr_assert_eq(windows[1].samples[0].value, 5 * TICK);
 }
 
+Test(viewer, tasks_that_wait_side_by_side_stay_within_the_time_that_they_waited)
+{
+    struct profile *profile = made_profile();
+    profile_edit_info(profile)->duration = 20 * TICK;
+    frame_id await = profile_intern_named_frame(profile, FRAME_WAIT, AWAIT_PREFIX "Lock]");
+    profile_add(profile, &(struct sample){.time = MADE_START + 3 * TICK,
+                                          .count = 9000,
+                                          .value = 9000 * TICK,
+                                          .stack = profile_intern_stack(profile, &await, 1),
+                                          .tasks = 1000});
+    struct error err;
+    AUTO_WINDOWS struct window *windows = windows_cut(profile, NULL, &err);
+    const uint64_t expected[] = {2000, 5000, 2000, 0};
+    cr_assert_eq(array_length(windows), COUNT_OF(expected));
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        cr_assert_eq(ticks_in(&windows[i]), expected[i]);
+}
+
 Test(viewer, slicing_keeps_every_tick_and_nanosecond)
 {
     unsigned short seed[3] = {7};

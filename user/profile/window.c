@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "profile/names.h"
 
 #define MOST_WINDOWS 500
 #define MOST_SUMS 2000000
@@ -12,6 +13,7 @@
 #define RECENT (60 * SECOND)
 
 struct cutter {
+    const struct profile *profile;
     struct window *windows;
     bool spread; /* a sample lasts for its value, and may cover several windows */
     size_t until_tidy;
@@ -101,17 +103,19 @@ size_t windows_index_at(const struct window *windows, uint64_t time)
     return low;
 }
 
-/* Takes the whole ticks that start before `end` off the front of `sample`. */
-static struct sample take_until(struct sample *sample, uint64_t end)
+/* Takes the whole ticks that start before `end` off the front of `sample`, which is of that many
+ * threads or tasks side by side. */
+static struct sample take_until(struct sample *sample, uint64_t end, uint64_t abreast)
 {
     uint64_t tick = sample->value / sample->count;
     struct sample part = *sample;
-    uint64_t count = tick && end > part.time ? (end - part.time + tick - 1) / tick : part.count;
+    uint64_t count =
+        tick && end > part.time ? ((end - part.time) * abreast + tick - 1) / tick : part.count;
     if (count < part.count) {
         part.count = count;
         part.value = count * tick;
     }
-    sample->time += part.value;
+    sample->time += part.value / abreast;
     sample->value -= part.value;
     sample->count -= part.count;
     return part;
@@ -121,12 +125,13 @@ static void add_sample(void *context, const struct sample *sample)
 {
     struct cutter *cutter = context;
     struct sample rest = *sample;
+    uint64_t abreast = stack_is_of_task(cutter->profile, sample->stack) ? MAX(sample->tasks, 1) : 1;
     do {
         struct window *window = &cutter->windows[windows_index_at(cutter->windows, rest.time)];
         bool divisible = cutter->spread && rest.count > 1 && window != &array_last(cutter->windows);
         struct sample part = rest;
         if (divisible)
-            part = take_until(&rest, window->end);
+            part = take_until(&rest, window->end, abreast);
         else
             rest.count = 0;
         array_push(window->samples, part);
@@ -191,7 +196,7 @@ struct window *windows_cut(const struct profile *profile, const struct window *s
         array_push(windows, window_of_totals(profile));
         return TAKE(windows);
     }
-    struct cutter cutter = {.windows = windows, .spread = !stored, .until_tidy = MOST_SUMS};
+    struct cutter cutter = {profile, windows, .spread = !stored, .until_tidy = MOST_SUMS};
     if (!profile_replay(profile, add_sample, &cutter, err))
         return NULL;
     tidy(&cutter);

@@ -353,11 +353,12 @@ static void draw_help(int y, int end)
 
 static void draw_hints(struct pen *pen, const struct top_screen *screen)
 {
+    const char sort_keys[] = {'1', '-', (char)('0' + top_table_sort_keys(&screen->table)), '\0'};
     const char *const hints[][2] = {
         {"?", "help"},
         {"q", "quit"},
         {"Enter", "open"},
-        {array_length(screen->opened) ? "Esc" : "1-4",
+        {array_length(screen->opened) ? "Esc" : sort_keys,
          array_length(screen->opened) ? "back" : "sort"},
         {"o", screen->stats->shows_own ? "all code" : "own code"},
         {"/", "filter"},

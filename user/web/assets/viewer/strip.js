@@ -85,7 +85,9 @@ function renderMostTasks({ profile, activity }) {
   const means = activity().map(
     (weights, i) => meanTasks(profile, [profile.slices[i]], weights[SUSPENDED]) ?? 0,
   );
-  const most = Math.max(...means);
+  // A short step can hold a tick more than its length.
+  const fullest = Math.max(...means);
+  const most = Math.round(fullest) || fullest;
   part("most-tasks").hidden = !most;
   refill(part("most-tasks"), [element("i", "swatch await"), `up to ${spellTasks(most)} waiting`]);
 }
