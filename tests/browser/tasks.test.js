@@ -115,7 +115,8 @@ test("serve and record show a pile-up of real tasks", NEEDS_ROOT, async (t) => {
   const target = start(t, PYTHON, [scratchCopy(`${ROOT}/tests/targets/pile_up.py`, "pile_up.py")]);
   await eventually(() => target.output, /ready/);
   const server = await startServer(t, ["--tasks", "-p", String(target.pid)]);
-  await withPage(`${server.url}#range=-2000`, async (page) => {
+  await withPage(server.url, async (page) => {
+    await page.evaluate(() => (location.hash = "range=-2000"));
     await eventually(() => textOf(page, "#selection"), / · 1 task waiting on average$/);
     target.stdin.write("299\n");
     await eventually(
