@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stddef.h>
 
+#include "base/clock.h"
+#include "profile/profile.h"
+
 /* At most this often does sampling alone make a finding. */
 #define FALSE_ALARM_CHANCE 0.01
 
@@ -19,6 +22,14 @@ static inline double surprise(const double counts[2], const double exposures[2])
     double per_exposure = (counts[0] + counts[1]) / (exposures[0] + exposures[1]);
     return surprise_of_side(counts[0], per_exposure * exposures[0]) +
            surprise_of_side(counts[1], per_exposure * exposures[1]);
+}
+
+/* How many independent looks each of a profile's `samples` is worth. The tasks in one sweep may all
+ * wait for the same thing, so a sweep is one look. A server keeps no count of them. */
+static inline double independence(const struct profile_info *info, uint64_t samples)
+{
+    uint64_t sweeps = info->sweeps ?: profile_info_length(info) / SECOND + 1;
+    return info->mode == PROFILE_TASKS && sweeps < samples ? (double)sweeps / (double)samples : 1;
 }
 
 /* What makes a finding, among so many tests. */

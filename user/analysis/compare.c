@@ -94,8 +94,10 @@ static struct change measure(const struct comparison *comparison, struct weight 
         struct weight sum = comparison->tables[side].sum;
         change.shares[side] = weight_share(change.weights[side], sum);
         change.amounts[side] = change.shares[side] * whole_of(comparison, side);
-        counts[side] = change.shares[side] * (double)sum.count;
-        exposures[side] = (double)sum.count / (by_share ? 1 : whole_of(comparison, side));
+        double looks =
+            (double)sum.count * independence(profile_info(comparison->matched[side]), sum.count);
+        counts[side] = change.shares[side] * looks;
+        exposures[side] = looks / (by_share ? 1 : whole_of(comparison, side));
     }
     change.growth =
         by_share ? change.shares[AFTER] - change.shares[BEFORE]

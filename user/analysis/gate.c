@@ -89,6 +89,12 @@ static uint64_t round_up(double count)
 static void advise(const struct comparison *comparison, const struct change *change,
                    struct error *why)
 {
+    if (change->evidence <= 1 && profile_info(comparison->matched[AFTER])->mode == PROFILE_TASKS) {
+        error_remedy(why,
+                     "the sweeps of tasks are too few to be sure: record about %s times as long",
+                     spell_count(round_up(fmax(1 / fmax(change->evidence, DBL_EPSILON), 2))).text);
+        return;
+    }
     if (change->evidence <= 1) {
         uint64_t before = comparison->whole.weights[BEFORE].count;
         uint64_t after = comparison->whole.weights[AFTER].count;

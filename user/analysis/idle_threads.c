@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/names.h"
 
 #define IDLE_SHARE 0.99
 #define SERVER_SHARE 0.5
@@ -126,13 +127,16 @@ void idle_threads_find(struct map *idle, const struct own_code *own, const struc
 {
     AUTO(thread_times_deinit) struct thread_times times = {0};
     each_total(total, profile) {
+        if (stack_is_of_task(profile, total->stack))
+            continue;
         uint64_t thread = thread_key(profile, total);
         map_add(&times.lives, thread, is_queued(profile, total) ? 0 : total->count);
         if (is_asleep(profile, total))
             map_add(&times.waits, thread + total->stack, total->count);
     }
     each_total(total, profile) {
-        if (!is_asleep(profile, total))
+        /* A task that spends its life in one await may be a request that hangs. */
+        if (!is_asleep(profile, total) || stack_is_of_task(profile, total->stack))
             continue;
         struct stack stack = profile_stack(profile, total->stack);
         double share = share_of_life(&times, thread_key(profile, total), total->stack);

@@ -138,10 +138,12 @@ static struct contender *enter_values(const struct value_comparison *comparison,
     size_t peers = 0;
     array_each(value, comparison->values)
         peers += value->sum.count >= PEER_SAMPLES_LEAST;
+    const struct profile *profile = comparison->profile;
+    double worth = independence(profile_info(profile), profile_ticks(profile));
     struct contender *contenders = NULL;
     array_each(value, comparison->values) {
         double whole = by_share ? 1 : fmax(amount_of(comparison, value->sum), 1);
-        double count = (double)value->sum.count * real_counts;
+        double count = (double)value->sum.count * real_counts * worth;
         array_push(contenders,
                    (struct contender){count, count / whole, LEAST_GAP * whole,
                                       .is_peer = peers < PEERS_LEAST ||

@@ -90,6 +90,8 @@ static void explain_emptiness(const struct sampler_options *sampling,
         log_info("no Python process was found");
     else if (sampling->threads)
         log_info("no sample is of a thread that --thread names");
+    else if (status->shortfall->left_out[OMITTED_IDLE_LOOP])
+        log_info("the event loop was idle, and no task was found; --idle shows the loop itself");
     else if (!sampling->idle && !losses_lost(&status->losses) &&
              !summary_advises_subprocesses(status))
         log_info("no thread ran Python on a CPU; add --idle to see where they wait");

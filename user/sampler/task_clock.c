@@ -191,8 +191,12 @@ static uint64_t take_sweep(struct swept_process *swept, struct sweep_visit *swee
 {
     struct recorder *recorder = sweep->clock->recorder;
     struct memory *memory = process_memory(swept->process);
-    struct sweep_request request = {recorder_subject(recorder, swept->process, NULL), memory,
-                                    .visit = visit, .context = sweep};
+    struct sweep_request request = {recorder_subject(recorder, swept->process, NULL),
+                                    memory,
+                                    .visit = visit,
+                                    .context = sweep,
+                                    .choice = recorder->options->choice,
+                                    .allow_unsafe_kernel = recorder->options->allow_unsafe_kernel};
     struct sweep_totals totals = {0};
     struct error err = {0};
     bool is_whole = task_sweeper_sweep(swept->sweeper, &request, &totals, &err);

@@ -82,6 +82,32 @@ static bool check_units(const struct sides *sides, struct error *err)
     return error_remedy(err, "give the rate with --rate HZ, or compare shares with --by-share");
 }
 
+static bool has_tasks(const struct profile *profile)
+{
+    each_total(total, profile)
+        if (stack_is_of_task(profile, total->stack))
+            return true;
+    return false;
+}
+
+/* Only a profile that says what it is also says how many sweeps its samples rest on. */
+static bool check_sweeps(const struct sides *sides, struct error *err)
+{
+    for (int side = BEFORE; side < SIDES; side++) {
+        const struct profile *profile = sides->profiles[side];
+        if (profile_info(profile)->mode == PROFILE_TASKS || !has_tasks(profile))
+            continue;
+        error_set(err, "%s has suspended tasks, but does not say how many sweeps they rest on",
+                  side == BEFORE ? "BEFORE" : "AFTER");
+        error_remedy(err, "record with -f pprof");
+        if (sides->config->fail_above)
+            return false;
+        log_warning("%s, so chance may pass for a change; %s", err->cause, err->remedy);
+        break;
+    }
+    return true;
+}
+
 static const struct profile_info *info_of(const struct sides *sides, enum side side)
 {
     return profile_info(sides->profiles[side]);
@@ -188,7 +214,8 @@ bool sides_load(struct sides *sides, struct error *err)
                                                    &sides->coverage[side].lifetimes, err))
             return error_prefix(err, side == BEFORE ? "before" : "after");
     }
-    return check_apart(sides, err) && check_units(sides, err) && choose_basis(sides, err);
+    return check_apart(sides, err) && check_units(sides, err) && check_sweeps(sides, err) &&
+           choose_basis(sides, err);
 }
 
 struct match_input sides_for_matching(const struct sides *sides)
