@@ -31,7 +31,7 @@ static void assert_endpoint_has(const struct served *served, const char *endpoin
                                 const char *function, int each)
 {
     const char *frame = textf(";%s (", function), *label = textf("endpoint=%s;", endpoint);
-    assert_agrees(served->recording, textf("endpoint=%s;.*;%s(;|$)", endpoint, function),
+    assert_agrees(served->recording, textf("endpoint=.*;%s(;|$)", function),
                   took(served->app, function), CLIENTS * each, served->span);
     cr_assert_eq(SAMPLES_WITH(served->recording, frame, "endpoint=", textf("!%s", label)), 0);
     /* A child has none until its parent awaits it, and none while it runs. */
