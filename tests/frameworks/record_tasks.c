@@ -40,18 +40,30 @@ static void assert_endpoint_has(const struct served *served, const char *endpoin
                   served->recording->folded->text);
 }
 
-static void check_server(const char *environment, const char *option)
+static void check_own_awaits(const char *environment, const char *option)
 {
-    struct served served = serve(environment, option, 150, "/orders/7 /search /bounded");
+    struct served served = serve(environment, option, 600, "/orders/7");
     assert_endpoint_has(&served, "/orders/{number}", "cache", 1);
     assert_endpoint_has(&served, "/orders/{number}", "database", 1);
     assert_endpoint_has(&served, "/orders/{number}", "order", 1);
+    assert_sampled(served.recording, "endpoint=/orders/.*;order;burn", 1);
+    assert_never_sampled(served.recording, "endpoint=.*;Handle._run;");
+}
+
+static void check_children(const char *environment, const char *option)
+{
+    struct served served = serve(environment, option, 500, "/search /bounded");
     assert_endpoint_has(&served, "/search", "shard", 2);
     assert_endpoint_has(&served, "/search", "member", 2);
     assert_endpoint_has(&served, "/bounded", "limited", 1);
-    assert_sampled(served.recording, "endpoint=/orders/.*;order;burn", 1);
     assert_sampled(served.recording, "^task=refresh;refresh;sleep;\\[await: timer\\]$", 1);
-    assert_never_sampled(served.recording, "endpoint=.*refresh|endpoint=.*Handle._run");
+    assert_never_sampled(served.recording, "endpoint=.*refresh");
+}
+
+static void check_server(const char *environment, const char *option)
+{
+    check_own_awaits(environment, option);
+    check_children(environment, option);
 }
 
 Test(record_tasks, fastapi)
@@ -65,6 +77,12 @@ Test(record_tasks, fastapi_behind_middleware)
 Test(record_tasks, aiohttp)
 {
     check_server("frameworks-3.12", "aiohttp");
+}
+
+/* There wait_for starts a task. */
+Test(record_tasks, children_on_3_11)
+{
+    check_children("frameworks_3-3.11", "aiohttp");
 }
 
 /* A pile makes its sweep dear and the next ones rare. That must not change its weight. */
