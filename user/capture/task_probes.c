@@ -28,7 +28,7 @@ static void begin(struct task_probes *probes, size_t words)
     array_clear(probes->from);
     array_clear(probes->words);
     array_clear(probes->flags);
-    array_reserve(probes->words, words);
+    array_reserve(probes->words, words + 1);
 }
 
 static void add_range(struct task_probes *probes, void *to, uint64_t address, size_t size)
@@ -96,13 +96,14 @@ static void add_flag(struct task_probes *probes, const struct task_witness *witn
 
 static void add_page(struct task_probes *probes, const struct page_set *set, size_t place)
 {
-    struct iovec *to = &array_last(probes->to), *from = &array_last(probes->from);
     uint8_t *bytes = set->bytes + place * SET_PAGE_SIZE;
-    if ((uint8_t *)to->iov_base + to->iov_len == bytes &&
-        (uintptr_t)from->iov_base + from->iov_len == set->pages[place].address)
-        to->iov_len = from->iov_len += SET_PAGE_SIZE;
+    uint64_t address = set->pages[place].address;
+    const struct iovec *to = array_length(probes->to) ? &array_last(probes->to) : NULL;
+    if (to && (uint8_t *)to->iov_base + to->iov_len == bytes &&
+        (uintptr_t)array_last(probes->from).iov_base + to->iov_len == address)
+        array_last(probes->to).iov_len = array_last(probes->from).iov_len += SET_PAGE_SIZE;
     else
-        add_range(probes, bytes, set->pages[place].address, SET_PAGE_SIZE);
+        add_range(probes, bytes, address, SET_PAGE_SIZE);
 }
 
 /* Each stretch lies between two reads of the flag, and those between two of the counters. */
@@ -142,8 +143,6 @@ bool task_probes_copy(struct task_probes *probes, const struct task_witness *wit
                       struct page_set *set, struct probed_copy *copy)
 {
     size_t threads = thread_count(probes, witness->thread_state);
-    if (!threads)
-        return false;
     begin(probes, (array_length(set->pages) / PAGES_PER_STRETCH + 2) * (2 * threads + 1));
     plan(probes, witness, set);
     if (!read_all(probes))

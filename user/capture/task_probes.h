@@ -8,7 +8,7 @@
 /* Start with a zeroed struct, and set the first three. Only for live memory, inside a job. */
 struct task_probes {
     struct memory *memory;
-    const uint64_t *states;   /* array: all threads */
+    const uint64_t *states;   /* array: the threads that may run a task for which none is named */
     uint16_t context_version; /* the offset in each */
     struct iovec *to, *from;  /* arrays */
     uint64_t *words;          /* array: the counters and flags, as they were read */

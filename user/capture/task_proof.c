@@ -13,13 +13,16 @@
 
 /* It sets how long an interrupt lasts. */
 #define GROUP_PAGES 128
+#define PAGES_KEPT 512
 #define GROUP_FAILURES_MOST 2
 #define GROUP_PARTS 8
 #define ATTEMPTS_MOST 48
+/* After so many, a task that no thread runs is not held up by threads that run others. */
+#define STRICT_ATTEMPTS 2
 /* When so many tasks in a row have stayed unproved, the next get fewer attempts. */
 #define FAILURES_TOLERATED 8
 #define HASTY_ATTEMPTS 8
-/* One step can touch two copies that follow each other, and no more. */
+#define AGREEING_INSTANTS 2
 #define AGREEING_COPIES 3
 
 /* What is known of the pages that were copied at once, or fetched while the counter stood still. */
@@ -56,8 +59,9 @@ struct task_prover {
     struct memory watched; /* the process, with a look at the counter after each read */
     struct evidence evidence;
     struct waiting_task *waiting; /* array */
-    uint64_t *planned;            /* array of pages */
-    uint64_t last_thread;         /* that ran the last task */
+    size_t pages_before_group;
+    uint64_t *planned;    /* array of pages */
+    uint64_t last_thread; /* that ran the last task */
     bool prefers_interrupt;
     int failures; /* in a row */
 };
@@ -102,6 +106,7 @@ static void start_afresh(struct task_prover *prover)
     struct evidence *evidence = &prover->evidence;
     page_set_plan(&prover->reading.pages, &prover->watched, NULL);
     array_clear(prover->reading.pages.used);
+    prover->probes.states = prover->setting.states;
     *evidence = (struct evidence){.thread_state = prover->last_thread};
     evidence->covers_fetched =
         !prover->setting.is_still &&
@@ -113,7 +118,6 @@ void task_prover_begin(struct task_prover *prover, const struct proof_setting *s
 {
     prover->setting = *setting;
     prover->probes.memory = setting->memory;
-    prover->probes.states = setting->states;
     prover->probes.context_version = setting->source->context_version;
     task_reading_aim(&prover->reading, setting->subject, setting->source, setting->memory);
     prover->failures = 0;
@@ -137,17 +141,19 @@ static bool is_late(const struct task_prover *prover, const struct waiting_task 
     return waiting->attempts > attempts_most(prover) / 2;
 }
 
-/* For a task whose Context is entered, perhaps by another that shares it. While the counter stands
- * still the task takes one step at most, and its root was suspended in each of these copies. */
+/* For a task that is suspended in a Context that is entered: it is about to run, has just run, or
+ * shares the Context with one that runs. While the counter stands still it takes one step at most,
+ * so one of three equal copies is clean. An interrupt can only split the few stores of a yield. */
 static bool agrees(const struct task_prover *prover, struct waiting_task *waiting)
 {
     const struct page_set *pages = &prover->reading.pages;
+    bool is_instant = prover->evidence.kind == EVIDENCE_INSTANT;
     bool is_same = pages->keeps_digest && waiting->agreement.digest == pages->digest &&
-                   waiting->agreement.count == prover->evidence.count;
+                   (is_instant || waiting->agreement.count == prover->evidence.count);
     waiting->agreement.copies = is_same ? waiting->agreement.copies + 1 : 1;
     waiting->agreement.digest = pages->digest;
     waiting->agreement.count = prover->evidence.count;
-    return waiting->agreement.copies >= AGREEING_COPIES;
+    return waiting->agreement.copies >= (is_instant ? AGREEING_INSTANTS : AGREEING_COPIES);
 }
 
 /* Whether what was read is of a time in which the task did not change. */
@@ -167,7 +173,7 @@ static bool evidence_holds(const struct task_prover *prover, struct waiting_task
     if (reading->task.is_running || !reading->is_entered)
         return true;
     /* A root that is being resumed has the value that it is sent on top of what it awaits. */
-    return !reading->task.is_cut && (evidence->kind == EVIDENCE_INSTANT || agrees(prover, waiting));
+    return !reading->task.is_cut && agrees(prover, waiting);
 }
 
 static bool is_settled(const struct task_prover *prover, struct waiting_task *waiting)
@@ -280,6 +286,9 @@ static bool copy_group(struct task_prover *prover, const struct waiting_task *gr
     for (size_t i = 1; i < count; i++)
         witness = (struct task_witness){.thread_state =
                                             witness.thread_state ?: group[i].witness.thread_state};
+    const uint64_t *free_states = prover->setting.source->free_states;
+    prover->probes.states =
+        free_states && group->attempts > STRICT_ATTEMPTS ? free_states : prover->setting.states;
     plan(prover, group, count, witness.thread_state);
     prover->evidence = (struct evidence){witness.thread_state, .entered = witness.entered};
     bool is_filled = true, has_tried = prover->prefers_interrupt;
@@ -329,8 +338,11 @@ void task_prover_flush(struct task_prover *prover)
 void task_prover_add(struct task_prover *prover, uint64_t address)
 {
     struct waiting_task waiting = {.address = address};
+    const struct page_set *pages = &prover->reading.pages;
+    if (!array_length(prover->waiting))
+        prover->pages_before_group = array_length(pages->pages);
     if (!attempt(prover, &waiting))
         array_push(prover->waiting, waiting);
-    if (array_length(prover->reading.pages.pages) >= GROUP_PAGES)
+    if (array_length(pages->pages) >= MIN(prover->pages_before_group + GROUP_PAGES, PAGES_KEPT))
         task_prover_flush(prover);
 }

@@ -4,6 +4,7 @@
 #include "capture/task_round.h"
 
 #include "base/array.h"
+#include "base/util.h"
 #include "cpython/task_list.h"
 
 #define VACATED_MOST 1024
@@ -24,7 +25,7 @@ void task_round_deinit(struct task_round *round)
 
 static struct task_listing list_in_order(struct task_round *round, struct memory *memory)
 {
-    struct task_listing listing = {0};
+    struct task_listing listing = {.is_patient = !round->number};
     round->source->list(round->source, memory, round->states, &listing);
     addresses_sort(listing.addresses);
     return listing;
@@ -71,9 +72,21 @@ static void fill_queue(struct task_round *round, const uint64_t *listed)
         array_push(round->queue, *address);
 }
 
+/* The target may be halfway through a resize, and the last listing has most of what is missing. */
+static void make_up_for_loss(const struct task_round *round, struct task_listing *listing)
+{
+    size_t found = array_length(listing->addresses);
+    array_each(address, round->listed)
+        array_push(listing->addresses, *address);
+    addresses_sort(listing->addresses);
+    listing->lost -= MIN(listing->lost, array_length(listing->addresses) - found);
+}
+
 void task_round_begin(struct task_round *round, struct memory *memory, struct sweep_totals *totals)
 {
     struct task_listing listing = list_in_order(round, memory);
+    if (listing.lost)
+        make_up_for_loss(round, &listing);
     totals->unreadable += listing.lost;
     round->number++;
     round->next = round->rechecks = 0;

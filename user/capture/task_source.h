@@ -22,6 +22,7 @@ static inline bool task_is_entered(struct memory *memory, const struct task_witn
 
 struct task_listing {
     uint64_t *addresses; /* array, in any order, and with repeats */
+    bool is_patient;     /* given: a change that is half done is worth waiting for */
     size_t lost;         /* at least so many are in a part that made no sense */
 };
 
@@ -29,7 +30,9 @@ struct task_source {
     enum py_task_kind kind;
     uint64_t interpreter;
     uint16_t context_version; /* the offset in a thread state */
-    bool is_brief;            /* `read` is to leave out what is large and can be done without */
+    /* NULL, or an array: the thread states that are not taken up by running other tasks. */
+    uint64_t *free_states;
+    bool is_brief; /* `read` is to leave out what is large and can be done without */
     /* Begins a sweep. `states` is an array of the interpreter's thread states. */
     void (*list)(struct task_source *source, struct memory *memory, const uint64_t *states,
                  struct task_listing *listing);

@@ -28,10 +28,14 @@ static void find_loops(struct asyncio_source *self, struct memory *memory, const
 {
     struct memory *cached = page_cache_reset(self->pages, memory);
     array_clear(self->loops);
+    array_clear(self->source.free_states);
+    array_reserve(self->source.free_states, 1);
     array_each(state, states) {
         uint64_t loop = py_asyncio_running_loop(&self->asyncio, &self->runtime, cached, *state);
         if (loop)
             array_push(self->loops, (struct running_loop){loop, *state});
+        else
+            array_push(self->source.free_states, *state);
     }
 }
 
@@ -39,8 +43,9 @@ static void list(struct task_source *source, struct memory *memory, const uint64
                  struct task_listing *listing)
 {
     struct asyncio_source *self = self_of(source);
-    struct py_task_lister lister = {&self->runtime, &self->asyncio, memory, self->pages,
-                                    .tasks = listing->addresses};
+    struct py_task_lister lister = {
+        &self->runtime, &self->asyncio,      memory,
+        self->pages,    listing->is_patient, .tasks = listing->addresses};
     py_asyncio_reader_refresh(self->reader);
     py_asyncio_reader_refresh(self->brief_reader);
     find_loops(self, memory, states);
@@ -77,7 +82,7 @@ static bool has_handed_over(struct task_source *source, struct memory *memory,
                             const uint64_t *states)
 {
     struct asyncio_source *self = self_of(source);
-    if (array_length(states) == 1 || self->handovers >= HANDOVERS_MOST)
+    if (self->handovers >= HANDOVERS_MOST)
         return false;
     struct memory *cached = page_cache_reset(self->pages, memory);
     bool has_changed = false;
@@ -87,6 +92,8 @@ static bool has_handed_over(struct task_source *source, struct memory *memory,
     if (has_changed)
         find_loops(self, memory, states);
     self->handovers += has_changed;
+    if (self->handovers == HANDOVERS_MOST)
+        array_free(source->free_states);
     return has_changed;
 }
 
@@ -104,6 +111,7 @@ static void destroy(struct task_source *source)
     py_asyncio_reader_destroy(self->brief_reader);
     page_cache_destroy(self->pages);
     array_free(self->loops);
+    array_free(source->free_states);
     free(self);
 }
 

@@ -9,11 +9,9 @@
 #define TASKS_MOST (1 << 22)
 #define SLOTS_MOST (TASKS_MOST * 8)
 #define SLOTS_AT_ONCE 4096
-#define COPIES_MOST 12
-/* The copies after these wait a little, for a target that was preempted inside a resize. */
-#define HASTY_COPIES 4
+#define HASTY_TRIES 6
+#define PATIENT_TRIES 7 /* each waits twice as long as the last, from a millisecond */
 #define SETBACKS_MOST 4096
-#define SETBACKS_IN_ONE_PLACE 4
 #define RADIX_BITS 8
 
 struct set_head {
@@ -34,6 +32,7 @@ struct list_walk {
     const struct map *heads;
     uint64_t head;
     enum link link;
+    bool is_stuck;  /* a second look has shown the same */
     uint64_t *path; /* array: the nodes from the head to where it is */
 };
 
@@ -67,6 +66,16 @@ void addresses_sort(uint64_t *addresses)
         if (!kept || addresses[kept - 1] != addresses[i])
             addresses[kept++] = addresses[i];
     stbds_header(addresses)->length = kept;
+}
+
+static bool may_try(const struct py_task_lister *lister, int failures)
+{
+    if (failures < HASTY_TRIES)
+        return true;
+    if (!lister->is_patient || failures >= HASTY_TRIES + PATIENT_TRIES)
+        return false;
+    clock_sleep(MILLISECOND << (failures - HASTY_TRIES));
+    return true;
 }
 
 static bool read_head(const struct py_task_lister *lister, uint64_t set, struct set_head *head)
@@ -105,9 +114,7 @@ static uint64_t *set_keys(struct py_task_lister *lister, uint64_t set)
 {
     uint64_t *keys = NULL;
     struct set_head first = {0}, before = {0}, after;
-    for (int i = 0; set && i < COPIES_MOST; i++) {
-        if (i >= HASTY_COPIES)
-            clock_sleep(MILLISECOND);
+    for (int i = 0; set && may_try(lister, i); i++) {
         if (!read_head(lister, set, &before) ||
             (before.used && !copy_keys(lister->memory, &before, &keys)) ||
             !read_head(lister, set, &after) || after.table != before.table ||
@@ -147,11 +154,22 @@ static void list_weak_tasks(struct py_task_lister *lister)
     }
 }
 
+static uint64_t link_of(struct memory *memory, uint64_t node, enum link link)
+{
+    return node ? memory_word(memory, node + link * sizeof(node)) : 0;
+}
+
 /* The node after `node`, if that leads back to it; else 0. */
 static uint64_t neighbour(const struct list_walk *walk, struct memory *memory, uint64_t node)
 {
-    uint64_t other = memory_word(memory, node + walk->link * sizeof(node));
-    return other && memory_word(memory, other + !walk->link * sizeof(node)) == node ? other : 0;
+    uint64_t other = link_of(memory, node, walk->link), back = link_of(memory, other, !walk->link);
+    if (back == node)
+        return other;
+    /* A node that is halfway in or out has only some of its links. */
+    bool is_changing =
+        walk->is_stuck && back && other != node &&
+        (link_of(memory, back, !walk->link) == node || link_of(memory, node, !walk->link) == back);
+    return is_changing ? other : 0;
 }
 
 /* A node that has left the list has no links. */
@@ -172,6 +190,7 @@ static bool walk_list(struct list_walk *walk)
     array_push(walk->path, walk->head);
     for (int setbacks = 0, here = 0; array_length(lister->tasks) < TASKS_MOST;) {
         uint64_t node = neighbour(walk, memory, array_last(walk->path));
+        walk->is_stuck = false;
         if (node == walk->head)
             return true;
         if (node && !map_find(walk->heads, node)) {
@@ -181,10 +200,9 @@ static bool walk_list(struct list_walk *walk)
         }
         here = stuck_at == array_last(walk->path) ? here + 1 : 0;
         stuck_at = array_last(walk->path);
-        if (++setbacks > SETBACKS_MOST || here > COPIES_MOST)
+        if (++setbacks > SETBACKS_MOST || !may_try(lister, here))
             break;
-        if (here >= SETBACKS_IN_ONE_PLACE)
-            clock_sleep(MILLISECOND);
+        walk->is_stuck = here > 0;
         memory = page_cache_reset(lister->pages, lister->memory);
         if (node) /* it has strayed into another thread's list */
             array_resize(walk->path, 1);

@@ -9,6 +9,7 @@ struct py_task_lister {
     const struct py_asyncio *asyncio;
     struct memory *memory;
     struct page_cache *pages;
+    bool is_patient; /* with a target that was preempted halfway through a change */
     uint64_t *tasks; /* array, which the caller owns */
     size_t lost;     /* at least so many are in a part that made no sense */
 };

@@ -7,6 +7,7 @@
 #include "base/util.h"
 
 #define PAGES_MOST 8192
+#define BLOCK_PAGES 8
 #define INDEX_SLOTS_LEAST 1024
 
 static uint32_t *slot_of(const struct page_set *set, uint64_t address)
@@ -39,25 +40,46 @@ static bool find(struct page_set *set, uint64_t address)
     return place;
 }
 
-static bool fetch(struct page_set *set, uint64_t address)
+/* Objects that were made one after another lie so, and a page more costs a tenth of a call. */
+static size_t pages_worth_fetching(const struct page_set *set, uint64_t address)
 {
-    size_t count = array_length(set->pages);
-    if (count >= PAGES_MOST)
+    size_t count = 1;
+    if (!*slot_of(set, address - SET_PAGE_SIZE))
+        return count;
+    while ((address / SET_PAGE_SIZE + count) % BLOCK_PAGES &&
+           !*slot_of(set, address + count * SET_PAGE_SIZE))
+        count++;
+    return count;
+}
+
+static bool fetch(struct page_set *set, uint64_t address, size_t count)
+{
+    size_t first = array_length(set->pages);
+    if (first + count > PAGES_MOST)
         return false;
-    array_resize(set->bytes, (count + 1) * SET_PAGE_SIZE);
-    if (!memory_read(set->behind, address, set->bytes + count * SET_PAGE_SIZE, SET_PAGE_SIZE))
+    array_resize(set->bytes, (first + count) * SET_PAGE_SIZE);
+    if (!memory_read(set->behind, address, set->bytes + first * SET_PAGE_SIZE,
+                     count * SET_PAGE_SIZE))
         return false;
-    array_push(set->pages, (struct set_page){.address = address});
-    if (2 * count > array_length(set->index))
+    if (2 * first > array_length(set->index))
         build_index(set);
-    *slot_of(set, address) = count + 1;
-    set->last = count;
+    for (size_t i = 0; i < count; i++, address += SET_PAGE_SIZE) {
+        array_push(set->pages, (struct set_page){.address = address});
+        *slot_of(set, address) = first + i + 1;
+    }
+    set->last = first;
     return true;
+}
+
+static bool fetch_ahead(struct page_set *set, uint64_t address)
+{
+    size_t count = pages_worth_fetching(set, address);
+    return fetch(set, address, count) || (count > 1 && fetch(set, address, 1));
 }
 
 static bool use(struct page_set *set, uint64_t address)
 {
-    if (!find(set, address) && !fetch(set, address))
+    if (!find(set, address) && !fetch_ahead(set, address))
         return false;
     struct set_page *page = &set->pages[set->last];
     if (page->used_in != set->pass) {
