@@ -9,6 +9,7 @@ of each code object. A true chain is `work` and four levels of one family.
     nested    each step calls Context.run
     churn     short tasks come and go, eagerly where they can, so the set of all is resized
     threads   on two loops, each on a thread
+    idle      beside a loop that is not running
     handover  two threads take turns at running one loop
     slow      each step computes for about 0.2 ms
 """
@@ -84,7 +85,7 @@ def take_turns(loop, mine, theirs):
 
 
 def main():
-    loops = [prepare() for _ in range(2 if "threads" in WORDS else 1)]
+    loops = [prepare() for _ in range(2 if WORDS & {"threads", "idle"} else 1)]
     loop = loops[0][0]
     print("code - 0", id(work.__code__))
     print("ready", flush=True)
