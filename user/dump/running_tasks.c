@@ -14,6 +14,13 @@ static size_t depth_of(const struct dump_frame *frames, uint64_t root)
     return 0;
 }
 
+/* If the thread is still in the step in which a task was seen, nothing has switched since. */
+static bool is_in_step(const struct dump *dump, const struct sighting *sighting,
+                       const struct thread_run *run)
+{
+    return dump->core || (sighting->step && sighting->step == run->step);
+}
+
 static bool is_native(const struct dump_frame *frame)
 {
     return frame->module && !frame->address && !text_equal(frame->name, "[changing]");
@@ -34,6 +41,44 @@ static void lend_frames(struct dump *dump, struct dump_task *task, const struct 
     task->labels = thread->labels;
     task->chain = array_length(dump->chains);
     array_push(dump->chains, chain);
+}
+
+/* How many of the greenlet's frames are the task's; 0 when its root is not among them. */
+static size_t depth_in(const struct sighting *greenlet, uint64_t root)
+{
+    array_each(address, greenlet->frames) {
+        if (root && *address == root)
+            return address - greenlet->frames + 1;
+    }
+    return 0;
+}
+
+/* While a task runs code in a greenlet of its own, as under SQLAlchemy, its coroutines are in the
+ * greenlet that switched there. Gives an array of those, or NULL. */
+static struct dump_frame *find_outer_frames(const struct dump *dump, const struct dump_task *tasks,
+                                            const struct sighting *sightings,
+                                            const struct sighting *task,
+                                            const struct thread_run *run)
+{
+    struct dump_frame *frames = NULL;
+    array_each(other, sightings) {
+        bool is_now = is_in_step(dump, task, run) && is_in_step(dump, other, run) &&
+                      other->thread_state == task->thread_state;
+        size_t depth = is_now && !frames ? depth_in(other, task->root) : 0;
+        for (size_t i = 0; i < depth; i++)
+            array_push(frames, dump_task_frame(dump, &tasks[other - sightings], i));
+    }
+    return frames;
+}
+
+/* For a task that has just been lent all of its thread's frames. */
+static void add_outer_frames(struct dump *dump, const struct dump_frame *outer)
+{
+    struct dump_chain *chain = &array_last(dump->chains);
+    array_each(frame, outer)
+        array_push(chain->frames, *frame);
+    if (!outer)
+        chain->caveat = "its outer frames are in another greenlet";
 }
 
 /* A snapshot has only the start of a long name. */
@@ -73,20 +118,29 @@ static void fill_by_snapshot(struct dump *dump, struct dump_process *process,
     array_free(sighting->awaited);
     sighting->thread_state = run->thread->state;
     sighting->lacks_frames = false;
-    lend_frames(dump, &process->tasks.all[index], run->thread,
-                depth_of(run->thread->frames, run->root));
+    size_t depth = depth_of(run->thread->frames, run->root);
+    AUTO_ARRAY struct dump_frame *outer =
+        depth ? NULL : find_outer_frames(dump, process->tasks.all, *sightings, sighting, run);
+    lend_frames(dump, &process->tasks.all[index], run->thread, depth);
+    if (!depth)
+        add_outer_frames(dump, outer);
 }
 
-/* If the thread is still in the step in which the task was seen, it ran the task throughout. */
-static void fill_by_step(struct dump *dump, struct dump_task *task, struct sighting *sighting,
-                         const struct thread_run *run)
+static void fill_by_step(struct dump *dump, struct dump_task *tasks, struct sighting *sightings,
+                         size_t index, const struct thread_run *run)
 {
-    if (!run || !run->thread || !(dump->core || (sighting->step && sighting->step == run->step)))
+    struct sighting *sighting = &sightings[index];
+    if (!run || !run->thread || !is_in_step(dump, sighting, run))
         return;
     size_t depth = depth_of(run->thread->frames, sighting->root);
-    if (sighting->root && !depth)
+    bool is_elsewhere = !depth && tasks[index].kind == PY_TASK_ASYNCIO;
+    AUTO_ARRAY struct dump_frame *outer =
+        is_elsewhere ? find_outer_frames(dump, tasks, sightings, sighting, run) : NULL;
+    if (is_elsewhere && !outer)
         return;
-    lend_frames(dump, task, run->thread, depth);
+    lend_frames(dump, &tasks[index], run->thread, depth);
+    if (is_elsewhere)
+        add_outer_frames(dump, outer);
     sighting->lacks_frames = false;
 }
 
@@ -100,7 +154,7 @@ void running_tasks_fill(struct dump *dump, struct dump_process *process,
     }
     array_each(sighting, *sightings) {
         if (sighting->lacks_frames)
-            fill_by_step(dump, &process->tasks.all[sighting - *sightings], sighting,
+            fill_by_step(dump, process->tasks.all, *sightings, sighting - *sightings,
                          map_get_pointer(runs, sighting->thread_state));
     }
 }

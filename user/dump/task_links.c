@@ -24,8 +24,10 @@ struct sighting sighting_of(const struct py_task *task)
 
 void sightings_free(struct sighting **sightings)
 {
-    array_each(sighting, *sightings)
+    array_each(sighting, *sightings) {
         array_free(sighting->awaited);
+        array_free(sighting->frames);
+    }
     array_free(*sightings);
 }
 

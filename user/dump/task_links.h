@@ -18,6 +18,7 @@ struct sighting {
     bool lacks_frames; /* it was running, and has not been given its thread's */
     enum py_await_kind awaits;
     struct awaited_task *awaited; /* array */
+    uint64_t *frames; /* of a suspended greenlet: an array of addresses, in step with its chain */
 };
 
 struct sighting sighting_of(const struct py_task *task);

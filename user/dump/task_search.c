@@ -59,10 +59,8 @@ static uint32_t share_chain(struct task_search *search, const struct trace *trac
 }
 
 static void add_frames(struct task_search *search, struct dump_task *task, bool is_cut,
-                       const struct snapshot *snapshot)
+                       const struct trace *trace, const struct snapshot *snapshot)
 {
-    const struct trace *trace =
-        snapshot ? unwinder_trace(search->unwinder, search->process, snapshot) : &(struct trace){0};
     if (task->is_running) {
         task->chain = share_chain(search, trace, CAVEAT_RAN_ON);
         array_each(frame, search->dump->chains[task->chain].frames)
@@ -88,9 +86,16 @@ static void add_task(void *context, const struct py_task *seen, const struct sna
         .name = dump_keep(search->dump, seen->name),
         .awaits = {seen->awaits.kind, .object = seen->awaits.object, .delay = seen->awaits.delay},
     };
-    add_frames(search, &task, seen->is_cut, snapshot);
+    const struct trace *trace =
+        snapshot ? unwinder_trace(search->unwinder, search->process, snapshot) : &(struct trace){0};
+    add_frames(search, &task, seen->is_cut, trace, snapshot);
     array_push(search->shown->tasks.all, task);
-    array_push(search->sightings, sighting_of(seen));
+    struct sighting sighting = sighting_of(seen);
+    if (seen->kind == PY_TASK_GREENLET && !seen->is_running) {
+        array_each(frame, trace->frames)
+            array_push(sighting.frames, frame->python ? frame->python->copy->address : 0);
+    }
+    array_push(search->sightings, sighting);
 }
 
 static bool add_tasks(struct task_search *search, const uint64_t *only, struct error *err)
