@@ -7,12 +7,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/util.h"
+#include "proc/pagemap.h"
 #include "proc/procfs.h"
-
-/* Of an entry in /proc/PID/pagemap. */
-#define PAGE_PRESENT (UINT64_C(1) << 63)
-#define PAGE_OF_FILE (UINT64_C(1) << 61)
-#define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
 #define BLOCK_PAGES 32
 #define BLOCK_SLOTS 4096
