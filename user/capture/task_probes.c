@@ -112,16 +112,14 @@ static void plan(struct task_probes *probes, const struct task_witness *witness,
 {
     add_counters(probes, witness->thread_state);
     add_flag(probes, witness);
-    size_t count = array_length(set->pages), first = 0;
-    while (first + 1 < count && set->pages[first + 1].address <= witness->lead)
-        first++;
+    size_t count = array_length(set->pages);
     for (size_t i = 0; i < count; i++) {
         if (witness->entered && i && i % PAGES_PER_STRETCH == 0) {
             add_counters(probes, witness->thread_state);
             add_flag(probes, witness);
             add_counters(probes, witness->thread_state);
         }
-        add_page(probes, set, (first + i) % count);
+        add_page(probes, set, i);
     }
     add_flag(probes, witness);
     add_counters(probes, witness->thread_state);

@@ -161,7 +161,7 @@ static bool evidence_holds(const struct task_prover *prover, struct waiting_task
 {
     const struct task_reading *reading = &prover->reading;
     const struct evidence *evidence = &prover->evidence;
-    if (evidence->kind == EVIDENCE_NONE ||
+    if (evidence->kind == EVIDENCE_NONE || reading->outcome == PY_TASK_SWITCHING ||
         evidence->thread_state != reading->witness.thread_state ||
         (reading->pages.has_strayed && !evidence->covers_fetched))
         return false;
@@ -218,9 +218,12 @@ static bool attempt(struct task_prover *prover, struct waiting_task *waiting)
 {
     static const enum task_verdict verdicts[] = {[PY_TASK_READ] = TASK_PROVED,
                                                  [PY_TASK_FINISHED] = TASK_GONE,
+                                                 [PY_TASK_SWITCHING] = TASK_UNPROVED,
                                                  [PY_TASK_UNREADABLE] = TASK_UNREADABLE};
     struct task_reading *reading = &prover->reading;
     waiting->first_page = array_length(reading->pages.used);
+    prover->setting.source->is_instant =
+        prover->setting.is_still || prover->evidence.kind == EVIDENCE_INSTANT;
     task_reading_pass(reading, waiting->address, is_late(prover, waiting), waiting->was_entered);
     waiting->page_count = array_length(reading->pages.used) - waiting->first_page;
     if (reading->outcome == PY_TASK_READ)

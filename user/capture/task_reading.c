@@ -68,7 +68,8 @@ void task_reading_pass(struct task_reading *reading, uint64_t address, bool is_b
     source->is_brief = is_brief;
     reading->outcome = source->read(source, &view, address, &reading->task, &reading->witness);
     reading->is_entered =
-        reading->outcome != PY_TASK_FINISHED && task_is_entered(view.objects, &reading->witness);
+        reading->outcome != PY_TASK_FINISHED &&
+        (reading->witness.may_have_run || task_is_entered(view.objects, &reading->witness));
     if (task_reading_is_suspended(reading))
         read_values(reading, is_brief);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpython/asyncio.h"
+#include "proc/space.h"
 
 /* What shows that a task has run. */
 struct task_witness {
@@ -10,7 +11,7 @@ struct task_witness {
     /* Of an int that is 0 between its steps, where each step moves the counter twice. With that,
      * others may run meanwhile. 0 for none: the counter must then stand still. */
     uint64_t entered;
-    uint64_t lead; /* an address that is to be copied before all others, or 0 */
+    bool may_have_run; /* though the counter stood still: as when `entered` is set */
 };
 
 static inline bool task_is_entered(struct memory *memory, const struct task_witness *witness)
@@ -32,7 +33,9 @@ struct task_source {
     uint16_t context_version; /* the offset in a thread state */
     /* NULL, or an array: the thread states that are not taken up by running other tasks. */
     uint64_t *free_states;
-    bool is_brief; /* `read` is to leave out what is large and can be done without */
+    bool is_brief;               /* `read` is to leave out what is large and can be done without */
+    bool is_instant;             /* all that `read` reads is of one moment */
+    const struct error *problem; /* why the last listing may lack some, or NULL */
     /* Begins a sweep. `states` is an array of the interpreter's thread states. */
     void (*list)(struct task_source *source, struct memory *memory, const uint64_t *states,
                  struct task_listing *listing);
@@ -52,3 +55,6 @@ struct task_source {
 /* Both arguments are copied. */
 struct task_source *asyncio_source_create(const struct py_runtime *runtime,
                                           const struct py_asyncio *asyncio);
+/* `core_mappings` is NULL for a live process, and else must last as long as the source. */
+struct task_source *greenlet_source_create(const struct py_runtime *runtime, uint64_t interpreter,
+                                           pid_t pid, const struct mapping *core_mappings);

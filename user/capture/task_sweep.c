@@ -35,8 +35,9 @@ struct sweep {
     struct py_runtime runtime;
     struct py_subject subject;
     bool is_still, wants_greenlets, may_interrupt, allow_unsafe_kernel;
-    uint64_t *only; /* sorted array, or NULL */
-    pid_t caller;   /* the thread, on which a job may run too */
+    const struct mapping *core_mappings; /* borrowed, since no job on a core is abandoned */
+    uint64_t *only;                      /* sorted array, or NULL */
+    pid_t caller;                        /* the thread, on which a job may run too */
     struct task_prover *prover;
     struct kept_round *rounds; /* array */
     struct py_asyncio absent;  /* the last search that failed, which makes the next one short */
@@ -94,12 +95,10 @@ void task_sweeper_destroy(struct task_sweeper *sweeper)
 }
 
 /* NULL when the interpreter has none of that kind, or of a layout that is known. */
-static struct task_source *find_source(struct sweep *sweep, struct memory *memory,
-                                       uint64_t interpreter, enum py_task_kind kind)
+static struct task_source *find_asyncio(struct sweep *sweep, struct memory *memory,
+                                        uint64_t interpreter)
 {
     struct error err;
-    if (kind != PY_TASK_ASYNCIO)
-        return NULL;
     struct py_asyncio asyncio = {0};
     if (sweep->absent.interpreter == interpreter)
         asyncio = sweep->absent;
@@ -112,6 +111,18 @@ static struct task_source *find_source(struct sweep *sweep, struct memory *memor
         sweep->refusal = err;
     }
     return search == PY_ASYNCIO_FOUND ? asyncio_source_create(&sweep->runtime, &asyncio) : NULL;
+}
+
+/* greenlet is for the main interpreter alone. */
+static struct task_source *find_source(struct sweep *sweep, struct memory *memory,
+                                       const struct known_interpreter *interpreter,
+                                       enum py_task_kind kind)
+{
+    if (kind == PY_TASK_ASYNCIO)
+        return find_asyncio(sweep, memory, interpreter->address);
+    return interpreter->id == 0 ? greenlet_source_create(&sweep->runtime, interpreter->address,
+                                                         sweep->subject.pid, sweep->core_mappings)
+                                : NULL;
 }
 
 static struct task_round take_round(struct kept_round *rounds,
@@ -140,7 +151,7 @@ static void add_rounds(struct sweep *sweep, struct memory *memory, struct kept_r
     enum py_task_kind last = sweep->wants_greenlets ? PY_TASK_GREENLET : PY_TASK_ASYNCIO;
     for (enum py_task_kind kind = PY_TASK_ASYNCIO; kind <= last; kind++) {
         struct task_round round = take_round(old, &interpreter, kind);
-        round.source = round.source ?: find_source(sweep, memory, address, kind);
+        round.source = round.source ?: find_source(sweep, memory, &interpreter, kind);
         if (!round.source)
             continue;
         array_clear(round.states);
@@ -244,6 +255,10 @@ static void advance(struct sweep *sweep, struct task_round *round, struct memory
     sweep->totals.proved += sweep->found_count;
     sweep->is_listed = task_round_goes_on(round, memory, &sweep->totals);
     sweep->round += !sweep->is_listed;
+    if (round->source->problem && !sweep->only) {
+        sweep->is_refused = true;
+        sweep->refusal = *round->source->problem;
+    }
 }
 
 static void run_batch(void *state, struct memory *memory)
@@ -294,6 +309,7 @@ static struct sweep *prepare(struct task_sweeper *sweeper, const struct sweep_re
     sweep->subject.runtime = &sweep->runtime;
     sweep->is_still = request->is_still;
     sweep->wants_greenlets = request->greenlets;
+    sweep->core_mappings = request->core_mappings;
     array_free(sweep->only);
     array_each(address, request->only)
         array_push(sweep->only, *address);

@@ -19,6 +19,7 @@ struct sweep_request {
     struct memory *memory;
     bool is_still; /* a core, which needs no proof */
     bool greenlets;
+    const struct mapping *core_mappings; /* array: where to search a core for those; else NULL */
     const uint64_t *only; /* NULL, or an array: read just these of the last sweep's, again */
     /* Called on the caller's thread, for each task that was proved. Both last until it returns. A
      * running task's snapshot names its root frame and proves no more; it is NULL without one. */

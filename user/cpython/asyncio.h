@@ -47,6 +47,7 @@ void py_asyncio_reader_skip_awaited(struct py_asyncio_reader *reader);
 enum py_task_outcome {
     PY_TASK_READ,
     PY_TASK_FINISHED,
+    PY_TASK_SWITCHING,  /* a greenlet in the midst of a switch */
     PY_TASK_UNREADABLE, /* a read failed, or what it gave makes no sense */
 };
 

@@ -269,3 +269,19 @@ void reader_explain_wait(struct py_asyncio_reader *reader, uint64_t waiter, bool
     for (int left = NESTING_MAX; future && left > 0; left--)
         future = explain_future(reader, future, awaits);
 }
+
+/* Outermost first, so that the frames still to be joined keep their places. */
+void reader_join_greenlets(struct py_asyncio_reader *reader, struct py_task *task)
+{
+    /* The search for a layout reads at a venture, and its failures are not the task's. */
+    struct py_view view = {reader->view.objects, reader->fixed.source, NULL};
+    array_each(link, reader->links) {
+        const struct known_function *function =
+            reader_code(reader, link->code, link->qualname).function;
+        uint64_t greenlet =
+            function && function->clue == CLUE_GREENLET ? examine_frame(reader, link).value : 0;
+        if (greenlet)
+            py_greenlet_join(reader->greenlets, &view, greenlet, task,
+                             &array_last(reader->links) - link);
+    }
+}

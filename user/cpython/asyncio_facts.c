@@ -46,6 +46,8 @@ static const struct known_function KNOWN_FUNCTIONS[] = {
     {ANYIO, "AsyncIOBackend.run_sync_in_worker_thread", AWAIT_EXECUTOR, .through = AWAIT_WAIT},
     {TASKS, "wait", .clue = CLUE_RELAY},
     {FUTURES, "Future.__await__", .clue = CLUE_RELAY},
+    {"/sqlalchemy/util/concurrency.py", "greenlet_spawn", .clue = CLUE_GREENLET, "context"},
+    {"/sqlalchemy/util/_concurrency_py3k.py", "greenlet_spawn", .clue = CLUE_GREENLET, "context"},
     /* These are callbacks of a future. */
     {TASKS, "shield.<locals>._outer_done_callback", .clue = CLUE_FUTURE, "inner"},
     {FUTURES, "_chain_future.<locals>._call_check_cancel", .kind = AWAIT_EXECUTOR, CLUE_SOURCE,
@@ -195,7 +197,7 @@ static const struct known_function *recognise(struct py_asyncio_reader *reader, 
 {
     const struct walk_layout *walk = &reader->runtime.layout.walk;
     AUTO_FREE char *file = read_text_at(reader, code + walk->code_filename);
-    if (!file || !strstr(file, "asyncio"))
+    if (!file || !(strstr(file, "asyncio") || strstr(file, "sqlalchemy")))
         return NULL;
     AUTO_FREE char *name =
         walk->code_qualname == FIELD_ABSENT

@@ -81,6 +81,12 @@ static const struct core_row *find_core_row(const struct py_version *version)
     return NULL;
 }
 
+uint16_t py_context_version_offset(const struct py_version *version)
+{
+    const struct core_row *row = find_core_row(version);
+    return row ? row->thread_context + WORD : NO;
+}
+
 static void take_task_row(struct py_asyncio_layout *layout, const struct task_layout_row *row,
                           uint16_t extra)
 {

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "cpython/asyncio.h"
+#include "cpython/greenlet.h"
 #include "cpython/locals.h"
 
 enum type_role {
@@ -37,10 +38,11 @@ enum clue {
     CLUE_NONE,
     CLUE_OBJECT,
     CLUE_DELAY,
-    CLUE_FUTURES, /* a set of those that it waits for */
-    CLUE_FUTURE,  /* the one that it really waits for */
-    CLUE_SOURCE,  /* a concurrent.futures.Future */
-    CLUE_RELAY,   /* no variable: it only stands between a wait and its caller */
+    CLUE_FUTURES,  /* a set of those that it waits for */
+    CLUE_FUTURE,   /* the one that it really waits for */
+    CLUE_SOURCE,   /* a concurrent.futures.Future */
+    CLUE_GREENLET, /* whose frames lie between this one and what it awaits */
+    CLUE_RELAY,    /* no variable: it only stands between a wait and its caller */
 };
 
 struct known_function {
@@ -64,17 +66,11 @@ struct link {
     uint64_t frame, code, qualname;
 };
 
-/* Counts failures, so that each read need not be checked, and bounds the reads of one task. */
-struct watched_memory {
-    struct memory memory;
-    struct memory *source;
-    size_t reads_left, failures;
-};
-
 struct py_asyncio_reader {
     struct py_runtime runtime;
     struct py_asyncio asyncio;
     bool skips_awaited;
+    struct py_greenlet_reader *greenlets;
     struct map types;         /* address -> struct type_facts */
     struct map code_indexes;  /* address -> index in `codes` */
     struct code_facts *codes; /* array */
@@ -112,3 +108,5 @@ uint64_t reader_mark_of(struct py_asyncio_reader *reader, uint64_t task, enum ty
 /* asyncio_await.c: what the chain in `links` waits for, whose task is parked on `waiter`. */
 void reader_explain_wait(struct py_asyncio_reader *reader, uint64_t waiter, bool is_cut,
                          struct py_await *awaits);
+/* Adds the frames of the greenlets that the chain in `links` runs. */
+void reader_join_greenlets(struct py_asyncio_reader *reader, struct py_task *task);

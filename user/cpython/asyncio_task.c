@@ -10,7 +10,6 @@
 
 #define TASK_NAME_MAX 256
 #define DEFAULT_PREFIX "Task-"
-#define LOWEST_ADDRESS 4096
 /* Enough for a gather of a million. */
 #define OBJECT_READS (8 << 20)
 #define FIXED_READS (1 << 20)
@@ -26,31 +25,20 @@ struct task_fields {
     uint64_t waiter, coroutine, name;
 };
 
-/* An address that came of an earlier failure is not passed on. */
-static bool watched_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
-{
-    struct watched_memory *watched = CONTAINER_OF(memory, struct watched_memory, memory);
-    if (address >= LOWEST_ADDRESS && watched->reads_left > 0) {
-        watched->reads_left--;
-        if (memory_read(watched->source, address, buffer, size))
-            return true;
-    }
-    watched->failures++;
-    return false;
-}
-
 struct py_asyncio_reader *py_asyncio_reader_create(const struct py_runtime *runtime,
                                                    const struct py_asyncio *asyncio)
 {
     struct py_asyncio_reader *reader = xcalloc(1, sizeof(*reader));
     reader->runtime = *runtime;
     reader->asyncio = *asyncio;
+    reader->greenlets = py_greenlet_reader_create(runtime);
     reader->view = (struct py_view){&reader->objects.memory, &reader->fixed.memory, NULL};
     return reader;
 }
 
 void py_asyncio_reader_refresh(struct py_asyncio_reader *reader)
 {
+    py_greenlet_reader_refresh(reader->greenlets);
     map_free(&reader->types);
     map_free(&reader->code_indexes);
     array_free(reader->codes);
@@ -66,6 +54,7 @@ void py_asyncio_reader_destroy(struct py_asyncio_reader *reader)
     if (!reader)
         return;
     py_asyncio_reader_refresh(reader);
+    py_greenlet_reader_destroy(reader->greenlets);
     array_free(reader->links);
     free(reader);
 }
@@ -186,33 +175,20 @@ static void read_pending(struct py_asyncio_reader *reader, const struct task_fie
     reader->is_senseless |= !fields->coroutine;
     if (task->is_running || reader->is_senseless)
         return;
+    reader_join_greenlets(reader, task);
     reader_explain_wait(reader, fields->waiter, task->is_cut, &task->awaits);
     if (future && task->awaits.kind != AWAIT_TURN && future != fields->waiter)
         reader->is_senseless = true;
-}
-
-static void reset_task(struct py_task *task, uint64_t address)
-{
-    free(task->name);
-    array_clear(task->frames);
-    array_clear(task->awaits.tasks);
-    array_clear(task->awaits.marks);
-    *task = (struct py_task){
-        .kind = PY_TASK_ASYNCIO,
-        .address = address,
-        .frames = task->frames,
-        .awaits = {.tasks = task->awaits.tasks, .marks = task->awaits.marks},
-    };
 }
 
 enum py_task_outcome py_asyncio_read_task(struct py_asyncio_reader *reader, struct py_view *view,
                                           uint64_t address, struct py_task *task,
                                           struct py_task_ties *ties)
 {
-    reader->objects = (struct watched_memory){{watched_read}, view->objects, OBJECT_READS, 0};
-    reader->fixed = (struct watched_memory){{watched_read}, view->fixed, FIXED_READS, 0};
+    watched_memory_init(&reader->objects, view->objects, OBJECT_READS);
+    watched_memory_init(&reader->fixed, view->fixed, FIXED_READS);
     reader->is_senseless = false;
-    reset_task(task, address);
+    py_task_reset(task, PY_TASK_ASYNCIO, address);
     *ties = (struct py_task_ties){0};
     struct task_fields fields = {0};
     bool is_pending = read_fields(reader, address, &fields, ties);

@@ -183,6 +183,12 @@ void py_locals_confirm(struct py_local *locals, const struct py_runtime *runtime
     }
 }
 
+size_t py_locals_count(const struct py_runtime *runtime, struct memory *fixed, uint64_t code)
+{
+    AUTO_ARRAY struct slot *slots = read_slots(&runtime->layout, fixed, code);
+    return array_length(slots);
+}
+
 void py_locals_free(struct py_local *locals)
 {
     array_each(local, locals) {

@@ -41,4 +41,6 @@ struct py_local_place {
 
 struct py_local_place py_local_find(const struct py_runtime *runtime, struct memory *fixed,
                                     uint64_t code, const char *name);
+/* How many slots a frame of `code` has for variables: one more than PY_LOCALS_MAX at most. */
+size_t py_locals_count(const struct py_runtime *runtime, struct memory *fixed, uint64_t code);
 void py_locals_free(struct py_local *locals);

@@ -2,6 +2,20 @@
 
 #include "base/array.h"
 
+void py_task_reset(struct py_task *task, enum py_task_kind kind, uint64_t address)
+{
+    free(task->name);
+    array_clear(task->frames);
+    array_clear(task->awaits.tasks);
+    array_clear(task->awaits.marks);
+    *task = (struct py_task){
+        .kind = kind,
+        .address = address,
+        .frames = task->frames,
+        .awaits = {.tasks = task->awaits.tasks, .marks = task->awaits.marks},
+    };
+}
+
 void py_task_deinit(struct py_task *task)
 {
     free(task->name);

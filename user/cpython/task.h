@@ -50,6 +50,8 @@ struct py_task {
     struct py_await awaits;
 };
 
+/* Blanks it for another reading, and keeps its arrays. */
+void py_task_reset(struct py_task *task, enum py_task_kind kind, uint64_t address);
 void py_task_deinit(struct py_task *task);
 /* As in `[await: KIND]`; NULL for AWAIT_NOTHING. */
 const char *py_await_name(enum py_await_kind kind);

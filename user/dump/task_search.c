@@ -28,6 +28,7 @@ static struct sweep_request request_for(const struct task_search *search)
     request.subject.copy = 0;
     request.choice = search->choice;
     request.allow_unsafe_kernel = search->allow_unsafe_kernel;
+    request.core_mappings = search->dump->core ? process_mappings(search->process) : NULL;
     return request;
 }
 

@@ -9,6 +9,8 @@
 #include "proc/shared_pages.h"
 #include "proc/worker.h"
 
+#define LOWEST_ADDRESS 4096
+
 struct live_job {
     struct job job;
     struct read_job kind;
@@ -192,4 +194,22 @@ struct memory *rationed_memory_init(struct rationed_memory *rationed, struct mem
 {
     *rationed = (struct rationed_memory){{rationed_read}, source, reads};
     return &rationed->memory;
+}
+
+/* An address that came of an earlier failure is not passed on. */
+static bool count_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct watched_memory *watched = CONTAINER_OF(memory, struct watched_memory, memory);
+    if (address >= LOWEST_ADDRESS && watched->reads_left > 0) {
+        watched->reads_left--;
+        if (memory_read(watched->source, address, buffer, size))
+            return true;
+    }
+    watched->failures++;
+    return false;
+}
+
+void watched_memory_init(struct watched_memory *watched, struct memory *source, size_t reads)
+{
+    *watched = (struct watched_memory){{count_read}, source, reads, 0};
 }

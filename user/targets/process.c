@@ -85,6 +85,11 @@ bool process_learn_rivals(struct process *process, const struct py_runtime *foun
     return py_runtime_learn_rivals(&process->info.runtime, found);
 }
 
+const struct mapping *process_mappings(const struct process *process)
+{
+    return process->space->mappings;
+}
+
 struct memory *process_memory(const struct process *process)
 {
     return process->space->memory;

@@ -37,6 +37,8 @@ void process_note_cgroups(struct process *process, const char *cgroups);
 void process_vacate_runtime(struct process *process);
 bool process_learn_rivals(struct process *process, const struct py_runtime *found);
 struct memory *process_memory(const struct process *process);
+/* An array, as they were last read. */
+const struct mapping *process_mappings(const struct process *process);
 struct threads *process_threads(const struct process *process);
 struct code_map *process_code_map(struct process *process, struct binary_cache *binaries);
 /* For taking a snapshot of the thread, or without one of a task, with these copy_flags. */
