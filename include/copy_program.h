@@ -62,7 +62,7 @@ struct copy_rule {
 struct copy_program {
     __u32 op_kinds; /* a mask of those in use, so that the verifier drops the others */
     __u32 rule_count, op_count, name_count;
-    __u32 tasks_module, tasks_dict; /* for OP_RUNNING_TASK: two names */
+    __u32 tasks_module, tasks_dict;       /* for OP_RUNNING_TASK: two names */
     __u64 rules_by_length[NAME_BYTES];    /* masks, by the length of the function's name */
     __u8 rule_by_bit[PROGRAM_RULES_MOST]; /* by BIT_HASH */
     struct copy_rule rules[PROGRAM_RULES_MOST];

@@ -1,8 +1,8 @@
 /* Copies the name of the asyncio task that the thread is running.
  *
  * Nothing leads from a frame to its task. From 3.14 the thread state names it, and before that a
- * dict in _asyncio has one for each loop. Either only gives a candidate: it counts if its coroutine's
- * frame is one of the snapshot's, so what is remembered can only save time. */
+ * dict in _asyncio has one for each loop. Either only gives a candidate: it counts if its
+ * coroutine's frame is one of the snapshot's, so what is remembered can only save time. */
 #pragma once
 
 #include "walk_values.h"
@@ -164,14 +164,15 @@ WALK_INLINE void walk_coroutine_step(struct walk *walk)
 
 /* A greenlet's frames do not lead to the coroutine that switched to it. It works for the task if it
  * has the task's Context, and that coroutine has callers which are not the snapshot's: one that is
- * only being entered or left has those. The first may be the evaluator's own, and not linked yet. */
+ * only being entered or left has those. The first may be the evaluator's own, still unlinked. */
 WALK_INLINE void walk_try_elsewhere(struct walk *walk)
 {
     struct running_search *search = &walk->run.running;
+    __u64 previous = walk->layout.frame_previous;
     bool has_context = walk_word(walk, search->slot + TASK_CONTEXT) == search->context;
-    __u64 caller = has_context ? walk_word(walk, search->root + walk->layout.frame_previous) : 0;
+    __u64 caller = has_context ? walk_word(walk, search->root + previous) : 0;
     search->is_elsewhere = true;
-    walk_seek_frame(walk, caller ? walk_word(walk, caller + walk->layout.frame_previous) ?: caller : 0);
+    walk_seek_frame(walk, caller ? walk_word(walk, caller + previous) ?: caller : 0);
 }
 
 /* Looks at a few frames, from the outermost. */

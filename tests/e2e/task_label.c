@@ -23,8 +23,8 @@ Test(task_label, equal_frames_follow_a_change_of_name)
     cr_assert_geq(all, 50, "%s", folded->text);
     for (const char *const *name = ARGS("first", "second", "renamed.<locals>.rename"); *name;
          name++)
-        cr_assert_gt(folded_count_matching(folded, textf("^task=%s;.*burn", *name)), all / 10,
-                     "%s", folded->text);
+        cr_assert_gt(folded_count_matching(folded, textf("^task=%s;.*burn", *name)), all / 10, "%s",
+                     folded->text);
 }
 
 Test(task_label, a_name_for_each_request_leaves_room_for_others)
@@ -47,7 +47,8 @@ Test(task_label, a_step_that_blocks_has_it)
     struct process *target = START_TARGET(python_default(), "record/stepping.py", "blocked");
     wait_until_asleep(target->pid);
     const struct folded *folded =
-        recording_finish(START_RECORDING("-p", target->pid_text, "--tasks", "--states", "-d", "0.2"))
+        recording_finish(
+            START_RECORDING("-p", target->pid_text, "--tasks", "--states", "-d", "0.2"))
             ->folded;
     long blocked = folded_count_matching(folded, "^task=name of job_blocked ☃;.*\\[sleep\\]$");
     cr_assert_gt(blocked, 0, "%s", folded->text);

@@ -164,8 +164,8 @@ labels_id labeller_add_task(struct labeller *labeller, const struct process *pro
     const char *text = is_named ? bound_series(labeller, process, own.text, series.text) : own.text;
     struct label labels[PROGRAM_RULES_MOST + 1] = {
         {profile_intern_string(tables, LABEL_TASK),
-         profile_intern_string(tables,
-                               admit(labeller, process, LABEL_TASK, text) ? text : LABEL_OVERFLOW)}};
+         profile_intern_string(
+             tables, admit(labeller, process, LABEL_TASK, text) ? text : LABEL_OVERFLOW)}};
     struct labels rest = profile_labels(tables, others);
     size_t count = 1;
     for (size_t i = 0; i < rest.count && count < COUNT_OF(labels); i++)

@@ -82,7 +82,8 @@ static bool is_default(const struct task_range *name)
 {
     const struct copied_value *value = &name->copied->value;
     return value->outcome == VALUE_NUMBER ||
-           (value->width == 1 && task_name_is_default((const char *)(name->copied + 1), name->size));
+           (value->width == 1 &&
+            task_name_is_default((const char *)(name->copied + 1), name->size));
 }
 
 static uint64_t hash_range(const struct task_range *range)
