@@ -1,4 +1,6 @@
 /* `dump --tasks` on real servers whose requests hang, and leave tasks behind. */
+#include "base/util.h"
+#include "support/core.h"
 #include "support/dump.h"
 
 static size_t count_tasks(json_t *thread, const char *stack_end, const char *awaits,
@@ -57,4 +59,19 @@ Test(dump_tasks, fastapi_on_a_second_thread)
 Test(dump_tasks, aiohttp)
 {
     check_server(start_server("frameworks-3.12", "aiohttp", NULL), "MainThread");
+}
+
+Test(dump_tasks, a_task_that_runs_in_a_greenlet_has_its_coroutines)
+{
+    require_root();
+    struct process *target =
+        START_TARGET(python_require("greenlets-3.12"), "tasks/blocked_in_orm.py");
+    wait_until_asleep(target->pid);
+    json_t *dumps[] = {DUMP("--tasks", "-p", target->pid_text),
+                       DUMP("--tasks", "--core", make_core(target))};
+    for (size_t i = 0; i < COUNT_OF(dumps); i++) {
+        json_t *thread = dump_thread_named(dumps[i], "MainThread");
+        cr_assert_str_eq(dump_stack(thread), "migrate");
+        cr_assert_eq(count_tasks(thread, "handle;run_sync;greenlet_spawn;migrate", "", ""), 1);
+    }
 }

@@ -24,14 +24,14 @@ struct made_sweep {
     (&(struct made_sweep){(struct made_task[]){__VA_ARGS__},                                       \
                           sizeof((struct made_task[]){__VA_ARGS__}) / sizeof(struct made_task)})
 
-static struct sighting *sight(void *context, UNUSED const uint64_t *addresses)
+static struct task_sighting *sight(void *context, UNUSED const uint64_t *addresses)
 {
     const struct made_sweep *sweep = context;
-    struct sighting *sightings = NULL;
+    struct task_sighting *sightings = NULL;
     for (size_t i = 0; i < sweep->count; i++) {
         const struct made_task *made = &sweep->tasks[i];
-        struct sighting sighting = {i + 1, MARK_OF(i + 1), STATE, made->step,
-                                    .awaits = made->awaits};
+        struct task_sighting sighting = {i + 1, MARK_OF(i + 1), STATE, made->step,
+                                         .awaits = made->awaits};
         if (made->next)
             array_push(sighting.awaited, (struct awaited_task){made->next, MARK_OF(made->next)});
         array_push(sightings, sighting);
@@ -39,7 +39,7 @@ static struct sighting *sight(void *context, UNUSED const uint64_t *addresses)
     return sightings;
 }
 
-static struct dump_tasks link_tasks(const struct sighting *sightings, struct made_sweep *later)
+static struct dump_tasks link_tasks(const struct task_sighting *sightings, struct made_sweep *later)
 {
     struct dump_tasks tasks = {0};
     array_each(sighting, sightings)
@@ -51,7 +51,7 @@ static struct dump_tasks link_tasks(const struct sighting *sightings, struct mad
 
 static size_t count_circles(struct made_sweep *first, struct made_sweep *later)
 {
-    AUTO(sightings_free) struct sighting *sightings = sight(first, NULL);
+    AUTO(sightings_free) struct task_sighting *sightings = sight(first, NULL);
     AUTO(dump_tasks_deinit) struct dump_tasks tasks = link_tasks(sightings, later);
     return array_length(tasks.circles);
 }
@@ -59,7 +59,7 @@ static size_t count_circles(struct made_sweep *first, struct made_sweep *later)
 Test(task_links, a_stranger_at_the_address_is_not_awaited)
 {
     AUTO(sightings_free)
-    struct sighting *sightings = sight(SWEEP({AWAIT_TASK, 2, 5}, {AWAIT_TASK, 1, 5}), NULL);
+    struct task_sighting *sightings = sight(SWEEP({AWAIT_TASK, 2, 5}, {AWAIT_TASK, 1, 5}), NULL);
     sightings[1].mark++;
     AUTO(dump_tasks_deinit) struct dump_tasks tasks = link_tasks(sightings, NULL);
     cr_assert(!tasks.all[0].awaits.tasks && tasks.all[0].awaits.unseen == 1);
@@ -96,7 +96,7 @@ Test(task_links, a_long_circle_needs_no_stack_and_few_rows)
     for (size_t i = 1; i <= length; i++)
         array_push(made, (struct made_task){AWAIT_TASK, i % length + 1, 5});
     AUTO(sightings_free)
-    struct sighting *sightings = sight(&(struct made_sweep){made, length}, NULL);
+    struct task_sighting *sightings = sight(&(struct made_sweep){made, length}, NULL);
     struct dump_process process = {.tasks = link_tasks(sightings, NULL)};
     cr_assert_eq(array_length(process.tasks.circles[0].tasks), length);
     struct dump dump = {.chains = &(struct dump_chain){0}, .task_count = length};

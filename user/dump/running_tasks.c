@@ -15,7 +15,7 @@ static size_t depth_of(const struct dump_frame *frames, uint64_t root)
 }
 
 /* If the thread is still in the step in which a task was seen, nothing has switched since. */
-static bool is_in_step(const struct dump *dump, const struct sighting *sighting,
+static bool is_in_step(const struct dump *dump, const struct task_sighting *sighting,
                        const struct thread_run *run)
 {
     return dump->core || (sighting->step && sighting->step == run->step);
@@ -44,7 +44,7 @@ static void lend_frames(struct dump *dump, struct dump_task *task, const struct 
 }
 
 /* How many of the greenlet's frames are the task's; 0 when its root is not among them. */
-static size_t depth_in(const struct sighting *greenlet, uint64_t root)
+static size_t depth_in(const struct task_sighting *greenlet, uint64_t root)
 {
     array_each(address, greenlet->frames) {
         if (root && *address == root)
@@ -56,8 +56,8 @@ static size_t depth_in(const struct sighting *greenlet, uint64_t root)
 /* While a task runs code in a greenlet of its own, as under SQLAlchemy, its coroutines are in the
  * greenlet that switched there. Gives an array of those, or NULL. */
 static struct dump_frame *find_outer_frames(const struct dump *dump, const struct dump_task *tasks,
-                                            const struct sighting *sightings,
-                                            const struct sighting *task,
+                                            const struct task_sighting *sightings,
+                                            const struct task_sighting *task,
                                             const struct thread_run *run)
 {
     struct dump_frame *frames = NULL;
@@ -90,7 +90,7 @@ static bool is_copy_of(const char *copy, const char *name)
 }
 
 /* The sweep may have seen it suspended, or another at its address, or nothing there. */
-static size_t find_or_add(struct dump_process *process, struct sighting **sightings,
+static size_t find_or_add(struct dump_process *process, struct task_sighting **sightings,
                           const struct thread_run *run)
 {
     struct dump_task *tasks = process->tasks.all;
@@ -99,7 +99,7 @@ static size_t find_or_add(struct dump_process *process, struct sighting **sighti
         i++;
     if (i == array_length(tasks)) {
         array_push(process->tasks.all, (struct dump_task){.id = run->task, .pid = process->pid});
-        array_push(*sightings, (struct sighting){.address = run->task});
+        array_push(*sightings, (struct task_sighting){.address = run->task});
     }
     struct dump_task *task = &process->tasks.all[i];
     if (!is_copy_of(run->name, task->name)) {
@@ -111,10 +111,10 @@ static size_t find_or_add(struct dump_process *process, struct sighting **sighti
 }
 
 static void fill_by_snapshot(struct dump *dump, struct dump_process *process,
-                             struct sighting **sightings, const struct thread_run *run)
+                             struct task_sighting **sightings, const struct thread_run *run)
 {
     size_t index = find_or_add(process, sightings, run);
-    struct sighting *sighting = &(*sightings)[index];
+    struct task_sighting *sighting = &(*sightings)[index];
     array_free(sighting->awaited);
     sighting->thread_state = run->thread->state;
     sighting->lacks_frames = false;
@@ -126,10 +126,11 @@ static void fill_by_snapshot(struct dump *dump, struct dump_process *process,
         add_outer_frames(dump, outer);
 }
 
-static void fill_by_step(struct dump *dump, struct dump_task *tasks, struct sighting *sightings,
-                         size_t index, const struct thread_run *run)
+static void fill_by_step(struct dump *dump, struct dump_task *tasks,
+                         struct task_sighting *sightings, size_t index,
+                         const struct thread_run *run)
 {
-    struct sighting *sighting = &sightings[index];
+    struct task_sighting *sighting = &sightings[index];
     if (!run || !run->thread || !is_in_step(dump, sighting, run))
         return;
     size_t depth = depth_of(run->thread->frames, sighting->root);
@@ -145,7 +146,7 @@ static void fill_by_step(struct dump *dump, struct dump_task *tasks, struct sigh
 }
 
 void running_tasks_fill(struct dump *dump, struct dump_process *process,
-                        struct sighting **sightings, const struct map *runs)
+                        struct task_sighting **sightings, const struct map *runs)
 {
     for (size_t i = 0; i < map_length(runs); i++) {
         const struct thread_run *run = map_pointer_at(runs, i);

@@ -18,4 +18,4 @@ struct thread_run {
  * array in step with the tasks, and both may grow. `runs` maps thread states to the struct above.
  */
 void running_tasks_fill(struct dump *dump, struct dump_process *process,
-                        struct sighting **sightings, const struct map *runs);
+                        struct task_sighting **sightings, const struct map *runs);

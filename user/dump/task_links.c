@@ -5,9 +5,9 @@
 
 #define RESWEEPS_MOST 8
 
-struct sighting sighting_of(const struct py_task *task)
+struct task_sighting sighting_of(const struct py_task *task)
 {
-    struct sighting sighting = {
+    struct task_sighting sighting = {
         .address = task->address,
         .mark = task->mark,
         .thread_state = task->thread_state,
@@ -22,7 +22,7 @@ struct sighting sighting_of(const struct py_task *task)
     return sighting;
 }
 
-void sightings_free(struct sighting **sightings)
+void sightings_free(struct task_sighting **sightings)
 {
     array_each(sighting, *sightings) {
         array_free(sighting->awaited);
@@ -31,7 +31,7 @@ void sightings_free(struct sighting **sightings)
     array_free(*sightings);
 }
 
-static struct map index_sightings(const struct sighting *sightings)
+static struct map index_sightings(const struct task_sighting *sightings)
 {
     struct map index = {0};
     array_each(sighting, sightings)
@@ -39,10 +39,10 @@ static struct map index_sightings(const struct sighting *sightings)
     return index;
 }
 
-static const struct sighting *find_sighting(const struct map *index, uint64_t address,
-                                            uint64_t mark)
+static const struct task_sighting *find_sighting(const struct map *index, uint64_t address,
+                                                 uint64_t mark)
 {
-    const struct sighting *sighting = map_get_pointer(index, address);
+    const struct task_sighting *sighting = map_get_pointer(index, address);
     return sighting && sighting->mark == mark ? sighting : NULL;
 }
 
@@ -56,7 +56,7 @@ static void add_edge(struct dump_task *from, struct dump_task *to)
 }
 
 /* False when there are none. */
-static bool add_edges(struct dump_task *tasks, const struct sighting *sightings)
+static bool add_edges(struct dump_task *tasks, const struct task_sighting *sightings)
 {
     AUTO(map_free) struct map index = {0};
     array_each(sighting, sightings) {
@@ -64,7 +64,8 @@ static bool add_edges(struct dump_task *tasks, const struct sighting *sightings)
         if (sighting->awaited && !map_length(&index))
             index = index_sightings(sightings);
         array_each(awaited, sighting->awaited) {
-            const struct sighting *other = find_sighting(&index, awaited->address, awaited->mark);
+            const struct task_sighting *other =
+                find_sighting(&index, awaited->address, awaited->mark);
             if (other)
                 add_edge(task, &tasks[other - sightings]);
             else
@@ -74,7 +75,7 @@ static bool add_edges(struct dump_task *tasks, const struct sighting *sightings)
     return map_length(&index) > 0;
 }
 
-static bool is_seen_awaiting(const struct sighting *waiter, const struct sighting *other)
+static bool is_seen_awaiting(const struct task_sighting *waiter, const struct task_sighting *other)
 {
     array_each(awaited, waiter->awaited) {
         if (awaited->address == other->address && awaited->mark == other->mark)
@@ -85,27 +86,27 @@ static bool is_seen_awaiting(const struct sighting *waiter, const struct sightin
 
 /* Whether it goes on waiting until all of those tasks have ended, even if it is cancelled. A `wait`
  * may time out, and a `gather` ends with its first failure. */
-static bool is_bound(const struct sighting *sighting)
+static bool is_bound(const struct task_sighting *sighting)
 {
     return sighting->awaits == AWAIT_TASK || sighting->awaits == AWAIT_TASK_GROUP ||
            (sighting->awaits == AWAIT_GATHER && array_length(sighting->awaited) == 1);
 }
 
-static bool is_same_step(const struct sighting *a, const struct sighting *b)
+static bool is_same_step(const struct task_sighting *a, const struct task_sighting *b)
 {
     return a->step && a->step == b->step && a->thread_state == b->thread_state;
 }
 
 struct circle_judge {
     const struct dump_task *tasks;
-    const struct sighting *first; /* in step with them */
-    struct map later;             /* the latest sweep by address; empty until there is a second */
+    const struct task_sighting *first; /* in step with them */
+    struct map later; /* the latest sweep by address; empty until there is a second */
 };
 
-static const struct sighting *latest_sighting(const struct circle_judge *judge,
-                                              const struct dump_task *task)
+static const struct task_sighting *latest_sighting(const struct circle_judge *judge,
+                                                   const struct dump_task *task)
 {
-    const struct sighting *first = &judge->first[task - judge->tasks];
+    const struct task_sighting *first = &judge->first[task - judge->tasks];
     return map_length(&judge->later) ? find_sighting(&judge->later, first->address, first->mark)
                                      : first;
 }
@@ -115,11 +116,11 @@ static const struct sighting *latest_sighting(const struct circle_judge *judge,
  * task before that. */
 static bool is_certain(const struct circle_judge *judge, const struct dump_circle *circle)
 {
-    const struct sighting *waiter = latest_sighting(judge, array_last(circle->tasks));
+    const struct task_sighting *waiter = latest_sighting(judge, array_last(circle->tasks));
     bool is_one_step = true;
     size_t unbound = 0;
     array_each(task, circle->tasks) {
-        const struct sighting *next = latest_sighting(judge, *task);
+        const struct task_sighting *next = latest_sighting(judge, *task);
         if (!waiter || !next || !is_seen_awaiting(waiter, next))
             return false;
         is_one_step &= is_same_step(waiter, next);
@@ -154,17 +155,17 @@ static uint64_t *list_members(const struct dump_circle *circles)
     return addresses;
 }
 
-void tasks_link(struct dump_tasks *tasks, const struct sighting *sightings,
+void tasks_link(struct dump_tasks *tasks, const struct task_sighting *sightings,
                 resweep_function *resweep, void *context)
 {
-    if (!add_edges(tasks->all, sightings))
+    if (!sightings || !add_edges(tasks->all, sightings))
         return;
     AUTO_ARRAY struct dump_circle *seeming = circles_find(tasks->all);
     struct circle_judge judge = {tasks->all, sightings, {0}};
     accept_circles(tasks, &seeming, resweep ? &judge : NULL);
     for (int i = 0; resweep && seeming && i < RESWEEPS_MOST; i++) {
         AUTO_ARRAY uint64_t *addresses = list_members(seeming);
-        AUTO(sightings_free) struct sighting *later = resweep(context, addresses);
+        AUTO(sightings_free) struct task_sighting *later = resweep(context, addresses);
         judge.later = index_sightings(later);
         accept_circles(tasks, &seeming, &judge);
         map_free(&judge.later);

@@ -9,7 +9,7 @@ struct awaited_task {
 };
 
 /* What a sweep saw of a task, beside what is shown. */
-struct sighting {
+struct task_sighting {
     uint64_t address;
     uint64_t mark; /* tells it from others that have had the address */
     uint64_t thread_state;
@@ -21,13 +21,13 @@ struct sighting {
     uint64_t *frames; /* of a suspended greenlet: an array of addresses, in step with its chain */
 };
 
-struct sighting sighting_of(const struct py_task *task);
-void sightings_free(struct sighting **sightings);
+struct task_sighting sighting_of(const struct py_task *task);
+void sightings_free(struct task_sighting **sightings);
 
 /* Reads the tasks at an array of addresses once more, and gives an array. */
-typedef struct sighting *resweep_function(void *context, const uint64_t *addresses);
+typedef struct task_sighting *resweep_function(void *context, const uint64_t *addresses);
 
 /* Fills in edges and circles. `sightings` is in step with the tasks. `resweep` is NULL when nothing
  * can have moved, and is called only to make sure of a circle. */
-void tasks_link(struct dump_tasks *tasks, const struct sighting *sightings,
+void tasks_link(struct dump_tasks *tasks, const struct task_sighting *sightings,
                 resweep_function *resweep, void *context);

@@ -91,7 +91,7 @@ static void add_task(void *context, const struct py_task *seen, const struct sna
         snapshot ? unwinder_trace(search->unwinder, search->process, snapshot) : &(struct trace){0};
     add_frames(search, &task, seen->is_cut, trace, snapshot);
     array_push(search->shown->tasks.all, task);
-    struct sighting sighting = sighting_of(seen);
+    struct task_sighting sighting = sighting_of(seen);
     if (seen->kind == PY_TASK_GREENLET && !seen->is_running) {
         array_each(frame, trace->frames)
             array_push(sighting.frames, frame->python ? frame->python->copy->address : 0);
@@ -177,14 +177,14 @@ static void look_again(struct task_search *search)
 static void add_sighting(void *context, const struct py_task *task,
                          UNUSED const struct snapshot *snapshot)
 {
-    struct sighting **sightings = context;
+    struct task_sighting **sightings = context;
     array_push(*sightings, sighting_of(task));
 }
 
-static struct sighting *sight_again(void *context, const uint64_t *addresses)
+static struct task_sighting *sight_again(void *context, const uint64_t *addresses)
 {
     const struct task_search *search = context;
-    struct sighting *sightings = NULL;
+    struct task_sighting *sightings = NULL;
     struct sweep_request request = request_for(search);
     request.subject.value_budget = 0;
     request.subject.program = NULL;

@@ -16,12 +16,12 @@ struct task_search {
     enum sampler_choice choice;
     bool allow_unsafe_kernel;
 
-    struct task_sweeper *sweeper; /* NULL unless there was a sweep */
-    struct sighting *sightings;   /* array, in step with the tasks */
-    struct map runs;              /* thread state -> struct thread_run */
-    struct interner keys;         /* of chains */
-    uint32_t *chains;             /* array: the dump's index for each key */
-    uint64_t *key;                /* array; only for its room */
+    struct task_sweeper *sweeper;    /* NULL unless there was a sweep */
+    struct task_sighting *sightings; /* array, in step with the tasks */
+    struct map runs;                 /* thread state -> struct thread_run */
+    struct interner keys;            /* of chains */
+    uint32_t *chains;                /* array: the dump's index for each key */
+    uint64_t *key;                   /* array; only for its room */
 };
 
 void task_search_deinit(struct task_search *search);
