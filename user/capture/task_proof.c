@@ -193,6 +193,9 @@ static bool is_settled(const struct task_prover *prover, struct waiting_task *wa
         waiting->was_suspended = !is_running;
     if (is_running && waiting->was_suspended && !is_late(prover, waiting))
         return false;
+    /* A greenlet has no root, so only the counter ties it to its thread's frames. */
+    if (reading->task.kind == PY_TASK_GREENLET && !is_late(prover, waiting))
+        return evidence_holds(prover, waiting);
     /* Only its name and its root are given, which last as long as it does. */
     return evidence_holds(prover, waiting) ||
            (is_running && waiting->attempts && !reading->pages.has_strayed &&

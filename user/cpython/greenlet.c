@@ -306,7 +306,7 @@ static uint64_t read_frame(struct py_greenlet_reader *reader, uint64_t frame)
     return field_word(copy, walk->frame_previous);
 }
 
-/* Adds to the array. False when the chain is cut. */
+/* Adds to the array. False when the chain is cut. A circle ends with the ration of reads. */
 static bool read_chain(struct py_greenlet_reader *reader, const struct greenlet *greenlet,
                        uint64_t **frames)
 {
