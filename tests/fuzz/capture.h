@@ -40,3 +40,4 @@ void adopt_published_offsets(struct py_runtime *runtime, struct memory *memory);
 void explore_frames(struct py_runtime *runtime, struct memory *memory);
 void explore_tasks(struct py_runtime *runtime, struct memory *memory);
 void explore_values(struct py_runtime *runtime, struct memory *memory);
+void explore_greenlets(struct py_runtime *runtime, struct memory *memory);

@@ -20,6 +20,7 @@ static const struct harness harnesses[] = {
     {"tasks", fuzz_tasks, true},
     {"text", fuzz_text, false},
     {"unwind", fuzz_unwind, true},
+    {"greenlets", fuzz_greenlets, true},
     {"values", fuzz_values, true},
 };
 

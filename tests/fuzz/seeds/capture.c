@@ -138,8 +138,8 @@ int main(int argc, char **argv)
     AUTO_ARRAY uint8_t *out = NULL;
     if (text_equal(argv[1], "snapshots")) {
         put_snapshot(&out, &runtime, &spy, live.space.pid);
-    } else if (text_equal(argv[1], "tasks")) {
-        explore_tasks(&runtime, &spy.memory);
+    } else if (text_equal(argv[1], "tasks") || text_equal(argv[1], "greenlets")) {
+        (text_equal(argv[1], "tasks") ? explore_tasks : explore_greenlets)(&runtime, &spy.memory);
         put_what_was_read(&out, &spy);
     } else {
         (text_equal(argv[1], "frames") ? explore_frames : explore_values)(&runtime, &spy.memory);

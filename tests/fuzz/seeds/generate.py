@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import Iterator, Union
 
+PYTHONS = Path(os.environ.get("PYBPF_PYTHONS", "/var/cache/pybpf/pythons"))
 HERE = Path(__file__).resolve().parent
 Seeds = Iterator[tuple[str, bytes]]
 Word = Union[str, Path]
@@ -40,8 +41,7 @@ def sized(data: bytes, remainder: int, modulus: int) -> bytes:
 
 
 def interpreters() -> list[Path]:
-    folder = Path(os.environ.get("PYBPF_PYTHONS", "/var/cache/pybpf/pythons"))
-    return [Path("/usr/bin/python3"), *sorted(folder.glob("[23].*/bin/python"))]
+    return [Path("/usr/bin/python3"), *sorted(PYTHONS.glob("[23].*/bin/python"))]
 
 
 def captures(python: Path, capture: str) -> Seeds:
@@ -114,7 +114,17 @@ def thread_in(core: bytes, pybpf: str) -> int:
     return int(json.loads(dump.stdout)[-1]["thread_id"])
 
 
+def greenlet_seeds(capture: str) -> Seeds:
+    for python in sorted(PYTHONS.glob("greenlets*/bin/python")):
+        with subprocess.Popen([str(python), "-B", "switcher.py"], cwd=HERE, stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE) as target:
+            assert target.stdout and target.stdout.readline() == b"ready\n"
+            seed = run(capture, "greenlets", str(target.pid))
+        yield from (("greenlets", seed), ("greenlets", with_byte(seed, ENDLESS, 1)))
+
+
 def interpreter_seeds(capture: str, pybpf: str) -> Seeds:
+    yield from greenlet_seeds(capture)
     for python in interpreters():
         for harness, seed in captures(python, capture):
             yield harness, seed
