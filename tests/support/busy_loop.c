@@ -13,6 +13,7 @@ struct busy_loop {
     struct attached *target;
     pid_t pid;
     size_t lasting;
+    bool has_greenlets;
     struct map codes;    /* by address: the family's letter, times LEVELS, plus the level */
     struct map families; /* by the root's position */
     struct map seen;     /* in this sweep */
@@ -22,8 +23,10 @@ struct busy_loop {
 struct busy_loop *busy_loop_start(const struct python *python, int tasks, const char *const words[])
 {
     struct busy_loop *loop = keep(xcalloc(1, sizeof(*loop)));
+    loop->has_greenlets = words && text_equal(words[0] ?: "", "greenlets");
+    const char *script = loop->has_greenlets ? "greenlets/switching.py" : "busy_loop.py";
     struct process *process = python_start_target(
-        python, words_join(ARGS("busy_loop.py", textf("%d", tasks)), words ?: ARGS(NULL)), NULL);
+        python, words_join(ARGS(script, textf("%d", tasks)), words ?: ARGS(NULL)), NULL);
     loop->pid = process->pid;
     loop->target = attach(process);
     loop->lasting = pattern_matches(process->command, " (threads|idle)") ? 2 * tasks : tasks;
@@ -78,6 +81,7 @@ struct chain_tally busy_loop_sweep(struct busy_loop *loop, size_t tasks, bool wi
     const struct sweep_request request = {.subject = {&loop->target->runtime, .pid = loop->pid},
                                           .memory = loop->target->memory,
                                           .is_still = !with_proof,
+                                          .greenlets = loop->has_greenlets,
                                           .visit = check_chain,
                                           .context = loop};
     struct chain_tally *tally = &loop->tally;

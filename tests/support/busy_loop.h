@@ -11,7 +11,7 @@ struct chain_tally {
 
 struct busy_loop;
 
-/* `words` are the target's, or NULL. */
+/* `words` are the target's, or NULL. With "greenlets" first it is greenlets/switching.py. */
 struct busy_loop *busy_loop_start(const struct python *python, int tasks,
                                   const char *const words[]);
 /* Sweeps until so many more tasks were met. */
