@@ -324,6 +324,14 @@ static bool has_python_frames(const struct trace *trace)
     return false;
 }
 
+/* A loop's sleep is its tasks' waits over again, where those can be read. */
+static bool is_counted_by_tasks(const struct recorder *recorder, const struct process *process,
+                                const struct trace *trace)
+{
+    return recorder->options->tasks_as_threads &&
+           py_since(&process_info(process)->runtime.version, 8) && trace_is_idle_loop(trace);
+}
+
 static struct observation judge(const struct recorder *recorder, const struct process *process,
                                 struct thread *thread, const struct snapshot *snapshot,
                                 const struct trace *trace, struct observation seen)
@@ -334,8 +342,8 @@ static struct observation judge(const struct recorder *recorder, const struct pr
         seen = omit(seen, OMITTED_NOTHING);
     else if (!has_python_frames(trace) && recorder->options->python_only)
         seen = omit(seen, OMITTED_FRAMELESS);
-    else if (recorder->options->tasks_as_threads && trace_is_idle_loop(trace))
-        seen = omit(seen, OMITTED_IDLE_LOOP); /* its tasks count that wait */
+    else if (is_counted_by_tasks(recorder, process, trace))
+        seen = omit(seen, OMITTED_IDLE_LOOP);
     else if (trace->verdict != PY_STACK_WHOLE || trace->has_gaps)
         seen.outcome = OUTCOME_CUT;
     seen.is_provisional |=

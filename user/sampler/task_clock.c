@@ -9,7 +9,9 @@
 #include "sampler/sweep_budget.h"
 #include "sampler/task_ledger.h"
 
-/* No sweep stands for more than this outside its own slot. */
+/* A sweep that comes later than this after its slot, and than the slot is long, is too late. */
+#define DELAY_MOST (2 * SECOND)
+/* A recording that would end with more than this unswept gets one more sweep. */
 #define STRETCH_MOST SECOND
 #define INTERLUDE_INTERVAL (20 * MILLISECOND)
 #define TASKS_PER_CLOCK_READ 64
@@ -116,16 +118,20 @@ uint64_t task_clock_due(const struct task_clock *clock)
     return clock->due;
 }
 
+static void pause_if_due(struct task_clock *clock)
+{
+    if (!clock->interlude.run || clock_now() < clock->interlude_due)
+        return;
+    clock->interlude.run(clock->interlude.context);
+    clock->interlude_due = clock_now() + INTERLUDE_INTERVAL;
+}
+
 static void visit(void *context, const struct py_task *task, const struct snapshot *snapshot)
 {
     struct sweep_visit *sweep = context;
-    struct task_clock *clock = sweep->clock;
     task_tally_add(&sweep->tally, task, snapshot);
-    if (++sweep->tasks % TASKS_PER_CLOCK_READ || clock_now() < clock->interlude_due)
-        return;
-    if (clock->interlude.run)
-        clock->interlude.run(clock->interlude.context);
-    clock->interlude_due = clock_now() + INTERLUDE_INTERVAL;
+    if (++sweep->tasks % TASKS_PER_CLOCK_READ == 0)
+        pause_if_due(sweep->clock);
 }
 
 /* Once for each cause: a server's workers all have the same. */
@@ -180,7 +186,7 @@ static uint64_t take_sweep(struct swept_process *swept, struct sweep_visit *swee
 /* What tasks did while pybpf was held up, as by SIGSTOP, is not known. */
 static void lose_delay(struct task_clock *clock, struct swept_process *swept, uint64_t now)
 {
-    if (now < swept->pace.until + STRETCH_MOST)
+    if (now < swept->pace.until + MAX(DELAY_MOST, swept->pace.until - swept->pace.from))
         return;
     uint64_t from = MAX(swept->pace.until, swept->ledger.counted_until);
     task_ledger_count(&swept->ledger, clock->recorder, from);
@@ -203,6 +209,7 @@ static void sweep_process(struct task_clock *clock, struct swept_process *swept)
     sweep_budget_spend(&clock->budget, &swept->pace, now,
                        MAX(reported, clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time), found_tasks);
     recorder->sweeps += swept->pace.is_busy;
+    pause_if_due(clock);
 }
 
 /* A thread has been seen in a loop, so the process need not wait for its next quiet sweep. */
