@@ -116,9 +116,9 @@ Test(top, a_pile_of_tasks_shows_as_it_grows_and_falls_to_zero)
     start_top("", textf("--tasks -p %s", target->pid_text));
     tmux_resize(80, 24);
     PRESS("a");
-    screen_wait_for("^ +1 +0 +█+ +Queue +<img.*\\\\x1b\\[2J +main \\(pile_up.py:[0-9]+\\)$");
+    screen_wait_for("^ +1 +0 +(█)+ +Queue +<i.*\\\\x1b\\[2J +main \\(pile_up.py:[0-9]+\\)$");
     process_send(target, "100\n");
-    screen_wait_for("^ +100 +\\+100 +·+█+ +Lock +audit +write_log \\(pile_up.py:13\\)$");
+    screen_wait_for("^ +100 +\\+100 +(·)+(█)+ +Lock +audit +write_log \\(pile_up.py:13\\)$");
     process_send(target, "200\n");
     assert_contains(screen_wait_for("^ +300 +\\+[0-9]+ .*█ +Lock +audit "), " of 1 threads active");
     PRESS("Enter");

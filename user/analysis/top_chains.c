@@ -125,7 +125,7 @@ static void add_name(struct top_chain *chain, const struct profile *profile, str
     }
 }
 
-static void add_tasks(struct top_chains *chains, struct swept_process *process,
+static void add_tasks(struct top_chains *chains, struct counted_process *process,
                       struct profile *profile, struct task_count count)
 {
     if (array_length(chains->items) >= MOST_CHAINS &&
@@ -143,7 +143,7 @@ static struct top_trend *trend_at(struct top_chains *chains, const struct map_en
     return &chains->items[*map_find(&chains->indexes, count->key)].pending;
 }
 
-static void take_away(struct top_chains *chains, struct swept_process *process)
+static void take_away(struct top_chains *chains, struct counted_process *process)
 {
     for (size_t i = 0; i < map_length(&process->counts); i++)
         trend_at(chains, &process->counts.entries[i])->now -= process->counts.entries[i].value;
@@ -183,12 +183,12 @@ static void advance(struct top_chains *chains, uint64_t time)
     }
 }
 
-static struct swept_process *process_for(struct top_chains *chains, uint32_t pid)
+static struct counted_process *process_for(struct top_chains *chains, uint32_t pid)
 {
     array_each(process, chains->processes)
         if (process->pid == pid)
             return process;
-    array_push(chains->processes, (struct swept_process){.pid = pid});
+    array_push(chains->processes, (struct counted_process){.pid = pid});
     return &array_last(chains->processes);
 }
 
@@ -199,7 +199,7 @@ void top_chains_add(struct top_chains *chains, struct profile *profile,
     if (array_length(chains->items) >= MOST_CHAINS)
         forget_empty(chains, true);
     size_t known = array_length(chains->processes);
-    struct swept_process *process = process_for(chains, census->pid);
+    struct counted_process *process = process_for(chains, census->pid);
     process->time = census->time;
     take_away(chains, process);
     if (census->unproved)

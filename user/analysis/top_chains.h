@@ -30,7 +30,7 @@ struct top_chain {
 };
 
 /* What a process's latest sweep added to the chains. */
-struct swept_process {
+struct counted_process {
     uint32_t pid;
     uint64_t time;
     struct map counts; /* by the key of a chain */
@@ -38,10 +38,10 @@ struct swept_process {
 
 /* Starts zeroed. */
 struct top_chains {
-    struct top_chain *items;         /* array */
-    struct map indexes;              /* by key */
-    struct map keys;                 /* by stack, in the current tables */
-    struct swept_process *processes; /* array */
+    struct top_chain *items;           /* array */
+    struct map indexes;                /* by key */
+    struct map keys;                   /* by stack, in the current tables */
+    struct counted_process *processes; /* array */
     uint64_t step_start;
     size_t steps; /* how many of a trend's past counts are known */
     uint64_t latest;

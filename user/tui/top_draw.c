@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "tui/terminal.h"
+#include "tui/top_chain_text.h"
 #include "tui/top_screen.h"
 
 #define ACCENT INK(COLOR_CYAN)

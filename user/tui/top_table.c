@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "tui/top_chain_rows.h"
+#include "tui/top_chain_text.h"
 
 #define OWN_TIME_COLUMN 2
 #define TOTAL_TIME_COLUMN 3
@@ -45,13 +45,23 @@ static const struct top_column endpoint_columns[] = {
     {"CPUTime", CELL_TIME, 8, 68}, {"WaitTime", CELL_TIME, 9, 76}, {"Endpoint", CELL_TEXT, 0, 0},
 };
 
+enum {
+    CHAIN_TASKS,
+    CHAIN_CHANGE,
+    CHAIN_PEAK,
+    CHAIN_TREND,
+    CHAIN_AWAITS,
+    CHAIN_NAME,
+    CHAIN_PLACE,
+};
+
 static const struct top_column chain_columns[] = {
     [CHAIN_TASKS] = {"Tasks", CELL_NUMBER, 7, 0},
     [CHAIN_CHANGE] = {"Change", CELL_CHANGE, 7, 40},
     [CHAIN_PEAK] = {"Peak", CELL_NUMBER, 7, 96},
     [CHAIN_TREND] = {"Trend", CELL_TREND, TREND_STEPS + 1, 76},
     [CHAIN_AWAITS] = {"Awaits", CELL_TEXT, 14, 50},
-    [CHAIN_NAME] = {"Task", CELL_TEXT, 18, 64},
+    [CHAIN_NAME] = {"Task", CELL_TEXT, 15, 64},
     [CHAIN_PLACE] = {"In", CELL_FRAME, 0, 0},
 };
 
@@ -132,7 +142,8 @@ struct number_text top_spell(enum cell_kind kind, double number)
     return spelled;
 }
 
-const char *top_table_keep(struct top_table *table, char *text)
+/* Takes `text` over, for as long as the table lasts. */
+static const char *keep(struct top_table *table, char *text)
 {
     array_push(table->strings, text);
     return text;
@@ -194,8 +205,8 @@ static const char *activity_of(struct top_table *table, const struct profile *pr
         return activities[moment->state];
     const char *wait = profile_string(profile, leaf->name);
     wait += *wait == '[';
-    return top_table_keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
-                                           moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
+    return keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
+                                 moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
 }
 
 /* Python code says more about a thread than the system call that it ends in. */
@@ -219,7 +230,7 @@ static void add_threads(struct top_table *table, struct top_stats *stats, uint64
         row.cells[5].number = thread->tid;
         row.cells[6].text = profile_string(stats->profile, thread->moment.thread_name);
         row.cells[7].text = activity_of(table, stats->profile, thread);
-        row.cells[8].text = top_table_keep(table, frame_label(stats->profile, place));
+        row.cells[8].text = keep(table, frame_label(stats->profile, place));
         row.kind = place->kind;
         array_push(table->rows, row);
     }
@@ -245,8 +256,7 @@ static void add_processes(struct top_table *table, const struct top_stats *stats
         row.cells[4].number = top_share(stats, process->recent.gc);
         row.cells[5].number = process->pid;
         row.cells[6].number = process->thread_count;
-        row.cells[7].text =
-            top_table_keep(table, command_of(stats->profile, process->moment.stack));
+        row.cells[7].text = keep(table, command_of(stats->profile, process->moment.stack));
         row.state = THREAD_RUNNING;
         array_push(table->rows, row);
     }
@@ -312,13 +322,49 @@ static void add_endpoint(struct top_table *table, struct top_stats *stats, uint6
                       {total},
                       {(double)function->own.value},
                       {(double)function->total.value},
-                      {.text = top_table_keep(table, xstrdup(function->label))}},
+                      {.text = keep(table, xstrdup(function->label))}},
             .kind = function->kind,
             .bar = own,
             .faint_bar = total,
         };
         array_push(table->rows, row);
     }
+}
+
+static struct top_row chain_row(struct top_table *table, const struct top_stats *stats,
+                                const struct top_chain *chain)
+{
+    const struct frame *place = chain_place(stats, chain);
+    const struct top_trend *trend = &chain->shown;
+    struct top_row row = {
+        .key = chain->key,
+        .kind = place->kind,
+        .state = trend->now ? THREAD_RUNNING : THREAD_WAITING, /* dims a drained one */
+    };
+    row.cells[CHAIN_TASKS].number = trend->now;
+    row.cells[CHAIN_CHANGE].number = (double)top_chain_change(&stats->chains, chain);
+    row.cells[CHAIN_PEAK].number = trend->peak;
+    row.cells[CHAIN_TREND].text = keep(table, trend_spell(trend, stats->chains.shown_steps));
+    row.cells[CHAIN_AWAITS].text = keep(table, chain_spell_awaited(stats->profile, chain));
+    row.cells[CHAIN_NAME].text = keep(table, chain_spell_name(stats->profile, chain));
+    row.cells[CHAIN_PLACE].text = keep(table, frame_label(stats->profile, place));
+    return row;
+}
+
+static void add_chains(struct top_table *table, struct top_stats *stats)
+{
+    const struct top_chains *chains = &stats->chains;
+    own_code_update(&stats->own, stats->profile);
+    array_each(chain, chains->items)
+        if (chain->shown.peak)
+            array_push(table->rows, chain_row(table, stats, chain));
+    if (chains->shown_steps)
+        table->summary = keep(table, chains_summarize(chains));
+    if (!stats->has_tasks)
+        table->advice = "Start top with --tasks to see where asyncio tasks wait, and how many.";
+    else if (!table->rows)
+        table->advice = chains->shown_steps ? "No asyncio task is suspended."
+                                            : "No asyncio tasks have been counted yet.";
 }
 
 static void add_frames(struct top_table *table, struct top_stats *stats, stack_id stack)
@@ -337,7 +383,8 @@ static void add_frames(struct top_table *table, struct top_stats *stats, stack_i
 static void add_chain(struct top_table *table, struct top_stats *stats, uint64_t key)
 {
     const struct top_chain *chain = top_chains_find(&stats->chains, key);
-    table->caption = top_describe_chain(table, stats->profile, chain);
+    table->caption =
+        chain ? keep(table, chain_describe(stats->profile, chain)) : "No task waits here any more";
     table->advice = "";
     if (chain)
         add_frames(table, stats, chain->stack);
@@ -351,9 +398,9 @@ static void add_stack(struct top_table *table, struct top_stats *stats, uint64_t
         return;
     }
     table->caption =
-        top_table_keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
-                                        profile_string(stats->profile, thread->moment.thread_name),
-                                        activity_of(table, stats->profile, thread)));
+        keep(table, xasprintf("Thread %u \"%s\": %s", thread->tid,
+                              profile_string(stats->profile, thread->moment.thread_name),
+                              activity_of(table, stats->profile, thread)));
     add_frames(table, stats, thread->moment.stack);
 }
 
@@ -420,7 +467,7 @@ static void add_section(struct top_table *table, const char *heading, struct fun
             .key = neighbour->identity,
             .cells = {{share},
                       {(double)neighbour->total.value},
-                      {.text = top_table_keep(table, xstrdup(neighbour->label))}},
+                      {.text = keep(table, xstrdup(neighbour->label))}},
             .kind = neighbour->kind,
             .bar = share,
         };
@@ -512,7 +559,7 @@ static void add_rows(struct top_table *table, struct top_stats *stats,
     else if (query->view == VIEW_ENDPOINT)
         add_endpoint(table, stats, query->subject);
     else if (query->view == VIEW_TASKS)
-        top_add_chains(table, stats);
+        add_chains(table, stats);
     else if (query->view == VIEW_CHAIN)
         add_chain(table, stats, query->subject);
     else if (query->view == VIEW_CALLS)
@@ -528,8 +575,7 @@ void top_table_init(struct top_table *table, struct top_stats *stats, const stru
         query->view < TOP_MAIN_VIEWS || query->view == VIEW_ENDPOINT ? query->sort : -1;
     add_rows(table, stats, query);
     if (query->view == VIEW_THREADS && query->subject)
-        table->caption =
-            top_table_keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
+        table->caption = keep(table, xasprintf("Process %u", (unsigned)(query->subject >> 32)));
     if (*query->filter)
         filter_rows(table, query->filter);
     if (table->rows && table->sorted_by >= 0)

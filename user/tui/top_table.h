@@ -7,8 +7,6 @@
 
 #define TOP_MOST_COLUMNS 9
 #define TOP_SORT_KEYS 4
-/* The characters of a CELL_TREND, from nothing to its greatest. */
-#define TREND_LEVELS "_.:-=+*%#"
 
 enum top_view {
     VIEW_FUNCTIONS,
@@ -43,7 +41,7 @@ enum cell_kind {
     CELL_NUMBER,
     CELL_CHANGE,
     CELL_TEXT,
-    CELL_TREND, /* a count over time, oldest first */
+    CELL_TREND, /* as trend_spell gives it */
     CELL_FRAME, /* a frame's label */
 };
 
@@ -83,8 +81,6 @@ struct top_table {
 void top_table_init(struct top_table *table, struct top_stats *stats,
                     const struct top_query *query);
 void top_table_deinit(struct top_table *table);
-/* Takes `text` over, for as long as the table lasts. */
-const char *top_table_keep(struct top_table *table, char *text);
 /* How many of its first columns it can be sorted by. */
 int top_table_sort_keys(const struct top_table *table);
 
