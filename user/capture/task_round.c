@@ -31,14 +31,6 @@ static struct task_listing list_in_order(struct task_round *round, struct memory
     return listing;
 }
 
-/* For addresses that rise from call to call. */
-static bool has_next(const uint64_t *sorted, size_t *place, uint64_t address)
-{
-    while (*place < array_length(sorted) && sorted[*place] < address)
-        ++*place;
-    return *place < array_length(sorted) && sorted[*place] == address;
-}
-
 static void note_vacated(struct task_round *round, const uint64_t *listed)
 {
     for (size_t i = map_length(&round->vacated); i-- > 0;)
@@ -46,7 +38,8 @@ static void note_vacated(struct task_round *round, const uint64_t *listed)
             map_remove(&round->vacated, round->vacated.entries[i].key);
     size_t place = 0;
     array_each(address, round->listed) {
-        if (!has_next(listed, &place, *address) && map_length(&round->vacated) < VACATED_MOST)
+        if (!addresses_reach(listed, &place, *address) &&
+            map_length(&round->vacated) < VACATED_MOST)
             map_put(&round->vacated, *address, round->number);
     }
 }
@@ -58,8 +51,8 @@ static void fill_queue(struct task_round *round, const uint64_t *listed)
     size_t place = 0;
     array_clear(round->queue);
     array_each(address, listed) {
-        if (round->number > 1 &&
-            (!has_next(round->listed, &place, *address) || map_find(&round->vacated, *address)))
+        if (round->number > 1 && (!addresses_reach(round->listed, &place, *address) ||
+                                  map_find(&round->vacated, *address)))
             array_push(round->queue, *address);
         else
             array_push(lasting, *address);
@@ -104,7 +97,7 @@ void task_round_revisit(struct task_round *round, const uint64_t *addresses)
     array_clear(round->unreadable);
     array_clear(round->queue);
     array_each(address, addresses) {
-        if (has_next(round->listed, &place, *address))
+        if (addresses_reach(round->listed, &place, *address))
             array_push(round->queue, *address);
     }
 }
@@ -119,7 +112,7 @@ static void keep_only(uint64_t **addresses, const uint64_t *sorted)
 {
     size_t place = 0, kept = 0;
     array_each(address, *addresses) {
-        if (has_next(sorted, &place, *address))
+        if (addresses_reach(sorted, &place, *address))
             (*addresses)[kept++] = *address;
     }
     array_resize(*addresses, kept);

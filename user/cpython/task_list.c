@@ -12,6 +12,7 @@
 #define HASTY_TRIES 6
 #define PATIENT_TRIES 7 /* each waits twice as long as the last, from a millisecond */
 #define SETBACKS_MOST 4096
+#define NEWEST 64
 #define RADIX_BITS 8
 
 struct set_head {
@@ -66,6 +67,13 @@ void addresses_sort(uint64_t *addresses)
         if (!kept || addresses[kept - 1] != addresses[i])
             addresses[kept++] = addresses[i];
     stbds_header(addresses)->length = kept;
+}
+
+bool addresses_reach(const uint64_t *sorted, size_t *place, uint64_t address)
+{
+    while (*place < array_length(sorted) && sorted[*place] < address)
+        ++*place;
+    return *place < array_length(sorted) && sorted[*place] == address;
 }
 
 static bool may_try(const struct py_task_lister *lister, int failures)
@@ -137,21 +145,38 @@ static bool is_none(const struct py_runtime *runtime, struct memory *memory, uin
 }
 
 /* A reference whose task has gone leads to None, and has lost its callback or soon will. */
-static void list_weak_tasks(struct py_task_lister *lister)
+static void add_referents(struct py_task_lister *lister, const uint64_t *references,
+                          const uint64_t *known)
 {
-    AUTO_ARRAY uint64_t *references = set_keys(lister, lister->asyncio->weak_tasks);
     struct memory *memory = page_cache_reset(lister->pages, lister->memory);
-    addresses_sort(references);
+    size_t place = 0;
     array_each(reference, references) {
         struct {
             uint64_t object, callback;
         } body;
+        if (addresses_reach(known, &place, *reference))
+            continue;
         if (!memory_read(memory, *reference + lister->runtime->layout.walk.object_size, &body,
                          sizeof(body)))
             array_push(lister->tasks, *reference);
         else if (body.callback || !is_none(lister->runtime, memory, body.object))
             array_push(lister->tasks, body.object);
     }
+}
+
+/* Reading many takes long enough for short tasks to come and go, so the newest are added last. */
+static void list_weak_tasks(struct py_task_lister *lister)
+{
+    size_t lost = lister->lost;
+    AUTO_ARRAY uint64_t *references = set_keys(lister, lister->asyncio->weak_tasks);
+    addresses_sort(references);
+    add_referents(lister, references, NULL);
+    if (array_length(references) <= NEWEST || lister->lost > lost)
+        return;
+    AUTO_ARRAY uint64_t *now = set_keys(lister, lister->asyncio->weak_tasks);
+    lister->lost = lost;
+    addresses_sort(now);
+    add_referents(lister, now, references);
 }
 
 static uint64_t link_of(struct memory *memory, uint64_t node, enum link link)
@@ -181,7 +206,7 @@ static void step_back(struct list_walk *walk, struct memory *memory)
 
 /* Tasks join at the end. So going backwards, a node that was freed and used again only leads over
  * the same ground once more, and none that stays is passed by. */
-static bool walk_list(struct list_walk *walk)
+static bool walk_list(struct list_walk *walk, size_t most)
 {
     struct py_task_lister *lister = walk->lister;
     struct memory *memory = page_cache_reset(lister->pages, lister->memory);
@@ -191,7 +216,7 @@ static bool walk_list(struct list_walk *walk)
     for (int setbacks = 0, here = 0; array_length(lister->tasks) < TASKS_MOST;) {
         uint64_t node = neighbour(walk, memory, array_last(walk->path));
         walk->is_stuck = false;
-        if (node == walk->head)
+        if (node == walk->head || array_length(walk->path) > most)
             return true;
         if (node && !map_find(walk->heads, node)) {
             array_push(walk->path, node);
@@ -239,11 +264,15 @@ static void list_linked_tasks(struct py_task_lister *lister, const uint64_t *sta
     array_each(head, heads) {
         walk.head = *head;
         walk.link = LINK_PREVIOUS;
-        if (is_empty(lister->memory, *head) || walk_list(&walk))
+        if (is_empty(lister->memory, *head))
             continue;
-        lister->lost++;
-        walk.link = LINK_NEXT;
-        walk_list(&walk);
+        if (!walk_list(&walk, TASKS_MOST)) {
+            lister->lost++;
+            walk.link = LINK_NEXT;
+            walk_list(&walk, TASKS_MOST);
+        } else if (array_length(walk.path) > NEWEST) {
+            walk_list(&walk, NEWEST); /* as in list_weak_tasks */
+        }
     }
     array_free(walk.path);
 }

@@ -22,3 +22,6 @@ bool py_tasks_exist(const struct py_task_lister *lister, const uint64_t *states)
 
 /* Sorts an array of addresses, and drops the repeats. */
 void addresses_sort(uint64_t *addresses);
+/* Whether such an array has an address. `*place` starts at 0, and addresses rise from call to call.
+ */
+bool addresses_reach(const uint64_t *sorted, size_t *place, uint64_t address);
