@@ -75,12 +75,12 @@ static void make_up_for_loss(const struct task_round *round, struct task_listing
     listing->lost -= MIN(listing->lost, array_length(listing->addresses) - found);
 }
 
-void task_round_begin(struct task_round *round, struct memory *memory, struct sweep_totals *totals)
+void task_round_begin(struct task_round *round, struct memory *memory, size_t *unreadable)
 {
     struct task_listing listing = list_in_order(round, memory);
     if (listing.lost)
         make_up_for_loss(round, &listing);
-    totals->unreadable += listing.lost;
+    *unreadable += listing.lost;
     round->number++;
     round->next = round->rechecks = 0;
     array_clear(round->unreadable);
@@ -139,13 +139,13 @@ static void choose_suspects(struct task_round *round, struct memory *memory)
 }
 
 bool task_round_goes_on(struct task_round *round, struct memory *memory,
-                        struct sweep_totals *totals)
+                        size_t *unreadable)
 {
     if (round->next < array_length(round->queue))
         return true;
     choose_suspects(round, memory);
     if (!array_length(round->unreadable) || round->rechecks++ == RECHECKS) {
-        totals->unreadable += array_length(round->unreadable);
+        *unreadable += array_length(round->unreadable);
         return false;
     }
     array_free(round->queue);

@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 #include "capture/task_source.h"
-#include "capture/task_sweep.h"
 
 /* Start with a zeroed struct and a source, which it then owns. */
 struct task_round {
@@ -21,12 +20,12 @@ struct task_round {
 };
 
 void task_round_deinit(struct task_round *round);
-/* Lists the tasks, and fills the queue. */
-void task_round_begin(struct task_round *round, struct memory *memory, struct sweep_totals *totals);
+/* Lists the tasks, fills the queue, and adds what is lost to `*unreadable`. */
+void task_round_begin(struct task_round *round, struct memory *memory, size_t *unreadable);
 /* Fills the queue with those of a sorted array that the last listing had. */
 void task_round_revisit(struct task_round *round, const uint64_t *addresses);
 /* Whether the addresses up to `next` should be judged now, since their tasks may be short. */
 bool task_round_is_urgent(const struct task_round *round);
 /* At the end of the queue, fills it again with what was unreadable, or else counts that. */
 bool task_round_goes_on(struct task_round *round, struct memory *memory,
-                        struct sweep_totals *totals);
+                        size_t *unreadable);

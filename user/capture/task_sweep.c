@@ -243,7 +243,7 @@ static void advance(struct sweep *sweep, struct task_round *round, struct memory
     if (!sweep->is_listed && sweep->only)
         task_round_revisit(round, sweep->only);
     else if (!sweep->is_listed)
-        task_round_begin(round, memory, &sweep->totals);
+        task_round_begin(round, memory, &sweep->totals.unreadable);
     size_t first = round->next, unproved = sweep->totals.unproved;
     read_batch(sweep, round, memory);
     while (round->source->has_handed_over &&
@@ -253,7 +253,7 @@ static void advance(struct sweep *sweep, struct task_round *round, struct memory
         read_batch(sweep, round, memory);
     }
     sweep->totals.proved += sweep->found_count;
-    sweep->is_listed = task_round_goes_on(round, memory, &sweep->totals);
+    sweep->is_listed = task_round_goes_on(round, memory, &sweep->totals.unreadable);
     sweep->round += !sweep->is_listed;
     if (round->source->problem && !sweep->only) {
         sweep->is_refused = true;
