@@ -10,6 +10,7 @@
 #include "capture/task_probes.h"
 #include "capture/task_reading.h"
 #include "cpython/task_list.h"
+#include "instant_copy.h"
 
 /* It sets how long an interrupt lasts. */
 #define GROUP_PAGES 128
@@ -22,6 +23,7 @@
 /* When so many tasks in a row have stayed unproved, the next get fewer attempts. */
 #define FAILURES_TOLERATED 8
 #define HASTY_ATTEMPTS 8
+#define LARGE_ATTEMPTS 2
 #define AGREEING_INSTANTS 2
 #define AGREEING_COPIES 3
 
@@ -44,6 +46,7 @@ struct waiting_task {
     size_t first_page, page_count; /* in the set's `used` */
     int attempts;
     bool was_entered;
+    bool is_large;      /* too much so for an interrupt */
     bool was_suspended; /* in the first copy that was made for it */
     struct {
         uint64_t count, digest;
@@ -138,7 +141,7 @@ static int attempts_most(const struct task_prover *prover)
 /* It then makes do with a brief reading, or with finding the task running. */
 static bool is_late(const struct task_prover *prover, const struct waiting_task *waiting)
 {
-    return waiting->attempts > attempts_most(prover) / 2;
+    return waiting->attempts > (waiting->is_large ? LARGE_ATTEMPTS : attempts_most(prover) / 2);
 }
 
 /* For a task that is suspended in a Context that is entered: it is about to run, has just run, or
@@ -239,6 +242,7 @@ static bool attempt(struct task_prover *prover, struct waiting_task *waiting)
     waiting->witness = reading->witness;
     waiting->mark = reading->task.mark;
     waiting->was_entered = reading->is_entered;
+    waiting->is_large |= waiting->page_count >= INSTANT_PAGES;
     waiting->attempts++;
     return false;
 }

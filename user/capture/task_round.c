@@ -10,6 +10,8 @@
 #define VACATED_MOST 1024
 #define VACATED_ROUNDS 64
 #define URGENT_GROUP 16
+#define EXTRA_LISTINGS 16
+#define CHEAP_LISTING 4096
 #define RECHECKS 3
 
 void task_round_deinit(struct task_round *round)
@@ -75,9 +77,37 @@ static void make_up_for_loss(const struct task_round *round, struct task_listing
     listing->lost -= MIN(listing->lost, array_length(listing->addresses) - found);
 }
 
-void task_round_begin(struct task_round *round, struct memory *memory, size_t *unreadable)
+static bool has_new_address(const struct task_round *round, const uint64_t *listed)
+{
+    size_t place = 0;
+    array_each(address, listed) {
+        if (!addresses_reach(round->listed, &place, *address) &&
+            !map_find(&round->vacated, *address))
+            return true;
+    }
+    return false;
+}
+
+/* It would take many sweeps to meet the addresses that short tasks use, and a listing is cheaper.
+ */
+static struct task_listing list_and_learn(struct task_round *round, struct memory *memory)
 {
     struct task_listing listing = list_in_order(round, memory);
+    while (round->number && round->extra_listings < EXTRA_LISTINGS && !listing.lost &&
+           array_length(listing.addresses) <= CHEAP_LISTING &&
+           has_new_address(round, listing.addresses)) {
+        round->extra_listings++;
+        note_vacated(round, listing.addresses);
+        array_free(round->listed);
+        round->listed = listing.addresses;
+        listing = list_in_order(round, memory);
+    }
+    return listing;
+}
+
+void task_round_begin(struct task_round *round, struct memory *memory, size_t *unreadable)
+{
+    struct task_listing listing = list_and_learn(round, memory);
     if (listing.lost)
         make_up_for_loss(round, &listing);
     *unreadable += listing.lost;
@@ -138,8 +168,7 @@ static void choose_suspects(struct task_round *round, struct memory *memory)
     }
 }
 
-bool task_round_goes_on(struct task_round *round, struct memory *memory,
-                        size_t *unreadable)
+bool task_round_goes_on(struct task_round *round, struct memory *memory, size_t *unreadable)
 {
     if (round->next < array_length(round->queue))
         return true;

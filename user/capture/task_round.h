@@ -14,7 +14,7 @@ struct task_round {
     uint64_t *listed;     /* array, in order */
     uint64_t *unreadable; /* array, which the caller adds to */
     uint64_t *last_unreadable; /* array, in order */
-    size_t rechecks;
+    size_t rechecks, extra_listings;
     struct map vacated; /* by address: the number of the last round that listed a task there */
     uint64_t number;
 };
@@ -27,5 +27,4 @@ void task_round_revisit(struct task_round *round, const uint64_t *addresses);
 /* Whether the addresses up to `next` should be judged now, since their tasks may be short. */
 bool task_round_is_urgent(const struct task_round *round);
 /* At the end of the queue, fills it again with what was unreadable, or else counts that. */
-bool task_round_goes_on(struct task_round *round, struct memory *memory,
-                        size_t *unreadable);
+bool task_round_goes_on(struct task_round *round, struct memory *memory, size_t *unreadable);
