@@ -1,5 +1,6 @@
 /* record --tasks, against the clocks of tests/targets/record/awaits.py. */
 #include "support/awaits.h"
+#include "support/pyroscope.h"
 #include "support/test.h"
 
 #define IDLERS 20
@@ -107,6 +108,9 @@ Test(record_tasks, a_store_keeps_tasks_apart_from_plain_wall_time)
     cr_assert_gt(main, 0, "%s", folded->text);
     assert_between(folded_count(folded, "idler ("), IDLERS * (main - 1), IDLERS * (main + 1));
     assert_contains(RUN_PYBPF("report", store)->out, " sweep");
+    assert_status(RUN_PYBPF("push", store, pyroscope_start(NULL, NULL).url), 0);
+    cr_assert_eq(folded_count(folded_parse(pyroscope_received()), "[await: Event]"),
+                 folded_count(folded, "[await: Event]"));
     const char *plain = record_briefly(target, "plain.pb.gz", ARGS("--idle", "-o"));
     assert_refused(RUN_PYBPF("report", store, plain), 1, "wall time cannot be added to tasks time");
     assert_refused(RUN_PYBPF("diff", store, plain), 1, "cannot be compared");

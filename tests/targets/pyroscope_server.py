@@ -24,7 +24,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 PATH = "/push.v1.PusherService/Push"
-MEASURES = {"process_cpu": "cpu", "wall": "wall"}
+MEASURES = {"process_cpu": ["cpu"], "wall": ["wall", "task_wall"]}
 FOLDER = Path(sys.argv[1])
 series_times = set()
 accepted = []
@@ -90,8 +90,8 @@ def check_profile(labels, body):
     require(all(field in profile for field in (9, 10, 11, 12)), 400, "no time or period")
     require(len(profile[2]) <= 16000, 400, "too many samples")
     types = [strings[decode(kind)[1][0]] for kind in profile[1] + profile[11]]
-    measure = MEASURES.get(dict(labels)["__name__"])
-    require(types == ["samples", measure, measure], 400, "another profile type")
+    measures = MEASURES.get(dict(labels)["__name__"], [])
+    require(types in [["samples", each, each] for each in measures], 400, "another profile type")
     is_recent = -600 < time.time() - profile[9][0] / 1e9 < 3600
     require(is_recent or (FOLDER / "any_age").exists(), 400, "outside the ingestion window")
     keys = {(check_sample(decode(sample), strings, labels), profile[9][0] // 10**6)

@@ -16,7 +16,7 @@
 #define INTERLUDE_INTERVAL (20 * MILLISECOND)
 #define TASKS_PER_CLOCK_READ 64
 
-struct swept_process {
+struct clocked_process {
     struct process *process;
     struct task_sweeper *sweeper;
     struct task_ledger ledger;
@@ -47,7 +47,7 @@ struct task_clock *task_clock_create(struct recorder *recorder)
     return xmemdup(&clock, sizeof(clock));
 }
 
-static void destroy_process(struct swept_process *swept)
+static void destroy_process(struct clocked_process *swept)
 {
     task_sweeper_destroy(swept->sweeper);
     task_ledger_deinit(&swept->ledger);
@@ -64,7 +64,7 @@ void task_clock_destroy(struct task_clock *clock)
 }
 
 /* It has no task on its ledger, or none yet. */
-static void begin(struct task_clock *clock, struct swept_process *swept, uint64_t from)
+static void begin(struct task_clock *clock, struct clocked_process *swept, uint64_t from)
 {
     swept->swept_at = 0;
     swept->ledger.counted_until = from;
@@ -76,8 +76,8 @@ void task_clock_on_found(struct task_clock *clock, struct process *process, uint
 {
     if (!clock)
         return;
-    struct swept_process *swept = xcalloc(1, sizeof(*swept));
-    *swept = (struct swept_process){.process = process, .sweeper = task_sweeper_create()};
+    struct clocked_process *swept = xcalloc(1, sizeof(*swept));
+    *swept = (struct clocked_process){.process = process, .sweeper = task_sweeper_create()};
     map_put_pointer(&clock->processes, process_info(process)->pid, swept);
     sweep_budget_join(&clock->budget, &swept->pace, false);
     if (clock->start)
@@ -85,7 +85,7 @@ void task_clock_on_found(struct task_clock *clock, struct process *process, uint
 }
 
 /* A loop has had at least one task, though no sweep came to tell how many. */
-static void close_account(struct task_clock *clock, struct swept_process *swept, uint64_t time)
+static void close_account(struct task_clock *clock, struct clocked_process *swept, uint64_t time)
 {
     if (swept->pace.is_busy && !swept->swept_at && time > swept->pace.from)
         recorder_lose(clock->recorder, LOSS_UNSEEN, time - swept->pace.from);
@@ -95,7 +95,7 @@ static void close_account(struct task_clock *clock, struct swept_process *swept,
 void task_clock_on_lost(struct task_clock *clock, const struct process *process, uint64_t time)
 {
     pid_t pid = process_info(process)->pid;
-    struct swept_process *swept = clock ? map_get_pointer(&clock->processes, pid) : NULL;
+    struct clocked_process *swept = clock ? map_get_pointer(&clock->processes, pid) : NULL;
     if (!swept)
         return;
     if (clock->start)
@@ -109,8 +109,13 @@ void task_clock_start(struct task_clock *clock, uint64_t now, struct interlude i
 {
     clock->start = now;
     clock->interlude = interlude;
-    for (size_t i = 0; i < map_length(&clock->processes); i++)
-        begin(clock, map_pointer_at(&clock->processes, i), now);
+    for (size_t i = 0; i < map_length(&clock->processes); i++) {
+        struct clocked_process *swept = map_pointer_at(&clock->processes, i);
+        begin(clock, swept, now);
+        /* Its tasks may be old, so it is swept at once, as part of attaching. */
+        clock->due = swept->pace.due = now;
+        swept->pace.until = now + clock->recorder->period;
+    }
 }
 
 uint64_t task_clock_due(const struct task_clock *clock)
@@ -155,7 +160,7 @@ static bool has_gone(const struct process *process)
 }
 
 /* Gives the CPU time that other threads took, as far as the sweep knows. */
-static uint64_t take_sweep(struct swept_process *swept, struct sweep_visit *sweep)
+static uint64_t take_sweep(struct clocked_process *swept, struct sweep_visit *sweep)
 {
     struct recorder *recorder = sweep->clock->recorder;
     struct memory *memory = process_memory(swept->process);
@@ -184,7 +189,7 @@ static uint64_t take_sweep(struct swept_process *swept, struct sweep_visit *swee
 }
 
 /* What tasks did while pybpf was held up, as by SIGSTOP, is not known. */
-static void lose_delay(struct task_clock *clock, struct swept_process *swept, uint64_t now)
+static void lose_delay(struct task_clock *clock, struct clocked_process *swept, uint64_t now)
 {
     if (now < swept->pace.until + MAX(DELAY_MOST, swept->pace.until - swept->pace.from))
         return;
@@ -195,7 +200,7 @@ static void lose_delay(struct task_clock *clock, struct swept_process *swept, ui
     swept->ledger.counted_until = now;
 }
 
-static void sweep_process(struct task_clock *clock, struct swept_process *swept)
+static void sweep_process(struct task_clock *clock, struct clocked_process *swept)
 {
     struct recorder *recorder = clock->recorder;
     uint64_t now = swept->swept_at = clock_now(), cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
@@ -216,7 +221,7 @@ static void sweep_process(struct task_clock *clock, struct swept_process *swept)
 static void heed_sightings(struct task_clock *clock)
 {
     array_each(sighting, clock->recorder->loop_sightings) {
-        struct swept_process *swept = map_get_pointer(&clock->processes, sighting->pid);
+        struct clocked_process *swept = map_get_pointer(&clock->processes, sighting->pid);
         if (!swept || swept->pace.is_busy)
             continue;
         uint64_t since = sighting->time - clock->recorder->period / 2;
@@ -237,7 +242,7 @@ void task_clock_work(struct task_clock *clock)
     clock->due = NEVER;
     clock->interlude_due = now + INTERLUDE_INTERVAL;
     for (size_t i = 0; i < map_length(&clock->processes); i++) {
-        struct swept_process *swept = map_pointer_at(&clock->processes, i);
+        struct clocked_process *swept = map_pointer_at(&clock->processes, i);
         if (swept->pace.due <= now)
             sweep_process(clock, swept);
         clock->due = MIN(clock->due, swept->pace.due);
@@ -248,7 +253,7 @@ void task_clock_settle(struct task_clock *clock, uint64_t now, bool for_good)
 {
     heed_sightings(clock);
     for (size_t i = 0; i < map_length(&clock->processes); i++) {
-        struct swept_process *swept = map_pointer_at(&clock->processes, i);
+        struct clocked_process *swept = map_pointer_at(&clock->processes, i);
         if (for_good && swept->pace.is_busy &&
             (!swept->swept_at || now > swept->pace.from + STRETCH_MOST)) {
             swept->pace.until = now;
@@ -265,7 +270,7 @@ void task_clock_settle(struct task_clock *clock, uint64_t now, bool for_good)
 void task_clock_move(struct task_clock *clock, struct copier *copier)
 {
     for (size_t i = 0; i < map_length(&clock->processes); i++) {
-        struct swept_process *swept = map_pointer_at(&clock->processes, i);
+        struct clocked_process *swept = map_pointer_at(&clock->processes, i);
         task_ledger_move(&swept->ledger, clock->recorder, copier);
     }
 }
