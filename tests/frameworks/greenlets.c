@@ -98,7 +98,7 @@ static void leave_data_alone(const struct python *python)
         &(struct py_instance_search){runtime, attached->memory, attached->live.space.mappings,
                                      child.pid, types, module, count_object, &count});
     cr_assert_geq(count, count_occurrences(target->out, "expect "));
-    assert_between(totals.scanned, MIB / 2, 32 * MIB);
+    assert_between(totals.scanned, 512 * KIB, 32 * MIB);
     assert_greenlets_expected(target, DUMP("--tasks", "-p", textf("%d", child.pid)));
     cr_assert_leq(rollup_kib(child.pid, "Private_Dirty:"), private);
     cr_assert_leq(rollup_kib(child.pid, "Anonymous:"), anonymous);

@@ -8,6 +8,7 @@
 #include "fuzz/fuzz.h"
 
 #define KEPT_MOST 16
+#define READS_MOST 60000 /* the readers allow far more, which would only slow the search */
 #define PAGE 4096
 #define POOL (4 * PAGE)
 #define HEADER_SIZE 32
@@ -55,10 +56,10 @@ static void read_each(struct py_greenlet_reader *reader, struct memory *memory,
 void explore_greenlets(struct py_runtime *runtime, struct memory *memory)
 {
     struct rationed_memory ration;
-    struct memory *rationed = rationed_memory_init(&ration, memory, MODULE_READS_MOST);
-    uint64_t main = py_module_find(runtime, rationed, "__main__");
-    AUTO_ARRAY struct py_item *kept = py_dict_items(
-        runtime, rationed, py_attribute_get(runtime, rationed, main, "KEPT"), KEPT_MOST);
+    memory = rationed_memory_init(&ration, memory, READS_MOST);
+    uint64_t main = py_module_find(runtime, memory, "__main__");
+    AUTO_ARRAY struct py_item *kept =
+        py_dict_items(runtime, memory, py_attribute_get(runtime, memory, main, "KEPT"), KEPT_MOST);
     AUTO_ARRAY struct mapping *mappings = NULL;
     array_each(item, kept) {
         uint64_t start = item->value - item->value % POOL;

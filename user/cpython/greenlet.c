@@ -5,61 +5,23 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cpython/environment.h"
-#include "cpython/greenlet_layout.h"
-#include "cpython/greenlet_waits.h"
-#include "cpython/instances.h"
-#include "cpython/locals.h"
+#include "cpython/greenlet_reader.h"
 #include "cpython/object.h"
-#include "cpython/threads.h"
-#include "proc/page_cache.h"
 
 #define WORD sizeof(uint64_t)
-#define OBJECTS_MOST (1 << 22)
 #define NAME_MOST 256
 #define HANDLERS_MOST 4096      /* generators in one chain */
 #define THREAD_HANDLER_MOST 512 /* how far into a thread state its exc_state lies */
-#define FIND_READS (1 << 20)
-#define WAITER_READS (1 << 26)
+#define FIXED_READS (1 << 20)
 #define GREENLET_READS (1 << 17)
 #define ATTRIBUTE_READS 1024
 
 #define BRIDGE_TYPE "_AsyncIoGreenlet"
 
-struct code_facts {
-    uint32_t slot_count;
-    const struct waiting_function *function; /* or NULL */
-    struct py_local_place variable;
-};
-
-struct py_greenlet_reader {
-    struct py_runtime runtime;
-    struct greenlet_module module;
-    struct greenlet_layout layout;
-    bool has_layout;
-    uint64_t *thread_states; /* array, sorted */
-    struct map states_by_main;
-    struct gevent_waiters waiters;
-    struct map type_names;    /* address -> char * */
-    struct map code_indexes;  /* address -> index in `codes` */
-    struct code_facts *codes; /* array */
-
-    /* Of the greenlet that is being read. */
-    struct watched_memory objects, fixed;
-    struct py_view view; /* of those two */
-};
-
 /* One greenlet, as it was read. */
 struct greenlet {
     uint64_t address, type, dict;
     uint8_t body[GREENLET_READ_MAX];
-};
-
-struct listing {
-    struct py_greenlet_reader *reader;
-    struct memory *memory;
-    struct map greenlets; /* as keys */
-    uint64_t *awaited;    /* array of gevent's locks and the like */
 };
 
 struct py_greenlet_reader *py_greenlet_reader_create(const struct py_runtime *runtime)
@@ -87,147 +49,10 @@ void py_greenlet_reader_destroy(struct py_greenlet_reader *reader)
     free(reader);
 }
 
-bool py_greenlets_are_likely(const struct py_runtime *runtime, struct memory *memory)
-{
-    /* gevent imports its event loop for its first hub. */
-    static const char *const SIGNS[] = {"gevent.libev", "gevent.libuv", "eventlet"};
-    AUTO(page_cache_destroyp) struct page_cache *cache = page_cache_create();
-    struct rationed_memory ration;
-    memory = rationed_memory_init(&ration, page_cache_reset(cache, memory), MODULE_READS_MOST);
-    if (!py_since(&runtime->version, 8) || !py_module_find(runtime, memory, "greenlet"))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
-        if (py_module_find(runtime, memory, SIGNS[i]))
-            return true;
-    return false;
-}
-
-static bool take_object(void *context, uint64_t object, uint64_t type)
-{
-    struct listing *listing = context;
-    if (map_find(&listing->reader->waiters.kinds, type))
-        array_push(listing->awaited, object);
-    else if (greenlet_is_genuine(&listing->reader->runtime, listing->memory, object))
-        map_put(&listing->greenlets, object, 0);
-    return map_length(&listing->greenlets) + array_length(listing->awaited) < OBJECTS_MOST;
-}
-
-static struct py_search_totals search_heap(struct listing *listing, struct memory *memory,
-                                           const struct mapping *mappings, pid_t pid)
-{
-    struct py_greenlet_reader *reader = listing->reader;
-    struct rationed_memory ration;
-    rationed_memory_init(&ration, listing->memory, FIND_READS);
-    AUTO_ARRAY uint64_t *types =
-        py_type_family(&reader->runtime, &ration.memory, reader->module.type);
-    gevent_waiters_find_types(&reader->waiters, &reader->runtime, &ration.memory, &types);
-    return py_instances_find(&(struct py_instance_search){&reader->runtime, memory, mappings, pid,
-                                                          types, reader->module.address,
-                                                          take_object, listing});
-}
-
-static void measure(struct py_greenlet_reader *reader, struct memory *memory, uint64_t greenlet)
-{
-    reader->has_layout =
-        reader->has_layout || greenlet_layout_measure(&reader->layout, &reader->runtime, memory,
-                                                      reader->module.type, greenlet);
-}
-
-/* A thread's main greenlet will do, which is of the base type, and there is one if there is any. */
-static bool measure_listed(const struct listing *listing)
-{
-    struct py_greenlet_reader *reader = listing->reader;
-    size_t count = map_length(&listing->greenlets);
-    for (size_t i = 0; i < count && !reader->has_layout; i++) {
-        uint64_t greenlet = listing->greenlets.entries[i].key;
-        if (py_type_of(&reader->runtime, listing->memory, greenlet) == reader->module.type)
-            measure(reader, listing->memory, greenlet);
-    }
-    /* A later design could do without the pointer back, and none would be listed. */
-    return reader->has_layout || (count == 0 && reader->module.major <= 3);
-}
-
-static int compare_words(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-static void list_surroundings(const struct listing *listing)
-{
-    struct py_greenlet_reader *reader = listing->reader;
-    bool whole;
-    AUTO_ARRAY struct py_thread *threads =
-        py_threads_list(&reader->runtime, listing->memory, &whole);
-    array_each(thread, threads)
-        array_push(reader->thread_states, thread->state);
-    array_sort(reader->thread_states, compare_words);
-    struct rationed_memory ration;
-    rationed_memory_init(&ration, listing->memory, WAITER_READS);
-    array_each(object, listing->awaited)
-        gevent_waiters_add(&reader->waiters, &reader->runtime, &ration.memory, *object,
-                           &listing->greenlets);
-}
-
-static bool refuse(const struct py_greenlet_reader *reader, struct error *err)
-{
-    error_set(err, "the layout of greenlet %s on CPython %s is not known", reader->module.version,
-              reader->runtime.version.text);
-    if (reader->module.major < 2 || !py_since(&reader->runtime.version, 8))
-        return error_remedy(err, "use greenlet 2.0 or later, on CPython 3.8 or later");
-    return error_remedy(err, "look for a newer pybpf");
-}
-
-static bool check_whole(struct py_search_totals totals, struct error *err)
-{
-    if (totals.is_cut)
-        return error_set(err, "greenlets may be missing: the heap is too large to search");
-    if (totals.swapped)
-        return error_set(err, "greenlets may be missing: %zu KiB of the heap are swapped out",
-                         (size_t)(totals.swapped / 1024));
-    return true;
-}
-
-bool py_greenlet_is_imported(struct py_greenlet_reader *reader, struct memory *memory)
-{
-    if (reader->module.address)
-        return true;
-    AUTO(page_cache_destroyp) struct page_cache *cache = page_cache_create();
-    struct rationed_memory ration;
-    memory = rationed_memory_init(&ration, page_cache_reset(cache, memory), FIND_READS);
-    reader->module = greenlet_module_find(&reader->runtime, memory);
-    return reader->module.address;
-}
-
-static void listing_deinit(struct listing *listing)
-{
-    map_free(&listing->greenlets);
-    array_free(listing->awaited);
-}
-
-bool py_greenlets_list(struct py_greenlet_reader *reader, struct memory *memory,
-                       const struct mapping *mappings, pid_t pid, uint64_t **greenlets,
-                       struct error *err)
-{
-    AUTO(page_cache_destroyp) struct page_cache *cache = page_cache_create();
-    AUTO(listing_deinit)
-    struct listing listing = {reader, .memory = page_cache_reset(cache, memory)};
-    if (py_context_version_offset(&reader->runtime.version) == FIELD_ABSENT ||
-        !greenlet_module_has_bodies(&reader->module, &reader->runtime, memory))
-        return refuse(reader, err);
-    struct py_search_totals totals = search_heap(&listing, memory, mappings, pid);
-    page_cache_reset(cache, memory);
-    if (!measure_listed(&listing))
-        return check_whole(totals, err) && refuse(reader, err);
-    list_surroundings(&listing);
-    for (size_t i = 0; i < map_length(&listing.greenlets); i++)
-        array_push(*greenlets, listing.greenlets.entries[i].key);
-    return check_whole(totals, err);
-}
-
 static void begin_reading(struct py_greenlet_reader *reader, const struct py_view *view)
 {
     watched_memory_init(&reader->objects, view->objects, GREENLET_READS);
-    watched_memory_init(&reader->fixed, view->fixed, FIND_READS);
+    watched_memory_init(&reader->fixed, view->fixed, FIXED_READS);
 }
 
 static bool has_read_all(const struct py_greenlet_reader *reader)
@@ -267,14 +92,14 @@ static const char *type_name(struct py_greenlet_reader *reader, uint64_t type)
     return dot ? dot + 1 : name ?: "greenlet";
 }
 
-static struct code_facts facts_of(struct py_greenlet_reader *reader, uint64_t code)
+static struct frame_facts facts_of(struct py_greenlet_reader *reader, uint64_t code)
 {
     const uint64_t *index = map_find(&reader->code_indexes, code);
     if (index)
         return reader->codes[*index];
     const struct py_runtime *runtime = &reader->runtime;
-    struct code_facts facts = {py_locals_count(runtime, reader->view.fixed, code),
-                               .function = waiting_function_of(runtime, reader->view.fixed, code)};
+    struct frame_facts facts = {py_locals_count(runtime, reader->view.fixed, code),
+                                .function = waiting_function_of(runtime, reader->view.fixed, code)};
     if (facts.function && facts.function->variable)
         facts.variable = py_local_find(runtime, reader->view.fixed, code, facts.function->variable);
     if (has_read_all(reader)) {
@@ -414,7 +239,7 @@ static double read_seconds(struct py_greenlet_reader *reader, uint64_t object)
 }
 
 static void explain_frame(struct py_greenlet_reader *reader, uint64_t frame,
-                          struct code_facts facts, struct py_await *awaits)
+                          struct frame_facts facts, struct py_await *awaits)
 {
     const struct walk_layout *walk = &reader->runtime.layout.walk;
     uint64_t slot = frame + walk->frame_locals + facts.variable.slot * WORD, value = 0;
@@ -433,7 +258,7 @@ static void explain_frame(struct py_greenlet_reader *reader, uint64_t frame,
 static void explain_wait(struct py_greenlet_reader *reader, struct py_task *task)
 {
     array_each(frame, task->frames) {
-        struct code_facts facts = facts_of(reader, code_of(reader, *frame));
+        struct frame_facts facts = facts_of(reader, code_of(reader, *frame));
         if (!facts.function)
             break;
         if (facts.function->kind != AWAIT_NOTHING) {
@@ -501,7 +326,8 @@ bool py_greenlet_join(struct py_greenlet_reader *reader, struct py_view *view, u
 {
     if (!reader->has_layout && py_greenlet_is_imported(reader, view->fixed) &&
         greenlet_module_has_bodies(&reader->module, &reader->runtime, view->fixed))
-        measure(reader, view->fixed, address);
+        reader->has_layout = greenlet_layout_measure(&reader->layout, &reader->runtime, view->fixed,
+                                                     reader->module.type, address);
     begin_reading(reader, view);
     struct greenlet greenlet;
     AUTO_ARRAY uint64_t *frames = NULL;
