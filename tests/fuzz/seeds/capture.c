@@ -18,15 +18,17 @@
 struct spy {
     struct memory memory;
     struct memory *live;
-    struct map words; /* the addresses of those that were read */
+    struct map words;  /* the addresses of those that were read */
+    bool takes_tables; /* large reads too, unless they are of whole pages */
 };
 
 /* Reading in bulk only saves time, and would bring in much that is never looked at. */
 static bool read_and_note(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     struct spy *spy = CONTAINER_OF(memory, struct spy, memory);
+    bool is_table = spy->takes_tables && address % (4 * KIB) != 0;
     errno = EFAULT;
-    if (size >= BULK_SIZE || !memory_read(spy->live, address, buffer, size))
+    if ((size >= BULK_SIZE && !is_table) || !memory_read(spy->live, address, buffer, size))
         return false;
     for (uint64_t word = address - address % WORD; word < address + size; word += WORD)
         map_put(&spy->words, word, 0);
@@ -134,7 +136,7 @@ int main(int argc, char **argv)
         return 1;
     }
     write_header(&runtime);
-    struct spy spy = {{read_and_note}, live.space.memory, {0}};
+    struct spy spy = {{read_and_note}, live.space.memory, {0}, text_equal(argv[1], "tasks")};
     AUTO_ARRAY uint8_t *out = NULL;
     if (text_equal(argv[1], "snapshots")) {
         put_snapshot(&out, &runtime, &spy, live.space.pid);
