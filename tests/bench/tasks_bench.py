@@ -62,15 +62,17 @@ def sweep_cells(pid: int, *words: str) -> list[str]:
 
 
 def proofs() -> None:
-    busy = [installed("web-3.12"), ROOT / "tests/targets/busy_loop.py"]
-    cases = {f"{loop}, {count:,}": [*busy, str(count), loop]
-             for loop in ("asyncio", "uvloop") for count in (1, 100, 1000)}
+    busy = installed("web-3.12"), ROOT / "tests/targets/busy_loop.py"
+    cases: dict[str, Command] = {
+        f"{loop}, {count:,}": [*busy, str(count), loop]
+        for loop in ("asyncio", "uvloop") for count in (1, 100, 1000)}
     cases["asyncio, 100 with steps of 0.2 ms"] = [*busy, "100", "slow"]
     cases["asyncio, 1,000 asleep"] = sleeping(SLEEPERS)
     rows = []
     for title, command in cases.items():
         with target(command) as running:
-            rows.append([title, *sweep_cells(running.pid), *sweep_cells(running.pid, "without-bpf")])
+            rows.append([title, *sweep_cells(running.pid),
+                         *sweep_cells(running.pid, "without-bpf")])
     print_table("Sweeps of a saturated loop",
                 ["Loop, tasks", "Kept", "CPU for each", "Kept without BPF", "CPU for each"], rows)
 
@@ -106,7 +108,8 @@ def records() -> None:
                   for kind, title in enumerate(LIVES)]
     print_table("record --tasks with 1,000 tasks", ["", "Of a core", "Sweeps a second"],
                 [*rows, cost_row("beside short ones", runs)])
-    print_table("The time found in short tasks, against their own clocks", ["Life", "Found"], shares)
+    print_table("The time found in short tasks, against their own clocks",
+                ["Life", "Found"], shares)
 
 
 if __name__ == "__main__":

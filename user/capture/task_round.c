@@ -53,8 +53,8 @@ static void fill_queue(struct task_round *round, const uint64_t *listed)
     size_t place = 0;
     array_clear(round->queue);
     array_each(address, listed) {
-        if (round->number > 1 && (!addresses_reach(round->listed, &place, *address) ||
-                                  map_find(&round->vacated, *address)))
+        if (round->listed && (!addresses_reach(round->listed, &place, *address) ||
+                              map_find(&round->vacated, *address)))
             array_push(round->queue, *address);
         else
             array_push(lasting, *address);
@@ -93,7 +93,7 @@ static bool has_new_address(const struct task_round *round, const uint64_t *list
 static struct task_listing list_and_learn(struct task_round *round, struct memory *memory)
 {
     struct task_listing listing = list_in_order(round, memory);
-    while (round->number && round->extra_listings < EXTRA_LISTINGS && !listing.lost &&
+    while (round->extra_listings < EXTRA_LISTINGS && !listing.lost &&
            array_length(listing.addresses) <= CHEAP_LISTING &&
            has_new_address(round, listing.addresses)) {
         round->extra_listings++;
