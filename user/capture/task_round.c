@@ -10,7 +10,8 @@
 #define VACATED_MOST 1024
 #define VACATED_ROUNDS 64
 #define URGENT_GROUP 16
-#define EXTRA_LISTINGS 16
+#define EXTRA_LISTINGS 32
+#define CALM_LISTINGS 8
 #define CHEAP_LISTING 4096
 #define RECHECKS 3
 
@@ -93,9 +94,14 @@ static bool has_new_address(const struct task_round *round, const uint64_t *list
 static struct task_listing list_and_learn(struct task_round *round, struct memory *memory)
 {
     struct task_listing listing = list_in_order(round, memory);
-    while (round->extra_listings < EXTRA_LISTINGS && !listing.lost &&
-           array_length(listing.addresses) <= CHEAP_LISTING &&
-           has_new_address(round, listing.addresses)) {
+    /* Greenlets are found by a search of the heap. */
+    while (round->source->kind == PY_TASK_ASYNCIO && round->extra_listings < EXTRA_LISTINGS &&
+           !listing.lost && array_length(listing.addresses) <= CHEAP_LISTING) {
+        if (has_new_address(round, listing.addresses))
+            round->calm_listings = 0;
+        if (round->calm_listings == CALM_LISTINGS)
+            break;
+        round->calm_listings++;
         round->extra_listings++;
         note_vacated(round, listing.addresses);
         array_free(round->listed);

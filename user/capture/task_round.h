@@ -14,7 +14,8 @@ struct task_round {
     uint64_t *listed;     /* array, in order */
     uint64_t *unreadable; /* array, which the caller adds to */
     uint64_t *last_unreadable; /* array, in order */
-    size_t rechecks, extra_listings;
+    size_t rechecks;
+    size_t extra_listings, calm_listings; /* in all, and since the last new address */
     struct map vacated; /* by address: the number of the last round that listed a task there */
     uint64_t number;
 };
