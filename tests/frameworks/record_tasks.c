@@ -1,6 +1,7 @@
 /* record --tasks --endpoints, on real servers whose requests time themselves. */
 #include "support/awaits.h"
 #include "support/endpoints.h"
+#include "support/foremost.h"
 #include "support/test.h"
 
 #define CLIENTS 3
@@ -17,8 +18,10 @@ static struct served serve(const char *environment, const char *option, int roun
     struct process *app = app_start(python_require(environment), "awaiting", option);
     assert_status(process_wait(app_ask(app, 1, "/spawn")), 0);
     uint64_t began = clock_now();
-    struct recording *recording = START_RECORDING("--tasks", "--endpoints", "-p", app->pid_text,
-                                                  "-r", textf("%d", AWAITS_RATE));
+    /* A sweep that waits for a CPU midway sees a child and its parent too far apart. */
+    struct recording *recording = recording_start(
+        ARGS("--tasks", "--endpoints", "-p", app->pid_text, "-r", textf("%d", AWAITS_RATE)),
+        &foremost_pybpf);
     assert_status(process_wait(app_ask(app, rounds, urls)), 0);
     process_stop(recording->pybpf, SIGINT);
     double span = (double)(clock_now() - began) / SECOND;
@@ -36,7 +39,7 @@ static void assert_endpoint_has(const struct served *served, const char *endpoin
     cr_assert_eq(SAMPLES_WITH(served->recording, frame, "endpoint=", textf("!%s", label)), 0);
     /* A child has none until its parent awaits it, and none while it runs. */
     cr_assert_geq(SAMPLES_WITH(served->recording, frame, label),
-                  0.9 * SAMPLES_WITH(served->recording, frame), "%s",
+                  0.9 * SAMPLES_WITH(served->recording, frame), "%.3000s",
                   served->recording->folded->text);
 }
 

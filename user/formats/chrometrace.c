@@ -174,8 +174,9 @@ static void put_track_name(struct json *json, uint32_t pid, uint32_t tid, const 
 static void add_track(struct chrome_trace *trace, const struct timeline_thread *thread)
 {
     size_t place = 2 * array_length(trace->tracks);
-    array_push(trace->tracks, (struct track){thread, .counters = {trace->timeline.profile,
-                                                                  &trace->json, thread->pid}});
+    array_push(trace->tracks,
+               (struct track){thread, .counters = {trace->timeline.profile, &trace->json,
+                                                   .pid = thread->pid}});
     if (thread->is_of_tasks)
         return;
     AUTO_FREE char *name =

@@ -37,10 +37,10 @@ static void put_count(const struct task_counters *counters, uint64_t series, uin
 /* Writes the counts that have changed, and moves on to `next`. */
 static void put_sweep(struct task_counters *counters, uint64_t next)
 {
-    for (size_t i = 0; i < map_length(&counters->written); i++)
+    for (size_t i = 0; counters->written.entries && i < map_length(&counters->written); i++)
         if (!map_find(&counters->found, counters->written.entries[i].key))
             put_count(counters, counters->written.entries[i].key, 0);
-    for (size_t i = 0; i < map_length(&counters->found); i++) {
+    for (size_t i = 0; counters->found.entries && i < map_length(&counters->found); i++) {
         struct map_entry found = counters->found.entries[i];
         const uint64_t *before = map_find(&counters->written, found.key);
         if (!before || *before != found.value)

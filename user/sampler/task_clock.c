@@ -43,7 +43,8 @@ struct sweep_visit {
 
 struct task_clock *task_clock_create(struct recorder *recorder)
 {
-    struct task_clock clock = {recorder, .budget = {recorder->period}, .due = NEVER};
+    struct task_clock clock = {recorder, .budget = {.shortest_slot = recorder->period},
+                               .due = NEVER};
     return xmemdup(&clock, sizeof(clock));
 }
 
@@ -204,7 +205,7 @@ static void sweep_process(struct task_clock *clock, struct clocked_process *swep
 {
     struct recorder *recorder = clock->recorder;
     uint64_t now = swept->swept_at = clock_now(), cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-    struct sweep_visit sweep = {clock, .tally = {recorder, swept->process}};
+    struct sweep_visit sweep = {clock, .tally = {recorder, .process = swept->process}};
     uint64_t reported = take_sweep(swept, &sweep);
     task_ledger_count(&swept->ledger, recorder, swept->pace.from);
     task_ledger_replace(&swept->ledger, recorder, sweep.tally.groups);
