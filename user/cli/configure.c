@@ -85,7 +85,7 @@ static bool plan_tasks(struct sampler_options *sampling, struct error *err)
 {
     if (sampling->tasks && sampling->gil_only)
         return refuse(err, "--tasks and --gil conflict: a suspended task never holds the GIL",
-                      "keep one; samples name their running task without --tasks too");
+                      "keep one of them");
     sampling->tasks_as_threads = sampling->tasks;
     sampling->idle |= sampling->tasks;
     return true;
