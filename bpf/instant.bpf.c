@@ -11,6 +11,9 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* Without them the program also loads on Linux 5.10. */
+const volatile bool wants_registers;
+
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);
@@ -41,9 +44,11 @@ int copy_instant(void)
                                     sizeof(ids)) ||
         ids.pid != copy->tid)
         return false;
-    const void *saved = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    cpu_user_registers(saved, &copy->registers);
-    cpu_system_call(saved, &copy->call);
+    if (wants_registers) {
+        const void *saved = (const void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+        cpu_user_registers(saved, &copy->registers);
+        cpu_system_call(saved, &copy->call);
+    }
 #pragma clang loop unroll(disable)
     for (int batch = 0; batch < INSTANT_BATCH; batch++)
         copy_batch(batch);

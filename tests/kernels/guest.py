@@ -232,6 +232,15 @@ class Guest(unittest.TestCase):
         self.assertGreater(samples(folded, "^work "), 100)
         self.assertGreater(samples(folded, "^<module> "), 100)
 
+    def check_tasks(self):
+        target = self.target("busy_loop.py", "100")
+        tasks = self.dump("--tasks", "-p", str(target.pid))["MainThread"]["tasks"]
+        self.assertGreaterEqual(len(tasks), 97)
+        for task in (task for task in tasks if not task["running"]):
+            chain = " ".join(frame["name"] for frame in task["frames"])
+            self.assertRegex(chain, r"^([abc])4 (\1)3 (\1)2 (\1)1 work$")
+            self.assertEqual(task["awaits"]["kind"], "turn")
+
     def check_workers(self, scenario):
         target = self.target("pooled.py", scenario, "/guest/pool.so")
         pybpf = self.pybpf(*RECORD, "-v", "-r", "500", "-p", str(target.pid))
@@ -394,6 +403,9 @@ class OneCpu(Guest):
             self.check_dump(threads, pid)
             self.assertIn("pipe", threads["reads"]["wait"]["object"])
 
+    def test_tasks_are_dumped(self):
+        self.check_tasks()
+
     def test_cores_are_read(self):
         target = self.target("waiters.py", "mixed", preexec_fn=allow_cores)
         target.send_signal(signal.SIGABRT)
@@ -486,6 +498,9 @@ class OneCpu(Guest):
 class SeveralCpus(Guest):
     """These run by the host's clock, so they may count on CPU time only, and loosely."""
 
+    def test_tasks_are_dumped_from_another_cpu(self):
+        self.check_tasks()
+
     def test_no_stack_is_torn(self):
         self.on_each_python(self.check_truth)
 
@@ -573,6 +588,9 @@ class ManyCpus(Guest):
         for name in due:
             self.assertGreater(samples(folded, f";{name} "), due[name] / 2, pybpf.said)
             self.assertLess(samples(folded, f";{name} "), due[name] * 2, pybpf.said)
+
+    def test_tasks_are_dumped_from_another_cpu(self):
+        self.check_tasks()
 
     def test_a_cpu_that_comes_online_is_followed(self):
         for how in ("steady 1", "threads 0.2"):

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "base/map.h"
 #include "base/util.h"
 #include "capture/load_failure.h"
@@ -46,13 +47,17 @@ static bool load(struct instant *instant)
     if (!load_may_begin(instant->allow_unsafe_kernel, false, &(struct error){0}))
         return false;
     program_log_libbpf();
-    instant->skeleton = instant_bpf__open_and_load();
+    instant->skeleton = instant_bpf__open();
     if (!instant->skeleton)
+        return false;
+    instant->skeleton->rodata->wants_registers = !instant->is_for_pages;
+    if (instant_bpf__load(instant->skeleton) != 0)
         return false;
     void *copy = mmap(NULL, sizeof(*instant->copy), PROT_READ | PROT_WRITE, MAP_SHARED,
                       bpf_map__fd(instant->skeleton->maps.copies), 0);
     instant->copy = copy == MAP_FAILED ? NULL : copy;
     instant->walker = py_walker_create();
+    log_detail("loaded the program that copies pages during an interrupt");
     return instant->copy;
 }
 

@@ -12,6 +12,7 @@
 /* Start with a zeroed struct. The program is loaded when it is first needed. */
 struct instant {
     bool allow_unsafe_kernel;
+    bool is_for_pages; /* alone: it then takes no snapshot */
     bool is_unavailable;
     struct instant_bpf *skeleton;
     struct instant_copy *copy;

@@ -10,7 +10,7 @@
 _Static_assert(SET_PAGE_SIZE == INSTANT_PAGE_SIZE, "pages are passed from one to the other");
 
 /* One program serves every process. Nothing that is done under the lock waits for a target. */
-static struct instant instant;
+static struct instant instant = {.is_for_pages = true};
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void task_interrupter_deinit(struct task_interrupter *interrupter)
