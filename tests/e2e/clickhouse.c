@@ -228,6 +228,20 @@ Test(clickhouse, threads_and_states_come_back)
     cr_assert_eq(profile_labels(profile, origin->labels).count, 1);
 }
 
+Test(clickhouse, tasks_come_back_as_tasks)
+{
+    const char *store = scratch_path("store"), *url = clickhouse_url(clickhouse_start(0), "p");
+    const char *script = "import asyncio; asyncio.run(asyncio.sleep(0.5))";
+    assert_status(RUN_PYBPF("record", "--tasks", "--sampler", "poll", "--store", store, "--push",
+                            url, "--", python_default()->path, "-c", script),
+                  0);
+    assert_contains(RUN_PYBPF("report", url)->out, "samples of tasks' wall-clock time");
+    const char *stored = REPORT(store, "--group-by", "task", "--focus", "await");
+    assert_contains(stored, "task=sleep;sleep (asyncio/tasks.py:");
+    assert_text(REPORT(url, "--group-by", "task", "--focus", "await", "--where", "mode=tasks"),
+                stored);
+}
+
 Test(clickhouse, serve_browses_a_server)
 {
     const char *url = clickhouse_url(clickhouse_start(0), "profiles");
