@@ -57,7 +57,12 @@ export function madeWindow(name, index, samples, comments = [], type = ["wall", 
     fields.push(`sample { location_id: [${ids}] value: [${ticks}, ${ticks * TICK}]
       ${Object.entries(labels).map(label).join(" ")} }`);
   }
-  const facts = ["mode=wall", "rate=100", "sampler=bpf", ...comments];
+  const facts = [
+    `mode=${type[0] === "task_wall" ? "tasks" : "wall"}`,
+    "rate=100",
+    "sampler=bpf",
+    ...comments,
+  ];
   fields.push(`sample_type { type: ${text("samples")} unit: ${text("count")} }
     sample_type { type: ${text(type[0])} unit: ${text(type[1])} }
     time_nanos: ${(FIRST_START + BigInt(index) * WINDOW_SECONDS) * SECOND}

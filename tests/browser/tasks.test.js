@@ -111,6 +111,46 @@ test("the SVG graph gives the number of tasks, and their waits a colour", () => 
   assert.match(graph, />Awaiting \(suspended tasks/);
 });
 
+/** 100 sweeps of 10,000 tasks, of which some wait in `rare` or `common`, beside a thread. */
+function sweptWindow(index, rare, common, ticksOfThread) {
+  const chain = (name) => [
+    { name, file: APP, line: 2 },
+    { name: "[await: Lock]", kind: "wait" },
+  ];
+  const samples = [
+    [ticksOfThread, "parse:6"],
+    [TICKS_OF_A_WINDOW * rare, chain("rare")],
+    [TICKS_OF_A_WINDOW * common, chain("common")],
+    [TICKS_OF_A_WINDOW * (10_000 - rare - common), chain("idle")],
+  ];
+  return madeWindow(`swept-${index}`, index, samples, ["sweeps=100"], ["task_wall", "nanoseconds"]);
+}
+
+test("comparisons judge tasks by their sweeps, and threads by their ticks", async () => {
+  const sides = [sweptWindow(0, 100, 100, 50), sweptWindow(1, 200, 4000, 450)];
+  const assertChanged = async (page) => {
+    const rows = (await textsOf(page, "#details tr")).join("\n");
+    assert.match(rows, /^500 ms → 4\.50 s \+800\.0% parse app\.py$/m);
+    assert.match(await frameAt(page, 1, 0.8), /^common .* \+3,?900(\.0)?%/);
+    assert.doesNotMatch(await frameAt(page, 1, 0.8), /within noise/);
+    assert.match(await frameAt(page, 1, 0.99), /^rare .* within noise/);
+  };
+  runPybpf(["diff", "-o", scratch("swept-diff.html"), ...sides]);
+  await withPage(scratch("swept-diff.html"), assertChanged);
+  runPybpf(["report", "-o", scratch("swept.html"), ...sides]);
+  await withPage(scratch("swept.html"), async (page) => {
+    await page.evaluate(() => (location.hash = "range=10000-20000&baseline=0-10000"));
+    await eventually(() => frameAt(page, 1, 0.99), /^rare .* was /);
+    await assertChanged(page);
+  });
+
+  runPybpf(["diff", "-o", scratch("swept.txt"), "-f", "text", ...sides]);
+  const table = readFileSync(scratch("swept.txt"), "utf8");
+  assert.match(table, /\+800\.0% .* parse \(app\.py\)/);
+  assert.match(table, /\[await: Lock\] in common/);
+  assert.doesNotMatch(table, /rare/);
+});
+
 test("serve and record show a pile-up of real tasks", NEEDS_ROOT, async (t) => {
   const target = start(t, PYTHON, [scratchCopy(`${ROOT}/tests/targets/pile_up.py`, "pile_up.py")]);
   await eventually(() => target.output, /ready/);

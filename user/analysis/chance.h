@@ -24,12 +24,18 @@ static inline double surprise(const double counts[2], const double exposures[2])
            surprise_of_side(counts[1], per_exposure * exposures[1]);
 }
 
+/* 0 unless it is a profile of tasks. A server keeps no count of them. */
+static inline uint64_t sweeps_behind(const struct profile_info *info)
+{
+    return info->mode == PROFILE_TASKS ? info->sweeps ?: profile_info_length(info) / SECOND + 1 : 0;
+}
+
 /* How many independent looks each of a profile's `samples` is worth. The tasks in one sweep may all
- * wait for the same thing, so a sweep is one look. A server keeps no count of them. */
+ * wait for the same thing, so a sweep is one look. */
 static inline double independence(const struct profile_info *info, uint64_t samples)
 {
-    uint64_t sweeps = info->sweeps ?: profile_info_length(info) / SECOND + 1;
-    return info->mode == PROFILE_TASKS && sweeps < samples ? (double)sweeps / (double)samples : 1;
+    uint64_t sweeps = sweeps_behind(info);
+    return sweeps && sweeps < samples ? (double)sweeps / (double)samples : 1;
 }
 
 /* What makes a finding, among so many tests. */

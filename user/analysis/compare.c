@@ -33,6 +33,7 @@ struct row_spreads {
 struct side_spreads {
     struct row_spreads *rows; /* array, by row; empty unless runs are compared */
     struct row_spreads whole;
+    struct map swept_rows; /* those of the frames of suspended tasks */
 };
 
 static void spread_add(struct spread *spread, double value)
@@ -84,18 +85,22 @@ static double whole_of(const struct comparison *comparison, enum side side)
     return amount_of(comparison, comparison->tables[side].sum) * comparison->scales[side];
 }
 
+/* A thread's ticks are independent however many tasks wait beside it, but its share is not. */
 static struct change measure(const struct comparison *comparison, struct weight before,
-                             struct weight after)
+                             struct weight after, bool has_tasks)
 {
-    struct change change = {.weights = {before, after}};
     bool by_share = comparison->options.by_share;
+    bool of_tasks = profile_info(comparison->matched[AFTER])->mode == PROFILE_TASKS ||
+                    profile_info(comparison->matched[BEFORE])->mode == PROFILE_TASKS;
+    struct change change = {{before, after}, .is_swept = of_tasks && (has_tasks || by_share)};
     double counts[SIDES], exposures[SIDES];
     for (int side = BEFORE; side < SIDES; side++) {
         struct weight sum = comparison->tables[side].sum;
         change.shares[side] = weight_share(change.weights[side], sum);
         change.amounts[side] = change.shares[side] * whole_of(comparison, side);
-        double looks =
-            (double)sum.count * independence(profile_info(comparison->matched[side]), sum.count);
+        double looks = (double)sum.count;
+        if (change.is_swept)
+            looks *= independence(profile_info(comparison->matched[side]), sum.count);
         counts[side] = change.shares[side] * looks;
         exposures[side] = looks / (by_share ? 1 : whole_of(comparison, side));
     }
@@ -106,22 +111,26 @@ static struct change measure(const struct comparison *comparison, struct weight 
     return change;
 }
 
-static struct change judged(struct change change, double margin)
+static struct change judged(const struct comparison *comparison, struct change change,
+                            double margin)
 {
+    double smallest = SMALLEST_GROWTH * (change.is_swept ? 1 : comparison->threads_share);
     change.margin = margin;
-    change.significant = fabs(change.growth) >= SMALLEST_GROWTH && change_is_sure(&change);
+    change.significant = fabs(change.growth) >= smallest && change_is_sure(&change);
     return change;
 }
 
 static struct change measure_with_spread(const struct comparison *comparison, struct weight before,
-                                         struct weight after, const struct spread spreads[SIDES])
+                                         struct weight after, bool has_tasks,
+                                         const struct spread spreads[SIDES])
 {
-    struct change change = measure(comparison, before, after);
+    struct change change = measure(comparison, before, after, has_tasks);
     change.deviation = spread_deviation(spreads) /
                        (comparison->options.by_share ? 1 : whole_of(comparison, BEFORE));
-    return judged(change, spread_margin(change.deviation, spread_freedom(spreads),
-                                        profile_info(comparison->matched[BEFORE])->runs ?: 1,
-                                        profile_info(comparison->matched[AFTER])->runs ?: 1));
+    return judged(comparison, change,
+                  spread_margin(change.deviation, spread_freedom(spreads),
+                                profile_info(comparison->matched[BEFORE])->runs ?: 1,
+                                profile_info(comparison->matched[AFTER])->runs ?: 1));
 }
 
 static double size_of(const struct comparison *comparison, const struct change *change)
@@ -144,13 +153,21 @@ double comparison_relative_margin(const struct comparison *comparison, const str
     return change->margin > 0 ? change->margin / size_of(comparison, change) : 0;
 }
 
-struct change comparison_measure_part(const struct comparison *comparison,
-                                      const struct change *whole, struct weight before,
-                                      struct weight after)
+static uint64_t hash_label(const char *label)
 {
-    struct change part = measure(comparison, before, after);
+    return hash_bytes(label, strlen(label));
+}
+
+struct change comparison_measure_part(const struct comparison *comparison, const char *label,
+                                      struct weight before, struct weight after)
+{
+    const struct compared_function *function =
+        label ? comparison_find_varying(comparison, label) : NULL;
+    const struct change *whole = function ? &function->total : label ? NULL : &comparison->whole;
+    bool has_tasks = !label || !map_find(&comparison->unswept, hash_label(label));
+    struct change part = measure(comparison, before, after, has_tasks);
     double relative = whole ? comparison_relative_margin(comparison, whole) : 0;
-    return judged(part, relative * size_of(comparison, &part));
+    return judged(comparison, part, relative * size_of(comparison, &part));
 }
 
 /* What `now` has gained, since the end of the last run. */
@@ -226,6 +243,25 @@ static void tabulate(struct comparison *comparison, enum side side, struct side_
             end_run(comparison, table, spreads, true);
 }
 
+/* Gives the share of the threads. */
+static double find_swept_rows(struct comparison *comparison, enum side side, struct map *rows)
+{
+    const struct profile *profile = comparison->matched[side];
+    struct function_table *table = &comparison->tables[side];
+    struct weight swept = {0};
+    if (profile_info(profile)->mode != PROFILE_TASKS)
+        return 1;
+    each_total(total, profile) {
+        if (!stack_is_of_task(profile, total->stack))
+            continue;
+        struct stack stack = profile_stack(profile, total->stack);
+        for (size_t i = 0; i < stack.depth; i++)
+            map_put(rows, function_table_row(table, profile, stack.frames[i]), true);
+        weight_add(&swept, sample_weight(total));
+    }
+    return 1 - weight_share(swept, table->sum);
+}
+
 static void drop_origins(struct profile **profile)
 {
     if (profile_origin_count(*profile) == 1)
@@ -282,11 +318,16 @@ static struct compared_function compare_rows(const struct comparison *comparison
             total[side] = spreads[side].rows[pair.rows[side]].total;
         }
     }
+    const struct function_row *row = &rows[rows[AFTER].label ? AFTER : BEFORE];
+    bool is_await = frame_is_await(row->kind, row->label);
+    bool has_tasks = is_await || map_find(&spreads[BEFORE].swept_rows, pair.rows[BEFORE]) ||
+                     map_find(&spreads[AFTER].swept_rows, pair.rows[AFTER]);
     return (struct compared_function){
-        .label = rows[AFTER].label ?: rows[BEFORE].label,
+        .label = row->label,
         .is_group = rows[AFTER].kind == FRAME_PROCESS,
-        .own = measure_with_spread(comparison, rows[BEFORE].own, rows[AFTER].own, own),
-        .total = measure_with_spread(comparison, rows[BEFORE].total, rows[AFTER].total, total),
+        .own = measure_with_spread(comparison, rows[BEFORE].own, rows[AFTER].own, is_await, own),
+        .total = measure_with_spread(comparison, rows[BEFORE].total, rows[AFTER].total, has_tasks,
+                                     total),
     };
 }
 
@@ -328,7 +369,7 @@ static void compare_tables(struct comparison *comparison, const struct side_spre
     AUTO_ARRAY struct row_pair *pairs = pair_rows(comparison);
     comparison->threshold = surprise_threshold(2 * array_length(pairs) + 1);
     comparison->whole = measure_with_spread(
-        comparison, comparison->tables[BEFORE].sum, comparison->tables[AFTER].sum,
+        comparison, comparison->tables[BEFORE].sum, comparison->tables[AFTER].sum, true,
         (struct spread[]){spreads[BEFORE].whole.total, spreads[AFTER].whole.total});
     array_each(pair, pairs)
         array_push(comparison->functions, compare_rows(comparison, *pair, spreads));
@@ -336,8 +377,10 @@ static void compare_tables(struct comparison *comparison, const struct side_spre
     array_each(function, comparison->functions) {
         comparison->significant_count += is_significant(function);
         if (function->own.margin > 0 || function->total.margin > 0)
-            map_put(&comparison->varying, hash_bytes(function->label, strlen(function->label)),
+            map_put(&comparison->varying, hash_label(function->label),
                     function - comparison->functions);
+        if (comparison->whole.is_swept && !function->total.is_swept)
+            map_put(&comparison->unswept, hash_label(function->label), true);
     }
 }
 
@@ -355,11 +398,16 @@ void comparison_init(struct comparison *comparison, const struct match_input *si
     struct side_spreads spreads[SIDES] = {0};
     for (int side = BEFORE; side < SIDES; side++) {
         tabulate(comparison, side, &spreads[side]);
+        double threads_share = find_swept_rows(comparison, side, &spreads[side].swept_rows);
+        if (side == BEFORE)
+            comparison->threads_share = threads_share;
         drop_origins(&comparison->matched[side]);
     }
     compare_tables(comparison, spreads);
-    array_free(spreads[BEFORE].rows);
-    array_free(spreads[AFTER].rows);
+    for (int side = BEFORE; side < SIDES; side++) {
+        array_free(spreads[side].rows);
+        map_free(&spreads[side].swept_rows);
+    }
 }
 
 void comparison_deinit(struct comparison *comparison)
@@ -370,12 +418,13 @@ void comparison_deinit(struct comparison *comparison)
     }
     array_free(comparison->functions);
     map_free(&comparison->varying);
+    map_free(&comparison->unswept);
 }
 
 const struct compared_function *comparison_find_varying(const struct comparison *comparison,
                                                         const char *label)
 {
-    const uint64_t *index = map_find(&comparison->varying, hash_bytes(label, strlen(label)));
+    const uint64_t *index = map_find(&comparison->varying, hash_label(label));
     return index ? &comparison->functions[*index] : NULL;
 }
 

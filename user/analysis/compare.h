@@ -28,6 +28,7 @@ struct change {
     double deviation;             /* of one run from the next, in the unit of `growth` */
     double margin;                /* the growth that this could explain */
     bool significant;             /* it is sure, and not tiny */
+    bool is_swept;                /* it rests on sweeps of tasks, and not on ticks alone */
 };
 
 struct compared_function {
@@ -49,6 +50,9 @@ struct comparison {
     struct compared_function *functions;
     size_t significant_count;
     struct map varying; /* by a label's hash: the index of a function that has a margin */
+    /* Of profiles of tasks. */
+    double threads_share; /* of BEFORE: what is not of suspended tasks */
+    struct map unswept;   /* by a label's hash: the functions in which no task is suspended */
 };
 
 /* Both profiles have samples. */
@@ -59,11 +63,10 @@ void comparison_deinit(struct comparison *comparison);
 /* The function with this label, if it varies from run to run; else NULL. */
 const struct compared_function *comparison_find_varying(const struct comparison *comparison,
                                                         const char *label);
-/* Judges some of the stacks that make up `whole`, which may be NULL: they vary as much as it does.
- */
-struct change comparison_measure_part(const struct comparison *comparison,
-                                      const struct change *whole, struct weight before,
-                                      struct weight after);
+/* Judges some of the stacks that hold the function with this label, or with NULL some of all. They
+ * vary as much as it does. */
+struct change comparison_measure_part(const struct comparison *comparison, const char *label,
+                                      struct weight before, struct weight after);
 /* The change as a part of its own size before; infinite for what is new. */
 double comparison_own_change(const struct comparison *comparison, const struct change *change);
 /* The margin, as a part of the size of what changed, on both sides together. */

@@ -89,7 +89,7 @@ static uint64_t round_up(double count)
 static void advise(const struct comparison *comparison, const struct change *change,
                    struct error *why)
 {
-    if (change->evidence <= 1 && profile_info(comparison->matched[AFTER])->mode == PROFILE_TASKS) {
+    if (change->evidence <= 1 && change->is_swept) {
         error_remedy(why,
                      "the sweeps of tasks are too few to be sure: record about %s times as long",
                      spell_count(round_up(fmax(1 / fmax(change->evidence, DBL_EPSILON), 2))).text);

@@ -106,13 +106,9 @@ static double share(const struct flamegraph *graph, const struct call_node *node
 
 static struct change change_of(const struct flamegraph *graph, const struct call_node *node)
 {
-    const struct comparison *comparison = graph->comparison;
-    const struct compared_function *function =
-        comparison_find_varying(comparison, call_tree_label(&graph->tree, node));
-    const struct change *whole = function ? &function->total : NULL;
-    return comparison_measure_part(comparison, node->depth ? whole : &comparison->whole,
-                                   total_of(graph, node, SIDE_BASELINE),
-                                   total_of(graph, node, SIDE_MAIN));
+    return comparison_measure_part(
+        graph->comparison, node->depth ? call_tree_label(&graph->tree, node) : NULL,
+        total_of(graph, node, SIDE_BASELINE), total_of(graph, node, SIDE_MAIN));
 }
 
 /* How much of the graph's width is BEFORE's. */

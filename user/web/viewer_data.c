@@ -15,6 +15,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "analysis/chance.h"
 #include "analysis/compare.h"
 #include "analysis/own_code.h"
 #include "base/array.h"
@@ -107,6 +108,10 @@ static void put_comparison(struct json *json, const struct viewer_data *data)
     for (int side = BEFORE; side < SIDES; side++)
         fprintf(json_value(json, NULL), "%.17g", comparison->scales[side]);
     json_end(json);
+    json_begin_array(json, "sweeps");
+    for (int side = BEFORE; side < SIDES; side++)
+        json_put_uint(json, NULL, sweeps_behind(profile_info(comparison->matched[side])));
+    json_end(json);
     json_put_bool(json, "byShare", comparison->options.by_share);
     fprintf(json_value(json, "threshold"), "%.17g", comparison->threshold);
     put_margin(json, "margin", comparison, &comparison->whole);
@@ -130,6 +135,8 @@ static void put_facts(struct json *json, const struct viewer_data *data)
     json_put_string(json, "status", statuses[data->status]);
     json_put_string(json, "noSource", data->no_source);
     json_put_uint(json, "rate", info->rate);
+    fprintf(json_value(json, "sweepRate"), "%.9g",
+            (double)sweeps_behind(info) * SECOND / (double)(profile_info_length(info) ?: SECOND));
     json_put_uint(json, "recorded", info->recorded / MILLISECOND);
     json_put_uint(json, "start", info->start_unix / MILLISECOND);
     json_begin_object(json, "losses");

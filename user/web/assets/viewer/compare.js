@@ -1,5 +1,6 @@
 // Judges the changes between two selections, by the rules of analysis/compare.c.
 
+import { lengthOf } from "viewer/selection.js";
 import { spellChange, spellShare } from "viewer/spell.js";
 
 /** @import { Profile } from "viewer/decode.js" */
@@ -29,14 +30,41 @@ function surprise(counts, exposures) {
   return ofSide(0) + ofSide(1);
 }
 
+/**
+ * How many sweeps of tasks a selection rests on; 0 if the profile is not one of tasks.
+ * @param {Profile} profile
+ * @param {Selection} selection
+ */
+function sweepsBehind({ info, slices: all }, { slices }) {
+  return info.diff?.sweeps[all.indexOf(slices[0])] ?? (info.sweepRate * lengthOf(slices)) / 1000;
+}
+
+/**
+ * By function: 1 for those in which a task is suspended, on either side.
+ * @param {Profile} profile
+ * @param {Selection[]} sides
+ */
+function sweptFunctions({ functions, stacks, calls, isTask }, sides) {
+  const marks = new Uint8Array(functions.length);
+  for (let stack = 0; stack < stacks.count; stack++) {
+    if (!isTask[stack] || !sides.some(({ weights }) => weights[stack])) continue;
+    for (let at = stacks.start[stack]; at < stacks.start[stack + 1]; at++) marks[calls[at]] = 1;
+  }
+  return marks;
+}
+
 export class Comparison {
   /**
    * @param {Profile} profile
    * @param {Selection} current
    * @param {Selection} baseline It has samples.
    */
-  constructor({ info: { diff }, functions, functionOf }, current, baseline) {
+  constructor(profile, current, baseline) {
+    const { functions, functionOf } = profile;
+    const { diff } = profile.info;
     this.sides = [baseline, current];
+    this.sweeps = this.sides.map((side) => sweepsBehind(profile, side));
+    this.swept = sweptFunctions(profile, this.sides);
     this.byShare = diff?.byShare ?? false;
     this.threshold =
       diff?.threshold ?? Math.log((2 * (2 * functions.length + 1)) / FALSE_ALARM_CHANCE);
@@ -44,6 +72,16 @@ export class Comparison {
     this.margins = new Map(
       diff?.margins.map(([frame, self, total]) => [functionOf[frame], { self, total }]),
     );
+  }
+
+  /**
+   * Whether it rests on sweeps of tasks, and not on ticks alone.
+   * @param {Func | null} func
+   * @param {"self" | "total"} measure
+   */
+  #isSwept(func, measure) {
+    if (this.byShare || !func) return true;
+    return measure === "self" ? func.category === "await" : Boolean(this.swept[func.id]);
   }
 
   /**
@@ -56,13 +94,18 @@ export class Comparison {
   change(before, after, func, measure) {
     const { sides, byShare } = this;
     const shares = [before, after].map((weight, side) => weight / (sides[side].total || 1));
-    const counts = shares.map((share, side) => share * sides[side].ticks);
-    const exposures = sides.map(({ ticks, total }) => (byShare ? ticks : ticks / total));
+    const isSwept = this.#isSwept(func, measure);
+    const looks = sides.map(({ ticks }, side) =>
+      Math.min(ticks, (isSwept && this.sweeps[side]) || ticks),
+    );
+    const counts = shares.map((share, side) => share * looks[side]);
+    const exposures = sides.map(({ total }, side) => looks[side] / (byShare ? 1 : total));
+    const smallest = SMALLEST_GROWTH * (isSwept ? 1 : 1 - sides[0].ofTasks / sides[0].total);
     if (byShare) [before, after] = shares;
     const growth = (after - before) / (byShare ? 1 : sides[0].total);
     const margin = func ? (this.margins.get(func.id)?.[measure] ?? 0) : this.wholeMargin;
     const significant =
-      Math.abs(growth) >= SMALLEST_GROWTH &&
+      Math.abs(growth) >= smallest &&
       Math.abs(after - before) > margin * (after + before) &&
       surprise(counts, exposures) > this.threshold;
     return { before, after, growth, significant };

@@ -16,6 +16,7 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {string[]} names
  * @property {number[]} scales Of their weights.
  * @property {string} basis What the scaled weights are, or "".
+ * @property {number[]} sweeps Of tasks, that each side rests on; 0 in any other mode.
  * @property {boolean} byShare
  * @property {number} threshold The likelihood ratio that sampling cannot explain.
  * @property {number} margin What the runs' spread explains, as a part of both sides together.
@@ -33,6 +34,7 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {string} unit Of the values, as pprof has them; here, time is in microseconds.
  * @property {string} counted What the counts count.
  * @property {number} rate
+ * @property {number} sweepRate Sweeps of tasks a second; 0 in any other mode.
  * @property {string} sampler
  * @property {number} recorded Of a merged profile, in milliseconds, without its gaps; else 0.
  * @property {number} start Milliseconds since 1970, or 0.
