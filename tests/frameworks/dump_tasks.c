@@ -61,6 +61,102 @@ Test(dump_tasks, aiohttp)
     check_server(start_server("frameworks-3.12", "aiohttp", NULL), "MainThread");
 }
 
+/* Gives how many of the tasks of that name are marked. The others must await all `children`. */
+static size_t count_partial(json_t *dump, const char *name, size_t tasks, size_t children)
+{
+    size_t i, count = 0, partial = 0;
+    json_t *task;
+    json_array_foreach(json_object_get(dump_thread_named(dump, "MainThread"), "tasks"), i, task)
+    {
+        json_t *awaits = json_object_get(task, "awaits");
+        if (!text_equal(text_at(task, "name"), name))
+            continue;
+        count++;
+        cr_assert_str_eq(text_at(awaits, "kind"), "gather");
+        if (json_is_true(json_object_get(awaits, "partial")))
+            partial++;
+        else
+            cr_assert_eq(json_array_size(json_object_get(awaits, "tasks")), children);
+    }
+    cr_assert_eq(count, tasks);
+    return partial;
+}
+
+Test(dump_tasks, links_that_are_left_out_are_marked)
+{
+    require_root();
+    struct process *target = START_TARGET(python_default(), "tasks/gathers.py", "1000", "300", "0");
+    wait_until_asleep(target->pid);
+    json_t *dump = DUMP("--tasks", "-p", target->pid_text);
+    cr_assert_eq(count_partial(dump, "sharer", 300, 1000), 300 - 1 - 100);
+    cr_assert_eq(count_partial(dump, "loner", 1, 1000), 0);
+    cr_assert_eq(count_partial(dump, "nested", 1, 1), 1);
+    const char *text = RUN_PYBPF("dump", "--tasks", "-p", target->pid_text)->out;
+    const char *line = "\n199 × share, awaiting gather [awaited tasks not all read]: \"sharer\"\n";
+    cr_assert_eq(count_occurrences(text, line), 2, "%s", text);
+    assert_contains(text, "\n101 × share, awaiting gather: \"sharer\"\n    1000 × leaf");
+}
+
+Test(dump_tasks, a_huge_gather_on_a_saturated_loop_is_whole_or_marked)
+{
+    require_root();
+    struct process *target = START_TARGET(python_default(), "tasks/gathers.py", "20000", "0", "10");
+    count_partial(DUMP("--tasks", "-p", target->pid_text), "loner", 1, 20000);
+}
+
+static const char *value_in(json_t *frame, const char *name)
+{
+    size_t i;
+    json_t *local;
+    json_array_foreach(json_object_get(frame, "locals"), i, local)
+    {
+        if (text_equal(text_at(local, "name"), name))
+            return text_at(local, "repr");
+    }
+    return "<unverified>";
+}
+
+/* False when its values are not claimed. */
+static bool check_step(json_t *task)
+{
+    json_t *frames = json_object_get(task, "frames");
+    json_t *root = json_array_get(frames, json_array_size(frames) - 1);
+    json_t *callee = json_array_get(frames, json_array_size(frames) - 2);
+    const char *label = text_at(json_object_get(task, "labels"), "parity");
+    cr_assert_str_eq(label, text_at(callee, "name"));
+    const char *outer = value_in(root, "step"), *inner = value_in(callee, "negative");
+    if (*outer == '<' || *inner == '<')
+        return false;
+    long step = strtol(outer, NULL, 10);
+    cr_assert_eq(strtol(inner, NULL, 10), -step);
+    cr_assert_str_eq(label, step % 2 ? "odd" : "even");
+    return true;
+}
+
+static size_t check_steps(const struct process *target, const char *sampler)
+{
+    json_t *dump = DUMP("--tasks", "-l", "--label-from", "parity=spin:state.parity", "--sampler",
+                        sampler, "-p", target->pid_text);
+    size_t i, count = 0;
+    json_t *task;
+    json_array_foreach(json_object_get(dump_thread_named(dump, "MainThread"), "tasks"), i, task)
+    {
+        if (text_equal(text_at(task, "name"), "spin") &&
+            json_is_false(json_object_get(task, "running")))
+            count += check_step(task);
+    }
+    return count;
+}
+
+Test(dump_tasks, values_and_labels_on_a_saturated_loop_are_of_the_step_that_is_shown)
+{
+    require_root();
+    struct process *target = START_TARGET(python_default(), "tasks/gathers.py", "0", "0", "50");
+    size_t by_interrupt = 0, by_polling = 0;
+    wait_until((by_interrupt += check_steps(target, "bpf")) >= 300);
+    wait_until((by_polling += check_steps(target, "poll")) >= 100);
+}
+
 Test(dump_tasks, a_task_that_runs_in_a_greenlet_has_its_coroutines)
 {
     require_root();

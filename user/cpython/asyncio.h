@@ -41,7 +41,7 @@ DEFINE_CLEANUP(struct py_asyncio_reader, py_asyncio_reader_destroy)
 /* Types and code can be freed, and their addresses used again: call this before each sweep. */
 void py_asyncio_reader_refresh(struct py_asyncio_reader *reader);
 
-/* Leaves `awaits.tasks` empty from now on, which saves reading each child of a gather. */
+/* Leaves `awaits.tasks` empty and partial from now on, which saves reading a gather's children. */
 void py_asyncio_reader_skip_awaited(struct py_asyncio_reader *reader);
 
 enum py_task_outcome {

@@ -9,6 +9,8 @@
 #define NESTING_MAX 8 /* of gathers and shields */
 #define CHILDREN_MAX (1 << 20)
 #define SET_SLOTS_MAX (8 * CHILDREN_MAX)
+#define SMALL_CONTAINER 16
+#define LINKS_REPEATED_MAX 100000
 #define WORDS_AT_ONCE 256
 #define CALLBACKS_MAX 8
 #define DUMMY_HASH UINT64_MAX
@@ -93,6 +95,7 @@ static uint64_t *list_items(struct py_asyncio_reader *reader, uint64_t object, s
     uint64_t *items = NULL;
     if (count <= most)
         read_entries(reader, table, count, is_set, &items);
+    reader->has_skipped |= count > SET_SLOTS_MAX;
     return items;
 }
 
@@ -126,13 +129,32 @@ static bool is_of_executor(struct py_asyncio_reader *reader, uint64_t source)
     return callbacks && !has_clue(examine_callback(reader, callbacks[0]), CLUE_SOURCE);
 }
 
+/* Any number of tasks may await one `gather`, which would cost tasks times children. */
+static uint64_t *list_futures(struct py_asyncio_reader *reader, uint64_t container)
+{
+    const uint64_t *first = map_find(&reader->first_waiters, container);
+    bool is_repeat = first && *first != reader->task;
+    if (reader->skips_awaited || (is_repeat && reader->links_repeated >= LINKS_REPEATED_MAX)) {
+        reader->has_skipped = true;
+        return NULL;
+    }
+    uint64_t *items = list_items(reader, container, SET_SLOTS_MAX);
+    if (is_repeat)
+        reader->links_repeated += array_length(items);
+    else if (array_length(items) > SMALL_CONTAINER)
+        map_put(&reader->first_waiters, container, reader->task);
+    return items;
+}
+
 static void queue_items(struct py_asyncio_reader *reader, uint64_t container, unsigned depth,
                         struct awaited **queue)
 {
-    AUTO_ARRAY uint64_t *items = list_items(reader, container, SET_SLOTS_MAX);
+    AUTO_ARRAY uint64_t *items = list_futures(reader, container);
     array_each(item, items) {
         if (array_length(*queue) < CHILDREN_MAX)
             array_push(*queue, (struct awaited){*item, depth});
+        else
+            reader->has_skipped = true;
     }
 }
 
@@ -147,9 +169,11 @@ static void look_at_child(struct py_asyncio_reader *reader, struct awaited child
                           struct awaited **queue, struct py_await *awaits)
 {
     enum type_role role = reader_type_of(reader, child.future).role;
-    if (child.depth > NESTING_MAX || !reader_is_pending(reader, child.future, role))
+    if (!reader_is_pending(reader, child.future, role))
         return;
-    if (role == TYPE_TASK || role == TYPE_PYTHON_TASK) {
+    if (child.depth > NESTING_MAX) {
+        reader->has_skipped = true;
+    } else if (role == TYPE_TASK || role == TYPE_PYTHON_TASK) {
         add_task(reader, child.future, role, awaits);
     } else if (role == TYPE_GATHER) {
         queue_items(reader, reader_attribute(reader, child.future, "_children"), child.depth + 1,
@@ -183,14 +207,14 @@ static uint64_t explain_future(struct py_asyncio_reader *reader, uint64_t future
     enum type_role role = reader_type_of(reader, future).role;
     if (role == TYPE_TASK || role == TYPE_PYTHON_TASK) {
         awaits->kind = AWAIT_TASK;
+        reader->has_skipped |= reader->skips_awaited;
         if (!reader->skips_awaited && reader_is_pending(reader, future, role))
             add_task(reader, future, role, awaits);
         return 0;
     }
     if (role == TYPE_GATHER) {
         awaits->kind = AWAIT_GATHER;
-        if (!reader->skips_awaited)
-            add_children(reader, reader_attribute(reader, future, "_children"), awaits);
+        add_children(reader, reader_attribute(reader, future, "_children"), awaits);
         return 0;
     }
     struct recognition maker = examine_maker(reader, future, role);
@@ -246,7 +270,7 @@ static void explain_function(struct py_asyncio_reader *reader, struct recognitio
         awaits->object = known.value;
     else if (has_clue(known, CLUE_DELAY))
         awaits->delay = read_seconds(reader, known.value);
-    else if (has_clue(known, CLUE_FUTURES) && !reader->skips_awaited)
+    else if (has_clue(known, CLUE_FUTURES))
         add_children(reader, known.value, awaits);
 }
 
@@ -268,6 +292,7 @@ void reader_explain_wait(struct py_asyncio_reader *reader, uint64_t waiter, bool
         future = known.value;
     for (int left = NESTING_MAX; future && left > 0; left--)
         future = explain_future(reader, future, awaits);
+    reader->has_skipped |= future != 0;
 }
 
 /* Outermost first, so that the frames still to be joined keep their places. */

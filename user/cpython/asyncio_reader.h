@@ -74,12 +74,16 @@ struct py_asyncio_reader {
     struct map types;         /* address -> struct type_facts */
     struct map code_indexes;  /* address -> index in `codes` */
     struct code_facts *codes; /* array */
+    struct map first_waiters; /* a large container of futures -> the first task that read it */
+    size_t links_repeated;    /* how many of their items other tasks have read again */
 
     /* Of the task that is being read. */
+    uint64_t task;
     struct watched_memory objects, fixed;
     struct py_view view; /* of those two */
     struct link *links;  /* array, outermost first */
     bool is_senseless;
+    bool has_skipped; /* some of what it awaits */
 };
 
 static inline uint64_t reader_word(struct py_asyncio_reader *reader, uint64_t address)

@@ -42,6 +42,8 @@ void py_asyncio_reader_refresh(struct py_asyncio_reader *reader)
     map_free(&reader->types);
     map_free(&reader->code_indexes);
     array_free(reader->codes);
+    map_free(&reader->first_waiters);
+    reader->links_repeated = 0;
 }
 
 void py_asyncio_reader_skip_awaited(struct py_asyncio_reader *reader)
@@ -177,6 +179,7 @@ static void read_pending(struct py_asyncio_reader *reader, const struct task_fie
         return;
     reader_join_greenlets(reader, task);
     reader_explain_wait(reader, fields->waiter, task->is_cut, &task->awaits);
+    task->awaits.is_partial = reader->has_skipped;
     if (future && task->awaits.kind != AWAIT_TURN && future != fields->waiter)
         reader->is_senseless = true;
 }
@@ -187,7 +190,8 @@ enum py_task_outcome py_asyncio_read_task(struct py_asyncio_reader *reader, stru
 {
     watched_memory_init(&reader->objects, view->objects, OBJECT_READS);
     watched_memory_init(&reader->fixed, view->fixed, FIXED_READS);
-    reader->is_senseless = false;
+    reader->task = address;
+    reader->is_senseless = reader->has_skipped = false;
     py_task_reset(task, PY_TASK_ASYNCIO, address);
     *ties = (struct py_task_ties){0};
     struct task_fields fields = {0};

@@ -30,6 +30,7 @@ enum py_await_kind {
 
 struct py_await {
     enum py_await_kind kind;
+    bool is_partial; /* it may wait for more than `tasks`, which were not read */
     uint64_t object; /* the lock, queue or the like; else 0 */
     double delay;    /* of a timer, in seconds, as it was asked for; else 0 */
     uint64_t *tasks; /* array: the unfinished tasks that it waits for, where they are known */

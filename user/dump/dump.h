@@ -34,6 +34,7 @@ struct dump_chain {
 struct dump_await {
     enum py_await_kind kind;
     uint32_t unseen; /* how many of the tasks that it waits for are not in the dump */
+    bool is_partial; /* it may wait for more than those and `tasks` */
     uint64_t object;
     double delay;
     struct dump_task **tasks; /* the others */

@@ -6,13 +6,17 @@
 #define TREE_DEPTH_MOST 12
 
 struct fold_key {
-    uint32_t likeness, labels, kind, awaits, is_running;
+    uint32_t likeness, labels, kind, awaits, is_running, is_partial;
 };
 
 static struct fold_key key_of(const struct dump *dump, const struct dump_task *task)
 {
-    return (struct fold_key){dump->chains[task->chain].likeness, task->labels, task->kind,
-                             task->awaits.kind, task->is_running};
+    return (struct fold_key){dump->chains[task->chain].likeness,
+                             task->labels,
+                             task->kind,
+                             task->awaits.kind,
+                             task->is_running,
+                             task->awaits.is_partial};
 }
 
 static int compare_folds(const void *left, const void *right)
@@ -150,7 +154,7 @@ static void add_roots(struct task_tree *tree, const struct dump_process *process
     tree->turn++;
     for (size_t i = 0; i < count; i++) {
         array_each(task, processes[i].tasks.all) {
-            if (task->awaits.tasks && !tree->turns[task->serial] &&
+            if ((task->awaits.tasks || task->awaits.is_partial) && !tree->turns[task->serial] &&
                 is_wanted(&processes[i].tasks, task)) {
                 tree->turns[task->serial] = tree->turn;
                 array_push(roots, task);

@@ -15,6 +15,7 @@ struct task_sighting sighting_of(const struct py_task *task)
         .root = array_length(task->frames) ? array_last(task->frames) : 0,
         .lacks_frames = task->is_running,
         .awaits = task->awaits.kind,
+        .is_partial = task->awaits.is_partial,
     };
     for (size_t i = 0; i < array_length(task->awaits.tasks); i++)
         array_push(sighting.awaited,
@@ -89,7 +90,8 @@ static bool is_seen_awaiting(const struct task_sighting *waiter, const struct ta
 static bool is_bound(const struct task_sighting *sighting)
 {
     return sighting->awaits == AWAIT_TASK || sighting->awaits == AWAIT_TASK_GROUP ||
-           (sighting->awaits == AWAIT_GATHER && array_length(sighting->awaited) == 1);
+           (sighting->awaits == AWAIT_GATHER && array_length(sighting->awaited) == 1 &&
+            !sighting->is_partial);
 }
 
 static bool is_same_step(const struct task_sighting *a, const struct task_sighting *b)

@@ -16,6 +16,7 @@ struct task_sighting {
     uint64_t step;     /* of that thread; 0 when unknown */
     uint64_t root;     /* the address of its outermost frame, or 0 */
     bool lacks_frames; /* it was running, and has not been given its thread's */
+    bool is_partial;   /* `awaited` may lack some */
     enum py_await_kind awaits;
     struct awaited_task *awaited; /* array */
     uint64_t *frames; /* of a suspended greenlet: an array of addresses, in step with its chain */

@@ -85,7 +85,8 @@ static void add_task(void *context, const struct py_task *seen, const struct sna
         .has_default_name = seen->has_default_name,
         .is_running = seen->is_running,
         .name = dump_keep(search->dump, seen->name),
-        .awaits = {seen->awaits.kind, .object = seen->awaits.object, .delay = seen->awaits.delay},
+        .awaits = {seen->awaits.kind, .is_partial = seen->awaits.is_partial,
+                   .object = seen->awaits.object, .delay = seen->awaits.delay},
     };
     const struct trace *trace =
         snapshot ? unwinder_trace(search->unwinder, search->process, snapshot) : &(struct trace){0};

@@ -115,9 +115,10 @@ static void put_await(struct json *json, const struct dump_await *await)
         json_put_uint(json, "object", await->object);
     if (await->delay > 0 && isfinite(await->delay))
         fprintf(json_value(json, "delay"), "%.15g", await->delay);
-    if (await->tasks || await->unseen) {
+    if (await->tasks || await->unseen || await->is_partial) {
         put_ids(json, "tasks", await->tasks);
         json_put_uint(json, "unseen_tasks", await->unseen);
+        json_put_bool(json, "partial", await->is_partial);
     }
     json_end(json);
 }

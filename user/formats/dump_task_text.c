@@ -73,6 +73,8 @@ static void put_title(const struct printer *printer, struct dump_task *const *ta
         put_delays(printer, tasks, count);
     else
         put_objects(printer, tasks, count);
+    if (first->awaits.is_partial)
+        put(printer, " [", DIM, "awaited tasks not all read", "]");
     put_labels(printer, first->labels);
 }
 
