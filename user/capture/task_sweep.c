@@ -1,6 +1,8 @@
 /* A sweep is a series of jobs. Each proves a batch of tasks, which the caller then visits. */
 #include "capture/task_sweep.h"
 
+#include <errno.h>
+
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
@@ -261,6 +263,15 @@ static void advance(struct sweep *sweep, struct task_round *round, struct memory
     }
 }
 
+/* Each task that is left would fail, and be tried again. */
+static bool has_exited(const struct sweep *sweep, struct memory *memory)
+{
+    uint8_t byte;
+    return sweep->round < array_length(sweep->rounds) &&
+           !memory_read(memory, sweep->rounds[sweep->round].interpreter.address, &byte, 1) &&
+           errno == ESRCH;
+}
+
 static void run_batch(void *state, struct memory *memory)
 {
     struct sweep *sweep = ((struct task_sweeper *)state)->sweep;
@@ -270,6 +281,8 @@ static void run_batch(void *state, struct memory *memory)
     sweep->has_begun = true;
     if (sweep->round < array_length(sweep->rounds))
         advance(sweep, &sweep->rounds[sweep->round].round, memory);
+    if (has_exited(sweep, memory))
+        sweep->round = array_length(sweep->rounds);
     if (gettid() != sweep->caller)
         sweep->totals.cpu_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - start;
 }
