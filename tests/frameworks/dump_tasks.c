@@ -157,6 +157,37 @@ Test(dump_tasks, values_and_labels_on_a_saturated_loop_are_of_the_step_that_is_s
     wait_until((by_polling += check_steps(target, "poll")) >= 100);
 }
 
+/* clang-format off */
+#define FORK_PYTHONS(X, ...)                                                                       \
+    X(3_8, __VA_ARGS__) X(debian, __VA_ARGS__) X(3_12, __VA_ARGS__) X(3_13t, __VA_ARGS__)          \
+    X(3_14, __VA_ARGS__)
+/* clang-format on */
+
+static void check_pool(const struct process *target)
+{
+    wait_until(strstr(RUN_PYBPF("dump", "--tasks", "-s", "-p", target->pid_text)->out,
+                      "\n1 × in_child, awaiting timer"));
+    struct process *pybpf = RUN_PYBPF("dump", "--tasks", "-s", "-p", target->pid_text);
+    cr_assert_str_empty(pybpf->err);
+    cr_assert_eq(count_occurrences(pybpf->out, "    in_parent ("), 1, "%s", pybpf->out);
+    assert_contains(pybpf->out, "\n3 × in_parent");
+    assert_lacks(pybpf->out, "no known thread");
+    cr_assert_str_eq(RUN_PYBPF("dump", "-s", "-p", target->pid_text)->err,
+                     "pybpf: 2 processes have asyncio tasks; add --tasks to see them\n");
+}
+
+TEST_ON(FORK_PYTHONS, dump_tasks, a_pool_does_not_repeat_the_tasks_of_its_parent)
+{
+    require_root();
+    check_pool(START_TARGET(python, "tasks/forked_pool.py", "asyncio"));
+}
+
+Test(dump_tasks, a_pool_does_not_repeat_the_tasks_of_uvloop)
+{
+    require_root();
+    check_pool(START_TARGET(python_require("web-3.12"), "tasks/forked_pool.py", "uvloop"));
+}
+
 Test(dump_tasks, a_task_that_runs_in_a_greenlet_has_its_coroutines)
 {
     require_root();

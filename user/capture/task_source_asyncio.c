@@ -1,4 +1,5 @@
 #include "base/array.h"
+#include "base/hash.h"
 #include "base/util.h"
 #include "capture/task_source.h"
 #include "cpython/task_list.h"
@@ -16,6 +17,7 @@ struct asyncio_source {
     struct py_asyncio_reader *reader, *brief_reader;
     struct page_cache *pages;
     struct running_loop *loops; /* array */
+    uint64_t *inherited;        /* array of loops */
     int handovers;              /* in this sweep */
 };
 
@@ -39,6 +41,57 @@ static void find_loops(struct asyncio_source *self, struct memory *memory, const
     }
 }
 
+static uint64_t thread_of(const struct asyncio_source *self, uint64_t loop)
+{
+    array_each(running, self->loops) {
+        if (running->loop == loop)
+            return running->thread_state;
+    }
+    return 0;
+}
+
+/* Stays the same while each thread keeps to its loop, or makes no step. */
+static uint64_t digest_threads(struct asyncio_source *self, struct memory *memory,
+                               const uint64_t *states)
+{
+    struct memory *cached = page_cache_reset(self->pages, memory);
+    uint64_t parts[2] = {0};
+    array_each(state, states) {
+        uint64_t count = memory_word(cached, *state + self->source.context_version);
+        parts[1] = py_asyncio_running_loop(&self->asyncio, &self->runtime, cached, *state) ?: count;
+        parts[0] = hash_bytes(parts, sizeof(parts));
+    }
+    return parts[0];
+}
+
+static void note_abandoned_steps(struct asyncio_source *self, struct memory *memory)
+{
+    AUTO_ARRAY uint64_t *loops = py_asyncio_stepping_loops(&self->asyncio, &self->runtime,
+                                                           page_cache_reset(self->pages, memory));
+    array_clear(self->inherited);
+    array_each(loop, loops) {
+        if (!thread_of(self, *loop))
+            array_push(self->inherited, *loop);
+    }
+}
+
+/* A child that a task forks, as for a process pool, has copies of its parent's tasks, which never
+ * run. Their loop stays amid that step, on no thread. From 3.14 asyncio drops them itself. */
+static void find_inherited(struct asyncio_source *self, struct memory *memory,
+                           const uint64_t *states)
+{
+    if (self->asyncio.fork_pid)
+        note_abandoned_steps(self, memory);
+    if (!array_length(self->inherited))
+        return;
+    /* A loop that starts or stops between the two looks gives the same picture. */
+    uint64_t before = digest_threads(self, memory, states);
+    find_loops(self, memory, states);
+    note_abandoned_steps(self, memory);
+    if (digest_threads(self, memory, states) != before)
+        array_clear(self->inherited);
+}
+
 static void list(struct task_source *source, struct memory *memory, const uint64_t *states,
                  struct task_listing *listing)
 {
@@ -49,6 +102,7 @@ static void list(struct task_source *source, struct memory *memory, const uint64
     py_asyncio_reader_refresh(self->reader);
     py_asyncio_reader_refresh(self->brief_reader);
     find_loops(self, memory, states);
+    find_inherited(self, memory, states);
     self->handovers = 0;
     py_tasks_list(&lister, states);
     listing->addresses = lister.tasks;
@@ -63,10 +117,11 @@ static enum py_task_outcome read_task(struct task_source *source, struct py_view
     struct py_task_ties ties = {0};
     struct py_asyncio_reader *reader = source->is_brief ? self->brief_reader : self->reader;
     enum py_task_outcome outcome = py_asyncio_read_task(reader, view, address, task, &ties);
-    array_each(running, self->loops) {
-        if (running->loop == ties.loop)
-            task->thread_state = running->thread_state;
+    array_each(loop, self->inherited) {
+        if (*loop == ties.loop)
+            return PY_TASK_FINISHED;
     }
+    task->thread_state = thread_of(self, ties.loop);
     witness->thread_state = self->handovers < HANDOVERS_MOST ? task->thread_state : 0;
     witness->entered = ties.context ? ties.context + self->asyncio.layout.context_entered : 0;
     /* A compiled coroutine has no frame to say so. */
@@ -101,7 +156,13 @@ static bool has_any(struct task_source *source, struct memory *memory, const uin
 {
     struct asyncio_source *self = self_of(source);
     struct py_task_lister lister = {&self->runtime, &self->asyncio, memory, .pages = self->pages};
-    return py_tasks_exist(&lister, states);
+    if (!py_tasks_exist(&lister, states))
+        return false;
+    if (!self->asyncio.fork_pid)
+        return true;
+    find_loops(self, memory, states);
+    find_inherited(self, memory, states);
+    return array_length(self->loops) || !array_length(self->inherited);
 }
 
 static void destroy(struct task_source *source)
@@ -111,6 +172,7 @@ static void destroy(struct task_source *source)
     py_asyncio_reader_destroy(self->brief_reader);
     page_cache_destroy(self->pages);
     array_free(self->loops);
+    array_free(self->inherited);
     array_free(source->free_states);
     free(self);
 }

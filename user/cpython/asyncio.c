@@ -1,6 +1,7 @@
 /* Finds asyncio through sys.modules, which takes no symbol. */
 #include "cpython/asyncio.h"
 
+#include "base/array.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "cpython/object.h"
@@ -8,6 +9,7 @@
 
 #define FIND_READS 1000000
 #define THREAD_DICT_READS 20000
+#define LOOPS_MOST 4096
 
 /* Changes with each import. 0 when there is no such dict. */
 static uint64_t stamp_of(const struct py_layout *layout, struct memory *memory, uint64_t dict)
@@ -101,7 +103,12 @@ static uint64_t loop_in_thread_dict(const struct py_asyncio *asyncio,
     /* Up to 3.11 a holder keeps it beside the pid. */
     if (!value || py_since(&runtime->version, 12))
         return value;
-    return memory_word(memory, value + runtime->layout.object.payload);
+    uint64_t holder = value + runtime->layout.object.payload;
+    pid_t pid = 0;
+    bool is_inherited = asyncio->fork_pid &&
+                        memory_read(memory, holder + sizeof(value), &pid, sizeof(pid)) &&
+                        pid != asyncio->fork_pid;
+    return is_inherited ? 0 : memory_word(memory, holder);
 }
 
 uint64_t py_asyncio_running_loop(const struct py_asyncio *asyncio, const struct py_runtime *runtime,
@@ -118,4 +125,17 @@ uint64_t py_asyncio_running_loop(const struct py_asyncio *asyncio, const struct 
     bool is_bare = memory_word(memory, type + runtime->layout.type.basic_size) <=
                    runtime->layout.object.payload;
     return is_bare && !(py_type_flags(runtime, memory, type) & PY_TYPE_HEAP) ? 0 : loop;
+}
+
+uint64_t *py_asyncio_stepping_loops(const struct py_asyncio *asyncio,
+                                    const struct py_runtime *runtime, struct memory *memory)
+{
+    struct rationed_memory ration;
+    memory = rationed_memory_init(&ration, memory, THREAD_DICT_READS);
+    AUTO_ARRAY struct py_item *items =
+        py_dict_items(runtime, memory, asyncio->current_tasks, LOOPS_MOST);
+    uint64_t *loops = NULL;
+    array_each(item, items)
+        array_push(loops, item->key);
+    return loops;
 }

@@ -1,6 +1,8 @@
 /* Where one interpreter keeps its asyncio tasks, and what one task is doing. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "cpython/asyncio_layout.h"
 #include "cpython/task.h"
 #include "cpython/view.h"
@@ -16,6 +18,7 @@ struct py_asyncio {
     uint64_t eager_tasks;   /* 3.12 and later: a set of tasks in their first step; likewise */
     uint64_t current_tasks; /* a dict from each loop to the task that it is running; likewise */
     uint64_t modules_stamp; /* of sys.modules, when asyncio was not in it */
+    pid_t fork_pid; /* for the caller to set: what getpid() gives, in a child that has not execed */
 };
 
 enum py_asyncio_search {
@@ -68,3 +71,6 @@ enum py_task_outcome py_asyncio_read_task(struct py_asyncio_reader *reader, stru
 /* The loop that a thread state is running, or 0. A loop that no state gives is not running. */
 uint64_t py_asyncio_running_loop(const struct py_asyncio *asyncio, const struct py_runtime *runtime,
                                  struct memory *memory, uint64_t thread_state);
+/* An array of the loops that are amid a step of a task. From 3.14, of one in pure Python. */
+uint64_t *py_asyncio_stepping_loops(const struct py_asyncio *asyncio,
+                                    const struct py_runtime *runtime, struct memory *memory);
