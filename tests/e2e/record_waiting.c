@@ -148,6 +148,16 @@ Test(record_waiting, a_sleeper_that_was_just_named_is_kept_by_polling)
     name_just_before_a_sleep("poll");
 }
 
+/* Polling asks for the name only once, where BPF does so at each switch. */
+Test(record_waiting, a_sleeper_is_not_left_nameless_by_an_earlier_reading_of_names)
+{
+    struct recording *recording = recording_finish_with(
+        START_RECORDING("--sampler", "poll", "--states", "--thread", "named", "--",
+                        python_default()->path, target_path("record/waiters.py"), "named_late"),
+        "poll");
+    assert_sampled(recording, "^sleep_by_name;\\[sleep\\]$", 8 * 80);
+}
+
 TestKeyPythons(record_waiting, states_name_the_wait)
 {
     struct recording *recording =

@@ -29,7 +29,7 @@ struct thread {
     struct threads *all;
     pid_t inner_tid; /* 0 until asked for */
     uint64_t first_seen, name_due;
-    bool went_unnamed; /* it was asked for its name between two looks */
+    bool went_unnamed; /* its name was asked for, and no look has been made since */
     void *attachment;
     void (*destroy_attachment)(void *attachment);
 };
@@ -273,7 +273,8 @@ bool thread_find_name(struct thread *thread, uint64_t now)
         info->name = xstrdup(name);
     }
     thread->name_due = info->name ? now + LONGEST_PAUSE : next_try(thread, now);
-    thread->went_unnamed = false;
+    /* A reading from before `now` may also be from before the thread introduced itself. */
+    thread->went_unnamed = !info->name && threads->names_time < now;
     return true;
 }
 

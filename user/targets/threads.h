@@ -48,7 +48,7 @@ void thread_note_gil_use(struct thread *thread);
  * none and the look had to be put off, as while the process is set aside. */
 bool thread_find_ident(struct thread *thread, uint64_t now);
 bool thread_find_name(struct thread *thread, uint64_t now);
-/* For a sleeper: whether a look that was not due when it was last asked for has now found one. */
+/* For a sleeper: whether a look since its name was last asked for has found one. */
 bool thread_has_new_name(struct thread *thread, uint64_t now);
 /* Has the next thread_find_ident look, however recent the last was. */
 void thread_hasten_ident(struct thread *thread);

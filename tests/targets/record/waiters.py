@@ -132,5 +132,26 @@ def brief():
         thread.join()
 
 
+def sleep_by_name(turn):
+    turn.acquire()
+    threading.current_thread().name = "named"
+    time.sleep(1000)
+
+
+def named_late():
+    """Eight threads get their names as they fall asleep, just after all names have been read."""
+    import _thread  # Python 2 runs the other scenarios, and lacks it.
+
+    ready()
+    turn = threading.Semaphore(0)
+    for _ in range(8):
+        _thread.start_new_thread(sleep_by_name, (turn,))
+    time.sleep(0.3)
+    threading.Thread(target=time.sleep, args=(1000,)).start()
+    time.sleep(0.1)
+    turn.release(8)
+    time.sleep(2)
+
+
 globals()[sys.argv[1]]()
 os._exit(0)
