@@ -280,6 +280,21 @@ static void add_child(pid_t pid, const char *name, uint64_t ticks)
     top_stats_sink(&stats).add_sample(&stats, &sample);
 }
 
+Test(top_model, a_long_name_widens_its_column_in_a_plain_table)
+{
+    add("main:1", 1, THREAD_HOLDING_GIL, 100);
+    add_child(getpid(), "[child: a-program-with-a-long-name]", 20);
+    end_second();
+    struct text_buffer buffer;
+    struct top_query query = top_query_for(VIEW_THREADS);
+    top_report(&stats, (struct top_header){"app", .python = ""}, &query, 9,
+               text_buffer_open(&buffer));
+    const char *text = keep(text_buffer_close(&buffer));
+    assert_contains(text, "  Thread                               Now  ");
+    assert_contains(text, "  main                                 running with GIL");
+    assert_contains(text, "  [child: a-program-with-a-long-name]  running  ");
+}
+
 Test(top_model, a_child_program_is_no_thread_and_runs_only_until_it_ends)
 {
     pid_t ended = fork();

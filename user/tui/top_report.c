@@ -1,4 +1,6 @@
 /* `top` as plain text. The lines above the table begin as py-spy's do. */
+#include <string.h>
+
 #include "base/array.h"
 #include "base/fit.h"
 #include "base/text.h"
@@ -43,14 +45,27 @@ static void put_header(const struct top_stats *stats, struct top_header header, 
     fputc('\n', out);
 }
 
+/* Only a terminal cuts texts, so elsewhere a column is as wide as its longest. */
+static int measure_column(const struct top_table *table, size_t index, size_t rows, int columns)
+{
+    int width = top_column_width(&table->columns[index], columns);
+    if (columns || !width || table->columns[index].kind < CELL_TEXT)
+        return width;
+    for (size_t i = 0; i < rows; i++) {
+        AUTO_FREE char *text = label_fit(table->rows[i].cells[index].text, 0);
+        width = MAX(width, (int)strlen(text));
+    }
+    return width;
+}
+
 /* The titles, when `row` is NULL. */
-static void put_row(const struct top_table *table, const struct top_row *row, int columns,
-                    FILE *out)
+static void put_row(const struct top_table *table, const struct top_row *row, const int *widths,
+                    int columns, FILE *out)
 {
     int used = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct top_column *column = &table->columns[i];
-        int width = top_column_width(column, columns);
+        int width = widths[i];
         if (!top_column_fits(table, i, columns))
             continue;
         if (column->kind >= CELL_TEXT) {
@@ -76,9 +91,12 @@ void top_report(struct top_stats *stats, struct top_header header, const struct 
     put_header(stats, header, columns, out);
     if (table.summary)
         put_wrapped(table.summary, columns, out);
-    put_row(&table, NULL, columns, out);
+    int widths[TOP_MOST_COLUMNS];
+    for (size_t i = 0; i < table.column_count; i++)
+        widths[i] = measure_column(&table, i, MIN(count, most_rows), columns);
+    put_row(&table, NULL, widths, columns, out);
     for (size_t i = 0; i < MIN(count, most_rows); i++)
-        put_row(&table, &table.rows[i], columns, out);
+        put_row(&table, &table.rows[i], widths, columns, out);
     if (!count && query->view == VIEW_TASKS)
         fprintf(out, "  %s\n", table.advice);
     if (count > most_rows)
