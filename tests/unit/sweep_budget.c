@@ -10,6 +10,7 @@
 struct simulated {
     struct sweep_pace pace;
     uint64_t (*tasks_at)(uint64_t time);
+    bool is_sighted; /* a thread is seen in its loop at the start */
     double task_seconds, cpu_seconds;
     long sweeps;
 };
@@ -41,6 +42,17 @@ static uint64_t pulses(uint64_t time)
     return time % PERIOD < PERIOD / 10;
 }
 
+/* 50 task-seconds in all, over in less time than a sweep of them buys. */
+static uint64_t script(uint64_t time)
+{
+    return time < 100 * MILLISECOND ? 500 : 0;
+}
+
+static uint64_t thousand(UNUSED uint64_t time)
+{
+    return 1000;
+}
+
 static void sweep(struct sweep_budget *budget, struct simulated *process)
 {
     const struct sweep_pace *pace = &process->pace;
@@ -53,11 +65,11 @@ static void sweep(struct sweep_budget *budget, struct simulated *process)
 
 static void simulate(struct simulated *processes, size_t count, uint64_t seconds)
 {
-    struct sweep_budget budget = {PERIOD, {0}};
+    struct sweep_budget budget = {.shortest_slot = PERIOD};
     srand48(1);
     for (size_t i = 0; i < count; i++) {
-        sweep_budget_join(&budget, &processes[i].pace, false);
-        sweep_budget_begin(&budget, &processes[i].pace, 0, 0);
+        sweep_budget_join(&budget, &processes[i].pace, processes[i].is_sighted);
+        sweep_budget_begin(&budget, &processes[i].pace, 1, 1);
     }
     for (uint64_t now = 0; now <= seconds * SECOND; now += SECOND / 10)
         for (size_t i = 0; i < count; i++)
@@ -93,4 +105,21 @@ Test(sweep_budget, all_processes_share_one_budget)
     assert_between(shares[true], 0.8 * SWEEP_BUDGET_BUSY, 1.02 * SWEEP_BUDGET_BUSY);
     cr_assert_leq(shares[false], SWEEP_BUDGET_QUIET);
     cr_assert_gt(processes[1].sweeps, 30 * processes[0].sweeps);
+}
+
+Test(sweep_budget, a_new_loop_has_a_head_start_of_bounded_cost)
+{
+    struct simulated process = {.tasks_at = script, .is_sighted = true};
+    simulate(&process, 1, 1);
+    assert_between(process.task_seconds, 43, 57);
+
+    struct simulated processes[20];
+    for (size_t i = 0; i < COUNT_OF(processes); i++)
+        processes[i] = (struct simulated){.tasks_at = thousand, .is_sighted = true};
+    simulate(processes, COUNT_OF(processes), 100);
+    double cpu_seconds = 0;
+    for (size_t i = 0; i < COUNT_OF(processes); i++)
+        cpu_seconds += processes[i].cpu_seconds;
+    /* Their costs are underrated at first, by up to three sweeps each. */
+    cr_assert_leq(cpu_seconds, 100 * SWEEP_BUDGET_BUSY + 0.04 + 20 * 3 * 0.004);
 }

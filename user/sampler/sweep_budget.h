@@ -8,13 +8,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/clock.h"
+
 /* For the processes that have shown a task or a loop, and for all the others. */
 #define SWEEP_BUDGET_BUSY 0.018
 #define SWEEP_BUDGET_QUIET 0.001
+/* CPU time, once and for all processes, for the first sweeps of loops that are seen to start. */
+#define SWEEP_BUDGET_HEAD_START (40 * MILLISECOND)
 
 struct sweep_budget {
     uint64_t shortest_slot;
     double root_costs[2]; /* the sums of the costs' square roots, by is_busy; 0 at first */
+    uint64_t head_start_spent;
 };
 
 /* For one process. A zeroed struct has no part in the budget. */
@@ -22,6 +27,7 @@ struct sweep_pace {
     bool is_busy;
     double cost;               /* of a sweep: a moving mean, in nanoseconds */
     uint64_t began;            /* its first slot */
+    uint64_t loop_began;       /* 0 unless it was seen to become busy */
     uint64_t from, due, until; /* the next sweep's slot and moment */
 };
 
