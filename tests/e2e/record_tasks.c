@@ -116,6 +116,15 @@ Test(record_tasks, a_store_keeps_tasks_apart_from_plain_wall_time)
     assert_refused(RUN_PYBPF("diff", store, plain), 1, "cannot be compared");
 }
 
+Test(record_tasks, names_leave_room_for_awaits_in_a_table)
+{
+    const char *table = record_briefly(start_idlers(), "table",
+                                       ARGS("--tasks", "-f", "text", "--limit", "2", "-o"));
+    const char *text = file_read(table, NULL);
+    assert_contains(text, " task=idler\n");
+    assert_contains(text, " [await: Event] in idler (");
+}
+
 Test(record_tasks, gil_is_refused)
 {
     assert_refused(RUN_PYBPF("record", "--tasks", "--gil", "--", "true"), 2, "conflict");

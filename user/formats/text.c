@@ -60,6 +60,24 @@ static void put_row(const struct profile *profile, const struct costs *costs,
     put_fitted_line(label, room.columns ? MAX(room.columns - used, 1) : 0, out);
 }
 
+/* Groups come first, and each task's name is one. They leave half of the rows to the code. */
+static void put_rows(const struct profile *profile, const struct costs *costs, size_t shown,
+                     struct room room, FILE *out)
+{
+    size_t others = 0, groups_left = shown;
+    array_each(row, costs->rows)
+        others += !row->is_group;
+    if (profile_info(profile)->mode == PROFILE_TASKS)
+        groups_left -= MIN(others, shown / 2);
+    for (const struct cost *row = costs->rows; shown; row++) {
+        if (row->is_group && !groups_left)
+            continue;
+        put_row(profile, costs, row, row->label, room, out);
+        groups_left -= row->is_group;
+        shown--;
+    }
+}
+
 bool write_text(const struct profile *profile, const struct format_options *options, FILE *out,
                 UNUSED struct error *err)
 {
@@ -76,8 +94,7 @@ bool write_text(const struct profile *profile, const struct format_options *opti
     put_row(profile, &costs, NULL, row_titles[options->table.rows], room, out);
     size_t count = array_length(costs.rows);
     size_t shown = MIN(count, table_row_limit(&options->table, room, other_lines));
-    for (size_t i = 0; i < shown; i++)
-        put_row(profile, &costs, &costs.rows[i], costs.rows[i].label, room, out);
+    put_rows(profile, &costs, shown, room, out);
     put_rows_left_out(count - shown, out);
     return true;
 }
