@@ -48,6 +48,17 @@ static void equal_gr_frame(const struct python *python)
 ON_EACH(IN_SET, equal_gr_frame)
 WITH_LIBRARIES(equal_gr_frame)
 
+static void of_a_thread_that_a_fork_ended_are_left_out(const struct python *python)
+{
+    struct process *target = START_TARGET(python, QUIET_GREENLETS, "forked", "threaded");
+    pid_t child = (pid_t)number_after(target->out, "child ");
+    wait_until_asleep(child);
+    struct process *pybpf = RUN_PYBPF("dump", "--tasks", "--json", "-p", textf("%d", child));
+    cr_assert_str_empty(pybpf->err);
+    assert_greenlets_expected(target, dump_parse(pybpf));
+}
+WITH_LIBRARIES(of_a_thread_that_a_fork_ended_are_left_out)
+
 static void in_a_core(const struct python *python)
 {
     struct process *target = START_TARGET(python, QUIET_GREENLETS);

@@ -13,6 +13,7 @@
 #define HANDLERS_MOST 4096      /* generators in one chain */
 #define THREAD_HANDLER_MOST 512 /* how far into a thread state its exc_state lies */
 #define FIXED_READS (1 << 20)
+#define SURVEY_READS (1 << 26)
 #define GREENLET_READS (1 << 17)
 #define ATTRIBUTE_READS 1024
 
@@ -36,6 +37,8 @@ void py_greenlet_reader_refresh(struct py_greenlet_reader *reader)
 {
     array_free(reader->thread_states);
     map_free(&reader->states_by_main);
+    array_free(reader->listed);
+    map_free(&reader->has_thread);
     gevent_waiters_deinit(&reader->waiters);
     map_free_with(&reader->type_names, free);
     map_free(&reader->code_indexes);
@@ -144,11 +147,11 @@ static bool read_chain(struct py_greenlet_reader *reader, const struct greenlet 
 }
 
 /* The exceptions that a greenlet is handling form a list, which ends inside its thread's state. */
-static uint64_t find_thread_state(struct py_greenlet_reader *reader, uint64_t handler)
+static uint64_t find_thread_state(const struct py_greenlet_reader *reader, struct memory *memory,
+                                  uint64_t handler)
 {
     for (int left = HANDLERS_MOST; left > 0; left--) {
-        uint64_t outer =
-            memory_word(reader->view.objects, handler + reader->layout.exception_previous);
+        uint64_t outer = memory_word(memory, handler + reader->layout.exception_previous);
         if (!outer)
             break;
         handler = outer;
@@ -194,11 +197,41 @@ static uint64_t thread_state_of(struct py_greenlet_reader *reader, uint64_t main
     if (known)
         return *known;
     handler = handler ?: member_of(reader, reader->view.objects, main, reader->layout.exception);
-    uint64_t state = handler ? find_thread_state(reader, handler) : 0;
+    uint64_t state = handler ? find_thread_state(reader, reader->view.objects, handler) : 0;
     /* Through a generator the answer is only as good as this reading. */
     if (state && handler - state < THREAD_HANDLER_MOST && has_read_all(reader))
         map_put(&reader->states_by_main, main, state);
     return state;
+}
+
+static void survey_families(struct py_greenlet_reader *reader)
+{
+    const struct greenlet_layout *layout = &reader->layout;
+    struct rationed_memory ration;
+    struct memory *memory = rationed_memory_init(&ration, reader->fixed.source, SURVEY_READS);
+    array_each(greenlet, reader->listed) {
+        uint64_t handler = member_of(reader, memory, *greenlet, layout->exception);
+        uint64_t main =
+            member_of(reader, memory, *greenlet, layout->stack_stop) == GREENLET_MAIN_STOP
+                ? *greenlet
+                : member_of(reader, memory, *greenlet, layout->main);
+        const uint64_t *known = map_find(&reader->has_thread, main);
+        if (handler && !(known && *known))
+            map_put(&reader->has_thread, main, find_thread_state(reader, memory, handler) != 0);
+    }
+    if (ration.reads_left == 0)
+        map_free(&reader->has_thread);
+    array_free(reader->listed);
+}
+
+/* A fork leaves one thread, and greenlet is not told. One reading that finds no thread may be torn,
+ * so all of the family are asked. */
+static bool has_lost_thread(struct py_greenlet_reader *reader, uint64_t main)
+{
+    if (reader->listed)
+        survey_families(reader);
+    const uint64_t *has_thread = map_find(&reader->has_thread, main);
+    return has_thread && !*has_thread;
 }
 
 static char *read_given_name(struct py_greenlet_reader *reader, const struct greenlet *greenlet)
@@ -283,6 +316,8 @@ static enum py_task_outcome read_active(struct py_greenlet_reader *reader,
     if (!thread || (task->is_running && main == greenlet->address))
         return PY_TASK_FINISHED;
     task->thread_state = thread_state_of(reader, main, handler);
+    if (!task->thread_state && has_lost_thread(reader, main))
+        return PY_TASK_FINISHED;
     if (!task->thread_state)
         return task->is_running ? PY_TASK_SWITCHING : PY_TASK_UNREADABLE;
     if (!task->is_running && !is_settled(reader, greenlet, thread, look))

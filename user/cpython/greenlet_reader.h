@@ -18,6 +18,8 @@ struct py_greenlet_reader {
     bool has_layout;
     uint64_t *thread_states; /* array, sorted */
     struct map states_by_main;
+    uint64_t *listed; /* array, until `has_thread` is made of it; NULL if threads may be missing */
+    struct map has_thread; /* by main greenlet: whether any of its family leads to a thread state */
     struct gevent_waiters waiters;
     struct map type_names;     /* address -> char * */
     struct map code_indexes;   /* address -> index in `codes` */

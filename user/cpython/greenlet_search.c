@@ -85,6 +85,8 @@ static void list_surroundings(const struct listing *listing)
     array_each(thread, threads)
         array_push(reader->thread_states, thread->state);
     addresses_sort(reader->thread_states);
+    for (size_t i = 0; whole && i < map_length(&listing->greenlets); i++)
+        array_push(reader->listed, listing->greenlets.entries[i].key);
     struct rationed_memory ration;
     rationed_memory_init(&ration, listing->memory, WAITER_READS);
     array_each(object, listing->awaited)

@@ -2,7 +2,8 @@
 "expect THREAD NAME FRAMES", from gr_frame.
 
 With "large", one is too large for pymalloc. With "forked", it prints the pid of a child that shares
-them, beside much data and a mapping that was never touched.
+them, beside much data and a mapping that was never touched. With "threaded" too, the parent has a
+thread with greenlets, which the child lacks.
 """
 
 import mmap
@@ -111,10 +112,19 @@ def fork():
         print("ready", flush=True)
 
 
+def stay_behind(is_there):
+    start(pause)
+    start(lambda: (is_there.set(), time.sleep(3600)))
+
+
 def main():
     ended = threading.Thread(target=start, args=(pause,))
     ended.start()
     ended.join()
+    if "threaded" in sys.argv:
+        is_there = threading.Event()
+        threading.Thread(target=stay_behind, args=(is_there,), daemon=True).start()
+        is_there.wait()
     if "forked" in sys.argv:
         work(fork)
     is_resting = threading.Event()
