@@ -59,6 +59,12 @@ static void of_a_thread_that_a_fork_ended_are_left_out(const struct python *pyth
 }
 WITH_LIBRARIES(of_a_thread_that_a_fork_ended_are_left_out)
 
+Test(greenlets, with_many_different_functions_are_kept)
+{
+    struct process *target = START_TARGET(newest(), QUIET_GREENLETS, "varied");
+    assert_greenlets_expected(target, dump_at_rest(target));
+}
+
 static void in_a_core(const struct python *python)
 {
     struct process *target = START_TARGET(python, QUIET_GREENLETS);

@@ -35,6 +35,7 @@ void assert_greenlets_expected(const struct process *target, json_t *dump)
             found = textf("%s%s", found, line);
         }
         cr_assert_eq(json_integer_value(json_object_get(thread, "unreadable_tasks")), 0);
+        cr_assert_eq(json_integer_value(json_object_get(thread, "unproved_tasks")), 0);
     }
     cr_assert_eq(count_occurrences(found, "expect "), count_occurrences(target->out, "expect "),
                  "only:\n%s", found);

@@ -43,7 +43,8 @@ struct evidence {
 struct waiting_task {
     uint64_t address, mark;
     struct task_witness witness;
-    size_t first_page, page_count; /* in the set's `used` */
+    size_t first_page, page_count;       /* in the set's `used` */
+    size_t first_earlier, earlier_count; /* those of the reading before, if they are kept */
     int attempts;
     bool was_entered;
     bool is_large;      /* too much so for an interrupt */
@@ -227,6 +228,10 @@ static bool attempt(struct task_prover *prover, struct waiting_task *waiting)
                                                  [PY_TASK_SWITCHING] = TASK_UNPROVED,
                                                  [PY_TASK_UNREADABLE] = TASK_UNREADABLE};
     struct task_reading *reading = &prover->reading;
+    /* Two functions of a chain may push each other out of the walker's memos. Readings then take
+     * turns at fetching them, and each would leave a copy of just the last one's pages. */
+    waiting->first_earlier = waiting->first_page;
+    waiting->earlier_count = waiting->attempts > 1 ? waiting->page_count : 0;
     waiting->first_page = array_length(reading->pages.used);
     prover->setting.source->is_instant =
         prover->setting.is_still || prover->evidence.kind == EVIDENCE_INSTANT;
@@ -239,6 +244,7 @@ static bool attempt(struct task_prover *prover, struct waiting_task *waiting)
         judge(prover, waiting->address, is_final ? verdicts[reading->outcome] : TASK_UNPROVED);
         return true;
     }
+    waiting->earlier_count = reading->pages.has_strayed ? waiting->earlier_count : 0;
     waiting->witness = reading->witness;
     waiting->mark = reading->task.mark;
     waiting->was_entered = reading->is_entered;
@@ -252,9 +258,12 @@ static void plan(struct task_prover *prover, const struct waiting_task *group, s
 {
     struct page_set *pages = &prover->reading.pages;
     array_clear(prover->planned);
-    for (const struct waiting_task *waiting = group; waiting < group + count; waiting++)
+    for (const struct waiting_task *waiting = group; waiting < group + count; waiting++) {
         for (size_t i = 0; i < waiting->page_count; i++)
             array_push(prover->planned, pages->used[waiting->first_page + i]);
+        for (size_t i = 0; i < waiting->earlier_count; i++)
+            array_push(prover->planned, pages->used[waiting->first_earlier + i]);
+    }
     if (thread_state)
         array_push(prover->planned,
                    (thread_state + prover->probes.context_version) & -(uint64_t)SET_PAGE_SIZE);

@@ -1,6 +1,7 @@
 """Greenlets that stand still, on two threads. For each that has something to show it prints
 "expect THREAD NAME FRAMES", from gr_frame.
 
+With "varied", some have many different functions.
 With "large", one is too large for pymalloc. With "forked", it prints the pid of a child that shares
 them, beside much data and a mapping that was never touched. With "threaded" too, the parent has a
 thread with greenlets, which the child lacks.
@@ -73,7 +74,19 @@ def expect(suspended, name):
     print("expect", threading.current_thread().name, name, ";".join(frames), flush=True)
 
 
+def through_distinct_functions(count):
+    """Enough to collide in any small table, each with its name on another page."""
+    names = {"step_0": pause}
+    for i in range(1, count):
+        exec(f"def step_{i}():\n    step_{i - 1}()\n", names)
+        KEPT.append([f"fill_{j}" for j in range(200)])
+    return names[f"step_{count - 1}"]
+
+
 def populate():
+    if "varied" in sys.argv:
+        for name in "abcdefgh":
+            expect(start(through_distinct_functions(300), name=name), name)
     expect(start(pause), "greenlet")
     expect(start(lambda: descend(300, pause), Worker), "Worker")
     expect(start(lambda: descend_through_c(3, pause), Courier), "Courier")
