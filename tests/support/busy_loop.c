@@ -8,6 +8,7 @@
 
 #define LEVELS 5
 #define CHAINS_CHECKED 4000
+#define AWAIT_BYTES 6 /* from SEND to the RESUME after its yield */
 
 struct busy_loop {
     struct attached *target;
@@ -100,6 +101,16 @@ struct chain_tally busy_loop_sweep(struct busy_loop *loop, size_t tasks, bool wi
     return *tally;
 }
 
+static void assert_one_await_for_each_family(const struct map *families)
+{
+    const struct map_entry *end = families->entries + map_length(families);
+    for (const struct map_entry *a = families->entries; a < end; a++)
+        for (const struct map_entry *b = families->entries; b < end; b++)
+            cr_assert(a->value != b->value || a->key <= b->key + AWAIT_BYTES,
+                      "the root awaits %c at %lu and at %lu", (int)a->value, (unsigned long)a->key,
+                      (unsigned long)b->key);
+}
+
 void assert_chains_true(const struct python *python, int tasks, const char *const words[])
 {
     struct busy_loop *loop = busy_loop_start(python, tasks, words);
@@ -111,7 +122,7 @@ void assert_chains_true(const struct python *python, int tasks, const char *cons
     cr_assert_eq(tally.torn + tally.miscounted, 0, "%s", figures);
     cr_assert_leq(tally.unreadable, 2, "%s", figures);
     cr_assert_geq(tally.true_chains + tally.running, 0.97 * CHAINS_CHECKED, "%s", figures);
-    cr_assert_leq(map_length(&loop->families), 3);
+    assert_one_await_for_each_family(&loop->families);
     cr_assert_gt(tally.true_chains, 0, "%s", figures);
     kill(loop->pid, SIGKILL);
 }
