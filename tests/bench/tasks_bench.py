@@ -54,6 +54,16 @@ def dumps() -> None:
                 ["", "Tasks", "Time", "Memory", "Against the first"], rows)
 
 
+def greenlets() -> None:
+    rows = []
+    for data in 0, 1024:
+        crowd: Command = [installed("greenlets-3.12"), ROOT / "tests/targets/greenlets/crowd.py",
+                          str(data)]
+        with target(crowd) as running:
+            rows.append([f"{data:,} MiB", *dump_row(10_000, running.pid)[1][2:]])
+    print_table("A dump of 10,000 gevent greenlets", ["Other data", "Time", "Memory"], rows)
+
+
 def sweep_cells(pid: int, *words: str) -> list[str]:
     output = measure([SWEEP_TASKS, str(pid), "0.5", *words]).output
     _, suspended, running, unproved, unreadable, seconds = map(float, output.split())
@@ -114,5 +124,6 @@ def records() -> None:
 
 if __name__ == "__main__":
     dumps()
+    greenlets()
     proofs()
     records()
