@@ -31,6 +31,12 @@ static void assert_right(const char *label, const char *task, const struct folde
     cr_assert(!label || (right && text_equal(label, right)), "%s", stack->text);
 }
 
+/* asyncio then calls the inner task the current one, though none of its frames is there. */
+static bool is_starting_eagerly(const char *task, const struct folded_stack *stack)
+{
+    return text_equal(task, "job_starter") && !strstr(stack->functions, ";spin");
+}
+
 double record_task_labels(const struct python *python, const char *sampler, const char *mode,
                           const char *seconds, const char *length)
 {
@@ -42,7 +48,7 @@ double record_task_labels(const struct python *python, const char *sampler, cons
     array_each(stack, folded->stacks) {
         const char *label = label_of(stack->text), *task = innermost_task(stack->functions);
         assert_right(label, task, stack);
-        if (!task || strstr(stack->text, "[await: "))
+        if (!task || strstr(stack->text, "[await: ") || is_starting_eagerly(task, stack))
             continue;
         inside += stack->count;
         labelled += label ? stack->count : 0;
