@@ -79,7 +79,7 @@ struct py_asyncio_reader {
 
     /* Of the task that is being read. */
     uint64_t task;
-    struct watched_memory objects, fixed;
+    struct rationed_memory objects, fixed;
     struct py_view view; /* of those two */
     struct link *links;  /* array, outermost first */
     bool is_senseless;

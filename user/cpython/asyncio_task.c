@@ -188,8 +188,8 @@ enum py_task_outcome py_asyncio_read_task(struct py_asyncio_reader *reader, stru
                                           uint64_t address, struct py_task *task,
                                           struct py_task_ties *ties)
 {
-    watched_memory_init(&reader->objects, view->objects, OBJECT_READS);
-    watched_memory_init(&reader->fixed, view->fixed, FIXED_READS);
+    rationed_memory_init(&reader->objects, view->objects, OBJECT_READS);
+    rationed_memory_init(&reader->fixed, view->fixed, FIXED_READS);
     reader->task = address;
     reader->is_senseless = reader->has_skipped = false;
     py_task_reset(task, PY_TASK_ASYNCIO, address);

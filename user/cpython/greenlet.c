@@ -54,8 +54,8 @@ void py_greenlet_reader_destroy(struct py_greenlet_reader *reader)
 
 static void begin_reading(struct py_greenlet_reader *reader, const struct py_view *view)
 {
-    watched_memory_init(&reader->objects, view->objects, GREENLET_READS);
-    watched_memory_init(&reader->fixed, view->fixed, FIXED_READS);
+    rationed_memory_init(&reader->objects, view->objects, GREENLET_READS);
+    rationed_memory_init(&reader->fixed, view->fixed, FIXED_READS);
 }
 
 static bool has_read_all(const struct py_greenlet_reader *reader)

@@ -26,6 +26,6 @@ struct py_greenlet_reader {
     struct frame_facts *codes; /* array */
 
     /* Of the greenlet that is being read. */
-    struct watched_memory objects, fixed;
+    struct rationed_memory objects, fixed;
     struct py_view view; /* of those two */
 };

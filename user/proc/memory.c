@@ -178,38 +178,23 @@ void live_memory_init(struct live_memory *live, pid_t pid)
     *live = (struct live_memory){.memory.read = live_read, .pid = pid, .reader = pid};
 }
 
+/* An address that came of an earlier failure is not passed on. */
 static bool rationed_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
     struct rationed_memory *rationed = CONTAINER_OF(memory, struct rationed_memory, memory);
-    if (rationed->reads_left == 0) {
+    bool may_read = rationed->reads_left > 0;
+    rationed->reads_left -= may_read;
+    if (!may_read || address < LOWEST_ADDRESS)
         errno = EFAULT;
-        return false;
-    }
-    rationed->reads_left--;
-    return memory_read(rationed->source, address, buffer, size);
+    else if (memory_read(rationed->source, address, buffer, size))
+        return true;
+    rationed->failures++;
+    return false;
 }
 
 struct memory *rationed_memory_init(struct rationed_memory *rationed, struct memory *source,
                                     size_t reads)
 {
-    *rationed = (struct rationed_memory){{rationed_read}, source, reads};
+    *rationed = (struct rationed_memory){{rationed_read}, source, reads, 0};
     return &rationed->memory;
-}
-
-/* An address that came of an earlier failure is not passed on. */
-static bool count_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
-{
-    struct watched_memory *watched = CONTAINER_OF(memory, struct watched_memory, memory);
-    if (address >= LOWEST_ADDRESS && watched->reads_left > 0) {
-        watched->reads_left--;
-        if (memory_read(watched->source, address, buffer, size))
-            return true;
-    }
-    watched->failures++;
-    return false;
-}
-
-void watched_memory_init(struct watched_memory *watched, struct memory *source, size_t reads)
-{
-    *watched = (struct watched_memory){{count_read}, source, reads, 0};
 }

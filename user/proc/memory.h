@@ -66,16 +66,8 @@ struct rationed_memory {
     struct memory memory;
     struct memory *source;
     size_t reads_left;
+    size_t failures; /* so that each read need not be checked */
 };
 
 struct memory *rationed_memory_init(struct rationed_memory *rationed, struct memory *source,
                                     size_t reads);
-
-/* As that, and counts failures, so that each read need not be checked. */
-struct watched_memory {
-    struct memory memory;
-    struct memory *source;
-    size_t reads_left, failures;
-};
-
-void watched_memory_init(struct watched_memory *watched, struct memory *source, size_t reads);
