@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "support/apart.h"
 #include "support/foremost.h"
 #include "support/native.h"
 #include "support/recording.h"
@@ -186,6 +187,19 @@ Test(record_frameless, the_kernels_freeing_of_a_process_counts_as_its_exit)
 Test(record_frameless, so_it_does_when_polling)
 {
     assert_exit_counted(record_timed(python_default(), "much_to_unmap </dev/null", "poll"));
+}
+
+/* There the target's clock moves only at the scheduler's ticks, which are fewer than the looks. */
+Test(record_frameless, and_when_polling_from_another_cpu)
+{
+    require_two_cpus();
+    struct process *target =
+        start_apart(python_default(), ARGS("record/frameless.py", "much_to_unmap"));
+    struct recording *recording = record_apart(target, ARGS("--sampler", "poll", "-r", "1000"));
+    process_send(target, "\n");
+    recording_finish_with(recording, "poll");
+    long ending = folded_count(recording->folded, "[interpreter exit]");
+    cr_assert_gt(ending, recording->summary.lost, "%s", recording->pybpf->err);
 }
 
 Test(record_frameless, a_large_share_of_system_time_is_stated)

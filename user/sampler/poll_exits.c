@@ -1,6 +1,7 @@
 #include "sampler/poll_exits.h"
 
 #include "base/array.h"
+#include "base/util.h"
 #include "proc/procfs.h"
 
 /* How long an exit may go without using a CPU, or waiting for one. */
@@ -39,7 +40,9 @@ static bool follow(struct poll_exits *exits, struct polled_exit *exit, uint64_t 
         exit->seen = recorder_miss(exits->recorder, CAPTURE_REFUSED);
     if (cpu_time > exit->cpu_time) {
         cpu_ledger_advance(exits->ledger, exit->account, cpu_time, false);
-        cpu_ledger_sight(exits->ledger, exit->account, &exit->seen, now, gap);
+        /* Seen from another CPU, the clock moves only at the scheduler's ticks. */
+        cpu_ledger_sight(exits->ledger, exit->account, &exit->seen, now,
+                         MAX(gap, cpu_time - exit->cpu_time));
     }
     if (cpu_time > exit->cpu_time || stat.state == 'R')
         exit->moved_at = now;
