@@ -9,7 +9,6 @@
 #include "cpython/object.h"
 
 #define TASK_NAME_MAX 256
-#define DEFAULT_PREFIX "Task-"
 /* Enough for a gather of a million. */
 #define OBJECT_READS (8 << 20)
 #define FIXED_READS (1 << 20)
@@ -102,17 +101,9 @@ static char *read_name(struct py_asyncio_reader *reader, uint64_t object)
     struct py_integer number;
     if (role != TYPE_INT || !py_integer_view(&reader->runtime, &reader->view, object, &number))
         return NULL;
-    char text[sizeof(DEFAULT_PREFIX) + 20];
-    snprintf(text, sizeof(text), DEFAULT_PREFIX "%" PRIu64, number.magnitude);
+    char text[sizeof(DEFAULT_TASK_PREFIX) + 20];
+    snprintf(text, sizeof(text), DEFAULT_TASK_PREFIX "%" PRIu64, number.magnitude);
     return xstrdup(text);
-}
-
-static bool is_default_name(const char *name)
-{
-    if (!name || !text_starts_with(name, DEFAULT_PREFIX))
-        return false;
-    const char *number = name + strlen(DEFAULT_PREFIX);
-    return *number && !number[strspn(number, DIGITS)];
 }
 
 static uint64_t mark_of_name(const char *name)
@@ -171,7 +162,7 @@ static void read_pending(struct py_asyncio_reader *reader, const struct task_fie
                          struct py_task *task)
 {
     task->name = read_name(reader, fields->name);
-    task->has_default_name = is_default_name(task->name);
+    task->has_default_name = task->name && task_name_is_default(task->name, strlen(task->name));
     task->mark = mark_of_name(task->name);
     uint64_t future = reader_follow_chain(reader, fields->coroutine, task);
     reader->is_senseless |= !fields->coroutine;

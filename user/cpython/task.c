@@ -1,5 +1,7 @@
 #include "cpython/task.h"
 
+#include <string.h>
+
 #include "base/array.h"
 
 void py_task_reset(struct py_task *task, enum py_task_kind kind, uint64_t address)
@@ -37,4 +39,14 @@ const char *py_await_name(enum py_await_kind kind)
         [AWAIT_EXECUTOR] = "executor",   [AWAIT_FUTURE] = "future",
     };
     return names[kind];
+}
+
+bool task_name_is_default(const char *name, size_t size)
+{
+    size_t at = strlen(DEFAULT_TASK_PREFIX);
+    if (size <= at || memcmp(name, DEFAULT_TASK_PREFIX, at) != 0)
+        return !size;
+    while (at < size && name[at] >= '0' && name[at] <= '9')
+        at++;
+    return at == size;
 }

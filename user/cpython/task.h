@@ -2,7 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#define DEFAULT_TASK_PREFIX "Task-"
 
 enum py_task_kind {
     PY_TASK_ASYNCIO,
@@ -56,3 +59,5 @@ void py_task_reset(struct py_task *task, enum py_task_kind kind, uint64_t addres
 void py_task_deinit(struct py_task *task);
 /* As in `[await: KIND]`; NULL for AWAIT_NOTHING. */
 const char *py_await_name(enum py_await_kind kind);
+/* Whether it is empty, or like Task-812. */
+bool task_name_is_default(const char *name, size_t size);

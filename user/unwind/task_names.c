@@ -10,16 +10,6 @@
 #define ID_LENGTH_LEAST 16
 #define UUID_LENGTH 36
 
-bool task_name_is_default(const char *name, size_t size)
-{
-    size_t at = strlen(DEFAULT_TASK_PREFIX);
-    if (size <= at || memcmp(name, DEFAULT_TASK_PREFIX, at) != 0)
-        return !size;
-    while (at < size && name[at] >= '0' && name[at] <= '9')
-        at++;
-    return at == size;
-}
-
 struct task_name task_name_cut(const char *name)
 {
     size_t size = strnlen(name, TASK_NAME_MOST);
