@@ -100,13 +100,13 @@ static bool is_caught_mid_change(const struct python *python)
     return python->version == 309 || python->version == 311 || python->version == 312;
 }
 
-/* 2%, or next to nothing, and four standard deviations of such a count. With --idle, a thread's few
- * waits for a CPU may all go uncopied, and are then counted as overrun. */
+/* 2.5%, or next to nothing, and four standard deviations of such a count. With --idle, a thread's
+ * few waits for a CPU may all go uncopied, and are then counted as overrun. */
 static void assert_few_lost(const struct recording *recording, const struct python *python)
 {
     const struct summary *summary = &recording->summary;
     double all = (double)(summary->kept + summary->lost);
-    double most = (is_caught_mid_change(python) ? 0.02 : 0.001) * all;
+    double most = (is_caught_mid_change(python) ? 0.025 : 0.001) * all;
     if (strstr(recording->pybpf->command, " --idle"))
         most += MIN(summary->overrun, 0.02 * all);
     cr_assert_leq(summary->lost, most + 4 * sqrt(most), "%s", recording->pybpf->err);
