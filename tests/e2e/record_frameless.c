@@ -1,5 +1,6 @@
 /* Time with no Python frame, time that is left out, and ticks that are dear. */
 #include <math.h>
+#include <signal.h>
 
 #include <jansson.h>
 
@@ -25,21 +26,31 @@ static long count_left_out(const char *messages, const char *why)
     return strtol(start, NULL, 10);
 }
 
-static void assert_workers_named(const char *const flags[])
+static void let_it_work(struct process *target)
 {
-    struct recording *recording = record_target(start_with_workers("delegating"), flags);
+    process_send(target, "\n");
+    process_wait_for(target, "done");
+}
+
+static void assert_workers_named(const char *flags)
+{
+    struct process *target = start_with_workers("staying");
+    struct recording *recording = START_RECORDING(flags, "-r", "1000", "-p", target->pid_text);
+    let_it_work(target);
+    process_stop(recording->pybpf, SIGINT);
+    recording_finish(recording);
     assert_sampled(recording, "cruncher;(.native thread: cruncher|.*;.workers: workers.so).$", 360);
     assert_never_sampled(recording, "idler");
 }
 
 Test(record_frameless, native_threads_count_by_default_and_have_their_names)
 {
-    assert_workers_named(ARGS("-t"));
+    assert_workers_named("-t");
 }
 
 Test(record_frameless, by_the_clock_native_threads_count_unless_they_sleep)
 {
-    assert_workers_named(ARGS("-t", "--idle"));
+    assert_workers_named("-ti");
 }
 
 Test(record_frameless, dump_names_native_threads)
@@ -90,13 +101,13 @@ Test(record_frameless, a_program_that_is_not_python_is_left_out_of_a_profile_of_
 Test(record_frameless, top_counts_native_threads_as_active)
 {
     require_bpf();
-    struct process *target = start_with_workers("delegating");
+    struct process *target = start_with_workers("staying");
     struct process *top =
         START_PYBPF("top", "--batch", "1000", "--delay", "0.1", "-p", target->pid_text);
     process_wait_for(top, "Active");
-    process_wait(target);
-    assert_status(process_wait(top), 0);
-    assert_contains(top->out, "[workers: workers.so]");
+    let_it_work(target);
+    process_wait_for(top, "[workers: workers.so]");
+    assert_status(process_stop(top, SIGINT), 0);
     assert_lacks(top->out, "idler");
 }
 

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from pace import burn, cpu_time, ready, say
+from pace import burn, cpu_time, ready, say, wait_for_test
 
 kept = []
 
@@ -28,6 +28,13 @@ def delegating():
     ready()
     burn(0.1)
     library.delegate(ctypes.c_double(0.4), (ctypes.c_double * 2)())
+
+
+def staying():
+    """An exit would wake the idler, which then runs, and may be the one to free the memory."""
+    delegating()
+    say("done")
+    wait_for_test()
 
 
 def feeding():
