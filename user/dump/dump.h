@@ -71,10 +71,25 @@ struct dump_tasks {
     bool has_asyncio, has_greenlets; /* all that TASKS_NOTICED fills in */
 };
 
+/* What a thread in a futex or a file lock waits for. */
+struct dump_lock {
+    const char *kind; /* "RLock", "Lock", "mutex", "flock", "GIL"...; NULL when it is unknown */
+    const char *role; /* whose it is, as "logging handler" or "import of a.b"; or NULL */
+    uint64_t address;
+    bool is_for_work; /* it awaits a notification or an item, so nobody holds anything */
+    bool has_timeout;
+    /* The rest is set only where it is certain. */
+    pid_t holder_pid;
+    pid_t holder;        /* a thread, as pybpf sees it; 0 when only the process is known */
+    bool holder_is_gone; /* no thread of the process is the one that took it */
+};
+
 struct dump_wait {
     const char *state;  /* "gil wait", "lock", "sleep", "io"...; NULL when it is not waiting */
     const char *call;   /* the system call, or NULL */
     const char *object; /* the file, pipe or socket, or NULL */
+    uint64_t length;    /* for how long the thread has not run; 0 when unknown */
+    struct dump_lock lock;
 };
 
 struct dump_thread {
@@ -85,6 +100,8 @@ struct dump_thread {
     const char *name; /* or NULL */
     bool active;
     bool owns_gil;
+    bool is_stopped;    /* by a signal, a tracer or a freezer */
+    bool is_deadlocked; /* in a cycle of waits for locks */
     struct dump_wait wait;
     labels_id labels;          /* of its request, in the dump's tables */
     struct dump_frame *frames; /* the innermost first */

@@ -54,7 +54,7 @@ stack_id copier_stack(struct copier *copier, stack_id id, struct stack roots)
     return profile_intern_stack(copier->to, copier->scratch, array_length(copier->scratch));
 }
 
-static labels_id copy_labels(struct copier *copier, labels_id id)
+labels_id copier_labels(struct copier *copier, labels_id id)
 {
     struct labels labels = profile_labels(copier->from, id);
     AUTO_ARRAY struct label *copies = NULL;
@@ -67,8 +67,8 @@ static labels_id copy_labels(struct copier *copier, labels_id id)
 origin_id copier_origin(struct copier *copier, origin_id id)
 {
     struct origin origin = *profile_origin(copier->from, id);
-    origin.labels = copy_labels(copier, origin.labels);
-    origin.request = copy_labels(copier, origin.request);
+    origin.labels = copier_labels(copier, origin.labels);
+    origin.request = copier_labels(copier, origin.request);
     origin.thread_name = copier_string(copier, origin.thread_name);
     return profile_intern_origin(copier->to, &origin);
 }

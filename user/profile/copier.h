@@ -22,6 +22,7 @@ string_id copier_string(struct copier *copier, string_id id);
 frame_id copier_frame(struct copier *copier, frame_id id);
 /* `roots` are frames of the new profile, to put under the stack. */
 stack_id copier_stack(struct copier *copier, stack_id id, struct stack roots);
+labels_id copier_labels(struct copier *copier, labels_id id);
 origin_id copier_origin(struct copier *copier, origin_id id);
 /* All but the title, which may quote a command line. */
 void copier_info(struct copier *copier);

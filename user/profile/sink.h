@@ -1,7 +1,8 @@
-/* What takes the samples of a run. A run has a list of sinks, and one set of tables for all. */
+/* What takes the samples and incidents of a run. A run has a list of sinks, and one set of tables
+ * for all. */
 #pragma once
 
-#include "profile/copier.h"
+#include "profile/incident.h"
 
 struct task_count {
     stack_id stack;
@@ -26,6 +27,8 @@ struct sink {
     void (*add_gil_wait)(void *context, uint32_t pid, uint32_t tid, uint64_t nanoseconds);
     /* After each sweep, also one that found no task. The tasks' time comes as samples. */
     void (*add_sweep)(void *context, const struct task_census *census);
+    /* Borrows it. */
+    void (*add_incident)(void *context, const struct incident *incident);
     /* The tables are being replaced by `copier->to`: translates the ids that the sink holds. */
     void (*move)(void *context, struct copier *copier);
 };

@@ -664,3 +664,10 @@ void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t t
         if (sink->add_gil_wait && length)
             sink->add_gil_wait(sink->context, pid, tid, length);
 }
+
+void recorder_report(const struct recorder *recorder, const struct incident *incident)
+{
+    array_each(sink, recorder->sinks)
+        if (sink->add_incident)
+            sink->add_incident(sink->context, incident);
+}

@@ -135,6 +135,8 @@ static inline void recorder_lose(struct recorder *recorder, enum loss_cause caus
 void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t tid,
                              uint64_t length);
 
+void recorder_report(const struct recorder *recorder, const struct incident *incident);
+
 static inline bool recorder_can_count(const struct recorder *recorder,
                                       const struct observation *observation)
 {
