@@ -2,6 +2,7 @@
 #include "profile/copier.h"
 
 #include "base/array.h"
+#include "profile/incident_log.h"
 
 void copier_init(struct copier *copier, const struct profile *from, struct profile *to)
 {
@@ -93,6 +94,7 @@ struct profile *copier_finish(struct copier *copier)
 {
     each_total(total, copier->from)
         copier_add(copier, *total);
+    copier_incidents(copier);
     copier_info(copier);
     return copier->to;
 }

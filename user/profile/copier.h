@@ -27,7 +27,7 @@ origin_id copier_origin(struct copier *copier, origin_id id);
 /* All but the title, which may quote a command line. */
 void copier_info(struct copier *copier);
 void copier_add(struct copier *copier, struct sample sample);
-/* Copies the info and every sample, and gives the new profile. */
+/* Copies the info, every sample and every incident, and gives the new profile. */
 struct profile *copier_finish(struct copier *copier);
 
 /* A new profile without the title and the process frames, which quote command lines. */

@@ -6,6 +6,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/incident_log.h"
 #include "profile/short_names.h"
 
 #define DEFAULT_MAX_MEMORY (1024 * MIB)
@@ -38,6 +39,7 @@ struct profile {
     uint64_t max_memory;
     bool is_frozen;
     struct spool *timeline;
+    struct incident_log incidents;
 };
 
 struct profile *profile_create(void)
@@ -66,6 +68,7 @@ void profile_destroy(struct profile *profile)
     if (profile->timeline)
         spill_deinit(&profile->timeline->file);
     free(profile->timeline);
+    incident_log_clear(&profile->incidents);
     free(profile);
 }
 
@@ -77,6 +80,16 @@ struct profile_info *profile_edit_info(struct profile *profile)
 const struct profile_info *profile_info(const struct profile *profile)
 {
     return &profile->info;
+}
+
+const struct incident_log *profile_incidents(const struct profile *profile)
+{
+    return &profile->incidents;
+}
+
+struct incident_log *profile_edit_incidents(struct profile *profile)
+{
+    return &profile->incidents;
 }
 
 size_t profile_bytes(const struct profile *profile)

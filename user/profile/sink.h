@@ -2,7 +2,7 @@
  * for all. */
 #pragma once
 
-#include "profile/incident.h"
+#include "profile/incident_log.h"
 
 struct task_count {
     stack_id stack;
@@ -41,8 +41,14 @@ static inline void profile_sink_add(void *profile, const struct sample *sample)
     profile_add(profile, sample);
 }
 
-/* Sums the samples in `tables` themselves, for a run whose tables are never replaced. */
+static inline void profile_sink_add_incident(void *profile, const struct incident *incident)
+{
+    profile_add_incident(profile, incident);
+}
+
+/* Keeps samples and incidents in `tables` themselves, for a run whose tables are never replaced. */
 static inline struct sink profile_sink(struct profile *tables)
 {
-    return (struct sink){tables, .add_sample = profile_sink_add};
+    return (struct sink){tables, .add_sample = profile_sink_add,
+                         .add_incident = profile_sink_add_incident};
 }

@@ -10,6 +10,7 @@
 /* The names and stacks of past windows may take one part in this many of --max-memory. */
 #define PARTS_OF_MAX_MEMORY 8
 /* Shares of the limits, in compacted tables. */
+#define ROOM_FOR_INCIDENTS 0.25
 #define ROOM_FOR_WHOLE_STACKS 0.5
 #define ROOM_FOR_LEAVES 0.625
 
@@ -29,9 +30,14 @@ static void add_sample(void *ring, const struct sample *sample)
     profile_add(((struct window_ring *)ring)->open, sample);
 }
 
+static void add_incident(void *ring, const struct incident *incident)
+{
+    profile_add_incident(((struct window_ring *)ring)->open, incident);
+}
+
 struct sink window_ring_sink(struct window_ring *ring)
 {
-    return (struct sink){ring, .add_sample = add_sample};
+    return (struct sink){ring, .add_sample = add_sample, .add_incident = add_incident};
 }
 
 void window_ring_close(struct window_ring *ring)
@@ -45,8 +51,10 @@ void window_ring_close(struct window_ring *ring)
     info->duration = 0;
     info->losses = (struct losses){0};
     info->sweeps = 0;
-    if (!ring->limits.windows)
+    if (!ring->limits.windows) {
         windows_free(&ring->closed);
+        incident_log_clear(profile_edit_incidents(ring->open));
+    }
     while (array_length(ring->closed) > ring->limits.windows ||
            (array_length(ring->closed) > FEWEST_WINDOWS &&
             windows_sum_count(ring->closed) > ring->limits.sums))
@@ -113,6 +121,23 @@ static bool carry(struct window_ring *ring, struct copier *copier, struct sample
     return has_room;
 }
 
+/* The latest, as many as their stacks have room for. */
+static void carry_incidents(const struct window_ring *ring, struct copier *copier)
+{
+    const struct incident_log *from = profile_incidents(ring->open);
+    struct incident_log *to = profile_edit_incidents(copier->to);
+    AUTO_ARRAY struct incident *carried = NULL;
+    memcpy(to->left_out, from->left_out, sizeof(to->left_out));
+    for (size_t i = array_length(from->incidents); i-- > 0;) {
+        if (!carried || fullness(ring, copier->to, 0) < ROOM_FOR_INCIDENTS)
+            array_push(carried, copier_incident(copier, &from->incidents[i]));
+        else
+            to->left_out[from->incidents[i].kind]++;
+    }
+    while (array_length(carried))
+        incident_log_add(to, array_pop(carried));
+}
+
 static void compact(struct window_ring *ring, struct sink users)
 {
     AUTO(copier_deinit) struct copier copier;
@@ -120,6 +145,7 @@ static void compact(struct window_ring *ring, struct sink users)
     copier_info(&copier);
     if (users.move)
         users.move(users.context, &copier);
+    carry_incidents(ring, &copier);
     AUTO_ARRAY struct sample *open = profile_take_totals(ring->open);
     bool has_room = carry(ring, &copier, &open, 0);
     size_t first = array_length(ring->closed), sums = 0;
@@ -127,6 +153,8 @@ static void compact(struct window_ring *ring, struct sink users)
         has_room = carry(ring, &copier, &ring->closed[--first].samples, sums);
         sums += array_length(ring->closed[first].samples);
     }
+    if (first)
+        incident_log_forget(profile_edit_incidents(copier.to), ring->closed[first - 1].end);
     for (; first; first--) {
         array_free(ring->closed[0].samples);
         stbds_arrdel(ring->closed, 0);
@@ -145,7 +173,9 @@ bool window_ring_is_full(const struct window_ring *ring)
 
 bool window_ring_make_room(struct window_ring *ring, struct sink users)
 {
-    if (!window_ring_is_full(ring) || (ring->limits.is_exact && profile_ticks(ring->open)))
+    bool is_empty =
+        !profile_ticks(ring->open) && incident_log_is_empty(profile_incidents(ring->open));
+    if (!window_ring_is_full(ring) || (ring->limits.is_exact && !is_empty))
         return false;
     compact(ring, users);
     return true;

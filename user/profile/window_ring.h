@@ -6,6 +6,8 @@
  * windows use is copied to new tables, the newest and heaviest first, until those are half full.
  * The rest of the window that was reached is shortened under RARE_STACKS, and older ones are
  *      forgotten.
+ *
+ * The incidents of all windows are in the tables' log, and go when their window does.
  */
 #pragma once
 
@@ -31,7 +33,7 @@ struct window_ring {
 void window_ring_init(struct window_ring *ring, struct window_limits limits);
 void window_ring_deinit(struct window_ring *ring);
 
-/* Adds samples to the open window. */
+/* Adds samples and incidents to the open window. */
 struct sink window_ring_sink(struct window_ring *ring);
 /* The next window opens where this one's duration ends. */
 void window_ring_close(struct window_ring *ring);
