@@ -76,12 +76,14 @@ struct dump_lock {
     const char *kind; /* "RLock", "Lock", "mutex", "flock", "GIL"...; NULL when it is unknown */
     const char *role; /* whose it is, as "logging handler" or "import of a.b"; or NULL */
     uint64_t address;
-    bool is_for_work; /* it awaits a notification or an item, so nobody holds anything */
+    bool is_for_work;   /* it awaits a notification or an item, so nobody holds anything */
+    bool is_for_result; /* it awaits the end of a thread or a future: no lock, and no idleness */
     bool has_timeout;
     /* The rest is set only where it is certain. */
     pid_t holder_pid;
     pid_t holder;        /* a thread, as pybpf sees it; 0 when only the process is known */
     bool holder_is_gone; /* no thread of the process is the one that took it */
+    pid_t joined;        /* the thread whose end it awaits */
 };
 
 struct dump_wait {

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "dump/holders.h"
 #include "dump/no_threads.h"
 #include "dump/spelling.h"
 #include "proc/thread_name.h"
@@ -31,6 +32,9 @@ void dumper_deinit(struct dumper *dumper)
         array_each(search, dumpee->searches)
             array_free(search->wanted);
         array_free(dumpee->searches);
+        array_each(sighting, dumpee->sightings)
+            sighting_deinit(sighting);
+        array_free(dumpee->sightings);
         array_free(dumpee->states);
         descriptors_deinit(&dumpee->descriptors);
         task_search_deinit(&dumpee->tasks);
@@ -87,8 +91,10 @@ bool dumper_add(struct dumper *dumper, struct process *process, struct py_thread
     process_locate_gils(process);
     struct dumpee dumpee = {.process = process, .states = states};
     dumpee.threads = list_threads(dumper, &dumpee);
-    array_each(thread, dumpee.threads)
+    array_each(thread, dumpee.threads) {
         array_push(dumpee.searches, (struct variables_search){0});
+        array_push(dumpee.sightings, (struct sighting){.call.number = NO_SYSCALL});
+    }
     array_push(dumper->dumpees, dumpee);
     struct dump_process added = *header;
     added.version = info->runtime.version;
@@ -180,6 +186,7 @@ bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
                                           dumper->dump->core};
     if (variables.budget)
         variables_add(thread->frames, trace, &variables, &dumpee->searches[index]);
+    sighting_note(&dumpee->sightings[index], snapshot);
     task_search_note_thread(&dumpee->tasks, thread->state, trace);
     thread->labels = spell_labels(dumper->dump, trace);
     thread->caveat = spell_verdict(trace->verdict);
@@ -234,6 +241,8 @@ void dumper_finish(struct dumper *dumper)
 {
     unwinder_explain_labels(dumper->unwinder, EXPLAIN_ONE_LOOK);
     struct dump *dump = dumper->dump;
+    array_each(dumpee, dumper->dumpees)
+        holders_find(dump, dumpee);
     array_each(dumpee, dumper->dumpees) {
         struct dump_process *process = &dump->processes[dumpee - dumper->dumpees];
         drop_blank_states(process);

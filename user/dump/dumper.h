@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dump/dump.h"
+#include "dump/sighting.h"
 #include "dump/task_search.h"
 #include "dump/variables.h"
 #include "proc/descriptor.h"
@@ -13,6 +14,7 @@ struct dumpee {
     struct py_thread *states;          /* array, in step with `threads` */
     struct dump_thread *threads;       /* the dump's own array */
     struct variables_search *searches; /* array, in step too */
+    struct sighting *sightings;        /* array, likewise */
     struct descriptors descriptors;
     struct task_search tasks;
 };

@@ -59,6 +59,7 @@ struct sleepers_job {
     struct py_runtime runtime;
     size_t count;
     struct py_subject subjects[BATCH_SIZE];
+    struct thread_counts before[BATCH_SIZE];
     enum capture_result results[BATCH_SIZE];
     struct snapshot *snapshots[BATCH_SIZE];
 };
@@ -91,7 +92,8 @@ static enum capture_result check_owner(enum capture_result result, const struct 
     return memory_is_set_aside(memory) ? CAPTURE_REFUSED : CAPTURE_GONE;
 }
 
-static void accept_result(struct collector *collector, struct pending *pending,
+/* True when the thread is now shown by this snapshot. */
+static bool accept_result(struct collector *collector, struct pending *pending,
                           enum capture_result result, const struct snapshot *snapshot)
 {
     if (result == CAPTURE_GONE && !pending->has_frames)
@@ -100,7 +102,7 @@ static void accept_result(struct collector *collector, struct pending *pending,
         pending->stage = DONE;
     if (result != CAPTURE_TAKEN ||
         !dumper_fill(collector->dumper, pending->dumpee, pending->thread, snapshot))
-        return;
+        return false;
     const struct variables_search *search = &pending->dumpee->searches[pending->thread];
     pending->has_frames = true;
     if (!search->goes_on || pending->stage != WANTED)
@@ -110,6 +112,7 @@ static void accept_result(struct collector *collector, struct pending *pending,
                                 search->goes_on ? search->wanted : NULL);
         pending->asked_at = clock_now();
     }
+    return true;
 }
 
 static void check_and_accept(struct collector *collector, struct pending *pending,
@@ -124,7 +127,7 @@ static void check_and_accept(struct collector *collector, struct pending *pendin
 static void run_sleepers(void *state, struct memory *live)
 {
     struct sleepers_job *job = state;
-    struct thread_counts before[BATCH_SIZE] = {0};
+    struct thread_counts *before = job->before;
     int counts_fds[BATCH_SIZE];
     for (size_t i = 0; i < job->count; i++) {
         counts_fds[i] = -1;
@@ -165,8 +168,13 @@ static void read_batch(struct collector *collector, struct pending *const batch[
     collector->reader = job.reader;
     job.reader = (struct reader){0};
     collector->pages = TAKE(job.pages);
-    for (size_t i = 0; ran && i < count; i++)
-        accept_result(collector, batch[i], job.results[i], job.snapshots[i]);
+    for (size_t i = 0; ran && i < count; i++) {
+        if (!accept_result(collector, batch[i], job.results[i], job.snapshots[i]))
+            continue;
+        struct sighting *sighting = &batch[i]->dumpee->sightings[batch[i]->thread];
+        sighting->counts = job.before[i];
+        sighting->has_counts = true;
+    }
 }
 
 static void read_sleepers(struct collector *collector)

@@ -41,6 +41,28 @@ static void put_frame(struct json *json, const struct dump_frame *frame, bool lo
     json_end(json);
 }
 
+static void put_lock(struct json *json, const struct dump_lock *lock)
+{
+    json_put_nonzero(json, "holder", MAX(lock->holder, 0));
+    if (!lock->kind) {
+        json_put_null(json, "lock");
+        return;
+    }
+    json_begin_object(json, "lock");
+    json_put_string(json, "kind", lock->kind);
+    json_put_string(json, "role", lock->role);
+    json_put_string(json, "awaits",
+                    lock->is_for_work     ? "work"
+                    : lock->is_for_result ? "result"
+                                          : "release");
+    json_put_nonzero(json, "address", lock->address);
+    json_put_bool(json, "timeout", lock->has_timeout);
+    json_put_nonzero(json, "holder_pid", MAX(lock->holder_pid, 0));
+    json_put_bool(json, "holder_gone", lock->holder_is_gone);
+    json_put_nonzero(json, "joins", MAX(lock->joined, 0));
+    json_end(json);
+}
+
 static void put_wait(struct json *json, const struct dump_wait *wait)
 {
     if (!wait->state) {
@@ -51,6 +73,7 @@ static void put_wait(struct json *json, const struct dump_wait *wait)
     json_put_string(json, "state", wait->state);
     json_put_string(json, "syscall", wait->call);
     json_put_string(json, "object", wait->object);
+    put_lock(json, &wait->lock);
     json_end(json);
 }
 

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/dump_lock_text.h"
 #include "formats/dump_printer.h"
 #include "formats/dump_task_text.h"
 
@@ -16,13 +17,19 @@ static void put_stack(const struct printer *printer, const struct dump_thread *t
     put_caveat(printer, thread->caveat);
 }
 
-static void put_wait(const struct printer *printer, const struct dump_wait *wait)
+static void put_plain_wait(const struct printer *printer, const struct dump_wait *wait)
 {
-    fprintf(printer->out, " [%s", wait->state);
+    fputs(wait->state, printer->out);
     if (wait->call && (text_equal(wait->state, "io") || text_equal(wait->state, "blocked")))
         fprintf(printer->out, ": %s", wait->call);
     if (wait->object)
         put(printer, " ", PLAIN, wait->object, "");
+}
+
+static void put_wait(const struct printer *printer, const struct dump_wait *wait)
+{
+    fputs(" [", printer->out);
+    (wait->lock.kind ? put_lock_wait : put_plain_wait)(printer, wait);
     fputc(']', printer->out);
 }
 
