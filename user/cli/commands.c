@@ -43,6 +43,8 @@ static const struct command table[] = {
     {"ps", FOR_PS, "", "List the Python processes that pybpf can see", configure_ps, ps_run, NULL},
     {"gil", FOR_GIL, "TARGET", "Show who holds the GIL, who waits, and because of which code",
      configure_gil, gil_run, NULL},
+    {"watch", FOR_WATCH, "TARGET", "Report deaths, stalls and deadlocks as they happen",
+     configure_watch, watch_run, NULL},
     {"serve", FOR_SERVE, "TARGET | --from SOURCE",
      "Show a process live, or stored profiles, in a browser", configure_serve, serve_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",

@@ -37,7 +37,8 @@ void help_print_command(const struct command *command);
 void help_print_option(const struct option_spec *spec, int column, FILE *out);
 
 configurer configure_record, configure_top, configure_dump, configure_ps, configure_gil,
-    configure_serve, configure_doctor, configure_report, configure_diff, configure_push;
+    configure_serve, configure_doctor, configure_report, configure_diff, configure_push,
+    configure_watch;
 /* What all commands that take a TARGET share. */
 configurer configure_session;
 
@@ -45,7 +46,7 @@ configurer configure_session;
 bool refuse_two_results(struct error *err);
 
 command_runner record_run, dump_run, ps_run, gil_run, report_run, diff_run, completions_run,
-    pyflame_run;
+    pyflame_run, watch_run;
 bool pyflame_parse(struct options *options, int argc, char **argv, struct error *err);
 void pyflame_print_help(FILE *out);
 

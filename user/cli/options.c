@@ -19,7 +19,7 @@
 #include "targets/filter.h"
 
 /* Commands that sample over time, and those that take a TARGET. */
-#define SAMPLING (FOR_RECORD | FOR_TOP | FOR_GIL | FOR_SERVE)
+#define SAMPLING (FOR_RECORD | FOR_TOP | FOR_GIL | FOR_SERVE | FOR_WATCH)
 #define TARGETED (SAMPLING | FOR_DUMP)
 #define READING (FOR_REPORT | FOR_DIFF | FOR_SERVE)
 #define TABLES (FOR_RECORD | FOR_REPORT | FOR_DIFF)
@@ -360,12 +360,15 @@ const struct option_spec option_table[] = {
      "Where to serve; by default a free port of 127.0.0.1"},
     {"format", 'f', FOR_DIFF, "FORMAT", &diff_format_value, FIELD(diff.format),
      "What to write; without it, the ending of -o decides"},
-    {"json", 'j', FOR_DUMP | FOR_GIL | FOR_PS | FOR_DIFF, NULL, &switch_value, FIELD(json),
-     "Print JSON"},
+    {"json", 'j', FOR_DUMP | FOR_GIL | FOR_PS | FOR_DIFF | FOR_WATCH, NULL, &switch_value,
+     FIELD(json), "Print JSON"},
     {"locals", 'l', FOR_DUMP, NULL, &count_value, FIELD(locals),
      "Show arguments and variables; repeat it for longer values"},
     {"group", 0, FOR_DUMP, NULL, &switch_value, FIELD(group),
      "Print equal stacks once, the rarest first"},
+
+    {"stall", 0, FOR_WATCH, "TIME", &duration_value, FIELD(session.sampling.stall),
+     "The shortest stall of an event loop to report (default 100ms)"},
 
     {"view", 0, FOR_TOP, "VIEW", &top_view_value, FIELD(top.view), "What to show first"},
     {"delay", 0, FOR_TOP, "TIME", &duration_value, FIELD(top.delay),
@@ -411,7 +414,7 @@ const struct option_spec option_table[] = {
     {"thread", 0, FOR_RECORD | FOR_TOP | FOR_SERVE, "ID|NAME", &text_list_value,
      FIELD(session.sampling.threads),
      "Keep only this thread: a tid, an ident or a name; may be repeated"},
-    {"label", 0, FOR_RECORD | FOR_SERVE, "KEY=VALUE", &label_list_value,
+    {"label", 0, FOR_RECORD | FOR_SERVE | FOR_WATCH, "KEY=VALUE", &label_list_value,
      FIELD(session.sampling.labels), "Put this label on every sample; may be repeated"},
     {"tasks", 0, FOR_DUMP | FOR_RECORD | FOR_TOP | FOR_SERVE, NULL, &switch_value,
      FIELD(session.sampling.tasks), "Suspended asyncio tasks too, and in a dump greenlets"},
@@ -489,6 +492,8 @@ const struct option_spec option_table[] = {
      "Write each window of time as a pprof file there"},
     {"every", 0, FOR_RECORD, "TIME", &duration_value, FIELD(store.every),
      "The length of a window (default: -d, or else 60s)"},
+    {"stall", 0, FOR_RECORD, "TIME", &duration_value, FIELD(session.sampling.stall),
+     "Also keep event loops' stalls of this length or more, such as 100ms"},
     {"keep", 0, FOR_RECORD, "TIME", &age_value, FIELD(store.retention.age),
      "Delete windows that are older, such as 7d"},
     {"max-size", 0, FOR_RECORD, "SIZE", &size_value, FIELD(store.retention.size),

@@ -7,6 +7,7 @@
 #include "run/push.h"
 #include "run/session.h"
 #include "run/top.h"
+#include "run/watch.h"
 #include "store/sides.h"
 #include "web/address.h"
 
@@ -23,6 +24,7 @@ enum command_bit {
     FOR_SERVE = 1 << 8,
     FOR_DOCTOR = 1 << 9,
     FOR_COMPLETIONS = 1 << 10,
+    FOR_WATCH = 1 << 11,
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
@@ -66,6 +68,7 @@ struct options {
     union web_address address;
 
     struct top_config top;
+    struct watch_config watch;
     struct {
         bool waiters;
         enum gil_side side;

@@ -24,6 +24,7 @@ struct session {
     int signals;
     uint64_t end;
     bool interrupted;
+    bool has_request;
     bool targets_ended;
 };
 
@@ -113,6 +114,10 @@ static void take_signals(struct session *session)
         int number = (int)signal.ssi_signo;
         if (number == SIGCHLD)
             continue;
+        if (number == SIGUSR2 && session->config->takes_requests) {
+            session->has_request = true;
+            continue;
+        }
         if (session->launch.pid && !has_reached_command(&signal, session->launch.pid))
             kill(session->launch.pid, number);
         session->interrupted |= !session->launched || (number != SIGUSR1 && number != SIGUSR2);
@@ -146,9 +151,17 @@ enum session_event session_run(struct session *session, uint64_t deadline, int f
             return SESSION_EXPIRED;
         if (now >= deadline)
             return SESSION_DEADLINE;
+        woken |= session->has_request;
         if (woken || fds[2].revents)
             return woken ? SESSION_WOKEN : SESSION_READABLE;
     }
+}
+
+bool session_take_request(struct session *session)
+{
+    bool had_request = session->has_request;
+    session->has_request = false;
+    return had_request;
 }
 
 bool session_was_interrupted(const struct session *session)

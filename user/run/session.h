@@ -12,6 +12,7 @@ struct session_config {
     uint64_t max_memory; /* as profile_set_max_memory */
     bool kill;           /* end a launched command that outlasts the sampling */
     bool ignores_command_status;
+    bool takes_requests; /* SIGUSR2 is for us, and ends nothing; see session_take_request */
 };
 
 /* SIGINT, SIGTERM, SIGQUIT, and SIGHUP unless it is ignored. */
@@ -49,6 +50,8 @@ static inline bool session_is_over(enum session_event event)
  * `fd` -1. */
 enum session_event session_run(struct session *session, uint64_t deadline, int fd);
 
+/* Whether SIGUSR2 has come since the last call. session_run gives SESSION_WOKEN for it. */
+bool session_take_request(struct session *session);
 /* Whether a signal has asked us to end, also while session_finish waited. */
 bool session_was_interrupted(const struct session *session);
 

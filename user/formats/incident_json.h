@@ -1,0 +1,10 @@
+/* An incident for programs. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/incident.h"
+
+/* One object, on one line. `page` is the path of the page that shows it, or NULL. */
+void incident_write_json(const struct profile *tables, const struct incident *incident,
+                         const char *page, FILE *out);

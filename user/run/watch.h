@@ -1,0 +1,14 @@
+/* `pybpf watch`: silent until there is an incident. */
+#pragma once
+
+#include "run/session.h"
+
+struct watch_config {
+    bool json;
+    uint32_t rows;         /* of the closing table, as table_options.limit */
+    uint64_t last;         /* how much profile to keep for pages; 0 for none */
+    const char *directory; /* of the pages */
+};
+
+/* Gives the exit status. */
+int watch_targets(const struct session_config *session, const struct watch_config *config);
