@@ -118,6 +118,35 @@ static bool read_process(struct dump *dump, struct core *core, const struct dump
     return true;
 }
 
+static bool is_of_instruction(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+
+static bool dumps_core(int signal)
+{
+    return is_of_instruction(signal) || signal == SIGABRT || signal == SIGQUIT ||
+           signal == SIGSYS || signal == SIGXCPU || signal == SIGXFSZ;
+}
+
+static struct dump_signal read_signal(const struct core *core)
+{
+    struct dump_signal signal = {.number = core->signal};
+    const siginfo_t *origin = &core->origin;
+    if (!dumps_core(core->signal))
+        return signal;
+    signal.tid = core->threads[0].tid;
+    if (origin->si_signo != core->signal)
+        return signal;
+    signal.is_fault = origin->si_code > 0 && is_of_instruction(core->signal);
+    /* A general protection fault has no address. */
+    signal.address =
+        signal.is_fault && origin->si_code != SI_KERNEL ? (uint64_t)origin->si_addr : NO_ADDRESS;
+    if (origin->si_code == SI_USER && origin->si_pid != core->space.pid)
+        signal.sender = origin->si_pid;
+    return signal;
+}
+
 bool dump_read_core(struct dump *dump, const char *path, const struct dump_request *request,
                     struct error *err)
 {
@@ -126,7 +155,7 @@ bool dump_read_core(struct dump *dump, const char *path, const struct dump_reque
         return false;
     dump->tables = profile_create();
     dump->core = dump_keep(dump, path);
-    dump->signal = core->signal;
+    dump->signal = read_signal(core);
     bool read = read_process(dump, core, request, err);
     struct error damage;
     if (core_check_whole(core, &damage)) {

@@ -124,13 +124,24 @@ struct dump_process {
     struct dump_tasks tasks;
 };
 
+#define NO_ADDRESS UINT64_MAX
+
+/* What ended the process in a core. */
+struct dump_signal {
+    int number; /* a debugger's core may have 0, or the signal that it stopped the process with */
+    pid_t tid;  /* of the thread that took it; 0 unless it is one that dumps core */
+    bool is_fault;    /* that thread's own instruction raised it */
+    uint64_t address; /* of a fault, or NO_ADDRESS */
+    pid_t sender;     /* another process, by its id in the dead one's namespace; else 0 */
+};
+
 struct dump {
     struct dump_process *processes; /* each before its descendants */
     const char *core;               /* the file that this was read from, or NULL */
-    int signal;                     /* that ended the process in the core */
-    struct error *problems;         /* what could not be read */
-    bool incomplete;                /* one of them concerns a process that was asked for by id */
-    struct profile *tables;         /* its text */
+    struct dump_signal signal;
+    struct error *problems; /* what could not be read */
+    bool incomplete;        /* one of them concerns a process that was asked for by id */
+    struct profile *tables; /* its text */
     struct dump_chain *chains;
     uint32_t task_count;
 };

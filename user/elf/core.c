@@ -244,6 +244,8 @@ static void read_notes(struct core_file *file, Elf_Data *notes)
             read_thread(core, note);
         else if (header.n_type == NT_PRPSINFO)
             read_process(core, note);
+        else if (header.n_type == NT_SIGINFO && array_length(core->threads) == 1)
+            take_struct(&note, &core->origin, sizeof(core->origin));
         else if (header.n_type == NT_AUXV)
             read_auxiliary_vector(file, note);
         else if (header.n_type == NT_FILE)

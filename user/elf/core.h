@@ -1,6 +1,8 @@
 /* An ELF core file as an address space with threads. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "proc/space.h"
@@ -17,6 +19,7 @@ struct core {
     /* An array, the signalled thread first. Empty when a cut took the notes. */
     struct core_thread *threads;
     int signal;         /* 0 when there was none */
+    siginfo_t origin;   /* of that signal; zeroed when the core does not tell */
     bool is_plain_fork; /* it had not called exec since */
     char *command_line; /* clean UTF-8; a core holds its first 80 bytes */
     char *executable;   /* the path as it was mapped; "" when unknown */

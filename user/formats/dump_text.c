@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "formats/dump_lock_text.h"
@@ -33,11 +34,24 @@ static void put_wait(const struct printer *printer, const struct dump_wait *wait
     fputc(']', printer->out);
 }
 
+static void put_signal_taken(const struct printer *printer, const struct dump_signal *signal)
+{
+    put(printer, signal->is_fault ? " [faulted: " : " [received ", RED,
+        signal_name(signal->number).text, "");
+    if (signal->is_fault && signal->address != NO_ADDRESS)
+        fprintf(printer->out, " at 0x%" PRIx64, signal->address);
+    if (signal->sender)
+        fprintf(printer->out, " from process %d", signal->sender);
+    fputc(']', printer->out);
+}
+
 /* What py-spy does not say. */
 static void put_details(const struct printer *printer, const struct dump_thread *thread)
 {
     if (thread->inner_tid && thread->tid && thread->inner_tid != thread->tid)
         fprintf(printer->out, " [%d in its namespace]", thread->inner_tid);
+    if (thread->tid && thread->tid == printer->dump->signal.tid)
+        put_signal_taken(printer, &printer->dump->signal);
     if (thread->interpreter_id)
         fprintf(printer->out, " [interpreter %" PRId64 "]", thread->interpreter_id);
     if (thread->owns_gil && !thread->active && !printer->dump->core)
@@ -74,11 +88,20 @@ static void put_process_line(const struct printer *printer, const char *title, p
     put(printer, ": ", PLAIN, command_line, "\n");
 }
 
+static void put_signal_line(const struct printer *printer)
+{
+    int number = printer->dump->signal.number;
+    put_number(printer, "Signal ", BOLD_YELLOW, number);
+    if (number && !printer->style->terse)
+        put(printer, " (", PLAIN, signal_name(number).text, ")");
+    put(printer, ": ", PLAIN, printer->dump->core, "\n");
+}
+
 static void put_header(const struct printer *printer, const struct dump_process *process,
                        bool heads_others)
 {
     if (printer->dump->core)
-        put_process_line(printer, "Signal ", printer->dump->signal, printer->dump->core);
+        put_signal_line(printer);
     put_process_line(printer, "Process ", process->pid, process->command_line);
     put(printer, "Python v", BOLD, process->version.text, "");
     if (!printer->dump->core)
