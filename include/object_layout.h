@@ -38,6 +38,9 @@ struct coroutine_layout {
     __u16 stack_first; /* 3.10: the pointer to the first of those. Later it is the first local */
 };
 
+#define MEMBER_OBJECT 6
+#define MEMBER_OBJECT_OR_UNSET 16
+
 /* PyMemberDef, which is part of the stable ABI. */
 struct member_definition {
     __u64 name;

@@ -18,8 +18,6 @@
 #define KEYS_SEARCHED_MOST 4096
 #endif
 
-#define MEMBER_OBJECT 6
-#define MEMBER_OBJECT_OR_UNSET 16
 #define MEMBERS_SEARCHED_MOST 256
 
 #define OP_AT(walk) (walk_program(walk)->ops[(walk)->run.op % PROGRAM_OPS_MOST])

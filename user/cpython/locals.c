@@ -102,17 +102,35 @@ static uint64_t open_cell(const struct py_runtime *runtime, struct py_view *view
     return memory_word(view->objects, object + runtime->layout.object.payload);
 }
 
-static void take_back(struct py_local *local)
+void py_local_take_back(struct py_local *local)
 {
     free(local->value);
     local->value = xstrdup(PY_UNVERIFIED);
     local->address = 0;
     local->is_unverified = true;
     local->is_shared = false;
+    py_locals_free(TAKE(local->attributes));
 }
 
-/* Without its name. The value is NULL when it is unbound. A frame that is being torn down may still
- * point at objects that it has freed. */
+struct py_local py_local_for_rest(const char *why)
+{
+    return (struct py_local){xstrdup(CUT_MARK), xstrdup(why),
+                             .is_unverified = text_equal(why, PY_UNVERIFIED)};
+}
+
+/* A frame that is being torn down may still point at objects that it has freed. */
+struct py_local py_local_describe(const struct py_runtime *runtime, struct py_view *view,
+                                  uint64_t object, size_t budget)
+{
+    struct py_value value = {0};
+    if (object)
+        value = py_value_describe(runtime, view, object, budget);
+    struct py_local local = {.value = value.text, .address = object, .is_shared = value.is_mutable};
+    if ((view->vouch && !view->vouch(view)) || value.has_freed_part)
+        py_local_take_back(&local);
+    return local;
+}
+
 static struct py_local read_slot(const struct py_runtime *runtime, struct py_view *view,
                                  uint64_t frame, const struct slot *slot, size_t budget)
 {
@@ -122,13 +140,8 @@ static struct py_local read_slot(const struct py_runtime *runtime, struct py_vie
     bool is_cell = slot->kind & (SLOT_CELL | SLOT_FREE);
     if (object && is_cell)
         object = open_cell(runtime, view, object);
-    struct py_value value = {0};
-    if (object)
-        value = py_value_describe(runtime, view, object, budget);
-    struct py_local local = {
-        .value = value.text, .address = object, .is_shared = is_cell || value.is_mutable};
-    if ((view->vouch && !view->vouch(view)) || value.has_freed_part)
-        take_back(&local);
+    struct py_local local = py_local_describe(runtime, view, object, budget);
+    local.is_shared |= is_cell && !local.is_unverified;
     return local;
 }
 
@@ -145,7 +158,7 @@ struct py_local *py_locals_read(const struct py_runtime *runtime, struct py_view
         if (view->objects)
             local = read_slot(runtime, view, frame, &slots[i], budget);
         else
-            take_back(&local);
+            py_local_take_back(&local);
         if (!local.value)
             continue;
         local.name = py_str_read(runtime, view->fixed, slots[i].name, PY_NAME_MAX) ?: xstrdup("?");
@@ -154,8 +167,7 @@ struct py_local *py_locals_read(const struct py_runtime *runtime, struct py_view
         array_push(locals, local);
     }
     if (array_length(slots) > PY_LOCALS_MAX)
-        array_push(locals,
-                   (struct py_local){.name = xstrdup(CUT_MARK), .value = xstrdup(CUT_MARK)});
+        array_push(locals, py_local_for_rest(CUT_MARK));
     return locals;
 }
 
@@ -178,7 +190,7 @@ void py_locals_confirm(struct py_local *locals, const struct py_runtime *runtime
             again = read_slot(runtime, afresh, frame, &slots[local->slot], budget);
         if (again.address != local->address || !again.value ||
             !text_equal(again.value, local->value))
-            take_back(local);
+            py_local_take_back(local);
         free(again.value);
     }
 }
@@ -194,6 +206,7 @@ void py_locals_free(struct py_local *locals)
     array_each(local, locals) {
         free(local->name);
         free(local->value);
+        py_locals_free(local->attributes);
     }
     array_free(locals);
 }

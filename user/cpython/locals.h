@@ -11,13 +11,23 @@
 
 struct py_local {
     char *name;
-    char *value;      /* as py_value_describe gives it, or PY_UNVERIFIED */
-    uint64_t address; /* of the value; 0 when it is unverified */
+    char *value;                 /* as py_value_describe gives it, or PY_UNVERIFIED */
+    uint64_t address;            /* of the value; 0 when it is unverified */
+    struct py_local *attributes; /* array; only at an instance's innermost variable in a stack */
     uint32_t slot;
     bool is_argument;   /* a positional parameter */
     bool is_unverified; /* it may even have been unbound */
     bool is_shared;     /* another thread could change it: it is in a cell, or has a mutable part */
 };
+
+/* Without a name. It is unverified unless the view vouches for all that was read since it was last
+ * asked. The value is NULL when `object` is 0. */
+struct py_local py_local_describe(const struct py_runtime *runtime, struct py_view *view,
+                                  uint64_t object, size_t budget);
+/* Makes it unverified. */
+void py_local_take_back(struct py_local *local);
+/* Stands for those that are left out. `why` is CUT_MARK or PY_UNVERIFIED. */
+struct py_local py_local_for_rest(const char *why);
 
 /* An array of the variables that are bound, in the order of their slots. One that a closure shares
  * is given as the content of its cell. */

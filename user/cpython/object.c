@@ -35,14 +35,18 @@ uint64_t py_type_flags(const struct py_runtime *runtime, struct memory *memory, 
     return memory_word(memory, type + runtime->layout.type.flags);
 }
 
-char *py_type_name(const struct py_runtime *runtime, struct memory *memory, uint64_t type)
+char *py_c_name_read(struct memory *memory, uint64_t address)
 {
-    uint64_t address = memory_word(memory, type + runtime->layout.type.name);
     char name[TYPE_NAME_MAX];
     size_t size = 0;
     while (size < sizeof(name) && memory_read(memory, address + size, &name[size], 1) && name[size])
         size++;
     return size > 0 ? utf8_clean(name, size) : NULL;
+}
+
+char *py_type_name(const struct py_runtime *runtime, struct memory *memory, uint64_t type)
+{
+    return py_c_name_read(memory, memory_word(memory, type + runtime->layout.type.name));
 }
 
 static void set_signed(struct py_integer *integer, int64_t value)
@@ -296,16 +300,26 @@ static uint64_t table_get(const struct py_runtime *runtime, struct py_view *view
     return 0;
 }
 
-struct py_item *py_dict_items(const struct py_runtime *runtime, struct memory *memory,
-                              uint64_t dict, size_t limit)
+static struct py_item *table_items(struct dict_table table, struct memory *memory, size_t limit)
 {
-    struct dict_table table = table_of_dict(&runtime->layout, memory, dict);
     struct py_item *items = NULL;
     struct py_item item;
     size_t index = 0;
     while (array_length(items) < limit && table_next(&table, memory, &index, &item))
         array_push(items, item);
     return items;
+}
+
+struct py_item *py_dict_items(const struct py_runtime *runtime, struct memory *memory,
+                              uint64_t dict, size_t limit)
+{
+    return table_items(table_of_dict(&runtime->layout, memory, dict), memory, limit);
+}
+
+struct py_item *py_instance_items(const struct py_runtime *runtime, struct py_view *view,
+                                  uint64_t object, size_t limit)
+{
+    return table_items(table_of_instance(runtime, view, object), view->objects, limit);
 }
 
 uint64_t py_dict_get(const struct py_runtime *runtime, struct memory *memory, uint64_t dict,

@@ -9,7 +9,8 @@ bool py_object_is_alive(const struct py_runtime *runtime, struct memory *memory,
 uint64_t py_type_of(const struct py_runtime *runtime, struct memory *memory, uint64_t object);
 /* 0 when unreadable. */
 uint64_t py_type_flags(const struct py_runtime *runtime, struct memory *memory, uint64_t type);
-/* Clean UTF-8, or NULL. */
+/* Both give clean UTF-8, or NULL. */
+char *py_c_name_read(struct memory *memory, uint64_t address);
 char *py_type_name(const struct py_runtime *runtime, struct memory *memory, uint64_t type);
 
 struct py_integer {
@@ -50,12 +51,15 @@ struct py_item {
     uint64_t value;
 };
 
-/* A search of a dict ends only with its table or at a failed read, so give these three a
+/* A search of a dict ends only with its table or at a failed read, so give these a
  * rationed_memory. */
 
 /* An array of the first `limit` items. Empty when the dict is unreadable or makes no sense. */
 struct py_item *py_dict_items(const struct py_runtime *runtime, struct memory *memory,
                               uint64_t dict, size_t limit);
+/* The same for the __dict__ of an instance, which need not exist. */
+struct py_item *py_instance_items(const struct py_runtime *runtime, struct py_view *view,
+                                  uint64_t object, size_t limit);
 /* The value under a key that is a str, or 0. */
 uint64_t py_dict_get(const struct py_runtime *runtime, struct memory *memory, uint64_t dict,
                      const char *key);

@@ -22,6 +22,9 @@ void py_stack_values_deinit(struct py_stack_values *values);
  * that frame and the rest stay unread when it says no. */
 void py_stack_values_read(struct py_stack_values *values, struct memory *live,
                           bool (*is_still)(void *context), void *context);
+/* Adds the attributes of instances, likewise. py_stack_values_read ends in this. */
+void py_stack_values_open_instances(struct py_stack_values *values, struct py_view *view,
+                                    bool (*is_still)(void *context), void *context);
 /* py_locals_confirm, for every frame. */
 void py_stack_values_confirm(struct py_stack_values *values, struct memory *live);
 

@@ -43,6 +43,7 @@ static bool vouch(struct py_view *view)
 {
     struct tick_view *tick = CONTAINER_OF(view, struct tick_view, view);
     size_t cost = array_length(tick->needed) - tick->settled;
+    cost += tick->is_for_attributes ? NEEDED_MOST : 0;
     while (tick->settled < array_length(tick->needed))
         tick->needed[tick->settled++].cost = cost;
     bool has_missed = tick->has_missed;

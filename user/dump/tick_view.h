@@ -16,6 +16,7 @@ struct tick_view {
     struct map is_needed;
     size_t settled; /* how many of `needed` earlier variables account for */
     bool has_missed;
+    bool is_for_attributes; /* what is read from now on is asked for after all variables */
 };
 
 /* Borrows both. The struct must not move afterwards. */

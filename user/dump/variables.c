@@ -96,6 +96,8 @@ static void read_tick(struct variables_job *job, struct memory *live, struct mem
             py_locals_read(&job->runtime, &tick.view, item->frame, item->code, job->values.budget);
         item->is_read = true;
     }
+    tick.is_for_attributes = true;
+    py_stack_values_open_instances(&job->values, &tick.view, always, NULL);
     AUTO_ARRAY uint64_t *before = job->wanted;
     job->wanted = tick_view_wishes(&tick, before);
     bool is_sole_runner =
@@ -107,8 +109,7 @@ static void read_tick(struct variables_job *job, struct memory *live, struct mem
 static struct py_local *all_unverified(void)
 {
     struct py_local *locals = NULL;
-    array_push(locals,
-               (struct py_local){xstrdup(CUT_MARK), xstrdup(PY_UNVERIFIED), .is_unverified = true});
+    array_push(locals, py_local_for_rest(PY_UNVERIFIED));
     return locals;
 }
 
@@ -163,7 +164,7 @@ static void discard_variables(void *state)
 static bool has_unverified(const struct py_local *locals)
 {
     array_each(local, locals) {
-        if (local->is_unverified)
+        if (local->is_unverified || has_unverified(local->attributes))
             return true;
     }
     return false;

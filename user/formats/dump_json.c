@@ -5,8 +5,23 @@
 
 #include "base/array.h"
 #include "base/json.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "base/util.h"
+
+static void put_attributes(struct json *json, const struct py_local *attributes)
+{
+    json_begin_array(json, "attributes");
+    array_each(attribute, attributes) {
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", attribute->name);
+        json_put_uint(json, "addr", attribute->address);
+        json_put_string(json, "repr", attribute->value);
+        json_put_bool(json, "verified", !attribute->is_unverified);
+        json_end(json);
+    }
+    json_end(json);
+}
 
 static void put_locals(struct json *json, const struct py_local *locals)
 {
@@ -18,6 +33,8 @@ static void put_locals(struct json *json, const struct py_local *locals)
         json_put_bool(json, "arg", local->is_argument);
         json_put_string(json, "repr", local->value);
         json_put_bool(json, "verified", !local->is_unverified);
+        if (local->attributes)
+            put_attributes(json, local->attributes);
         json_end(json);
     }
     json_end(json);
@@ -186,6 +203,21 @@ static void put_tasks(struct dump_writer *writer, struct dump_member member)
     json_put_uint(json, "unreadable_tasks", tasks->unreadable);
 }
 
+static void put_signal(struct json *json, const struct dump_signal *signal, pid_t tid)
+{
+    if (!tid || tid != signal->tid) {
+        json_put_null(json, "signal");
+        return;
+    }
+    json_begin_object(json, "signal");
+    json_put_string(json, "name", signal_name(signal->number).text);
+    json_put_bool(json, "fault", signal->is_fault);
+    json_put_uint_or_null(json, "address", signal->is_fault && signal->address != NO_ADDRESS,
+                          signal->address);
+    json_put_nonzero(json, "sender", MAX(signal->sender, 0));
+    json_end(json);
+}
+
 static void begin_thread(struct dump_writer *writer, struct dump_member member)
 {
     struct json *json = &writer->json;
@@ -212,6 +244,8 @@ static void begin_thread(struct dump_writer *writer, struct dump_member member)
     put_labels(json, writer->dump->tables, thread->labels);
     json_put_string(json, "caveat", thread->caveat);
     json_put_uint_or_null(json, "rank", member.process->rank.is_known, member.process->rank.number);
+    if (writer->dump->core)
+        put_signal(json, &writer->dump->signal, thread->tid);
     if (writer->style->tasks)
         put_tasks(writer, member);
 }

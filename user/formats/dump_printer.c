@@ -25,6 +25,14 @@ void put_number(const struct printer *printer, const char *before, const char *c
     put(printer, before, colour, text, "");
 }
 
+static void put_attributes(const struct printer *printer, const struct py_local *attributes)
+{
+    array_each(attribute, attributes) {
+        put(printer, "                ", PLAIN, attribute->name, ": ");
+        put(printer, "", PLAIN, attribute->value, "\n");
+    }
+}
+
 static void put_locals(const struct printer *printer, const struct py_local *locals,
                        const bool *varies, bool arguments)
 {
@@ -40,6 +48,8 @@ static void put_locals(const struct printer *printer, const struct py_local *loc
         if (varies && varies[local - locals])
             put(printer, " ", DIM, "[differs in others]", "");
         fputc('\n', printer->out);
+        if (!printer->style->terse)
+            put_attributes(printer, local->attributes);
     }
 }
 
