@@ -133,12 +133,6 @@ static struct incident_group *find(const struct incident_groups *groups, uint64_
     return NULL;
 }
 
-const struct incident_group *incident_groups_find(const struct incident_groups *groups,
-                                                  uint64_t key)
-{
-    return find(groups, key);
-}
-
 /* Takes `wanted` over. */
 static struct incident_group *find_or_add(struct incident_groups *groups,
                                           struct incident_group wanted)
@@ -237,9 +231,9 @@ static struct incident_group *count_new(struct incident_groups *groups,
     return group;
 }
 
-const struct incident_group *incident_groups_add(struct incident_groups *groups,
-                                                 const struct profile *tables,
-                                                 const struct incident *incident)
+struct incident_group *incident_groups_add(struct incident_groups *groups,
+                                           const struct profile *tables,
+                                           const struct incident *incident)
 {
     make_room(groups);
     if (incident->kind != INCIDENT_STALL)

@@ -5,6 +5,7 @@
  * innermost few frames, and the function of a library that those called. */
 #pragma once
 
+#include "base/token_bucket.h"
 #include "profile/incident.h"
 
 #define INCIDENT_GROUPS_MAX 1000
@@ -19,6 +20,11 @@ struct incident_group {
     uint64_t count;
     uint64_t longest, total; /* of stalls */
     uint64_t latest;         /* the time_unix of the last */
+    /* For whoever rations what is said of them. */
+    struct {
+        uint64_t fully_at, longest;
+        struct token_bucket repeats, pages;
+    } told;
 };
 
 /* Starts zeroed. */
@@ -32,11 +38,8 @@ void incident_groups_deinit(struct incident_groups *groups);
 
 /* Gives its group, which lasts until the next call. A stall that was added while it was ongoing
  * counts once, in the group that it began in. */
-const struct incident_group *incident_groups_add(struct incident_groups *groups,
-                                                 const struct profile *tables,
-                                                 const struct incident *incident);
-/* NULL when it has made way for others. */
-const struct incident_group *incident_groups_find(const struct incident_groups *groups,
-                                                  uint64_t key);
+struct incident_group *incident_groups_add(struct incident_groups *groups,
+                                           const struct profile *tables,
+                                           const struct incident *incident);
 /* A new array of pointers: deaths, deadlocks and then stalls, the costliest of each first. */
 const struct incident_group **incident_groups_sorted(const struct incident_groups *groups);

@@ -369,6 +369,13 @@ const struct option_spec option_table[] = {
 
     {"stall", 0, FOR_WATCH, "TIME", &duration_value, FIELD(session.sampling.stall),
      "The shortest stall of an event loop to report (default 100ms)"},
+    {"last", 0, FOR_WATCH, "TIME", &duration_value, FIELD(watch.last),
+     "Keep this much profile, and write it at each incident and on SIGUSR2"},
+    {"output", 'o', FOR_WATCH, "DIR", &text_value, FIELD(watch.directory), "Where those pages go"},
+    {"max-size", 0, FOR_WATCH, "SIZE", &size_value, FIELD(watch.max_size),
+     "Give incidents no more pages once they take this much (default 1G)"},
+    {"limit", 0, FOR_WATCH, "N", &row_limit_value, FIELD(watch.rows),
+     "The most rows of each kind in the closing table, or all (default 20)"},
 
     {"view", 0, FOR_TOP, "VIEW", &top_view_value, FIELD(top.view), "What to show first"},
     {"delay", 0, FOR_TOP, "TIME", &duration_value, FIELD(top.delay),

@@ -141,3 +141,14 @@ void incident_write_json(const struct profile *tables, const struct incident *in
         json_put_string(&writer.json, "page", page);
     json_end(&writer.json);
 }
+
+char *incident_json_with_page(const char *line, const char *page)
+{
+    AUTO_FREE char *opening = xasprintf("%.*s", (int)(strlen(line) - strlen("}\n")), line);
+    struct text_buffer buffer;
+    struct json json = {.out = text_buffer_open(&buffer)};
+    json_resume_object(&json, opening);
+    json_put_string(&json, "page", page);
+    json_end(&json);
+    return text_buffer_close(&buffer);
+}

@@ -8,3 +8,5 @@
 /* One object, on one line. `page` is the path of the page that shows it, or NULL. */
 void incident_write_json(const struct profile *tables, const struct incident *incident,
                          const char *page, FILE *out);
+/* A new string: such a line that had no page, with one. */
+char *incident_json_with_page(const char *line, const char *page);

@@ -9,6 +9,10 @@
 #include "profile/labels.h"
 #include "profile/names.h"
 
+#define STACKS_SHOWN 12
+#define INNER_FRAMES_SHOWN 40
+#define OUTER_FRAMES_SHOWN 10
+
 static void put_name(const struct profile *tables, string_id name, FILE *out)
 {
     if (name)
@@ -83,6 +87,25 @@ static void put_time(const struct printer *printer, uint64_t time_unix)
     put(printer, "", DIM, text, " ");
 }
 
+static void put_heading(const struct printer *printer, const struct incident *incident)
+{
+    AUTO_FREE char *headline = incident_headline(printer->dump->tables, incident);
+    put_time(printer, incident->time_unix);
+    put(printer, "", RED, incident_kind_name(incident->kind), ": ");
+    put(printer, "", BOLD, headline, "\n");
+}
+
+static void put_lock_wait(const struct printer *printer, const struct incident_thread *thread)
+{
+    put(printer, " waits for ", PLAIN, profile_string(printer->dump->tables, thread->lock), "");
+    if (!thread->holder)
+        fputs(", whose holder no longer exists", printer->out);
+    else if (thread->holder == thread->tid)
+        fputs(", which it holds itself", printer->out);
+    else
+        put_number(printer, ", held by thread ", BOLD_YELLOW, thread->holder);
+}
+
 static void put_thread_line(const struct printer *printer, const struct incident *incident,
                             const struct incident_thread *thread)
 {
@@ -97,9 +120,7 @@ static void put_thread_line(const struct printer *printer, const struct incident
     if (thread->is_culprit)
         fputs(" got the signal", printer->out);
     if (thread->lock)
-        put(printer, " waits for ", PLAIN, profile_string(tables, thread->lock), "");
-    if (thread->holder)
-        put_number(printer, ", held by thread ", BOLD_YELLOW, thread->holder);
+        put_lock_wait(printer, thread);
     put_labels(printer, thread->labels);
     fputc('\n', printer->out);
 }
@@ -109,24 +130,85 @@ static void put_stack(const struct printer *printer, stack_id id)
     const struct profile *tables = printer->dump->tables;
     struct stack stack = profile_stack(tables, id);
     for (size_t i = stack.depth; i-- > 0;) {
+        if (stack.depth - i > INNER_FRAMES_SHOWN && i > OUTER_FRAMES_SHOWN) {
+            fprintf(printer->out, "    [%zu more frames]\n", i + 1 - OUTER_FRAMES_SHOWN);
+            i = OUTER_FRAMES_SHOWN - 1;
+        }
         AUTO_FREE char *label = frame_label(tables, profile_frame(tables, stack.frames[i]));
         put(printer, "    ", PLAIN, label, "\n");
     }
 }
 
+/* As the idle threads of a pool are. */
+static bool are_alike(const struct incident_thread *a, const struct incident_thread *b)
+{
+    return a == b || (a->stack == b->stack && a->labels == b->labels && !a->is_culprit &&
+                      !b->is_culprit && !a->lock && !b->lock);
+}
+
+/* Takes the first of `threads` out, and those like it. */
+static void put_first_threads(const struct printer *printer, const struct incident *incident,
+                              const struct incident_thread **threads)
+{
+    const struct incident_thread *first = threads[0];
+    size_t alike = 0, left = 0;
+    array_each(thread, threads) {
+        if (!are_alike(first, *thread))
+            threads[left++] = *thread;
+        else if (alike++ < NAMED_MEMBERS_MAX)
+            put_thread_line(printer, incident, *thread);
+    }
+    if (alike > NAMED_MEMBERS_MAX)
+        fprintf(printer->out, "  and %zu more\n", alike - NAMED_MEMBERS_MAX);
+    put_stack(printer, first->stack);
+    stbds_header(threads)->length = left;
+}
+
+static void put_threads(const struct printer *printer, const struct incident *incident)
+{
+    AUTO_ARRAY const struct incident_thread **threads = NULL;
+    array_each(thread, incident->threads)
+        array_push(threads, thread);
+    for (int shown = 0; shown < STACKS_SHOWN && array_length(threads); shown++)
+        put_first_threads(printer, incident, threads);
+    if (array_length(threads))
+        fprintf(printer->out, "  [%zu more thread%s; --json has all]\n", array_length(threads),
+                array_length(threads) == 1 ? "" : "s");
+}
+
+#define PRINTER(names, coloured, stream)                                                           \
+    (&(struct printer){&(struct dump){.tables = (struct profile *)(names)},                        \
+                       &(struct dump_style){.colour = (coloured)}, stream})
+
 void incident_write_text(const struct profile *tables, const struct incident *incident, bool colour,
                          FILE *out)
 {
-    struct printer printer = {&(struct dump){.tables = (struct profile *)tables},
-                              &(struct dump_style){.colour = colour}, out};
-    AUTO_FREE char *headline = incident_headline(tables, incident);
-    put_time(&printer, incident->time_unix);
-    put(&printer, "", RED, incident_kind_name(incident->kind), ": ");
-    put(&printer, "", BOLD, headline, "\n");
-    array_each(thread, incident->threads) {
-        put_thread_line(&printer, incident, thread);
-        put_stack(&printer, thread->stack);
-    }
+    const struct printer *printer = PRINTER(tables, colour, out);
+    put_heading(printer, incident);
+    put_threads(printer, incident);
     if (incident->kind == INCIDENT_DEATH && incident->death.missing)
-        put(&printer, "  [", RED, profile_string(tables, incident->death.missing), "]\n");
+        put(printer, "  [", RED, profile_string(tables, incident->death.missing), "]\n");
+}
+
+void incident_write_repeat(const struct profile *tables, const struct incident *incident,
+                           char *const *place, bool colour, FILE *out)
+{
+    const struct printer *printer = PRINTER(tables, colour, out);
+    put_heading(printer, incident);
+    fputs("  As before", out);
+    for (size_t i = 0; i < MIN(array_length(place), 2); i++)
+        put(printer, i ? " from " : ", in ", PLAIN, place[i], "");
+    put_labels(printer, incident->threads ? incident->threads[0].labels : 0);
+    fputc('\n', out);
+}
+
+void incident_write_fold(enum incident_kind kind, uint64_t count, uint64_t longest, bool colour,
+                         FILE *out)
+{
+    put_time(PRINTER(NULL, colour, out), clock_unix());
+    fprintf(out, "%s more %s%s not shown", spell_count(count).text, incident_kind_name(kind),
+            count == 1 ? " was" : "s were");
+    if (longest)
+        fprintf(out, ", of up to %s", spell_seconds(longest).text);
+    fputc('\n', out);
 }

@@ -61,6 +61,15 @@ void window_ring_close(struct window_ring *ring)
         windows_coarsen(ring->closed);
 }
 
+void window_ring_forget(struct window_ring *ring, uint64_t time)
+{
+    while (array_length(ring->closed) > 1 && ring->closed[0].end <= time) {
+        array_free(ring->closed[0].samples);
+        stbds_arrdel(ring->closed, 0);
+    }
+    incident_log_forget(profile_edit_incidents(ring->open), time);
+}
+
 /* The greatest share of a limit that `tables` and that many sums in closed windows take. */
 static double fullness(const struct window_ring *ring, const struct profile *tables, size_t sums)
 {

@@ -37,6 +37,8 @@ void window_ring_deinit(struct window_ring *ring);
 struct sink window_ring_sink(struct window_ring *ring);
 /* The next window opens where this one's duration ends. */
 void window_ring_close(struct window_ring *ring);
+/* Drops the closed windows and the incidents that were over by `time`, but for the last window. */
+void window_ring_forget(struct window_ring *ring, uint64_t time);
 bool window_ring_is_full(const struct window_ring *ring);
 /* Compacts the tables if they are full, and says whether it did. `users` stands for all others that
  * hold ids, and is moved first. */

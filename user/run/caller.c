@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -187,6 +188,35 @@ struct output *caller_open_output(const char *path, struct error *err)
 struct output *caller_open_new(const char *path, struct error *err)
 {
     return open_for_caller(output_open_new, path, err);
+}
+
+/* Gives 0 or an errno value. One that only root can make is left open, so that the caller can reach
+ * their files in it. */
+static int make_one_folder(const char *path)
+{
+    struct owner caller;
+    bool has_caller = find_caller(&caller);
+    act_as(has_caller ? &caller : NULL);
+    int code = mkdir(path, 0700) ? errno : 0;
+    act_as(NULL);
+    if (has_caller && code == EACCES)
+        code = mkdir(path, 0755) ? errno : 0;
+    return code == EEXIST ? 0 : code;
+}
+
+bool caller_make_folder(const char *path, struct error *err)
+{
+    AUTO_FREE char *parent = xstrdup(path);
+    for (char *slash = parent; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        make_one_folder(parent); /* a failure that matters shows below */
+        *slash = '/';
+    }
+    int code = make_one_folder(path);
+    if (!code)
+        return true;
+    error_set_errno(err, code, "cannot create %s", path);
+    return error_remedy(err, "choose a path that you can write to");
 }
 
 bool caller_commit_output(struct output *output, struct error *err)

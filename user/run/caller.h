@@ -17,5 +17,7 @@ bool caller_become(struct error *err);
 struct output *caller_open_output(const char *path, struct error *err);
 /* The same for output_open_new. */
 struct output *caller_open_new(const char *path, struct error *err);
+/* Makes a folder and its parents, unless they are there: for the caller alone where they may. */
+bool caller_make_folder(const char *path, struct error *err);
 /* output_commit, with the rights that opened it. */
 bool caller_commit_output(struct output *output, struct error *err);

@@ -103,13 +103,18 @@ static void log_unfollowed(const struct sampler_status *status)
                  forks == 1 ? "" : "s");
 }
 
-void log_summary(const struct sampler_status *status)
+void log_skipped(const struct sampler_status *status)
 {
-    log_unfollowed(status);
     uint32_t skipped = status->targets->skipped;
     if (skipped)
         log_info("skipped %u process%s; %s", skipped, skipped == 1 ? "" : "es",
                  status->targets->refusal.cause);
+}
+
+void log_summary(const struct sampler_status *status)
+{
+    log_unfollowed(status);
+    log_skipped(status);
     log_detail("%" PRIu64 " snapshots were taken", status->snapshots);
     if (status->tick_cost)
         log_detail("one at a tick took %" PRIu32 " ns on average", status->tick_cost);
