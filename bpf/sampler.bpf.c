@@ -4,6 +4,7 @@
 #include "child_programs.h"
 #include "exits.h"
 #include "thread_clocks.h"
+#include "throttling.h"
 #include "timer_news.h"
 #include "workers.h"
 
@@ -197,6 +198,8 @@ int on_switch(struct bpf_raw_tracepoint_args *context)
     __u64 now = 0;
     if (coming && !(misses_returns && coming->is_copied)) {
         now = bpf_ktime_get_ns();
+        if (tells_throttling && coming->queue)
+            divide_wait((__u64)next, now);
         clock_switch_in(coming, next, now);
     }
     struct thread_clock *leaving = clock_of(current_tid());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gil_waits.h"
+#include "quota.h"
 #include "snapshot_current.h"
 
 /* tid -> index into `clocks`. Userspace adds the threads that were there before it. */
@@ -61,11 +62,18 @@ static __always_inline void announce_birth(struct process_event *event, __u32 ti
         __sync_fetch_and_add(&counters.clocks_taken, -1);
 }
 
+/* Bounded for the verifier. */
+static __always_inline __u64 activity_index(__u64 activity)
+{
+    barrier_var(activity);
+    return activity < ACTIVITY_COUNT ? activity : ACTIVITY_RUNNING;
+}
+
 static __always_inline void clock_switch(struct thread_clock *clock, __u32 from, __u32 to,
                                          __u64 now)
 {
     __u64 stay = clock->since && now > clock->since ? now - clock->since : 0;
-    clock->spent[from & (ACTIVITY_COUNT - 1)] += stay;
+    clock->spent[activity_index(from)] += stay;
     if (settings.time_gil_waits)
         gil_wait_advance(clock, from, stay);
     clock->since = now;
@@ -96,14 +104,14 @@ static __always_inline void note_untold(struct untold_waits *untold, __u64 lengt
 }
 
 /* Userspace is told the length of each wait whose stack it may know. */
-static __always_inline void clock_switch_in(struct thread_clock *clock, struct task_struct *task,
-                                            __u64 now)
+static __always_inline void clock_end_wait(struct thread_clock *clock, struct task_struct *task,
+                                           __u32 next, __u64 now)
 {
-    __u32 activity = clock->activity & (ACTIVITY_COUNT - 1);
+    __u64 activity = activity_index(clock->activity);
     __u64 since = clock->since;
     bool may_be_known = clock->is_copied || !clock->checksum || now - since >= settings.brief_wait;
-    clock->is_copied = false;
-    clock_switch(clock, activity, ACTIVITY_RUNNING, now);
+    clock->is_copied = next != ACTIVITY_RUNNING && may_be_known;
+    clock_switch(clock, activity, next, now);
     if (!since || activity == ACTIVITY_RUNNING)
         return;
     if (!may_be_known) {
@@ -114,9 +122,17 @@ static __always_inline void clock_switch_in(struct thread_clock *clock, struct t
         {RECORD_WAIT_ENDED, task_pid(task), task_tid(task), .time = now, .value = now - since},
         clock->spent[activity],
         activity,
+        next,
         clock->untold[activity],
     };
     ring_offer(&ended, sizeof(ended));
+}
+
+static __always_inline void clock_switch_in(struct thread_clock *clock, struct task_struct *task,
+                                            __u64 now)
+{
+    clock->queue = 0;
+    clock_end_wait(clock, task, ACTIVITY_RUNNING, now);
 }
 
 /* The hook is not run at every switch. If the current thread's clock says that it still waits, the
@@ -179,6 +195,15 @@ static __always_inline void tell_of_uncopied_wait(__u64 now)
     send_event(EVENT(RECORD_UNCOPIED), true);
 }
 
+/* For the current thread, which leaves its CPU though it could run on. Gives its activity. */
+static __always_inline __u32 clock_join_queue(struct thread_clock *clock)
+{
+    struct quota_state quota = quota_state_of(current_task());
+    clock->queue = quota.queue;
+    clock->queue_throttled = quota.total;
+    return quota.is_throttled ? ACTIVITY_THROTTLED : ACTIVITY_RUNNABLE;
+}
+
 /* The thread that leaves is still the current one, so its memory can be read. */
 static __always_inline void clock_switch_out(void *context, struct thread_clock *clock,
                                              bool preempted, __u64 now)
@@ -191,6 +216,8 @@ static __always_inline void clock_switch_out(void *context, struct thread_clock 
         activity = owner && is_gil_futex(owner, &call) ? ACTIVITY_GIL_WAIT : ACTIVITY_ASLEEP;
     }
     clock_notice_return(clock, now);
+    if (tells_throttling && activity == ACTIVITY_RUNNABLE)
+        activity = clock_join_queue(clock);
     clock_switch(clock, ACTIVITY_RUNNING, activity, now);
     if (settings.time_gil_waits)
         gil_wait_on_switch_out(clock, &call);

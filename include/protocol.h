@@ -117,11 +117,12 @@ struct untold_waits {
     __u32 by_class[SUMMED_CLASSES];
 };
 
-/* A thread is back on a CPU. `event.other` is its tid, and `event.value` how long it was away. */
+/* A thread's wait is over. `event.other` is its tid, and `event.value` the length. */
 struct wait_event {
     struct process_event event;
     __u64 spent; /* its clock's total for that activity, this wait included */
-    __u64 activity;
+    __u32 activity;
+    __u32 next; /* ACTIVITY_RUNNING, unless it now waits for a CPU, in the same place */
     struct untold_waits untold; /* its clock's, for that activity */
 };
 _Static_assert(sizeof(struct wait_event) == 64, "shared with BPF");
@@ -137,10 +138,13 @@ struct thread_clock {
     __u64 gil_wait;  /* its length up to `since` */
     __u32 gil_ran;   /* time on a CPU since its last sleep */
     __u32 gil_futex; /* the low half of the address that it sleeps on, or 0 for the GIL's mutex */
+    /* The scheduler's queue, in a wait that a quota may have a part in; else 0. See quota.h. */
+    __u64 queue;
+    __u64 queue_throttled; /* its total when the thread joined it */
     /* Not in the checksum: it only tells how a part of `spent` divides. */
     struct untold_waits untold[ACTIVITY_COUNT];
 };
-_Static_assert(sizeof(struct thread_clock) == 128, "shared with BPF");
+_Static_assert(sizeof(struct thread_clock) == 168, "shared with BPF");
 
 /* A sequence lock would need barriers on AArch64, where BPF has none before Linux 5.18. So a copy
  * is checked by its content: the times only grow, and any mix of old and new gives another sum. */

@@ -53,10 +53,21 @@ enum snapshot_flags {
 enum activity {
     ACTIVITY_RUNNING,
     ACTIVITY_RUNNABLE,
+    ACTIVITY_THROTTLED, /* runnable, but its cgroup has used up its CPU quota */
     ACTIVITY_GIL_WAIT,
     ACTIVITY_ASLEEP,
     ACTIVITY_COUNT,
 };
+
+static inline int activity_is_queued(__u32 activity)
+{
+    return activity == ACTIVITY_RUNNABLE || activity == ACTIVITY_THROTTLED;
+}
+
+static inline int activity_is_sleep(__u32 activity)
+{
+    return activity >= ACTIVITY_GIL_WAIT;
+}
 
 /* How far the interpreter's life has come. Read only for a thread that has no frames. */
 enum runtime_phase {
@@ -152,6 +163,7 @@ enum range_kind {
     RANGE_COPIED_VALUE, /* see copy_program.h */
     RANGE_WORKER,       /* a struct worker_note; no address */
     RANGE_TASK,         /* see copy_program.h */
+    RANGE_DESCRIPTOR,   /* see descriptor_copy.h; no address */
 };
 
 struct copied_range {

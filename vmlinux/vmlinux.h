@@ -86,7 +86,19 @@ struct signal_struct {
     unsigned long long sum_sched_runtime;
 };
 
+struct cfs_rq {
+    int throttle_count;
+    __u64 throttled_clock_self_time;
+};
+
+/* Before Linux 6.5 it has one of these. */
+struct cfs_rq___old {
+    __u64 throttled_clock_pelt_time;
+    __u64 throttled_clock_task_time;
+};
+
 struct sched_entity {
+    struct cfs_rq *cfs_rq;
     __u64 sum_exec_runtime;
     __u64 prev_sum_exec_runtime;
 };
@@ -130,6 +142,7 @@ struct task_struct {
     unsigned long nivcsw;
     struct list_head thread_node;
     struct sched_entity se;
+    bool throttled;
     struct mm_struct *mm;
     unsigned int in_execve : 1;
     int pid;

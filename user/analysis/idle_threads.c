@@ -46,8 +46,8 @@ static bool is_asleep(const struct profile *profile, const struct sample *sample
     const char *name = wait_of(profile, profile_stack(profile, sample->stack));
     if (!*name)
         return sample->state == THREAD_WAITING;
-    return !text_equal(name, "[gil wait]") && !text_equal(name, "[runnable]") &&
-           !text_equal(name, "[throttled]");
+    return !text_equal(name, "[gil wait]") && !text_equal(name, RUNNABLE_NAME) &&
+           !text_equal(name, THROTTLED_NAME);
 }
 
 /* Such time says how busy the others are, and nothing of this thread. */

@@ -71,9 +71,7 @@ struct stack top_code_of(const struct profile *profile, stack_id id)
     struct stack stack = profile_stack(profile, id);
     while (stack.depth && profile_frame(profile, stack.frames[0])->kind == FRAME_PROCESS)
         stack = (struct stack){stack.frames + 1, stack.depth - 1};
-    if (top_wait_of(profile, id))
-        stack.depth--;
-    return stack;
+    return stack_without_wait(profile, stack);
 }
 
 struct stack top_shown_code(struct top_stats *stats, stack_id id)

@@ -19,6 +19,7 @@ struct bpf_capture_options {
     bool watch_all;           /* also the children of processes that are not watched */
     bool track_threads;       /* the only option that attaches a scheduler hook */
     bool time_gil_waits;      /* with that: report each wait as a RECORD_GIL_WAIT */
+    bool tells_throttling;    /* with track_threads: there is ACTIVITY_THROTTLED */
     bool wake_for_threads;    /* make the descriptor readable when a new thread is sampled */
     bool wake_always;         /* or at every record */
     struct audience audience; /* for bpf_capture_enable_ticks */

@@ -19,8 +19,8 @@
 
 /* Every struct in vmlinux/ that the programs reach through a pointer. */
 static const char *const roots[] = {
-    "task_struct", "mm_struct", "signal_struct", "pid",     "upid",   "pid_namespace",
-    "file",        "inode",     "super_block",   "pt_regs", "cgroup", "cgroup_root",
+    "task_struct", "mm_struct",   "signal_struct", "pid",    "upid",        "pid_namespace", "file",
+    "inode",       "super_block", "pt_regs",       "cgroup", "cgroup_root", "cfs_rq",
 };
 
 #define INDEX_STEP 16
@@ -223,6 +223,19 @@ static int extract_by_reading(int fd, size_t size)
     for (ssize_t got; used < size && (got = read(fd, bytes + used, size - used)) > 0;)
         used += got;
     return extract(bytes, used);
+}
+
+bool kernel_types_have_field(int types, const char *name, const char *field)
+{
+    AUTO_FREE char *path = types < 0 ? xstrdup(KERNEL_BTF) : xasprintf("/proc/self/fd/%d", types);
+    struct btf *btf = btf__parse_raw(path);
+    int id = btf ? btf__find_by_name_kind(btf, name, BTF_KIND_STRUCT) : -1;
+    const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+    bool has = false;
+    for (int i = 0; type && i < btf_vlen(type); i++)
+        has |= text_equal(btf__name_by_offset(btf, btf_members(type)[i].name_off), field);
+    btf__free(btf);
+    return has;
 }
 
 int kernel_types_extract(void)

@@ -136,6 +136,14 @@ static void configure_child_programs(struct sampler_bpf *skeleton, bool are_coun
                              bpf_map__max_entries(skeleton->maps.workspaces) + more);
 }
 
+static void configure_throttling(struct sampler_bpf *skeleton, bool is_told, int types)
+{
+    skeleton->rodata->tells_throttling = is_told;
+    bpf_program__set_autoload(skeleton->progs.on_woken,
+                              is_told &&
+                                  !kernel_types_have_field(types, "task_struct", "throttled"));
+}
+
 static bool fill_with_indexes(const struct bpf_map *map, uint32_t first)
 {
     for (uint32_t index = first + bpf_map__max_entries(map); index-- > first;)
@@ -173,6 +181,7 @@ static struct sampler_bpf *open_configured(const struct bpf_capture_options *opt
         return NULL;
     configure(skeleton, options);
     configure_child_programs(skeleton, options->counts_programs);
+    configure_throttling(skeleton, options->tells_throttling, types);
     return skeleton;
 }
 

@@ -60,6 +60,13 @@ bool frame_is_await(enum frame_kind kind, const char *name)
     return kind == FRAME_WAIT && text_starts_with(name, AWAIT_PREFIX);
 }
 
+struct stack stack_without_wait(const struct profile *profile, struct stack stack)
+{
+    while (stack.depth && profile_frame(profile, stack.frames[stack.depth - 1])->kind == FRAME_WAIT)
+        stack.depth--;
+    return stack;
+}
+
 bool stack_is_of_task(const struct profile *profile, stack_id id)
 {
     struct stack stack = profile_stack(profile, id);

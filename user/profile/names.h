@@ -28,6 +28,8 @@ bool frame_stands_for_library(enum frame_kind kind, const char *name);
 bool frame_is_await(enum frame_kind kind, const char *name);
 /* Whether it is a suspended task's, and so no thread's. */
 bool stack_is_of_task(const struct profile *profile, stack_id id);
+/* Without the frames at its end that say what it waits for. */
+struct stack stack_without_wait(const struct profile *profile, struct stack stack);
 
 /* "python", "native", "kernel", "gc", "wait", "marker", "thread" or "process". */
 const char *frame_kind_name(enum frame_kind kind);

@@ -28,6 +28,9 @@
 #define WORKERS_PREFIX "[workers: "
 /* Of the kind FRAME_WAIT: the innermost frame of a suspended task. It ends in "KIND]". */
 #define AWAIT_PREFIX "[await: "
+/* Of that kind too. The second is only ever below the first. */
+#define RUNNABLE_NAME "[runnable]"
+#define THROTTLED_NAME "[throttled]"
 
 typedef uint32_t string_id;
 typedef uint32_t frame_id;

@@ -502,6 +502,7 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .track_threads = options->idle,
         .brief_wait = wall_clock_brief_wait(recorder),
         .time_gil_waits = options->time_gil_waits,
+        .tells_throttling = options->states && !options->time_gil_waits,
         .wake_for_threads = recorder_tells_threads_apart(recorder),
         .audience = {target_spec_is_wide(spec) && !spec->cgroup && !spec->container, list_selected,
                      is_selected, targets, spec->subprocesses || target_spec_is_wide(spec)},

@@ -20,6 +20,8 @@ struct sampler_options {
     bool tasks;            /* with `idle`: count each suspended asyncio task like a thread */
     bool tasks_as_threads; /* with `tasks`: without their loops' frames and sleep */
     bool states;           /* with `idle`: end the stack of a waiting thread in what it waits for */
+    bool split_io;         /* with `states`: name the peer or file of a wait for I/O */
+    bool minds_quotas;     /* measure how CPU quotas throttle the targets' cgroups */
     bool gil_only;         /* keep only the holder of the GIL */
     bool python_only;      /* leave out the time of threads while they have no Python frame */
     bool child_programs;   /* count the CPU time of descendants that are not Python */

@@ -278,6 +278,13 @@ static void push_trace(struct recorder *recorder, const struct trace *trace, siz
         array_push(recorder->frames, trace->frames[i].id);
 }
 
+static void push_wait(struct recorder *recorder, enum activity activity, const char *name)
+{
+    push_named(recorder, FRAME_WAIT, name);
+    if (activity == ACTIVITY_THROTTLED)
+        push_named(recorder, FRAME_WAIT, THROTTLED_NAME);
+}
+
 /* `label` is NULL unless the trace has no Python frame. A running task's stack starts where a
  * suspended one's does, so that the two lie side by side. */
 static stack_id intern_stack(struct recorder *recorder, const struct process_ids *ids,
@@ -289,8 +296,8 @@ static stack_id intern_stack(struct recorder *recorder, const struct process_ids
         push_named(recorder, FRAME_NATIVE, label);
     push_trace(recorder, trace, recorder->options->tasks_as_threads ? trace_task_depth(trace) : 0);
     if (recorder->options->states && trace->activity != ACTIVITY_RUNNING)
-        push_named(recorder, FRAME_WAIT,
-                   trace_is_waiting(trace) ? wait_label(&trace->wait).text : "[runnable]");
+        push_wait(recorder, trace->activity,
+                  trace_is_waiting(trace) ? wait_label(&trace->wait).text : RUNNABLE_NAME);
     return finish_stack(recorder);
 }
 
@@ -313,7 +320,7 @@ static enum thread_state state_of(const struct trace *trace)
         return THREAD_HOLDING_GIL;
     if (trace_is_waiting(trace))
         return trace->wait.kind == WAIT_GIL ? THREAD_WAITING_GIL : THREAD_WAITING;
-    return trace->activity == ACTIVITY_RUNNABLE ? THREAD_RUNNABLE : THREAD_RUNNING;
+    return activity_is_queued(trace->activity) ? THREAD_RUNNABLE : THREAD_RUNNING;
 }
 
 static bool has_python_frames(const struct trace *trace)
@@ -506,6 +513,31 @@ struct observation recorder_observe_child(struct recorder *recorder, struct obse
     push_named(recorder, FRAME_NATIVE, name);
     seen.stack = finish_stack(recorder);
     seen.origin = intern_child_origin(recorder, starter.origin, pid, name);
+    return thaw(recorder, is_full, seen);
+}
+
+static stack_id replace_wait(struct recorder *recorder, stack_id id, enum activity activity,
+                             const char *name)
+{
+    if (!id || !recorder->options->states)
+        return id;
+    struct stack code = stack_without_wait(recorder->profile, profile_stack(recorder->profile, id));
+    array_clear(recorder->frames);
+    for (size_t i = 0; i < code.depth; i++)
+        array_push(recorder->frames, code.frames[i]);
+    push_wait(recorder, activity, name);
+    return finish_stack(recorder);
+}
+
+struct observation recorder_change_wait(struct recorder *recorder, struct observation seen,
+                                        enum activity activity, const char *name)
+{
+    if (!outcome_has_stack(seen.outcome) || !recorder_can_count(recorder, &seen))
+        return seen;
+    bool is_full = freeze_if_full(recorder);
+    seen.stack = replace_wait(recorder, seen.stack, activity, name);
+    if (activity_is_queued(activity) && seen.state != THREAD_HOLDING_GIL)
+        seen.state = THREAD_RUNNABLE;
     return thaw(recorder, is_full, seen);
 }
 

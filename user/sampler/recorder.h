@@ -109,6 +109,9 @@ struct observation recorder_observe_process(struct recorder *recorder,
 /* Stands for the process `pid`, as the frame `name` below what started it. */
 struct observation recorder_observe_child(struct recorder *recorder, struct observation starter,
                                           pid_t pid, const char *name);
+/* The same thread in the same place, in a wait whose frame is `name`. */
+struct observation recorder_change_wait(struct recorder *recorder, struct observation seen,
+                                        enum activity activity, const char *name);
 /* Stands for a suspended task. `thread` runs its loop, and may be NULL. */
 struct observation recorder_observe_task(struct recorder *recorder, struct process *process,
                                          struct thread *thread, const struct py_task *task,

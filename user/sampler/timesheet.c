@@ -143,6 +143,19 @@ static void note_missed(struct timesheet *sheet, enum activity activity, uint64_
     owe(sheet, stratum_of(activity, SUMMED_CLASSES), missed, &missed);
 }
 
+/* The thread has not run, so its stack is still known. What a round has counted past `time` stays
+ * where it went. */
+static void go_on_waiting(struct timesheet *sheet, enum activity next, uint64_t time)
+{
+    struct known_wait *wait = &sheet->wait;
+    uint64_t ahead = wait->counted_until - MIN(wait->counted_until, time);
+    sheet->counted[wait->activity] -= ahead;
+    sheet->counted[next] += ahead;
+    wait->seen = recorder_change_wait(sheet->office->recorder, wait->seen, next, RUNNABLE_NAME);
+    wait->activity = next;
+    wait->start = time;
+}
+
 void timesheet_end_wait(struct timesheet *sheet, const struct wait_event *ended)
 {
     struct known_wait *wait = &sheet->wait;
@@ -162,8 +175,10 @@ void timesheet_end_wait(struct timesheet *sheet, const struct wait_event *ended)
         wait_batch_add_known(&sheet->batch, recorder, &known);
     }
     wait->start = 0;
+    if (is_known && activity_is_queued(ended->next))
+        go_on_waiting(sheet, ended->next, end);
     note_missed(sheet, activity, ended->spent, &ended->untold, is_known ? 0 : length);
-    if (is_known && activity == ACTIVITY_RUNNABLE)
+    if (is_known && activity_is_queued(activity))
         wait_batch_offer(&sheet->batch, recorder, &known);
     wait_batch_release_if_due(&sheet->batch, recorder, end);
 }

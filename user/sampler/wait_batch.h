@@ -19,7 +19,7 @@
  * wait for a CPU tells of others of any length. */
 static inline unsigned stratum_of(enum activity activity, unsigned length_class)
 {
-    return activity * LENGTH_CLASSES + (activity == ACTIVITY_RUNNABLE ? 0 : length_class);
+    return activity * LENGTH_CLASSES + (activity_is_queued(activity) ? 0 : length_class);
 }
 
 /* Turns time into ticks: one falls at a random moment in each period. Their number is right to

@@ -11,6 +11,7 @@
 #define SHORTEST_INTERVAL MILLISECOND
 /* Between rounds that have nothing to do but count known waits. */
 #define IDLE_INTERVAL (100 * MILLISECOND)
+#define LONGEST_QUOTA_PERIOD SECOND
 #define BRIEF_WAITS_PER_INTERVAL 4
 /* /proc has no registers for a thread that waits for a CPU, so copies are preferred this long. */
 #define ROUNDS_WITHOUT_REGISTERS 4
@@ -205,7 +206,7 @@ static enum whereabouts locate(struct process *process, struct thread *thread,
 {
     struct timed_thread *timed = thread_attachment(thread);
     AUTO_FREE struct blocked_thread *first_wait = TAKE(timed->first_wait);
-    if (clock->activity == ACTIVITY_RUNNABLE)
+    if (activity_is_queued(clock->activity))
         return THREAD_IS_ACTIVE;
     if (!first_wait || clock->checksum)
         return thread_locate(process_info(process)->pid, thread_info(thread)->tid, blocked);
@@ -257,11 +258,17 @@ static bool needs_reading(const struct wall_clock *wall, const struct thread *th
 static bool is_long_wait(const struct wall_clock *wall, const struct thread_clock *clock,
                          uint64_t now)
 {
-    bool lacks_registers = clock->activity == ACTIVITY_RUNNABLE &&
+    bool lacks_registers = activity_is_queued(clock->activity) &&
                            recorder_copy_flags(wall->recorder) & (COPY_NATIVE | COPY_KERNEL);
     uint64_t least = lacks_registers ? ROUNDS_WITHOUT_REGISTERS * wall->interval
                                      : wall_clock_brief_wait(wall->recorder);
     return !clock->checksum || now - clock->since >= least;
+}
+
+/* Whether a queue was throttled under a thread that was in it shows only when the thread runs. */
+static uint64_t unsettled_time(const struct thread_clock *clock)
+{
+    return clock->queue && clock->activity != ACTIVITY_THROTTLED ? LONGEST_QUOTA_PERIOD : 0;
 }
 
 static void visit(struct wall_clock *wall, struct process *process, struct thread *thread,
@@ -280,7 +287,7 @@ static void visit(struct wall_clock *wall, struct process *process, struct threa
         (is_known || read_waiter(wall, process, thread, &clock, now))) {
         /* Had it not been copied, it would have been read, so it stands for no other. */
         timed->sheet.wait.stands_for = 0;
-        timesheet_extend_wait(&timed->sheet, now);
+        timesheet_extend_wait(&timed->sheet, now - unsettled_time(&clock));
     }
     timesheet_catch_up(&timed->sheet, &clock);
 }

@@ -171,8 +171,8 @@ static enum py_verdict judge(const struct chain *chain, const struct py_stack *s
         return PY_STACK_WHOLE;
     /* A thread may hang under generator.throw(); the part that is linked is worth showing. */
     if (!is_cut(snapshot))
-        return snapshot->activity > ACTIVITY_RUNNABLE && stack->depth ? PY_STACK_BROKEN
-                                                                      : PY_STACK_TORN;
+        return activity_is_sleep(snapshot->activity) && stack->depth ? PY_STACK_BROKEN
+                                                                     : PY_STACK_TORN;
     if (!is_cut_credibly(chain, stack))
         return PY_STACK_TORN;
     return snapshot->flags & SNAPSHOT_TRUNCATED ? PY_STACK_TRUNCATED : PY_STACK_BROKEN;

@@ -43,5 +43,5 @@ struct trace {
 
 static inline bool trace_is_waiting(const struct trace *trace)
 {
-    return trace->activity > ACTIVITY_RUNNABLE;
+    return activity_is_sleep(trace->activity);
 }
