@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/util.h"
-#include "cpython/threads.h"
 
 const struct py_gil_range *py_gil_range_at(const struct py_gil_range *ranges, uint64_t address)
 {
@@ -52,6 +51,24 @@ struct py_gil_range *py_gil_ranges(const struct py_runtime *runtime, struct memo
             add_range(&ranges, runtime->gil_statics[i], sizeof(pthread_cond_t), 0);
     }
     return ranges;
+}
+
+bool py_holds_gil(const struct py_runtime *runtime, struct memory *memory,
+                  const struct py_thread *thread, const struct py_gil_range *ranges,
+                  uint64_t address)
+{
+    const struct py_layout *layout = &runtime->layout;
+    if (runtime->roots.gil_holder)
+        return thread->state && memory_word(memory, runtime->roots.gil_holder) == thread->state;
+    const struct py_gil_range *range = py_gil_range_at(ranges, address);
+    if (range ? memory_word(memory, thread->interpreter + layout->interp.gil) != range->start
+              : array_length(ranges) > 1)
+        return false;
+    uint32_t status;
+    return thread->state &&
+           memory_read(memory, thread->state + layout->walk.thread_holds_gil, &status,
+                       sizeof(status)) &&
+           status & layout->walk.holds_gil_mask;
 }
 
 bool py_gil_is_enabled(const struct py_runtime *runtime, struct memory *memory,

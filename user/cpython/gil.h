@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpython/runtime.h"
+#include "cpython/threads.h"
 #include "proc/memory.h"
 
 struct py_gil_range {
@@ -15,6 +16,12 @@ struct py_gil_range {
 struct py_gil_range *py_gil_ranges(const struct py_runtime *runtime, struct memory *memory);
 /* The range in that array that holds `address`, or NULL. */
 const struct py_gil_range *py_gil_range_at(const struct py_gil_range *ranges, uint64_t address);
+
+/* Whether the thread holds the GIL that has `address` in it, or else the only one. With no `ranges`
+ * any will do. */
+bool py_holds_gil(const struct py_runtime *runtime, struct memory *memory,
+                  const struct py_thread *thread, const struct py_gil_range *ranges,
+                  uint64_t address);
 
 /* Always, except in a free-threaded build, which may turn its GIL on at any time. */
 bool py_gil_is_enabled(const struct py_runtime *runtime, struct memory *memory,

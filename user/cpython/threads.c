@@ -135,6 +135,12 @@ void py_threads_find_tids(struct py_thread *threads, struct memory *memory,
     }
 }
 
+pid_t py_thread_glibc_id(struct memory *memory, uint64_t ident)
+{
+    pid_t tid;
+    return ident && memory_read(memory, ident + TID_OFFSETS[0], &tid, sizeof(tid)) ? tid : 0;
+}
+
 void py_threads_add_blanks(struct py_thread **threads, const struct py_os_thread *os_threads)
 {
     AUTO(map_free) struct map taken = {0};

@@ -36,6 +36,9 @@ struct py_thread *py_threads_list(const struct py_runtime *runtime, struct memor
  * and remembers where the C library keeps the id. */
 void py_threads_find_tids(struct py_thread *threads, struct memory *memory,
                           const struct py_os_thread *os_threads, int32_t *hint);
+/* The id in glibc's record of a thread, which is that of its own PID namespace; 0 when unreadable.
+ */
+pid_t py_thread_glibc_id(struct memory *memory, uint64_t ident);
 /* Adds an entry without a state for each of `os_threads` that has none, the last first. */
 void py_threads_add_blanks(struct py_thread **threads, const struct py_os_thread *os_threads);
 

@@ -49,6 +49,11 @@ void dump_deinit(struct dump *dump)
     array_each(chain, dump->chains)
         array_free(chain->frames);
     array_free(dump->chains);
+    array_each(deadlock, dump->deadlocks) {
+        array_free(deadlock->links);
+        array_free(deadlock->behind);
+    }
+    array_free(dump->deadlocks);
     array_free(dump->processes);
     array_free(dump->problems);
     profile_destroy(dump->tables);

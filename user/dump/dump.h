@@ -81,9 +81,12 @@ struct dump_lock {
     bool has_timeout;
     /* The rest is set only where it is certain. */
     pid_t holder_pid;
-    pid_t holder;        /* a thread, as pybpf sees it; 0 when only the process is known */
-    bool holder_is_gone; /* no thread of the process is the one that took it */
-    pid_t joined;        /* the thread whose end it awaits */
+    pid_t holder;           /* a thread, as pybpf sees it; 0 when only the process is known */
+    bool holder_is_gone;    /* no thread of the process is the one that took it */
+    uint32_t other_holders; /* further processes that hold a lock on a file */
+    bool is_inherited;      /* with a descriptor, from the process that took it */
+    bool has_other_keys;    /* some other process may be able to release it too */
+    pid_t joined;           /* the thread whose end it awaits */
 };
 
 struct dump_wait {
@@ -102,8 +105,9 @@ struct dump_thread {
     const char *name; /* or NULL */
     bool active;
     bool owns_gil;
-    bool is_stopped;    /* by a signal, a tracer or a freezer */
-    bool is_deadlocked; /* in a cycle of waits for locks */
+    bool is_stopped;         /* by a signal, a tracer or a freezer */
+    bool is_deadlocked;      /* in a cycle of waits, or its lock's holder has gone */
+    bool is_behind_deadlock; /* it waits for ever too, but only for such a thread */
     struct dump_wait wait;
     labels_id labels;          /* of its request, in the dump's tables */
     struct dump_frame *frames; /* the innermost first */
@@ -135,6 +139,20 @@ struct dump_signal {
     pid_t sender;     /* another process, by its id in the dead one's namespace; else 0 */
 };
 
+/* A thread of a deadlock. One that runs no Python need not be among the dump's threads. */
+struct dump_link {
+    pid_t pid, tid;
+    const char *name, *object; /* as in dump_thread and dump_wait */
+    struct dump_lock lock;
+};
+
+/* At one instant each link waited for the next, and the last for the first. Or else all wait for
+ * one lock whose holder has gone. */
+struct dump_deadlock {
+    struct dump_link *links;
+    pid_t *behind; /* the threads that wait for those */
+};
+
 struct dump {
     struct dump_process *processes; /* each before its descendants */
     const char *core;               /* the file that this was read from, or NULL */
@@ -143,6 +161,7 @@ struct dump {
     bool incomplete;        /* one of them concerns a process that was asked for by id */
     struct profile *tables; /* its text */
     struct dump_chain *chains;
+    struct dump_deadlock *deadlocks;
     uint32_t task_count;
 };
 

@@ -2,8 +2,10 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "dump/deadlocks.h"
 #include "dump/holders.h"
 #include "dump/no_threads.h"
+#include "dump/second_look.h"
 #include "dump/spelling.h"
 #include "proc/thread_name.h"
 
@@ -35,6 +37,7 @@ void dumper_deinit(struct dumper *dumper)
         array_each(sighting, dumpee->sightings)
             sighting_deinit(sighting);
         array_free(dumpee->sightings);
+        array_free(dumpee->unlisted);
         array_free(dumpee->states);
         descriptors_deinit(&dumpee->descriptors);
         task_search_deinit(&dumpee->tasks);
@@ -60,8 +63,12 @@ static struct dump_thread *list_threads(struct dumper *dumper, struct dumpee *du
     const struct map *names = threads_read_names(process_threads(dumpee->process));
     struct dump_thread *threads = NULL;
     array_each(state, dumpee->states) {
-        if (!state->state && !dumper->request->unwind->native_all)
-            break;
+        if (!state->state && !dumper->request->unwind->native_all) {
+            array_push(dumpee->unlisted,
+                       (struct unlisted_thread){.thread.tid = state->tid,
+                                                .sighting.call.number = NO_SYSCALL});
+            continue;
+        }
         struct dump_thread thread = {
             .ident = state->state ? state->ident : (uint64_t)state->tid,
             .tid = state->tid,
@@ -241,8 +248,13 @@ void dumper_finish(struct dumper *dumper)
 {
     unwinder_explain_labels(dumper->unwinder, EXPLAIN_ONE_LOOK);
     struct dump *dump = dumper->dump;
+    array_each(dumpee, dumper->dumpees) {
+        if (!dump->core)
+            second_look_take(dumpee);
+    }
     array_each(dumpee, dumper->dumpees)
         holders_find(dump, dumpee);
+    deadlocks_find(dumper);
     array_each(dumpee, dumper->dumpees) {
         struct dump_process *process = &dump->processes[dumpee - dumper->dumpees];
         drop_blank_states(process);

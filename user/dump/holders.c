@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "dump/holders_search.h"
+#include "dump/native_locks.h"
 #include "proc/copied.h"
 #include "proc/page_cache.h"
 
@@ -15,6 +16,9 @@
 
 /* The first that knows the lock has the word. */
 static lock_finder *const finders[] = {
+    find_gil_holder,
+    find_mutex_holder,
+    find_file_lock_holder,
     NULL,
 };
 
@@ -116,6 +120,7 @@ static void discard_search(void *state)
         sighting_deinit(&thread->sighting);
     array_free(search->threads);
     array_free(search->gils);
+    file_locks_deinit(&search->file_locks);
     strings_free(&search->texts);
 }
 
@@ -131,8 +136,8 @@ static bool waits(const struct dump_thread *thread)
 
 static bool has_waiters(const struct dumpee *dumpee)
 {
-    array_each(thread, dumpee->threads) {
-        if (waits(thread))
+    for (size_t i = 0; i < array_length(dumpee->states); i++) {
+        if (waits(dumpee_thread(dumpee, i)))
             return true;
     }
     return false;
@@ -142,12 +147,11 @@ static struct lock_thread *list_threads(const struct dumpee *dumpee)
 {
     struct lock_thread *threads = NULL;
     for (size_t i = 0; i < array_length(dumpee->states); i++) {
-        struct lock_thread thread = {dumpee->states[i], .sighting.call.number = NO_SYSCALL};
-        if (i < array_length(dumpee->threads)) {
-            thread.sighting = sighting_copy(&dumpee->sightings[i]);
-            thread.waits = waits(&dumpee->threads[i]);
-            thread.waits_for_gil = is_in_wait(&dumpee->threads[i], WAIT_GIL);
-        }
+        const struct dump_thread *shown = dumpee_thread(dumpee, i);
+        struct lock_thread thread = {dumpee->states[i], sighting_copy(dumpee_sighting(dumpee, i)),
+                                     .waits = waits(shown),
+                                     .waits_for_gil = is_in_wait(shown, WAIT_GIL),
+                                     .may_hold_gil = dump_thread_may_hold_gil(shown)};
         array_push(threads, thread);
     }
     return threads;
@@ -165,8 +169,9 @@ void holders_find(struct dump *dump, struct dumpee *dumpee)
         array_push(search.gils, *gil);
     if (!MEMORY_RUN(process_memory(dumpee->process), run_search, discard_search, &search))
         return;
-    array_each(thread, dumpee->threads) {
-        thread->wait.lock = search.threads[thread - dumpee->threads].lock;
+    array_each(found, search.threads) {
+        struct dump_thread *thread = dumpee_thread(dumpee, found - search.threads);
+        thread->wait.lock = found->lock;
         thread->wait.lock.role = dump_keep(dump, thread->wait.lock.role);
     }
 }

@@ -6,12 +6,13 @@
 #include "cpython/threads.h"
 #include "dump/dump.h"
 #include "dump/sighting.h"
+#include "proc/file_locks.h"
 
 struct lock_thread {
     struct py_thread id;
     struct sighting sighting;
     bool waits; /* for a lock or a GIL */
-    bool waits_for_gil;
+    bool waits_for_gil, may_hold_gil;
     struct dump_lock lock;
 };
 
@@ -21,6 +22,7 @@ struct lock_search {
     struct py_runtime runtime;
     struct py_gil_range *gils;   /* array */
     struct lock_thread *threads; /* array: all of the process's, those without Python too */
+    struct file_locks file_locks;
     struct memory *live;
     struct memory *fixed; /* cached, for what does not change: code objects and types */
     char **texts;         /* array */

@@ -75,6 +75,8 @@ static void put_lock(struct json *json, const struct dump_lock *lock)
     json_put_nonzero(json, "address", lock->address);
     json_put_bool(json, "timeout", lock->has_timeout);
     json_put_nonzero(json, "holder_pid", MAX(lock->holder_pid, 0));
+    json_put_uint(json, "other_holders", lock->other_holders);
+    json_put_bool(json, "inherited", lock->is_inherited);
     json_put_bool(json, "holder_gone", lock->holder_is_gone);
     json_put_nonzero(json, "joins", MAX(lock->joined, 0));
     json_end(json);
@@ -246,6 +248,8 @@ static void begin_thread(struct dump_writer *writer, struct dump_member member)
     json_put_uint_or_null(json, "rank", member.process->rank.is_known, member.process->rank.number);
     if (writer->dump->core)
         put_signal(json, &writer->dump->signal, thread->tid);
+    json_put_bool(json, "deadlocked", thread->is_deadlocked);
+    json_put_bool(json, "behind_deadlock", thread->is_behind_deadlock);
     if (writer->style->tasks)
         put_tasks(writer, member);
 }

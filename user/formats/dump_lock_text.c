@@ -40,6 +40,10 @@ static void put_holder(const struct printer *printer, const struct dump_lock *lo
         put_thread_by_id(printer, lock->holder);
     } else if (lock->holder_pid) {
         put_number(printer, "held by process ", BOLD_YELLOW, lock->holder_pid);
+        if (lock->other_holders)
+            fprintf(printer->out, " and %u more", lock->other_holders);
+        if (lock->is_inherited)
+            fputs(", by an inherited descriptor", printer->out);
     } else {
         fputs("holder unknown", printer->out);
     }

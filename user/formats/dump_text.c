@@ -7,6 +7,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/dump_deadlock_text.h"
 #include "formats/dump_lock_text.h"
 #include "formats/dump_printer.h"
 #include "formats/dump_task_text.h"
@@ -58,6 +59,10 @@ static void put_details(const struct printer *printer, const struct dump_thread 
         fputs(" [holds the gil]", printer->out);
     if (thread->wait.state)
         put_wait(printer, &thread->wait);
+    if (thread->is_deadlocked)
+        put(printer, " [", RED, "deadlocked", "]");
+    if (thread->is_behind_deadlock)
+        fputs(" [behind a deadlock]", printer->out);
 }
 
 static const char *activity_of(const struct dump *dump, const struct dump_thread *thread)
@@ -199,6 +204,8 @@ static void put_groups(const struct printer *printer)
 void dump_write_text(const struct dump *dump, const struct dump_style *style, FILE *out)
 {
     struct printer printer = {dump, style, out};
+    if (!style->terse)
+        put_deadlocks(&printer);
     if (style->grouped)
         put_groups(&printer);
     else
