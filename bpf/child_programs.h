@@ -1,17 +1,11 @@
-/* What is needed to count a child program: its name, and the stack that started it. */
+/* What is needed to count a child program: its name. side_snapshots.h copies the stack that
+ * started it. */
 #pragma once
 
 #include "exec_names.h"
-#include "snapshot_current.h"
+#include "state.h"
 
 const volatile bool counts_programs = false;
-
-/* Indexes of workspaces. A tick can interrupt a fork, so the two cannot share the CPU's. */
-struct {
-    __uint(type, BPF_MAP_TYPE_STACK);
-    __uint(max_entries, 1);
-    __type(value, __u32);
-} fork_workspaces SEC(".maps");
 
 /* The kernel has just put the file's name after the environment. */
 static __always_inline void report_exec_names(__u32 pid)
@@ -28,25 +22,4 @@ static __always_inline void report_exec_names(__u32 pid)
     bpf_probe_read_user_str(names->first_argument, EXEC_PATH_SIZE,
                             (void *)BPF_CORE_READ(memory, arg_start));
     bpf_ringbuf_submit(names, BPF_RB_NO_WAKEUP);
-}
-
-/* Runs at sched_process_fork, after on_fork and before the child does. It comes before the tick's
- * program in the object, so that the kernel checks both at once (user/capture/side_load.h). */
-SEC("fork_stacks")
-int on_start(struct bpf_raw_tracepoint_args *context)
-{
-    __u32 parent = current_pid(), pid = task_pid((struct task_struct *)context->args[1]), index;
-    const struct target *target = bpf_map_lookup_elem(&targets, &parent);
-    if (!target || !target->image || pid == parent || bpf_map_pop_elem(&fork_workspaces, &index))
-        return 0;
-    struct workspace *workspace = workspace_at(index);
-    if (workspace) {
-        workspace->walk.index = index;
-        snapshot_begin(workspace, target, parent, bpf_ktime_get_ns());
-        workspace->walk.snapshot.flags |= SNAPSHOT_AT_FORK;
-        workspace->walk.snapshot.weight = pid;
-        snapshot_finish(0, workspace, false);
-    }
-    bpf_map_push_elem(&fork_workspaces, &index, 0);
-    return 0;
 }

@@ -4,6 +4,7 @@
 #include "current_task.h"
 #include "snapshot.h"
 
+#define SYSCALL_EXIT_GROUP 94
 #define SYSCALL_FUTEX 98
 #define KERNEL_STACK_LEAST 16384
 #define GLIBC_ID_TO_MUTEXES_MOST 64

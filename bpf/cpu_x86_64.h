@@ -5,6 +5,7 @@
 #include "snapshot.h"
 
 #define SYSCALL_FUTEX 202
+#define SYSCALL_EXIT_GROUP 231
 #define KERNEL_STACK_SIZE 16384
 #define USER_CODE_SEGMENT 0x33
 #define FRED_PADDING 16 /* left free at the top with CONFIG_X86_FRED */

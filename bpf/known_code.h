@@ -27,6 +27,13 @@ static __always_inline bool see_code(const struct walk *walk, __u64 identity)
     return true;
 }
 
+/* For when the ring has refused some that are marked as sent. */
+static __always_inline void void_sent_names(void)
+{
+    __sync_fetch_and_add(&unsent_names, 1);
+    __sync_fetch_and_add(&seen_code_clearings, 1);
+}
+
 /* Two, the newer first. */
 static __always_inline struct known_code *known_slots(struct walk *walk, __u64 key)
 {
@@ -75,7 +82,8 @@ WALK_INLINE void walk_note_code(struct walk *walk, struct frame_copy *copy)
     enum site_verdict verdict = walk_site_verdict(walk, identity);
     __u64 site = verdict == SITE_NO ? 0 : COPY_IS_SITE;
     copy->flags |= site;
-    if (walk->cursor >= NEW_CODE_PER_SNAPSHOT)
+    /* After last words, no later snapshot can bring the rest. */
+    if (walk->cursor >= NEW_CODE_PER_SNAPSHOT && walk->snapshot.kind != RECORD_LAST_WORDS)
         return;
     if (see_code(walk, identity)) {
         copy->flags |= COPY_CODE_IS_NEW;

@@ -1,8 +1,8 @@
 /* The sampler's entry points: the timer's tick, the lives of processes, and the scheduler. None of
  * them writes to a target, signals it or makes it wait. */
 #include "cgroup_moves.h"
-#include "child_programs.h"
 #include "exits.h"
+#include "side_snapshots.h"
 #include "thread_clocks.h"
 #include "throttling.h"
 #include "timer_news.h"
@@ -179,8 +179,10 @@ int on_exit(void)
     struct task_struct *task = current_task();
     if (settings.track_threads && target->image)
         send_event(EVENT(RECORD_THREAD_DIED, pid, tid), false);
+    __u32 image = target->image;
     if (BPF_CORE_READ(task, signal, live.counter) || bpf_map_delete_elem(&targets, &pid))
         return 0;
+    report_death(pid, image);
     if (settings.follow_exits)
         note_exit(pid);
     send_event(EVENT(RECORD_EXIT, pid, timer_control.counted == TIMER_OWN,

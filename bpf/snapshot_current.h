@@ -292,10 +292,8 @@ WALK_APART(send_snapshot, has_new_code, urgent)
     bool refused = refuses_first_names && has_new_code && !unsent_names;
     bool sent =
         !refused && size <= SNAPSHOT_MAX_SIZE && ring_send_snapshot(&walk->snapshot, size, urgent);
-    if (!sent && has_new_code) {
-        __sync_fetch_and_add(&unsent_names, 1);
-        __sync_fetch_and_add(&seen_code_clearings, 1);
-    }
+    if (!sent && has_new_code)
+        void_sent_names();
     return sent;
 }
 

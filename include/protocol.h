@@ -76,6 +76,9 @@ enum record_kind {
     RECORD_MOVE,       /* a struct move_event */
     RECORD_WORKERS,    /* the process has busy native threads */
     RECORD_UNCOPIED,   /* a wait was not copied; those in the next UNCOPIED_PAUSE go untold */
+    RECORD_LAST_WORDS, /* a snapshot of a thread that may be about to die */
+    RECORD_DELIVERY,   /* a struct delivery_event */
+    RECORD_DEATH,      /* a struct death_event */
     /* The rest are only for the keeping of timers. */
     RECORD_OPENER,    /* a timer that ticks once has done so: `value` is its period */
     RECORD_OFFSPRING, /* `other` is the tid of a new thread or process, `value` its maker's */

@@ -32,6 +32,7 @@ enum {
     BPF_MAP_TYPE_STACK = 23,
     BPF_MAP_TYPE_RINGBUF = 27,
     BPF_ANY = 0,
+    BPF_NOEXIST = 1,
     BPF_F_MMAPABLE = 1 << 10,
     BPF_RB_AVAIL_DATA = 0,
     BPF_RB_NO_WAKEUP = 1,
@@ -81,6 +82,9 @@ struct list_head {
 struct signal_struct {
     struct list_head thread_head;
     atomic_t live;
+    int group_exit_code;
+    unsigned int flags;
+    struct mm_struct *oom_mm;
     __u64 cutime;
     __u64 cstime;
     unsigned long long sum_sched_runtime;
@@ -148,6 +152,7 @@ struct task_struct {
     int pid;
     int tgid;
     __u64 start_time;
+    char comm[16];
     struct task_struct *group_leader;
     struct pid *thread_pid;
     int *clear_child_tid;

@@ -21,7 +21,7 @@
 struct bpf_capture {
     struct bpf_capture_options options;
     struct sampler_bpf *skeleton;
-    int fork_hook; /* or -1 */
+    int *side_hooks; /* array */
     struct ring_buffer *ring;
     uint32_t (*seen_code)[SEEN_CODE_WAYS];
     struct switch_hooks *hooks;
@@ -42,7 +42,7 @@ static int take_record(struct bpf_capture *capture, const void *data, size_t siz
     const struct snapshot *snapshot = data;
     uint64_t time = 0;
     capture->drained += size + BPF_RINGBUF_HDR_SZ;
-    if (event->kind != RECORD_SNAPSHOT) {
+    if (event->kind != RECORD_SNAPSHOT && event->kind != RECORD_LAST_WORDS) {
         time = event->time;
         if (options->on_event && event->kind < RECORD_OPENER)
             options->on_event(options->context, event);
@@ -100,7 +100,7 @@ static bool map_seen_code(struct bpf_capture *capture)
 static bool load(struct bpf_capture *capture)
 {
     struct sampler_bpf *skeleton = capture->skeleton =
-        program_load(&capture->options, &capture->fork_hook);
+        program_load(&capture->options, &capture->side_hooks);
     if (!skeleton || !map_seen_code(capture))
         return false;
     capture->ring = ring_buffer__new(bpf_map__fd(skeleton->maps.ring), on_record, capture, NULL);
@@ -113,7 +113,6 @@ struct bpf_capture *bpf_capture_create(const struct bpf_capture_options *options
         return NULL;
     AUTO(bpf_capture_destroyp) struct bpf_capture *capture = xcalloc(1, sizeof(*capture));
     capture->options = *options;
-    capture->fork_hook = -1;
     if (!options->audience.is_whole_host)
         capture->hooks = switch_hooks_hold();
     if (!load(capture)) {
@@ -135,7 +134,9 @@ void bpf_capture_destroy(struct bpf_capture *capture)
     clock_table_destroy(capture->clocks);
     if (capture->seen_code)
         munmap(capture->seen_code, size_of_seen_code(capture));
-    cleanup_close(&capture->fork_hook);
+    array_each(hook, capture->side_hooks)
+        close(*hook);
+    array_free(capture->side_hooks);
     ring_buffer__free(capture->ring);
     array_free(capture->held);
     sampler_bpf__destroy(capture->skeleton);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -22,7 +23,11 @@
 #define SEEN_CODE_SETS_EACH (1 << 13)
 #define SEEN_CODE_SETS_MOST (1 << 18)
 #define BORROWED_WORKSPACES_MOST 8
-#define FORK_WORKSPACES_MOST 8
+#define SIDE_WORKSPACES_MOST 8
+/* With last words, a ring is doubled up to the first. Many processes can die at once. */
+#define DOUBLED_RING_MOST (64 * MIB)
+#define FAMILY_RING_LEAST (8 * MIB)
+#define LAST_EVENTS_SHARE 32
 /* Copies of waiting threads get a fiftieth of a CPU for each 100 Hz, between these shares. */
 #define WAIT_SHARE_SMALLEST 50
 #define WAIT_SHARE_LARGEST 16
@@ -123,15 +128,36 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
     bpf_program__set_autoload(skeleton->progs.on_hotplug, options->on_event);
 }
 
-static void configure_child_programs(struct sampler_bpf *skeleton, bool are_counted)
+static void configure_deaths(struct sampler_bpf *skeleton,
+                             const struct bpf_capture_options *options)
 {
-    skeleton->rodata->counts_programs = are_counted;
-    bpf_program__set_autoload(skeleton->progs.on_start, are_counted);
-    bpf_map__set_autocreate(skeleton->maps.fork_workspaces, are_counted);
-    if (!are_counted)
+    bpf_program__set_autoload(skeleton->progs.on_signal_sent, options->reports_deaths);
+    if (!options->reports_deaths) {
+        bpf_map__set_max_entries(skeleton->maps.senders, 1);
         return;
-    uint32_t more = MIN(sysconf(_SC_NPROCESSORS_ONLN), FORK_WORKSPACES_MOST);
-    bpf_map__set_max_entries(skeleton->maps.fork_workspaces, more);
+    }
+    uint32_t for_samples = skeleton->rodata->settings.ring_size;
+    uint32_t size = for_samples < DOUBLED_RING_MOST ? 2 * for_samples : for_samples;
+    size = MAX(size, options->follow_children ? FAMILY_RING_LEAST : 0);
+    bpf_map__set_max_entries(skeleton->maps.ring, size);
+    skeleton->rodata->last_words_limit = size - size / LAST_EVENTS_SHARE;
+}
+
+static bool takes_side_snapshots(const struct bpf_capture_options *options)
+{
+    return options->counts_programs || options->reports_deaths;
+}
+
+static void configure_side_snapshots(struct sampler_bpf *skeleton,
+                                     const struct bpf_capture_options *options)
+{
+    skeleton->rodata->counts_programs = options->counts_programs;
+    bpf_program__set_autoload(skeleton->progs.on_occasion, takes_side_snapshots(options));
+    bpf_map__set_autocreate(skeleton->maps.side_workspaces, takes_side_snapshots(options));
+    if (!takes_side_snapshots(options))
+        return;
+    uint32_t more = MIN(sysconf(_SC_NPROCESSORS_ONLN), SIDE_WORKSPACES_MOST);
+    bpf_map__set_max_entries(skeleton->maps.side_workspaces, more);
     bpf_map__set_max_entries(skeleton->maps.workspaces,
                              bpf_map__max_entries(skeleton->maps.workspaces) + more);
 }
@@ -152,24 +178,31 @@ static bool fill_with_indexes(const struct bpf_map *map, uint32_t first)
     return true;
 }
 
-static bool free_workspaces(const struct sampler_bpf *skeleton)
+static bool free_workspaces(const struct sampler_bpf *skeleton, bool has_side)
 {
     const struct bpf_map *of_ticks = skeleton->maps.free_workspaces;
+    /* The variable lets tests run what only many deaths at once do. */
     return fill_with_indexes(of_ticks, 0) &&
-           (!skeleton->rodata->counts_programs ||
-            fill_with_indexes(skeleton->maps.fork_workspaces, bpf_map__max_entries(of_ticks)));
+           (!has_side || getenv("PYBPF_TEST_WITHOUT_SIDE_WORKSPACES") ||
+            fill_with_indexes(skeleton->maps.side_workspaces, bpf_map__max_entries(of_ticks)));
+}
+
+static bool hook(int program, const char *tracepoint, int **hooks)
+{
+    int link = bpf_raw_tracepoint_open(tracepoint, program);
+    if (link >= 0)
+        array_push(*hooks, link);
+    return link >= 0;
 }
 
 /* Hooks run in the order of their attaching. */
-static bool attach(struct sampler_bpf *skeleton, int on_start, int *fork_hook)
+static bool attach(struct sampler_bpf *skeleton, int side, int **hooks)
 {
-    if (sampler_bpf__attach(skeleton))
+    if (skeleton->rodata->last_words_limit &&
+        !(hook(side, "signal_deliver", hooks) && hook(side, "sched_process_exit", hooks)))
         return false;
-    if (!skeleton->rodata->counts_programs)
-        return true;
-    int hook = bpf_raw_tracepoint_open("sched_process_fork", on_start);
-    *fork_hook = MAX(hook, -1);
-    return hook >= 0;
+    return !sampler_bpf__attach(skeleton) &&
+           (!skeleton->rodata->counts_programs || hook(side, "sched_process_fork", hooks));
 }
 
 static struct sampler_bpf *open_configured(const struct bpf_capture_options *options, int types)
@@ -180,23 +213,25 @@ static struct sampler_bpf *open_configured(const struct bpf_capture_options *opt
     if (!skeleton)
         return NULL;
     configure(skeleton, options);
-    configure_child_programs(skeleton, options->counts_programs);
     configure_throttling(skeleton, options->tells_throttling, types);
+    configure_deaths(skeleton, options);
+    configure_side_snapshots(skeleton, options);
     return skeleton;
 }
 
-struct sampler_bpf *program_load(const struct bpf_capture_options *options, int *fork_hook)
+struct sampler_bpf *program_load(const struct bpf_capture_options *options, int **side_hooks)
 {
     program_log_libbpf();
-    if (options->counts_programs && !side_load_expect("fork_stacks"))
+    bool has_side = takes_side_snapshots(options);
+    if (has_side && !side_load_expect("side_snapshots"))
         return NULL;
     AUTO_CLOSE int types = kernel_types_extract();
     struct sampler_bpf *skeleton = open_configured(options, types);
     bool is_loaded = skeleton && !sampler_bpf__load(skeleton);
     int cause = errno;
-    AUTO_CLOSE int on_start = options->counts_programs ? side_load_finish() : -1;
-    if (is_loaded && (!options->counts_programs || on_start >= 0) && free_workspaces(skeleton) &&
-        attach(skeleton, on_start, fork_hook))
+    AUTO_CLOSE int side = has_side ? side_load_finish() : -1;
+    if (is_loaded && (!has_side || side >= 0) && free_workspaces(skeleton, has_side) &&
+        attach(skeleton, side, side_hooks))
         return skeleton;
     cause = is_loaded ? errno : cause;
     sampler_bpf__destroy(skeleton);

@@ -8,6 +8,6 @@ struct sampler_bpf;
 
 /* Has libbpf speak only when pybpf is verbose. */
 void program_log_libbpf(void);
-/* NULL, with errno set, on failure. With counts_programs, `fork_hook` is set to a descriptor, which
- * holds one more hook. */
-struct sampler_bpf *program_load(const struct bpf_capture_options *options, int *fork_hook);
+/* NULL, with errno set, on failure. Adds to the array `side_hooks` the descriptors of the hooks that
+ * the skeleton does not hold, also then. */
+struct sampler_bpf *program_load(const struct bpf_capture_options *options, int **side_hooks);

@@ -7,10 +7,13 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/log.h"
 #include "base/quiet_thread.h"
 #include "base/util.h"
 
 #define STACK_SIZE (128 * KIB)
+#define LOG_SIZE (16 * MIB - 1)
 #define LICENSE "Dual MIT/GPL"
 
 /* There is one, as libbpf's handlers are global, and must outlive the objects that use them. */
@@ -64,10 +67,23 @@ bool side_load_expect(const char *section)
     return is_registered;
 }
 
+/* As libbpf does for the programs that it loads. */
+static void show_verifier_log(void)
+{
+    AUTO_FREE char *log = xcalloc(LOG_SIZE, 1);
+    load.options.log_buf = log;
+    load.options.log_size = LOG_SIZE;
+    load.options.log_level = 1;
+    run(NULL);
+    fputs(log, stderr);
+}
+
 int side_load_finish(void)
 {
     if (load.has_thread)
         pthread_join(load.thread, NULL);
+    if (load.count && load.result < 0 && log_enabled(LOG_LEVEL_VERBOSE))
+        show_verifier_log();
     free(load.instructions);
     free(load.functions);
     free(load.lines);

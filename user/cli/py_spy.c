@@ -43,6 +43,7 @@ const struct options py_spy_defaults = {
     .wording = &(const struct record_wording){"py-spy> ", started, stopped, wrote},
     .session.sampling.unwind = {.verbatim_files = true, .bare_names = true, .keep_importlib = true},
     .session.sampling.python_only = true,
+    .session.sampling.ignores_deaths = true,
     .session.duration = NEVER,
     .session.kill = true,
     .session.ignores_command_status = true,

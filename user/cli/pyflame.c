@@ -183,6 +183,7 @@ bool pyflame_parse(struct options *options, int argc, char **argv, struct error 
         .session.duration = SECOND,
         .session.ignores_command_status = true,
         .session.sampling.python_only = true,
+        .session.sampling.ignores_deaths = true,
         .session.sampling.unwind = {.keep_importlib = true,
                                     .full_filenames = true,
                                     .verbatim_files = true,

@@ -35,6 +35,7 @@ bool configure_watch(struct options *options, struct error *err)
     sampling->stall = sampling->stall ?: DEFAULT_STALL;
     sampling->incidents_only = !options->watch.last;
     sampling->keep_threads = true;
+    options->session.shows_incidents = true;
     if (!configure_pages(options, err) || !configure_session(options, err))
         return false;
     sampling->process_frames = false; /* labels tell them apart */

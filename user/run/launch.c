@@ -302,6 +302,7 @@ bool launch_reap(struct launch *launch)
     if (launch->pid && waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
         launch->status =
             WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_STATUS_BASE + WTERMSIG(status);
+        launch->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
         launch->pid = 0;
     }
     return !launch->pid;

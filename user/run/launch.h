@@ -31,6 +31,7 @@ struct launch {
     pid_t pid;  /* 0 when there is none, or it has been reaped */
     int gate;   /* it execs when a byte comes through, and reports a failure back */
     int status; /* once reaped, as a shell would give it */
+    int signal; /* that killed it, or 0 */
     int relay;  /* a socket to the process that holds its output back, or -1 */
 };
 

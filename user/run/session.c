@@ -6,7 +6,10 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/signals.h"
 #include "base/util.h"
+#include "proc/procfs.h"
+#include "run/death_notices.h"
 #include "run/status.h"
 #include "run/summary.h"
 
@@ -18,7 +21,9 @@
 struct session {
     const struct session_config *config;
     struct sampler *sampler;
+    struct death_notices notices;
     struct launch launch;
+    pid_t command; /* stays when that has been reaped */
     bool launched;
     bool kills;
     int signals;
@@ -55,6 +60,22 @@ static int catch_signals(sigset_t *before)
     return fd;
 }
 
+static struct sampler *create_sampler(struct session *session, struct profile *tables,
+                                      const struct sink *sinks, struct error *err)
+{
+    const struct session_config *config = session->config;
+    AUTO_ARRAY struct sink *all = NULL;
+    for (; sinks->context; sinks++)
+        array_push(all, *sinks);
+    session->notices.tables = tables;
+    if (!config->shows_incidents)
+        array_push(all, death_notices_sink(&session->notices));
+    array_push(all, (struct sink){0});
+    struct target_spec targets = config->targets;
+    targets.launched = session->command = session->launch.pid;
+    return sampler_create(&targets, &config->sampling, tables, all, err);
+}
+
 struct session *session_start(const struct session_config *config, struct job_streams streams,
                               struct profile *tables, const struct sink *sinks, struct error *err)
 {
@@ -68,10 +89,8 @@ struct session *session_start(const struct session_config *config, struct job_st
     if (session->launched &&
         !launch_prepare(&session->launch, &config->launch, streams, &mask, err))
         return NULL;
-    struct target_spec targets = config->targets;
-    targets.launched = session->launch.pid;
     profile_set_max_memory(tables, config->max_memory);
-    session->sampler = sampler_create(&targets, &config->sampling, tables, sinks, err);
+    session->sampler = create_sampler(session, tables, sinks, err);
     if (!session->sampler)
         return NULL;
     session->end = config->duration == NEVER ? NEVER : clock_now() + config->duration;
@@ -84,6 +103,7 @@ void session_destroy(struct session *session)
     if (!session)
         return;
     sampler_destroy(session->sampler);
+    death_notices_deinit(&session->notices);
     launch_deinit(&session->launch);
     cleanup_close(&session->signals);
     free(session);
@@ -178,14 +198,45 @@ static bool await_command(struct session *session, uint64_t deadline)
     return !session->launch.pid;
 }
 
+/* Of one that died before any Python was found in it, or that ran none, only we know. */
+static void tell_of_killed_command(const struct session *session)
+{
+    int signal = session->launch.signal;
+    if (signal && signal != SIGINT && !session->interrupted &&
+        !death_notices_have_told_of(&session->notices, session->command))
+        log_info("%s was killed by %s", session->config->launch.command[0],
+                 signal_name(signal).text);
+}
+
+static void tell_of_endings(struct session *session, uint64_t now)
+{
+    const struct session_config *config = session->config;
+    death_notices_finish(&session->notices);
+    if (!config->shows_incidents)
+        tell_of_killed_command(session);
+    if (!sampler_status(session->sampler).targets->seen)
+        return;
+    if (session->targets_ended && config->duration != NEVER && now < session->end)
+        log_info("the target ended after %.1f of the %.10g seconds",
+                 (double)(now - (session->end - config->duration)) / SECOND,
+                 (double)config->duration / SECOND);
+    array_each(pid, config->targets.pids)
+        if (!session->targets_ended && !config->shows_incidents && !procfs_is_alive(*pid) &&
+            !death_notices_have_told_of(&session->notices, *pid))
+            log_info("process %d ended before the recording did", *pid);
+}
+
 bool session_stop(struct session *session, struct error *err)
 {
     const struct session_config *config = session->config;
+    uint64_t now = clock_now();
     sampler_stop(session->sampler);
     if (session->targets_ended)
         await_command(session, clock_now() + EXIT_GRACE);
     launch_show_output(&session->launch);
     const struct targets_tally *targets = sampler_status(session->sampler).targets;
+    if (!config->sampling.ignores_deaths)
+        tell_of_endings(session, now);
     if (targets->seen || target_spec_is_wide(&config->targets) || !config->duration)
         return true;
     if (*targets->refusal.cause) {

@@ -12,6 +12,7 @@ struct session_config {
     uint64_t max_memory; /* as profile_set_max_memory */
     bool kill;           /* end a launched command that outlasts the sampling */
     bool ignores_command_status;
+    bool shows_incidents; /* the command does, so no death is told on standard error */
     bool takes_requests; /* SIGUSR2 is for us, and ends nothing; see session_take_request */
 };
 

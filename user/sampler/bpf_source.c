@@ -7,6 +7,7 @@
 #include "proc/cpu_time.h"
 #include "proc/procfs.h"
 #include "sampler/cpu_clock.h"
+#include "sampler/deaths.h"
 #include "sampler/missed_children.h"
 #include "sampler/source.h"
 #include "sampler/throttle.h"
@@ -30,6 +31,7 @@ struct bpf_source {
     struct cpu_clock cpu;   /* otherwise */
     struct throttle throttle;
     struct missed_children missed;
+    struct last_words_table last_words;
     bool started;
     bool has_told_of_crowd;
     uint64_t upkeep_due, recount_due;
@@ -107,6 +109,7 @@ static void on_lost(void *context, struct process *process, uint64_t time)
 {
     struct bpf_source *self = context;
     task_clock_on_lost(self->recorder->tasks, process, time);
+    last_words_forget(&self->last_words, process_info(process)->pid);
     if (self->idle)
         wall_clock_remove_process(&self->wall, process, time);
     else
@@ -149,7 +152,9 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     bool is_known = keep_names(self, process ?: departed, snapshot);
     if (is_known && process && snapshot->flags & SNAPSHOT_AT_FORK)
         starters_on_snapshot(&self->source.others.starters, process, snapshot);
-    if (departed || snapshot->flags & SNAPSHOT_AT_FORK)
+    if (is_known && process && snapshot->kind == RECORD_LAST_WORDS)
+        last_words_on_snapshot(&self->last_words, snapshot);
+    if (departed || snapshot->flags & SNAPSHOT_AT_FORK || snapshot->kind == RECORD_LAST_WORDS)
         return;
     if (snapshot->flags & SNAPSHOT_IS_LOOK) {
         if (is_known)
@@ -262,6 +267,9 @@ static void on_event(void *context, const struct process_event *event)
         on_exited(self, event);
     else if (event->kind == RECORD_EXIT_TICK || event->kind == RECORD_REAPED)
         after_exit(self, event);
+    else if (event->kind == RECORD_DELIVERY || event->kind == RECORD_DEATH)
+        deaths_on_event(self->recorder, &self->last_words, targets_find(self->targets, event->pid),
+                        event);
     else if (event->kind == RECORD_EXEC_NAMES)
         other_programs_on_names(&self->source.others, (const struct exec_names *)event);
     else if (event->kind == RECORD_MOVE)
@@ -454,6 +462,7 @@ static void destroy(struct source *source)
     wall_clock_deinit(&self->wall);
     cpu_clock_deinit(&self->cpu);
     missed_children_deinit(&self->missed);
+    last_words_deinit(&self->last_words);
     other_programs_deinit(&source->others);
     bpf_capture_destroy(self->capture);
     array_free(self->doubtful);
@@ -499,6 +508,7 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .watch_all = target_spec_is_wide(spec),
         .follow_exits = !options->idle || options->child_programs,
         .counts_programs = options->child_programs,
+        .reports_deaths = !options->ignores_deaths,
         .track_threads = options->idle,
         .brief_wait = wall_clock_brief_wait(recorder),
         .time_gil_waits = options->time_gil_waits,

@@ -29,6 +29,7 @@ struct sampler_options {
     bool no_workers;       /* put no native thread's time below the Python call that it serves */
     bool tell_gils_apart;  /* with `idle`: say which GIL each sample is under */
     bool time_gil_waits;   /* with `idle`, under BPF */
+    bool ignores_deaths;   /* report none */
     bool incidents_only;   /* no sink wants samples, so none need be made */
     uint64_t stall;        /* report event loops' stalls from this length on; 0 for none */
     const char **threads;  /* keep only these: tids, idents or names */

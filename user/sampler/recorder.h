@@ -138,6 +138,15 @@ static inline void recorder_lose(struct recorder *recorder, enum loss_cause caus
 void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t tid,
                              uint64_t length);
 
+/* An incident of that process, as yet without threads. */
+struct incident recorder_begin_incident(struct recorder *recorder, enum incident_kind kind,
+                                        struct process *process, uint64_t time);
+/* One of its threads, as yet without a name, whatever the filters say. `trace` is the snapshot's. */
+struct incident_thread recorder_show_thread(struct recorder *recorder, struct process *process,
+                                            const struct snapshot *snapshot,
+                                            const struct trace *trace);
+/* Adds a request's labels to the incident's own. */
+void recorder_blame_request(struct recorder *recorder, struct incident *incident, labels_id request);
 void recorder_report(const struct recorder *recorder, const struct incident *incident);
 
 static inline bool recorder_can_count(const struct recorder *recorder,

@@ -1,0 +1,84 @@
+#include "sampler/ending.h"
+
+#include <sys/wait.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "sampler/last_words.h"
+
+/* What subprocess and posix_spawn leave with when the exec fails. The parent raises the error. */
+#define EXIT_EXEC_FAILED 255
+#define EXIT_SPAWN_FAILED 127
+/* Celery's, for a worker that has done its share of tasks. */
+#define EXIT_RECYCLED 155
+
+/* Where a SIGTERM is the usual way to go: in `function`, or in its call of `callee`. */
+static const struct quiet_place {
+    const char *file, *function, *callee;
+} quiet_places[] = {
+    /* A pool ends its idle workers so, as at the end of `with Pool()`. */
+    {"/multiprocessing/pool.py", "worker", "get"},
+    {"/concurrent/futures/process.py", "_process_worker", "get"},
+    /* It has shut down gracefully, and raises the signal again. */
+    {"/uvicorn/server.py", "capture_signals", NULL},
+};
+
+/* Ctrl-C, or what pybpf passes on when it is itself told to end. */
+static bool is_users_wish(const struct ending *ending)
+{
+    if (ending->sender.kind == SENDER_KERNEL)
+        return ending->signal == SIGINT;
+    return is_sent_by(&ending->sender, getpid()) && ending->signal != SIGUSR1 &&
+           ending->signal != SIGUSR2;
+}
+
+static bool is_routine_exit(const struct ending *ending)
+{
+    int code = WEXITSTATUS(ending->status);
+    if (!code) /* gunicorn's worker answers the request that has timed out, and then leaves */
+        return ending->signal != SIGABRT;
+    if (ending->signal)
+        return false;
+    return (ending->is_young_fork && (code == EXIT_EXEC_FAILED || code == EXIT_SPAWN_FAILED)) ||
+           (code == EXIT_RECYCLED && ending->is_fork);
+}
+
+bool ending_is_incident(const struct ending *ending)
+{
+    return !is_users_wish(ending) && !(WIFEXITED(ending->status) && is_routine_exit(ending));
+}
+
+static bool is_in_place(const struct quiet_place *place, const struct py_code *code,
+                        const struct py_code *callee)
+{
+    return code && text_equal(code->name, place->function) &&
+           text_ends_with(code->filename, place->file) &&
+           (!place->callee || (callee && text_equal(callee->name, place->callee)));
+}
+
+bool ending_is_orderly_in(const struct ending *ending, const struct trace *trace)
+{
+    if (ending->signal != SIGTERM)
+        return false;
+    const struct py_code *callee = NULL;
+    array_each(frame, trace->frames) {
+        if (!frame->python)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(quiet_places); i++)
+            if (is_in_place(&quiet_places[i], frame->python->code, callee))
+                return true;
+        callee = frame->python->code;
+    }
+    return false;
+}
+
+struct death ending_as_death(const struct ending *ending)
+{
+    return (struct death){
+        .signal = ending->signal,
+        .exit_code = WIFEXITED(ending->status) ? WEXITSTATUS(ending->status) : NO_EXIT_CODE,
+        .is_oom = ending->is_oom,
+        .sender = ending->sender.pid,
+    };
+}
