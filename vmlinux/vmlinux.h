@@ -61,7 +61,21 @@ struct ns_common {
     unsigned int inum;
 };
 
+struct xa_node {
+    unsigned char shift;
+    void *slots[64];
+};
+
+struct xarray {
+    void *xa_head;
+};
+
+struct idr {
+    struct xarray idr_rt;
+};
+
 struct pid_namespace {
+    struct idr idr;
     struct ns_common ns;
 };
 
@@ -70,7 +84,16 @@ struct upid {
     struct pid_namespace *ns;
 };
 
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
 struct pid {
+    struct hlist_head tasks[4];
     unsigned int level;
     struct upid numbers[1];
 };
@@ -105,6 +128,11 @@ struct sched_entity {
     struct cfs_rq *cfs_rq;
     __u64 sum_exec_runtime;
     __u64 prev_sum_exec_runtime;
+};
+
+struct sched_info {
+    unsigned long pcount;
+    unsigned long long last_arrival;
 };
 
 struct super_block {
@@ -155,6 +183,9 @@ struct task_struct {
     char comm[16];
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct hlist_node pid_links[4];
+    struct sched_info sched_info;
+    int prio;
     int *clear_child_tid;
     unsigned long min_flt;
     unsigned long maj_flt;

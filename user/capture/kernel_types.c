@@ -19,8 +19,9 @@
 
 /* Every struct in vmlinux/ that the programs reach through a pointer. */
 static const char *const roots[] = {
-    "task_struct", "mm_struct",   "signal_struct", "pid",    "upid",        "pid_namespace", "file",
-    "inode",       "super_block", "pt_regs",       "cgroup", "cgroup_root", "cfs_rq",
+    "xa_node", "task_struct",   "mm_struct",   "signal_struct", "pid",
+    "upid",    "pid_namespace", "file",        "inode",         "super_block",
+    "pt_regs", "cgroup",        "cgroup_root", "cfs_rq",
 };
 
 #define INDEX_STEP 16

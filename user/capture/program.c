@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/array.h"
@@ -12,10 +11,10 @@
 #include "base/util.h"
 #include "capture/kernel.h"
 #include "capture/side_load.h"
+#include "proc/procfs.h"
 #include "sampler.skel.h"
 #include "wanted_blocks.h"
 
-#define HOST_PID_NAMESPACE 0xeffffffc
 #define RING_LEAST (2 * MIB)
 /* One reader empties this in about the time that it is to last. */
 #define RING_MOST (256 * MIB)
@@ -63,13 +62,6 @@ static uint32_t choose_seen_code_sets(size_t processes)
     return sets;
 }
 
-static uint32_t own_pid_namespace(void)
-{
-    struct stat status;
-    bool is_host = stat("/proc/self/ns/pid", &status) || status.st_ino == HOST_PID_NAMESPACE;
-    return is_host ? 0 : status.st_ino;
-}
-
 static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_options *options)
 {
     long cpus = MIN(sysconf(_SC_NPROCESSORS_ONLN), options->threads ?: UINT32_MAX);
@@ -81,7 +73,7 @@ static void configure(struct sampler_bpf *skeleton, const struct bpf_capture_opt
     uint32_t seen_code_sets = choose_seen_code_sets(options->processes);
     skeleton->rodata->settings = (struct capture_settings){
         .copy = options->copy,
-        .pid_namespace = own_pid_namespace(),
+        .pid_namespace = procfs_own_pid_namespace(),
         .ring_size = ring_size,
         .seen_code_sets = seen_code_sets,
         .kept_workspaces = kept,

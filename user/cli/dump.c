@@ -85,6 +85,8 @@ int dump_run(const struct options *options)
         .allow_unsafe_kernel = sampling->allow_unsafe_kernel,
         .value_budget = MIN((size_t)options->locals * VALUE_BUDGET, VALUE_BUDGET_MAX),
         .tasks = choose_tasks(options),
+        .explains_waits = !options->terse_dump,
+        .ranks_waits = options->group,
     };
     AUTO(dump_deinit) struct dump dump = {0};
     bool taken = options->core ? dump_read_core(&dump, options->core, &request, &err)
@@ -98,6 +100,9 @@ int dump_run(const struct options *options)
     (options->json ? dump_write_json : dump_write_text)(&dump, &style, stdout);
     fflush(stdout); /* so that messages follow it in a shared pipe */
     (style.tasks ? explain_missing_tasks : point_to_tasks)(&dump);
+    /* Scripts that dump without privilege have no use for this. */
+    if (dump.lacks_lengths && (isatty(STDERR_FILENO) || options->group))
+        log_info("how long each wait has lasted is unknown without BPF; see 'pybpf doctor'");
     array_each(problem, dump.problems)
         log_error(problem);
     return dump.incomplete ? STATUS_FAILED : STATUS_OK;

@@ -221,7 +221,7 @@ static bool dump_threads(const struct options *options, struct output *output, s
                                    sampling->choice,
                                    sampling->allow_unsafe_kernel,
                                    0,
-                                   TASKS_IGNORED};
+                                   .tasks = TASKS_IGNORED};
     AUTO(dump_deinit) struct dump dump = {0};
     if (!dump_take(&dump, &request, err))
         return false;

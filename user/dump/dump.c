@@ -16,6 +16,14 @@ void dump_frames_free(struct dump_frame **frames)
     array_free(*frames);
 }
 
+void dump_wait_deinit(struct dump_wait *wait)
+{
+    array_each(descriptor, wait->descriptors)
+        array_free(descriptor->peers.named);
+    array_free(wait->descriptors);
+    array_free(wait->children.named);
+}
+
 void dump_task_deinit(struct dump_task *task)
 {
     array_each(locals, task->locals)
@@ -41,9 +49,11 @@ void dump_deinit(struct dump *dump)
     array_each(process, dump->processes) {
         array_each(thread, process->threads) {
             dump_frames_free(&thread->frames);
+            dump_wait_deinit(&thread->wait);
             array_free(thread->tasks);
         }
         array_free(process->threads);
+        array_free(process->dead_children);
         dump_tasks_deinit(&process->tasks);
     }
     array_each(chain, dump->chains)
@@ -82,15 +92,6 @@ uint32_t dump_identify_stack(struct interner *stacks, const struct dump_frame *f
     return interner_add(stacks, key, array_length(key) * sizeof(*key));
 }
 
-static int compare_groups(const void *left, const void *right)
-{
-    const struct dump_member *a = ((const struct dump_group *)left)->members;
-    const struct dump_member *b = ((const struct dump_group *)right)->members;
-    return COMPARE(array_length(a), array_length(b))
-               ?: COMPARE(a->process - b->process, 0)
-               ?: COMPARE(b->thread - a->thread, 0);
-}
-
 struct dump_group *dump_groups(const struct dump *dump)
 {
     AUTO(interner_free) struct interner stacks = {0};
@@ -101,10 +102,9 @@ struct dump_group *dump_groups(const struct dump *dump)
             uint32_t id = dump_identify_stack(&stacks, thread->frames, thread->caveat);
             if (id >= array_length(groups))
                 array_push(groups, (struct dump_group){0});
-            array_push(groups[id].members, (struct dump_member){process, thread});
+            array_push(groups[id].members, (struct dump_member){process, thread, 0});
         }
     }
-    array_sort(groups, compare_groups);
     return groups;
 }
 

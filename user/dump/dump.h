@@ -6,6 +6,7 @@
 #include "capture/choice.h"
 #include "cpython/locals.h"
 #include "cpython/task.h"
+#include "proc/stops.h"
 #include "profile/profile.h"
 #include "targets/rank.h"
 #include "targets/spec.h"
@@ -89,12 +90,52 @@ struct dump_lock {
     pid_t joined;           /* the thread whose end it awaits */
 };
 
+/* Another process. */
+struct dump_peer {
+    pid_t pid;
+    const char *name; /* the kernel's; or NULL */
+};
+
+#define NAMED_PEERS_MOST 16
+
+struct dump_peers {
+    struct dump_peer *named; /* the first few */
+    size_t count;
+};
+
+struct dump_descriptor {
+    int fd;
+    const char *object;
+    struct dump_peers peers; /* those that hold a pipe's other end, or the process of a pidfd */
+    enum {
+        END_NONE, /* it is no pipe */
+        END_READS,
+        END_WRITES,
+    } other_end;
+    enum peer_search {
+        SEARCHED_PART,
+        SEARCHED_NAMESPACE, /* all of pybpf's PID namespace, which is not the host's */
+        SEARCHED_HOST,
+    } reach;
+};
+
+struct dump_dead_child {
+    struct dump_peer peer;
+    int status; /* as wait() gives it; -1 when it is hidden */
+};
+
 struct dump_wait {
     const char *state;  /* "gil wait", "lock", "sleep", "io"...; NULL when it is not waiting */
     const char *call;   /* the system call, or NULL */
     const char *object; /* the file, pipe or socket, or NULL */
     uint64_t length;    /* for how long the thread has not run; 0 when unknown */
+    bool has_ended;     /* it was seen to have run since, so the wait was probably brief */
     struct dump_lock lock;
+    struct dump_descriptor *descriptors; /* that of `object`, or the first few that it polls */
+    size_t descriptor_count;
+    bool is_polling;
+    bool has_more_descriptors;  /* than were counted */
+    struct dump_peers children; /* the end of any of these would end it */
 };
 
 struct dump_thread {
@@ -108,6 +149,7 @@ struct dump_thread {
     bool is_stopped;         /* by a signal, a tracer or a freezer */
     bool is_deadlocked;      /* in a cycle of waits, or its lock's holder has gone */
     bool is_behind_deadlock; /* it waits for ever too, but only for such a thread */
+    struct stop stop;
     struct dump_wait wait;
     labels_id labels;          /* of its request, in the dump's tables */
     struct dump_frame *frames; /* the innermost first */
@@ -126,6 +168,7 @@ struct dump_process {
     const char *parent_command_line;
     struct dump_thread *threads; /* the newest first */
     struct dump_tasks tasks;
+    struct dump_dead_child *dead_children;
 };
 
 #define NO_ADDRESS UINT64_MAX
@@ -163,6 +206,9 @@ struct dump {
     struct dump_chain *chains;
     struct dump_deadlock *deadlocks;
     uint32_t task_count;
+    bool has_lengths;   /* waits were timed */
+    bool lacks_lengths; /* that was tried, and failed */
+    bool lists_dead_children;
 };
 
 enum dump_task_choice {
@@ -178,6 +224,8 @@ struct dump_request {
     bool allow_unsafe_kernel;
     size_t value_budget; /* characters for each variable; 0 leaves variables out */
     enum dump_task_choice tasks;
+    bool explains_waits; /* their lengths and causes */
+    bool ranks_waits;    /* long ones must be told from brief ones, even without BPF */
 };
 
 /* Both fail only when nothing at all could be read. */
@@ -189,6 +237,7 @@ void dump_deinit(struct dump *dump);
 /* Gives the dump's own copy of `text`, or NULL for NULL. Equal texts share one. */
 const char *dump_keep(struct dump *dump, const char *text);
 void dump_frames_free(struct dump_frame **frames);
+void dump_wait_deinit(struct dump_wait *wait);
 void dump_task_deinit(struct dump_task *task);
 void dump_tasks_deinit(struct dump_tasks *tasks);
 
@@ -202,6 +251,7 @@ uint32_t dump_identify_stack(struct interner *stacks, const struct dump_frame *f
 struct dump_member {
     const struct dump_process *process;
     const struct dump_thread *thread;
+    int suspicion; /* for formats/dump_order.h */
 };
 
 /* Threads with equal stacks. */
@@ -209,6 +259,6 @@ struct dump_group {
     struct dump_member *members;
 };
 
-/* The smallest first. */
+/* In the order of their oldest threads. */
 struct dump_group *dump_groups(const struct dump *dump);
 void dump_groups_free(struct dump_group **groups);

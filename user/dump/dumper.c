@@ -23,7 +23,7 @@ void dumper_init(struct dumper *dumper, struct dump *dump, const struct dump_req
         .plan = asked->plan,
         .tasks = asked->tasks,
     };
-    *dumper = (struct dumper){dump, request, unwinder_create(&options), NULL};
+    *dumper = (struct dumper){dump, request, .unwinder = unwinder_create(&options)};
     unwinder_use_tables(dumper->unwinder, dump->tables);
     profile_edit_info(dump->tables)->tells_files_apart = !asked->verbatim_files;
 }
@@ -39,10 +39,10 @@ void dumper_deinit(struct dumper *dumper)
         array_free(dumpee->sightings);
         array_free(dumpee->unlisted);
         array_free(dumpee->states);
-        descriptors_deinit(&dumpee->descriptors);
         task_search_deinit(&dumpee->tasks);
     }
     array_free(dumper->dumpees);
+    descriptors_deinit(&dumper->descriptors);
     unwinder_destroy(dumper->unwinder);
 }
 
@@ -155,13 +155,13 @@ void dumper_find_tasks(struct dumper *dumper)
     }
 }
 
-static struct dump_wait spell_wait(struct dump *dump, struct dumpee *dumpee,
-                                   const struct trace *trace)
+static struct dump_wait spell_wait(struct dumper *dumper, const struct trace *trace)
 {
+    struct dump *dump = dumper->dump;
     const struct wait *wait = &trace->wait;
     pid_t pid = trace->subject.pid, tid = trace->subject.tid;
     AUTO_FREE char *object =
-        wait->fd >= 0 ? descriptor_describe(&dumpee->descriptors, pid, tid, wait->fd) : NULL;
+        wait->fd >= 0 ? descriptor_describe(&dumper->descriptors, pid, tid, wait->fd) : NULL;
     return (struct dump_wait){
         .state = wait_kind_name(wait->kind),
         .call = wait->call[0] ? dump_keep(dump, wait->call) : NULL,
@@ -198,7 +198,7 @@ bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
     thread->labels = spell_labels(dumper->dump, trace);
     thread->caveat = spell_verdict(trace->verdict);
     thread->active = !trace_is_waiting(trace);
-    thread->wait = thread->active ? (struct dump_wait){0} : spell_wait(dumper->dump, dumpee, trace);
+    thread->wait = thread->active ? (struct dump_wait){0} : spell_wait(dumper, trace);
     thread->owns_gil = false;
     if (trace->holds_gil)
         pass_gil(dumpee->threads, thread, !py_since(version, 12));
@@ -221,10 +221,12 @@ static void drop_blank_states(struct dump_process *process)
     }
     size_t kept = 0;
     array_each(thread, process->threads) {
-        if (!is_blank(thread) || (thread->tid && !map_find(&shown, thread->tid)))
+        if (!is_blank(thread) || (thread->tid && !map_find(&shown, thread->tid))) {
             process->threads[kept++] = *thread;
-        else
-            dump_frames_free(&thread->frames);
+            continue;
+        }
+        dump_frames_free(&thread->frames);
+        dump_wait_deinit(&thread->wait);
     }
     array_resize(process->threads, kept);
 }

@@ -23,7 +23,6 @@ struct dumpee {
     struct variables_search *searches; /* array, in step too */
     struct sighting *sightings;        /* array, likewise */
     struct unlisted_thread *unlisted;  /* array, in step with the rest of `states` */
-    struct descriptors descriptors;
     struct task_search tasks;
 };
 
@@ -51,6 +50,7 @@ struct dumper {
     const struct dump_request *request;
     struct unwinder *unwinder;
     struct dumpee *dumpees; /* array, in step with the dump's processes */
+    struct descriptors descriptors;
 };
 
 void dumper_init(struct dumper *dumper, struct dump *dump, const struct dump_request *request);

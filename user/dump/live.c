@@ -11,6 +11,8 @@
 #include "capture/instant.h"
 #include "capture/tracer.h"
 #include "dump/dumper.h"
+#include "dump/wait_causes.h"
+#include "dump/wait_lengths.h"
 #include "proc/page_cache.h"
 #include "proc/procfs.h"
 #include "targets/search.h"
@@ -49,6 +51,7 @@ struct collector {
     struct reader reader;
     struct page_cache *pages;
     struct instant instant;
+    struct wait_timer timer;
     struct bpf_capture *capture; /* while it ticks */
 };
 
@@ -174,6 +177,8 @@ static void read_batch(struct collector *collector, struct pending *const batch[
         struct sighting *sighting = &batch[i]->dumpee->sightings[batch[i]->thread];
         sighting->counts = job.before[i];
         sighting->has_counts = true;
+        wait_timer_measure(&collector->timer, collector->dumper, batch[i]->dumpee,
+                           batch[i]->thread);
     }
 }
 
@@ -360,6 +365,7 @@ static void collector_deinit(struct collector *collector)
     reader_deinit(&collector->reader);
     page_cache_destroy(collector->pages);
     instant_deinit(&collector->instant);
+    wait_timer_deinit(&collector->timer);
 }
 
 /* Fails only when BPF was demanded, is needed and does not work. */
@@ -368,6 +374,7 @@ static bool take_snapshots(struct dumper *dumper, struct error *err)
     AUTO(collector_deinit) struct collector collector = {.dumper = dumper};
     array_each(dumpee, dumper->dumpees)
         add_pending(&collector, dumpee);
+    wait_timer_prepare(&collector.timer, dumper);
     catch_cheaply(&collector);
     if (count_wanted(&collector) && !catch_runners(&collector, err))
         return false;
@@ -457,6 +464,7 @@ static void note_mishaps(struct dumper *dumper)
             error_set_aside(&err, process.pid);
         } else {
             array_free(process.threads);
+            array_free(process.dead_children);
             dump_tasks_deinit(&process.tasks);
             error_set(&err, "process %d exited before it could be read", process.pid);
         }
@@ -491,6 +499,10 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
     dumper_find_tasks(&dumper);
     if (!take_snapshots(&dumper, err))
         return false;
+    if (request->explains_waits)
+        wait_causes_find(&dumper);
+    if (request->ranks_waits && !dump->has_lengths)
+        waits_look_again(&dumper);
     dumper_finish(&dumper);
     note_mishaps(&dumper);
     return array_length(dump->processes) || explain_emptiness(dump, err);

@@ -8,7 +8,8 @@ struct sighting {
     struct frame_copy *frames; /* array: the snapshot's, the innermost first */
     bool has_counts;           /* it slept, and these are from before its snapshot */
     struct thread_counts counts;
-    pid_t gil_holder; /* it was seen to wait for this thread's GIL, after that one's sighting */
+    pid_t gil_holder;    /* it was seen to wait for this thread's GIL, after that one's sighting */
+    bool is_plain_sleep; /* it is known that no signal or tracer had stopped it */
 };
 
 /* Leaves it without counts. */

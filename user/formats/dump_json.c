@@ -8,6 +8,8 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "formats/dump_order.h"
+#include "formats/dump_wait_json.h"
 
 static void put_attributes(struct json *json, const struct py_local *attributes)
 {
@@ -82,7 +84,7 @@ static void put_lock(struct json *json, const struct dump_lock *lock)
     json_end(json);
 }
 
-static void put_wait(struct json *json, const struct dump_wait *wait)
+static void put_wait(struct json *json, const struct dump_wait *wait, bool terse)
 {
     if (!wait->state) {
         json_put_null(json, "wait");
@@ -92,6 +94,8 @@ static void put_wait(struct json *json, const struct dump_wait *wait)
     json_put_string(json, "state", wait->state);
     json_put_string(json, "syscall", wait->call);
     json_put_string(json, "object", wait->object);
+    if (!terse)
+        json_put_awaited(json, wait);
     put_lock(json, &wait->lock);
     json_end(json);
 }
@@ -242,7 +246,7 @@ static void begin_thread(struct dump_writer *writer, struct dump_member member)
     json_put_string(json, "python_version", member.process->version.text);
     json_put_uint(json, "interpreter_id", MAX(thread->interpreter_id, 0));
     json_put_nonzero(json, "namespace_thread_id", MAX(thread->inner_tid, 0));
-    put_wait(json, &thread->wait);
+    put_wait(json, &thread->wait, writer->style->terse);
     put_labels(json, writer->dump->tables, thread->labels);
     json_put_string(json, "caveat", thread->caveat);
     json_put_uint_or_null(json, "rank", member.process->rank.is_known, member.process->rank.number);
@@ -250,6 +254,10 @@ static void begin_thread(struct dump_writer *writer, struct dump_member member)
         put_signal(json, &writer->dump->signal, thread->tid);
     json_put_bool(json, "deadlocked", thread->is_deadlocked);
     json_put_bool(json, "behind_deadlock", thread->is_behind_deadlock);
+    if (!writer->style->terse)
+        json_put_stop(json, thread);
+    if (writer->dump->lists_dead_children)
+        json_put_dead_children(json, member);
     if (writer->style->tasks)
         put_tasks(writer, member);
 }
@@ -258,7 +266,7 @@ static void put_by_process(struct dump_writer *writer)
 {
     array_each(process, writer->dump->processes) {
         array_each(thread, process->threads) {
-            begin_thread(writer, (struct dump_member){process, thread});
+            begin_thread(writer, (struct dump_member){process, thread, 0});
             json_end(&writer->json);
         }
     }
@@ -266,12 +274,13 @@ static void put_by_process(struct dump_writer *writer)
 
 static void put_by_group(struct dump_writer *writer)
 {
-    AUTO(dump_groups_free) struct dump_group *groups = dump_groups(writer->dump);
+    AUTO(dump_groups_free) struct dump_group *groups = dump_groups_by_suspicion(writer->dump);
     array_each(group, groups) {
         array_each(member, group->members) {
             begin_thread(writer, *member);
             json_put_uint(&writer->json, "group", group - groups);
             json_put_uint(&writer->json, "group_size", array_length(group->members));
+            json_put_string(&writer->json, "group_reason", dump_group_reason(group));
             json_end(&writer->json);
         }
     }

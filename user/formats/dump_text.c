@@ -9,8 +9,10 @@
 #include "base/util.h"
 #include "formats/dump_deadlock_text.h"
 #include "formats/dump_lock_text.h"
+#include "formats/dump_order.h"
 #include "formats/dump_printer.h"
 #include "formats/dump_task_text.h"
+#include "formats/dump_wait_text.h"
 
 static void put_stack(const struct printer *printer, const struct dump_thread *thread)
 {
@@ -19,19 +21,23 @@ static void put_stack(const struct printer *printer, const struct dump_thread *t
     put_caveat(printer, thread->caveat);
 }
 
-static void put_plain_wait(const struct printer *printer, const struct dump_wait *wait)
+static void put_plain_wait(const struct printer *printer, const struct dump_process *process,
+                           const struct dump_wait *wait)
 {
     fputs(wait->state, printer->out);
     if (wait->call && (text_equal(wait->state, "io") || text_equal(wait->state, "blocked")))
         fprintf(printer->out, ": %s", wait->call);
-    if (wait->object)
-        put(printer, " ", PLAIN, wait->object, "");
+    put_awaited(printer, process, wait);
 }
 
-static void put_wait(const struct printer *printer, const struct dump_wait *wait)
+static void put_wait(const struct printer *printer, const struct dump_process *process,
+                     const struct dump_wait *wait)
 {
     fputs(" [", printer->out);
-    (wait->lock.kind ? put_lock_wait : put_plain_wait)(printer, wait);
+    if (wait->lock.kind)
+        put_lock_wait(printer, wait);
+    else
+        put_plain_wait(printer, process, wait);
     fputc(']', printer->out);
 }
 
@@ -47,7 +53,8 @@ static void put_signal_taken(const struct printer *printer, const struct dump_si
 }
 
 /* What py-spy does not say. */
-static void put_details(const struct printer *printer, const struct dump_thread *thread)
+static void put_details(const struct printer *printer, const struct dump_process *process,
+                        const struct dump_thread *thread)
 {
     if (thread->inner_tid && thread->tid && thread->inner_tid != thread->tid)
         fprintf(printer->out, " [%d in its namespace]", thread->inner_tid);
@@ -55,10 +62,12 @@ static void put_details(const struct printer *printer, const struct dump_thread 
         put_signal_taken(printer, &printer->dump->signal);
     if (thread->interpreter_id)
         fprintf(printer->out, " [interpreter %" PRId64 "]", thread->interpreter_id);
-    if (thread->owns_gil && !thread->active && !printer->dump->core)
+    if (thread->owns_gil && !thread->active && !thread->is_stopped && !printer->dump->core)
         fputs(" [holds the gil]", printer->out);
-    if (thread->wait.state)
-        put_wait(printer, &thread->wait);
+    put_stop(printer, thread);
+    if (thread->wait.state && (thread->wait.call || !thread->is_stopped))
+        put_wait(printer, process, &thread->wait);
+    put_wait_length(printer, &thread->wait);
     if (thread->is_deadlocked)
         put(printer, " [", RED, "deadlocked", "]");
     if (thread->is_behind_deadlock)
@@ -74,14 +83,15 @@ static const char *activity_of(const struct dump *dump, const struct dump_thread
     return thread->owns_gil ? " (active+gil)" : " (active)";
 }
 
-static void put_thread_line(const struct printer *printer, const struct dump_thread *thread)
+static void put_thread_line(const struct printer *printer, const struct dump_process *process,
+                            const struct dump_thread *thread)
 {
     put_thread_id(printer, "Thread ", thread);
     fputs(activity_of(printer->dump, thread), printer->out);
     if (thread->name)
         put(printer, ": \"", PLAIN, thread->name, "\"");
     if (!printer->style->terse)
-        put_details(printer, thread);
+        put_details(printer, process, thread);
     put_labels(printer, thread->labels);
     fputc('\n', printer->out);
 }
@@ -130,10 +140,11 @@ static void put_processes(const struct printer *printer)
             fputc('\n', printer->out);
         }
         put_header(printer, process, false);
+        put_dead_children(printer, process);
         put_circles(printer, process, 1);
         fputc('\n', printer->out);
         for (size_t i = array_length(process->threads); i-- > 0;) {
-            put_thread_line(printer, &process->threads[i]);
+            put_thread_line(printer, process, &process->threads[i]);
             put_stack(printer, &process->threads[i]);
         }
         put_tasks_by_thread(printer, process);
@@ -178,24 +189,36 @@ static void put_group(const struct printer *printer, const struct dump_member *m
     for (size_t i = 0; i < MIN(count, NAMED_MEMBERS_MAX); i++) {
         if (array_length(printer->dump->processes) > 1)
             fprintf(printer->out, "Process %d, ", members[i].process->pid);
-        put_thread_line(printer, members[i].thread);
+        put_thread_line(printer, members[i].process, members[i].thread);
     }
     if (count > NAMED_MEMBERS_MAX)
         fprintf(printer->out, "and %zu more\n", count - NAMED_MEMBERS_MAX);
     put_stack(printer, members[0].thread);
 }
 
-/* Only the first process has a header, so that the rare stacks stay near the top. */
+static void put_reason(const struct printer *printer, const struct dump_group *first)
+{
+    if (dump_group_is_idle(first))
+        put(printer, "", DIM, "No stack stands out: all seem to wait for work.", "\n");
+    else
+        put(printer, "First because ", BOLD, dump_group_reason(first), ":\n");
+}
+
+/* Only the first process has a header, so that the suspect stacks stay near the top. */
 static void put_groups(const struct printer *printer)
 {
     const struct dump_process *processes = printer->dump->processes;
     put_header(printer, &processes[0], array_length(processes) > 1);
     if (array_length(processes) > 1)
         fprintf(printer->out, "%zu processes in all\n", array_length(processes));
+    array_each(process, processes)
+        put_dead_children(printer, process);
     put_circles(printer, processes, array_length(processes));
-    AUTO(dump_groups_free) struct dump_group *groups = dump_groups(printer->dump);
+    AUTO(dump_groups_free) struct dump_group *groups = dump_groups_by_suspicion(printer->dump);
     array_each(group, groups) {
         fputc('\n', printer->out);
+        if (group == groups && array_length(groups) > 1 && !printer->style->terse)
+            put_reason(printer, group);
         put_group(printer, group->members);
     }
     put_tasks_together(printer);

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -36,6 +37,7 @@ static const struct table {
 void descriptors_deinit(struct descriptors *descriptors)
 {
     map_free_with(&descriptors->sockets, free);
+    map_free(&descriptors->tables_read);
 }
 
 /* The kernel prints an address as 32-bit words in hexadecimal, then a colon and the port. */
@@ -72,21 +74,34 @@ static void add_row(struct map *sockets, const struct table *table, char *row)
     char *rest = NULL;
     for (size_t i = 0; i <= last; i++) {
         columns[i] = strtok_r(i == 0 ? row : NULL, is_unix && i == last ? "" : " ", &rest);
-        if (!columns[i])
+        if (!columns[i] && !(is_unix && i == last))
             return;
     }
     uint64_t inode = strtoull(columns[is_unix ? UNIX_INODE : INET_INODE], NULL, 10);
     if (inode == 0 || map_find(sockets, inode))
         return;
-    map_put_pointer(sockets, inode,
-                    is_unix ? xasprintf("unix %s", columns[UNIX_PATH])
-                            : spell_inet(table->protocol, columns));
+    /* One without a path is noted too, so that no other table is read for it. */
+    char *name = !is_unix             ? spell_inet(table->protocol, columns)
+                 : columns[UNIX_PATH] ? xasprintf("unix %s", columns[UNIX_PATH])
+                                      : NULL;
+    map_put_pointer(sockets, inode, name);
+}
+
+/* The process itself stands for a namespace that is hidden. */
+static uint64_t network_of(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/ns/net", pid);
+    struct stat status;
+    return stat(path, &status) ? (uint64_t)pid : status.st_ino;
 }
 
 static const char *find_socket(struct descriptors *descriptors, pid_t pid, uint64_t inode)
 {
-    while (!map_find(&descriptors->sockets, inode) && descriptors->tables_read < COUNT_OF(TABLES)) {
-        const struct table *table = &TABLES[descriptors->tables_read++];
+    uint64_t network = network_of(pid);
+    map_add(&descriptors->tables_read, network, 0);
+    uint64_t *tables_read = map_find(&descriptors->tables_read, network);
+    while (!map_find(&descriptors->sockets, inode) && *tables_read < COUNT_OF(TABLES)) {
+        const struct table *table = &TABLES[(*tables_read)++];
         AUTO_FREE char *text = procfs_read(pid, table->file, TABLE_SIZE_MAX, NULL);
         for (char *rows = text; rows;)
             add_row(&descriptors->sockets, table, strsep(&rows, "\n"));

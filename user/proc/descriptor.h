@@ -5,10 +5,10 @@
 
 #include "base/map.h"
 
-/* Remembers one process's sockets, since listing them is slow. A zeroed struct knows none. */
+/* Remembers sockets, of any processes, since listing them is slow. A zeroed struct knows none. */
 struct descriptors {
-    struct map sockets; /* inode -> description */
-    size_t tables_read;
+    struct map sockets;     /* inode -> description */
+    struct map tables_read; /* network namespace -> how many */
 };
 
 void descriptors_deinit(struct descriptors *descriptors);

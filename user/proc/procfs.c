@@ -16,6 +16,7 @@
 #define COMMAND_LINE_MAX (4 * KIB)
 #define STATUS_MAX MIB /* a process may be in 65,536 groups */
 #define CHILDREN_MAX (32 * MIB)
+#define HOST_PID_NAMESPACE 0xeffffffc
 
 static int open_directly(pid_t pid, const char *name, int flags)
 {
@@ -151,6 +152,13 @@ bool procfs_check(struct error *err)
     return error_remedy(err, "mount this namespace's own: mount -t proc proc /proc");
 }
 
+uint32_t procfs_own_pid_namespace(void)
+{
+    struct stat status;
+    bool is_host = stat("/proc/self/ns/pid", &status) || status.st_ino == HOST_PID_NAMESPACE;
+    return is_host ? 0 : status.st_ino;
+}
+
 bool procfs_status(pid_t tid, struct task_status *status)
 {
     AUTO_FREE char *text = procfs_read(tid, "status", STATUS_MAX, NULL);
@@ -162,6 +170,7 @@ bool procfs_status(pid_t tid, struct task_status *status)
         .parent = status_number(text, "\nPPid:", 0),
         .tracer = status_number(text, "\nTracerPid:", 0),
         .inner_tid = status_number(text, "\nNSpid:", SIZE_MAX),
+        .descriptor_slots = status_number(text, "\nFDSize:", 0),
         .uid = status_number(text, "\nUid:", 1),
         .gid = status_number(text, "\nGid:", 1),
         .capabilities = strtoull(status_field(text, "\nCapEff:\t"), NULL, 16),
@@ -177,14 +186,24 @@ bool procfs_status(pid_t tid, struct task_status *status)
     return true;
 }
 
-gid_t *procfs_groups(pid_t tid)
+static uint32_t *status_numbers(pid_t tid, const char *key)
 {
     AUTO_FREE char *text = procfs_read(tid, "status", STATUS_MAX, NULL);
-    const char *at = text ? status_field(text, "\nGroups:") : "";
-    gid_t *groups = NULL;
-    for (unsigned long group; next_number(&at, &group);)
-        array_push(groups, group);
-    return groups;
+    const char *at = text ? status_field(text, key) : "";
+    uint32_t *numbers = NULL;
+    for (unsigned long number; next_number(&at, &number);)
+        array_push(numbers, number);
+    return numbers;
+}
+
+gid_t *procfs_groups(pid_t tid)
+{
+    return status_numbers(tid, "\nGroups:");
+}
+
+pid_t *procfs_namespace_ids(pid_t tid)
+{
+    return (pid_t *)status_numbers(tid, "\nNSpid:");
 }
 
 static bool read_stat(pid_t pid, const char *name, struct task_stat *stat)

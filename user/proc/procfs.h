@@ -11,6 +11,8 @@
 
 /* Fails when /proc is absent or belongs to another PID namespace. */
 bool procfs_check(struct error *err);
+/* The inode of our PID namespace; 0 for the host's. */
+uint32_t procfs_own_pid_namespace(void);
 
 /* Opens /proc/PID/NAME. -1 sets errno. */
 int procfs_open(pid_t pid, const char *name, int flags);
@@ -27,7 +29,8 @@ struct task_status {
     pid_t inner_tid; /* as it sees itself, in its own PID namespace */
     uid_t uid;       /* effective */
     gid_t gid;
-    uint64_t capabilities; /* effective, in its own user namespace */
+    uint64_t capabilities;   /* effective, in its own user namespace */
+    size_t descriptor_slots; /* at least as many as it has ever had open */
     bool kernel_thread;
 };
 
@@ -35,6 +38,8 @@ struct task_status {
 bool procfs_status(pid_t tid, struct task_status *status);
 /* An array of its supplementary groups. */
 gid_t *procfs_groups(pid_t tid);
+/* An array of its ids, from our PID namespace down to its own. */
+pid_t *procfs_namespace_ids(pid_t tid);
 /* As task_stat_read. The first sums the faults and times of all its threads. */
 bool procfs_stat(pid_t pid, struct task_stat *stat);
 bool procfs_thread_stat(pid_t pid, pid_t tid, struct task_stat *stat);

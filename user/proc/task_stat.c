@@ -21,6 +21,7 @@ enum stat_field {
     FIELD_BIRTH = 22,
     FIELD_STACK_TOP = 28,
     FIELD_CPU = 39,
+    FIELD_EXIT_STATUS = 52,
 };
 
 bool task_stat_read(int fd, struct task_stat *stat)
@@ -34,8 +35,8 @@ bool task_stat_read(int fd, struct task_stat *stat)
         return false;
     char state = at[2];
     at += strlen(") R");
-    uint64_t fields[FIELD_CPU + 1];
-    for (size_t i = FIELD_PARENT; i <= FIELD_CPU; i++)
+    uint64_t fields[FIELD_EXIT_STATUS + 1];
+    for (size_t i = FIELD_PARENT; i <= FIELD_EXIT_STATUS; i++)
         fields[i] = strtoull(at, &at, 10);
     uint64_t reaped = fields[FIELD_REAPED_USER_TIME] + fields[FIELD_REAPED_SYSTEM_TIME];
     *stat = (struct task_stat){
@@ -50,6 +51,7 @@ bool task_stat_read(int fd, struct task_stat *stat)
         .birth = fields[FIELD_BIRTH] * TASK_STAT_PRECISION,
         .stack_top = fields[FIELD_STACK_TOP],
         .cpu = (int)fields[FIELD_CPU],
+        .exit_status = (int)fields[FIELD_EXIT_STATUS],
     };
     return true;
 }

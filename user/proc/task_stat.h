@@ -24,6 +24,7 @@ struct task_stat {
     uint64_t birth;       /* since boot */
     uint64_t stack_top;   /* of the first thread; 0 when we may not know */
     int cpu;              /* where it last ran */
+    int exit_status;      /* of a zombie, as wait() gives it; 0 when we may not know */
 };
 
 /* One read and no allocation. False, with nothing set, when it is gone or `fd` is -1. */

@@ -1,0 +1,33 @@
+/* Which processes hold the ends of pipes. The kernel keeps no list, so this searches /proc. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/map.h"
+
+struct pipe_holders {
+    pid_t *readers, *writers; /* arrays, without repeats */
+};
+
+/* Start with a zeroed struct. */
+struct pipe_search {
+    struct map pipes;    /* inode -> struct pipe_holders */
+    struct map searched; /* processes */
+    uint64_t deadline;   /* on the caller's CPU clock, so that a busy host changes no result */
+    bool has_gaps;       /* a process was closed to us, or time ran out */
+};
+
+void pipe_search_deinit(struct pipe_search *search);
+
+/* The inode in a name like "pipe:[1234]"; else 0. */
+uint64_t pipe_inode(const char *name);
+/* Whether a thread's descriptor is open for writing alone. */
+bool pipe_is_writing_end(pid_t tid, int fd);
+
+/* All pipes are asked for before any search. The result fills up as that goes on. */
+const struct pipe_holders *pipe_search_want(struct pipe_search *search, uint64_t inode);
+/* Sets how much CPU time the searches that follow may take together. */
+void pipe_search_allow(struct pipe_search *search, uint64_t time);
+/* No process is searched twice. False when time is up. */
+bool pipe_search_process(struct pipe_search *search, pid_t pid);
+void pipe_search_all(struct pipe_search *search);
