@@ -403,6 +403,40 @@ class OneCpu(Guest):
             self.check_dump(threads, pid)
             self.assertIn("pipe", threads["reads"]["wait"]["object"])
 
+    def test_waits_have_their_lengths_and_causes(self):
+        target = self.target("awaiting.py")
+        known = dict(re.findall(r"(\w+)=([\d.]+)", target.said))
+        time.sleep(3)
+        least = time.monotonic() - float(known["slept_at"])
+        threads = self.dump("-p", str(target.pid))
+        most = time.monotonic() - float(known["slept_at"])
+        waits = {name: thread["wait"] for name, thread in threads.items()}
+        self.assertTrue(least - 0.05 < waits["MainThread"]["seconds"] < most, (least, most, waits))
+        for name in ("poll", "ppoll", "select", "epoll"):
+            self.assertIn("unix @awaiting", waits[name]["descriptors"][0]["object"])
+        self.assertEqual(waits["read"]["descriptors"][0]["peers"][0]["pid"], int(known["writer"]))
+        own = waits["own"]["descriptors"][0]
+        self.assertEqual((own["peer_count"], own["peers"][0]["pid"]), (1, target.pid))
+        self.assertEqual(waits["wait4"]["children"][0]["pid"], int(known["silent"]))
+        dead = self.dump("-s", "-p", str(target.pid))["MainThread"]["dead_children"]
+        self.assertEqual([(child["exit_status"], child["signal"]) for child in dead],
+                         [(3, None), (None, "SIGKILL")])
+        for child in ("writer", "reader", "silent"):
+            os.kill(int(known[child]), signal.SIGKILL)
+
+    def test_a_freezer_of_version_1_is_named(self):
+        subprocess.run("cd /sys/fs && mount -t tmpfs none cgroup && mkdir cgroup/freezer &&"
+                       "mount -t cgroup -o freezer none cgroup/freezer && mkdir cgroup/freezer/cold",
+                       shell=True, check=True)
+        self.addCleanup(subprocess.run, "cd /sys/fs && umount cgroup/freezer cgroup", shell=True)
+        target = self.spinner()
+        write("/sys/fs/cgroup/freezer/cold/cgroup.procs", str(target.pid))
+        write("/sys/fs/cgroup/freezer/cold/freezer.state", "FROZEN")
+        self.addCleanup(write, "/sys/fs/cgroup/freezer/cold/freezer.state", "THAWED")
+        time.sleep(0.5)
+        (thread,) = self.dump("-p", str(target.pid)).values()
+        self.assertEqual(thread["stopped_by"], "freezer")
+
     def test_tasks_are_dumped(self):
         self.check_tasks()
 
