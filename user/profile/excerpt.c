@@ -8,21 +8,21 @@
 #define ORIGIN_DROPPED UINT32_MAX
 
 /* Windows repeat each other, so each stack and origin is copied once. */
-struct cutter {
+struct excerpt_cutter {
     struct copier copier;
     const uint32_t *pids;
     stack_id *stacks;   /* by the old id; 0 until copied */
     origin_id *origins; /* likewise */
 };
 
-static void cutter_deinit(struct cutter *cutter)
+static void cutter_deinit(struct excerpt_cutter *cutter)
 {
     copier_deinit(&cutter->copier);
     free(cutter->stacks);
     free(cutter->origins);
 }
 
-static bool is_kept(const struct cutter *cutter, origin_id origin)
+static bool is_kept(const struct excerpt_cutter *cutter, origin_id origin)
 {
     array_each(pid, cutter->pids)
         if (*pid == profile_origin(cutter->copier.from, origin)->pid)
@@ -30,7 +30,7 @@ static bool is_kept(const struct cutter *cutter, origin_id origin)
     return !cutter->pids;
 }
 
-static struct window cut_window(struct cutter *cutter, const struct window *window)
+static struct window cut_window(struct excerpt_cutter *cutter, const struct window *window)
 {
     struct window copy = {window->start, window->end, NULL};
     array_each(sample, window->samples) {
@@ -50,7 +50,7 @@ static struct window cut_window(struct cutter *cutter, const struct window *wind
     return copy;
 }
 
-static void cut_incidents(struct cutter *cutter, uint64_t start)
+static void cut_incidents(struct excerpt_cutter *cutter, uint64_t start)
 {
     struct incident_log *log = profile_edit_incidents(cutter->copier.to);
     array_each(incident, profile_incidents(cutter->copier.from)->incidents) {
@@ -65,7 +65,7 @@ void excerpt_init(struct excerpt *excerpt, const struct window_ring *ring, uint6
 {
     *excerpt = (struct excerpt){.tables = profile_create()};
     AUTO(cutter_deinit)
-    struct cutter cutter = {
+    struct excerpt_cutter cutter = {
         .pids = pids,
         .stacks = xcalloc(profile_stack_count(ring->open), sizeof(stack_id)),
         .origins = xcalloc(profile_origin_count(ring->open), sizeof(origin_id)),

@@ -4,7 +4,7 @@
 
 #include "analysis/incident_groups.h"
 #include "run/rotation.h"
-#include "run/watch.h"
+#include "run/watch_config.h"
 
 struct watch_pages;
 

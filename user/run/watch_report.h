@@ -4,7 +4,7 @@
 
 #include "analysis/incident_folds.h"
 #include "base/outbox.h"
-#include "run/watch.h"
+#include "run/watch_config.h"
 
 struct watch_report {
     const struct watch_config *config;
