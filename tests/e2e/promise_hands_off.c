@@ -186,6 +186,11 @@ Test(promise_hands_off, gil)
     assert_hands_off(ARGS("gil", "-d", "0.2"), NULL);
 }
 
+Test(promise_hands_off, watch)
+{
+    assert_hands_off(ARGS("watch", "-d", "0.2", "--last", "1s", "-o", scratch_folder()), NULL);
+}
+
 Test(promise_hands_off, serve)
 {
     assert_hands_off(ARGS("serve", "--idle", "-d", "0.2"), "samples kept");
