@@ -1,7 +1,4 @@
-"""Hangs in the way that argv[1] names. argv[2] is a folder for files, and has lockers.so if needed.
-
-With a third argument it prints "waiting" first, and goes on after a line of input.
-"""
+"""Hangs in the way that argv[1] names. argv[2] is a folder for files, and for lockers.so."""
 import ctypes
 import fcntl
 import mmap
@@ -153,7 +150,7 @@ def join():
     rest()
 
 
-def gil():
+def gil(work=lambda: time.sleep(0.001)):
     mutex = new_mutex()
     taken = threading.Event()
 
@@ -161,12 +158,16 @@ def gil():
         libc.pthread_mutex_lock(mutex)
         taken.set()
         while True:
-            time.sleep(0.001)
+            work()
 
     start("owner", keep)
     taken.wait()
     say("ready")
     libc_with_gil.pthread_mutex_lock(mutex)
+
+
+def gil_later():
+    gil(lambda: os.read(0, 1))
 
 
 def native():
@@ -312,7 +313,4 @@ def contended():
     rest()
 
 
-if len(sys.argv) > 3:
-    say("waiting")
-    sys.stdin.readline()
 globals()[sys.argv[1]]()

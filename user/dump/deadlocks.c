@@ -190,7 +190,8 @@ static void enrol(struct wait_graph *graph, struct wait_node *node, uint32_t dea
     node->deadlock = deadlock;
     node->is_member = true;
     const struct dump_thread *thread = node->thread;
-    struct dump_link link = {node->group->pid, thread->tid, thread->name, thread->wait.object,
+    struct dump_link link = {node->group->pid, thread->tid,  thread->state ? thread->ident : 0,
+                             thread->state,    thread->name, thread->wait.object,
                              thread->wait.lock};
     array_push(graph->dump->deadlocks[deadlock - 1].links, link);
 }

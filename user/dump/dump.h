@@ -12,6 +12,8 @@
 #include "targets/spec.h"
 #include "unwind/options.h"
 
+struct process;
+
 struct dump_frame {
     const char *name;
     const char *qualname;
@@ -185,6 +187,7 @@ struct dump_signal {
 /* A thread of a deadlock. One that runs no Python need not be among the dump's threads. */
 struct dump_link {
     pid_t pid, tid;
+    uint64_t ident, state;     /* 0 for one that has no state */
     const char *name, *object; /* as in dump_thread and dump_wait */
     struct dump_lock lock;
 };
@@ -226,12 +229,16 @@ struct dump_request {
     enum dump_task_choice tasks;
     bool explains_waits; /* their lengths and causes */
     bool ranks_waits;    /* long ones must be told from brief ones, even without BPF */
+    bool is_for_locks;   /* threads get no names, and those that run no frames */
 };
 
 /* Both fail only when nothing at all could be read. */
 bool dump_take(struct dump *dump, const struct dump_request *request, struct error *err);
 bool dump_read_core(struct dump *dump, const char *path, const struct dump_request *request,
                     struct error *err);
+/* Only what it takes to find the deadlocks among an array of live processes, which are left as they
+ * are. It loads nothing. Those that cannot be read are left out. */
+void dump_take_locks(struct dump *dump, struct process *const *processes);
 void dump_deinit(struct dump *dump);
 
 /* Gives the dump's own copy of `text`, or NULL for NULL. Equal texts share one. */

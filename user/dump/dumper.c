@@ -51,7 +51,8 @@ static const char *name_thread(struct dumper *dumper, const struct dumpee *dumpe
 {
     const struct process_info *process = process_info(dumpee->process);
     const char *name = names ? map_get_pointer(names, state->ident) : NULL;
-    if (name || dumper->dump->core || !state->tid || state->tid == process->pid)
+    if (name || dumper->dump->core || dumper->request->is_for_locks || !state->tid ||
+        state->tid == process->pid)
         return dump_keep(dumper->dump, name);
     struct thread_name kernels = thread_name_read(state->tid);
     return dump_keep(dumper->dump,
@@ -60,15 +61,10 @@ static const char *name_thread(struct dumper *dumper, const struct dumpee *dumpe
 
 static struct dump_thread *list_threads(struct dumper *dumper, struct dumpee *dumpee)
 {
-    const struct map *names = threads_read_names(process_threads(dumpee->process));
+    const struct map *names =
+        dumper->request->is_for_locks ? NULL : threads_read_names(process_threads(dumpee->process));
     struct dump_thread *threads = NULL;
     array_each(state, dumpee->states) {
-        if (!state->state && !dumper->request->unwind->native_all) {
-            array_push(dumpee->unlisted,
-                       (struct unlisted_thread){.thread.tid = state->tid,
-                                                .sighting.call.number = NO_SYSCALL});
-            continue;
-        }
         struct dump_thread thread = {
             .ident = state->state ? state->ident : (uint64_t)state->tid,
             .tid = state->tid,
@@ -77,7 +73,11 @@ static struct dump_thread *list_threads(struct dumper *dumper, struct dumpee *du
             .name = name_thread(dumper, dumpee, names, state),
             .state = state->state,
         };
-        array_push(threads, thread);
+        if (state->state || dumper->request->unwind->native_all)
+            array_push(threads, thread);
+        else
+            array_push(dumpee->unlisted,
+                       (struct unlisted_thread){thread, .sighting.call.number = NO_SYSCALL});
     }
     return threads;
 }

@@ -428,15 +428,20 @@ static bool hangs_after_finalising(const struct process *process)
            thread_locate(info->pid, info->pid, &blocked) == THREAD_IS_BLOCKED;
 }
 
+static struct py_thread *list_states(struct process *process, bool *whole)
+{
+    AUTO_ARRAY pid_t *tids = procfs_threads(process_info(process)->pid);
+    array_each(tid, tids)
+        threads_note(process_threads(process), *tid, 0);
+    return threads_list_states(process_threads(process), LIST_ATTEMPTS, whole);
+}
+
 static void add_process(struct dumper *dumper, struct process *process)
 {
     const struct process_info *info = process_info(process);
-    AUTO_ARRAY pid_t *tids = procfs_threads(info->pid);
-    array_each(tid, tids)
-        threads_note(process_threads(process), *tid, 0);
     struct dump_process header = header_of(dumper->dump, info);
     bool whole;
-    struct py_thread *states = threads_list_states(process_threads(process), LIST_ATTEMPTS, &whole);
+    struct py_thread *states = list_states(process, &whole);
     struct error err;
     if (dumper_add(dumper, process, states, whole, &header, &err))
         return;
@@ -506,4 +511,46 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
     dumper_finish(&dumper);
     note_mishaps(&dumper);
     return array_length(dump->processes) || explain_emptiness(dump, err);
+}
+
+/* A copy, as a dump changes what a process knows of its threads. */
+static struct process *add_copy(struct dumper *dumper, const struct process *original)
+{
+    const struct process_info *known = process_info(original);
+    struct process_info info = {known->pid, .image = known->image, .runtime = known->runtime};
+    process_origin_copy(&info.origin, &known->origin);
+    struct process *copy = process_create(&info, NULL, NULL);
+    bool whole;
+    struct py_thread *states = list_states(copy, &whole);
+    dumper_add(dumper, copy, states, whole, &(struct dump_process){.pid = info.pid},
+               &(struct error){0});
+    return copy;
+}
+
+static void take_sleepers(struct dumper *dumper)
+{
+    AUTO(collector_deinit) struct collector collector = {.dumper = dumper};
+    array_each(dumpee, dumper->dumpees)
+        add_pending(&collector, dumpee);
+    read_sleepers(&collector);
+    array_each(pending, collector.pending)
+        pending->dumpee->threads[pending->thread].active |= pending->stage != DONE;
+}
+
+void dump_take_locks(struct dump *dump, struct process *const *processes)
+{
+    struct dump_request request = {.unwind = &(struct unwind_options){.full_filenames = true},
+                                   .choice = SAMPLER_POLL,
+                                   .is_for_locks = true};
+    dump->tables = profile_create();
+    struct dumper dumper;
+    dumper_init(&dumper, dump, &request);
+    AUTO_ARRAY struct process **copies = NULL;
+    array_each(process, processes)
+        array_push(copies, add_copy(&dumper, *process));
+    take_sleepers(&dumper);
+    dumper_finish(&dumper);
+    dumper_deinit(&dumper);
+    array_each(copy, copies)
+        process_destroy(*copy);
 }

@@ -1,6 +1,7 @@
 #include "formats/dump_deadlock_text.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "formats/dump_lock_text.h"
 
@@ -115,4 +116,12 @@ void put_deadlocks(const struct printer *printer)
         put_queue(printer, deadlock->behind);
         fputc('\n', printer->out);
     }
+}
+
+char *spell_obstacle(const struct dump_link *link)
+{
+    struct text_buffer buffer;
+    struct printer printer = {NULL, &(struct dump_style){0}, text_buffer_open(&buffer)};
+    put_lock(&printer, &(struct dump_wait){.object = link->object, .lock = link->lock});
+    return text_buffer_close(&buffer);
 }

@@ -9,6 +9,7 @@
 #include "formats/incident_table.h"
 #include "profile/names.h"
 #include "run/caller.h"
+#include "run/deadlock_watch.h"
 #include "run/status.h"
 #include "run/summary.h"
 #include "run/watch_pages.h"
@@ -104,10 +105,13 @@ static void take_request(struct watch *watch)
 static void run(struct watch *watch)
 {
     struct rotation *rotation = &watch->rotation;
+    AUTO(deadlock_watch_destroyp)
+    struct deadlock_watch *deadlocks = deadlock_watch_create(session_sampler(rotation->session));
     while (!outbox_is_closed(watch->report.outbox)) {
         uint64_t window_end = rotation->due;
-        enum session_event event = rotation_run(
-            rotation, watch->pages ? watch_pages_due(watch->pages) : NEVER, watch->wake);
+        uint64_t due = MIN(deadlock_watch_due(deadlocks),
+                           watch->pages ? watch_pages_due(watch->pages) : NEVER);
+        enum session_event event = rotation_run(rotation, due, watch->wake);
         take_request(watch);
         if (session_is_over(event))
             break;
@@ -115,6 +119,7 @@ static void run(struct watch *watch)
             eventfd_read(watch->wake, &(eventfd_t){0});
         if (rotation->due != window_end)
             watch_pages_close_window(watch->pages);
+        deadlock_watch_work(deadlocks);
         attend(watch);
     }
 }

@@ -177,6 +177,17 @@ void sampler_stop(struct sampler *sampler)
     settle(sampler, true);
 }
 
+const struct targets *sampler_targets(const struct sampler *sampler)
+{
+    return sampler->targets;
+}
+
+void sampler_report_deadlock(struct sampler *sampler, const struct stuck_thread *threads,
+                             uint64_t time)
+{
+    stuck_threads_report(&sampler->recorder, sampler->targets, threads, time);
+}
+
 struct sampler_status sampler_status(const struct sampler *sampler)
 {
     return (struct sampler_status){

@@ -5,6 +5,7 @@
 #include "profile/sink.h"
 #include "sampler/options.h"
 #include "sampler/shortfall.h"
+#include "sampler/stuck_threads.h"
 #include "sampler/unfollowed.h"
 #include "targets/targets.h"
 
@@ -34,6 +35,12 @@ void sampler_flush(struct sampler *sampler);
 void sampler_move(struct sampler *sampler, struct copier *copier);
 /* Flushes for the last time: after this, sampler_flush does nothing. */
 void sampler_stop(struct sampler *sampler);
+
+/* They change only within the calls above. */
+const struct targets *sampler_targets(const struct sampler *sampler);
+/* Hands it to the sinks, as stuck_threads_report. */
+void sampler_report_deadlock(struct sampler *sampler, const struct stuck_thread *threads,
+                             uint64_t time);
 
 struct sampler_status {
     const char *name;     /* "bpf", "poll" or "ptrace" */
