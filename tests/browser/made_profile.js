@@ -36,7 +36,8 @@ const FUNCTIONS = {
 
 /**
  * Writes a pprof file of the `index`th 10 seconds, at 100 Hz. A sample is its ticks, its stack and
- * its labels. A stack is like "main:2 parse:6", or a list of {name, file, line}.
+ * its labels. A stack is like "main:2 parse:6", or a list of {name, file, line}. With
+ * {kind, second, thread} in place of the ticks, it is a death by SIGKILL or a stall of 2 seconds.
  */
 export function madeWindow(name, index, samples, comments = [], type = ["wall", "nanoseconds"]) {
   const strings = [""];
@@ -52,8 +53,17 @@ export function madeWindow(name, index, samples, comments = [], type = ["wall", 
   };
   const label = ([key, value]) =>
     `label { key: ${text(key)} ${typeof value === "number" ? `num: ${value}` : `str: ${text(value)}`} }`;
+  const start = (FIRST_START + BigInt(index) * WINDOW_SECONDS) * SECOND;
   for (const [ticks, stack, labels = {}] of samples) {
     const ids = (typeof stack === "string" ? parseStack(stack) : stack).map(location).reverse();
+    if (typeof ticks === "object") {
+      const { kind, second, thread } = ticks;
+      fields.push(`incident { kind: ${text(kind)} time_nanos: ${start + BigInt(second) * SECOND}
+        signal: 9 exit_code: -1 duration_nanos: ${2n * SECOND} cause: ${text("blocking")}
+        thread { location_id: [${ids}] tid: ${labels.pid} name: ${text(thread)} }
+        ${Object.entries(labels).map(label).join(" ")} }`);
+      continue;
+    }
     fields.push(`sample { location_id: [${ids}] value: [${ticks}, ${ticks * TICK}]
       ${Object.entries(labels).map(label).join(" ")} }`);
   }
@@ -65,7 +75,7 @@ export function madeWindow(name, index, samples, comments = [], type = ["wall", 
   ];
   fields.push(`sample_type { type: ${text("samples")} unit: ${text("count")} }
     sample_type { type: ${text(type[0])} unit: ${text(type[1])} }
-    time_nanos: ${(FIRST_START + BigInt(index) * WINDOW_SECONDS) * SECOND}
+    time_nanos: ${start}
     duration_nanos: ${WINDOW_SECONDS * SECOND}
     comment: [${facts.map((fact) => text(`pybpf.${fact}`))}]`);
   const quoted = (value) => `"${Buffer.from(value).toString("hex").replace(/../g, "\\x$&")}"`;

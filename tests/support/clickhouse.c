@@ -21,6 +21,7 @@ static const char *const users[] = {
     USER("default", "", "default"),
     USER("writer", CLICKHOUSE_PASSWORD, "default"),
     USER("reader", "", "readonly"),
+    USER("inserter", "", "no_ddl"),
 };
 
 static const char *installed(const char *name)
@@ -45,8 +46,9 @@ struct clickhouse clickhouse_start(int shard)
     mkdir(folder, 0700);
     scratch_write(textf("shard%d/users.xml", shard),
                   textf("<yandex><profiles><default/><readonly><readonly>1</readonly></readonly>"
-                        "</profiles><quotas><default/></quotas><users>%s%s%s</users></yandex>",
-                        users[0], users[1], users[2]));
+                        "<no_ddl><allow_ddl>0</allow_ddl></no_ddl></profiles>"
+                        "<quotas><default/></quotas><users>%s%s%s%s</users></yandex>",
+                        users[0], users[1], users[2], users[3]));
     const char *config =
         scratch_write(textf("shard%d/config.xml", shard),
                       textf(CONFIG, host_of(shard), folder, host_of(0), host_of(1)));

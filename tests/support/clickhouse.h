@@ -9,7 +9,8 @@ struct clickhouse {
 };
 
 /* Debian's server. `shard` is 0 or 1, and the two make up the cluster "pair". Besides the default
- * user it has "writer", whose password is CLICKHOUSE_PASSWORD, and "reader", who is read-only. */
+ * user it has "writer", whose password is CLICKHOUSE_PASSWORD, "reader", who is read-only, and
+ * "inserter", who may create nothing. */
 #define CLICKHOUSE_PASSWORD "s3cret \"pass\\word"
 struct clickhouse clickhouse_start(int shard);
 /* A current release: chdb, behind tests/targets/chdb_server.js. */

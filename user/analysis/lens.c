@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "profile/copier.h"
+#include "profile/incident_log.h"
 #include "profile/names.h"
 
 #define MOST_NAMES_SHOWN 4
@@ -177,6 +177,7 @@ static struct profile *apply(const struct lens *lens, const struct profile *prof
                !profile_check_timeline(narrowed, err)) {
         return NULL;
     }
+    copier_incidents(&pass.copier);
     set_title(lens, profile, narrowed);
     if (lifetimes)
         move_lifetimes(&pass, lifetimes);

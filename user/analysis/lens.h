@@ -25,7 +25,7 @@ static inline bool lens_is_plain(const struct lens *lens)
 }
 
 /* A new profile without a timeline, whose title also says what it leaves out. Origins keep their
- * ids. */
+ * ids, and incidents stay whole. */
 struct profile *lens_apply_to_totals(const struct lens *lens, const struct profile *profile);
 /* The same with its timeline, if it has one; only that can fail. */
 struct profile *lens_apply(const struct lens *lens, const struct profile *profile,

@@ -155,6 +155,9 @@ bool configure_record(struct options *options, struct error *err)
         return false;
     if (store->path || store->every || store->retention.age || store->retention.size || store->push)
         return configure_store(options, err);
+    if (options->session.sampling.stall)
+        return refuse(err, "--stall needs a store to keep the stalls in",
+                      "add --store DIR, or print them as they come with `pybpf watch`");
     options->format = format;
     options->session.sampling.keep_threads |= format->timeline || options->lens.skip_idle_threads;
     options->session.sampling.label_frames = !format->has_labels;
@@ -253,6 +256,7 @@ bool configure_serve(struct options *options, struct error *err)
         (selection->since || selection->until || selection->where || selection->group_by))
         return error_set(err, "--since, --until, --where and --group-by need --from");
     selection->keep_labels = selection->keep_times = true;
+    selection->incidents = KEEP_INCIDENTS;
     selection->remote = &server_remote;
     options->session.sampling.keep_threads = true;
     return check_period(selection, err) && plan_tasks(&options->session.sampling, err) &&
@@ -310,14 +314,33 @@ static bool configure_compare_by(struct options *options, struct error *err)
     return true;
 }
 
+static bool configure_incidents(struct options *options, struct error *err)
+{
+    const struct table_options *table = &options->table;
+    const struct format *format = choose_format(options, NULL);
+    if (format == format_named("html") || (options->format && format != format_named("text")))
+        return refuse(err, "--incidents writes text, or JSON with --json",
+                      "leave it out for -f html, whose page marks them");
+    if (!lens_is_plain(&options->lens) || options->lens.own_names || table->rows || table->order ||
+        options->compare_by || options->selection.group_by || options->source)
+        return refuse(err, "--incidents shows each stack whole, and groups by stack",
+                      "choose among them with --since, --until, --where and --limit");
+    options->selection.incidents = LIST_INCIDENTS;
+    return check_period(&options->selection, err);
+}
+
 bool configure_report(struct options *options, struct error *err)
 {
     options->output = options->output ?: "-";
-    options->format = choose_format(options, format_named("text"));
-    const struct format *format = options->format;
+    options->selection.remote = &server_remote;
     if (!array_length(options->words))
         return refuse(err, "there is nothing to report on",
                       "name a pprof or folded file, a store or a ClickHouse URL");
+    if (options->incidents)
+        return configure_incidents(options, err);
+    if (options->json)
+        return refuse(err, "--json is for a list of incidents", "add --incidents, or choose a -f");
+    const struct format *format = options->format = choose_format(options, format_named("text"));
     bool is_html = text_equal(format->name, "html");
     if (format->live_only) {
         error_set(err, "%s needs each sample's time, which stored profiles lack", format->name);
@@ -327,7 +350,8 @@ bool configure_report(struct options *options, struct error *err)
     options->selection.keep_labels =
         is_html || options->selection.keep_provenance || options->lens.skip_idle_threads;
     options->selection.keep_times = is_html;
-    options->selection.remote = &server_remote;
+    if (is_html || options->selection.keep_provenance)
+        options->selection.incidents = KEEP_INCIDENTS;
     return configure_table(options, format == format_named("text"), err) &&
            check_source_option(options, format, err) && check_period(&options->selection, err) &&
            configure_compare_by(options, err);

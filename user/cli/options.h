@@ -57,6 +57,7 @@ struct options {
     struct table_options table;
     struct selection selection;
     const char *compare_by;
+    bool incidents;
     struct store_config store;
 
     const char *core;

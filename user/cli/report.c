@@ -1,5 +1,6 @@
 /* `pybpf report`: merges stored profiles and writes them in any format. */
 #include "cli/commands.h"
+#include "cli/report_incidents.h"
 #include "formats/value_table.h"
 #include "run/caller.h"
 #include "run/result.h"
@@ -64,5 +65,6 @@ static bool report(const struct options *options, struct error *err)
 int report_run(const struct options *options)
 {
     struct error err;
-    return report(options, &err) ? STATUS_OK : command_failed(&err);
+    return (options->incidents ? report_incidents : report)(options, &err) ? STATUS_OK
+                                                                           : command_failed(&err);
 }

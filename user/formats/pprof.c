@@ -7,12 +7,14 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/arena.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/interner.h"
 #include "base/map.h"
 #include "base/shortage.h"
 #include "base/util.h"
+#include "profile/incident_log.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 
@@ -24,7 +26,7 @@
 struct encoder {
     const struct profile *profile;
     const struct format_options *options;
-    FILE *out;
+    FILE *out; /* NULL to leave it all in `packed` */
     z_stream gzip;
     uint8_t *packed; /* array: messages that await compression */
     struct interner strings, mappings, functions;
@@ -33,6 +35,7 @@ struct encoder {
     uint64_t *stack;       /* array, reused by each sample */
     Pprof__Label *labels;  /* array: each set in turn, ended by a label without a key */
     struct map label_sets; /* from an origin and a state to the index of their first */
+    struct arena parts;    /* of one incident's message */
 };
 
 static void flush(struct encoder *encoder, int mode)
@@ -54,7 +57,7 @@ static void emit(struct encoder *encoder, const Pprof__Profile *part)
 {
     size_t size = pprof__profile__get_packed_size(part);
     pprof__profile__pack(part, array_extend(encoder->packed, size));
-    if (array_length(encoder->packed) >= 64 * KIB)
+    if (encoder->out && array_length(encoder->packed) >= 64 * KIB)
         flush(encoder, Z_NO_FLUSH);
 }
 
@@ -184,6 +187,97 @@ static void emit_sample(struct encoder *encoder, const struct sample *total)
     EMIT_ITEM(encoder, sample, &sample);
 }
 
+static void *allocate(struct encoder *encoder, size_t count, size_t size)
+{
+    return arena_allocate(&encoder->parts, MAX(count, 1) * size);
+}
+
+static Pprof__Label *new_label(struct encoder *encoder, Pprof__Label label)
+{
+    return memcpy(allocate(encoder, 1, sizeof(label)), &label, sizeof(label));
+}
+
+static void set_thread_labels(struct encoder *encoder, labels_id id, Pprof__IncidentThread *to)
+{
+    struct labels labels = profile_labels(encoder->profile, id);
+    to->label = allocate(encoder, labels.count, sizeof(void *));
+    for (; to->n_label < labels.count; to->n_label++) {
+        Pprof__Label label = PPROF__LABEL__INIT;
+        label.key = index_of_string(encoder, labels.items[to->n_label].key);
+        label.str = index_of_string(encoder, labels.items[to->n_label].value);
+        to->label[to->n_label] = new_label(encoder, label);
+    }
+}
+
+static Pprof__IncidentThread *new_thread(struct encoder *encoder,
+                                         const struct incident_thread *from)
+{
+    struct stack stack = profile_stack(encoder->profile, from->stack);
+    Pprof__IncidentThread *to = allocate(encoder, 1, sizeof(*to));
+    pprof__incident_thread__init(to);
+    to->location_id = allocate(encoder, stack.depth, sizeof(*to->location_id));
+    for (size_t i = stack.depth; i-- > 0;)
+        to->location_id[to->n_location_id++] = location_of(encoder, stack.frames[i]);
+    set_thread_labels(encoder, from->labels, to);
+    to->pid = from->pid;
+    to->tid = from->tid;
+    to->name = index_of_string(encoder, from->name);
+    to->culprit = from->is_culprit;
+    to->holder = from->holder;
+    to->lock = index_of_string(encoder, from->lock);
+    return to;
+}
+
+static void set_facts(struct encoder *encoder, const struct incident *from, Pprof__Incident *to)
+{
+    to->kind = index_of_text(encoder, incident_kind_name(from->kind));
+    to->time_nanos = (int64_t)from->time_unix;
+    if (from->kind == INCIDENT_DEATH) {
+        to->signal = from->death.signal;
+        to->exit_code = from->death.exit_code;
+        to->oom = from->death.is_oom;
+        to->sender = from->death.sender;
+        to->sender_name = index_of_string(encoder, from->death.sender_name);
+        to->missing = index_of_string(encoder, from->death.missing);
+    } else if (from->kind == INCIDENT_STALL) {
+        to->duration_nanos = (int64_t)from->stall.length;
+        to->cause = index_of_text(encoder, stall_cause_name(from->stall.cause));
+        to->task = index_of_string(encoder, from->stall.task);
+        to->ongoing = from->stall.is_ongoing;
+    }
+}
+
+static void emit_incident(struct encoder *encoder, const struct incident *from)
+{
+    Pprof__Incident incident = PPROF__INCIDENT__INIT;
+    set_facts(encoder, from, &incident);
+    AUTO_ARRAY Pprof__IncidentThread **threads = NULL;
+    array_each(thread, from->threads)
+        array_push(threads, new_thread(encoder, thread));
+    AUTO_ARRAY Pprof__Label **labels = NULL;
+    for (Pprof__Label *label = labels_of(encoder, &(struct sample){.origin = from->origin});
+         label->key; label++)
+        array_push(labels, label);
+    incident.n_thread = array_length(threads);
+    incident.thread = threads;
+    incident.n_label = array_length(labels);
+    incident.label = labels;
+    EMIT_ITEM(encoder, incident, &incident);
+    arena_free(&encoder->parts);
+}
+
+static void emit_incidents(struct encoder *encoder)
+{
+    const struct incident_log *log = profile_incidents(encoder->profile);
+    array_each(incident, log->incidents)
+        emit_incident(encoder, incident);
+    Pprof__Profile counts = PPROF__PROFILE__INIT;
+    counts.n_incidents_left_out = INCIDENT_KIND_COUNT;
+    counts.incidents_left_out = (uint64_t *)log->left_out;
+    if (incident_log_left_out(log))
+        emit(encoder, &counts);
+}
+
 static int64_t text_comment(struct encoder *encoder, const char *key, const char *value)
 {
     AUTO_FREE char *comment = xasprintf(PPROF_COMMENT_PREFIX "%s=%s", key, value);
@@ -259,37 +353,52 @@ static void emit_header(struct encoder *encoder)
 
 static void emit_profile(struct encoder *encoder)
 {
+    encoder->locations =
+        xcalloc(profile_frame_count(encoder->profile), sizeof(*encoder->locations));
     index_of_text(encoder, "");
     emit_header(encoder);
     mapping_of(encoder, &(struct frame){0}); /* readers take the first for the program */
 
     each_total(total, encoder->profile)
         emit_sample(encoder, total);
+    emit_incidents(encoder);
 
     array_each(string, encoder->strings.items)
         EMIT_ITEM(encoder, string_table,
                   ((ProtobufCBinaryData){string->size, (uint8_t *)string->data}));
-    flush(encoder, Z_FINISH);
+}
+
+static void encoder_deinit(struct encoder *encoder)
+{
+    interner_free(&encoder->strings);
+    interner_free(&encoder->mappings);
+    interner_free(&encoder->functions);
+    array_free(encoder->packed);
+    array_free(encoder->stack);
+    array_free(encoder->labels);
+    map_free(&encoder->label_sets);
+    free(encoder->locations);
+}
+
+uint8_t *pprof_encode(const struct profile *profile)
+{
+    AUTO(encoder_deinit)
+    struct encoder encoder = {.profile = profile, .options = &(struct format_options){0}};
+    emit_profile(&encoder);
+    return TAKE(encoder.packed);
 }
 
 bool write_pprof(const struct profile *profile, const struct format_options *options, FILE *out,
                  UNUSED struct error *err)
 {
+    AUTO(encoder_deinit)
     struct encoder encoder = {.profile = profile, .options = options, .out = out};
-    encoder.locations = xcalloc(profile_frame_count(profile), sizeof(*encoder.locations));
     array_reserve(encoder.packed, 64 * KIB);
     if (deflateInit2(&encoder.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                      GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         out_of_memory();
     emit_profile(&encoder);
+    flush(&encoder, Z_FINISH);
     deflateEnd(&encoder.gzip);
-    interner_free(&encoder.strings);
-    interner_free(&encoder.mappings);
-    interner_free(&encoder.functions);
-    array_free(encoder.packed);
-    array_free(encoder.stack);
-    array_free(encoder.labels);
-    map_free(&encoder.label_sets);
-    free(encoder.locations);
     return true;
 }

@@ -4,6 +4,7 @@
  * one line, and its address is the frame's offset. Frames without a binary share the mapping
  * PPROF_PYTHON_MAPPING. A fact of profile_info that pprof has no field for is a comment
  * "pybpf.KEY=VALUE", as docs/formats.md lists them.
+ * Incidents are in fields of their own, which other readers skip.
  * Comments and labels whose value is zero or empty are left out.
  */
 #pragma once
@@ -12,3 +13,6 @@
 
 #define PPROF_PYTHON_MAPPING "[python]"
 #define PPROF_COMMENT_PREFIX "pybpf."
+
+/* The same without gzip, as input_parse takes it. Gives an array. */
+uint8_t *pprof_encode(const struct profile *profile);

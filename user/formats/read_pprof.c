@@ -2,6 +2,7 @@
  * samples. */
 #include <formats/pprof.pb-c.h>
 #include <inttypes.h>
+#include <signal.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -12,6 +13,7 @@
 #include "formats/input.h"
 #include "formats/pprof.h"
 #include "formats/unpack_pprof.h"
+#include "profile/incident_log.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 
@@ -20,6 +22,8 @@
 /* Longer strings are cut, since any number of frames can share one. */
 #define MAX_STRING (32 * KIB)
 #define NO_COLUMN SIZE_MAX
+#define MAX_INCIDENTS ((size_t)INCIDENT_KIND_COUNT * MAX_LOGGED_INCIDENTS)
+#define LONGEST_STALL (SECOND * 86400 * 366)
 
 struct pprof_reader {
     const Pprof__Profile *file;
@@ -366,8 +370,92 @@ static bool read_samples(struct pprof_reader *reader, struct unpacked_pprof *unp
             lifetimes_extend(lifetimes, sample.stack,
                              (struct lifetime){from->first_seen, from->last_seen});
     }
-    return !reader->damaged ||
-           error_set(err, "it is damaged: it refers to a string or a frame that it lacks");
+    return true;
+}
+
+static bool read_thread(struct pprof_reader *reader, const Pprof__IncidentThread *from,
+                        struct incident *to, struct error *err)
+{
+    const Pprof__Sample place = {.n_location_id = from->n_location_id,
+                                 .location_id = from->location_id,
+                                 .n_label = from->n_label,
+                                 .label = from->label};
+    struct sample sample = {0};
+    if (!read_stack(reader, &place, &sample, err) || !read_labels(reader, &place, &sample, err))
+        return false;
+    array_push(to->threads, (struct incident_thread){
+                                from->pid, from->tid, string_at(reader, from->name), sample.stack,
+                                .labels = profile_origin(reader->profile, sample.origin)->labels,
+                                .holder = from->holder, .lock = string_at(reader, from->lock),
+                                .is_culprit = from->culprit});
+    return profile_check_room(reader->profile, err);
+}
+
+/* False for a kind or a cause that only a later release knows. */
+static bool read_facts(struct pprof_reader *reader, const Pprof__Incident *from,
+                       struct incident *to)
+{
+    to->time = to->time_unix = from->time_nanos;
+    while (to->kind < INCIDENT_KIND_COUNT &&
+           !text_equal(text_at(reader, from->kind), incident_kind_name(to->kind)))
+        to->kind++;
+    if (to->kind == INCIDENT_DEATH)
+        to->death = (struct death){(int)from->signal,
+                                   from->exit_code,
+                                   from->oom,
+                                   from->sender,
+                                   .sender_name = string_at(reader, from->sender_name),
+                                   .missing = string_at(reader, from->missing)};
+    if (to->kind != INCIDENT_STALL)
+        return to->kind < INCIDENT_KIND_COUNT;
+    to->stall = (struct stall){from->duration_nanos, .task = string_at(reader, from->task),
+                               .is_ongoing = from->ongoing};
+    while (to->stall.cause < STALL_CAUSE_COUNT &&
+           !text_equal(text_at(reader, from->cause), stall_cause_name(to->stall.cause)))
+        to->stall.cause++;
+    return to->stall.cause < STALL_CAUSE_COUNT;
+}
+
+static bool is_possible(const Pprof__Incident *incident, enum incident_kind kind)
+{
+    return incident->time_nanos > 0 && (uint64_t)incident->duration_nanos <= LONGEST_STALL &&
+           incident->signal < NSIG && incident->exit_code >= NO_EXIT_CODE &&
+           incident->exit_code <= UINT8_MAX && (incident->n_thread || kind == INCIDENT_DEATH);
+}
+
+static bool read_incident(struct pprof_reader *reader, const Pprof__Incident *from,
+                          struct error *err)
+{
+    AUTO(incident_deinit) struct incident incident = {0};
+    struct sample sample = {0};
+    if (!read_facts(reader, from, &incident))
+        return true;
+    if (!is_possible(from, incident.kind))
+        return error_set(err, "it is damaged: it holds a %s that cannot have happened",
+                         incident_kind_name(incident.kind));
+    if (!read_labels(reader, &(Pprof__Sample){.n_label = from->n_label, .label = from->label},
+                     &sample, err))
+        return false;
+    incident.origin = sample.origin;
+    for (size_t i = 0; i < from->n_thread; i++)
+        if (!read_thread(reader, from->thread[i], &incident, err))
+            return false;
+    profile_add_incident(reader->profile, &incident);
+    return profile_check_room(reader->profile, err);
+}
+
+static bool read_incidents(struct pprof_reader *reader, struct error *err)
+{
+    const Pprof__Profile *file = reader->file;
+    if (file->n_incident > MAX_INCIDENTS)
+        return error_set(err, "it holds more than the limit of %zu incidents", MAX_INCIDENTS);
+    for (size_t kind = 0; kind < MIN(file->n_incidents_left_out, INCIDENT_KIND_COUNT); kind++)
+        profile_edit_incidents(reader->profile)->left_out[kind] =
+            MIN(file->incidents_left_out[kind], UINT32_MAX);
+    for (size_t i = 0; i < file->n_incident && !reader->damaged; i++)
+        if (!read_incident(reader, file->incident[i], err))
+            return false;
+    return true;
 }
 
 static void pprof_reader_deinit(struct pprof_reader *reader)
@@ -394,8 +482,11 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
     if (!choose_columns(&reader, err))
         return false;
     read_info(&reader, input);
-    if (!read_locations(&reader, err) || !read_samples(&reader, &unpacked, &input->lifetimes, err))
+    if (!read_locations(&reader, err) ||
+        !read_samples(&reader, &unpacked, &input->lifetimes, err) || !read_incidents(&reader, err))
         return false;
+    if (reader.damaged)
+        return error_set(err, "it is damaged: it refers to a string or a frame that it lacks");
     if (reader.count && !reader.value && mode_is_time(reader.mode)) /* zeros measure no time */
         profile_edit_info(input->profile)->mode = PROFILE_UNKNOWN;
     return true;

@@ -44,6 +44,8 @@ int push_and_tell(const char *store, const struct server *server, bool will_retr
         else
             log_info("sent %" PRIu64 " window%s to %s", result.sent, result.sent == 1 ? "" : "s",
                      server->origin);
+        if (*result.incidents_held.cause)
+            log_warning("%s", error_line(&result.incidents_held).text);
         if (result.abandoned)
             log_warning("%s still lacks %" PRIu64 " window%s that it refused earlier",
                         server->origin, result.abandoned, result.abandoned == 1 ? "" : "s");

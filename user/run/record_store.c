@@ -203,6 +203,7 @@ static bool is_worth_storing(const struct archiver *archiver, const struct profi
 {
     bool has_python = sampler_status(session_sampler(archiver->rotation.session)).processes;
     return profile_ticks(window) || losses_lost(&profile_info(window)->losses) ||
+           !incident_log_is_empty(profile_incidents(window)) ||
            (has_python && (archiver->stored || archiver->follows_others));
 }
 

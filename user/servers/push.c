@@ -75,6 +75,7 @@ static void push_deinit(struct push *push)
     ledger_close(&push->ledger);
     store_close(&push->store);
     array_free(push->pending);
+    array_free(push->with_incidents);
 }
 
 bool push_store(const char *path, const struct server *server, struct push_result *result,
@@ -94,6 +95,9 @@ bool push_store(const char *path, const struct server *server, struct push_resul
         result->abandoned += state == LEDGER_ABANDONED;
         if (state < LEDGER_ABANDONED)
             array_push(push.pending, *window);
+        if (window_may_have_incidents(window) &&
+            !ledger_state(&push.ledger, ledger_key_of_incidents(window->id)))
+            array_push(push.with_incidents, *window);
     }
     result->is_empty = !array_length(windows);
     result->unsent = array_length(push.pending);

@@ -8,7 +8,8 @@ struct push_result {
     bool stepped_aside; /* another process is sending this store to this server */
     uint64_t sent;      /* windows */
     uint64_t unsent;
-    uint64_t abandoned; /* by earlier pushes */
+    uint64_t abandoned;          /* by earlier pushes */
+    struct error incidents_held; /* why the server did not take them; else empty */
 };
 
 /* Goes from the oldest window to the newest, and stops when the server fails. A window or a service
@@ -23,7 +24,8 @@ struct push {
     struct push_result *result;
     struct store store;
     struct ledger ledger;
-    struct window_file *pending; /* array */
+    struct window_file *pending;        /* array */
+    struct window_file *with_incidents; /* array: those that may have some that it has not had */
     /* The trouble that held up no other window. That which a later try may cure gives way. */
     struct error trouble;
 };

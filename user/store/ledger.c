@@ -69,6 +69,9 @@ static bool rewrite(struct ledger *ledger, const struct window_file *windows, st
         uint32_t state = ledger_state(ledger, window->id);
         if (state)
             fprintf(out, STATE_FORMAT, window->id, state);
+        uint64_t incidents = ledger_key_of_incidents(window->id);
+        if (ledger_state(ledger, incidents))
+            fprintf(out, STATE_FORMAT, incidents, LEDGER_DELIVERED);
         if (state < LEDGER_ABANDONED)
             map_put(&unfinished, window->id, true);
     }

@@ -42,6 +42,12 @@ bool ledger_open(struct ledger *ledger, struct store *store, const struct destin
                  struct window_file **windows, struct error *err);
 void ledger_close(struct ledger *ledger);
 
+/* Stands for a window's incidents, in place of its id. Earlier releases pass over such a line. */
+static inline uint64_t ledger_key_of_incidents(uint64_t window_id)
+{
+    return ~window_id;
+}
+
 uint32_t ledger_state(const struct ledger *ledger, uint64_t window_id);
 bool ledger_has_part(const struct ledger *ledger, struct ledger_part part);
 /* Call it before sending, so that a full disk cannot make us forget what was sent. */

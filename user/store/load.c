@@ -13,10 +13,11 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/copier.h"
+#include "profile/incident_log.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "store/dates.h"
+#include "store/incidents.h"
 #include "store/repeats.h"
 #include "store/store.h"
 
@@ -143,12 +144,20 @@ static bool add_file(struct loader *loader, const char *path, struct input *inpu
     return true;
 }
 
+static bool wants_window(struct merge *merge, const struct store *store,
+                         const struct window_file *window)
+{
+    if (merge->selection->incidents == LIST_INCIDENTS)
+        return window_may_add_to_list(store, window, merge->selection);
+    /* The name has the start only to the millisecond. */
+    return merge_wants_time(merge, window->start) ||
+           merge_wants_time(merge, window->start + MILLISECOND - 1);
+}
+
 static bool load_window(struct loader *loader, const struct store *store,
                         const struct window_file *window, struct error *err)
 {
-    /* The name has the start only to the millisecond. */
-    if (!merge_wants_time(&loader->merge, window->start) &&
-        !merge_wants_time(&loader->merge, window->start + MILLISECOND - 1))
+    if (!wants_window(&loader->merge, store, window))
         repeats_note(&loader->repeats, window->id);
     if (repeats_has(&loader->repeats, window->id))
         return true;
@@ -297,6 +306,8 @@ static bool load_merged_file(struct loader *loader, struct merged_file *file, st
         return false;
     AUTO(input_deinit) struct input input = file->input;
     file->input = (struct input){0};
+    if (loader->merge.selection->incidents == LIST_INCIDENTS) /* the list drops repeats itself */
+        return add(loader, file->path, &input, &input.provenance, err);
     if (!merge_wants_time(&loader->merge, profile_info(input.profile)->start_unix))
         return true;
     enum overlap overlap =
@@ -401,6 +412,7 @@ static void settle_counts(struct profile **profile, struct coverage *coverage)
     *profile = profile_create();
     copier_init(&copier, old, *profile);
     copier_info(&copier);
+    copier_incidents(&copier);
     profile_edit_info(*profile)->rate = coverage->highest_rate;
 
     AUTO_ARRAY struct lifetime *lifetimes = TAKE(coverage->lifetimes);

@@ -4,7 +4,7 @@
 #include "store/merge.h"
 
 /* Merges pprof files, folded files, directories and ClickHouse URLs. "-" is standard input.
- * Selecting nothing is an error that says why, and so is adding counts to times.
+ * Selecting no sample is an error that says why, and so is adding counts to times.
  *
  * The profile's clock is Unix time, so `start` equals `start_unix`; its duration reaches to the end
  * of the last window. Where their rates differ, its rate is 0 and only the samples'

@@ -6,10 +6,11 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/copier.h"
+#include "profile/incident_log.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "store/dates.h"
+#include "store/incidents.h"
 #include "store/repeats.h"
 
 /* For counting the time of a file that has times and no rate, beside others. */
@@ -53,6 +54,7 @@ void coverage_deinit(struct coverage *coverage)
     array_free(coverage->windows);
     presence_deinit(&coverage->presence);
     array_free(coverage->lifetimes);
+    incidents_free(&coverage->incidents);
     array_free(coverage->provenance.recordings);
     map_free(&coverage->folders);
 }
@@ -323,6 +325,8 @@ void merge_note_period(struct merge *merge, struct lifetime span, uint64_t recor
 bool merge_add(struct merge *merge, const struct input *input, struct error *err)
 {
     const struct profile_info *info = profile_info(input->profile);
+    if (merge->selection->incidents == LIST_INCIDENTS)
+        return merge_add_incidents(merge, input->profile, err);
     if (!merge_wants_time(merge, info->start_unix))
         return true;
     merge_note_period(merge, (struct lifetime){info->start_unix, info->start_unix + info->duration},
@@ -330,7 +334,7 @@ bool merge_add(struct merge *merge, const struct input *input, struct error *err
     AUTO(pass_deinit)
     struct pass pass = {merge, merge->selection->where, .windows = 1,
                         .lifetimes = input->lifetimes};
-    return run_pass(&pass, input->profile, err);
+    return merge_add_incidents(merge, input->profile, err) && run_pass(&pass, input->profile, err);
 }
 
 bool merge_add_selected(struct merge *merge, const struct input *input, struct error *err)
@@ -409,7 +413,9 @@ static void warn_of_missing_keys(const struct merge *merge)
         fprintf(out, "%s%s", i ? ", " : "", i < MAX_KEYS_SHOWN ? keys[i] : CUT_MARK);
     AUTO_FREE char *list = text_buffer_close(&buffer);
     array_each(key, missing)
-        log_warning("no sample has the label '%s'; the labels are %s", *key, list);
+        log_warning("no %s has the label '%s'; the labels are %s",
+                    merge->selection->incidents == LIST_INCIDENTS ? "incident" : "sample", *key,
+                    list);
 }
 
 static bool explain_emptiness(const struct merge *merge, struct error *err)
@@ -442,6 +448,13 @@ bool merge_finish(struct merge *merge, struct error *err)
     info->recorded = merge->lacks_a_length ? 0 : info->recorded;
     bound_provenance(&merge->coverage.provenance);
     warn_of_missing_keys(merge);
-    return merge->count ? profile_check_timeline(merge->profile, err)
-                        : explain_emptiness(merge, err);
+    if (merge->selection->incidents == LIST_INCIDENTS) {
+        incidents_order(&merge->coverage.incidents);
+        return true;
+    }
+    /* A page can show incidents alone. */
+    bool has_marks = merge->selection->keep_times && merge->coverage.window_count &&
+                     profile_incidents(merge->profile)->incidents;
+    return merge->count || has_marks ? profile_check_timeline(merge->profile, err)
+                                     : explain_emptiness(merge, err);
 }

@@ -12,6 +12,7 @@ struct merge {
     struct coverage coverage;
     struct runs runs;
     uint64_t count, value;
+    uint64_t listed_bytes; /* of the coverage's incidents */
     bool lacks_a_length;
     bool saw_loose_file; /* as opposed to a window */
 

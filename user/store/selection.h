@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "profile/incident.h"
 #include "profile/presence.h"
 #include "profile/window.h"
 
@@ -22,6 +23,15 @@ enum kept_runs {
     KEEP_WHOLE_RUNS, /* those that say that they are runs, or may turn out to be */
     KEEP_ALL_RUNS,
 };
+
+enum kept_incidents {
+    KEEP_NO_INCIDENTS,
+    KEEP_INCIDENTS, /* those of the selected windows, in the profile's bounded log */
+    LIST_INCIDENTS, /* all that began in the period, in the coverage; and no samples */
+};
+
+/* Not a label, but a condition on listed incidents may name it. */
+#define INCIDENT_KIND_KEY "kind"
 
 struct merge;
 
@@ -49,6 +59,7 @@ struct selection {
     bool keep_times;      /* in the profile's timeline, each sample at its window's start */
     bool keep_provenance; /* in the coverage */
     enum kept_runs keep_runs;
+    enum kept_incidents incidents;
     uint64_t max_memory;         /* as profile_set_max_memory */
     uint32_t assumed_rate;       /* of files that do not state theirs; 0 leaves them as counts */
     const char *credentials;     /* a file, or NULL for the environment alone */
@@ -60,6 +71,7 @@ struct coverage {
     struct window *windows;     /* array, for windows_cut; filled only under `keep_times` */
     struct presence presence;   /* likewise */
     struct lifetime *lifetimes; /* array, by stack */
+    struct incident *incidents; /* array, oldest first; the profile counts those left out */
     struct provenance provenance;
     struct map folders; /* those whose loose files were read, by location_id */
     uint64_t window_count;

@@ -14,9 +14,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "formats/pprof.h"
-#include "profile/copier.h"
+#include "profile/incident_log.h"
 
 #define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
+/* The last byte of the id of a window that has incidents. */
+#define INCIDENT_MARK UINT64_C(0xff)
 
 static void spell_name(struct window_file *window)
 {
@@ -40,6 +42,11 @@ bool window_from_name(const char *name, struct window_file *window)
     window->id = strtoull(rest + 2, NULL, 16);
     spell_name(window);
     return text_equal(name, window->name);
+}
+
+bool window_may_have_incidents(const struct window_file *window)
+{
+    return (window->id & INCIDENT_MARK) == INCIDENT_MARK;
 }
 
 int store_open_file(const struct store *store, const char *name, int flags)
@@ -168,6 +175,10 @@ struct packed_window window_pack(const struct profile *profile)
     /* The bytes hold the start to the nanosecond, so their hash is as unlikely to recur. */
     if (getrandom(&packed.window.id, sizeof(packed.window.id), 0) < 0)
         packed.window.id = hash_bytes(packed.bytes, packed.size);
+    if (!incident_log_is_empty(profile_incidents(profile)))
+        packed.window.id |= INCIDENT_MARK;
+    else if (window_may_have_incidents(&packed.window))
+        packed.window.id--;
     spell_name(&packed.window);
     return packed;
 }

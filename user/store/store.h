@@ -17,6 +17,10 @@ struct window_file {
 /* False unless `name` is one that window_pack could have given. */
 bool window_from_name(const char *name, struct window_file *window);
 
+/* Its name tells, so that incidents are found without reading every window. One in 256 of those
+ * that earlier releases wrote says so too, and has none. */
+bool window_may_have_incidents(const struct window_file *window);
+
 struct packed_window {
     struct window_file window;
     uint64_t duration;

@@ -26,6 +26,7 @@
 #include "base/util.h"
 #include "profile/labels.h"
 #include "web/viewer.h"
+#include "web/viewer_incidents.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
@@ -243,6 +244,7 @@ static void put_header(const struct viewer_data *data, uint8_t **out)
         put_origin(&json, data->profile, id);
     json_end(&json);
     put_sources(&json, data);
+    viewer_put_incidents(&json, data->profile);
     if (data->presence)
         put_presence(&json, data);
     json_end(&json);

@@ -17,9 +17,6 @@
 
 EMBED_FILE(clickhouse_schema, "user/servers/clickhouse/clickhouse.sql");
 
-/* Current ClickHouse releases refuse an insert that spans over 100 partitions. */
-#define BATCH_WINDOWS 64
-#define BATCH_BYTES (16 * MIB)
 #define DAY (86400 * SECOND)
 #define DEFAULT_MAX_QUERY_SIZE (256 * KIB)
 #define CODE_PREFIX "Code: "
@@ -40,6 +37,7 @@ enum exception {
     UNKNOWN_SETTING = 115,
     READONLY = 164,
     DATABASE_ACCESS_DENIED = 291,
+    QUERY_IS_PROHIBITED = 392,
     SETTING_CONSTRAINT_VIOLATION = 452,
     ACCESS_DENIED = 497,
 };
@@ -64,12 +62,18 @@ static uint64_t add_stack(struct clickhouse_batch *batch, const struct profile *
     return id;
 }
 
-static void put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
+void clickhouse_put_window_key(uint8_t **rows, uint64_t window_id, const struct profile *window)
 {
     const struct profile_info *info = profile_info(window);
     row_put_uint(rows, info->start_unix / DAY, sizeof(uint16_t));
     row_put_uint(rows, info->start_unix, sizeof(uint64_t));
     row_put_uint(rows, window_id, sizeof(uint64_t));
+}
+
+static void put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
+{
+    const struct profile_info *info = profile_info(window);
+    clickhouse_put_window_key(rows, window_id, window);
     row_put_uint(rows, info->duration, sizeof(uint64_t));
     row_put_string(rows, profile_mode_name(info->mode));
     row_put_uint(rows, info->rate, sizeof(uint32_t));
@@ -78,16 +82,6 @@ static void put_window(uint8_t **rows, uint64_t window_id, const struct profile 
     row_put_uint(rows, info->losses.torn, sizeof(uint64_t));
     row_put_uint(rows, info->losses.unreadable, sizeof(uint64_t));
     row_put_uint(rows, info->losses.cut, sizeof(uint64_t));
-}
-
-static void put_labels(uint8_t **rows, const struct label_set *labels)
-{
-    row_put_length(rows, array_length(labels->items));
-    array_each(label, labels->items)
-        row_put_string(rows, label->key);
-    row_put_length(rows, array_length(labels->items));
-    array_each(label, labels->items)
-        row_put_string(rows, label->value);
 }
 
 void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
@@ -109,7 +103,7 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
                        (struct text_label){.key = LABEL_EXTENT, .value = extent.text});
         put_window(&batch->samples, window_id, window);
         row_put_uint(&batch->samples, i, sizeof(uint32_t));
-        put_labels(&batch->samples, &labels);
+        row_put_labels(&batch->samples, &labels);
         row_put_uint(&batch->samples, stack_ids[sample->stack], sizeof(uint64_t));
         row_put_uint(&batch->samples, sample->count, sizeof(uint64_t));
         row_put_uint(&batch->samples, sample->value, sizeof(uint64_t));
@@ -152,6 +146,11 @@ static long exception_code(const struct http_response *response)
     return text ? strtol(text + strlen(CODE_PREFIX), NULL, 10) ?: -1 : 0;
 }
 
+bool clickhouse_has_refused(const struct http_response *response)
+{
+    return response->status && exception_code(response);
+}
+
 bool clickhouse_lacks_tables(const struct http_response *response)
 {
     long code = exception_code(response);
@@ -178,8 +177,15 @@ static bool post(const struct server *server, const struct http_request *request
                  struct http_response *response, struct error *err)
 {
     static const long lasting[] = {
-        NO_SUCH_COLUMN, UNKNOWN_TABLE, UNKNOWN_DATABASE,       UNKNOWN_SETTING,
-        READONLY,       ACCESS_DENIED, DATABASE_ACCESS_DENIED, SETTING_CONSTRAINT_VIOLATION,
+        NO_SUCH_COLUMN,
+        UNKNOWN_TABLE,
+        UNKNOWN_DATABASE,
+        UNKNOWN_SETTING,
+        READONLY,
+        ACCESS_DENIED,
+        DATABASE_ACCESS_DENIED,
+        SETTING_CONSTRAINT_VIOLATION,
+        QUERY_IS_PROHIBITED,
     };
     if (http_post(server, request, response, err) && check_success(server, response, err))
         return true;
@@ -202,19 +208,28 @@ bool clickhouse_query(const struct server *server, const char *sql, struct http_
     return post(server, &request, response, err);
 }
 
-static bool create_tables(const struct server *server, struct error *err)
+bool clickhouse_create(const struct server *server, const char *schema,
+                       struct http_response *response, struct error *err)
 {
-    AUTO(http_response_deinit) struct http_response response = {0};
     AUTO_FREE char *sql = xasprintf("CREATE DATABASE IF NOT EXISTS `%s`", server->path);
     struct http_request request = {.target = "/", .body = sql, .body_size = strlen(sql)};
     /* A user may be allowed to create tables but no database, so only the tables must succeed. */
-    http_post(server, &request, &response, err);
+    http_post(server, &request, response, err);
 
-    for (const char *at = clickhouse_schema, *end; (end = strchr(at, ';')); at = end + 1) {
+    for (const char *at = schema, *end; (end = strchr(at, ';')); at = end + 1) {
         AUTO_FREE char *statement = xasprintf("%.*s", (int)(end - at), at);
-        if (!clickhouse_query(server, statement, &response, err))
+        if (!clickhouse_query(server, statement, response, err))
             return error_prefix(err, "cannot create the tables");
     }
+    return true;
+}
+
+static bool create_tables(const struct server *server, struct error *err)
+{
+    AUTO(http_response_deinit) struct http_response response = {0};
+    if (!clickhouse_create(server, clickhouse_schema, &response, err))
+        return false;
+    clickhouse_prepare_incidents(server);
     return true;
 }
 
@@ -247,6 +262,15 @@ static bool insert(struct inserter *inserter, const char *statement, const uint8
         return false;
     inserter->is_old = true;
     return insert(inserter, statement, rows, err);
+}
+
+bool clickhouse_insert(const struct server *server, const char *statement, const uint8_t *rows,
+                       struct http_response *response, struct error *err)
+{
+    struct inserter inserter = {server, .response = *response};
+    bool inserted = insert(&inserter, statement, rows, err);
+    *response = inserter.response;
+    return inserted;
 }
 
 /* Stacks go first, so that no reader meets a sample without its stack. */
@@ -294,8 +318,14 @@ static bool push_batch(struct push *push, size_t *next, struct error *err)
 bool clickhouse_push(struct push *push, struct error *err)
 {
     /* The first push creates the tables even when it has nothing for them. */
-    if (!push->pending && !map_length(&push->ledger.states))
-        return send_batch(push->server, &(struct clickhouse_batch){0}, err);
+    if (!push->pending && !map_length(&push->ledger.states)) {
+        if (!send_batch(push->server, &(struct clickhouse_batch){0}, err))
+            return false;
+        clickhouse_prepare_incidents(push->server);
+    }
+    /* These go first, since retention spares a window only until its samples are sent. */
+    if (!clickhouse_push_incidents(push, err))
+        return false;
     for (size_t next = 0; next < array_length(push->pending);)
         if (!push_batch(push, &next, err))
             return false;

@@ -1,9 +1,14 @@
-/* ClickHouse, through its HTTP interface. The tables are in clickhouse.sql. All SQL here
- * suits release 18.16 and current ones alike. */
+/* ClickHouse, through its HTTP interface. The tables are in clickhouse.sql and incidents.sql. All
+ * SQL here suits release 18.16 and current ones alike. */
 #pragma once
 
 #include "base/map.h"
 #include "servers/http.h"
+#include "store/selection.h"
+
+/* Current ClickHouse releases refuse an insert that spans over 100 partitions. */
+#define BATCH_WINDOWS 64
+#define BATCH_BYTES (16 * MIB)
 
 /* Windows that await one insert. A zeroed struct is empty. */
 struct clickhouse_batch {
@@ -20,5 +25,27 @@ void clickhouse_batch_deinit(struct clickhouse_batch *batch);
 /* Runs one statement in the server's database. Fails unless ClickHouse itself says that it ran. */
 bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
                       struct error *err);
-/* Whether a failed request's answer says that the database or a table does not exist. */
+bool clickhouse_insert(const struct server *server, const char *statement, const uint8_t *rows,
+                       struct http_response *response, struct error *err);
+/* Runs each statement of `schema`, in a database that it creates if it can. */
+bool clickhouse_create(const struct server *server, const char *schema,
+                       struct http_response *response, struct error *err);
+/* Whether a failed request's answer is an exception of ClickHouse's own. */
+bool clickhouse_has_refused(const struct http_response *response);
+/* Whether it says that the database or a table does not exist. */
 bool clickhouse_lacks_tables(const struct http_response *response);
+
+/* The columns day, start_ns and window_id. */
+void clickhouse_put_window_key(uint8_t **rows, uint64_t window_id, const struct profile *window);
+/* New strings, to follow WHERE. The second adds conditions to the first, and leaves out the windows
+ * in the array `counted`. */
+char *clickhouse_spell_period(const struct selection *selection, const char *column);
+char *clickhouse_spell_filter(const struct condition *where, const char *period,
+                              const uint64_t *counted);
+
+/* Creates their table, if it may. */
+void clickhouse_prepare_incidents(const struct server *server);
+/* A refusal is no failure, and is noted in the push's result. */
+bool clickhouse_push_incidents(struct push *push, struct error *err);
+bool clickhouse_load_incidents(const struct server *server, struct merge *merge,
+                               const uint64_t *counted, struct error *err);

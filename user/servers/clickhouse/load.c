@@ -54,11 +54,11 @@ static void put_comparison(const struct condition *condition, FILE *sql)
     put_literal(condition->value, sql);
 }
 
-static char *spell_period(const struct selection *selection)
+char *clickhouse_spell_period(const struct selection *selection, const char *column)
 {
     if (!selection->until)
-        return xasprintf("start_ns >= %" PRIu64, selection->since);
-    return xasprintf("start_ns >= %" PRIu64 " AND start_ns < %" PRIu64, selection->since,
+        return xasprintf("%s >= %" PRIu64, column, selection->since);
+    return xasprintf("%s >= %" PRIu64 " AND %s < %" PRIu64, column, selection->since, column,
                      selection->until);
 }
 
@@ -71,18 +71,18 @@ static void put_exclusion(const uint64_t *ids, FILE *sql)
     fputs("'))))", sql);
 }
 
-static char *spell_filter(const struct selection *selection, const char *period,
-                          const uint64_t *counted)
+char *clickhouse_spell_filter(const struct condition *where, const char *period,
+                              const uint64_t *counted)
 {
     struct text_buffer buffer;
     FILE *sql = text_buffer_open(&buffer);
     fputs(period, sql);
     if (counted)
         put_exclusion(counted, sql);
-    array_each(condition, selection->where) {
+    array_each(condition, where) {
         fputs(" AND (", sql);
         put_comparison(condition, sql);
-        array_each(other, selection->where) {
+        array_each(other, where) {
             if (other != condition && !condition->negated && !other->negated &&
                 text_equal(other->key, condition->key)) {
                 fputs(" OR ", sql);
@@ -350,13 +350,13 @@ static bool confirm_labels(struct load *load, bool has_sums, struct error *err)
     return !merge_lacks_a_label(load->merge) || ask_rows(load, sql, take_label_key, err);
 }
 
-bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
-                     uint64_t **ids, struct error *err)
+static bool load_samples(const struct server *server, struct merge *merge, const uint64_t *counted,
+                         uint64_t **ids, struct error *err)
 {
     AUTO(load_deinit) struct load load = {.server = server, .merge = merge, .ids = ids};
     load.catalogue = profile_create();
-    load.period = spell_period(merge->selection);
-    load.filter = spell_filter(merge->selection, load.period, counted);
+    load.period = clickhouse_spell_period(merge->selection, "start_ns");
+    load.filter = clickhouse_spell_filter(merge->selection->where, load.period, counted);
     AUTO(http_response_deinit) struct http_response sums = {0};
     if (!ask_sums(&load, &sums, err) || !load_buckets(&load, err) || !load_stacks(&load, err) ||
         (ids && !load_ids(&load, err)))
@@ -367,4 +367,12 @@ bool clickhouse_load(const struct server *server, struct merge *merge, const uin
             return false;
     bool wants_period = merge->selection->keep_provenance && merge->selection->where;
     return (!wants_period || load_period(&load, err)) && confirm_labels(&load, load.buckets, err);
+}
+
+bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
+                     uint64_t **ids, struct error *err)
+{
+    enum kept_incidents incidents = merge->selection->incidents;
+    return (incidents == LIST_INCIDENTS || load_samples(server, merge, counted, ids, err)) &&
+           (!incidents || clickhouse_load_incidents(server, merge, counted, err));
 }

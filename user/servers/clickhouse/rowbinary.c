@@ -37,6 +37,16 @@ void row_put_string(uint8_t **rows, const char *text)
     memcpy(array_extend(*rows, length), text, length);
 }
 
+void row_put_labels(uint8_t **rows, const struct label_set *labels)
+{
+    row_put_length(rows, array_length(labels->items));
+    array_each(label, labels->items)
+        row_put_string(rows, label->key);
+    row_put_length(rows, array_length(labels->items));
+    array_each(label, labels->items)
+        row_put_string(rows, label->value);
+}
+
 void row_put_stack(uint8_t **rows, const struct profile *profile, struct stack stack)
 {
     row_put_length(rows, stack.depth);

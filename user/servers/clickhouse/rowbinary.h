@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "profile/profile.h"
+#include "profile/labels.h"
 
 /* These append to the array `*rows`. An array in a row is its length and then its elements. */
 void row_put_uint(uint8_t **rows, uint64_t value, size_t size);
 void row_put_length(uint8_t **rows, uint64_t length);
 void row_put_string(uint8_t **rows, const char *text);
+/* The columns label_keys and label_values. */
+void row_put_labels(uint8_t **rows, const struct label_set *labels);
 /* The columns of pybpf_stacks after the id. */
 void row_put_stack(uint8_t **rows, const struct profile *profile, struct stack stack);
 

@@ -26,6 +26,27 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {number[][]} sets Of origins and states, each as origin * STATE_COUNT + state.
  * @property {[slice: number, set: number, microseconds: number, isSum: boolean][]} recordings
  *
+ * @typedef {object} IncidentThread
+ * @property {number} pid
+ * @property {number} tid
+ * @property {string} name
+ * @property {boolean} isCulprit In a death, it got the signal.
+ * @property {string} lock What it waits for in a deadlock.
+ * @property {number} holder Of that lock, or 0.
+ * @property {string[]} labels Of its request, as KEY=VALUE.
+ * @property {number} stack Its index in `incidentStacks`.
+ *
+ * @typedef {object} Incident Its times are in milliseconds.
+ * @property {"death" | "stall" | "deadlock"} kind
+ * @property {string} headline
+ * @property {number} start From the profile's start, which it may precede.
+ * @property {number} moment The same, since 1970.
+ * @property {number} length Of a stall; else 0.
+ * @property {number} origin
+ * @property {string} task Of a stall, or "".
+ * @property {string} missing What could not be known, or "".
+ * @property {IncidentThread[]} threads
+ *
  * @typedef {object} Info
  * @property {string} title
  * @property {string} mode
@@ -44,6 +65,9 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {Presence} [presence]
  * @property {string[]} strings
  * @property {Label[][]} origins
+ * @property {Incident[]} incidents
+ * @property {number[][]} incidentStacks Frames, outermost first.
+ * @property {number} incidentsLeftOut For lack of room.
  * @property {[string, string | null][]} sources Paths with their text; null if there is none.
  * @property {[string, string][]} sourceNotes Paths, with why their text is missing or in doubt.
  * @property {string} noSource For a file that has neither a text nor a note.

@@ -98,6 +98,7 @@ const KEYS = {
   "/": () => toolbar.search.select(),
   f: () => part(readView().tab === "table" ? "table" : "flame").focus(),
   b: () => strip.toggleBaseline(),
+  i: () => strip.incidents.list(),
   e: () => part("export").click(),
   p: ACTIONS.status,
   t: ACTIONS.theme,
@@ -107,7 +108,8 @@ const KEYS = {
 
 /** @param {KeyboardEvent} event */
 function press(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || part("help").matches("[open]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (document.querySelector("dialog[open]")) return;
   const typing =
     event.target instanceof HTMLElement && event.target.matches("select, input:not([type])");
   if (event.target === toolbar.search && ["Enter", "Escape"].includes(event.key)) KEYS.f?.();

@@ -1,6 +1,7 @@
 // The strip of activity over time, on which ranges are selected.
 
 import { element, find, freshCanvas, palette, part, refill } from "viewer/dom.js";
+import { Incidents } from "viewer/incidents.js";
 import { slicesIn, spanOf, SUSPENDED } from "viewer/selection.js";
 import { spellMoment, spellTime } from "viewer/spell.js";
 import { meanTasks, spellTasks } from "viewer/tasks.js";
@@ -107,6 +108,7 @@ function spellSpan({ info, slices: all }, slices) {
 export class Strip {
   canvas = find("strip-canvas", HTMLCanvasElement);
   recent = find("recent", HTMLSelectElement);
+  incidents = new Incidents((from, to) => this.#rangeOf(from, to));
   /** @type {Model | null} */
   model = null;
   /** @type {number | null} Where the drag under way began. */
@@ -135,7 +137,9 @@ export class Strip {
   render(model) {
     const { profile, view } = model;
     this.model = model;
-    part("strip").hidden = profile.slices.length < 2 || !!profile.info.diff;
+    part("strip").hidden =
+      (profile.slices.length < 2 && !profile.info.incidents.length) || !!profile.info.diff;
+    this.incidents.render(model);
     if (part("strip").hidden) return;
     this.recent.value = view.range;
     if (this.recent.selectedIndex < 0) this.recent.value = "dragged";
