@@ -1,8 +1,8 @@
 /* Incidents in a store: kept, listed, pushed and pruned. */
 #include <sys/stat.h>
 
-#include "profile/incident_log.h"
 #include "profile/names.h"
+#include "profile/profile.h"
 #include "support/clickhouse.h"
 #include "support/made_profile.h"
 #include "support/test.h"

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/signals.h"
+#include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/token_bucket.h"
-#include "profile/incident.h"
+#include "profile/profile.h"
 
 #define INCIDENT_GROUPS_MAX 1000
 

@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/interner.h"
 #include "base/text.h"
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 #include "profile/names.h"
 
 #define MOST_NAMES_SHOWN 4

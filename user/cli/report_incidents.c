@@ -6,9 +6,9 @@
 #include "formats/incident_json.h"
 #include "formats/incident_table.h"
 #include "formats/incident_text.h"
-#include "profile/incident_log.h"
 #include "profile/labels.h"
 #include "profile/names.h"
+#include "profile/profile.h"
 #include "run/caller.h"
 #include "store/load.h"
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/incident.h"
+#include "profile/profile.h"
 
 /* One object, on one line. `page` is the path of the page that shows it, or NULL. */
 void incident_write_json(const struct profile *tables, const struct incident *incident,

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "profile/incident.h"
+#include "profile/profile.h"
 
 /* A new string, not escaped, such as "process 12 (gunicorn) was killed by SIGKILL from process 7
  * (gunicorn)". */

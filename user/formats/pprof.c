@@ -14,9 +14,9 @@
 #include "base/map.h"
 #include "base/shortage.h"
 #include "base/util.h"
-#include "profile/incident_log.h"
 #include "profile/labels.h"
 #include "profile/names.h"
+#include "profile/profile.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8

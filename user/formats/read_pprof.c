@@ -13,9 +13,9 @@
 #include "formats/input.h"
 #include "formats/pprof.h"
 #include "formats/unpack_pprof.h"
-#include "profile/incident_log.h"
 #include "profile/labels.h"
 #include "profile/names.h"
+#include "profile/profile.h"
 
 /* A few bytes can name a location that is a long run of inlined calls. */
 #define MAX_EXPANDED_FRAMES (128 * MIB)

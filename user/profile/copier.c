@@ -2,7 +2,6 @@
 #include "profile/copier.h"
 
 #include "base/array.h"
-#include "profile/incident_log.h"
 
 void copier_init(struct copier *copier, const struct profile *from, struct profile *to)
 {
@@ -88,6 +87,41 @@ void copier_add(struct copier *copier, struct sample sample)
     sample.stack = copier_stack(copier, sample.stack, (struct stack){0});
     sample.origin = copier_origin(copier, sample.origin);
     profile_add(copier->to, &sample);
+}
+
+static struct incident_thread copy_thread(struct copier *copier, struct incident_thread thread)
+{
+    thread.name = copier_string(copier, thread.name);
+    thread.stack = copier_stack(copier, thread.stack, (struct stack){0});
+    thread.labels = copier_labels(copier, thread.labels);
+    thread.lock = copier_string(copier, thread.lock);
+    return thread;
+}
+
+struct incident copier_incident(struct copier *copier, const struct incident *incident)
+{
+    struct incident copy = *incident;
+    copy.origin = copier_origin(copier, incident->origin);
+    copy.threads = NULL;
+    array_each(thread, incident->threads)
+        array_push(copy.threads, copy_thread(copier, *thread));
+    if (copy.kind == INCIDENT_DEATH) {
+        copy.death.sender_name = copier_string(copier, copy.death.sender_name);
+        copy.death.missing = copier_string(copier, copy.death.missing);
+    } else if (copy.kind == INCIDENT_STALL) {
+        copy.stall.task = copier_string(copier, copy.stall.task);
+    }
+    return copy;
+}
+
+void copier_incidents(struct copier *copier)
+{
+    const struct incident_log *from = profile_incidents(copier->from);
+    struct incident_log *to = profile_edit_incidents(copier->to);
+    array_each(incident, from->incidents)
+        incident_log_add(to, copier_incident(copier, incident));
+    for (size_t kind = 0; kind < INCIDENT_KIND_COUNT; kind++)
+        to->left_out[kind] += from->left_out[kind];
 }
 
 struct profile *copier_finish(struct copier *copier)

@@ -27,6 +27,10 @@ origin_id copier_origin(struct copier *copier, origin_id id);
 /* All but the title, which may quote a command line. */
 void copier_info(struct copier *copier);
 void copier_add(struct copier *copier, struct sample sample);
+/* A new one, for the tables `to`. */
+struct incident copier_incident(struct copier *copier, const struct incident *incident);
+/* Adds every incident, and the counts of those left out. */
+void copier_incidents(struct copier *copier);
 /* Copies the info, every sample and every incident, and gives the new profile. */
 struct profile *copier_finish(struct copier *copier);
 

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 
 /* In `origins`: of a process that is not kept. */
 #define ORIGIN_DROPPED UINT32_MAX

@@ -2,7 +2,10 @@
  * tables that it is handed over with. */
 #pragma once
 
-#include "profile/copier.h"
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "profile/ids.h"
 
 #define NO_EXIT_CODE (-1)
 
@@ -64,8 +67,6 @@ struct incident {
 void incident_deinit(struct incident *incident);
 /* Frees an array of them. */
 void incidents_free(struct incident **incidents);
-/* A new one, for the tables `copier->to`. */
-struct incident copier_incident(struct copier *copier, const struct incident *incident);
 
 /* "death", "stall" or "deadlock". */
 const char *incident_kind_name(enum incident_kind kind);

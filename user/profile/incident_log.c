@@ -2,11 +2,12 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/util.h"
 
 /* Thinning sorts, so it makes room for many at once. */
 #define THINNED(bound) ((bound) / 4 * 3)
 
-struct candidate {
+struct ranked_incident {
     struct incident *incident;
     uint64_t rank; /* how many with its stack and cause are more worth keeping */
 };
@@ -53,19 +54,19 @@ static uint64_t likeness_of(const struct incident *incident)
 
 static int most_worth_keeping_first(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
+    const struct ranked_incident *a = left, *b = right;
     return COMPARE(a->rank, b->rank)
                ?: COMPARE(length_of(b->incident), length_of(a->incident))
                       ?: COMPARE(b->incident, a->incident);
 }
 
-static struct candidate *rank_candidates(struct incident_log *log, enum incident_kind kind)
+static struct ranked_incident *rank_candidates(struct incident_log *log, enum incident_kind kind)
 {
-    struct candidate *candidates = NULL;
+    struct ranked_incident *candidates = NULL;
     AUTO(map_free) struct map seen = {0};
     array_each(incident, log->incidents)
         if (incident->kind == kind)
-            array_push(candidates, (struct candidate){incident, 0});
+            array_push(candidates, (struct ranked_incident){incident, 0});
     array_sort(candidates, most_worth_keeping_first);
     array_each(candidate, candidates) {
         map_add(&seen, likeness_of(candidate->incident), 1);
@@ -77,7 +78,7 @@ static struct candidate *rank_candidates(struct incident_log *log, enum incident
 
 static void thin(struct incident_log *log, enum incident_kind kind)
 {
-    AUTO_ARRAY struct candidate *candidates = rank_candidates(log, kind);
+    AUTO_ARRAY struct ranked_incident *candidates = rank_candidates(log, kind);
     while (log->kept[kind] > THINNED(MAX_LOGGED_INCIDENTS) ||
            log->threads[kind] > THINNED(MAX_LOGGED_THREADS)) {
         drop(log, array_pop(candidates).incident);
@@ -141,23 +142,4 @@ uint64_t incident_log_left_out(const struct incident_log *log)
 bool incident_log_is_empty(const struct incident_log *log)
 {
     return !array_length(log->incidents) && !incident_log_left_out(log);
-}
-
-void profile_add_incident(struct profile *profile, const struct incident *incident)
-{
-    struct incident copy = *incident;
-    copy.threads = NULL;
-    array_each(thread, incident->threads)
-        array_push(copy.threads, *thread);
-    incident_log_add(profile_edit_incidents(profile), copy);
-}
-
-void copier_incidents(struct copier *copier)
-{
-    const struct incident_log *from = profile_incidents(copier->from);
-    struct incident_log *to = profile_edit_incidents(copier->to);
-    array_each(incident, from->incidents)
-        incident_log_add(to, copier_incident(copier, incident));
-    for (size_t kind = 0; kind < INCIDENT_KIND_COUNT; kind++)
-        to->left_out[kind] += from->left_out[kind];
 }

@@ -27,10 +27,3 @@ bool incident_log_is_empty(const struct incident_log *log);
 
 /* Whether both are reports of one stall. Ids are not compared, so their tables may differ. */
 bool incidents_are_one_stall(const struct incident *a, const struct incident *b);
-
-const struct incident_log *profile_incidents(const struct profile *profile);
-struct incident_log *profile_edit_incidents(struct profile *profile);
-/* Adds a copy. Its ids are the profile's. */
-void profile_add_incident(struct profile *profile, const struct incident *incident);
-/* Adds all incidents of `copier->from` to `copier->to`, and the counts of those left out. */
-void copier_incidents(struct copier *copier);

@@ -6,7 +6,6 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "profile/incident_log.h"
 #include "profile/short_names.h"
 
 #define DEFAULT_MAX_MEMORY (1024 * MIB)
@@ -90,6 +89,15 @@ const struct incident_log *profile_incidents(const struct profile *profile)
 struct incident_log *profile_edit_incidents(struct profile *profile)
 {
     return &profile->incidents;
+}
+
+void profile_add_incident(struct profile *profile, const struct incident *incident)
+{
+    struct incident copy = *incident;
+    copy.threads = NULL;
+    array_each(thread, incident->threads)
+        array_push(copy.threads, *thread);
+    incident_log_add(profile_edit_incidents(profile), copy);
 }
 
 size_t profile_bytes(const struct profile *profile)

@@ -13,6 +13,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/util.h"
+#include "profile/incident_log.h"
 
 /* The marker that stands for the stacks that found no room. */
 #define PROFILE_FULL_NAME "[profile full]"
@@ -31,12 +32,6 @@
 /* Of that kind too. The second is only ever below the first. */
 #define RUNNABLE_NAME "[runnable]"
 #define THROTTLED_NAME "[throttled]"
-
-typedef uint32_t string_id;
-typedef uint32_t frame_id;
-typedef uint32_t stack_id;
-typedef uint32_t labels_id;
-typedef uint32_t origin_id;
 
 enum frame_kind {
     FRAME_PYTHON,
@@ -249,6 +244,11 @@ struct sample *profile_take_totals(struct profile *profile);
 uint64_t profile_ticks(const struct profile *profile);
 /* False when its samples have counts and no values. */
 bool profile_has_values(const struct profile *profile);
+
+const struct incident_log *profile_incidents(const struct profile *profile);
+struct incident_log *profile_edit_incidents(struct profile *profile);
+/* Adds a copy. Its ids are the profile's. */
+void profile_add_incident(struct profile *profile, const struct incident *incident);
 
 /* From now on, also spools each sample to a temporary file. */
 bool profile_keep_timeline(struct profile *profile, struct error *err);

@@ -2,7 +2,7 @@
  * for all. */
 #pragma once
 
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 
 struct task_count {
     stack_id stack;

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 
@@ -88,7 +88,8 @@ bool merge_add_incidents(struct merge *merge, const struct profile *profile, str
 {
     const struct incident_log *log = profile_incidents(profile);
     const struct profile_info *info = profile_info(profile);
-    if (!merge->selection->incidents || incident_log_is_empty(log))
+    if (!merge->selection->incidents || incident_log_is_empty(log) ||
+        !(is_listing(merge) || merge_wants_time(merge, info->start_unix)))
         return true;
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, profile, merge->profile);

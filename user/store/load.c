@@ -13,7 +13,7 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "store/dates.h"
@@ -78,7 +78,9 @@ static bool add(struct loader *loader, const char *path, const struct input *inp
                 const struct provenance *provenance, struct error *err)
 {
     uint64_t count_before = loader->merge.coverage.window_count;
-    if (!merge_add(&loader->merge, input, err))
+    bool wants_samples = loader->merge.selection->incidents != LIST_INCIDENTS;
+    if (!merge_add_incidents(&loader->merge, input->profile, err) ||
+        (wants_samples && !merge_add(&loader->merge, input, err)))
         return error_prefix(err, "%s", path);
     if (loader->merge.coverage.window_count > count_before)
         merge_note_provenance(&loader->merge, provenance);
@@ -364,6 +366,7 @@ static bool load_all(struct loader *loader, const char *const *locations, size_t
         if (is_remote(loader->merge.selection, locations[i]) &&
             !load_server(loader, locations[i], count == 1, err))
             return false;
+    incidents_order(&loader->merge.coverage.incidents);
     return merge_finish(&loader->merge, err);
 }
 

@@ -6,11 +6,10 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "store/dates.h"
-#include "store/incidents.h"
 #include "store/repeats.h"
 
 /* For counting the time of a file that has times and no rate, beside others. */
@@ -325,8 +324,6 @@ void merge_note_period(struct merge *merge, struct lifetime span, uint64_t recor
 bool merge_add(struct merge *merge, const struct input *input, struct error *err)
 {
     const struct profile_info *info = profile_info(input->profile);
-    if (merge->selection->incidents == LIST_INCIDENTS)
-        return merge_add_incidents(merge, input->profile, err);
     if (!merge_wants_time(merge, info->start_unix))
         return true;
     merge_note_period(merge, (struct lifetime){info->start_unix, info->start_unix + info->duration},
@@ -334,7 +331,7 @@ bool merge_add(struct merge *merge, const struct input *input, struct error *err
     AUTO(pass_deinit)
     struct pass pass = {merge, merge->selection->where, .windows = 1,
                         .lifetimes = input->lifetimes};
-    return merge_add_incidents(merge, input->profile, err) && run_pass(&pass, input->profile, err);
+    return run_pass(&pass, input->profile, err);
 }
 
 bool merge_add_selected(struct merge *merge, const struct input *input, struct error *err)
@@ -448,10 +445,8 @@ bool merge_finish(struct merge *merge, struct error *err)
     info->recorded = merge->lacks_a_length ? 0 : info->recorded;
     bound_provenance(&merge->coverage.provenance);
     warn_of_missing_keys(merge);
-    if (merge->selection->incidents == LIST_INCIDENTS) {
-        incidents_order(&merge->coverage.incidents);
+    if (merge->selection->incidents == LIST_INCIDENTS)
         return true;
-    }
     /* A page can show incidents alone. */
     bool has_marks = merge->selection->keep_times && merge->coverage.window_count &&
                      profile_incidents(merge->profile)->incidents;

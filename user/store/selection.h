@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/map.h"
-#include "profile/incident.h"
 #include "profile/presence.h"
+#include "profile/profile.h"
 #include "profile/window.h"
 
 /* A label that a sample must have, or must not. A label that is absent has the value "". */

@@ -14,7 +14,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "formats/pprof.h"
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 
 #define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
 /* The last byte of the id of a window that has incidents. */

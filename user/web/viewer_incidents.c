@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "formats/incident_text.h"
-#include "profile/incident_log.h"
+#include "profile/profile.h"
 
 struct incident_encoder {
     struct json *json;

@@ -7,7 +7,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "formats/pprof.h"
-#include "profile/incident_log.h"
+#include "profile/copier.h"
 #include "profile/names.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
