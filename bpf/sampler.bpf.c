@@ -3,6 +3,7 @@
 #include "cgroup_moves.h"
 #include "exits.h"
 #include "side_snapshots.h"
+#include "spells.h"
 #include "thread_clocks.h"
 #include "throttling.h"
 #include "timer_news.h"
@@ -72,6 +73,9 @@ static __always_inline void take_tick(void *context)
         request_probe(target, pid, now);
     if (!target->image)
         return;
+    bool is_sighting = shortest_stall && spell_on_tick(now);
+    if (skips_samples && !is_sighting)
+        return;
     struct cpu *cpu = own_cpu();
     __u32 weight = cpu ? pace_tick(&cpu->pace, now) : 0;
     if (!cpu || !weight)
@@ -82,7 +86,11 @@ static __always_inline void take_tick(void *context)
         return;
     }
     snapshot_begin(workspace, target, pid, now);
+    if (is_sighting)
+        workspace->walk.copy &= ~COPY_GIL_ONLY;
     take_sample(context, cpu, workspace, weight);
+    if (is_sighting)
+        spell_learn_state(workspace->walk.index);
     workspace_release(cpu);
 }
 
@@ -126,6 +134,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
         watch_child(pid, parent, &no_target);
     } else if (settings.follow_children) {
         watch_child(pid, parent, target);
+        if (shortest_stall)
+            spell_on_fork((__u64)task);
     }
     if (pid != parent)
         report_birthplace(task, pid);
@@ -154,6 +164,8 @@ int on_exec(void)
         return 0;
     if (settings.track_threads)
         clock_stop(pid);
+    if (shortest_stall)
+        spell_on_exit();
     __u32 program = current_program();
     bool is_non_python = non_python_programs[program % NON_PYTHON_SLOTS] == program;
     target->image = 0;
@@ -174,6 +186,8 @@ int on_exit(void)
     __u32 tid = current_tid();
     if (settings.track_threads)
         clock_stop(tid);
+    if (shortest_stall)
+        spell_on_exit();
     if (!target)
         return 0;
     struct task_struct *task = current_task();

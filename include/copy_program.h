@@ -99,5 +99,6 @@ _Static_assert(sizeof(struct copied_value) == 8, "shared with BPF");
  * of that frame's function. */
 struct copied_task {
     struct copied_value value;
-    __u64 root; /* the address of its coroutine's frame */
+    __u64 root;      /* the address of its coroutine's frame */
+    __u64 is_nested; /* the thread is in another Context than the task's own */
 };

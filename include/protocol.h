@@ -79,6 +79,7 @@ enum record_kind {
     RECORD_LAST_WORDS, /* a snapshot of a thread that may be about to die */
     RECORD_DELIVERY,   /* a struct delivery_event */
     RECORD_DEATH,      /* a struct death_event */
+    RECORD_SPELL,      /* a struct spell_event */
     /* The rest are only for the keeping of timers. */
     RECORD_OPENER,    /* a timer that ticks once has done so: `value` is its period */
     RECORD_OFFSPRING, /* `other` is the tid of a new thread or process, `value` its maker's */
@@ -185,4 +186,5 @@ struct capture_counters {
     __u64 unwatched;     /* children that did not fit the map of targets */
     __u64 clocks_taken;  /* from the spare ones */
     __u64 untimed;       /* the lives of threads that ended with NO_CLOCK */
+    __u64 spells_lost;   /* their news that found no room, and threads that found none */
 };

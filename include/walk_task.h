@@ -229,7 +229,8 @@ WALK_INLINE bool walk_running_report_step(struct walk *walk)
     if (!range)
         return false;
     struct copied_task *copied = (struct copied_task *)(range + 1);
-    *copied = (struct copied_task){run->value, search->root};
+    bool is_nested = walk_word(walk, search->slot + TASK_CONTEXT) != search->context;
+    *copied = (struct copied_task){run->value, search->root, is_nested};
     if (!walk_copy_content(walk, copied + 1))
         return false;
     walk_close_range(walk, range, sizeof(*copied) + run->content_size);

@@ -237,6 +237,25 @@ void bpf_capture_want_blocks(struct bpf_capture *capture, pid_t tid, const uint6
         bpf_map_delete_elem(map, &tid);
 }
 
+bool bpf_capture_read_spell(const struct bpf_capture *capture, uint32_t key,
+                            struct spell_event *present)
+{
+    struct loop_thread thread;
+    if (bpf_map_lookup_elem(bpf_map__fd(capture->skeleton->maps.loop_threads), &key, &thread))
+        return false;
+    *present = thread.news;
+    return true;
+}
+
+/* BPF removes advice when its thread ends, which may be before it is given. */
+void bpf_capture_advise(struct bpf_capture *capture, uint32_t key, const struct loop_advice *advice)
+{
+    int map = bpf_map__fd(capture->skeleton->maps.loop_advices);
+    bpf_map_update_elem(map, &key, advice, BPF_ANY);
+    if (!bpf_capture_read_spell(capture, key, &(struct spell_event){0}))
+        bpf_map_delete_elem(map, &key);
+}
+
 int bpf_capture_fd(const struct bpf_capture *capture)
 {
     return ring_buffer__epoll_fd(capture->ring);

@@ -12,13 +12,15 @@ struct bpf_capture_options {
     uint32_t copy;       /* enum copy_flags */
     uint32_t processes;  /* the most that will be watched at once */
     uint32_t threads;    /* how many are wanted, if that is known */
+    uint64_t stall;      /* send RECORD_SPELL for stalls from this length on; 0 for none */
+    bool skips_samples;  /* a tick takes a snapshot only for a stall */
     bool allow_unsafe_kernel;
     bool follow_children;
     bool follow_exits;        /* send RECORD_EXIT_TICK and RECORD_REAPED */
     bool counts_programs;     /* send RECORD_EXEC_NAMES, and a SNAPSHOT_AT_FORK */
     bool reports_deaths;      /* send RECORD_LAST_WORDS, RECORD_DELIVERY and RECORD_DEATH */
     bool watch_all;           /* also the children of processes that are not watched */
-    bool track_threads;       /* the only option that attaches a scheduler hook */
+    bool track_threads;       /* keep a clock for each, by a scheduler hook */
     bool time_gil_waits;      /* with that: report each wait as a RECORD_GIL_WAIT */
     bool tells_throttling;    /* with track_threads: there is ACTIVITY_THROTTLED */
     bool wake_for_threads;    /* make the descriptor readable when a new thread is sampled */

@@ -13,6 +13,7 @@
 #include "capture/side_load.h"
 #include "proc/procfs.h"
 #include "sampler.skel.h"
+#include "spell.h"
 #include "wanted_blocks.h"
 
 #define RING_LEAST (2 * MIB)
@@ -162,6 +163,19 @@ static void configure_throttling(struct sampler_bpf *skeleton, bool is_told, int
                                   !kernel_types_have_field(types, "task_struct", "throttled"));
 }
 
+static void configure_stalls(struct sampler_bpf *skeleton,
+                             const struct bpf_capture_options *options)
+{
+    skeleton->rodata->shortest_stall = options->stall;
+    skeleton->rodata->skips_samples = options->skips_samples;
+    bpf_program__set_autoload(skeleton->progs.on_loop_switch, options->stall);
+    bpf_program__set_autoload(skeleton->progs.on_loop_wakeup, options->stall);
+    if (!options->stall)
+        return;
+    bpf_map__set_max_entries(skeleton->maps.loop_threads, SPELL_THREADS_MOST);
+    bpf_map__set_max_entries(skeleton->maps.loop_advices, SPELL_THREADS_MOST);
+}
+
 static bool fill_with_indexes(const struct bpf_map *map, uint32_t first)
 {
     for (uint32_t index = first + bpf_map__max_entries(map); index-- > first;)
@@ -208,6 +222,7 @@ static struct sampler_bpf *open_configured(const struct bpf_capture_options *opt
     configure_throttling(skeleton, options->tells_throttling, types);
     configure_deaths(skeleton, options);
     configure_side_snapshots(skeleton, options);
+    configure_stalls(skeleton, options);
     return skeleton;
 }
 

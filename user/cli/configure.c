@@ -36,6 +36,7 @@ static bool plan_traces(struct sampler_options *sampling, struct error *err)
     static struct label_plan plan;
     struct unwind_options *unwind = &sampling->unwind;
     unwind->tasks = sampling->tasks;
+    unwind->finds_task = sampling->stall;
     unwind->native |= unwind->native_all || unwind->keep_cpython_evals;
     unwind->plan = &plan;
     return label_plan_build(&plan, unwind, err);

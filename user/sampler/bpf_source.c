@@ -10,6 +10,7 @@
 #include "sampler/deaths.h"
 #include "sampler/missed_children.h"
 #include "sampler/source.h"
+#include "sampler/spell_news.h"
 #include "sampler/throttle.h"
 #include "sampler/wall_clock.h"
 #include "sampler/workers.h"
@@ -27,9 +28,12 @@ struct bpf_source {
     struct recorder *recorder;
     struct bpf_capture *capture;
     bool idle;
+    bool counts_time; /* false when only incidents are wanted */
+    bool finds_stalls;
     struct wall_clock wall; /* when idle */
     struct cpu_clock cpu;   /* otherwise */
     struct throttle throttle;
+    struct spell_news spells;
     struct missed_children missed;
     struct last_words_table last_words;
     bool started;
@@ -86,12 +90,14 @@ static void on_found(void *context, struct process *process, uint64_t since, boo
     pid_t pid = process_info(process)->pid;
     unwinder_expect_process(self->recorder->unwinder, process);
     task_clock_on_found(self->recorder->tasks, process, since);
-    if (self->idle && !by_fork)
+    if ((self->idle || self->finds_stalls) && !by_fork)
         process_locate_gils(process);
     if (!by_fork) {
         publish(self, process);
         check_for_crowd(self, process);
     }
+    if (self->finds_stalls && !by_fork)
+        spell_news_on_found(&self->spells, process);
     if (!self->started)
         return;
     missed_children_on_found(&self->missed, pid);
@@ -99,9 +105,9 @@ static void on_found(void *context, struct process *process, uint64_t since, boo
         bpf_capture_tick_process(self->capture, pid);
         other_programs_on_found(&self->source.others, process);
     }
-    if (!self->idle)
+    if (!self->idle && self->counts_time)
         cpu_clock_open(&self->cpu, pid, by_fork);
-    else if (!by_fork)
+    else if (self->idle && !by_fork)
         wall_clock_sync_threads(&self->wall, process);
 }
 
@@ -110,6 +116,7 @@ static void on_lost(void *context, struct process *process, uint64_t time)
     struct bpf_source *self = context;
     task_clock_on_lost(self->recorder->tasks, process, time);
     last_words_forget(&self->last_words, process_info(process)->pid);
+    spell_news_on_lost(&self->spells, process, time);
     if (self->idle)
         wall_clock_remove_process(&self->wall, process, time);
     else
@@ -143,6 +150,24 @@ static bool keep_names(const struct bpf_source *self, const struct process *proc
     return is_known;
 }
 
+/* `process` is NULL when the snapshot is of another program than any that is known. */
+static void count_snapshot(struct bpf_source *self, struct process *process,
+                           const struct snapshot *snapshot)
+{
+    struct recorder *recorder = self->recorder;
+    uint64_t ran = snapshot->activity == ACTIVITY_RUNNING ? snapshot->weight : 0;
+    recorder->cpu_time += ran;
+    recorder->system_time += snapshot->in_kernel ? ran : 0;
+    if (!process) {
+        recorder_lose(recorder, LOSS_UNREADABLE, ran);
+    } else if (self->idle) {
+        wall_clock_on_snapshot(&self->wall, process, snapshot);
+        publish_gil_news(self, process);
+    } else {
+        cpu_clock_on_tick(&self->cpu, process, snapshot);
+    }
+}
+
 static void on_snapshot(void *context, const struct snapshot *snapshot)
 {
     struct bpf_source *self = context;
@@ -161,17 +186,10 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
             callers_on_look(recorder->callers, process, snapshot);
         return;
     }
-    uint64_t ran = snapshot->activity == ACTIVITY_RUNNING ? snapshot->weight : 0;
-    recorder->cpu_time += ran;
-    recorder->system_time += snapshot->in_kernel ? ran : 0;
-    if (!is_known) {
-        recorder_lose(recorder, LOSS_UNREADABLE, ran);
-    } else if (self->idle) {
-        wall_clock_on_snapshot(&self->wall, process, snapshot);
-        publish_gil_news(self, process);
-    } else {
-        cpu_clock_on_tick(&self->cpu, process, snapshot);
-    }
+    if (is_known && self->finds_stalls)
+        spell_news_on_snapshot(&self->spells, snapshot);
+    if (snapshot->weight && self->counts_time)
+        count_snapshot(self, is_known ? process : NULL, snapshot);
 }
 
 static void on_thread_born(struct bpf_source *self, pid_t tid, const struct process_event *event)
@@ -226,7 +244,7 @@ static void on_exec(struct bpf_source *self, const struct process_event *event)
 static void on_exited(struct bpf_source *self, const struct process_event *event)
 {
     struct process *process = targets_find(self->targets, event->pid);
-    if (process && !self->idle)
+    if (process && !self->idle && self->counts_time)
         cpu_clock_on_exit(&self->cpu, process, event);
     other_programs_on_exit(&self->source.others, (pid_t)event->pid, event->value);
     unfollowed_on_exit(&self->recorder->unfollowed, (pid_t)event->pid,
@@ -256,6 +274,17 @@ static void on_workers(struct bpf_source *self, pid_t pid)
     log_detail("process %d has busy native threads, whose callers are sought", pid);
 }
 
+static void on_spell(struct bpf_source *self, const struct process_event *event)
+{
+    struct process *process = targets_find(self->targets, event->pid);
+    if (!process)
+        return;
+    if (event->value == SPELL_FIRST && !process_gils(process))
+        process_locate_gils(process);
+    publish_gil_news(self, process);
+    spell_news_on_event(&self->spells, process, (const struct spell_event *)event);
+}
+
 static void on_event(void *context, const struct process_event *event)
 {
     struct bpf_source *self = context;
@@ -281,6 +310,8 @@ static void on_event(void *context, const struct process_event *event)
         recorder_count_gil_wait(self->recorder, event->pid, event->other, event->value);
     else if (event->kind == RECORD_WORKERS)
         on_workers(self, (pid_t)event->pid);
+    else if (event->kind == RECORD_SPELL)
+        on_spell(self, event);
     else if (event->kind == RECORD_UNCOPIED)
         wall_clock_expect_reads(&self->wall);
     else if (event->kind == RECORD_THREAD_BORN)
@@ -379,7 +410,9 @@ static void count_wall_time(struct bpf_source *self, enum urgency urgency, uint6
 static void count_time(struct bpf_source *self, enum urgency urgency, uint64_t now)
 {
     other_programs_read(&self->source.others, urgency != WHEN_DUE);
-    if (self->idle)
+    if (!self->counts_time)
+        bpf_capture_drain(self->capture);
+    else if (self->idle)
         count_wall_time(self, urgency, now);
     else
         count_cpu_time(self, urgency);
@@ -401,6 +434,7 @@ static void count_missed_children(struct bpf_source *self, enum urgency urgency,
 static void take_in(struct bpf_source *self, enum urgency urgency, uint64_t now)
 {
     count_time(self, urgency, now);
+    (urgency == FOR_GOOD ? spell_news_finish : spell_news_round)(&self->spells, now);
     read_counters(self, now);
     count_missed_children(self, urgency, now);
     while (array_length(self->doubtful))
@@ -422,6 +456,7 @@ static void work(struct source *source, uint64_t now)
         source->due = MIN(source->due, now + ORPHAN_INTERVAL);
     if (self->idle)
         source->due = MIN(source->due, self->wall.round_due);
+    source->due = MIN(source->due, self->spells.due);
 }
 
 static void start(struct source *source, uint64_t now)
@@ -436,7 +471,7 @@ static void start(struct source *source, uint64_t now)
         struct process *process = targets_at(self->targets, i);
         if (self->idle)
             wall_clock_sync_threads(&self->wall, process);
-        else
+        else if (self->counts_time)
             cpu_clock_open(&self->cpu, process_info(process)->pid, false);
     }
     self->upkeep_due = now + UPKEEP_INTERVAL;
@@ -456,9 +491,15 @@ static void hold(void *source)
     own(source)->source.due = 0;
 }
 
+static void move(struct source *source, struct copier *copier)
+{
+    spell_news_move(&own(source)->spells, copier);
+}
+
 static void destroy(struct source *source)
 {
     struct bpf_source *self = own(source);
+    spell_news_deinit(&self->spells);
     wall_clock_deinit(&self->wall);
     cpu_clock_deinit(&self->cpu);
     missed_children_deinit(&self->missed);
@@ -502,6 +543,8 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .rate = options->rate,
         .copy = recorder_copy_flags(recorder) | workers_copy_flags(options),
         .program = unwinder_program(recorder->unwinder),
+        .stall = options->stall,
+        .skips_samples = options->incidents_only,
         .processes = most_processes(spec),
         .allow_unsafe_kernel = options->allow_unsafe_kernel,
         .follow_children = spec->subprocesses || target_spec_is_wide(spec),
@@ -526,17 +569,21 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         return NULL;
     }
     *self = (struct bpf_source){
-        .source = {"bpf", bpf_capture_fd(capture), .start = start, work, settle, destroy, hold},
+        .source = {"bpf", bpf_capture_fd(capture), .start = start, work, settle, destroy, hold,
+                   move},
         .targets = targets,
         .recorder = recorder,
         .capture = capture,
         .idle = options->idle,
+        .counts_time = !options->incidents_only,
+        .finds_stalls = options->stall,
     };
     other_programs_init(&self->source.others, recorder, targets, false);
     code_cache_set_supplier(unwinder_codes(recorder->unwinder),
                             (struct code_supplier){bpf_capture_resend_names, capture});
     wall_clock_init(&self->wall, bpf_capture_clocks(capture), recorder);
     cpu_clock_init(&self->cpu, recorder);
+    spell_news_init(&self->spells, recorder, capture);
     throttle_init(&self->throttle, capture, recorder);
     targets_attach(targets,
                    &(struct target_hooks){self, on_watch, on_found, on_lost, .judged = on_judged,

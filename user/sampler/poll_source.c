@@ -12,6 +12,7 @@
 #include "sampler/poll_threads.h"
 #include "sampler/punctual.h"
 #include "sampler/source.h"
+#include "sampler/spell_polls.h"
 #include "sampler/tree_clock.h"
 
 #define SCAN_PAUSE_MOST SECOND
@@ -30,7 +31,8 @@ struct poll_source {
     struct poller poller;
     struct tree_clock *clock; /* NULL until the start, and when time is counted by the clock */
     struct poll_exits exits;  /* with the clock */
-    struct map processes;     /* pid -> struct polled_process */
+    struct spell_polls spells;
+    struct map processes; /* pid -> struct polled_process */
     uint64_t tick_due, scan_due, full_scan_due, glance_due;
     uint64_t tick_cost; /* a running mean of the CPU time of a tick */
     uint64_t pace_since, pace_ticks;
@@ -121,6 +123,7 @@ static void on_lost(void *context, struct process *process, uint64_t time)
 {
     struct poll_source *self = context;
     task_clock_on_lost(self->poller.recorder->tasks, process, time);
+    spell_polls_forget(&self->spells, process);
     struct map *processes = &self->processes;
     struct polled_process *polled = map_get_pointer(processes, process_info(process)->pid);
     map_remove(processes, process_info(process)->pid);
@@ -219,6 +222,8 @@ static void tick(struct poll_source *self, uint64_t now)
         if (self->clock && self->poller.has_run)
             tree_clock_look(self->clock, pid);
     }
+    if (self->poller.recorder->options->stall)
+        spell_polls_round(&self->spells, self->targets);
     poll_exits_tick(&self->exits, now - self->poller.last_tick, now);
     recorder_trim(self->poller.recorder, now);
     self->poller.last_tick = now;
@@ -345,11 +350,19 @@ static void settle(struct source *source, bool for_good)
     count_other_programs(self, for_good);
     if (self->clock)
         count_cpu_time(self, for_good);
+    if (for_good)
+        spell_polls_forget(&self->spells, NULL);
+}
+
+static void move(struct source *source, struct copier *copier)
+{
+    spell_polls_move(&own(source)->spells, copier);
 }
 
 static void destroy(struct source *source)
 {
     struct poll_source *self = own(source);
+    spell_polls_deinit(&self->spells);
     for (size_t i = 0; i < targets_count(self->targets); i++)
         on_lost(self, targets_at(self->targets, i), 0);
     map_free(&self->processes);
@@ -371,8 +384,9 @@ struct source *poll_source_create(struct targets *targets, struct recorder *reco
     struct poll_source *self = xcalloc(1, sizeof(*self));
     *self = (struct poll_source){
         .source = {blocking ? "ptrace" : "poll", -1, .start = start, .work = work, .settle = settle,
-                   .destroy = destroy},
+                   .destroy = destroy, .move = move},
         .targets = targets,
+        .spells.recorder = recorder,
         .poller = {.recorder = recorder,
                    .tracer = blocking ? tracer_create() : NULL,
                    .ledger = recorder->options->idle ? NULL : cpu_ledger_create(recorder)},

@@ -32,6 +32,8 @@ static struct source *create_source(struct sampler *sampler, struct error *err)
                     "while --blocking is exact",
                     err->cause, *err->remedy ? err->remedy : "see 'pybpf doctor'");
     }
+    if (sampler->options.stall)
+        log_detail("polling times a stall to within two looks, and judges its cause by them");
     if (sampler->options.unwind.native && choice != SAMPLER_PTRACE)
         log_warning("polling finds native frames only in sleeping threads; --blocking finds all");
     return poll_source_create(sampler->targets, &sampler->recorder, choice == SAMPLER_PTRACE, err);
@@ -167,6 +169,7 @@ void sampler_move(struct sampler *sampler, struct copier *copier)
         if (sink->move)
             sink->move(sink->context, copier);
     recorder_use_profile(&sampler->recorder, copier->to);
+    sampler->source->move(sampler->source, copier);
     starters_move(&sampler->source->others.starters, copier);
     if (sampler->recorder.tasks)
         task_clock_move(sampler->recorder.tasks, copier);

@@ -81,7 +81,8 @@ bool label_plan_build(struct label_plan *plan, const struct unwind_options *opti
         (!options->keep_importlib && !add_table(plan, import_rules, err)))
         return false;
     spare_outer_frames(plan);
-    return !options->tasks || copy_program_add_running_task(&plan->program, err);
+    return !(options->tasks || options->finds_task) ||
+           copy_program_add_running_task(&plan->program, err);
 }
 
 void label_plan_deinit(struct label_plan *plan)

@@ -22,4 +22,5 @@ struct unwind_options {
     const char **labels_from; /* an array of "KEY=FUNCTION:PATH" */
     /* What those five come to, or NULL. Jobs that never return may hold it. */
     const struct label_plan *plan;
+    bool finds_task; /* a trace has the running task even without `tasks`, but not as a label */
 };

@@ -75,7 +75,8 @@ struct running_task running_task_find(const struct snapshot *snapshot, const str
         return (struct running_task){0};
     *texts = (struct task_texts){name_of(&name), root ? NULL : text_of(&coroutine)};
     return (struct running_task){name.address, texts->name,
-                                 root ? root->code->qualname : texts->coroutine, root};
+                                 root ? root->code->qualname : texts->coroutine, root,
+                                 !root || name.copied->is_nested};
 }
 
 static bool is_default(const struct task_range *name)

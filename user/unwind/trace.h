@@ -25,6 +25,7 @@ struct running_task {
     const char *coroutine; /* the name of its function */
     /* That function's frame. NULL when it is not among the trace's, as inside a greenlet. */
     const struct py_frame *root;
+    bool is_nested; /* its step has entered a further Context, or switched to a greenlet */
 };
 
 struct trace {

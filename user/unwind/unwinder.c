@@ -280,9 +280,9 @@ static void apply_values(struct unwinder *unwinder, const struct process *proces
     imports_fold(trace, unwinder->values, unwinder->tables);
     trace->labels =
         labeller_label(&unwinder->labeller, process, unwinder->values, is_whole, unwinder->tables);
-    if (unwinder->options.tasks)
+    if (unwinder->options.tasks || unwinder->options.finds_task)
         trace->task = running_task_find(snapshot, &unwinder->stack, &unwinder->task_texts);
-    if (trace->task.address)
+    if (trace->task.address && unwinder->options.tasks)
         trace->labels = unwinder_label_task(unwinder, process, trace->labels, trace->task.name,
                                             trace->task.coroutine);
 }

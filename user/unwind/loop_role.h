@@ -1,0 +1,25 @@
+/* What a thread is doing for an event loop, of asyncio, uvloop or gevent, by its trace. */
+#pragma once
+
+#include "targets/process.h"
+#include "unwind/trace.h"
+
+enum loop_role {
+    LOOP_ROLE_UNKNOWN, /* the frames that would tell are missing */
+    LOOP_ROLE_NONE,    /* no loop waits for this code */
+    LOOP_ROLE_IDLE,    /* it sleeps in the loop's poll */
+    LOOP_ROLE_OWN,     /* the loop's own code, between two steps */
+    LOOP_ROLE_STEP,    /* a task's step or a callback */
+    LOOP_ROLE_GREENLET,
+};
+
+/* What earlier traces of the thread have shown. Start with a zeroed struct. */
+struct loop_clues {
+    uint64_t call_site; /* of a frame that has called a loop which has no frames of its own */
+    bool has_hub;       /* gevent's */
+    uint64_t modules_due;
+};
+
+/* May read the process's list of modules. */
+enum loop_role trace_loop_role(const struct trace *trace, struct process *process,
+                               struct loop_clues *clues);
