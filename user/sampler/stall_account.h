@@ -1,7 +1,7 @@
 /* Where the time of one stall has gone: its cause, and the stack that tells most of it. */
 #pragma once
 
-#include "profile/incident.h"
+#include "profile/copier.h"
 #include "spell.h"
 
 #define STALL_PLACES_MOST 24
