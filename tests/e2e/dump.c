@@ -91,15 +91,28 @@ TestEachPython(dump, shows_arguments_and_locals)
     assert_contains(longer, python->version >= 311 ? "    Worker.work (" : "    work (");
 }
 
-Test(dump, of_sleeping_threads_neither_loads_bpf_nor_traces)
+/* Gives those of the calls that a dump makes. */
+static const char *trace_dump(const struct process *target, const char *sampler, const char *calls)
+{
+    struct process *strace = RUN(require_tool("strace"), "-f", "-e", textf("trace=%s", calls),
+                                 "-qq", pybpf_path(), "dump", sampler, "-p", target->pid_text);
+    assert_status(strace, 0);
+    assert_contains(strace->out, "\"sleeper\" [sleep]");
+    assert_contains(strace->out, "]\n    nap (waits.py:11)\n");
+    return strace->err;
+}
+
+/* BPF only times their waits, with a program that is attached to nothing. */
+Test(dump, of_sleeping_threads_neither_samples_nor_traces)
 {
     struct process *target = asleep(START_TARGET(python_default(), "waits.py", scratch_folder()));
-    struct process *strace =
-        RUN(require_tool("strace"), "-f", "-e", "trace=bpf,ptrace,kill,tgkill,process_vm_writev",
-            "-qq", pybpf_path(), "dump", "-p", target->pid_text);
-    assert_status(strace, 0);
-    assert_contains(strace->out, "\"sleeper\" [sleep]\n    nap (waits.py:11)\n");
-    cr_assert_str_empty(strace->err);
+    const char *touching = "perf_event_open,ptrace,kill,tgkill,process_vm_writev";
+    const char *calls = trace_dump(target, "--sampler=poll", textf("bpf,%s", touching));
+    cr_assert_str_empty(calls);
+    calls = trace_dump(target, "--sampler=auto", touching);
+    cr_assert_str_empty(calls);
+    calls = trace_dump(target, "--sampler=auto", "bpf");
+    assert_lacks(calls, "BPF_RAW_TRACEPOINT_OPEN");
 }
 
 /* Gives how many of the dumps caught the busy thread in its work. */
