@@ -365,7 +365,7 @@ const struct option_spec option_table[] = {
     {"locals", 'l', FOR_DUMP, NULL, &count_value, FIELD(locals),
      "Show arguments and variables; repeat it for longer values"},
     {"group", 0, FOR_DUMP, NULL, &switch_value, FIELD(group),
-     "Print equal stacks once, the rarest first"},
+     "Print equal stacks once, the most suspect first"},
 
     {"stall", 0, FOR_WATCH, "TIME", &duration_value, FIELD(session.sampling.stall),
      "The shortest stall of an event loop to report (default 100ms)"},
