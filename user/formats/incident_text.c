@@ -30,8 +30,9 @@ static void put_process(const struct profile *tables, origin_id origin, FILE *ou
         fprintf(out, " (%s)", name);
 }
 
-static void put_death(const struct profile *tables, const struct death *death, FILE *out)
+static void put_death(const struct profile *tables, const struct incident *incident, FILE *out)
 {
+    const struct death *death = &incident->death;
     if (death->exit_code >= 0)
         fprintf(out, " exited with status %d", death->exit_code);
     else
@@ -41,6 +42,8 @@ static void put_death(const struct profile *tables, const struct death *death, F
                 signal_name(death->signal).text);
     if (death->is_oom) {
         fputs(" from the OOM killer", out);
+    } else if (death->sender && death->sender == profile_origin(tables, incident->origin)->pid) {
+        fputs(" from itself", out);
     } else if (death->sender) {
         fprintf(out, " from process %" PRIu32, death->sender);
         put_name(tables, death->sender_name, out);
@@ -67,7 +70,7 @@ char *incident_headline(const struct profile *tables, const struct incident *inc
         fputs("the event loop of ", out);
     put_process(tables, incident->origin, out);
     if (incident->kind == INCIDENT_DEATH)
-        put_death(tables, &incident->death, out);
+        put_death(tables, incident, out);
     else if (incident->kind == INCIDENT_STALL)
         put_stall(&incident->stall, out);
     else
