@@ -160,9 +160,7 @@ static char *read_name(const struct py_runtime *runtime, struct memory *memory, 
     return object ? py_str_read(runtime, memory, object, THREAD_NAME_MAX) : NULL;
 }
 
-/* gevent and eventlet replace a thread's ident by the address of a greenlet. */
-static bool is_greenlet_ident(const struct py_runtime *runtime, struct memory *memory,
-                              uint64_t ident)
+bool py_ident_is_greenlet(const struct py_runtime *runtime, struct memory *memory, uint64_t ident)
 {
     uint64_t metatype = py_type_of(runtime, memory, py_type_of(runtime, memory, ident));
     return py_type_flags(runtime, memory, metatype) & PY_TYPE_METATYPE;
@@ -205,7 +203,7 @@ static void read_names_of(struct map *names, const struct py_runtime *runtime,
         uint64_t ident = key.magnitude;
         /* Other threads that have such an ident are only greenlets. */
         if (is_main_thread(runtime, memory, item->value, main) &&
-            is_greenlet_ident(runtime, memory, ident))
+            py_ident_is_greenlet(runtime, memory, ident))
             ident = oldest_ident(&runtime->layout, memory, interpreter) ?: ident;
         char *name = map_find(names, ident) ? NULL : read_name(runtime, memory, item->value);
         if (!name)

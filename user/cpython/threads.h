@@ -42,6 +42,9 @@ pid_t py_thread_glibc_id(struct memory *memory, uint64_t ident);
 /* Adds an entry without a state for each of `os_threads` that has none, the last first. */
 void py_threads_add_blanks(struct py_thread **threads, const struct py_os_thread *os_threads);
 
+/* gevent and eventlet replace a thread's ident by the address of a greenlet. */
+bool py_ident_is_greenlet(const struct py_runtime *runtime, struct memory *memory, uint64_t ident);
+
 /* Fills `names` with ident -> name (char *), from the threading module of every interpreter. */
 void py_thread_names_read(struct map *names, const struct py_runtime *runtime,
                           struct memory *memory);

@@ -2,6 +2,7 @@
 #include "elf/core.h"
 
 #include <limits.h>
+#include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -9,15 +10,22 @@
 #include "cpython/loans.h"
 #include "cpython/object.h"
 #include "dump/dumper.h"
+#include "dump/second_look.h"
 #include "dump/spelling.h"
 
-static const struct user_registers *registers_of(const struct core *core, pid_t tid)
+static const struct core_thread *thread_of(const struct core *core, pid_t tid)
 {
     array_each(thread, core->threads) {
         if (thread->tid == tid)
-            return &thread->registers;
+            return thread;
     }
     return NULL;
+}
+
+static const struct user_registers *registers_of(const struct core *core, pid_t tid)
+{
+    const struct core_thread *thread = thread_of(core, tid);
+    return thread ? &thread->registers : NULL;
 }
 
 static struct user_registers copy_registers(const void *core, pid_t tid)
@@ -47,6 +55,21 @@ static struct py_thread *list_states(const struct core *core, const struct py_ru
     py_loans_settle(states, &(struct py_loan_context){runtime, core->space.memory,
                                                       .registers_of = copy_registers, core});
     return states;
+}
+
+/* Of all waits, only one on a futex can be explained from memory alone. A core does not say of the
+ * other threads whether they ran, so all stay `active`. */
+static void note_waits(struct dumpee *dumpee, const struct core *core)
+{
+    for (size_t i = 0; i < array_length(dumpee->states); i++) {
+        const struct core_thread *thread = thread_of(core, dumpee->states[i].tid);
+        if (!thread || thread->call.number != SYS_futex)
+            continue;
+        bool is_active = dumpee_thread(dumpee, i)->active;
+        second_look_note(dumpee, i, &thread->call);
+        dumpee_thread(dumpee, i)->active = is_active;
+        dumpee_sighting(dumpee, i)->stack_pointer = thread->registers.value[REGISTER_SP];
+    }
 }
 
 static void fill_threads(struct dumper *dumper, struct dumpee *dumpee, const struct core *core)
@@ -114,6 +137,7 @@ static bool read_process(struct dump *dump, struct core *core, const struct dump
         return false;
     dumper_find_tasks(&dumper);
     fill_threads(&dumper, dumper.dumpees, core);
+    note_waits(dumper.dumpees, core);
     dumper_finish(&dumper);
     return true;
 }

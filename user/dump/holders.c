@@ -7,32 +7,17 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "dump/holders_python.h"
 #include "dump/holders_search.h"
 #include "dump/native_locks.h"
-#include "proc/copied.h"
 #include "proc/page_cache.h"
 
 #define ATTEMPTS 3
 
 /* The first that knows the lock has the word. */
 static lock_finder *const finders[] = {
-    find_gil_holder,
-    find_mutex_holder,
-    find_file_lock_holder,
-    NULL,
+    find_python_lock, find_gil_holder, find_mutex_holder, find_file_lock_holder, NULL,
 };
-
-const char *lock_search_keep(struct lock_search *search, char *text)
-{
-    if (text)
-        array_push(search->texts, text);
-    return text;
-}
-
-bool lock_search_is_still(const struct lock_search *search, const struct lock_thread *thread)
-{
-    return search->is_core || sighting_holds(&thread->sighting, search->pid, thread->id.tid);
-}
 
 static struct dump_lock ask_finders(struct lock_search *search, const struct lock_thread *waiter)
 {
@@ -51,15 +36,12 @@ static struct dump_lock ask_finders(struct lock_search *search, const struct loc
 
 static bool has_same_frames(struct lock_search *search, const struct lock_thread *thread)
 {
-    struct py_subject subject = {&search->runtime, search->pid, thread->id.tid,
-                                 .ident = thread->id.ident, .state = thread->id.state};
-    AUTO(py_walker_destroyp) struct py_walker *walker = py_walker_create();
     AUTO(page_cache_destroyp) struct page_cache *pages = page_cache_create();
-    const struct snapshot *now =
-        py_walker_take(walker, &subject, page_cache_reset(pages, search->live), NULL);
-    if (now->frame_count != array_length(thread->sighting.frames))
+    AUTO(sighting_deinit) struct sighting now = {0};
+    lock_search_walk(search, thread, page_cache_reset(pages, search->live), &now);
+    if (array_length(now.frames) != array_length(thread->sighting.frames))
         return false;
-    const struct frame_copy *copy = snapshot_frames(now);
+    const struct frame_copy *copy = now.frames;
     array_each(frame, thread->sighting.frames) {
         if (frame->address != copy->address || frame->code != copy->code ||
             frame->position != copy->position)
@@ -74,6 +56,7 @@ static bool sight_again(struct lock_search *search, struct lock_thread *thread)
 {
     struct sighting *sighting = &thread->sighting;
     struct blocked_thread blocked;
+    thread->is_sighted_again = true;
     sighting->has_counts =
         thread_read_counts(search->pid, thread->id.tid, NULL, &sighting->counts) &&
         thread_locate(search->pid, thread->id.tid, &blocked) == THREAD_IS_BLOCKED &&
@@ -82,22 +65,25 @@ static bool sight_again(struct lock_search *search, struct lock_thread *thread)
     return sighting->has_counts;
 }
 
-static bool names_anyone(const struct dump_lock *lock)
+/* A thread that awaits work or a result says so by its frames, or its finder has made sure. */
+static bool needs_proof(const struct lock_thread *waiter, const struct dump_lock *lock)
 {
-    return lock->holder_pid || lock->holder_is_gone || lock->joined;
+    if (lock->holder_pid || lock->holder_is_gone || lock->joined)
+        return true;
+    return !waiter->waits_for_gil && !lock->is_for_work && !lock->is_for_result;
 }
 
 static struct dump_lock find_lock(struct lock_search *search, struct lock_thread *waiter)
 {
     for (int i = 1;; i++) {
         struct dump_lock lock = ask_finders(search, waiter);
-        if (!names_anyone(&lock) || lock_search_is_still(search, waiter))
+        if (!needs_proof(waiter, &lock) || lock_search_is_still(search, waiter))
             return lock;
         if (i < ATTEMPTS && sight_again(search, waiter))
             continue;
-        lock.holder_pid = lock.holder = lock.joined = 0;
-        lock.holder_is_gone = false;
-        return lock;
+        /* It may have gone on to another lock, of which the futex then told. */
+        return (struct dump_lock){waiter->waits_for_gil ? lock.kind : NULL,
+                                  .has_timeout = lock.has_timeout};
     }
 }
 
@@ -111,6 +97,7 @@ static void run_search(void *state, struct memory *live)
         if (thread->waits)
             thread->lock = find_lock(search, thread);
     }
+    python_locks_destroy(TAKE(search->python));
 }
 
 static void discard_search(void *state)

@@ -14,6 +14,7 @@ struct lock_thread {
     bool waits; /* for a lock or a GIL */
     bool waits_for_gil, may_hold_gil;
     struct dump_lock lock;
+    bool is_sighted_again; /* in the course of this pass */
 };
 
 struct lock_search {
@@ -24,8 +25,9 @@ struct lock_search {
     struct lock_thread *threads; /* array: all of the process's, those without Python too */
     struct file_locks file_locks;
     struct memory *live;
-    struct memory *fixed; /* cached, for what does not change: code objects and types */
-    char **texts;         /* array */
+    struct memory *fixed;        /* cached, for what does not change: code objects and types */
+    char **texts;                /* array */
+    struct python_locks *python; /* what that finder keeps */
 };
 
 /* False when the thread waits for another kind. `lock` comes with only `has_timeout` and, for a
@@ -38,3 +40,6 @@ typedef bool lock_finder(struct lock_search *search, const struct lock_thread *w
 const char *lock_search_keep(struct lock_search *search, char *text);
 /* Whether the thread has not run since its sighting, as is so in a core. */
 bool lock_search_is_still(const struct lock_search *search, const struct lock_thread *thread);
+/* Gives `now` the frames that the thread has in `memory`, with no proof. */
+void lock_search_walk(const struct lock_search *search, const struct lock_thread *thread,
+                      struct memory *memory, struct sighting *now);

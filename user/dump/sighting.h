@@ -10,6 +10,7 @@ struct sighting {
     struct thread_counts counts;
     pid_t gil_holder;    /* it was seen to wait for this thread's GIL, after that one's sighting */
     bool is_plain_sleep; /* it is known that no signal or tracer had stopped it */
+    uint64_t stack_pointer; /* only in a core */
 };
 
 /* Leaves it without counts. */

@@ -180,8 +180,8 @@ static void read_thread(struct core *core, struct cursor note)
     memcpy(&set, status.pr_reg, sizeof(set));
     if (!core->threads)
         core->signal = status.pr_cursig;
-    array_push(core->threads,
-               (struct core_thread){status.pr_pid, CPU_THREAD_POINTER(&set), cpu_registers(&set)});
+    array_push(core->threads, (struct core_thread){status.pr_pid, CPU_THREAD_POINTER(&set),
+                                                   cpu_registers(&set), cpu_system_call(&set)});
 }
 
 static void read_process(struct core *core, struct cursor note)
@@ -328,6 +328,17 @@ static void complete_mappings(struct core_file *file)
     }
 }
 
+static void check_calls(UNUSED struct core *core)
+{
+#ifdef CPU_SYSTEM_CALL_INSTRUCTION
+    array_each(thread, core->threads) {
+        if ((uint32_t)memory_word(core->space.memory, thread->registers.ip) !=
+            CPU_SYSTEM_CALL_INSTRUCTION)
+            thread->call.number = NO_SYSCALL;
+    }
+#endif
+}
+
 struct core *core_open(const char *path, struct error *err)
 {
     struct core_file *file = xcalloc(1, sizeof(*file));
@@ -345,6 +356,7 @@ struct core *core_open(const char *path, struct error *err)
     if (!open_file(file, err) || !read_segments(file, err))
         return NULL;
     complete_mappings(file);
+    check_calls(core);
     const struct mapping *program = space_mapping_at(&core->space, file->entry);
     core->executable = xstrdup(program ? program->path : "");
     if (!core->command_line)

@@ -6,12 +6,13 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "proc/space.h"
-#include "registers.h"
+#include "snapshot.h"
 
 struct core_thread {
     pid_t tid; /* as the process saw it, or as the debugger did */
     uint64_t thread_pointer;
     struct user_registers registers;
+    struct system_call call; /* that it was in, or NO_SYSCALL */
 };
 
 struct core {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/user.h>
 
-#include "registers.h"
+#include "snapshot.h"
 
 #if defined(__x86_64__)
 #define CPU_ELF_MACHINE EM_X86_64
@@ -20,6 +20,18 @@ static inline struct user_registers cpu_registers(const struct user_regs_struct 
                   set->r8, set->r9, set->r10, set->r11, set->r12, set->r13, set->r14, set->r15},
     };
 }
+
+/* The kernel's own errors for a call that is to be made again: ERESTARTSYS and its like. */
+#define CPU_RESTART_FIRST 512
+#define CPU_RESTART_LAST 516
+
+/* The one that the thread was taken out of; NO_SYSCALL when there was none. */
+static inline struct system_call cpu_system_call(const struct user_regs_struct *set)
+{
+    bool is_cut_short = -set->rax >= CPU_RESTART_FIRST && -set->rax <= CPU_RESTART_LAST;
+    return (struct system_call){is_cut_short ? (int64_t)set->orig_rax : NO_SYSCALL,
+                                {set->rdi, set->rsi, set->rdx, set->r10}};
+}
 #elif defined(__aarch64__)
 #define CPU_ELF_MACHINE EM_AARCH64
 #define CPU_THREAD_POINTER(set) 0 /* it comes in a set of its own: NT_ARM_TLS */
@@ -30,6 +42,16 @@ static inline struct user_registers cpu_registers(const struct user_regs_struct 
     memcpy(registers.value, set->regs, sizeof(set->regs));
     registers.value[REGISTER_SP] = set->sp;
     return registers;
+}
+
+/* No register says whether the thread was in one. It was, or was about to be, if this instruction
+ * is next: the kernel steps back to it when it interrupts a wait. */
+#define CPU_SYSTEM_CALL_INSTRUCTION 0xd4000001
+
+static inline struct system_call cpu_system_call(const struct user_regs_struct *set)
+{
+    return (struct system_call){(int64_t)set->regs[8],
+                                {set->regs[0], set->regs[1], set->regs[2], set->regs[3]}};
 }
 #else
 #error "pybpf supports x86-64 and AArch64"

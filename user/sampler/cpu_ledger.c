@@ -25,7 +25,7 @@ struct ledger_account {
     bool is_pooled; /* in this round: it gives to the spare time, and draws on it */
 };
 
-struct sighting {
+struct ledger_sighting {
     struct observation seen;
     struct ledger_account *account;
     uint64_t time, weight;
@@ -34,8 +34,8 @@ struct sighting {
 
 struct cpu_ledger {
     struct recorder *recorder;
-    struct ledger_account **accounts; /* array */
-    struct sighting *sightings;       /* array */
+    struct ledger_account **accounts;  /* array */
+    struct ledger_sighting *sightings; /* array */
     uint64_t round_began;
     int64_t claimed;   /* of the targets' total: counted, lost, or owed to an account */
     int64_t remainder; /* of the pooled accounts */
@@ -100,18 +100,19 @@ void cpu_ledger_sight(struct cpu_ledger *ledger, struct ledger_account *account,
     weight = MAX(weight, 1);
     account->weight += weight;
     account->count++;
-    array_push(ledger->sightings, (struct sighting){*seen, account, time, .weight = weight});
+    array_push(ledger->sightings, (struct ledger_sighting){*seen, account, time, .weight = weight});
 }
 
 void cpu_ledger_deduct(struct cpu_ledger *ledger, struct ledger_account *account, uint64_t since,
                        uint64_t length)
 {
-    struct sighting *first = ledger->sightings + array_length(ledger->sightings), *end = first;
+    struct ledger_sighting *first = ledger->sightings + array_length(ledger->sightings),
+                           *end = first;
     uint64_t weight = 0;
     for (; first > ledger->sightings && first[-1].time > since; first--)
         weight += first[-1].account == account ? first[-1].weight : 0;
     double part = MIN((double)length / (double)MAX(weight, 1), 1);
-    for (struct sighting *sighting = first; sighting < end; sighting++) {
+    for (struct ledger_sighting *sighting = first; sighting < end; sighting++) {
         if (sighting->account != account)
             continue;
         uint64_t less = (uint64_t)((double)(sighting->weight - 1) * part);
@@ -193,14 +194,14 @@ static void grant_spare_time(struct cpu_ledger *ledger, int64_t spare)
     }
 }
 
-static bool is_late(const struct sighting *sighting)
+static bool is_late(const struct ledger_sighting *sighting)
 {
     const struct ledger_account *account = sighting->account;
     return sighting->weight > MAX(LATE_FACTOR * account->weight / account->count, LATE_LEAST);
 }
 
 /* How much `other` tells of the gap before `late`. */
-static uint64_t bearing_on(const struct sighting *late, const struct sighting *other)
+static uint64_t bearing_on(const struct ledger_sighting *late, const struct ledger_sighting *other)
 {
     if (other->account != late->account)
         return 0;
@@ -208,17 +209,17 @@ static uint64_t bearing_on(const struct sighting *late, const struct sighting *o
 }
 
 /* One look says little of a long gap. Those within its length on either side share it. */
-static void spread(struct cpu_ledger *ledger, struct sighting *late)
+static void spread(struct cpu_ledger *ledger, struct ledger_sighting *late)
 {
-    struct sighting *first = late, *last = late;
+    struct ledger_sighting *first = late, *last = late;
     while (first > ledger->sightings && first[-1].time + 2 * late->weight >= late->time)
         first--;
     while (last < &array_last(ledger->sightings) && last[1].time <= late->time + late->weight)
         last++;
     double sum = 0;
-    for (const struct sighting *other = first; other <= last; other++)
+    for (const struct ledger_sighting *other = first; other <= last; other++)
         sum += (double)bearing_on(late, other);
-    for (struct sighting *other = first; other <= last; other++)
+    for (struct ledger_sighting *other = first; other <= last; other++)
         other->share += (uint64_t)((double)late->weight * (double)bearing_on(late, other) / sum);
 }
 
