@@ -126,12 +126,12 @@ static __noinline void spell_turn(struct loop_thread *thread, __u32 activity, __
         spell_begin(thread, spell->version, now);
         spell->follows_poll = spell->is_copied = true;
     } else {
-        spell->spent[spell->activity & (ACTIVITY_COUNT - 1)] += stay;
+        spell->spent[activity_index(spell->activity)] += stay;
         spell->last += stay;
     }
     if (spell->activity != ACTIVITY_RUNNING && !spell->is_copied && stay > spell->longest.length)
         spell->longest = (struct uncopied_wait){stay, spell->waits, spell->activity,
-                                                thread->call == thread->advice.poll_call};
+                                                thread->news.place.call == thread->advice.poll.call};
     spell->activity = activity;
 }
 
@@ -186,7 +186,12 @@ static __always_inline int spell_sight(struct loop_thread *thread, __u64 now)
         now +
         (thread->advice.has_no_loop ? LOOK_PAUSE_MOST : look_pause(now - thread->news.spell.first));
     thread->is_told = true;
-    spell_tell(thread, SPELL_SIGHTED, now, false);
+    /* Until userspace has said where the poll is, sleep there counts as part of a spell. */
+    const struct loop_advice *advice = &thread->advice;
+    const struct sleep_place *place = &thread->news.place;
+    bool may_be_poll = place->stack_pointer && !advice->has_no_loop &&
+                       (!advice->poll.stack_pointer || place->call == advice->poll.call);
+    spell_tell(thread, SPELL_SIGHTED, now, may_be_poll);
     return NEEDS_SNAPSHOT;
 }
 
@@ -208,11 +213,18 @@ __noinline int spell_on_tick(__u64 now)
     spell_look(thread, false, now);
     if (now < thread->copy_due)
         return NEEDS_NOTHING;
-    thread->news.place = 0;
+    thread->news.place.stack_pointer = 0;
     if (!is_dismissed(thread) && take_advice(thread))
         return spell_sight(thread, now);
     thread->copy_due = now + STATE_CHECK_PAUSE;
     return NEEDS_STATE;
+}
+
+/* Userspace may have found Python before it had one. */
+static __always_inline bool lacks_gil(void)
+{
+    const struct target *target = current_target();
+    return target && !target->gils[0].end;
 }
 
 /* From the walk that has just been made of the current thread. */
@@ -229,8 +241,7 @@ __noinline int spell_learn_state(__u32 index)
     spell_begin(thread, user_word(thread->counter), now);
     thread->news.spell.opening.gap = time_on_cpu();
     thread->is_told = true;
-    if (thread->news.spell.version > FIRST_VERSION)
-        spell_tell(thread, SPELL_FIRST, now, false);
+    spell_tell(thread, SPELL_FIRST, now, thread->news.spell.version > FIRST_VERSION || lacks_gil());
     return 0;
 }
 
@@ -266,8 +277,7 @@ static __always_inline __u32 locate_sleep(struct loop_thread *thread, struct sys
         return ACTIVITY_RUNNABLE;
     load_saved_registers(&cpu->registers);
     cpu_system_call(&cpu->registers, call);
-    thread->call = call->number;
-    thread->news.place = sleep_place(call->number, cpu->registers.sp);
+    thread->news.place = (struct sleep_place){cpu->registers.sp, call->number, call->arguments[0]};
     return ACTIVITY_ASLEEP;
 }
 
@@ -294,14 +304,12 @@ __noinline int spell_on_leaving(__u32 sleeps, __u64 now)
         return thread ? seek_state(thread, now) : NEEDS_NOTHING;
     struct spell *spell = &thread->news.spell;
     struct system_call call = {.number = NO_SYSCALL};
-    thread->news.place = 0;
-    thread->call = NO_SYSCALL;
+    thread->news.place = (struct sleep_place){.call = NO_SYSCALL};
     bool has_stepped = spell->version > FIRST_VERSION || user_word(thread->counter) > FIRST_VERSION;
     __u32 activity = sleeps && has_stepped ? locate_sleep(thread, &call) : ACTIVITY_RUNNABLE;
-    __u64 place = thread->news.place;
-    if (has_stepped && (!place || place != thread->advice.poll))
+    if (has_stepped && !is_at_poll(&thread->news.place, &thread->advice))
         take_advice(thread);
-    bool is_poll = place && place == thread->advice.poll;
+    bool is_poll = is_at_poll(&thread->news.place, &thread->advice);
     if (has_stepped)
         spell_look(thread, is_poll, now);
     else
@@ -388,7 +396,7 @@ int on_loop_wakeup(struct bpf_raw_tracepoint_args *context)
 {
     struct task_struct *task = (struct task_struct *)context->args[0];
     struct loop_thread *woken = loop_thread_of(BPF_CORE_READ(task, pid));
-    if (woken && woken->news.spell.activity > ACTIVITY_RUNNABLE)
+    if (woken && activity_is_sleep(woken->news.spell.activity))
         spell_turn(woken, ACTIVITY_RUNNABLE, bpf_ktime_get_ns());
     return 0;
 }

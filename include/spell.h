@@ -28,6 +28,13 @@ struct spell_edge {
     __u32 is_poll; /* at that other look, the thread left its poll or went to sleep in it */
 };
 
+/* Tells one system call from those that are made elsewhere. */
+struct sleep_place {
+    __u64 stack_pointer; /* 0 when the thread does not sleep */
+    __u32 call;
+    __u32 descriptor; /* its first argument */
+};
+
 /* A wait in which the stack was not copied. */
 struct uncopied_wait {
     __u64 length;
@@ -65,16 +72,16 @@ struct spell_event {
     __u32 key; /* of the thread in BPF's maps */
     __u32 unused;
     __u64 state; /* the PyThreadState that has the counter */
-    __u64 place; /* tells the system call that it sleeps in from those made elsewhere; or 0 */
+    struct sleep_place place;
     struct spell_edge edge;
     struct spell spell;
 };
 
 /* What userspace has learnt from a thread's stacks. */
 struct loop_advice {
-    __u64 poll;      /* the place of its loop's poll */
-    __u64 dismissed; /* a version under which it ran no loop */
-    __u32 poll_call; /* the number of that system call */
+    struct sleep_place poll; /* its loop's; all 0 until it is known */
+    __u64 dismissed;         /* a version under which it ran no loop */
+    __u32 is_epoll;
     __u32 has_no_loop;
 };
 
@@ -87,14 +94,17 @@ struct loop_thread {
     __u64 paid_until; /* the snapshots of waits that were taken in case they would last */
     __u64 vigil_end;
     __u32 searches;
-    __u32 call;      /* the system call of its last wait */
     __u32 is_told;   /* userspace knows of this spell, and so is to hear of its end */
     __u32 is_sequel; /* the spell before it may have been of the same step */
 };
 
-static inline __u64 sleep_place(__u64 call, __u64 stack_pointer)
+/* The stack pointer changes when the interpreter specialises the call, so it is the last resort. */
+static inline bool is_at_poll(const struct sleep_place *place, const struct loop_advice *advice)
 {
-    return stack_pointer << 10 ^ call;
+    const struct sleep_place *poll = &advice->poll;
+    return place->stack_pointer && place->call == poll->call &&
+           (advice->is_epoll ? place->descriptor == poll->descriptor
+                             : place->stack_pointer == poll->stack_pointer);
 }
 
 static inline __u64 look_pause(__u64 age)

@@ -1,6 +1,6 @@
 """Runs a loop, and stalls it as its arguments say: LOOP ACT...
 
-It prints "ready", waits for a line, and then prints "ACT SECONDS" for each act, by its own clock.
+It prints "ready", waits for a line, and then prints "ACT SECONDS CPU_SECONDS" for each act.
 """
 import asyncio
 import contextvars
@@ -77,13 +77,10 @@ def hold_gil():
 
 
 def timed(act):
-    start = time.monotonic()
+    start, used = time.monotonic(), time.thread_time()
     act()
-    report(act.__name__, time.monotonic() - start)
-
-
-def report(name, seconds):
-    sys.stdout.write("%s %.6f\n" % (name, seconds))
+    seconds, used = time.monotonic() - start, time.thread_time() - used
+    sys.stdout.write("%s %.6f %.6f\n" % (act.__name__, seconds, used))
     sys.stdout.flush()
 
 

@@ -39,6 +39,7 @@ void spell_news_deinit(struct spell_news *news)
     map_free_with(&news->threads, spell_thread_destroy);
     map_free(&news->watched);
     reader_deinit(&news->reader);
+    last_runs_deinit(&news->runs);
 }
 
 void spell_news_move(struct spell_news *news, struct copier *copier)
@@ -94,6 +95,28 @@ static struct snapshot *read_thread(struct spell_news *news, const struct spell_
     return reader_take_unchecked(&news->reader, &subject, process_memory(process), blocked);
 }
 
+static void learn_poll(struct loop_advice *advice, const struct glimpse *glimpse,
+                       const struct sleep_place *place)
+{
+    if (glimpse->role != LOOP_ROLE_IDLE || !place->stack_pointer)
+        return;
+    advice->poll = *place;
+    advice->is_epoll = glimpse->is_in_epoll;
+}
+
+/* The step is at least as old as its present sleep. */
+static uint64_t sleep_start(struct spell_news *news, pid_t tid, const struct thread_counts *counts,
+                            uint64_t now)
+{
+    if (!news->has_tried_runs)
+        last_runs_load(&news->runs, news->recorder->options->allow_unsafe_kernel,
+                       &(struct error){0});
+    news->has_tried_runs = true;
+    struct sleep sleep = {0};
+    bool is_known = news->runs.skeleton && last_runs_find(&news->runs, tid, counts, &sleep);
+    return is_known && sleep.since ? MIN(sleep.since, now) : now;
+}
+
 /* One that runs, or waits for a CPU or the GIL, is soon met by BPF. */
 static void look_at_sleeper(struct spell_news *news, struct process *process,
                             const struct py_thread *id)
@@ -112,14 +135,13 @@ static void look_at_sleeper(struct spell_news *news, struct process *process,
         !thread_read_counts(pid, id->tid, NULL, &after) || !thread_counts_equal(&before, &after))
         return;
     struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot);
-    if (glimpse.role == LOOP_ROLE_IDLE) {
-        thread->advice.poll =
-            sleep_place(blocked.call.number, blocked.registers.value[REGISTER_SP]);
-        thread->advice.poll_call = blocked.call.number;
-    }
+    struct sleep_place place = {blocked.registers.value[REGISTER_SP], blocked.call.number,
+                                blocked.call.arguments[0]};
+    learn_poll(&thread->advice, &glimpse, &place);
     thread->version = version;
-    if (stepper_note_spell(&thread->stepper, 0, now, &glimpse, now))
-        visit_by(news, thread, MIN(stepper_alarm_due(&thread->stepper), now + CHECK_PAUSE));
+    uint64_t start = glimpse.role > LOOP_ROLE_IDLE ? sleep_start(news, id->tid, &before, now) : now;
+    if (stepper_note_spell(&thread->stepper, 0, start, &glimpse, now))
+        visit_by(news, thread, now);
 }
 
 void spell_news_on_found(struct spell_news *news, struct process *process)
@@ -168,17 +190,13 @@ static bool follow(struct spell_news *news, struct spell_thread *thread, const s
 }
 
 static void advise(struct spell_news *news, struct spell_thread *thread,
-                   const struct spell_event *event, const struct snapshot *snapshot,
-                   enum loop_role role)
+                   const struct spell_event *event, const struct glimpse *glimpse)
 {
     struct loop_advice advice = thread->advice;
     advice.has_no_loop = thread->stepper.role == LOOP_ROLE_NONE;
-    if (role == LOOP_ROLE_NONE)
+    if (glimpse->role == LOOP_ROLE_NONE)
         advice.dismissed = event->spell.version;
-    if (role == LOOP_ROLE_IDLE && event->place) {
-        advice.poll = event->place;
-        advice.poll_call = snapshot->call.number;
-    }
+    learn_poll(&advice, glimpse, &event->place);
     if (memcmp(&advice, &thread->advice, sizeof(advice)) != 0)
         bpf_capture_advise(news->capture, thread->key, &advice);
     thread->advice = advice;
@@ -188,7 +206,7 @@ static void take_snapshot(struct spell_news *news, struct spell_thread *thread,
                           const struct spell_event *event, const struct snapshot *snapshot)
 {
     struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot);
-    advise(news, thread, event, snapshot, glimpse.role);
+    advise(news, thread, event, &glimpse);
     follow(news, thread, &event->spell, &glimpse);
 }
 
@@ -206,7 +224,7 @@ static void on_first(struct spell_news *news, struct spell_thread *thread,
 {
     struct step *step = &thread->stepper.step;
     const struct spell *spell = &event->spell;
-    if (!was_met && thread->advice.poll)
+    if (!was_met && thread->advice.poll.stack_pointer)
         bpf_capture_advise(news->capture, thread->key, &thread->advice);
     if (was_met || !is_open(thread))
         return;
@@ -236,7 +254,7 @@ static bool count_unseen_wait(struct spell_thread *thread, const struct spell *s
         return true;
     stall_account_add_wait(&stepper->step.account, (struct stall_place){.activity = wait->activity},
                            UINT32_MAX + wait->length);
-    return thread->advice.poll && !wait->is_like_poll;
+    return thread->advice.poll.stack_pointer && !wait->is_like_poll;
 }
 
 /* A spell that no stack has shown is a stall if the thread was last seen to run a loop. */
@@ -274,6 +292,8 @@ static void on_end(struct spell_news *news, struct spell_thread *thread,
 void spell_news_on_event(struct spell_news *news, struct process *process,
                          const struct spell_event *event)
 {
+    if (event->spell.version <= FIRST_VERSION)
+        return;
     struct spell_thread *thread = note_thread(news, process, (pid_t)event->event.other);
     enum spell_report what = event->event.value;
     bool was_met = thread->key;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/bpf.h"
+#include "capture/last_runs.h"
 #include "sampler/stepper.h"
 
 struct spell_news {
@@ -11,6 +12,8 @@ struct spell_news {
     struct map threads; /* tid -> struct spell_thread */
     struct map watched; /* those of them that a round has to visit */
     struct reader reader;
+    struct last_runs runs; /* loaded for the first loop that is found stuck */
+    bool has_tried_runs;
     uint64_t due; /* of the next round */
     bool has_told_of_loss;
 };

@@ -61,6 +61,7 @@ static enum stall_cause cause_of(enum activity activity, bool is_in_gc)
     static const enum stall_cause causes[ACTIVITY_COUNT] = {
         [ACTIVITY_RUNNING] = STALL_COMPUTING,
         [ACTIVITY_RUNNABLE] = STALL_STARVED,
+        [ACTIVITY_THROTTLED] = STALL_STARVED,
         [ACTIVITY_GIL_WAIT] = STALL_GIL,
         [ACTIVITY_ASLEEP] = STALL_BLOCKING,
     };
@@ -84,7 +85,7 @@ static enum activity main_activity(const struct stall_account *account)
 /* A thread that is preempted stands where it was running. */
 static bool is_awake(enum activity activity)
 {
-    return activity <= ACTIVITY_RUNNABLE;
+    return !activity_is_sleep(activity);
 }
 
 static bool is_mostly_in_gc(const struct stall_account *account)

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/log.h"
+#include "base/text.h"
 
 /* Most stalls end sooner, and so are told only once. */
 #define ALARM_AFTER (2 * SECOND)
@@ -12,6 +13,17 @@ static bool is_in_gc(const struct trace *trace, const struct profile *tables)
            profile_frame(tables, trace->frames[0].id)->kind == FRAME_GC;
 }
 
+/* One move cannot take a thread from a step into frames that are not the loop's, unless it is a
+ * switch of greenlets. */
+static void settle_aside(const struct step *step, struct glimpse *glimpse)
+{
+    bool has_switched =
+        step->phase == STEP_PAUSED && step->moves == 1 && step->last.role == LOOP_ROLE_STEP;
+    glimpse->is_aside = has_switched || (step->phase == STEP_OPEN && step->last.is_aside);
+    glimpse->role = glimpse->is_aside ? LOOP_ROLE_STEP : LOOP_ROLE_NONE;
+    glimpse->task = (struct running_task){step->last.task.address, .is_nested = true};
+}
+
 struct glimpse stepper_glimpse(struct stepper *stepper, const struct snapshot *snapshot)
 {
     struct recorder *recorder = stepper->recorder;
@@ -20,6 +32,8 @@ struct glimpse stepper_glimpse(struct stepper *stepper, const struct snapshot *s
                               .task = trace->task};
     if (glimpse.role == LOOP_ROLE_UNKNOWN)
         return glimpse;
+    if (glimpse.role == LOOP_ROLE_ASIDE)
+        settle_aside(&stepper->step, &glimpse);
     stepper->role = glimpse.role;
     stepper->ident = snapshot->ident;
     if (glimpse.role == LOOP_ROLE_NONE)
@@ -28,6 +42,7 @@ struct glimpse stepper_glimpse(struct stepper *stepper, const struct snapshot *s
     glimpse.place = (struct stall_place){
         recorder_show_thread(recorder, stepper->process, snapshot, trace).stack, trace->labels,
         waits_for_gil ? ACTIVITY_GIL_WAIT : trace->activity, is_in_gc(trace, recorder->profile)};
+    glimpse.is_in_epoll = text_starts_with(trace->wait.call, "epoll");
     if (glimpse.role == LOOP_ROLE_IDLE)
         stepper->poll = glimpse.place;
     return glimpse;

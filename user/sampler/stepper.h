@@ -10,6 +10,8 @@
 struct glimpse {
     enum loop_role role;
     struct stall_place place;
+    bool is_in_epoll;
+    bool is_aside; /* in a greenlet that has neither the step's frames nor its Context */
     struct running_task task; /* its texts last until the next trace is made */
 };
 

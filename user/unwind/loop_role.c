@@ -149,14 +149,14 @@ static enum loop_role role_below_loop(const struct trace *trace, const struct as
 }
 
 /* A greenlet's frames start at its own function, and nothing in them says who runs it. */
-static bool is_gevent_greenlet(const struct trace *trace, enum landmark root,
-                               struct process *process, struct loop_clues *clues)
+static enum loop_role role_by_root(const struct trace *trace, enum landmark root,
+                                   struct process *process, struct loop_clues *clues)
 {
     bool is_main_thread = trace->subject.tid == trace->subject.pid;
     if (root == LANDMARK_MAIN || (root == LANDMARK_THREAD && !is_main_thread))
-        return false;
+        return LOOP_ROLE_NONE;
     clues->has_hub = clues->has_hub || (is_main_thread && has_module(process, clues, "gevent.hub"));
-    return clues->has_hub;
+    return clues->has_hub ? LOOP_ROLE_GREENLET : LOOP_ROLE_ASIDE;
 }
 
 static enum loop_role role_without_loop(const struct trace *trace, const struct ascent *ascent,
@@ -173,8 +173,7 @@ static enum loop_role role_without_loop(const struct trace *trace, const struct 
         clues->call_site = call_site_of(ascent->innermost);
         return LOOP_ROLE_IDLE;
     }
-    return is_gevent_greenlet(trace, ascent->end, process, clues) ? LOOP_ROLE_GREENLET
-                                                                  : LOOP_ROLE_NONE;
+    return role_by_root(trace, ascent->end, process, clues);
 }
 
 enum loop_role trace_loop_role(const struct trace *trace, struct process *process,

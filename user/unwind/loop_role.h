@@ -10,7 +10,8 @@ enum loop_role {
     LOOP_ROLE_IDLE,    /* it sleeps in the loop's poll */
     LOOP_ROLE_OWN,     /* the loop's own code, between two steps */
     LOOP_ROLE_STEP,    /* a task's step or a callback */
-    LOOP_ROLE_GREENLET,
+    LOOP_ROLE_GREENLET, /* one of gevent's */
+    LOOP_ROLE_ASIDE,    /* perhaps another greenlet, to which a step may have switched */
 };
 
 /* What earlier traces of the thread have shown. Start with a zeroed struct. */
