@@ -86,6 +86,8 @@ static void assert_selects(const char *source)
 Test(stored_incidents, are_listed_and_grouped_and_are_no_samples)
 {
     const char *store = make_store();
+    const char *hint = RUN_PYBPF("report", store)->err;
+    assert_contains(hint, "--incidents");
     assert_text(REPORT(store), "main (a.py:1) 5\nmain (app.py:1) 3\n");
     assert_selects(store);
     const char *json = LIST(store);
@@ -160,6 +162,25 @@ Test(stored_incidents, options_that_would_do_nothing_are_refused)
     assert_refused(RUN_PYBPF("report", "--json", "x"), 2, "add --incidents");
     assert_refused(RUN_PYBPF("report", "--incidents", "-f", "html", "x"), 2, "marks them");
     assert_refused(RUN_PYBPF("report", "--incidents", "--focus", "a", "x"), 2, "--where");
+}
+
+/* The target sleeps until its death ends the recording. */
+Test(stored_incidents, a_real_death_is_kept_and_old_ones_are_pruned)
+{
+    require_bpf();
+    const char *store = make_store();
+    struct process *target = START_TARGET(python_default(), "deaths/victim.py", "wait");
+    struct process *pybpf = START_PYBPF("record", "-v", "--sampler", "bpf", "--every", "0.1",
+                                        "--keep", "1h", "--store", store, "-p", target->pid_text);
+    process_wait_for(pybpf, "stored ");
+    process_stop(target, SIGKILL);
+    assert_status(process_wait(pybpf), 0);
+
+    const char *json = LIST(store);
+    cr_assert_eq(count_occurrences(json, "\n"), 1, "%s", json);
+    assert_contains(json, textf("\"pid\": %d, ", target->pid));
+    assert_contains(json, "\"signal\": \"SIGKILL\"");
+    assert_contains(json, "await_line (victim.py:");
 }
 
 static void assert_server_has_them_once(const char *store, struct clickhouse server)

@@ -3,6 +3,8 @@
 #include "analysis/gate.h"
 #include "base/array.h"
 #include "base/text.h"
+#include "formats/incident_json.h"
+#include "formats/incident_text.h"
 #include "formats/read.h"
 #include "formats/value_table.h"
 #include "fuzz/fuzz.h"
@@ -40,6 +42,7 @@ static void report(const char *path, const char *format, bool grouped)
         array_push(keys, "thread_name");
     struct selection selection = {.group_by = keys, .keep_times = text_equal(format, "html")};
     selection.keep_labels = selection.keep_times || text_equal(format, "pprof");
+    selection.incidents = selection.keep_labels ? KEEP_INCIDENTS : KEEP_NO_INCIDENTS;
     AUTO(stored_deinit) struct stored stored = {0};
     struct error err = {0};
     if (!stored_load(&stored, paths, &selection, &err)) {
@@ -51,6 +54,25 @@ static void report(const char *path, const char *format, bool grouped)
     expect(format_named(format)->write(stored.profile, &how, text_buffer_open(&out), &err));
     AUTO_FREE char *written = text_buffer_close(&out);
     check_report(stored.profile, format, written, out.size);
+}
+
+static void list_incidents(const char *path)
+{
+    struct error err = {0};
+    AUTO(stored_deinit) struct stored stored = {0};
+    stored.profile = load_profiles(&path, 1, &(struct selection){.incidents = LIST_INCIDENTS},
+                                   &stored.coverage, &err);
+    if (!stored.profile)
+        expect_cause(&err);
+    array_each(incident, stored.coverage.incidents) {
+        struct text_buffer out;
+        incident_write_json(stored.profile, incident, NULL, text_buffer_open(&out));
+        AUTO_FREE char *json = text_buffer_close(&out);
+        expect_json(json, out.size);
+        incident_write_text(stored.profile, incident, false, text_buffer_open(&out));
+        AUTO_FREE char *text = text_buffer_close(&out);
+        expect_printable(text, out.size);
+    }
 }
 
 static void compare_values(const char *path, const char *key)
@@ -123,4 +145,6 @@ void fuzz_profile(const uint8_t *data, size_t size)
     else
         diff(file_holding(data, size), variant);
     compare_values(file_holding(data, size), variant % 2 ? "pid" : "thread_state");
+    if (is_gzip || profile_incidents(input.profile)->incidents)
+        list_incidents(file_holding(data, size));
 }

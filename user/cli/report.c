@@ -59,6 +59,8 @@ static bool report(const struct options *options, struct error *err)
         return false;
     if (!output_is_stream(output))
         log_info("wrote %s to %s", options->format->what, options->output);
+    if (stored.coverage.has_unshown_incidents && options->format == format_named("text"))
+        log_info("there are incidents too, which --incidents lists");
     return true;
 }
 

@@ -1,11 +1,15 @@
 #include "profile/incident_log.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/util.h"
 
 /* Thinning sorts, so it makes room for many at once. */
 #define THINNED(bound) ((bound) / 4 * 3)
+/* After its end. So what was over that long before a stall began was added before any report of it.
+ */
+#define LATEST_REPORT (120 * SECOND)
 
 struct ranked_incident {
     struct incident *incident;
@@ -97,7 +101,10 @@ bool incidents_are_one_stall(const struct incident *a, const struct incident *b)
 /* Says whether `incident` tells more than the log does. */
 static bool drop_earlier_report(struct incident_log *log, const struct incident *incident)
 {
-    array_each(known, log->incidents) {
+    for (size_t i = array_length(log->incidents); i-- > 0;) {
+        struct incident *known = &log->incidents[i];
+        if (known->time_unix + length_of(known) + LATEST_REPORT < incident->time_unix)
+            break;
         if (!incidents_are_one_stall(known, incident))
             continue;
         if (!known->stall.is_ongoing)

@@ -88,9 +88,13 @@ bool merge_add_incidents(struct merge *merge, const struct profile *profile, str
 {
     const struct incident_log *log = profile_incidents(profile);
     const struct profile_info *info = profile_info(profile);
-    if (!merge->selection->incidents || incident_log_is_empty(log) ||
+    if (incident_log_is_empty(log) ||
         !(is_listing(merge) || merge_wants_time(merge, info->start_unix)))
         return true;
+    if (!merge->selection->incidents) {
+        merge->coverage.has_unshown_incidents = true;
+        return true;
+    }
     AUTO(copier_deinit) struct copier copier;
     copier_init(&copier, profile, merge->profile);
     array_each(incident, log->incidents)

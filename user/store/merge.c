@@ -433,8 +433,9 @@ static bool explain_emptiness(const struct merge *merge, struct error *err)
         error_set(err, "the profile does not say when it was taken");
         return error_remedy(err, "leave out --since and --until");
     }
-    return error_set(err, "found no samples%s",
-                     bounded || selection->where ? " in the selection" : "");
+    error_set(err, "found no samples%s", bounded || selection->where ? " in the selection" : "");
+    return merge->coverage.has_unshown_incidents &&
+           error_remedy(err, "there are incidents, which `pybpf report --incidents` lists");
 }
 
 bool merge_finish(struct merge *merge, struct error *err)

@@ -82,6 +82,7 @@ struct coverage {
     uint64_t period_recorded;
     uint32_t lowest_rate, highest_rate;
     bool mixed_rates;
+    bool has_unshown_incidents;    /* under KEEP_NO_INCIDENTS, whatever their labels */
     enum profile_mode stated_mode; /* by any input; the profile has it only if all did */
     bool continuous;               /* every input was a store, a server or merged from such */
 };

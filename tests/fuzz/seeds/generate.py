@@ -209,6 +209,9 @@ def profile_seeds(pybpf: str) -> Seeds:
         packed = Path("a.pb.gz").read_bytes()
         yield from (("pprof", packed), ("pprof", gzip.decompress(packed)))
         yield "folded", run(pybpf, "report", "-f", "raw", "a.pb.gz")[-2000:]
+    death = f"{work}\nimport os\nos.fork() or os.kill(os.getpid(), 9)\nos.wait()"
+    run(pybpf, "record", "-qs", "-o", "a.pb.gz", "--", sys.executable, "-Sc", death)
+    yield "pprof", gzip.decompress(Path("a.pb.gz").read_bytes())
     yield "folded", (b"# interval: 100\n# mode: cpu\n# duration: 900\n"
                      b"P12;T0:1f;app.py:main:3;:GC: 250,0,12\nP12;T0:20;:INVALID: 100\n")
     yield "folded", (b'py-spy> x\nprocess 7:"python -c a;\nb";thread (7): Main;f (a.py:1);'

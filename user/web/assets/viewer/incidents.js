@@ -73,6 +73,7 @@ function spellThread({ task }, { tid, name, isCulprit, lock, holder, labels }) {
     isCulprit && " got the signal",
     lock && ` waits for ${lock}`,
     holder && `, held by thread ${holder}`,
+    lock && !holder && ", whose holder no longer exists",
     labels.length && ` (${labels.join(" ")})`,
   ];
   return printable(words.filter(Boolean).join(""));
@@ -145,26 +146,29 @@ export class Incidents {
   /** @param {{start: number, end: number}} whole */
   #marks({ start, end }) {
     const width = this.lane.clientWidth;
+    const place = (/** @type {number} */ time) =>
+      Math.max(0, Math.min(((time - start) / (end - start || 1)) * width, width - 1));
     /** @type {{x: number, incidents: Incident[]}[]} */
     const groups = [];
     for (const incident of this.shown) {
-      const exact = ((incident.start - start) / (end - start || 1)) * width;
-      const x = Math.max(0, Math.min(exact - MARK_WIDTH / 2, width - MARK_WIDTH));
+      const x = Math.max(0, Math.min(place(incident.start) - MARK_WIDTH / 2, width - MARK_WIDTH));
       const last = groups.at(-1);
       if (last && x < last.x + MARK_WIDTH) last.incidents.push(incident);
       else groups.push({ x, incidents: [incident] });
     }
-    // One stop for Tab; the arrows go from there.
-    return groups.map(({ x, incidents }, i) =>
-      Object.assign(this.#mark(x, incidents), { tabIndex: i ? -1 : 0 }),
-    );
+    return groups.map(({ x, incidents }, i) => {
+      const mark = this.#mark(incidents);
+      const { start: from, length } = incidents[0];
+      mark.style.left = `${x}px`;
+      mark.style.setProperty("--from", `${place(from) - x - 1}px`);
+      mark.style.setProperty("--length", `${place(from + length) - place(from)}px`);
+      // One stop for Tab; the arrows go from there.
+      return Object.assign(mark, { tabIndex: i ? -1 : 0 });
+    });
   }
 
-  /**
-   * @param {number} x
-   * @param {Incident[]} incidents
-   */
-  #mark(x, incidents) {
+  /** @param {Incident[]} incidents */
+  #mark(incidents) {
     const [first, count] = [incidents[0], incidents.length];
     const { kind } = incidents.reduce((a, b) =>
       KINDS.indexOf(b.kind) < KINDS.indexOf(a.kind) ? b : a,
@@ -176,7 +180,6 @@ export class Incidents {
         ? `${spellKinds(incidents)} from ${spellMoment(first.moment, true)}`
         : spellIncident(first);
     mark.value = `${first.kind} ${first.moment}`;
-    mark.style.left = `${x}px`;
     return mark;
   }
 
