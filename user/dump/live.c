@@ -51,8 +51,8 @@ struct collector {
     struct reader reader;
     struct page_cache *pages;
     struct instant instant;
-    struct wait_timer timer;
-    struct bpf_capture *capture; /* while it ticks */
+    const struct wait_timer *timer; /* or NULL */
+    struct bpf_capture *capture;    /* while it ticks */
 };
 
 /* Some threads of one process. */
@@ -177,8 +177,9 @@ static void read_batch(struct collector *collector, struct pending *const batch[
         struct sighting *sighting = &batch[i]->dumpee->sightings[batch[i]->thread];
         sighting->counts = job.before[i];
         sighting->has_counts = true;
-        wait_timer_measure(&collector->timer, collector->dumper, batch[i]->dumpee,
-                           batch[i]->thread);
+        if (collector->timer)
+            wait_timer_measure(collector->timer, collector->dumper->dump, batch[i]->dumpee,
+                               batch[i]->thread);
     }
 }
 
@@ -365,16 +366,14 @@ static void collector_deinit(struct collector *collector)
     reader_deinit(&collector->reader);
     page_cache_destroy(collector->pages);
     instant_deinit(&collector->instant);
-    wait_timer_deinit(&collector->timer);
 }
 
 /* Fails only when BPF was demanded, is needed and does not work. */
-static bool take_snapshots(struct dumper *dumper, struct error *err)
+static bool take_snapshots(struct dumper *dumper, const struct wait_timer *timer, struct error *err)
 {
-    AUTO(collector_deinit) struct collector collector = {.dumper = dumper};
+    AUTO(collector_deinit) struct collector collector = {.dumper = dumper, .timer = timer};
     array_each(dumpee, dumper->dumpees)
         add_pending(&collector, dumpee);
-    wait_timer_prepare(&collector.timer, dumper);
     catch_cheaply(&collector);
     if (count_wanted(&collector) && !catch_runners(&collector, err))
         return false;
@@ -493,6 +492,8 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
     AUTO(targets_destroyp) struct targets *targets = targets_create(request->targets, false, err);
     if (!targets)
         return false;
+    AUTO(wait_timer_deinit) struct wait_timer timer;
+    wait_timer_start(&timer, request);
     dump->tables = profile_create();
     AUTO(dumper_deinit) struct dumper dumper;
     dumper_init(&dumper, dump, request);
@@ -501,8 +502,9 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
         array_push(dump->problems, *err);
     for (size_t i = 0; i < targets_count(targets); i++)
         add_process(&dumper, targets_at(targets, i));
+    wait_timer_finish_loading(&timer);
     dumper_find_tasks(&dumper);
-    if (!take_snapshots(&dumper, err))
+    if (!take_snapshots(&dumper, &timer, err))
         return false;
     if (request->explains_waits)
         wait_causes_find(&dumper);

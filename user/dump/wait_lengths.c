@@ -3,62 +3,63 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/quiet_thread.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "unwind/waits.h"
 
+#define LOADER_STACK_SIZE (256 * KIB)
 #define SECOND_LOOK_DELAY (100 * MILLISECOND)
+
+static void *load(void *context)
+{
+    struct wait_timer *timer = context;
+    last_runs_load(&timer->runs, timer->allow_unsafe_kernel, &timer->failure);
+    return NULL;
+}
+
+void wait_timer_start(struct wait_timer *timer, const struct dump_request *request)
+{
+    bool may_use_bpf = request->choice == SAMPLER_AUTO || request->choice == SAMPLER_BPF;
+    *timer = (struct wait_timer){.allow_unsafe_kernel = request->allow_unsafe_kernel,
+                                 .is_wanted = request->explains_waits && may_use_bpf};
+    if (!timer->is_wanted)
+        return;
+    timer->is_loading = quiet_thread_start(&timer->loader, LOADER_STACK_SIZE, load, timer);
+    if (!timer->is_loading)
+        load(timer);
+}
+
+void wait_timer_finish_loading(struct wait_timer *timer)
+{
+    if (timer->is_loading)
+        pthread_join(timer->loader, NULL);
+    timer->is_loading = false;
+}
 
 void wait_timer_deinit(struct wait_timer *timer)
 {
+    wait_timer_finish_loading(timer);
     last_runs_deinit(&timer->runs);
 }
 
-static bool may_use_bpf(const struct dump_request *request)
+static bool can_measure(const struct wait_timer *timer, struct dump *dump)
 {
-    return request->explains_waits &&
-           (request->choice == SAMPLER_AUTO || request->choice == SAMPLER_BPF);
-}
-
-static bool load(struct wait_timer *timer, struct dumper *dumper)
-{
-    if (timer->has_tried || !may_use_bpf(dumper->request))
-        return timer->runs.skeleton;
-    timer->has_tried = true;
-    struct error err;
-    dumper->dump->has_lengths =
-        last_runs_load(&timer->runs, dumper->request->allow_unsafe_kernel, &err);
-    dumper->dump->lacks_lengths = !dumper->dump->has_lengths;
-    if (dumper->dump->lacks_lengths)
-        log_detail("waits are not timed: %s", err.cause);
-    return dumper->dump->has_lengths;
-}
-
-static bool has_sleeper(const struct dumper *dumper)
-{
-    struct blocked_thread blocked;
-    array_each(dumpee, dumper->dumpees) {
-        pid_t pid = process_info(dumpee->process)->pid;
-        array_each(thread, dumpee->threads)
-            if (thread_locate(pid, thread->tid, &blocked) == THREAD_IS_BLOCKED)
-                return true;
+    dump->has_lengths = timer->runs.skeleton;
+    if (timer->is_wanted && !dump->has_lengths && !dump->lacks_lengths) {
+        log_detail("waits are not timed: %s", timer->failure.cause);
+        dump->lacks_lengths = true;
     }
-    return false;
-}
-
-void wait_timer_prepare(struct wait_timer *timer, struct dumper *dumper)
-{
-    if (may_use_bpf(dumper->request) && has_sleeper(dumper))
-        load(timer, dumper);
+    return dump->has_lengths;
 }
 
 /* A thread that wants the GIL wakes at each switch interval, so its last run says nothing. */
-void wait_timer_measure(struct wait_timer *timer, struct dumper *dumper, struct dumpee *dumpee,
+void wait_timer_measure(const struct wait_timer *timer, struct dump *dump, struct dumpee *dumpee,
                         size_t index)
 {
     struct dump_thread *thread = &dumpee->threads[index];
     struct sighting *sighting = &dumpee->sightings[index];
-    if (!thread->wait.state || !load(timer, dumper))
+    if (!thread->wait.state || !can_measure(timer, dump))
         return;
     uint64_t now = clock_now();
     struct sleep sleep = {0};

@@ -1,22 +1,29 @@
 /* For how long each thread has been in the wait that its stack shows. */
 #pragma once
 
+#include <pthread.h>
+
 #include "capture/last_runs.h"
 #include "dump/dumper.h"
 
-/* Start with a zeroed struct. */
+/* It must not move once it is started. */
 struct wait_timer {
     struct last_runs runs;
-    bool has_tried;
+    bool allow_unsafe_kernel;
+    bool is_wanted;
+    bool is_loading; /* on `loader` */
+    pthread_t loader;
+    struct error failure;
 };
 
+/* Loads BPF on another thread, so that this costs no time while the targets are found. */
+void wait_timer_start(struct wait_timer *timer, const struct dump_request *request);
+/* Comes before the snapshots: libbpf is for one thread at a time, and short waits end meanwhile. */
+void wait_timer_finish_loading(struct wait_timer *timer);
 void wait_timer_deinit(struct wait_timer *timer);
 
-/* Loads BPF ahead of the snapshots if a thread sleeps, so that few waits end before they are timed.
- */
-void wait_timer_prepare(struct wait_timer *timer, struct dumper *dumper);
 /* For a thread that has just been seen asleep. */
-void wait_timer_measure(struct wait_timer *timer, struct dumper *dumper, struct dumpee *dumpee,
+void wait_timer_measure(const struct wait_timer *timer, struct dump *dump, struct dumpee *dumpee,
                         size_t index);
 /* Without lengths, a second look after a pause still tells which waits are brief. */
 void waits_look_again(struct dumper *dumper);
