@@ -8,6 +8,7 @@
 
 #include "caller_search.h"
 #include "current_stack.h"
+#include "descriptors.h"
 #include "embedders.h"
 #include "known_code.h"
 #include "spans.h"
@@ -314,6 +315,8 @@ static __always_inline bool snapshot_finish(void *context, struct workspace *wor
         look_for_callers(workspace);
     bool is_wanted = walk_is_wanted(walk);
     bool has_new_code = is_wanted && copy_stacks(context, workspace, state);
+    if (copies_descriptors && !is_tick && is_wanted)
+        copy_descriptor(walk->index);
     /* The reader probes new files' paths, and fetches what did not fit, while the process lives. */
     bool urgent = has_new_code || (is_wanted && is_new_thread && settings.wake_for_threads);
     return send_snapshot(walk, has_new_code, urgent);

@@ -57,6 +57,14 @@ typedef struct {
     int counter;
 } atomic_t;
 
+typedef struct {
+    long long counter;
+} atomic_long_t;
+
+typedef struct {
+    atomic_long_t refcnt;
+} file_ref_t;
+
 struct ns_common {
     unsigned int inum;
 };
@@ -143,10 +151,91 @@ struct inode {
     struct super_block *i_sb;
     unsigned long i_ino;
     __u32 i_generation;
+    unsigned short i_mode;
+    unsigned int i_nlink;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
 };
 
 struct file {
     struct inode *f_inode;
+    struct path f_path;
+    void *private_data;
+    file_ref_t f_ref;
+};
+
+/* Before Linux 6.13. */
+struct file___old {
+    atomic_long_t f_count;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    atomic_t count;
+    struct fdtable *fdt;
+};
+
+struct in6_addr {
+    __u8 bytes[16];
+};
+
+struct sock_common {
+    __be32 skc_daddr;
+    __be32 skc_rcv_saddr;
+    __be16 skc_dport;
+    __u16 skc_num;
+    unsigned short skc_family;
+    struct in6_addr skc_v6_daddr;
+    struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct sock {
+    __u16 sk_protocol;
+    __u32 sk_max_ack_backlog;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct sockaddr_un {
+    unsigned short sun_family;
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[1];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
 };
 
 struct mm_struct {
@@ -176,6 +265,7 @@ struct task_struct {
     struct sched_entity se;
     bool throttled;
     struct mm_struct *mm;
+    struct files_struct *files;
     unsigned int in_execve : 1;
     int pid;
     int tgid;

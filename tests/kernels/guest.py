@@ -132,6 +132,13 @@ def time_work(target):
     return tuple(map(float, target.stdout.readline().split()))
 
 
+def remove_cgroups(*folders):
+    """Their last processes may still be ending."""
+    for folder in folders:
+        while subprocess.call(("rmdir", folder), stderr=subprocess.DEVNULL):
+            time.sleep(0.1)
+
+
 def end_child(pid):
     os.kill(pid, signal.SIGKILL)
     os.waitpid(pid, 0)
@@ -253,13 +260,34 @@ class Guest(unittest.TestCase):
         self.assertGreater(below, 20, folded)
         self.assertEqual(below, samples(folded, r"\[workers: pool.so\]"), folded)
 
+    def check_throttling(self, root, limit, counter, unit):
+        """The limit is on the parent of the target's cgroup. 1,000 ms are never used up."""
+        for how, quota in ("alone", 20), ("queued", 20), ("woken", 20), ("queued", 1000):
+            os.makedirs(f"{root}/limited/inner")
+            write(f"{root}/limited/{limit}", f"{quota}000")
+            if limit == "cpu.max":
+                write(f"{root}/limited/cgroup.subtree_control", "+cpu")
+            target = self.target("quota.py", how, "3")
+            pybpf = self.pybpf(*RECORD, "--states", "-r", "200", "-p", str(target.pid))
+            write(f"{root}/limited/inner/cgroup.procs", str(target.pid))
+            target.communicate("\n")
+            folded = self.finish(pybpf)
+            with open(f"{root}/limited/cpu.stat") as stat:
+                due = int(dict(map(str.split, stat))[counter]) / unit
+            shown = samples(folded, r";\[runnable\];\[throttled\] ") / 200
+            print(f"{limit} {how} {quota}: {shown} s of {due} s", flush=True)
+            self.assertAlmostEqual(shown, due, delta=0.1 * due, msg=folded)
+            self.assertEqual(due > 1, quota == 20)
+            self.assertEqual("cgroup /limited was throttled" in pybpf.said, quota == 20, pybpf.said)
+            remove_cgroups(f"{root}/limited/inner", f"{root}/limited")
+
 
 class OneCpu(Guest):
     def test_a_first_load_passes_the_verifier(self):
         # Tests run by name. This one shows the end of the verifier's log.
         pid = str(self.target("busy.py", "0").pid)
         labels = ("--endpoints", "--tests", "--tasks", "--label-from", "a=b.c:d[e][0]")
-        everything = (*RECORD, "--native", "--kernel", "--states", "-s", *labels)
+        everything = (*RECORD, "--native", "--kernel", "--split-io", "-s", *labels)
         for mode in (RECORD, everything, ("gil",)):
             run = subprocess.run(("pybpf", *mode, "-v", "--sampler", "bpf", "-d", "0.1", "-p", pid),
                                  capture_output=True, text=True)
@@ -527,6 +555,30 @@ class OneCpu(Guest):
         os.mkdir("/tmp/perf")
         subprocess.run("mount -t cgroup -o perf_event none /tmp/perf".split(), check=True)
         self.check_scope("/tmp/perf/job", "/tmp/perf/job/")
+
+    def test_throttled_time_is_that_of_cpu_stat(self):
+        # The controller is in one version at a time, and takes a moment to come back.
+        os.mkdir("/tmp/cpu")
+        subprocess.run(("mount", "-t", "cgroup", "-o", "cpu", "none", "/tmp/cpu"), check=True)
+        self.check_throttling("/tmp/cpu", "cpu.cfs_quota_us", "throttled_time", 1e9)
+        time.sleep(1)
+        subprocess.run(("umount", "/tmp/cpu"), check=True)
+        while subprocess.call(("grep", "-qw", "cpu", "/sys/fs/cgroup/cgroup.controllers")):
+            time.sleep(0.1)
+        write("/sys/fs/cgroup/cgroup.subtree_control", "+cpu")
+        self.addCleanup(write, "/sys/fs/cgroup/cgroup.subtree_control", "-cpu")
+        self.check_throttling("/sys/fs/cgroup", "cpu.max", "throttled_usec", 1e6)
+
+    def test_waits_for_io_are_split(self):
+        subprocess.run(("ip", "link", "set", "lo", "up"), check=True)
+        os.mkdir("/tmp/peers")
+        target = self.target("peers.py", "late", "/tmp/peers")
+        pybpf = self.pybpf(*RECORD, "--split-io", "-p", str(target.pid))
+        target.communicate("\n")
+        folded = self.finish(pybpf)
+        for function, frame in re.findall(r"(\w+)=(.*)", target.said):
+            end = "tmp/peers/a" if function == "writes_file" else r"\]"
+            self.assertRegex(folded, rf";{function} .*;\[io: {re.escape(frame)}{end}")
 
 
 class SeveralCpus(Guest):

@@ -43,6 +43,7 @@ void top_times_add(struct top_times *sum, const struct top_times *more)
         sum->in_state[state] += more->in_state[state];
     sum->cpu += more->cpu;
     sum->gc += more->gc;
+    sum->throttled += more->throttled;
 }
 
 uint64_t top_times_sum(const struct top_times *times)

@@ -8,6 +8,7 @@ struct top_times {
     uint64_t in_state[THREAD_STATE_COUNT];
     uint64_t cpu; /* a thread can hold the GIL without a CPU */
     uint64_t gc;
+    uint64_t throttled;
 };
 
 struct top_endpoint {

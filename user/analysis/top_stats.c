@@ -131,6 +131,12 @@ static bool is_collecting(const struct profile *profile, struct stack stack)
     return false;
 }
 
+static bool is_throttled(const struct profile *profile, stack_id id)
+{
+    const struct frame *wait = top_wait_of(profile, id);
+    return wait && text_equal(profile_string(profile, wait->name), THROTTLED_NAME);
+}
+
 static void count_functions(struct top_stats *stats, const struct sample *sample)
 {
     if (!top_scope_has(stats->scope, sample->state))
@@ -159,6 +165,7 @@ static void count_sample(struct top_stats *stats, const struct sample *sample)
     struct top_times times = {.cpu = running ? sample->value : 0,
                               .gc = collecting ? sample->value : 0};
     times.in_state[sample->state] = sample->value;
+    times.throttled = is_throttled(stats->profile, sample->stack) ? sample->value : 0;
     struct top_task *const tasks[] = {task_for(&stats->threads, origin->pid, origin->tid),
                                       task_for(&stats->processes, origin->pid, 0)};
     for (size_t i = 0; i < COUNT_OF(tasks); i++) {

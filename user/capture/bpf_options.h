@@ -7,6 +7,7 @@
 
 struct bpf_capture_options {
     const struct copy_program *program; /* or NULL */
+    const uint8_t *descriptor_places;   /* by system call, for a RANGE_DESCRIPTOR; or NULL */
     uint32_t rate;
     uint32_t brief_wait; /* with track_threads: longer waits end in a RECORD_WAIT_ENDED */
     uint32_t copy;       /* enum copy_flags */

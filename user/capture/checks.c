@@ -1,8 +1,10 @@
 #include "capture/checks.h"
 
+#include <inttypes.h>
 #include <sys/utsname.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -11,6 +13,7 @@
 #include "capture/tracer.h"
 #include "cpython/threads.h"
 #include "proc/capability.h"
+#include "proc/cpu_quota.h"
 #include "proc/procfs.h"
 
 #define PTRACE_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
@@ -156,6 +159,35 @@ static void report_threads(const struct py_runtime *runtime, struct memory *memo
         report(GRADE_NOTE, "GIL", "not found, or not made yet: waits for it show as [lock]");
 }
 
+static void report_quota(const struct cpu_quota *quota)
+{
+    const struct quota_counts *counts = &quota->counts;
+    if (!counts->throttled)
+        report(GRADE_OK, "CPU quota", "%.3g CPUs for cgroup %s, which has never been throttled",
+               quota->cpus, quota->cgroup);
+    else
+        report(GRADE_NOTE, "CPU quota",
+               "%.3g CPUs for cgroup %s, which has been throttled in %" PRIu64 " of %" PRIu64
+               " periods since it was made, for %.1f s over all CPUs; under BPF, "
+               "'record --states' shows which threads are held up, and where",
+               quota->cpus, quota->cgroup, counts->throttled, counts->periods,
+               (double)counts->time / SECOND);
+}
+
+static void report_quotas(pid_t pid)
+{
+    AUTO(cgroup_hierarchy_deinit) struct cgroup_hierarchy hierarchy = {0};
+    cgroup_hierarchy_find(&hierarchy, "cpu");
+    bool is_reached;
+    AUTO(cpu_quotas_free) struct cpu_quota *quotas = cpu_quotas_of(&hierarchy, pid, &is_reached);
+    array_each(quota, quotas)
+        report_quota(quota);
+    if (!is_reached)
+        report(GRADE_NOTE, "CPU quota", "unknown, since its cgroup is not mounted here");
+    else if (!quotas)
+        report(GRADE_OK, "CPU quota", "none on its cgroup, or on the ancestors mounted here");
+}
+
 bool check_process(pid_t pid, const struct py_version *forced)
 {
     struct task_status status;
@@ -166,6 +198,7 @@ bool check_process(pid_t pid, const struct py_version *forced)
                status.state, command_line);
         if (status.inner_tid != pid)
             report(GRADE_OK, "namespace", "it knows itself as process %d", status.inner_tid);
+        report_quotas(pid);
     }
     AUTO(binary_cache_destroyp) struct binary_cache *binaries = binary_cache_create();
     struct live_space live;

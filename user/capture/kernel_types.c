@@ -19,9 +19,10 @@
 
 /* Every struct in vmlinux/ that the programs reach through a pointer. */
 static const char *const roots[] = {
-    "xa_node", "task_struct",   "mm_struct",   "signal_struct", "pid",
-    "upid",    "pid_namespace", "file",        "inode",         "super_block",
-    "pt_regs", "cgroup",        "cgroup_root", "cfs_rq",
+    "task_struct", "mm_struct",    "signal_struct", "pid",     "upid",   "pid_namespace",
+    "file",        "inode",        "super_block",   "pt_regs", "cgroup", "cgroup_root",
+    "cfs_rq",      "files_struct", "fdtable",       "dentry",  "mount",  "socket",
+    "sock",        "unix_sock",    "unix_address",  "xa_node",
 };
 
 #define INDEX_STEP 16

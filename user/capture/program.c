@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/array.h"
@@ -176,6 +177,14 @@ static void configure_stalls(struct sampler_bpf *skeleton,
     bpf_map__set_max_entries(skeleton->maps.loop_advices, SPELL_THREADS_MOST);
 }
 
+static void configure_descriptors(struct sampler_bpf *skeleton, const uint8_t *places)
+{
+    skeleton->rodata->copies_descriptors = places;
+    if (places)
+        memcpy(skeleton->rodata->descriptor_places, places,
+               sizeof(skeleton->rodata->descriptor_places));
+}
+
 static bool fill_with_indexes(const struct bpf_map *map, uint32_t first)
 {
     for (uint32_t index = first + bpf_map__max_entries(map); index-- > first;)
@@ -219,6 +228,7 @@ static struct sampler_bpf *open_configured(const struct bpf_capture_options *opt
     if (!skeleton)
         return NULL;
     configure(skeleton, options);
+    configure_descriptors(skeleton, options->descriptor_places);
     configure_throttling(skeleton, options->tells_throttling, types);
     configure_deaths(skeleton, options);
     configure_side_snapshots(skeleton, options);

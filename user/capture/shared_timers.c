@@ -23,7 +23,7 @@ struct wanted_place {
 void shared_timers_deinit(struct shared_timers *shared)
 {
     timers_clear(&shared->timers);
-    perf_hierarchy_deinit(&shared->hierarchy);
+    cgroup_hierarchy_deinit(&shared->hierarchy);
     strings_free(&shared->scopes);
 }
 
@@ -103,7 +103,7 @@ void shared_timers_plan_cpu(struct shared_timers *shared, uint32_t cpu)
 bool shared_timers_plan(struct shared_timers *shared, const pid_t *pids)
 {
     if (!shared->hierarchy.folder && !shared->lacks_cgroups)
-        perf_hierarchy_find(&shared->hierarchy);
+        cgroup_hierarchy_find(&shared->hierarchy, "perf_event");
     shared->lacks_cgroups |= !shared->hierarchy.folder;
     strings_free(&shared->scopes);
     memset(shared->is_wanted, false, sizeof(shared->is_wanted));

@@ -9,7 +9,7 @@
 struct shared_timers {
     struct timers timers;
     struct timer_control *control;
-    struct perf_hierarchy hierarchy;
+    struct cgroup_hierarchy hierarchy;
     char **scopes; /* array: folders of cgroups, none inside another; or only "", for every task */
     uint8_t is_wanted[CPUS_MOST];
     bool lacks_cgroups; /* the kernel has refused one */

@@ -72,7 +72,9 @@ bool configure_session(struct options *options, struct error *err)
     session->max_memory = options->selection.max_memory;
     session->launch.command = options->words;
     sampling->rate = sampling->rate ?: RATE_DEFAULT;
+    sampling->states |= sampling->split_io;
     sampling->idle |= sampling->states;
+    sampling->minds_quotas = !sampling->python_only; /* the drop-ins know nothing of them */
     sampling->no_workers |= sampling->python_only;
     sampling->keep_threads |= sampling->thread_frames;
     sampling->process_frames = session->targets.subprocesses;

@@ -11,7 +11,8 @@
 static bool configure_pages(struct options *options, struct error *err)
 {
     struct watch_config *watch = &options->watch;
-    if (!watch->last && !watch->directory && !watch->max_size)
+    if (!watch->last && !watch->directory && !watch->max_size &&
+        !options->session.sampling.split_io)
         return true;
     if (!watch->last || !watch->directory || text_equal(watch->directory, "-")) {
         error_set(err, "pages need both --last and a directory");

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -111,8 +112,31 @@ void log_skipped(const struct sampler_status *status)
                  status->targets->refusal.cause);
 }
 
+static const char *advice_on_quota(const struct sampler_status *status)
+{
+    if (status->shows_throttling)
+        return "the time lost is in " THROTTLED_NAME;
+    return text_equal(status->name, "bpf")
+               ? "record --states shows the time lost, as " THROTTLED_NAME
+               : "only BPF can tell which threads lost time, and where";
+}
+
+static void log_throttling(const struct sampler_status *status)
+{
+    const struct quota_use *quota = &status->quota;
+    if (!quota->cgroup)
+        return;
+    AUTO_FREE char *cgroup = text_printable(quota->cgroup);
+    AUTO_FREE char *others = xasprintf(", and %" PRIu32 " more by theirs", quota->others);
+    log_info("cgroup %s was throttled by its quota of %.3g CPUs in %" PRIu64 " of %" PRIu64
+             " periods%s; %s",
+             cgroup, quota->cpus, quota->counts.throttled, quota->counts.periods,
+             quota->others ? others : "", advice_on_quota(status));
+}
+
 void log_summary(const struct sampler_status *status)
 {
+    log_throttling(status);
     log_unfollowed(status);
     log_skipped(status);
     log_detail("%" PRIu64 " snapshots were taken", status->snapshots);

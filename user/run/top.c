@@ -38,7 +38,8 @@ static struct top_header header_of(const struct top *top)
     bool is_one = !target_spec_is_wide(&top->session->targets) && status.targets->seen <= 1;
     return (struct top_header){session_title(top->rotation.session),
                                is_one ? status.targets->python : "",
-                               shortfall_left_out(status.shortfall) - top->left_out_at_reset};
+                               shortfall_left_out(status.shortfall) - top->left_out_at_reset,
+                               status.shows_throttling ? 0 : status.quota.recent_share};
 }
 
 static bool write_profile(struct top *top, struct output *output, struct error *err)

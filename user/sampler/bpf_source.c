@@ -8,6 +8,7 @@
 #include "proc/procfs.h"
 #include "sampler/cpu_clock.h"
 #include "sampler/deaths.h"
+#include "sampler/io_split.h"
 #include "sampler/missed_children.h"
 #include "sampler/source.h"
 #include "sampler/spell_news.h"
@@ -526,6 +527,12 @@ static pid_t *list_selected(void *targets)
     return selected;
 }
 
+/* Waits for the GIL are timed by a clock that stays on them until the thread runs. */
+static bool shows_throttling(const struct sampler_options *options)
+{
+    return options->states && options->minds_quotas && !options->time_gil_waits;
+}
+
 static uint32_t most_processes(const struct target_spec *spec)
 {
     if (target_spec_is_wide(spec))
@@ -555,7 +562,8 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .track_threads = options->idle,
         .brief_wait = wall_clock_brief_wait(recorder),
         .time_gil_waits = options->time_gil_waits,
-        .tells_throttling = options->states && !options->time_gil_waits,
+        .tells_throttling = shows_throttling(options),
+        .descriptor_places = options->split_io ? io_split_places() : NULL,
         .wake_for_threads = recorder_tells_threads_apart(recorder),
         .audience = {target_spec_is_wide(spec) && !spec->cgroup && !spec->container, list_selected,
                      is_selected, targets, spec->subprocesses || target_spec_is_wide(spec)},
@@ -578,6 +586,7 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .counts_time = !options->incidents_only,
         .finds_stalls = options->stall,
     };
+    self->source.shows_throttling = shows_throttling(options);
     other_programs_init(&self->source.others, recorder, targets, false);
     code_cache_set_supplier(unwinder_codes(recorder->unwinder),
                             (struct code_supplier){bpf_capture_resend_names, capture});

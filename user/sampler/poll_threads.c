@@ -1,6 +1,7 @@
 #include "sampler/poll_threads.h"
 
 #include "base/alloc.h"
+#include "sampler/io_split.h"
 
 /* A new thread's first sighting may stand for this much of its past, at any rate. */
 #define FIRST_SIGHTING_MOST (10 * MILLISECOND)
@@ -186,6 +187,21 @@ static bool waits_for_cpu(struct polled_thread *polled, uint64_t gap)
     return !runs;
 }
 
+/* Without times, the counts change only when a thread leaves the CPU. */
+static void split_io(struct polled_thread *polled, const struct snapshot *snapshot)
+{
+    struct observation split =
+        io_split_live(polled->poller->recorder, polled->last, polled->process, snapshot);
+    pid_t pid = (pid_t)snapshot->pid, tid = (pid_t)snapshot->tid;
+    struct blocked_thread blocked;
+    struct thread_counts counts;
+    if (split.stack == polled->last.stack ||
+        ((thread_times_are_kept() || thread_locate(pid, tid, &blocked) == THREAD_IS_BLOCKED) &&
+         thread_read_counts(pid, tid, &polled->watch.counts_fd, &counts) &&
+         thread_counts_equal(&counts, &polled->watch.counts)))
+        polled->last = split;
+}
+
 static void observe_any(struct polled_thread *polled, uint64_t now)
 {
     struct py_subject subject = subject_of(polled, now);
@@ -196,6 +212,8 @@ static void observe_any(struct polled_thread *polled, uint64_t now)
     if (result == CAPTURE_TAKEN && !is_asleep && is_queued)
         snapshot->activity = ACTIVITY_RUNNABLE;
     polled->last = conclude(polled, result, snapshot);
+    if (is_asleep)
+        split_io(polled, snapshot);
     polled->is_still = is_asleep && !polled->last.is_provisional;
 }
 

@@ -68,6 +68,7 @@ struct recorder {
     struct recent_observation *recent;
     struct callers *callers;  /* NULL until a process has workers */
     struct task_clock *tasks; /* the sampler's; NULL without the option */
+    struct io_split *io;      /* likewise */
     bool cannot_find_callers;
     bool has_been_full;
     struct loop_sighting *loop_sightings; /* array, with `tasks`; whoever sweeps empties it */

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "proc/worker.h"
+#include "sampler/io_split.h"
 #include "sampler/source.h"
 
 struct sampler {
@@ -14,6 +15,7 @@ struct sampler {
     struct targets *targets;
     struct recorder recorder;
     struct source *source;
+    struct quota_watch quotas;
     struct losses reported; /* to the info of the tables */
     uint64_t reported_sweeps;
     uint64_t unseen_time; /* as last counted */
@@ -56,6 +58,7 @@ struct sampler *sampler_create(const struct target_spec *targets,
     for (; sinks->context; sinks++)
         array_push(sampler->recorder.sinks, *sinks);
     sampler->recorder.tasks = options->tasks ? task_clock_create(&sampler->recorder) : NULL;
+    sampler->recorder.io = options->split_io ? io_split_create() : NULL;
     sampler->source = create_source(sampler, err);
     return sampler->source ? TAKE(sampler) : NULL;
 }
@@ -67,6 +70,8 @@ void sampler_destroy(struct sampler *sampler)
     task_clock_destroy(TAKE(sampler->recorder.tasks));
     if (sampler->source)
         sampler->source->destroy(sampler->source);
+    io_split_destroy(sampler->recorder.io);
+    quota_watch_deinit(&sampler->quotas);
     recorder_deinit(&sampler->recorder);
     targets_destroy(sampler->targets);
     free(sampler);
@@ -100,6 +105,12 @@ static void update_info(struct sampler *sampler, uint64_t now)
                             sampler->running ? EXPLAIN_SO_FAR : EXPLAIN_RECORDING);
 }
 
+static void look_at_quotas(struct sampler *sampler, uint64_t now, bool is_last)
+{
+    if (sampler->options.minds_quotas && !sampler->options.incidents_only)
+        quota_watch_look(&sampler->quotas, sampler->targets, now, is_last);
+}
+
 void sampler_start(struct sampler *sampler)
 {
     struct profile *tables = sampler->recorder.profile;
@@ -119,6 +130,7 @@ void sampler_start(struct sampler *sampler)
                          (struct interlude){sampler->source->hold, sampler->source});
     if (sampler->options.minds_unfollowed)
         unfollowed_init(&sampler->recorder.unfollowed, sampler->targets);
+    look_at_quotas(sampler, info->start, false);
     sampler->running = true;
 }
 
@@ -140,6 +152,7 @@ void sampler_work(struct sampler *sampler)
     sampler->source->work(sampler->source, now);
     unfollowed_look(&sampler->recorder.unfollowed, false);
     targets_run_probes(sampler->targets, now);
+    look_at_quotas(sampler, now, false);
     if (sampler->recorder.tasks)
         task_clock_work(sampler->recorder.tasks);
     update_info(sampler, now);
@@ -155,6 +168,7 @@ static void settle(struct sampler *sampler, bool for_good)
     if (sampler->recorder.tasks)
         task_clock_settle(sampler->recorder.tasks, now, for_good);
     unfollowed_look(&sampler->recorder.unfollowed, for_good);
+    look_at_quotas(sampler, now, for_good);
     update_info(sampler, now);
 }
 
@@ -211,6 +225,8 @@ struct sampler_status sampler_status(const struct sampler *sampler)
         .slowest_rate = sampler->recorder.slowest_rate,
         .gil_waits_lost = sampler->recorder.gil_waits_lost,
         .targets = targets_tally(sampler->targets),
+        .quota = quota_watch_use(&sampler->quotas),
+        .shows_throttling = sampler->source->shows_throttling,
         .unfollowed = unfollowed_use(&sampler->recorder.unfollowed),
     };
 }

@@ -4,6 +4,7 @@
 
 #include "profile/sink.h"
 #include "sampler/options.h"
+#include "sampler/quota_watch.h"
 #include "sampler/shortfall.h"
 #include "sampler/stuck_threads.h"
 #include "sampler/unfollowed.h"
@@ -58,6 +59,8 @@ struct sampler_status {
     uint64_t gil_waits_lost;        /* whose lengths were not handed over */
     const struct targets_tally *targets;
     struct unfollowed_use unfollowed; /* with minds_unfollowed */
+    struct quota_use quota;           /* with minds_quotas */
+    bool shows_throttling;            /* in its samples */
 };
 
 struct sampler_status sampler_status(const struct sampler *sampler);

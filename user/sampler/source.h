@@ -18,6 +18,7 @@ struct source {
     /* May be NULL. Keeps what arrives while `work` cannot be called. Takes the source. */
     void (*hold)(void *source);
     void (*move)(struct source *source, struct copier *copier);
+    bool shows_throttling;
     bool awaits_exits; /* processes that have ended may yet use time */
     struct other_programs others;
 };

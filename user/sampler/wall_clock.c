@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/util.h"
 #include "proc/procfs.h"
+#include "sampler/io_split.h"
 #include "sampler/source.h"
 #include "sampler/workers.h"
 
@@ -183,6 +184,7 @@ void wall_clock_on_snapshot(struct wall_clock *wall, struct process *process,
     if (!timed || snapshot->time < timed->timed_since)
         return;
     struct observation seen = workers_observe(wall->recorder, process, thread, snapshot);
+    seen = io_split_copied(wall->recorder, seen, snapshot);
     enum activity activity = snapshot->activity % ACTIVITY_COUNT;
     if (activity != ACTIVITY_RUNNING && seen.is_provisional)
         alert_for(wall, 0);
@@ -237,6 +239,10 @@ static bool read_waiter(struct wall_clock *wall, struct process *process, struct
             snapshot->activity = clock->activity;
         seen = snapshot ? recorder_observe(wall->recorder, process, thread, snapshot)
                         : recorder_miss(wall->recorder, CAPTURE_REFUSED);
+        if (snapshot && wall->recorder->io) {
+            struct observation split = io_split_live(wall->recorder, seen, process, snapshot);
+            seen = thread_clock_is_still(timed->clock, clock) ? split : seen;
+        }
     }
     timesheet_know_wait(&timed->sheet,
                         &(struct known_wait){seen, clock->activity, .start = clock->since});

@@ -97,8 +97,12 @@ static void draw_counts(const struct top_stats *stats, struct top_header header,
     AUTO_FREE char *sampling = top_describe_sampling(stats, header);
     const char *dot = glyph(" · ", " | ");
     struct pen pen = pen_for_row(y);
-    pen_format(&pen, A_DIM, " %zu of %zu threads active%s", active,
-               top_tasks_count(&stats->threads), dot);
+    AUTO_FREE char *throttling = top_describe_throttling(stats, header);
+    pen_write(&pen, A_NORMAL, " ");
+    if (throttling)
+        pen_format(&pen, INK(COLOR_YELLOW) | A_BOLD, "%s%s", throttling, dot);
+    pen_format(&pen, A_DIM, "%zu of %zu threads active%s", active, top_tasks_count(&stats->threads),
+               dot);
     if (processes > 1)
         pen_format(&pen, A_DIM, "%zu processes%s", processes, dot);
     pen_format(&pen, A_DIM, "%s samples%s", spell_count(stats->samples).text, dot);

@@ -19,6 +19,17 @@ char *top_describe_sampling(const struct top_stats *stats, struct top_header hea
                      header.left_out ? left_out : "");
 }
 
+char *top_describe_throttling(const struct top_stats *stats, struct top_header header)
+{
+    if (stats->recent.throttled)
+        return xasprintf("Throttled by a CPU quota: %.2f%%",
+                         100 * top_share(stats, stats->recent.throttled));
+    if (header.quota_share > 0)
+        return xasprintf("Cgroup throttled in %.0f%% of periods (by thread: only with BPF)",
+                         100 * header.quota_share);
+    return NULL;
+}
+
 static void put_header(const struct top_stats *stats, struct top_header header, int columns,
                        FILE *out)
 {
@@ -42,6 +53,9 @@ static void put_header(const struct top_stats *stats, struct top_header header, 
         100 * top_share(stats, recent->in_state[THREAD_WAITING_GIL]),
         100 * top_share(stats, recent->gc), top_held_off_cpu(stats) ? off_cpu : "");
     put_wrapped(shares, columns, out);
+    AUTO_FREE char *throttling = top_describe_throttling(stats, header);
+    if (throttling)
+        put_wrapped(throttling, columns, out);
     fputc('\n', out);
 }
 

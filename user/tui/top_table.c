@@ -205,7 +205,7 @@ static const char *activity_of(struct top_table *table, const struct profile *pr
         return activities[moment->state];
     const char *wait = profile_string(profile, leaf->name);
     wait += *wait == '[';
-    return keep(table, xasprintf("%.*s%s", (int)strcspn(wait, "]"), wait,
+    return keep(table, xasprintf("%.*s%s", (int)strlen(wait) - text_ends_with(wait, "]"), wait,
                                  moment->state == THREAD_HOLDING_GIL ? " with GIL" : ""));
 }
 

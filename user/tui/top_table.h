@@ -102,8 +102,11 @@ struct top_header {
     const char *target; /* a command line, or a phrase */
     const char *python; /* its version; "" when unknown, or there may be several */
     uint64_t left_out;  /* ticks, since the figures were reset */
+    double quota_share; /* as in struct quota_use, where samples do not show throttling */
 };
 
+/* A new string such as "Throttled by a CPU quota: 80.00%", or NULL when nothing was. */
+char *top_describe_throttling(const struct top_stats *stats, struct top_header header);
 /* A new string such as "bpf sampler at 100 Hz, none lost". */
 char *top_describe_sampling(const struct top_stats *stats, struct top_header header);
 /* As plain text, for pipes and for what stays on the terminal afterwards. */
