@@ -17,17 +17,16 @@
 const volatile bool copies_descriptors = false;
 const volatile __u8 descriptor_places[DESCRIPTOR_CALLS] = {};
 
-/* Negative when there is not just one. */
-static __always_inline int awaited_descriptor(const struct system_call *call)
+/* By a system call's number and arguments. Negative when there is not just one. */
+static __always_inline int awaited_descriptor(__u64 number, __u64 first, __u64 second)
 {
-    __u64 number = call->number;
     barrier_var(number);
     __u32 place = number < DESCRIPTOR_CALLS ? descriptor_places[number] : DESCRIPTOR_NOWHERE;
     if (place == DESCRIPTOR_IN_ARGUMENT)
-        return (int)call->arguments[0];
+        return (int)first;
     int fd;
-    bool is_read = place == DESCRIPTOR_IN_POLLFD && (__u32)call->arguments[1] == 1 &&
-                   !bpf_probe_read_user(&fd, sizeof(fd), (const void *)call->arguments[0]);
+    bool is_read = place == DESCRIPTOR_IN_POLLFD && (__u32)second == 1 &&
+                   !bpf_probe_read_user(&fd, sizeof(fd), (const void *)first);
     return is_read ? fd : -1;
 }
 
@@ -142,12 +141,21 @@ static __always_inline bool copy_file(struct descriptor_copy *copy, struct file 
     return kind == MODE_PIPE;
 }
 
+/* For every wait, copied or not: it proves a name that userspace looks up later. */
+__noinline __u64 awaited_inode(__u64 number, __u64 first, __u64 second)
+{
+    int fd = copies_descriptors ? awaited_descriptor(number, first, second) : -1;
+    struct file *file = fd >= 0 ? file_in_use(fd) : 0;
+    return file ? BPF_CORE_READ(file, f_inode, i_ino) : 0;
+}
+
 __noinline int copy_descriptor(__u32 index)
 {
     struct walk *walk = copies_descriptors ? walk_at(index) : 0;
     if (!walk || walk->snapshot.activity != ACTIVITY_ASLEEP)
         return 0;
-    int fd = awaited_descriptor(&walk->snapshot.call);
+    const struct system_call *call = &walk->snapshot.call;
+    int fd = awaited_descriptor(call->number, call->arguments[0], call->arguments[1]);
     struct file *file = fd >= 0 ? file_in_use(fd) : 0;
     struct copied_range *range =
         file ? walk_open_range(walk, RANGE_DESCRIPTOR, 0, sizeof(struct descriptor_copy)) : 0;

@@ -218,6 +218,8 @@ static __always_inline void clock_switch_out(void *context, struct thread_clock 
     clock_notice_return(clock, now);
     if (tells_throttling && activity == ACTIVITY_RUNNABLE)
         activity = clock_join_queue(clock);
+    if (copies_descriptors)
+        clock->awaited_inode = awaited_inode(call.number, call.arguments[0], call.arguments[1]);
     clock_switch(clock, ACTIVITY_RUNNING, activity, now);
     if (settings.time_gil_waits)
         gil_wait_on_switch_out(clock, &call);

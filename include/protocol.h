@@ -145,10 +145,11 @@ struct thread_clock {
     /* The scheduler's queue, in a wait that a quota may have a part in; else 0. See quota.h. */
     __u64 queue;
     __u64 queue_throttled; /* its total when the thread joined it */
+    __u64 awaited_inode;   /* if descriptors are copied: that of this wait's, or 0 */
     /* Not in the checksum: it only tells how a part of `spent` divides. */
     struct untold_waits untold[ACTIVITY_COUNT];
 };
-_Static_assert(sizeof(struct thread_clock) == 168, "shared with BPF");
+_Static_assert(sizeof(struct thread_clock) == 176, "shared with BPF");
 
 /* A sequence lock would need barriers on AArch64, where BPF has none before Linux 5.18. So a copy
  * is checked by its content: the times only grow, and any mix of old and new gives another sum. */

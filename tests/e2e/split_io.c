@@ -71,6 +71,7 @@ Test(split_io, short_connections_keep_their_own_peers)
     struct recording *recording = RECORD(target, "--split-io");
     assert_named(recording, "ask_first", frame_due(target, "ask_first"));
     assert_named(recording, "ask_second", frame_due(target, "ask_second"));
+    assert_sampled(recording, ";asks_locally;\\[io: recvfrom unix app.sock\\]$", 1);
 }
 
 Test(split_io, a_descriptor_that_was_replaced_is_not_believed)

@@ -577,6 +577,8 @@ class OneCpu(Guest):
         target.communicate("\n")
         folded = self.finish(pybpf)
         for function, frame in re.findall(r"(\w+)=(.*)", target.said):
+            if function == "asks_locally":  # it has a name only if its wait was copied
+                continue
             end = "tmp/peers/a" if function == "writes_file" else r"\]"
             self.assertRegex(folded, rf";{function} .*;\[io: {re.escape(frame)}{end}")
 

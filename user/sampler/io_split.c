@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "proc/copied.h"
 #include "proc/descriptor.h"
+#include "proc/procfs.h"
 
 /* Reading the kernel's tables of sockets may take one part in this many of a CPU. */
 #define TABLES_SHARE 20
@@ -50,7 +51,6 @@ struct io_split *io_split_create(void)
 static void forget_sockets(struct io_split *io)
 {
     descriptors_deinit(&io->descriptors);
-    io->descriptors = (struct descriptors){0};
     map_free(&io->listeners);
 }
 
@@ -156,8 +156,21 @@ static bool name_socket(struct io_split *io, const struct snapshot *snapshot, in
     return true;
 }
 
+/* Without stat, which a file system may never answer. 0 for a file before Linux 5.14. */
+static uint64_t inode_behind(pid_t tid, int fd, const char *link)
+{
+    if (*link != '/')
+        return strtoull(strchr(link, '[') ? strchr(link, '[') + 1 : "", NULL, 10);
+    char name[32];
+    snprintf(name, sizeof(name), "fdinfo/%d", fd);
+    AUTO_FREE char *info = procfs_read(tid, name, 4 * KIB, NULL);
+    const char *at = info ? strstr(info, "\nino:") : NULL;
+    return at ? strtoull(at + strlen("\nino:"), NULL, 10) : 0;
+}
+
 struct observation io_split_live(struct recorder *recorder, struct observation seen,
-                                 struct process *process, const struct snapshot *snapshot)
+                                 struct process *process, const struct snapshot *snapshot,
+                                 const __u64 *inode)
 {
     int fd = may_split(recorder, &seen, snapshot)
                  ? awaited_descriptor(&snapshot->call, process_memory(process))
@@ -167,7 +180,8 @@ struct observation io_split_live(struct recorder *recorder, struct observation s
     char link[64];
     struct io_name name = {0};
     snprintf(link, sizeof(link), "/proc/%u/fd/%d", snapshot->tid, fd);
-    if (readlink(link, name.text, sizeof(name.text) - 1) > DESCRIPTOR_NAMES_MOST)
+    if (readlink(link, name.text, sizeof(name.text) - 1) > DESCRIPTOR_NAMES_MOST ||
+        (inode && (!*inode || *inode != inode_behind((pid_t)snapshot->tid, fd, name.text))))
         return seen;
     if (!text_starts_with(name.text, SOCKET_PREFIX) ||
         name_socket(recorder->io, snapshot, fd, &name))

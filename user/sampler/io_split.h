@@ -15,6 +15,8 @@ const uint8_t *io_split_places(void);
 struct observation io_split_copied(struct recorder *recorder, struct observation seen,
                                    const struct snapshot *snapshot);
 /* By what /proc says now. It holds only if the thread is then proved not to have run since the
- * snapshot. It is provisional when a socket's turn to be looked up has not come. */
+ * snapshot. `inode` is what BPF saw as the wait began, or NULL. It is provisional when a socket's
+ * turn to be looked up has not come. */
 struct observation io_split_live(struct recorder *recorder, struct observation seen,
-                                 struct process *process, const struct snapshot *snapshot);
+                                 struct process *process, const struct snapshot *snapshot,
+                                 const __u64 *inode);

@@ -191,7 +191,7 @@ static bool waits_for_cpu(struct polled_thread *polled, uint64_t gap)
 static void split_io(struct polled_thread *polled, const struct snapshot *snapshot)
 {
     struct observation split =
-        io_split_live(polled->poller->recorder, polled->last, polled->process, snapshot);
+        io_split_live(polled->poller->recorder, polled->last, polled->process, snapshot, NULL);
     pid_t pid = (pid_t)snapshot->pid, tid = (pid_t)snapshot->tid;
     struct blocked_thread blocked;
     struct thread_counts counts;

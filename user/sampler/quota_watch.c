@@ -7,6 +7,7 @@
 
 #define INTERVAL SECOND
 #define NEWCOMER_INTERVAL (100 * MILLISECOND)
+#define ASKED_AGAIN 8
 #define QUOTAS_MOST 1024
 
 struct watched_quota {
@@ -55,16 +56,17 @@ static void adopt_quotas_of(struct quota_watch *watch, pid_t pid)
         adopt(watch, quota);
 }
 
-/* A process that has moved has a new incarnation. */
+/* Nothing tells of a move, or of a new limit, so a few known processes are asked again in turn. */
 static void search(struct quota_watch *watch, const struct targets *targets)
 {
     AUTO(map_free) struct map known = watch->processes;
     watch->processes = (struct map){0};
+    size_t turns = targets_count(targets) / ASKED_AGAIN + 1, turn = watch->searches++ % turns;
     for (size_t i = 0; i < targets_count(targets); i++) {
         const struct process *process = targets_at(targets, i);
         pid_t pid = process_info(process)->pid;
         uint64_t key = (uint64_t)pid << 32 | process_incarnation(process);
-        if (!map_find(&known, key))
+        if (!map_find(&known, key) || i % turns == turn)
             adopt_quotas_of(watch, pid);
         map_put(&watch->processes, key, true);
     }

@@ -20,7 +20,7 @@ struct quota_watch {
     struct cgroup_hierarchy hierarchy;
     struct watched_quota *quotas; /* array */
     struct map processes;         /* whose quotas are among them */
-    uint64_t searched_at, counted_at;
+    uint64_t searched_at, counted_at, searches;
     uint32_t seen; /* processes, as of the last search */
 };
 

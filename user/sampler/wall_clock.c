@@ -240,7 +240,9 @@ static bool read_waiter(struct wall_clock *wall, struct process *process, struct
         seen = snapshot ? recorder_observe(wall->recorder, process, thread, snapshot)
                         : recorder_miss(wall->recorder, CAPTURE_REFUSED);
         if (snapshot && wall->recorder->io) {
-            struct observation split = io_split_live(wall->recorder, seen, process, snapshot);
+            struct observation split =
+                io_split_live(wall->recorder, seen, process, snapshot,
+                              clock->checksum ? &clock->awaited_inode : NULL);
             seen = thread_clock_is_still(timed->clock, clock) ? split : seen;
         }
     }

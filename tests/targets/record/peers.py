@@ -115,8 +115,15 @@ def brief():
     for function, (server, name) in servers.items():
         start(answer, server)
         pace.say(f"{function.__name__}=recvfrom tcp * -> {name}")
+    local = socket.socket(socket.AF_UNIX)
+    local.bind("app.sock")
+    local.listen()
+    start(answer, local)
     pace.ready()
     for _ in range(50):
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect("app.sock")
+            asks_locally(client)
         for function, (server, _) in servers.items():
             function(server)
 
