@@ -40,7 +40,7 @@ Test(watch, folds_repeats_and_ends_with_a_table)
     const char *table = strstr(watch->out, "\nIn all, 4 deaths\n");
     cr_assert(table, "%s", watch->out);
     assert_contains(table, "\n      3         -         -  death (SIGKILL) in troubled.py\n");
-    cr_assert_eq(count_occurrences(watch->out, "\\x1b[31m\"</script>\\n\\u202e ("), 2);
+    cr_assert_eq(count_occurrences(watch->out, "\\x1b[31m\"</script>\\n\\u202e\\u202c ("), 2);
     assert_lacks(watch->out, "\x1b");
 }
 

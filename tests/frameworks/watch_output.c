@@ -78,7 +78,7 @@ Test(watch_output, hostile_names_stay_text_in_json_and_in_a_page)
     json_t *stall = await_line(watch, "\\u001b[31m\\\"\\u003c/script");
     assert_lacks(watch->out, "\x1b");
     const char *path = text_at(stall, "page");
-    cr_assert_gt(page_seconds(page_read(path), "\x1b[31m\"</script>\n\u202e"), 0);
+    cr_assert_gt(page_seconds(page_read(path), "\x1b[31m\"</script>\n\u202e\u202c"), 0);
     assert_lacks(file_read(path, NULL), "\x1b");
 }
 

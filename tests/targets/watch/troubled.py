@@ -17,8 +17,8 @@ import sys
 import time
 import types
 
-HOSTILE = '\x1b[31m"</script>\n\u202e'
-codes = []  # kept, so that none takes the address of another that differs only in name
+HOSTILE = '\x1b[31m"</script>\n\u202e\u202c'
+codes = []  # kept, since code at one address is told apart only by the end of its name
 
 
 def named(name, action):
