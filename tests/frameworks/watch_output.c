@@ -124,8 +124,11 @@ Test(watch_output, a_late_reader_is_told_how_many_are_missing)
     process_wait(target);
     struct process *reader = START("cat", scratch_path("pipe"));
     assert_status(process_wait(watch), 1);
-    size_t read = json_array_size(parse_lines(process_wait(reader)->out));
-    cr_assert_eq(read + number_after(watch->err, "not read in time, so "), 150, "%s", watch->err);
+    size_t count = json_array_size(parse_lines(process_wait(reader)->out));
+    cr_assert_lt(count, 150);
+    for (const char *at = watch->err; (at = strstr(at, "not read in time, so ")); at++)
+        count += number_after(at, "so ");
+    cr_assert_eq(count, 150, "%s", watch->err);
 }
 
 Test(watch_output, a_full_disk_costs_only_what_did_not_fit)
