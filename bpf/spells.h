@@ -23,7 +23,7 @@
 const volatile __u64 shortest_stall = 0; /* 0 when none are sought */
 const volatile bool skips_samples = false;
 
-/* Both go by the host's id of a thread, which costs nothing to find in a PID namespace. */
+/* By the host's id of a thread, which costs nothing to find in a PID namespace. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 1);
@@ -31,7 +31,7 @@ struct {
     __type(value, struct loop_thread);
 } loop_threads SEC(".maps");
 
-/* Apart, since userspace can only write a whole value. */
+/* By tid. It is userspace's, which can only write a whole value. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 1);
@@ -104,7 +104,8 @@ static __always_inline bool is_dismissed(const struct loop_thread *thread)
 /* False when the spell is then dismissed. */
 static __always_inline bool take_advice(struct loop_thread *thread)
 {
-    const struct loop_advice *advice = bpf_map_lookup_elem(&loop_advices, &thread->news.key);
+    const struct loop_advice *advice =
+        bpf_map_lookup_elem(&loop_advices, &thread->news.event.other);
     if (advice)
         thread->advice = *advice;
     return !is_dismissed(thread);
@@ -130,8 +131,8 @@ static __noinline void spell_turn(struct loop_thread *thread, __u32 activity, __
         spell->last += stay;
     }
     if (spell->activity != ACTIVITY_RUNNING && !spell->is_copied && stay > spell->longest.length)
-        spell->longest = (struct uncopied_wait){stay, spell->waits, spell->activity,
-                                                thread->news.place.call == thread->advice.poll.call};
+        spell->longest =
+            (struct uncopied_wait){stay, spell->waits, spell->activity, thread->news.place.call};
     spell->activity = activity;
 }
 
@@ -344,7 +345,6 @@ __noinline int spell_on_exit(void)
         spell_tell(thread, CURRENT_TASK(flags) & TASK_IS_KILLED ? SPELL_KILLED : SPELL_EXITED, now,
                    false);
     bpf_map_delete_elem(&loop_threads, &key);
-    bpf_map_delete_elem(&loop_advices, &key);
     return 0;
 }
 

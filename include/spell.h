@@ -40,7 +40,7 @@ struct uncopied_wait {
     __u64 length;
     __u32 number; /* as `waits` counts */
     __u16 activity;
-    __u16 is_like_poll; /* it was in the same system call */
+    __u16 call;
 };
 
 struct spell {

@@ -247,13 +247,13 @@ bool bpf_capture_read_spell(const struct bpf_capture *capture, uint32_t key,
     return true;
 }
 
-/* BPF removes advice when its thread ends, which may be before it is given. */
-void bpf_capture_advise(struct bpf_capture *capture, uint32_t key, const struct loop_advice *advice)
+void bpf_capture_advise(struct bpf_capture *capture, pid_t tid, const struct loop_advice *advice)
 {
     int map = bpf_map__fd(capture->skeleton->maps.loop_advices);
-    bpf_map_update_elem(map, &key, advice, BPF_ANY);
-    if (!bpf_capture_read_spell(capture, key, &(struct spell_event){0}))
-        bpf_map_delete_elem(map, &key);
+    if (advice)
+        bpf_map_update_elem(map, &tid, advice, BPF_ANY);
+    else
+        bpf_map_delete_elem(map, &tid);
 }
 
 int bpf_capture_fd(const struct bpf_capture *capture)

@@ -40,11 +40,11 @@ void bpf_capture_mark_program(struct bpf_capture *capture, uint32_t program, boo
 void bpf_capture_follow_workers(struct bpf_capture *capture);
 /* With COPY_LOCALS: what the thread's ticks are to copy from now on. An array, or NULL. */
 void bpf_capture_want_blocks(struct bpf_capture *capture, pid_t tid, const uint64_t *blocks);
-/* With `stall`: these take the key of a spell_event. False when BPF no longer has the thread. */
+/* With `stall`: takes the key of a spell_event. False when BPF no longer has the thread. */
 bool bpf_capture_read_spell(const struct bpf_capture *capture, uint32_t key,
                             struct spell_event *present);
-void bpf_capture_advise(struct bpf_capture *capture, uint32_t key,
-                        const struct loop_advice *advice);
+/* It holds until it is withdrawn, by NULL. */
+void bpf_capture_advise(struct bpf_capture *capture, pid_t tid, const struct loop_advice *advice);
 
 /* Readable when draining is urgent. Drain a few times a second in any case. */
 int bpf_capture_fd(const struct bpf_capture *capture);

@@ -51,6 +51,7 @@ void spell_news_move(struct spell_news *news, struct copier *copier)
 static void remove_thread(struct spell_news *news, struct spell_thread *thread)
 {
     stepper_end(&thread->stepper, true);
+    bpf_capture_advise(news->capture, thread->stepper.tid, NULL);
     map_remove(&news->threads, thread->stepper.tid);
     map_remove(&news->watched, thread->stepper.tid);
     spell_thread_destroy(thread);
@@ -95,13 +96,20 @@ static struct snapshot *read_thread(struct spell_news *news, const struct spell_
     return reader_take_unchecked(&news->reader, &subject, process_memory(process), blocked);
 }
 
-static void learn_poll(struct loop_advice *advice, const struct glimpse *glimpse,
-                       const struct sleep_place *place)
+static void advise(struct spell_news *news, struct spell_thread *thread, uint64_t version,
+                   const struct sleep_place *place, const struct glimpse *glimpse)
 {
-    if (glimpse->role != LOOP_ROLE_IDLE || !place->stack_pointer)
-        return;
-    advice->poll = *place;
-    advice->is_epoll = glimpse->is_in_epoll;
+    struct loop_advice advice = thread->advice;
+    advice.has_no_loop = thread->stepper.role == LOOP_ROLE_NONE;
+    if (glimpse->role == LOOP_ROLE_NONE)
+        advice.dismissed = version;
+    if (glimpse->role == LOOP_ROLE_IDLE && place->stack_pointer) {
+        advice.poll = *place;
+        advice.is_epoll = glimpse->is_in_epoll;
+    }
+    if (memcmp(&advice, &thread->advice, sizeof(advice)) != 0)
+        bpf_capture_advise(news->capture, thread->stepper.tid, &advice);
+    thread->advice = advice;
 }
 
 /* The step is at least as old as its present sleep. */
@@ -137,7 +145,7 @@ static void look_at_sleeper(struct spell_news *news, struct process *process,
     struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot);
     struct sleep_place place = {blocked.registers.value[REGISTER_SP], blocked.call.number,
                                 blocked.call.arguments[0]};
-    learn_poll(&thread->advice, &glimpse, &place);
+    advise(news, thread, version, &place, &glimpse);
     thread->version = version;
     uint64_t start = glimpse.role > LOOP_ROLE_IDLE ? sleep_start(news, id->tid, &before, now) : now;
     if (stepper_note_spell(&thread->stepper, 0, start, &glimpse, now))
@@ -189,24 +197,11 @@ static bool follow(struct spell_news *news, struct spell_thread *thread, const s
     return true;
 }
 
-static void advise(struct spell_news *news, struct spell_thread *thread,
-                   const struct spell_event *event, const struct glimpse *glimpse)
-{
-    struct loop_advice advice = thread->advice;
-    advice.has_no_loop = thread->stepper.role == LOOP_ROLE_NONE;
-    if (glimpse->role == LOOP_ROLE_NONE)
-        advice.dismissed = event->spell.version;
-    learn_poll(&advice, glimpse, &event->place);
-    if (memcmp(&advice, &thread->advice, sizeof(advice)) != 0)
-        bpf_capture_advise(news->capture, thread->key, &advice);
-    thread->advice = advice;
-}
-
 static void take_snapshot(struct spell_news *news, struct spell_thread *thread,
                           const struct spell_event *event, const struct snapshot *snapshot)
 {
     struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot);
-    advise(news, thread, event, &glimpse);
+    advise(news, thread, event->spell.version, &event->place, &glimpse);
     follow(news, thread, &event->spell, &glimpse);
 }
 
@@ -219,15 +214,9 @@ void spell_news_on_snapshot(struct spell_news *news, const struct snapshot *snap
 }
 
 /* The step that it was asleep in when we came goes on, or ended soon after it woke. */
-static void on_first(struct spell_news *news, struct spell_thread *thread,
-                     const struct spell_event *event, bool was_met)
+static void on_first(struct spell_thread *thread, const struct spell *spell)
 {
     struct step *step = &thread->stepper.step;
-    const struct spell *spell = &event->spell;
-    if (!was_met && thread->advice.poll.stack_pointer)
-        bpf_capture_advise(news->capture, thread->key, &thread->advice);
-    if (was_met || !is_open(thread))
-        return;
     stepper_extend(&thread->stepper, spell->first - MIN(spell->first, spell->opening.gap), NULL);
     if (spell->version != thread->version) {
         stepper_end(&thread->stepper, false);
@@ -253,8 +242,8 @@ static bool count_unseen_wait(struct spell_thread *thread, const struct spell *s
         thread->read_waits & wait_bit(wait->number) || wait->activity != ACTIVITY_ASLEEP)
         return true;
     stall_account_add_wait(&stepper->step.account, (struct stall_place){.activity = wait->activity},
-                           UINT32_MAX + wait->length);
-    return thread->advice.poll.stack_pointer && !wait->is_like_poll;
+                           spell->last - spell->first + wait->length);
+    return thread->advice.poll.stack_pointer && wait->call != thread->advice.poll.call;
 }
 
 /* A spell that no stack has shown is a stall if the thread was last seen to run a loop. */
@@ -296,16 +285,15 @@ void spell_news_on_event(struct spell_news *news, struct process *process,
         return;
     struct spell_thread *thread = note_thread(news, process, (pid_t)event->event.other);
     enum spell_report what = event->event.value;
-    bool was_met = thread->key;
+    if (!thread->key && is_open(thread))
+        on_first(thread, &event->spell);
     thread->key = event->key;
-    if (what == SPELL_FIRST) {
-        on_first(news, thread, event, was_met);
-    } else if (what == SPELL_SIGHTED) {
+    if (what == SPELL_SIGHTED) {
         thread->sighting = *event;
     } else if (what == SPELL_UNCOPIED) {
         thread->vigil_end = event->event.time + VIGIL_LENGTH;
         visit_by(news, thread, event->event.time);
-    } else {
+    } else if (what != SPELL_FIRST) {
         on_end(news, thread, event);
     }
     if (what >= SPELL_EXITED)

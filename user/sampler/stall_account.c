@@ -59,10 +59,8 @@ void stall_account_move(struct stall_account *account, struct copier *copier)
 static enum stall_cause cause_of(enum activity activity, bool is_in_gc)
 {
     static const enum stall_cause causes[ACTIVITY_COUNT] = {
-        [ACTIVITY_RUNNING] = STALL_COMPUTING,
-        [ACTIVITY_RUNNABLE] = STALL_STARVED,
-        [ACTIVITY_THROTTLED] = STALL_STARVED,
-        [ACTIVITY_GIL_WAIT] = STALL_GIL,
+        [ACTIVITY_RUNNING] = STALL_COMPUTING, [ACTIVITY_RUNNABLE] = STALL_STARVED,
+        [ACTIVITY_THROTTLED] = STALL_STARVED, [ACTIVITY_GIL_WAIT] = STALL_GIL,
         [ACTIVITY_ASLEEP] = STALL_BLOCKING,
     };
     return activity == ACTIVITY_RUNNING && is_in_gc ? STALL_GC : causes[activity];
@@ -141,10 +139,12 @@ struct stall_finding stall_account_judge(const struct stall_account *account,
         weigh_until(&whole, whole.end);
     struct stall_finding finding = {.cause =
                                         cause_of(main_activity(&whole), is_mostly_in_gc(&whole))};
-    /* Those two befall a step wherever it is. */
-    if (!choose_place(&whole, tables, false, &finding) &&
-        (finding.cause == STALL_STARVED || finding.cause == STALL_GIL))
+    /* These two befall a step wherever it is. */
+    bool is_from_outside = finding.cause == STALL_STARVED || finding.cause == STALL_GIL;
+    bool is_shown = choose_place(&whole, tables, false, &finding);
+    if (!is_shown && is_from_outside)
         choose_place(&whole, tables, true, &finding);
+    finding.is_borne_out = is_shown || is_from_outside;
     return finding;
 }
 

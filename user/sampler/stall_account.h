@@ -38,6 +38,7 @@ void stall_account_move(struct stall_account *account, struct copier *copier);
 
 struct stall_finding {
     enum stall_cause cause;
+    bool is_borne_out; /* or the time may have been spent in the loop's poll, or outside the loop */
     struct stall_place place;
 };
 

@@ -53,10 +53,13 @@ static string_id intern_or_none(struct profile *tables, const char *text)
     return text ? profile_intern_string(tables, text) : 0;
 }
 
-static const char *thread_name_of(const struct stepper *stepper)
+static const char *thread_name_of(struct stepper *stepper)
 {
-    const struct map *names = threads_read_names(process_threads(stepper->process));
-    return names ? map_get_pointer(names, stepper->ident) : NULL;
+    const struct map *names =
+        stepper->name ? NULL : threads_read_names(process_threads(stepper->process));
+    if (names)
+        stepper->name = xstrdup(map_get_pointer(names, stepper->ident) ?: "");
+    return stepper->name;
 }
 
 static void report(struct stepper *stepper, bool is_ongoing)
@@ -64,6 +67,8 @@ static void report(struct stepper *stepper, bool is_ongoing)
     struct recorder *recorder = stepper->recorder;
     struct step *step = &stepper->step;
     struct stall_finding finding = stall_account_judge(&step->account, recorder->profile);
+    if (!finding.is_borne_out)
+        return;
     AUTO(incident_deinit)
     struct incident incident =
         recorder_begin_incident(recorder, INCIDENT_STALL, stepper->process, step->account.start);
@@ -100,6 +105,7 @@ void stepper_end(struct stepper *stepper, bool is_ongoing)
 
 void stepper_deinit(struct stepper *stepper)
 {
+    free(stepper->name);
     free(stepper->step.task_name);
 }
 

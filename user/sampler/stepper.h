@@ -11,7 +11,7 @@ struct glimpse {
     enum loop_role role;
     struct stall_place place;
     bool is_in_epoll;
-    bool is_aside; /* in a greenlet that has neither the step's frames nor its Context */
+    bool is_aside;            /* in a greenlet that has neither the step's frames nor its Context */
     struct running_task task; /* its texts last until the next trace is made */
 };
 
@@ -41,6 +41,7 @@ struct stepper {
     struct process *process;
     pid_t tid;
     uint64_t ident;
+    char *name; /* NULL until its first stall */
     struct loop_clues clues;
     enum loop_role role; /* the last that was known */
     struct stall_place poll;

@@ -5,11 +5,11 @@
 #include "unwind/trace.h"
 
 enum loop_role {
-    LOOP_ROLE_UNKNOWN, /* the frames that would tell are missing */
-    LOOP_ROLE_NONE,    /* no loop waits for this code */
-    LOOP_ROLE_IDLE,    /* it sleeps in the loop's poll */
-    LOOP_ROLE_OWN,     /* the loop's own code, between two steps */
-    LOOP_ROLE_STEP,    /* a task's step or a callback */
+    LOOP_ROLE_UNKNOWN,  /* the frames that would tell are missing */
+    LOOP_ROLE_NONE,     /* no loop waits for this code */
+    LOOP_ROLE_IDLE,     /* it sleeps in the loop's poll */
+    LOOP_ROLE_OWN,      /* the loop's own code, between two steps */
+    LOOP_ROLE_STEP,     /* a task's step or a callback */
     LOOP_ROLE_GREENLET, /* one of gevent's */
     LOOP_ROLE_ASIDE,    /* perhaps another greenlet, to which a step may have switched */
 };
