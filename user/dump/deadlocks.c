@@ -86,7 +86,7 @@ static void add_node(struct wait_graph *graph, struct wait_node node)
     if (!known) {
         map_put(&graph->by_tid, node.thread->tid, array_length(graph->nodes));
         array_push(graph->nodes, node);
-    } else if (node.is_stuck && (!known->is_stuck || !known->thread->frames)) {
+    } else if (node.is_stuck && (!known->is_stuck || !known->sighting->frames)) {
         *known = node;
     }
 }

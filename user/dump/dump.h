@@ -229,7 +229,7 @@ struct dump_request {
     enum dump_task_choice tasks;
     bool explains_waits; /* their lengths and causes */
     bool ranks_waits;    /* long ones must be told from brief ones, even without BPF */
-    bool is_for_locks;   /* threads get no names, and those that run no frames */
+    bool is_for_locks;   /* threads get neither names nor frames */
 };
 
 /* Both fail only when nothing at all could be read. */

@@ -178,11 +178,32 @@ static void pass_gil(struct dump_thread *threads, struct dump_thread *holder, bo
     }
 }
 
+/* Naming frames is most of the work, and no lock needs it. Only a lock's file is of interest. */
+static struct trace trace_without_frames(const struct dumpee *dumpee,
+                                         const struct snapshot *snapshot)
+{
+    struct trace trace = {
+        .subject = {(pid_t)snapshot->pid, .tid = (pid_t)snapshot->tid},
+        .verdict = PY_STACK_WHOLE,
+        .activity = snapshot->activity,
+        .wait = wait_classify(&snapshot->call, process_gils(dumpee->process),
+                              process_memory(dumpee->process)),
+        .holds_gil = snapshot->flags & SNAPSHOT_HOLDS_GIL,
+    };
+    trace.wait.fd = trace.wait.kind == WAIT_LOCK ? trace.wait.fd : -1;
+    return trace;
+}
+
 bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
                  const struct snapshot *snapshot)
 {
     unwinder_trim(dumper->unwinder, clock_now());
-    const struct trace *trace = unwinder_trace(dumper->unwinder, dumpee->process, snapshot);
+    struct trace bare;
+    const struct trace *trace = &bare;
+    if (dumper->request->is_for_locks)
+        bare = trace_without_frames(dumpee, snapshot);
+    else
+        trace = unwinder_trace(dumper->unwinder, dumpee->process, snapshot);
     if (trace->verdict == PY_STACK_TORN)
         return false;
     const struct py_version *version = &process_info(dumpee->process)->runtime.version;

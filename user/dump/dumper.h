@@ -40,9 +40,10 @@ static inline struct sighting *dumpee_sighting(const struct dumpee *dumpee, size
 }
 
 /* A snapshot without frames does not tell. */
-static inline bool dump_thread_may_hold_gil(const struct dump_thread *thread)
+static inline bool dumpee_may_hold_gil(const struct dumpee *dumpee, size_t index)
 {
-    return thread->owns_gil || (thread->state && !array_length(thread->frames));
+    const struct dump_thread *thread = dumpee_thread(dumpee, index);
+    return thread->owns_gil || (thread->state && !dumpee_sighting(dumpee, index)->frames);
 }
 
 struct dumper {

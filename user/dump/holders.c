@@ -138,7 +138,7 @@ static struct lock_thread *list_threads(const struct dumpee *dumpee)
         struct lock_thread thread = {dumpee->states[i], sighting_copy(dumpee_sighting(dumpee, i)),
                                      .waits = waits(shown),
                                      .waits_for_gil = is_in_wait(shown, WAIT_GIL),
-                                     .may_hold_gil = dump_thread_may_hold_gil(shown)};
+                                     .may_hold_gil = dumpee_may_hold_gil(dumpee, i)};
         array_push(threads, thread);
     }
     return threads;

@@ -92,7 +92,7 @@ static bool sleeps_with_gil(const struct dumpee *dumpee, size_t index)
     const struct dump_thread *thread = &dumpee->threads[index];
     const struct sighting *sighting = &dumpee->sightings[index];
     return sighting->has_counts && call_waits_for_ever(&sighting->call) && !may_want_gil(thread) &&
-           dump_thread_may_hold_gil(thread) &&
+           dumpee_may_hold_gil(dumpee, index) &&
            py_holds_gil(&process_info(dumpee->process)->runtime, process_memory(dumpee->process),
                         &dumpee->states[index], NULL, 0);
 }

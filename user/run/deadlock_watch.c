@@ -12,21 +12,21 @@
 #include "run/lock_suspects.h"
 
 #define ROUND SECOND
-#define CLOCKS_IN_A_ROUND 200
+#define CLOCKS_IN_A_ROUND 125
 #define ROUNDS_TO_A_PURGE 64
 #define LASTING (ROUND / 2)
-/* A holder can come to want the GIL, or end, without any new wait that a scan would see. */
-#define CONTENTION_RECHECK (3 * SECOND)
-/* In a queue, a process that has just come to rest overtakes the busy ones of this long. */
-#define HEAD_START (30 * SECOND)
+#define EXAMINATION_INTERVAL (5 * ROUND / 2)
 #define CIRCLE_MOST 16 /* processes that are examined together */
+/* One that has come to rest overtakes the busy ones in the queue, but less so each time that it has
+ * woken again. */
+#define HEAD_STARTS 4
+#define HEAD_START (60 * SECOND)
 
-/* Of CPU time. The allowance for each second shrinks as the processes get many. */
-#define ALLOWANCE_MOST (1500 * MICROSECOND)
-#define ALLOWANCE_LEAST (400 * MICROSECOND)
-#define ALLOWANCE_TIMES_PROCESSES (200 * MILLISECOND)
-#define SAVINGS_MOST (50 * MILLISECOND)
-#define FIRST_LOOK (2 * MILLISECOND) /* for each process that is there at the start */
+/* CPU time for scans and examinations. A round's allowance shrinks as the processes get many. */
+#define ALLOWANCE_MOST (5 * MILLISECOND)
+#define ALLOWANCE_LEAST (250 * MICROSECOND)
+#define ALLOWANCE_TIMES_PROCESSES (125 * MILLISECOND)
+#define SAVINGS_MOST (20 * MILLISECOND)
 /* Of the loop's time: it works for this long, and then leaves it alone for as long. */
 #define TURN (10 * MILLISECOND)
 
@@ -35,10 +35,14 @@ struct watched {
     uint32_t incarnation;
     clockid_t clock;
     uint64_t cpu_time;
-    bool is_veteran;    /* its waits may be of any age */
-    bool has_run;       /* since its last scan */
-    bool is_contended;  /* when it was examined, a thread waited for a known holder */
-    bool needs_recheck; /* and it has run since */
+    bool is_veteran; /* it was there at the start, and its first look, which is free, is to come */
+    bool has_run;    /* since its last scan */
+    bool is_resting;
+    uint8_t wakings; /* from rest, up to HEAD_STARTS */
+    /* When it was examined, a thread waited for a known holder. That one can come to want the GIL,
+     * or end, without any new wait that a scan would see. */
+    bool is_contended;
+    bool needs_recheck; /* it is contended, and has run since */
     uint64_t examined_at;
     uint64_t place; /* in the queue, the lowest first; 0 outside it */
     struct lock_suspects suspects;
@@ -92,8 +96,7 @@ struct deadlock_watch *deadlock_watch_create(struct sampler *sampler)
     for (size_t i = 0; i < targets_count(watch->targets); i++) {
         struct watched *watched = watched_of(watch, targets_at(watch->targets, i));
         watched->is_veteran = true;
-        enqueue(watch, watched, now);
-        watch->savings += FIRST_LOOK;
+        enqueue(watch, watched, 1);
     }
     return watch;
 }
@@ -120,16 +123,22 @@ static bool clock_has_moved(struct watched *watched)
     return watched->cpu_time != before;
 }
 
-/* Nothing more is spent on a process that is gone by its second round. */
+static uint64_t place_for(const struct watched *watched, uint64_t now)
+{
+    return now + (watched->is_resting ? watched->wakings : HEAD_STARTS) * HEAD_START;
+}
+
 static void read_clocks(struct deadlock_watch *watch, uint64_t now)
 {
     size_t count = targets_count(watch->targets);
     for (size_t i = 0; i < MIN(count, CLOCKS_IN_A_ROUND); i++) {
         watch->next_clock = (watch->next_clock + 1) % count;
         struct watched *watched = watched_of(watch, targets_at(watch->targets, watch->next_clock));
-        bool is_new = !watched->cpu_time, has_moved = clock_has_moved(watched);
-        if (watched->has_run && !is_new)
-            enqueue(watch, watched, has_moved ? now + HEAD_START : now);
+        bool has_moved = clock_has_moved(watched);
+        watched->wakings += has_moved && watched->is_resting && watched->wakings < HEAD_STARTS;
+        watched->is_resting = !has_moved;
+        if (watched->has_run)
+            enqueue(watch, watched, place_for(watched, now));
     }
 }
 
@@ -147,10 +156,8 @@ static void purge(struct deadlock_watch *watch)
 static void begin_round(struct deadlock_watch *watch, uint64_t now)
 {
     uint64_t allowance = ALLOWANCE_TIMES_PROCESSES / (targets_count(watch->targets) + 1);
-    if (watch->savings < (int64_t)SAVINGS_MOST)
-        watch->savings += (int64_t)MAX(ALLOWANCE_LEAST, MIN(allowance, ALLOWANCE_MOST));
-    if (!array_length(watch->queue))
-        watch->savings = MIN(watch->savings, (int64_t)SAVINGS_MOST);
+    watch->savings += (int64_t)MAX(ALLOWANCE_LEAST, MIN(allowance, ALLOWANCE_MOST));
+    watch->savings = MIN(watch->savings, (int64_t)SAVINGS_MOST);
     if (++watch->rounds % ROUNDS_TO_A_PURGE == 0)
         purge(watch);
     read_clocks(watch, now);
@@ -257,10 +264,10 @@ static bool attend(struct deadlock_watch *watch, struct watched *watched, uint64
     }
     watched->has_run = false;
     uint64_t oldest = lock_suspects_oldest(&watched->suspects);
-    if ((oldest != NEVER && (watched->is_veteran || now - oldest >= LASTING)) ||
-        (watched->needs_recheck && now - watched->examined_at >= CONTENTION_RECHECK))
+    bool has_lasted = oldest != NEVER && (watched->is_veteran || now - oldest >= LASTING);
+    if ((has_lasted || watched->needs_recheck) &&
+        (!watched->examined_at || now - watched->examined_at >= EXAMINATION_INTERVAL))
         examine(watch, watched, process);
-    watched->is_veteran = false;
     return watched->needs_recheck || lock_suspects_oldest(&watched->suspects) != NEVER;
 }
 
@@ -270,25 +277,30 @@ static int compare_places(const void *left, const void *right)
                    (*(struct watched *const *)left)->place);
 }
 
-/* Works through the queue. Says whether it stopped only to let the loop run. */
-static bool take_turn(struct deadlock_watch *watch, uint64_t began, uint64_t cpu_limit)
+static bool can_afford_next(const struct deadlock_watch *watch)
+{
+    return array_length(watch->queue) &&
+           (watch->savings > 0 || array_last(watch->queue)->is_veteran);
+}
+
+static void take_turn(struct deadlock_watch *watch)
 {
     AUTO_ARRAY struct watched **again = NULL;
     array_sort(watch->queue, compare_places);
-    uint64_t now = began;
-    bool can_go_on;
-    while ((can_go_on =
-                array_length(watch->queue) && clock_read(CLOCK_PROCESS_CPUTIME_ID) < cpu_limit) &&
-           now - began < TURN) {
+    uint64_t began = clock_now(), now = began;
+    for (; can_afford_next(watch) && now - began < TURN; now = clock_now()) {
         struct watched *watched = array_pop(watch->queue);
-        watched->place = 0;
+        uint64_t cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
         if (attend(watch, watched, now))
             array_push(again, watched);
-        now = clock_now();
+        if (!watched->is_veteran)
+            watch->savings -= (int64_t)(clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time);
+        watched->is_veteran = false;
+        watched->place = 0;
     }
+    watch->turn_due = can_afford_next(watch) ? now + TURN : NEVER;
     array_each(watched, again)
-        enqueue(watch, *watched, now);
-    return can_go_on;
+        enqueue(watch, *watched, place_for(*watched, now));
 }
 
 void deadlock_watch_work(struct deadlock_watch *watch)
@@ -296,11 +308,9 @@ void deadlock_watch_work(struct deadlock_watch *watch)
     uint64_t now = clock_now();
     if (now < deadlock_watch_due(watch))
         return;
-    uint64_t cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     worker_begin_turn();
     if (now >= watch->round_due)
         begin_round(watch, now);
-    bool has_more = watch->savings > 0 && take_turn(watch, now, cpu_time + watch->savings);
-    watch->turn_due = has_more ? clock_now() + TURN : NEVER;
-    watch->savings -= (int64_t)(clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time);
+    if (watch->savings > 0 || watch->turn_due != NEVER)
+        take_turn(watch);
 }
