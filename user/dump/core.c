@@ -54,6 +54,11 @@ static struct py_thread *list_states(const struct core *core, const struct py_ru
     py_threads_add_blanks(&states, os_threads);
     py_loans_settle(states, &(struct py_loan_context){runtime, core->space.memory,
                                                       .registers_of = copy_registers, core});
+    /* A thread without Python is known by its pthread_t, where that is its thread pointer. */
+    array_each(state, states) {
+        if (!state->state && !THREAD_RECORD_MOST)
+            state->ident = thread_of(core, state->tid)->thread_pointer;
+    }
     return states;
 }
 

@@ -246,13 +246,13 @@ static void mark_threads(const struct wait_graph *graph)
     }
 }
 
-void deadlocks_find(struct dumper *dumper)
+void deadlocks_find(struct dump *dump, struct dumpee *dumpees)
 {
-    AUTO(graph_deinit) struct wait_graph graph = {.dump = dumper->dump};
-    build(&graph, dumper->dumpees);
+    AUTO(graph_deinit) struct wait_graph graph = {.dump = dump};
+    build(&graph, dumpees);
     if (!strike_off(&graph))
         return;
-    if (!dumper->dump->core)
+    if (!dump->core)
         demand_stillness(&graph);
     strike_off(&graph);
     /* The oldest threads come last. */

@@ -277,7 +277,7 @@ void dumper_finish(struct dumper *dumper)
     }
     array_each(dumpee, dumper->dumpees)
         holders_find(dump, dumpee);
-    deadlocks_find(dumper);
+    deadlocks_find(dump, dumper->dumpees);
     array_each(dumpee, dumper->dumpees) {
         struct dump_process *process = &dump->processes[dumpee - dumper->dumpees];
         drop_blank_states(process);

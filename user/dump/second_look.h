@@ -2,7 +2,7 @@
  * Python, or through one that waits for the GIL and so never stands still. */
 #pragma once
 
-#include "dump/dumper.h"
+#include "dump/dumpee.h"
 
 /* For a live process, after its snapshots and before its holders are read. */
 void second_look_take(struct dumpee *dumpee);
