@@ -453,14 +453,16 @@ class OneCpu(Guest):
             os.kill(int(known[child]), signal.SIGKILL)
 
     def test_a_freezer_of_version_1_is_named(self):
-        subprocess.run("cd /sys/fs && mount -t tmpfs none cgroup && mkdir cgroup/freezer &&"
-                       "mount -t cgroup -o freezer none cgroup/freezer && mkdir cgroup/freezer/cold",
-                       shell=True, check=True)
-        self.addCleanup(subprocess.run, "cd /sys/fs && umount cgroup/freezer cgroup", shell=True)
+        subprocess.run(["mount", "-t", "tmpfs", "none", "/sys/fs/cgroup"], check=True)
+        self.addCleanup(subprocess.run, ["umount", "-l", "/sys/fs/cgroup"], check=True)
+        freezer = "/sys/fs/cgroup/freezer"
+        os.mkdir(freezer)
+        subprocess.run(["mount", "-t", "cgroup", "-o", "freezer", "none", freezer], check=True)
+        os.mkdir(f"{freezer}/cold")
         target = self.spinner()
-        write("/sys/fs/cgroup/freezer/cold/cgroup.procs", str(target.pid))
-        write("/sys/fs/cgroup/freezer/cold/freezer.state", "FROZEN")
-        self.addCleanup(write, "/sys/fs/cgroup/freezer/cold/freezer.state", "THAWED")
+        write(f"{freezer}/cold/cgroup.procs", str(target.pid))
+        write(f"{freezer}/cold/freezer.state", "FROZEN")
+        self.addCleanup(write, f"{freezer}/cold/freezer.state", "THAWED")
         time.sleep(0.5)
         (thread,) = self.dump("-p", str(target.pid)).values()
         self.assertEqual(thread["stopped_by"], "freezer")

@@ -4,11 +4,14 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quiet_thread.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "unwind/waits.h"
 
 #define LOADER_STACK_SIZE (256 * KIB)
+#define AMPLE_DESCRIPTORS 64
+#define AMPLE_MEMORY (256 * MIB)
 #define SECOND_LOOK_DELAY (100 * MILLISECOND)
 
 static void *load(void *context)
@@ -25,7 +28,10 @@ void wait_timer_start(struct wait_timer *timer, const struct dump_request *reque
                                  .is_wanted = request->explains_waits && may_use_bpf};
     if (!timer->is_wanted)
         return;
-    timer->is_loading = quiet_thread_start(&timer->loader, LOADER_STACK_SIZE, load, timer);
+    /* Near a limit, what the loader holds for a moment could be what the dump then lacks. */
+    timer->is_loading = descriptors_have_room(AMPLE_DESCRIPTORS, &(struct error){0}) &&
+                        memory_has_room(AMPLE_MEMORY) &&
+                        quiet_thread_start(&timer->loader, LOADER_STACK_SIZE, load, timer);
     if (!timer->is_loading)
         load(timer);
 }
