@@ -68,11 +68,11 @@ Test(dump_waits, one_for_the_gil_has_no_length)
     struct process *target = START(python_default()->path, "-c",
                                    "import ctypes, sys, threading\n"
                                    "sys.setswitchinterval(1000)\n"
-                                   "go = threading.Event()\n"
+                                   "go, pause = threading.Event(), ctypes.PyDLL(None).pause\n"
                                    "threading.Thread(target=go.wait, name='wants').start()\n"
                                    "print('ready', flush=True)\n"
                                    "go.set()\n"
-                                   "ctypes.PyDLL(None).pause()");
+                                   "pause()");
     process_wait_for(target, "ready");
     json_t *dump;
     wait_until((wait_until_asleep(target->pid), dump = DUMP("-p", target->pid_text),
@@ -128,6 +128,7 @@ Test(dump_waits, children_are_named_by_our_ids)
                  said(target, "silent"));
     cr_assert_eq(inner_id(number_at(item(wait_of(dump, "waitid"), "children", 0), "pid")),
                  said(target, "writer"));
+    cr_assert_eq(inner_id(peer_of(wait_of(dump, "pidfd"), 0)), said(target, "silent"));
     cr_assert_eq(number_at(wait_of(dump, "any"), "child_count"), 5);
 }
 

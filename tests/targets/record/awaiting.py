@@ -62,6 +62,7 @@ start("ppoll", libc.ppoll, (PollFd * 2)((-1, 1), (listener.fileno(), 1)), 2, Non
 start("select", select.select, [listener], [reader.stdin], [])
 start("epoll", poller(select.epoll, listener))
 start("many", poller(select.poll, *(os.dup(listener.fileno()) for _ in range(20))))
+start("pidfd", poller(select.poll, os.pidfd_open(silent.pid)))
 start("wait4", os.waitpid, silent.pid, 0)
 start("waitid", os.waitid, os.P_PID, writer.pid, os.WEXITED)
 start("any", os.waitid, os.P_ALL, 0, os.WCONTINUED)
