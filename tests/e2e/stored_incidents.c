@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "profile/names.h"
-#include "profile/profile.h"
+#include "profile/window_ring.h"
 #include "support/clickhouse.h"
 #include "support/made_profile.h"
 #include "support/test.h"
@@ -138,12 +138,33 @@ Test(stored_incidents, a_storm_is_bounded_and_counted_and_spares_what_is_rare)
 
     struct process *pybpf = RUN_PYBPF("report", "--incidents", "--json", store);
     size_t kept = count_occurrences(pybpf->out, "\"kind\": \"stall\"");
-    assert_between(kept, MAX_LOGGED_INCIDENTS / 2, MAX_LOGGED_INCIDENTS);
+    assert_between(kept, MAX_LOGGED_INCIDENTS / 2.0, MAX_LOGGED_INCIDENTS);
     assert_contains(pybpf->err,
                     textf("not counted: %s stalls", spell_count(storm + 1 - kept).text));
     assert_contains(pybpf->out, "\"kind\": \"death\"");
     assert_contains(pybpf->out, "rare (app.py:1)");
     assert_contains(pybpf->out, "\"seconds\": 9.000000");
+}
+
+Test(stored_incidents, compaction_carries_the_latest_and_counts_the_rest)
+{
+    AUTO(window_ring_deinit) struct window_ring ring;
+    window_ring_init(&ring, (struct window_limits){.windows = 10, .bytes = 64 * KIB});
+    size_t count = 0;
+    for (; !window_ring_is_full(&ring); count++)
+        add_stall(ring.open, SOME_HOUR + count, (struct stall){0}, textf("f%zu:1", count));
+    window_ring_close(&ring);
+    cr_assert(window_ring_make_room(&ring, (struct sink){0}) && !window_ring_is_full(&ring));
+
+    const struct incident_log *log = profile_incidents(ring.open);
+    cr_assert_gt(array_length(log->incidents), 1);
+    cr_assert_eq(array_length(log->incidents) + log->left_out[INCIDENT_STALL], count);
+    size_t number = log->left_out[INCIDENT_STALL];
+    array_each(incident, log->incidents) {
+        frame_id frame = profile_stack(ring.open, incident->threads[0].stack).frames[0];
+        assert_text(profile_string(ring.open, profile_frame(ring.open, frame)->name),
+                    textf("f%zu", number++));
+    }
 }
 
 Test(stored_incidents, an_impossible_one_is_an_error)

@@ -11,7 +11,8 @@
 struct incident_encoder {
     struct json *json;
     const struct profile *profile;
-    struct map stack_places; /* by stack id, in the order of those places */
+    stack_id *stacks;        /* array: each once */
+    struct map stack_places; /* in that, by id */
 };
 
 static void put_text(const struct incident_encoder *encoder, const char *key, string_id id)
@@ -35,8 +36,10 @@ static void put_labels(const struct incident_encoder *encoder, labels_id id)
 static void put_thread(struct incident_encoder *encoder, const struct incident_thread *thread)
 {
     struct json *json = encoder->json;
-    if (!map_find(&encoder->stack_places, thread->stack))
-        map_put(&encoder->stack_places, thread->stack, map_length(&encoder->stack_places));
+    if (!map_find(&encoder->stack_places, thread->stack)) {
+        map_put(&encoder->stack_places, thread->stack, array_length(encoder->stacks));
+        array_push(encoder->stacks, thread->stack);
+    }
     json_begin_object(json, NULL);
     json_put_uint(json, "pid", thread->pid);
     json_put_uint(json, "tid", thread->tid);
@@ -80,11 +83,12 @@ void viewer_put_incidents(struct json *json, const struct profile *profile)
         put_incident(&encoder, incident);
     json_end(json);
     json_begin_array(json, "incidentStacks");
-    for (size_t i = 0; i < map_length(&encoder.stack_places); i++) {
-        struct stack stack = profile_stack(profile, encoder.stack_places.entries[i].key);
+    array_each(id, encoder.stacks) {
+        struct stack stack = profile_stack(profile, *id);
         json_put_uints(json, NULL, stack.frames, stack.depth);
     }
     json_end(json);
     json_put_uint(json, "incidentsLeftOut", incident_log_left_out(log));
+    array_free(encoder.stacks);
     map_free(&encoder.stack_places);
 }
