@@ -18,8 +18,15 @@ struct {
     __type(value, __u32);
 } side_workspaces SEC(".maps");
 
-/* The tracepoints differ in their number of arguments, and a plain load past the fewest would keep
- * the program from being attached. */
+/* Has on_occasion, once that is loaded. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} side_program SEC(".maps");
+
+/* The tracepoints differ in their number of arguments, so this may be past the last. */
 static __always_inline __u64 argument_of(struct bpf_raw_tracepoint_args *context, __u32 index)
 {
     __u64 argument;
@@ -116,5 +123,14 @@ int on_occasion(struct bpf_raw_tracepoint_args *context)
         is_worth_a_snapshot(delivery, pid) ? snapshot_aside(target, child, delivery, now) : 0;
     if (delivery)
         report_delivery(delivery, first <= LAST_SIGNAL ? first : 0, second, now, name);
+    return 0;
+}
+
+/* What is attached in its stead. It keeps that order among the hooks, however late the other is
+ * loaded. The kernel lets no program nest in itself, so there is one for all three. */
+SEC("raw_tp")
+int to_side(void *context)
+{
+    bpf_tail_call(context, &side_program, 0);
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/util.h"
 #include "capture/load_failure.h"
 #include "capture/program.h"
@@ -21,7 +22,7 @@
 struct bpf_capture {
     struct bpf_capture_options options;
     struct sampler_bpf *skeleton;
-    int *side_hooks; /* array */
+    struct side_hooks side_hooks;
     struct ring_buffer *ring;
     uint32_t (*seen_code)[SEEN_CODE_WAYS];
     struct switch_hooks *hooks;
@@ -134,9 +135,7 @@ void bpf_capture_destroy(struct bpf_capture *capture)
     clock_table_destroy(capture->clocks);
     if (capture->seen_code)
         munmap(capture->seen_code, size_of_seen_code(capture));
-    array_each(hook, capture->side_hooks)
-        close(*hook);
-    array_free(capture->side_hooks);
+    side_hooks_deinit(&capture->side_hooks);
     ring_buffer__free(capture->ring);
     array_free(capture->held);
     sampler_bpf__destroy(capture->skeleton);
@@ -149,6 +148,13 @@ void bpf_capture_enable_ticks(struct bpf_capture *capture, bool enable)
         placement_start(capture->placement, &capture->options.audience);
     else
         placement_stop(capture->placement);
+}
+
+void bpf_capture_finish_hooks(struct bpf_capture *capture)
+{
+    if (!side_hooks_finish(&capture->side_hooks, capture->skeleton))
+        log_warning("cannot load a BPF hook (%s), so deaths and child programs will have no stacks",
+                    strerror(errno));
 }
 
 void bpf_capture_tick_thread(struct bpf_capture *capture, pid_t tid)

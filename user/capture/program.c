@@ -2,10 +2,10 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sched.h>
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -147,6 +147,8 @@ static void configure_side_snapshots(struct sampler_bpf *skeleton,
 {
     skeleton->rodata->counts_programs = options->counts_programs;
     bpf_program__set_autoload(skeleton->progs.on_occasion, takes_side_snapshots(options));
+    bpf_program__set_autoload(skeleton->progs.to_side, takes_side_snapshots(options));
+    bpf_map__set_autocreate(skeleton->maps.side_program, takes_side_snapshots(options));
     bpf_map__set_autocreate(skeleton->maps.side_workspaces, takes_side_snapshots(options));
     if (!takes_side_snapshots(options))
         return;
@@ -202,24 +204,6 @@ static bool free_workspaces(const struct sampler_bpf *skeleton, bool has_side)
             fill_with_indexes(skeleton->maps.side_workspaces, bpf_map__max_entries(of_ticks)));
 }
 
-static bool hook(int program, const char *tracepoint, int **hooks)
-{
-    int link = bpf_raw_tracepoint_open(tracepoint, program);
-    if (link >= 0)
-        array_push(*hooks, link);
-    return link >= 0;
-}
-
-/* Hooks run in the order of their attaching. */
-static bool attach(struct sampler_bpf *skeleton, int side, int **hooks)
-{
-    if (skeleton->rodata->last_words_limit &&
-        !(hook(side, "signal_deliver", hooks) && hook(side, "sched_process_exit", hooks)))
-        return false;
-    return !sampler_bpf__attach(skeleton) &&
-           (!skeleton->rodata->counts_programs || hook(side, "sched_process_fork", hooks));
-}
-
 static struct sampler_bpf *open_configured(const struct bpf_capture_options *options, int types)
 {
     AUTO_FREE char *types_path = types < 0 ? NULL : xasprintf("/proc/self/fd/%d", types);
@@ -236,21 +220,27 @@ static struct sampler_bpf *open_configured(const struct bpf_capture_options *opt
     return skeleton;
 }
 
-struct sampler_bpf *program_load(const struct bpf_capture_options *options, int **side_hooks)
+static bool has_one_cpu(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) == 1;
+}
+
+struct sampler_bpf *program_load(const struct bpf_capture_options *options, struct side_hooks *side)
 {
     program_log_libbpf();
     bool has_side = takes_side_snapshots(options);
-    if (has_side && !side_load_expect("side_snapshots"))
+    bool is_later = options->may_hook_later && has_one_cpu();
+    if (has_side && !side_load_expect("side_snapshots", !is_later))
         return NULL;
+    side->is_pending = has_side;
     AUTO_CLOSE int types = kernel_types_extract();
     struct sampler_bpf *skeleton = open_configured(options, types);
-    bool is_loaded = skeleton && !sampler_bpf__load(skeleton);
-    int cause = errno;
-    AUTO_CLOSE int side = has_side ? side_load_finish() : -1;
-    if (is_loaded && (!has_side || side >= 0) && free_workspaces(skeleton, has_side) &&
-        attach(skeleton, side, side_hooks))
+    if (skeleton && !sampler_bpf__load(skeleton) && free_workspaces(skeleton, has_side) &&
+        side_hooks_attach(side, skeleton) && (is_later || side_hooks_finish(side, skeleton)))
         return skeleton;
-    cause = is_loaded ? errno : cause;
+    int cause = errno;
+    side_hooks_deinit(side);
     sampler_bpf__destroy(skeleton);
     errno = cause;
     return NULL;

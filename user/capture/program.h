@@ -3,11 +3,10 @@
 #pragma once
 
 #include "capture/bpf_options.h"
-
-struct sampler_bpf;
+#include "capture/side_hooks.h"
 
 /* Has libbpf speak only when pybpf is verbose. */
 void program_log_libbpf(void);
-/* NULL, with errno set, on failure. Adds to the array `side_hooks` the descriptors of the hooks that
- * the skeleton does not hold, also then. */
-struct sampler_bpf *program_load(const struct bpf_capture_options *options, int **side_hooks);
+/* NULL, with errno set, on failure. `side` is left pending only with may_hook_later. */
+struct sampler_bpf *program_load(const struct bpf_capture_options *options,
+                                 struct side_hooks *side);

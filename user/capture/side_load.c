@@ -23,7 +23,7 @@ static struct side_load {
     void *instructions, *functions, *lines; /* copies, since libbpf frees its own */
     size_t count;
     pthread_t thread;
-    bool has_thread;
+    bool at_once, has_thread;
     int result; /* a descriptor, or minus an errno value */
 } load;
 
@@ -48,20 +48,18 @@ static int take_over(struct bpf_program *program, struct bpf_prog_load_opts *opt
         xmemdup(options->func_info, (size_t)options->func_info_cnt * options->func_info_rec_size);
     load.options.line_info = load.lines =
         xmemdup(options->line_info, (size_t)options->line_info_cnt * options->line_info_rec_size);
-    load.has_thread = quiet_thread_start(&load.thread, STACK_SIZE, run, NULL);
-    if (!load.has_thread)
-        run(NULL);
+    load.has_thread = load.at_once && quiet_thread_start(&load.thread, STACK_SIZE, run, NULL);
     struct bpf_insn empty[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
     if (bpf_program__set_insns(program, empty, COUNT_OF(empty)) == 0)
         options->func_info_cnt = options->line_info_cnt = 0;
     return 0;
 }
 
-bool side_load_expect(const char *section)
+bool side_load_expect(const char *section, bool at_once)
 {
     static bool is_registered;
     LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .prog_prepare_load_fn = take_over);
-    load = (struct side_load){.result = -ENOENT};
+    load = (struct side_load){.at_once = at_once, .result = -ENOENT};
     is_registered = is_registered || libbpf_register_prog_handler(
                                          section, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handling) >= 0;
     return is_registered;
@@ -78,16 +76,32 @@ static void show_verifier_log(void)
     fputs(log, stderr);
 }
 
+static void free_copies(void)
+{
+    free(load.instructions);
+    free(load.functions);
+    free(load.lines);
+}
+
 int side_load_finish(void)
 {
     if (load.has_thread)
         pthread_join(load.thread, NULL);
+    else if (load.count)
+        run(NULL);
     if (load.count && load.result < 0 && log_enabled(LOG_LEVEL_VERBOSE))
         show_verifier_log();
-    free(load.instructions);
-    free(load.functions);
-    free(load.lines);
+    free_copies();
     if (load.result < 0)
         errno = -load.result;
     return MAX(load.result, -1);
+}
+
+void side_load_abandon(void)
+{
+    if (load.has_thread)
+        pthread_join(load.thread, NULL);
+    if (load.result >= 0)
+        close(load.result);
+    free_copies();
 }

@@ -216,7 +216,7 @@ static char *describe_missing(const struct inquest *inquest)
                          inquest->unread == 1 ? "" : "s");
     if (!array_length(inquest->incident.threads))
         return xstrdup(WIFEXITED(inquest->ending.status) ? "no stack was left when it exited"
-                                                         : "no thread had a Python stack");
+                                                         : "no Python stack could be copied");
     if (culprit == &inquest->words->handled && culprit->delivery.signal != inquest->ending.signal)
         return xasprintf("the first stack is from the %s that came just before",
                          signal_name(culprit->delivery.signal).text);
