@@ -10,9 +10,8 @@
 #include "sampler/ending.h"
 #include "sampler/frameless.h"
 
-#define YOUTH SECOND
-/* Celery follows its SIGTERM by SIGKILL after a tenth of a second, with the task unwound. */
-#define HASTY_KILL (500 * MILLISECOND)
+/* Celery follows its SIGTERM by another or by SIGKILL, once the task has been unwound. */
+#define HASTY_KILL SECOND
 #define THREAD_NAME_MOST 256
 
 /* What is made of one death. */
@@ -23,6 +22,7 @@ struct inquest {
     struct ending ending;
     /* The thread that the signal came to, as it was then. NULL when it came to all at once. */
     const struct testimony *culprit;
+    const struct testimony *forerunner; /* that too, if it is of a signal before the fatal one */
     struct incident incident;
     uint32_t unread; /* threads whose stacks are wanted and absent */
 };
@@ -57,11 +57,13 @@ static void blame(struct inquest *inquest, const struct testimony *culprit)
     inquest->ending.sender = culprit->delivery.sender;
 }
 
-static bool is_hasty_kill(const struct death_event *event, const struct delivery_event *first)
+static bool is_hasty_kill(const struct death_event *event, const struct sender *sender,
+                          const struct delivery_event *first)
 {
-    return WTERMSIG(event->event.other) == SIGKILL &&
+    int last = WTERMSIG(event->event.other);
+    return (last == SIGKILL || last == SIGTERM) &&
            (first->signal == SIGTERM || first->signal == SIGABRT) && first->sender.pid &&
-           is_sent_by(&event->sender, first->sender.pid) &&
+           is_sent_by(sender, first->sender.pid) &&
            event->event.time < first->event.time + HASTY_KILL;
 }
 
@@ -82,8 +84,8 @@ static void find_fatal_signal(struct inquest *inquest, const struct death_event 
     if (handled && handled->delivery.signal == ending->signal &&
         is_sent_by(&ending->sender, event->event.pid))
         blame(inquest, handled);
-    else if (handled && is_hasty_kill(event, &handled->delivery))
-        inquest->culprit = handled;
+    else if (handled && is_hasty_kill(event, &ending->sender, &handled->delivery))
+        inquest->culprit = inquest->forerunner = handled;
 }
 
 static void find_cause(struct inquest *inquest, const struct death_event *event)
@@ -91,7 +93,7 @@ static void find_cause(struct inquest *inquest, const struct death_event *event)
     inquest->ending = (struct ending){
         (int)event->event.other,
         .is_fork = event->is_plain_fork,
-        .is_young_fork = event->is_plain_fork && event->event.value < YOUTH,
+        .age = event->event.value,
     };
     const struct testimony *handled = last_words_handled_before(inquest->words, event->event.time);
     /* Some runtimes take faults in their stride, so one says nothing of a later exit. */
@@ -209,7 +211,6 @@ static void add_threads(struct inquest *inquest)
 /* NULL when nothing is. */
 static char *describe_missing(const struct inquest *inquest)
 {
-    const struct testimony *culprit = inquest->culprit;
     if (inquest->unread)
         return xasprintf("the stack%s of %u thread%s could not be copied",
                          inquest->unread == 1 ? "" : "s", inquest->unread,
@@ -217,9 +218,11 @@ static char *describe_missing(const struct inquest *inquest)
     if (!array_length(inquest->incident.threads))
         return xstrdup(WIFEXITED(inquest->ending.status) ? "no stack was left when it exited"
                                                          : "no Python stack could be copied");
-    if (culprit == &inquest->words->handled && culprit->delivery.signal != inquest->ending.signal)
+    if (inquest->forerunner)
         return xasprintf("the first stack is from the %s that came just before",
-                         signal_name(culprit->delivery.signal).text);
+                         signal_name(inquest->forerunner->delivery.signal).text);
+    if (is_sent_by(&inquest->ending.sender, 0))
+        return xstrdup("the sender is outside pybpf's PID namespace");
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "sampler/last_words.h"
@@ -10,7 +11,8 @@
 /* What subprocess and posix_spawn leave with when the exec fails. The parent raises the error. */
 #define EXIT_EXEC_FAILED 255
 #define EXIT_SPAWN_FAILED 127
-/* Celery's, for a worker that has done its share of tasks. */
+#define YOUTH SECOND
+/* Celery's, for a worker that has done its share of tasks. It is sent SIGTERM too. */
 #define EXIT_RECYCLED 155
 
 /* Where a SIGTERM is the usual way to go: in `function`, or in its call of `callee`. */
@@ -27,7 +29,7 @@ static const struct quiet_place {
 /* Ctrl-C, or what pybpf passes on when it is itself told to end. */
 static bool is_users_wish(const struct ending *ending)
 {
-    if (ending->sender.kind == SENDER_KERNEL)
+    if (ending->sender.kind != SENDER_PROCESS)
         return ending->signal == SIGINT;
     return is_sent_by(&ending->sender, getpid()) && ending->signal != SIGUSR1 &&
            ending->signal != SIGUSR2;
@@ -38,10 +40,9 @@ static bool is_routine_exit(const struct ending *ending)
     int code = WEXITSTATUS(ending->status);
     if (!code) /* gunicorn's worker answers the request that has timed out, and then leaves */
         return ending->signal != SIGABRT;
-    if (ending->signal)
-        return false;
-    return (ending->is_young_fork && (code == EXIT_EXEC_FAILED || code == EXIT_SPAWN_FAILED)) ||
-           (code == EXIT_RECYCLED && ending->is_fork);
+    bool is_failed_start = !ending->signal && ending->age < YOUTH &&
+                           (code == EXIT_EXEC_FAILED || code == EXIT_SPAWN_FAILED);
+    return ending->is_fork && (is_failed_start || code == EXIT_RECYCLED);
 }
 
 bool ending_is_incident(const struct ending *ending)

@@ -10,8 +10,8 @@ struct ending {
     int signal; /* that ended it, or that it handled just before it exited; else 0 */
     struct sender sender;
     bool is_oom;
-    bool is_fork;       /* it has not called exec */
-    bool is_young_fork; /* and has only just begun */
+    bool is_fork; /* it has not called exec */
+    uint64_t age;
 };
 
 /* False for a clean exit, and for an end that its user or its parent had in mind. */

@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "proc/cpu_time.h"
 #include "proc/procfs.h"
+#include "sampler/poll_deaths.h"
 #include "sampler/poll_exits.h"
 #include "sampler/poll_threads.h"
 #include "sampler/punctual.h"
@@ -32,6 +33,7 @@ struct poll_source {
     struct tree_clock *clock; /* NULL until the start, and when time is counted by the clock */
     struct poll_exits exits;  /* with the clock */
     struct spell_polls spells;
+    struct poll_deaths deaths;
     struct map processes; /* pid -> struct polled_process */
     uint64_t tick_due, scan_due, full_scan_due, glance_due;
     uint64_t tick_cost; /* a running mean of the CPU time of a tick */
@@ -115,6 +117,7 @@ static void on_found(void *context, struct process *process, uint64_t since, UNU
     polled.has_execed = has_lost_runtime(process);
     map_put_pointer(&self->processes, live.pid, xmemdup(&polled, sizeof(polled)));
     count_time_unseen(self, live.pid);
+    poll_deaths_on_found(&self->deaths, live.pid);
     task_clock_on_found(self->poller.recorder->tasks, process, since);
     other_programs_on_found(&self->source.others, process);
 }
@@ -129,6 +132,7 @@ static void on_lost(void *context, struct process *process, uint64_t time)
     map_remove(processes, process_info(process)->pid);
     cleanup_close(&polled->image_fd);
     free(polled);
+    poll_deaths_on_lost(&self->deaths, process_info(process)->pid);
     threads_prune(process_threads(process), NEVER);
     if (self->clock)
         tree_clock_release(self->clock, process_info(process)->pid);
@@ -194,6 +198,8 @@ static void notice_change(struct poll_source *self, pid_t pid, uint64_t now)
 {
     if (!targets_is_alive(self->targets, pid)) {
         struct process *process = targets_find(self->targets, pid);
+        if (process)
+            poll_deaths_on_exit(&self->deaths, process, now);
         if (process && self->clock)
             poll_exits_add(&self->exits, process, now);
         other_programs_on_exit(&self->source.others, pid, 0);
@@ -225,6 +231,7 @@ static void tick(struct poll_source *self, uint64_t now)
     if (self->poller.recorder->options->stall)
         spell_polls_round(&self->spells, self->targets);
     poll_exits_tick(&self->exits, now - self->poller.last_tick, now);
+    oom_kills_age(&self->deaths.oom_kills, now);
     recorder_trim(self->poller.recorder, now);
     self->poller.last_tick = now;
     self->tick_cost = (7 * self->tick_cost + clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time) / 8;
@@ -367,6 +374,7 @@ static void destroy(struct source *source)
         on_lost(self, targets_at(self->targets, i), 0);
     map_free(&self->processes);
     poll_exits_deinit(&self->exits);
+    poll_deaths_deinit(&self->deaths);
     other_programs_deinit(&source->others);
     tree_clock_destroy(self->clock);
     cpu_ledger_destroy(self->poller.ledger);
@@ -387,6 +395,7 @@ struct source *poll_source_create(struct targets *targets, struct recorder *reco
                    .destroy = destroy, .move = move},
         .targets = targets,
         .spells.recorder = recorder,
+        .deaths = {recorder, .spec = targets_spec(targets)},
         .poller = {.recorder = recorder,
                    .tracer = blocking ? tracer_create() : NULL,
                    .ledger = recorder->options->idle ? NULL : cpu_ledger_create(recorder)},
