@@ -25,9 +25,9 @@
 #define SEEN_CODE_SETS_MOST (1 << 18)
 #define BORROWED_WORKSPACES_MOST 8
 #define SIDE_WORKSPACES_MOST 8
-/* With last words, a ring is doubled up to the first. Many processes can die at once. */
+/* With last words, a ring is doubled up to the first. On a host, many can die at once. */
 #define DOUBLED_RING_MOST (64 * MIB)
-#define FAMILY_RING_LEAST (8 * MIB)
+#define HOST_RING_LEAST (8 * MIB)
 #define LAST_EVENTS_SHARE 32
 /* Copies of waiting threads get a fiftieth of a CPU for each 100 Hz, between these shares. */
 #define WAIT_SHARE_SMALLEST 50
@@ -132,7 +132,7 @@ static void configure_deaths(struct sampler_bpf *skeleton,
     }
     uint32_t for_samples = skeleton->rodata->settings.ring_size;
     uint32_t size = for_samples < DOUBLED_RING_MOST ? 2 * for_samples : for_samples;
-    size = MAX(size, options->follow_children ? FAMILY_RING_LEAST : 0);
+    size = MAX(size, options->watch_all ? HOST_RING_LEAST : 0);
     bpf_map__set_max_entries(skeleton->maps.ring, size);
     skeleton->rodata->last_words_limit = size - size / LAST_EVENTS_SHARE;
 }
