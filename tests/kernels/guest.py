@@ -139,6 +139,10 @@ def remove_cgroups(*folders):
             time.sleep(0.1)
 
 
+def release(target):
+    print(file=target.stdin, flush=True)
+
+
 def end_child(pid):
     os.kill(pid, signal.SIGKILL)
     os.waitpid(pid, 0)
@@ -325,6 +329,55 @@ class OneCpu(Guest):
         self.assertGreater(right, 50, folded)
         self.assertEqual(right, samples(folded, r"(^|;)(job|plain)_[ab] .*;spin "), folded)
         self.assertEqual(0, samples(folded, r"^task=.*;callback "), folded)
+
+    def death_of(self, arguments, cause, python=sys.executable, **options):
+        """Has `cause` end victim.py. Gives the death, with a text for each of its threads."""
+        target = self.target("victim.py", *arguments, python=python, **options)
+        watch = ("pybpf", "watch", "--sampler", "bpf", "--json", "-p", str(target.pid))
+        pybpf = self.start(watch, "watching for")
+        cause(target)
+        death, = map(json.loads, self.output(pybpf).splitlines())
+        return death, [f"{'*' * thread['culprit']}{thread['name']}: {thread['stack'][-1]}"
+                       for thread in death["threads"]]
+
+    def check_kill(self, python):
+        death, threads = self.death_of(["wait"], subprocess.Popen.terminate, python)
+        self.assertEqual((death["signal"], death["exit_code"], death["oom"], death["sender"]),
+                         ("SIGTERM", None, False, {"pid": os.getpid(), "comm": "python3"}))
+        self.assertRegex("\n".join(threads), r"^MainThread: await_line .*\ndozer: doze .*$")
+
+    def test_a_death_by_a_signal_has_its_sender_and_stacks(self):
+        self.on_each_python(self.check_kill)
+
+    def test_a_death_by_a_fault_has_its_culprit(self):
+        for way in ("fault", "fault_with_handler"):
+            death, threads = self.death_of([way], release)
+            self.assertEqual((death["signal"], death["sender"]), ("SIGSEGV", None))
+            self.assertRegex("\n".join(threads),
+                             r"^\*crasher: string_at .*\nMainThread: fault .*\ndozer: doze .*$")
+
+    def test_a_death_after_a_handled_signal_has_its_stack(self):
+        death, threads = self.death_of(["leave_on_signal", "1"],
+                                       lambda target: target.send_signal(signal.SIGABRT))
+        self.assertEqual((death["signal"], death["exit_code"], death["sender"]["pid"]),
+                         ("SIGABRT", 1, os.getpid()))
+        self.assertRegex(threads[0], r"^\*MainThread: await_line ")
+
+    def test_a_death_by_an_exit_has_the_other_threads(self):
+        death, threads = self.death_of(["quit_at_once"], release)
+        self.assertEqual((death["signal"], death["exit_code"]), (None, 7))
+        self.assertRegex(threads[-1], r"^dozer: doze ")
+
+    def test_a_death_by_the_oom_killer_is_called_that(self):
+        write("/sys/fs/cgroup/cgroup.subtree_control", "+memory")
+        self.addCleanup(write, "/sys/fs/cgroup/cgroup.subtree_control", "-memory")
+        os.mkdir("/sys/fs/cgroup/tight")
+        self.addCleanup(os.rmdir, "/sys/fs/cgroup/tight")
+        write("/sys/fs/cgroup/tight/memory.max", "32M")
+        death, threads = self.death_of(
+            ["hoard"], release, preexec_fn=lambda: write("/sys/fs/cgroup/tight/cgroup.procs", "0"))
+        self.assertEqual((death["signal"], death["oom"], death["sender"]), ("SIGKILL", True, None))
+        self.assertRegex("\n".join(threads), r"^\*MainThread: hoard .*\ndozer: doze .*$")
 
     def test_child_programs_go_below_the_line_that_started_them(self):
         target = self.target("-c", STARTS_CHILD)

@@ -1,6 +1,6 @@
 """Ends in the way that its argument names, once its input has a line. Runs on 2.7 too."""
-import ctypes
 import os
+import resource
 import signal
 import sys
 import threading
@@ -31,6 +31,7 @@ def await_line():
 
 
 def touch_nothing():
+    import ctypes
     ctypes.string_at(8)
 
 
@@ -38,11 +39,32 @@ def wait():
     await_line()
 
 
-def spin():
+def flood():
+    """Makes large samples for 0.3 s of CPU, and then waits in code that none of them had."""
+    def descend(depth):
+        if depth:
+            return descend(depth - 1)
+        end = time.process_time() + 0.3
+        while time.process_time() < end:
+            pass
     await_line()
-    os.write(1, b"spinning\n")
-    while True:
-        pass
+    descend(900)
+    later()
+
+
+def chain():
+    """Waits below more functions than a tick brings the names of."""
+    scope = {"link_200": await_line}
+    for n in range(200):
+        exec("def link_%d(): link_%d()" % (n, n + 1), scope)
+    scope["link_0"]()
+
+
+def crowd(count):
+    threading.stack_size(1 << 16)
+    for n in range(int(count)):
+        Clerk("clerk %d" % n, doze)
+    await_line()
 
 
 def fault():
@@ -60,6 +82,16 @@ def fault_with_handler():
     fault()
 
 
+def extension(folder, handler):
+    import faulthandler
+    sys.path.insert(0, folder)
+    import crasher
+    if handler == "faulthandler":
+        faulthandler.enable()
+    await_line()
+    crasher.crash()
+
+
 def abort():
     await_line()
     os.abort()
@@ -72,14 +104,12 @@ def leave_on_signal(code):
 
 
 def survive_signal():
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    signal.siginterrupt(signal.SIGTERM, False)
+    signal.signal(signal.SIGTERM, lambda *_: later())
     await_line()
-    later()
 
 
 def later():
-    os.write(1, b"survived\n")
+    os.write(1, b"later\n")
     time.sleep(600)
 
 
@@ -96,12 +126,17 @@ def quit_at_once():
 def alarm():
     await_line()
     signal.setitimer(signal.ITIMER_REAL, 0.01)
-    time.sleep(600)
+    while True:
+        pass
 
 
 def replace():
     await_line()
-    os.execv(sys.executable, [sys.executable, __file__, "leave", "0"])
+    os.execv(sys.executable, [sys.executable, __file__, "successor"])
+
+
+def successor():
+    later()
 
 
 def hoard():
@@ -112,12 +147,15 @@ def hoard():
 
 
 def routine_children():
+    """Of all that end here, only the last is an incident."""
     import multiprocessing
     import subprocess
     await_line()
-    pool = multiprocessing.get_context("fork").Pool(2)
+    started, has_started = os.pipe()
+    pool = multiprocessing.get_context("fork").Pool(2, os.write, (has_started, b"."))
+    os.read(started, 1), os.read(started, 1)
     for worker in multiprocessing.active_children():
-        while not is_waiting_for_work(worker.pid):
+        while not is_asleep(worker.pid):
             time.sleep(0.01)
     pool.terminate()
     subprocess.call(["sh", "-c", "kill -9 $$"])
@@ -126,12 +164,14 @@ def routine_children():
         subprocess.call(["/no/such/program"])
     except OSError:
         pass
+    if not os.fork():
+        os.abort()
+    os.wait()
 
 
-def is_waiting_for_work(pid):
-    with open("/proc/%d/wchan" % pid) as place:
-        where = place.read()
-    return "pipe" in where or "futex" in where
+def is_asleep(pid):
+    with open("/proc/%d/stat" % pid) as stat:
+        return stat.read().rpartition(") ")[2][0] == "S"
 
 
 def brood(count):
@@ -142,6 +182,7 @@ def brood(count):
         os.wait()
 
 
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 if sys.argv[1] not in ("routine_children", "brood"):
     Clerk("dozer", doze)
 globals()[sys.argv[1]](*sys.argv[2:])
