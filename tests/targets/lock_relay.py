@@ -4,12 +4,12 @@ A thread asks for the lock only once the one before it has it, so while it waits
 the holder. At the end it prints a line "LOCK WAITER HOLDER" for each such pair.
 """
 
+import contextlib
 import random
 import sys
 import threading
-import time
 
-ROWS = 4
+ROWS = 24
 LENGTH = 5
 pairs = []
 # Made at once and kept, so that no other lock ever has the address of one.
@@ -18,40 +18,38 @@ fresh = list(kept)
 ending = threading.Event()
 
 
-def pause():
-    length = random.choice([0, 0.0002, 0.002, 0.01])
-    if random.random() < 0.8:
-        time.sleep(length)
-        return
-    end = time.monotonic() + length
-    while time.monotonic() < end:
-        pass
+def pause(pace):
+    ending.wait(pace * random.random())
+    sum(range(random.choice([0, 20_000])))
 
 
-def hold(manager, has_it):
+def hold(manager, has_it, pace):
     with manager:
         has_it.set()
-        pause()
+        pause(pace)
         if random.random() < 0.3:
             raise KeyError
 
 
-def run(manager, turn, has_it):
+def run(manager, turn, has_it, pace):
     turn.wait()
     try:
-        hold(manager, has_it)
+        hold(manager, has_it, pace)
     except KeyError:
-        pause()
-    if random.random() < 0.5:
-        hold(threading.Lock(), has_it)
+        pause(pace)
+    with contextlib.suppress(KeyError):
+        hold(threading.Lock(), has_it, pace / 4)
 
 
-def relay():
+def relay(pace):
     while len(fresh) > ROWS and not ending.is_set():
         lock = fresh.pop()
         manager = random.choice([lock, threading.Condition(lock)])
         turns = [threading.Event() for _ in range(LENGTH + 1)]
-        row = [threading.Thread(target=run, args=(manager, *turns[i : i + 2])) for i in range(LENGTH)]
+        row = [
+            threading.Thread(target=run, args=(manager, turns[i], turns[i + 1], pace))
+            for i in range(LENGTH)
+        ]
         turns[0].set()
         for thread in row:
             thread.start()
@@ -61,7 +59,8 @@ def relay():
             pairs.append(f"{id(lock)} {row[i].native_id} {row[i - 1].native_id}")
 
 
-relays = [threading.Thread(target=relay) for _ in range(ROWS)]
+# From far quicker than a dump to slower, however loaded the machine is.
+relays = [threading.Thread(target=relay, args=(0.01 * 1.35**i,)) for i in range(ROWS)]
 for each in relays:
     each.start()
 print("ready", flush=True)

@@ -25,6 +25,7 @@ LONG = 1000
 GONE = "(gone)"
 expected = {}
 arrived = queue.Queue()
+threading.stack_size(256 << 10)  # for a small core
 
 
 def spawn(name, function, *arguments):

@@ -68,6 +68,9 @@ static void note_waits(struct dumpee *dumpee, const struct core *core)
 {
     for (size_t i = 0; i < array_length(dumpee->states); i++) {
         const struct core_thread *thread = thread_of(core, dumpee->states[i].tid);
+        /* These two show that it is using a file, and so the lock of its buffer. */
+        if (thread && (thread->call.number == SYS_read || thread->call.number == SYS_write))
+            dumpee_sighting(dumpee, i)->call = thread->call;
         if (!thread || thread->call.number != SYS_futex)
             continue;
         bool is_active = dumpee_thread(dumpee, i)->active;

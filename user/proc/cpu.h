@@ -3,6 +3,7 @@
 
 #include <elf.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 
 #include "snapshot.h"
@@ -25,11 +26,13 @@ static inline struct user_registers cpu_registers(const struct user_regs_struct 
 #define CPU_RESTART_FIRST 512
 #define CPU_RESTART_LAST 516
 
-/* The one that the thread was taken out of; NO_SYSCALL when there was none. */
+/* The one that the thread was taken out of, or NO_SYSCALL. A write may have done part of its work,
+ * but a futex call that has a result is no wait. */
 static inline struct system_call cpu_system_call(const struct user_regs_struct *set)
 {
     bool is_cut_short = -set->rax >= CPU_RESTART_FIRST && -set->rax <= CPU_RESTART_LAST;
-    return (struct system_call){is_cut_short ? (int64_t)set->orig_rax : NO_SYSCALL,
+    bool is_over = set->orig_rax == SYS_futex && !is_cut_short;
+    return (struct system_call){is_over ? NO_SYSCALL : (int64_t)set->orig_rax,
                                 {set->rdi, set->rsi, set->rdx, set->r10}};
 }
 #elif defined(__aarch64__)
