@@ -55,8 +55,9 @@ static const char *name_thread(struct dumper *dumper, const struct dumpee *dumpe
         state->tid == process->pid)
         return dump_keep(dumper->dump, name);
     struct thread_name kernels = thread_name_read(state->tid);
+    bool needs_none = state->state || !dumper->request->unwind->native_all;
     return dump_keep(dumper->dump,
-                     thread_name_worth_showing(&kernels, process->origin.comm, state->state));
+                     thread_name_worth_showing(&kernels, process->origin.comm, needs_none));
 }
 
 static struct dump_thread *list_threads(struct dumper *dumper, struct dumpee *dumpee)

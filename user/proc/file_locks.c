@@ -36,7 +36,7 @@ struct file_lock {
     uint64_t start, end;
 };
 
-struct open_file {
+struct file_info {
     uint64_t mount, inode;   /* older kernels do not tell the inode */
     struct file_lock *locks; /* array: those that are held through it */
 };
@@ -98,17 +98,17 @@ static void read_table(struct file_locks *locks)
             array_push(locks->table, lock);
 }
 
-static void open_file_deinit(struct open_file *file)
+static void file_info_deinit(struct file_info *file)
 {
     array_free(file->locks);
 }
 
-static struct open_file read_open_file(pid_t tid, int fd)
+static struct file_info read_file_info(pid_t tid, int fd)
 {
     char name[32];
     snprintf(name, sizeof(name), "fdinfo/%d", fd);
     AUTO_FREE char *text = procfs_read(tid, name, FDINFO_SIZE_MAX, NULL);
-    struct open_file file = {0};
+    struct file_info file = {0};
     for (char *lines = text; lines;) {
         char *value = strsep(&lines, "\n");
         const char *key = strsep(&value, "\t");
@@ -146,7 +146,7 @@ static bool locks_conflict(const struct file_lock *a, const struct file_lock *b)
 
 static bool file_has(const struct lock_sharers *search, pid_t pid, int fd)
 {
-    AUTO(open_file_deinit) struct open_file file = read_open_file(pid, fd);
+    AUTO(file_info_deinit) struct file_info file = read_file_info(pid, fd);
     array_each(lock, file.locks) {
         if (search->mount ? file.mount == search->mount && locks_conflict(lock, &search->lock)
                           : locks_equal(lock, &search->lock))
@@ -251,7 +251,7 @@ struct file_lock_holder file_locks_find_holder(struct file_locks *locks, pid_t p
                                                const struct system_call *call)
 {
     int fd = (int)call->arguments[0];
-    AUTO(open_file_deinit) struct open_file file = read_open_file(tid, fd);
+    AUTO(file_info_deinit) struct file_info file = read_file_info(tid, fd);
     struct file_lock wanted = describe_request(call, pid, file.inode ?: inode_of(tid, fd));
     if (!locks->is_read)
         read_table(locks);
