@@ -15,6 +15,8 @@
 #define SLEEP_BURST 16
 #define SLEEP_PRICE_WITHOUT_LOOP 2000000000ULL
 #define SLEEP_BURST_WITHOUT_LOOP 4
+/* For this long after a thread was starved, its waits for a CPU are treated like sleeps. */
+#define STARVATION_MEMORY 30000000000ULL
 /* A thread that starts has no frames at first, and a native one never. */
 #define EAGER_SEARCHES 32
 /* A thread may have got another state, and the counter of the old one stands still. */
@@ -123,6 +125,8 @@ static __noinline void spell_turn(struct loop_thread *thread, __u32 activity, __
 {
     struct spell *spell = &thread->news.spell;
     __u64 stay = now > spell->last ? now - spell->last : 0;
+    if (spell->activity == ACTIVITY_RUNNABLE && stay >= shortest_stall / 2)
+        thread->starved_at = now;
     if (spell->is_idle) {
         spell_begin(thread, spell->version, now);
         spell->follows_poll = spell->is_copied = true;
@@ -282,6 +286,7 @@ static __always_inline __u32 locate_sleep(struct loop_thread *thread, struct sys
     return ACTIVITY_ASLEEP;
 }
 
+/* Most waits for a CPU are brief, and one for the GIL is renewed at each switch interval. */
 static __always_inline int spell_begin_wait(struct loop_thread *thread,
                                             const struct system_call *call, __u64 now)
 {
@@ -289,11 +294,15 @@ static __always_inline int spell_begin_wait(struct loop_thread *thread,
     const struct target *owner = call->number == SYSCALL_FUTEX ? current_target() : 0;
     if (owner && is_gil_futex(owner, call))
         spell->activity = ACTIVITY_GIL_WAIT;
-    spell->is_copied = now >= thread->copy_due ||
-                       (spell->activity == ACTIVITY_ASLEEP && can_afford_sleep(thread, now));
+    bool may_last = spell->activity == ACTIVITY_ASLEEP ||
+                    (spell->activity == ACTIVITY_RUNNABLE &&
+                     ((thread->starved_at && now < thread->starved_at + STARVATION_MEMORY) ||
+                      current_state() & TASK_IS_STOPPED));
+    spell->is_copied = now >= thread->copy_due || (may_last && can_afford_sleep(thread, now));
     if (spell->is_copied)
         return spell_sight(thread, now);
-    ask_for_vigil(thread, now);
+    if (may_last)
+        ask_for_vigil(thread, now);
     return NEEDS_NOTHING;
 }
 

@@ -93,6 +93,7 @@ struct loop_thread {
     __u64 copy_due; /* when the spell's age calls for a snapshot; or the next search for a state */
     __u64 paid_until; /* the snapshots of waits that were taken in case they would last */
     __u64 vigil_end;
+    __u64 starved_at; /* when it last had a long wait for a CPU */
     __u32 searches;
     __u32 is_told;   /* userspace knows of this spell, and so is to hear of its end */
     __u32 is_sequel; /* the spell before it may have been of the same step */

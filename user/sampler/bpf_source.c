@@ -20,6 +20,9 @@
 #define EXIT_INTERVAL MILLISECOND
 #define ORPHAN_INTERVAL (20 * MILLISECOND)
 #define UPKEEP_INTERVAL (2 * SECOND)
+/* When only incidents are wanted, upkeep takes no more than this part of a CPU. */
+#define FRUGAL_UPKEEP_SHARE 10000
+#define FRUGAL_UPKEEP_INTERVAL_MOST (30 * SECOND)
 #define DESCENDANTS_MOST 8192
 #define HOST_PROCESSES_MOST 32768
 
@@ -363,9 +366,11 @@ static void read_counters(struct bpf_source *self, uint64_t now)
 
 static void keep_up(struct bpf_source *self, uint64_t now)
 {
+    uint64_t began = clock_read(CLOCK_THREAD_CPUTIME_ID);
     for (size_t i = 0; i < targets_count(self->targets); i++) {
         struct process *process = targets_at(self->targets, i);
-        check_for_crowd(self, process);
+        if (self->counts_time)
+            check_for_crowd(self, process);
         if (!self->idle)
             threads_prune(process_threads(process), now - UPKEEP_INTERVAL);
         else if (threads_count(process_threads(process)) > 1)
@@ -376,7 +381,9 @@ static void keep_up(struct bpf_source *self, uint64_t now)
     missed_children_read(&self->missed);
     if (target_spec_is_wide(targets_spec(self->targets)))
         targets_scan(self->targets);
-    self->upkeep_due = now + UPKEEP_INTERVAL;
+    uint64_t cost = self->counts_time ? 0 : clock_read(CLOCK_THREAD_CPUTIME_ID) - began;
+    self->upkeep_due =
+        now + MIN(MAX(UPKEEP_INTERVAL, FRUGAL_UPKEEP_SHARE * cost), FRUGAL_UPKEEP_INTERVAL_MOST);
 }
 
 enum urgency {

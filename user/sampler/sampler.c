@@ -52,6 +52,8 @@ struct sampler *sampler_create(const struct target_spec *targets,
     sampler->targets = targets_create(&sampler->spec, options->process_frames, err);
     if (!sampler->targets || !targets_check(sampler->targets, err))
         return NULL;
+    if (options->incidents_only)
+        targets_be_frugal(sampler->targets);
     srand48((long)clock_now());
     recorder_init(&sampler->recorder, &sampler->options);
     recorder_use_profile(&sampler->recorder, tables);

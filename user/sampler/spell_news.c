@@ -275,6 +275,8 @@ static void on_end(struct spell_news *news, struct spell_thread *thread,
         visit_by(news, thread, event->event.time + SEQUEL_PATIENCE);
     } else {
         stepper_end(stepper, what == SPELL_KILLED);
+        if (event->event.time >= thread->vigil_end)
+            map_remove(&news->watched, stepper->tid);
     }
 }
 

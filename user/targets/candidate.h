@@ -43,6 +43,7 @@ struct candidate {
 struct targets {
     const struct target_spec *spec;
     bool name_lineage;
+    bool is_frugal;
     struct target_hooks hooks;
     struct process_filter *filter; /* NULL unless the spec is wide */
     struct programs programs;      /* empty unless it is */

@@ -19,6 +19,7 @@
 #define LONGEST_PAUSE_OF_A_RANK (2 * SECOND)
 /* All looks together take no more than this part of a CPU. */
 #define LOOKS_SHARE 400
+#define LOOKS_SHARE_FRUGAL 10000
 /* A process that is alone, and has no rank, has no other to be told from. */
 #define LOOKS_SHARE_ALONE 20000
 
@@ -186,7 +187,8 @@ static void look(struct targets *targets, struct candidate *candidate, uint64_t 
     uint64_t pause = MIN(MAX((now - watch->since) / PAUSES_PER_AGE, SHORTEST_PAUSE),
                          rank.is_known ? LONGEST_PAUSE_OF_A_RANK : LONGEST_PAUSE);
     size_t count = targets_count(targets);
-    uint64_t share = count == 1 && !rank.is_known ? LOOKS_SHARE_ALONE : LOOKS_SHARE * count;
+    uint64_t each = targets->is_frugal ? LOOKS_SHARE_FRUGAL : LOOKS_SHARE;
+    uint64_t share = count == 1 && !rank.is_known ? LOOKS_SHARE_ALONE : each * count;
     watch->due = now + MAX(pause, cost * share);
     if (!rank_equal(rank, info->origin.rank))
         place_change_rank(targets, candidate, rank, clock_now());

@@ -41,7 +41,7 @@ static struct candidate *add_existing(struct targets *targets, pid_t pid, struct
 static bool is_news(const struct targets *targets, pid_t pid)
 {
     const struct candidate *known = candidate_find(targets, pid);
-    return pid != getpid() && (known ? !known->is_selected : procfs_is_alive(pid));
+    return (known ? !known->is_selected : procfs_is_alive(pid)) && pid != getpid();
 }
 
 static void make_heir(struct targets *targets, struct candidate *candidate)

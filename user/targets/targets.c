@@ -127,6 +127,11 @@ void targets_on_overflow(struct targets *targets, uint32_t count)
         error_set(&targets->tally.refusal, "too many processes are being followed");
 }
 
+void targets_be_frugal(struct targets *targets)
+{
+    targets->is_frugal = true;
+}
+
 bool targets_have_ended(const struct targets *targets, uint64_t now)
 {
     if (targets->filter || targets->roots || targets_count(targets))

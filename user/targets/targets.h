@@ -68,6 +68,8 @@ void targets_scan_young(struct targets *targets, uint64_t now);
 void targets_review(struct targets *targets, uint64_t now);
 /* Looks for processes that have set or changed their rank. It paces itself likewise. */
 void targets_review_ranks(struct targets *targets, uint64_t now);
+/* Makes those looks far rarer, for an owner that is to cost next to nothing. */
+void targets_be_frugal(struct targets *targets);
 bool targets_have_ended(const struct targets *targets, uint64_t now);
 
 const struct targets_tally *targets_tally(const struct targets *targets);
