@@ -56,7 +56,7 @@ $(BENCH_PROGRAMS): $(BUILD)/%: $(BUILD)/tests/bench/%.o $(BUILD)/libpybpf.a
 .PHONY: bench
 bench: $(BUILD)/pybpf $(BENCH_PROGRAMS)
 	@scripts/install-pythons
-	@$(if $(filter labels native programs tasks,$(BENCH)),scripts/install-environments web-3.11 web-3.12 pytorch)
+	@$(if $(filter labels native programs tasks watch,$(BENCH)),scripts/install-environments web-3.11 web-3.12 pytorch)
 	@$(if $(filter tasks,$(BENCH)),scripts/install-environments greenlets-3.12)
 	@$(if $(filter store,$(BENCH)),scripts/install-clickhouse)
 	@failed=; for name in $(BENCH); do began=$$(date +%s); printf '\n## %s\n' $$name; \

@@ -4,6 +4,7 @@ It prints "ready", waits for a line, and then prints "ACT SECONDS CPU_SECONDS" f
 """
 import asyncio
 import contextvars
+import ctypes
 import gc
 import os
 import sys
@@ -46,10 +47,10 @@ def collect():
 
 def nest():
     context = contextvars.copy_context()
-    spin(LENGTH / 4)
+    spin(LENGTH / 10)
     for _ in range(2):
-        context.run(real_sleep, LENGTH / 4)
-    spin(LENGTH / 4)
+        context.run(real_sleep, LENGTH * 0.4)
+    spin(LENGTH / 10)
 
 
 def switch():
@@ -57,6 +58,16 @@ def switch():
     spin(LENGTH / 3)
     greenlet.greenlet(spin).switch(LENGTH / 3)
     spin(LENGTH / 3)
+
+
+def starve():
+    """Yields its CPU to three children."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    for _ in range(3):
+        if not os.fork():
+            spin(LENGTH)
+            os._exit(0)
+    spin(LENGTH)
 
 
 def hang():
@@ -72,7 +83,6 @@ def fork():
 
 
 def hold_gil():
-    import ctypes
     ctypes.PyDLL(None).usleep(int(LENGTH * 1e6))
 
 
@@ -89,9 +99,8 @@ async def step(act):
 
 
 async def wait_for_thread(act):
-    thread = threading.Thread(target=timed, args=(act,))
-    asyncio.get_running_loop().call_soon(thread.start)
-    await asyncio.sleep(0.01)
+    thread = threading.Timer(0.05, timed, args=(act,))
+    thread.start()
     while thread.is_alive():
         await asyncio.sleep(0.002)
 
@@ -99,7 +108,7 @@ async def wait_for_thread(act):
 async def crowd():
     async def brief():
         spin(LENGTH / 300)
-    await asyncio.gather(*(brief() for _ in range(1200)))
+    await asyncio.gather(*(brief() for _ in range(300)))
 
 
 async def churn():
@@ -111,7 +120,7 @@ async def churn():
 
 async def four():
     for _ in range(4):
-        timed(compute)
+        timed(block)
         await asyncio.sleep(0)
 
 
