@@ -292,7 +292,7 @@ class OneCpu(Guest):
         pid = str(self.target("busy.py", "0").pid)
         labels = ("--endpoints", "--tests", "--tasks", "--label-from", "a=b.c:d[e][0]")
         everything = (*RECORD, "--native", "--kernel", "--split-io", "-s", *labels)
-        for mode in (RECORD, everything, ("gil",)):
+        for mode in (RECORD, everything, ("gil",), ("watch", "--native", "--endpoints")):
             run = subprocess.run(("pybpf", *mode, "-v", "--sampler", "bpf", "-d", "0.1", "-p", pid),
                                  capture_output=True, text=True)
             self.assertIn("sampler bpf", run.stderr[-6000:])

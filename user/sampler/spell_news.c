@@ -216,7 +216,7 @@ void spell_news_on_snapshot(struct spell_news *news, const struct snapshot *snap
 /* The step that it was asleep in when we came goes on, or ended soon after it woke. */
 static void on_first(struct spell_thread *thread, const struct spell *spell)
 {
-    struct step *step = &thread->stepper.step;
+    struct loop_step *step = &thread->stepper.step;
     stepper_extend(&thread->stepper, spell->first - MIN(spell->first, spell->opening.gap), NULL);
     if (spell->version != thread->version) {
         stepper_end(&thread->stepper, false);

@@ -114,7 +114,7 @@ static void take_glimpse(struct spell_polls *polls, struct polled_spell *polled,
 
 static bool wants_snapshot(const struct polled_spell *polled, uint64_t now)
 {
-    const struct step *step = &polled->stepper.step;
+    const struct loop_step *step = &polled->stepper.step;
     bool is_dismissed =
         step->phase == STEP_DISMISSED && step->spell == polled->first && !polled->is_idle;
     return polled->version > FIRST_VERSION && !is_dismissed &&

@@ -15,7 +15,7 @@ static bool is_in_gc(const struct trace *trace, const struct profile *tables)
 
 /* One move cannot take a thread from a step into frames that are not the loop's, unless it is a
  * switch of greenlets. */
-static void settle_aside(const struct step *step, struct glimpse *glimpse)
+static void settle_aside(const struct loop_step *step, struct glimpse *glimpse)
 {
     bool has_switched =
         step->phase == STEP_PAUSED && step->moves == 1 && step->last.role == LOOP_ROLE_STEP;
@@ -65,7 +65,7 @@ static const char *thread_name_of(struct stepper *stepper)
 static void report(struct stepper *stepper, bool is_ongoing)
 {
     struct recorder *recorder = stepper->recorder;
-    struct step *step = &stepper->step;
+    struct loop_step *step = &stepper->step;
     struct stall_finding finding = stall_account_judge(&step->account, recorder->profile);
     if (!finding.is_borne_out)
         return;
@@ -85,7 +85,7 @@ static void report(struct stepper *stepper, bool is_ongoing)
 
 static bool is_stall(const struct stepper *stepper)
 {
-    const struct step *step = &stepper->step;
+    const struct loop_step *step = &stepper->step;
     return step->phase >= STEP_OPEN && step->is_seen &&
            step->account.end - step->account.start >= stepper->recorder->options->stall;
 }
@@ -93,7 +93,7 @@ static bool is_stall(const struct stepper *stepper)
 static void forget_step(struct stepper *stepper, enum step_phase phase)
 {
     free(stepper->step.task_name);
-    stepper->step = (struct step){phase, .spell = stepper->step.spell};
+    stepper->step = (struct loop_step){phase, .spell = stepper->step.spell};
 }
 
 void stepper_end(struct stepper *stepper, bool is_ongoing)
@@ -117,7 +117,7 @@ void stepper_move(struct stepper *stepper, struct copier *copier)
 
 /* To end a step and begin another, a thread must leave each Context that it is in, and enter each
  * that it is in afterwards. With fewer moves of the counter, it is the same step. */
-static bool continues_step(const struct step *step, const struct glimpse *next)
+static bool continues_step(const struct loop_step *step, const struct glimpse *next)
 {
     const struct glimpse *last = &step->last;
     return last->role == LOOP_ROLE_STEP && next->role == LOOP_ROLE_STEP &&
@@ -128,7 +128,7 @@ static bool continues_step(const struct step *step, const struct glimpse *next)
 static void turn_to_spell(struct stepper *stepper, uint64_t spell, uint64_t start,
                           const struct glimpse *glimpse)
 {
-    struct step *step = &stepper->step;
+    struct loop_step *step = &stepper->step;
     if (step->phase == STEP_PAUSED && glimpse && continues_step(step, glimpse)) {
         memcpy(step->spent_before, step->account.spent, sizeof(step->spent_before));
     } else {
@@ -139,7 +139,7 @@ static void turn_to_spell(struct stepper *stepper, uint64_t spell, uint64_t star
     step->spell = spell;
 }
 
-static void add_glimpse(struct step *step, const struct glimpse *glimpse, uint64_t time)
+static void add_glimpse(struct loop_step *step, const struct glimpse *glimpse, uint64_t time)
 {
     stall_account_add(&step->account, glimpse->place, time);
     step->is_seen = true;
@@ -151,7 +151,7 @@ static void add_glimpse(struct step *step, const struct glimpse *glimpse, uint64
 bool stepper_note_spell(struct stepper *stepper, uint64_t spell, uint64_t start,
                         const struct glimpse *glimpse, uint64_t time)
 {
-    struct step *step = &stepper->step;
+    struct loop_step *step = &stepper->step;
     if (step->phase == STEP_NONE || step->spell != spell)
         turn_to_spell(stepper, spell, start, glimpse);
     if (step->phase != STEP_OPEN)
@@ -169,7 +169,7 @@ bool stepper_note_spell(struct stepper *stepper, uint64_t spell, uint64_t start,
 
 void stepper_extend(struct stepper *stepper, uint64_t time, const __u64 *spent)
 {
-    struct step *step = &stepper->step;
+    struct loop_step *step = &stepper->step;
     step->account.end = MAX(step->account.end, time);
     for (int i = 0; spent && i < ACTIVITY_COUNT; i++)
         step->account.spent[i] = step->spent_before[i] + spent[i];
@@ -177,7 +177,7 @@ void stepper_extend(struct stepper *stepper, uint64_t time, const __u64 *spent)
 
 void stepper_pause(struct stepper *stepper, uint32_t moves)
 {
-    struct step *step = &stepper->step;
+    struct loop_step *step = &stepper->step;
     if (step->phase != STEP_OPEN || moves > JOINED_MOVES_MOST) {
         stepper_end(stepper, false);
         return;
@@ -188,7 +188,7 @@ void stepper_pause(struct stepper *stepper, uint32_t moves)
 
 uint64_t stepper_alarm_due(const struct stepper *stepper)
 {
-    const struct step *step = &stepper->step;
+    const struct loop_step *step = &stepper->step;
     if (step->phase != STEP_OPEN || step->time_unix || !step->is_seen)
         return NEVER;
     return step->account.start + MAX(ALARM_AFTER, stepper->recorder->options->stall);

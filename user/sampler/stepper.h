@@ -23,7 +23,7 @@ enum step_phase {
 };
 
 /* The stall that a thread may be in. */
-struct step {
+struct loop_step {
     enum step_phase phase;
     uint64_t spell; /* any number that tells the present one from the thread's others */
     struct stall_account account;
@@ -45,7 +45,7 @@ struct stepper {
     struct loop_clues clues;
     enum loop_role role; /* the last that was known */
     struct stall_place poll;
-    struct step step;
+    struct loop_step step;
 };
 
 void stepper_deinit(struct stepper *stepper);
