@@ -1,12 +1,13 @@
 """Threads that wait for each kind of lock, among decoys.
 
-Prints what each waiter waits for as one line of JSON, by thread name, and then "ready". With "fork-lock"
-or "fork-print" a child does so, for a lock that was held when it was made. With "exit" the main
-thread ends, and waits for another.
+Prints what each waiter waits for as one line of JSON, by thread name, and then "ready". With
+"fork-lock" or "fork-print" a child does so, for a lock that was held when it was made. With "exit"
+the main thread ends, and waits for another.
 """
 
 import concurrent.futures as futures
 import contextlib
+import functools
 import importlib
 import io
 import json
@@ -152,7 +153,8 @@ def held_locks():
                 holder = None
             waiter(name + " with", enter(lock), kind, holder)
             waiter(name + " call", lock.acquire, kind, holder)
-            waiter(name + " timed", lambda x=lock: x.acquire(True, LONG), kind, holder, timeout=True)
+            timed = functools.partial(lock.acquire, True, LONG)
+            waiter(name + " timed", timed, kind, holder, timeout=True)
     lock = Lock()
     settle("generator", inside, locked(lock))
     waiter("behind generator", enter(lock), "Lock", "generator")
@@ -286,9 +288,8 @@ def imports():
             file.write("import __main__\n__main__.rest()\n")
         sys.path.append(folder)
         settle("importer", __import__, "slow_module")
-    second = waiter(
-        "behind importer", lambda: __import__("slow_module"), "import lock", "importer", "slow_module"
-    )
+    expect("behind importer", "import lock", "importer", "slow_module")
+    second = spawn("behind importer", __import__, "slow_module")
     until(lambda: innermost(second) == "acquire")
 
     class Finder:

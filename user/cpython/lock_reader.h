@@ -54,7 +54,7 @@ void py_lock_reader_deinit(struct py_lock_reader *reader);
 void py_lock_reader_refresh(struct py_lock_reader *reader);
 
 /* Both are blank for what is unreadable, and last as long as the reader. */
-const struct py_lock_code *py_lock_code(struct py_lock_reader *reader, uint64_t code);
+const struct py_lock_code *py_lock_code(struct py_lock_reader *reader, uint64_t address);
 const struct py_lock_class *py_lock_class_of(struct py_lock_reader *reader, uint64_t object);
 
 bool py_lock_code_is(const struct py_lock_code *code, enum py_lock_module module, const char *name);

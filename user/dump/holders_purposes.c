@@ -52,12 +52,14 @@ static const struct wrapper {
 /* The lock is an attribute of `self` in one of the innermost frames. The first row wins. */
 static const struct lock_keeper {
     enum py_lock_module module;
+    const char *function; /* NULL for any */
     const char *attribute, *role;
 } OWNERS[] = {
-    {PY_IN_LOGGING, "lock", "logging handler"},
-    {PY_IN_QUEUE, "mutex", "Queue"},
-    {PY_IN_THREAD_POOL, "_shutdown_lock", "ThreadPoolExecutor"},
-    {PY_IN_THREADING, "_lock", "Condition"},
+    {PY_IN_LOGGING, NULL, "lock", "logging handler"},
+    {PY_IN_QUEUE, NULL, "mutex", "Queue"},
+    {PY_IN_THREAD_POOL, "submit", "_shutdown_lock", "ThreadPoolExecutor"},
+    {PY_IN_THREADING, "__enter__", "_lock", "Condition"},
+    {PY_IN_THREADING, "wait", "_lock", "Condition"},
 };
 
 static const struct wrapper *find_wrapper(const struct py_lock_code *code, const char *inner)
@@ -89,7 +91,9 @@ static bool owns(struct py_lock_reader *reader, const struct lock_keeper *owner,
 {
     for (size_t depth = 0; depth < ROLE_DEPTH; depth++) {
         const struct frame_copy *frame = waiter_frame(wait->waiter, depth);
-        if (py_lock_code(reader, frame->code)->module == owner->module &&
+        const struct py_lock_code *code = py_lock_code(reader, frame->code);
+        if (code->module == owner->module &&
+            (!owner->function || text_equal(code->name, owner->function)) &&
             py_lock_attribute(reader, py_lock_variable(reader, frame, "self"), owner->attribute) ==
                 wait->lock.object)
             return true;

@@ -175,8 +175,10 @@ static struct py_lock identify(struct python_locks *locks, const struct python_w
     if (is_in(locks, waiter, PY_IN_IMPORTLIB, "acquire") &&
         sleeps_on(locks, wait, own_attribute(locks, wait, "wakeup")))
         return (struct py_lock){PY_LOCK_MODULE, variable(locks, wait, "self"), 0};
-    struct py_lock lock = py_lock_find_near(&locks->reader, wait->clue, waiter_frame(waiter, 0),
-                                            waiter->id.interpreter);
+    struct py_lock lock = py_lock_match(&locks->reader, wait->clue, locks->last_lock);
+    if (!lock.kind)
+        lock = py_lock_find_near(&locks->reader, wait->clue, waiter_frame(waiter, 0),
+                                 waiter->id.interpreter);
     if (!lock.kind)
         lock = py_lock_find_on_c_stack(&locks->reader, wait->clue,
                                        stack_pointer_of(locks->search, waiter));
@@ -212,12 +214,15 @@ static bool describe_lock(struct python_locks *locks, struct python_wait *wait,
     wait->lock = identify(locks, wait);
     if (!wait->lock.kind)
         return false;
+    locks->last_lock = wait->lock.object;
     lock->kind = KINDS[wait->lock.kind];
     lock->address = wait->lock.kind == PY_LOCK_IMPORT ? 0 : wait->lock.object;
     lock->is_for_work = wait->lock.kind == PY_LOCK_SIMPLE_QUEUE;
     if (lock->is_for_work || wait->lock.kind == PY_LOCK_SEMAPHORE) {
         purpose_refine(locks, wait->waiter, 0, lock);
-        return lock->role || lock_search_is_still(locks->search, wait->waiter);
+        /* A thread that has moved on may be parked on the same futex for another object. */
+        return lock->role || !wait->clue.parked ||
+               lock_search_is_still(locks->search, wait->waiter);
     }
     lock->role = role_of(locks, wait);
     struct holder holder = python_holder_find(locks, wait);

@@ -12,6 +12,7 @@ struct python_locks {
     struct map holders;        /* by lock: an index into `found` */
     struct holder *found;      /* array */
     struct py_claims *hints;   /* array, in step with the threads: unproved. NULL until needed */
+    uint64_t last_lock;        /* the next waiter is likely to be in the same queue */
     size_t queue_checks;       /* so far */
     bool has_tid_offset;
     int32_t tid_offset;   /* in the C library's record of a thread; 0 when unknown */
