@@ -264,26 +264,19 @@ class Guest(unittest.TestCase):
         self.assertGreater(below, 20, folded)
         self.assertEqual(below, samples(folded, r"\[workers: pool.so\]"), folded)
 
-    def check_throttling(self, root, limit, counter, unit):
-        """The limit is on the parent of the target's cgroup. 1,000 ms are never used up."""
-        for how, quota in ("alone", 20), ("queued", 20), ("woken", 20), ("queued", 1000):
-            os.makedirs(f"{root}/limited/inner")
-            write(f"{root}/limited/{limit}", f"{quota}000")
-            if limit == "cpu.max":
-                write(f"{root}/limited/cgroup.subtree_control", "+cpu")
-            target = self.target("quota.py", how, "3")
-            pybpf = self.pybpf(*RECORD, "--states", "-r", "200", "-p", str(target.pid))
-            write(f"{root}/limited/inner/cgroup.procs", str(target.pid))
-            target.communicate("\n")
-            folded = self.finish(pybpf)
-            with open(f"{root}/limited/cpu.stat") as stat:
-                due = int(dict(map(str.split, stat))[counter]) / unit
-            shown = samples(folded, r";\[runnable\];\[throttled\] ") / 200
-            print(f"{limit} {how} {quota}: {shown} s of {due} s", flush=True)
-            self.assertAlmostEqual(shown, due, delta=0.1 * due, msg=folded)
-            self.assertEqual(due > 1, quota == 20)
-            self.assertEqual("cgroup /limited was throttled" in pybpf.said, quota == 20, pybpf.said)
-            remove_cgroups(f"{root}/limited/inner", f"{root}/limited")
+    def throttle(self, target, root, quota):
+        """Runs quota.py below a cgroup with that many ms in each 100. Gives the seconds lost."""
+        is_unified = os.path.exists(f"{root}/cgroup.controllers")
+        os.makedirs(f"{root}/limited/inner")
+        write(f"{root}/limited/" + ("cpu.max" if is_unified else "cpu.cfs_quota_us"), f"{quota}000")
+        if is_unified:
+            write(f"{root}/limited/cgroup.subtree_control", "+cpu")
+        write(f"{root}/limited/inner/cgroup.procs", str(target.pid))
+        target.communicate("\n")
+        with open(f"{root}/limited/cpu.stat") as stat:
+            counts = {key: int(count) for key, count in map(str.split, stat)}
+        remove_cgroups(f"{root}/limited/inner", f"{root}/limited")
+        return counts["throttled_usec"] / 1e6 if is_unified else counts["throttled_time"] / 1e9
 
 
 class OneCpu(Guest):
@@ -612,17 +605,32 @@ class OneCpu(Guest):
         self.check_scope("/tmp/perf/job", "/tmp/perf/job/")
 
     def test_throttled_time_is_that_of_cpu_stat(self):
-        # The controller is in one version at a time, and takes a moment to come back.
+        ways = ("alone", "queued", "woken")
+        first, second = ([self.target("quota.py", how, "2.5") for how in ways] for _ in range(2))
+        crowded = self.target("quota.py", "queued", "0.3")
+        pids = (f"--pid={target.pid}" for target in (*first, *second, crowded))
+        pybpf = self.pybpf(*RECORD, "--states", "--threads", *pids)
         os.mkdir("/tmp/cpu")
         subprocess.run(("mount", "-t", "cgroup", "-o", "cpu", "none", "/tmp/cpu"), check=True)
-        self.check_throttling("/tmp/cpu", "cpu.cfs_quota_us", "throttled_time", 1e9)
+        due = {target: self.throttle(target, "/tmp/cpu", 20) for target in first}
+        # The controller is in one version at a time, and takes a moment to come back.
         time.sleep(1)
         subprocess.run(("umount", "/tmp/cpu"), check=True)
         while subprocess.call(("grep", "-qw", "cpu", "/sys/fs/cgroup/cgroup.controllers")):
             time.sleep(0.1)
         write("/sys/fs/cgroup/cgroup.subtree_control", "+cpu")
         self.addCleanup(write, "/sys/fs/cgroup/cgroup.subtree_control", "-cpu")
-        self.check_throttling("/sys/fs/cgroup", "cpu.max", "throttled_usec", 1e6)
+        due.update({target: self.throttle(target, "/sys/fs/cgroup", 20) for target in second})
+        due[crowded] = self.throttle(crowded, "/sys/fs/cgroup", 1000)
+        folded = self.finish(pybpf)
+        for target, seconds in due.items():
+            shown = samples(folded, rf"thread \({target.pid}\).*;\[runnable\];\[throttled\] ") / 100
+            print(f"{target.args[2]}: {shown} s of {seconds:.3f} s", flush=True)
+            with self.subTest(target.args):
+                self.assertAlmostEqual(shown, seconds, delta=0.1 * seconds, msg=folded)
+                self.assertEqual(seconds > 1, target is not crowded)
+        self.assertGreater(samples(folded, rf"thread \({crowded.pid}\).*;\[runnable\] "), 0)
+        self.assertIn("cgroup /limited was throttled", pybpf.said)
 
     def test_waits_for_io_are_split(self):
         subprocess.run(("ip", "link", "set", "lo", "up"), check=True)
