@@ -3,7 +3,7 @@
 #include "support/test.h"
 #include "support/tmux.h"
 
-#define ENOUGH_DESCRIPTORS (64 + 2 * sysconf(_SC_NPROCESSORS_CONF))
+#define ENOUGH_DESCRIPTORS (88 + 2 * sysconf(_SC_NPROCESSORS_CONF))
 #define STATUS_NOT_LOADED 127
 
 struct command {
