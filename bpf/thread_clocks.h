@@ -62,11 +62,11 @@ static __always_inline void announce_birth(struct process_event *event, __u32 ti
         __sync_fetch_and_add(&counters.clocks_taken, -1);
 }
 
-/* Bounded for the verifier. */
+/* Bounded in place. From C, clang may spill it and check a copy, which old verifiers miss. */
 static __always_inline __u64 activity_index(__u64 activity)
 {
-    barrier_var(activity);
-    return activity < ACTIVITY_COUNT ? activity : ACTIVITY_RUNNING;
+    asm volatile("if %0 < %1 goto +1\n\t%0 = 0" : "+r"(activity) : "i"(ACTIVITY_COUNT));
+    return activity;
 }
 
 static __always_inline void clock_switch(struct thread_clock *clock, __u32 from, __u32 to,
