@@ -32,11 +32,10 @@
 
 struct watched {
     pid_t pid;
-    uint32_t incarnation;
     clockid_t clock;
-    uint64_t cpu_time;
+    uint64_t cpu_time;         /* at its last round */
+    uint64_t scanned_cpu_time; /* before its last scan */
     bool is_veteran; /* it was there at the start, and its first look, which is free, is to come */
-    bool has_run;    /* since its last scan */
     bool is_resting;
     uint8_t wakings; /* from rest, up to HEAD_STARTS */
     /* When it was examined, a thread waited for a known holder. That one can come to want the GIL,
@@ -81,9 +80,6 @@ static struct watched *watched_of(struct deadlock_watch *watch, const struct pro
         clock_getcpuclockid(pid, &watched->clock);
         map_put_pointer(&watch->by_pid, pid, watched);
     }
-    /* One that only got other labels has the same deadlocks. */
-    watched->has_run |= watched->incarnation != process_incarnation(process);
-    watched->incarnation = process_incarnation(process);
     return watched;
 }
 
@@ -115,14 +111,6 @@ uint64_t deadlock_watch_due(const struct deadlock_watch *watch)
     return MIN(watch->round_due, watch->turn_due);
 }
 
-static bool clock_has_moved(struct watched *watched)
-{
-    uint64_t before = watched->cpu_time;
-    watched->cpu_time = clock_read(watched->clock);
-    watched->has_run |= watched->cpu_time != before;
-    return watched->cpu_time != before;
-}
-
 static uint64_t place_for(const struct watched *watched, uint64_t now)
 {
     return now + (watched->is_resting ? watched->wakings : HEAD_STARTS) * HEAD_START;
@@ -134,10 +122,12 @@ static void read_clocks(struct deadlock_watch *watch, uint64_t now)
     for (size_t i = 0; i < MIN(count, CLOCKS_IN_A_ROUND); i++) {
         watch->next_clock = (watch->next_clock + 1) % count;
         struct watched *watched = watched_of(watch, targets_at(watch->targets, watch->next_clock));
-        bool has_moved = clock_has_moved(watched);
+        uint64_t cpu_time = clock_read(watched->clock);
+        bool has_moved = cpu_time != watched->cpu_time;
+        watched->cpu_time = cpu_time;
         watched->wakings += has_moved && watched->is_resting && watched->wakings < HEAD_STARTS;
         watched->is_resting = !has_moved;
-        if (watched->has_run)
+        if (cpu_time != watched->scanned_cpu_time)
             enqueue(watch, watched, place_for(watched, now));
     }
 }
@@ -257,12 +247,12 @@ static bool attend(struct deadlock_watch *watch, struct watched *watched, uint64
     struct process *process = targets_find(watch->targets, watched->pid);
     if (!process)
         return false;
-    clock_has_moved(watched);
-    if (watched->has_run) {
+    uint64_t cpu_time = clock_read(watched->clock);
+    if (cpu_time != watched->scanned_cpu_time) {
         lock_suspects_scan(&watched->suspects, watched->pid, now);
         watched->needs_recheck = watched->is_contended && watched->suspects.all;
     }
-    watched->has_run = false;
+    watched->scanned_cpu_time = cpu_time;
     uint64_t oldest = lock_suspects_oldest(&watched->suspects);
     bool has_lasted = oldest != NEVER && (watched->is_veteran || now - oldest >= LASTING);
     if ((has_lasted || watched->needs_recheck) &&
@@ -277,10 +267,14 @@ static int compare_places(const void *left, const void *right)
                    (*(struct watched *const *)left)->place);
 }
 
+/* The busy would spend all that there is, so one that rests for the first time may borrow. */
 static bool can_afford_next(const struct deadlock_watch *watch)
 {
-    return array_length(watch->queue) &&
-           (watch->savings > 0 || array_last(watch->queue)->is_veteran);
+    if (!array_length(watch->queue))
+        return false;
+    const struct watched *next = array_last(watch->queue);
+    return next->is_veteran ||
+           watch->savings > (next->is_resting && !next->wakings ? -(int64_t)SAVINGS_MOST : 0);
 }
 
 static void take_turn(struct deadlock_watch *watch)
@@ -311,6 +305,5 @@ void deadlock_watch_work(struct deadlock_watch *watch)
     worker_begin_turn();
     if (now >= watch->round_due)
         begin_round(watch, now);
-    if (watch->savings > 0 || watch->turn_due != NEVER)
-        take_turn(watch);
+    take_turn(watch);
 }

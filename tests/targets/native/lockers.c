@@ -5,6 +5,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+long start_locker(pthread_mutex_t *first, pthread_mutex_t *second);
+void init_mutex(pthread_mutex_t *mutex, int kind);
+void contend(pthread_mutex_t *outer, pthread_mutex_t *inner, int rounds);
+
 struct locker {
     pthread_mutex_t *first, *second;
     sem_t has_first;
