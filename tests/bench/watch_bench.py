@@ -14,8 +14,9 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from harness import (PROFILER_CORE, PYBPF, ROOT, TARGET_CORE, Estimate, Target, core_shares,
-                     cpu_seconds, installed, peak_mib, pinned, print_table, rounds, target)
+from harness import (PROFILER_CORE, PYBPF, ROOT, TARGET_CORE, Command, Estimate, Target,
+                     core_shares, cpu_seconds, installed, peak_mib, pinned, print_table, rounds,
+                     target)
 from host_bench import await_line, program, start
 from programs_bench import STEPS, load, mean_of, switches
 
@@ -124,24 +125,25 @@ def server_rows() -> list[list[str]]:
 
 
 def lengths_row(sampler: str, kind: str, seconds: float, is_busy: bool) -> list[str]:
-    command = [installed("3.12"), ROOT / "tests/targets/bench/staller.py", kind, str(seconds),
-               str(STALLS), str(int(is_busy))]
+    command: Command = [installed("3.12"), ROOT / "tests/targets/bench/staller.py", kind,
+                        str(seconds), str(STALLS), str(int(is_busy))]
     with start(pinned(TARGET_CORE, command)) as staller:
         await_line(staller, "ready")
         with start(pinned(PROFILER_CORE, [PYBPF, "watch", "--json", "--sampler", sampler, "-p",
                                           str(staller.pid)])) as watcher:
             await_line(watcher, "watching for")
-            true = list(map(float, staller.communicate("\n")[0].split()))
+            spans = [tuple(map(float, line.split()))
+                     for line in staller.communicate("\n")[0].splitlines()]
             lines = watcher.communicate()[0].splitlines()
-    found = [json.loads(line)["seconds"] for line in lines if line.startswith("{")]
+    stalls = [json.loads(line) for line in lines if line.startswith("{")]
+    pairs = [(stall["seconds"], end - began) for began, end in spans for stall in stalls
+             if 0 < (began + end) / 2 - stall["time"] < stall["seconds"]]
+    errors = [ours - theirs for ours, theirs in pairs]
+    right = sum(abs(ours - theirs) <= max(theirs / 10, TICK) for ours, theirs in pairs)
     row = [sampler, kind, "busy" if is_busy else "idle", f"{seconds * 1e3:.0f} ms",
-           f"{len(found)} of {len(true)}"]
-    if len(found) != len(true):
-        return [*row, "", "", ""]
-    errors = [ours - theirs for ours, theirs in zip(found, true)]
-    right = sum(abs(error) <= max(length / 10, TICK) for error, length in zip(errors, true))
+           f"{len(pairs)} of {len(spans)}", str(len(stalls) - len(pairs))]
     return [*row, (Estimate.of(errors) * 1e3).interval("ms"),
-            f"{max(map(abs, errors)) * 1e3:.1f} ms", str(right)]
+            f"{max(max(errors), -min(errors)) * 1e3:.1f} ms", str(right)]
 
 
 def main() -> None:
@@ -159,8 +161,8 @@ def main() -> None:
                      "Context switches a second"], server_rows())
     if "lengths" in topics:
         print_table("The lengths of stalls, against the target's own clock",
-                    ["Sampler", "Cause", "Loop", "Length", "Found", "Mean error", "Worst",
-                     "Within 10% or a tick"],
+                    ["Sampler", "Cause", "Loop", "Length", "Found", "Others", "Mean error",
+                     "Worst", "Within 10% or a tick"],
                     [lengths_row("bpf", "blocking", 0.12, True),
                      lengths_row("bpf", "computing", 0.12, False),
                      lengths_row("bpf", "computing", 0.12, True),

@@ -1,5 +1,5 @@
 """stalling_server.py LOOP: FastAPI under uvicorn. After a line of input it asks itself for each of
-its routes, from another process, and prints "ROUTE SECONDS CPU_SECONDS" for the three that stall."""
+its routes, from another process, and prints "ROUTE SECONDS CPU_SECONDS" for those that stall."""
 import gc
 import json
 import socket

@@ -35,7 +35,7 @@ static struct source *create_source(struct sampler *sampler, struct error *err)
                     err->cause, *err->remedy ? err->remedy : "see 'pybpf doctor'");
     }
     if (sampler->options.stall)
-        log_detail("polling times a stall to within two looks, and judges its cause by them");
+        log_info("without BPF, a stall's length and cause are estimated from looks at the loop");
     if (sampler->options.unwind.native && choice != SAMPLER_PTRACE)
         log_warning("polling finds native frames only in sleeping threads; --blocking finds all");
     return poll_source_create(sampler->targets, &sampler->recorder, choice == SAMPLER_PTRACE, err);

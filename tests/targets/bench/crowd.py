@@ -1,5 +1,5 @@
-"""crowd.py IDLE [asyncio]: starts that many interpreters that wake once a second, from a sleep or in
-an event loop, and two that never rest."""
+"""crowd.py IDLE [asyncio]: starts that many interpreters that wake once a second, from a sleep or
+in an event loop, and two that never rest."""
 
 import subprocess
 import sys

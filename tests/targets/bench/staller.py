@@ -1,6 +1,6 @@
 """staller.py KIND SECONDS COUNT BUSY: after a line of input, stalls a loop that many times.
 
-Between stalls the loop sleeps, or with BUSY=1 makes short steps. It prints each stall's length.
+Between stalls the loop sleeps, or with BUSY=1 makes short steps. It prints each stall's two ends.
 """
 import asyncio
 import random
@@ -24,9 +24,9 @@ async def main(act, seconds, count, is_busy):
     others = [asyncio.ensure_future(churn()) for _ in range(is_busy)]
     for _ in range(count):
         await asyncio.sleep(random.uniform(0.03, 0.05))
-        began = time.monotonic()
+        began = time.time()
         act(seconds)
-        print(time.monotonic() - began, flush=True)
+        print(began, time.time(), flush=True)
     await asyncio.sleep(0.03)
     return others
 
