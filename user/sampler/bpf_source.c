@@ -17,6 +17,8 @@
 #include "sampler/workers.h"
 
 #define DRAIN_INTERVAL (250 * MILLISECOND)
+/* Incidents wake the reader themselves, and a whole host has no end to look out for. */
+#define FRUGAL_DRAIN_INTERVAL SECOND
 #define EXIT_INTERVAL MILLISECOND
 #define ORPHAN_INTERVAL (20 * MILLISECOND)
 #define UPKEEP_INTERVAL (2 * SECOND)
@@ -459,7 +461,9 @@ static void work(struct source *source, uint64_t now)
     targets_review_ranks(self->targets, now);
     source->awaits_exits = !targets_count(self->targets) && cpu_clock_awaits_exits(&self->cpu);
     bool may_end = source->awaits_exits && targets_have_ended(self->targets, now);
-    source->due = now + (may_end ? EXIT_INTERVAL : DRAIN_INTERVAL);
+    bool may_doze = !self->counts_time && target_spec_is_wide(targets_spec(self->targets));
+    uint64_t pause = may_doze ? FRUGAL_DRAIN_INTERVAL : DRAIN_INTERVAL;
+    source->due = now + (may_end ? EXIT_INTERVAL : pause);
     if (!targets_count(self->targets) && other_programs_are_awaited(&source->others))
         source->due = MIN(source->due, now + ORPHAN_INTERVAL);
     if (self->idle)
