@@ -39,15 +39,17 @@ def brood(first, count):
         children[pid] = way
     for _ in children:
         os.read(readiness, 1)
-    for pid, way in children.items():
-        if way != "SIGSEGV":
-            os.kill(pid, getattr(signal, way))
-    for pid in sorted(children, key=lambda pid: children[pid] == "SIGSEGV"):
-        if children[pid] == "SIGSEGV" and opener:
-            opener = os.close(opener)
+    killed = [pid for pid in children if children[pid] != "SIGSEGV"]
+    for pid in killed:
+        os.kill(pid, getattr(signal, children[pid]))
+    for pid in killed:
         os.waitpid(pid, 0)
-        print(pid, children[pid])
-    for descriptor in filter(None, (readiness, ready, gate, opener)):
+    os.write(opener, b"." * count)
+    for pid, way in children.items():
+        if way == "SIGSEGV":
+            os.waitpid(pid, 0)
+        print(pid, way)
+    for descriptor in readiness, ready, gate, opener:
         os.close(descriptor)
     sys.stdout.flush()
 

@@ -3,7 +3,7 @@
 
 static int *volatile nowhere;
 
-static PyObject *crash(PyObject *self, PyObject *unused)
+static PyObject *crash(PyObject *Py_UNUSED(self), PyObject *Py_UNUSED(unused))
 {
     PyThreadState *state = PyEval_SaveThread();
     *nowhere = 1;
@@ -13,6 +13,8 @@ static PyObject *crash(PyObject *self, PyObject *unused)
 
 static PyMethodDef methods[] = {{"crash", crash, METH_NOARGS, NULL}, {0}};
 static PyModuleDef module = {PyModuleDef_HEAD_INIT, "crasher", .m_methods = methods};
+
+PyMODINIT_FUNC PyInit_crasher(void);
 
 PyMODINIT_FUNC PyInit_crasher(void)
 {
