@@ -640,7 +640,8 @@ class OneCpu(Guest):
         target.communicate("\n")
         folded = self.finish(pybpf)
         for function, frame in re.findall(r"(\w+)=(.*)", target.said):
-            if function == "asks_locally":  # it has a name only if its wait was copied
+            # These have names only if their one wait was copied, which is left to chance.
+            if function == "asks_locally" or (function == "writes_file" and KERNEL < (5, 14)):
                 continue
             end = "tmp/peers/a" if function == "writes_file" else r"\]"
             self.assertRegex(folded, rf";{function} .*;\[io: {re.escape(frame)}{end}")
