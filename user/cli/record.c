@@ -107,6 +107,17 @@ static struct profile *narrow(struct profiler *profiler, const struct lens *lens
     return narrowed;
 }
 
+/* A file that does not tell threads apart is passed on as one that names none. */
+static void unname_incidents(struct profile *profile)
+{
+    array_each(incident, profile_edit_incidents(profile)->incidents) {
+        array_each(thread, incident->threads)
+            thread->name = 0;
+        if (incident->kind == INCIDENT_DEATH)
+            incident->death.sender_name = 0;
+    }
+}
+
 /* Unless the result is itself on the terminal. */
 static void show_highlights(const struct profiler *profiler, const struct options *options)
 {
@@ -126,6 +137,8 @@ static void write_profile(struct profiler *profiler, const struct source_files *
     };
     profile_edit_info(profiler->profile)->title =
         profile_intern_string(profiler->profile, session_title(profiler->session));
+    if (!options->session.sampling.keep_threads)
+        unname_incidents(profiler->profile);
     source_files_protect(sources, profiler->output);
     AUTO(profile_destroyp)
     struct profile *narrowed =
