@@ -206,3 +206,32 @@ Test(dump_waits, stuck_workers_come_before_an_idle_one_and_their_master)
     cr_assert_eq(number_at(json_array_get(dump, 0), "group_size"), 2);
     assert_contains(text_at(json_array_get(dump, 0), "group_reason"), "inside a request or job");
 }
+
+Test(dump_waits, a_resumed_poll_names_its_fifo_and_the_writer)
+{
+    struct process *target = START(python_default()->path, "-c",
+                                   "import os, select, subprocess, tempfile, threading\n"
+                                   "with tempfile.TemporaryDirectory() as folder:\n"
+                                   "    path = folder + '/fifo'\n"
+                                   "    os.mkfifo(path)\n"
+                                   "    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)\n"
+                                   "    with open(path, 'w') as end:\n"
+                                   "        child = subprocess.Popen(['sleep', '99'], stdout=end)\n"
+                                   "timed = threading.Event().wait\n"
+                                   "threading.Thread(target=timed, args=[99], name='t').start()\n"
+                                   "poll = select.poll()\n"
+                                   "poll.register(fd, select.POLLIN)\n"
+                                   "print('writer=%d ready' % child.pid, flush=True)\n"
+                                   "poll.poll()");
+    process_wait_for(target, "ready");
+    wait_until_asleep(target->pid);
+    struct task_stat stat;
+    kill(target->pid, SIGSTOP);
+    wait_until(procfs_stat(target->pid, &stat) && stat.state == 'T');
+    kill(target->pid, SIGCONT);
+    wait_until_asleep(target->pid);
+    json_t *dump = DUMP("-p", target->pid_text), *wait = wait_of(dump, "MainThread");
+    assert_contains(text_at(item(wait, "descriptors", 0), "object"), "/fifo");
+    cr_assert_eq(peer_of(wait, 0), said(target, "writer"));
+    cr_assert_str_eq(text_at(json_object_get(wait_of(dump, "t"), "lock"), "kind"), "Event.wait");
+}

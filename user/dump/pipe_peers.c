@@ -31,10 +31,10 @@ static void want_ends(struct wanted_end **wanted, struct pipe_search *search, pi
                       const struct dump_thread *thread)
 {
     array_each(descriptor, thread->wait.descriptors) {
-        uint64_t inode = pipe_inode(descriptor->object);
-        if (!inode)
+        const struct pipe_holders *holders =
+            pipe_search_want(search, thread->tid, descriptor->fd, descriptor->object);
+        if (!holders)
             continue;
-        const struct pipe_holders *holders = pipe_search_want(search, inode);
         bool writes = pipe_is_writing_end(thread->tid, descriptor->fd);
         descriptor->other_end = writes ? END_READS : END_WRITES;
         array_push(*wanted, (struct wanted_end){pid, thread->wait.is_polling, descriptor,
@@ -89,7 +89,8 @@ static uint64_t time_for_strangers(const struct wanted_end *wanted)
 static void name_holders(struct dump *dump, const struct wanted_end *end, enum peer_search reach)
 {
     struct dump_peers *peers = &end->descriptor->peers;
-    end->descriptor->reach = reach;
+    /* A named pipe may be open under another name, and anyone may yet open it. */
+    end->descriptor->reach = end->descriptor->object[0] == '/' ? SEARCHED_PART : reach;
     array_each(holder, *end->holders) {
         if (*holder == getpid())
             continue;

@@ -2,14 +2,17 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "proc/procfs.h"
 
 #define PIPE_PREFIX "pipe:["
+#define FIFOS_MOST 64
 #define LINKS_BETWEEN_CLOCKS 64
 
 static void holders_destroy(struct pipe_holders *holders)
@@ -22,10 +25,16 @@ static void holders_destroy(struct pipe_holders *holders)
 void pipe_search_deinit(struct pipe_search *search)
 {
     map_free_with(&search->pipes, holders_destroy);
+    array_each(fifo, search->fifos) {
+        free(fifo->name);
+        holders_destroy(fifo->holders);
+    }
+    array_free(search->fifos);
     map_free(&search->searched);
 }
 
-uint64_t pipe_inode(const char *name)
+/* The inode in a name like "pipe:[1234]"; else 0. */
+static uint64_t pipe_inode(const char *name)
 {
     return text_starts_with(name, PIPE_PREFIX) ? strtoull(name + strlen(PIPE_PREFIX), NULL, 10) : 0;
 }
@@ -43,8 +52,50 @@ bool pipe_is_writing_end(pid_t tid, int fd)
     return (open_mode(AT_FDCWD, link) & (S_IRUSR | S_IWUSR)) == S_IWUSR;
 }
 
-const struct pipe_holders *pipe_search_want(struct pipe_search *search, uint64_t inode)
+/* From what the kernel has cached, since a file system's server may be what hangs. */
+static bool identify_fifo(int folder, const char *link, struct fifo *fifo)
 {
+    struct statx status;
+    if (statx(folder, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) ||
+        !S_ISFIFO(status.stx_mode))
+        return false;
+    *fifo = (struct fifo){(uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor,
+                          .inode = status.stx_ino};
+    return true;
+}
+
+static struct pipe_holders *holders_of_fifo(const struct pipe_search *search, int folder,
+                                            const char *link, const char *path)
+{
+    struct fifo found;
+    array_each(fifo, search->fifos) {
+        if (text_equal(fifo->name, text_base_name(path)) && identify_fifo(folder, link, &found) &&
+            found.device == fifo->device && found.inode == fifo->inode)
+            return fifo->holders;
+    }
+    return NULL;
+}
+
+static const struct pipe_holders *want_fifo(struct pipe_search *search, pid_t tid, int fd,
+                                            const char *path)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", tid, fd);
+    const struct pipe_holders *known = holders_of_fifo(search, AT_FDCWD, link, path);
+    struct fifo fifo;
+    if (known || array_length(search->fifos) == FIFOS_MOST || !identify_fifo(AT_FDCWD, link, &fifo))
+        return known;
+    fifo.name = xstrdup(text_base_name(path));
+    fifo.holders = xcalloc(1, sizeof(*fifo.holders));
+    array_push(search->fifos, fifo);
+    return fifo.holders;
+}
+
+const struct pipe_holders *pipe_search_want(struct pipe_search *search, pid_t tid, int fd,
+                                            const char *name)
+{
+    uint64_t inode = pipe_inode(name);
+    if (!inode)
+        return name[0] == '/' ? want_fifo(search, tid, fd, name) : NULL;
     if (!map_find(&search->pipes, inode))
         map_put_pointer(&search->pipes, inode, xcalloc(1, sizeof(struct pipe_holders)));
     return map_get_pointer(&search->pipes, inode);
@@ -70,10 +121,13 @@ static void add_holder(pid_t **holders, pid_t pid)
 
 static void note_link(struct pipe_search *search, pid_t pid, int folder, const char *link)
 {
-    char name[32] = "";
-    if (readlinkat(folder, link, name, sizeof(name) - 1) < 0)
-        search->has_gaps |= errno != ENOENT;
-    struct pipe_holders *holders = map_get_pointer(&search->pipes, pipe_inode(name));
+    char name[PATH_MAX];
+    ssize_t length = readlinkat(folder, link, name, sizeof(name) - 1);
+    search->has_gaps |= length < 0 && errno != ENOENT;
+    name[MAX(length, 0)] = '\0';
+    struct pipe_holders *holders = name[0] == '/'
+                                       ? holders_of_fifo(search, folder, link, name)
+                                       : map_get_pointer(&search->pipes, pipe_inode(name));
     mode_t mode = holders ? open_mode(folder, link) : 0;
     if (mode & S_IRUSR)
         add_holder(&holders->readers, pid);

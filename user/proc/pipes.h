@@ -9,9 +9,17 @@ struct pipe_holders {
     pid_t *readers, *writers; /* arrays, without repeats */
 };
 
+/* A pipe with a name in a file system. */
+struct fifo {
+    uint64_t device, inode;
+    char *name; /* without its folders, which differ between containers */
+    struct pipe_holders *holders;
+};
+
 /* Start with a zeroed struct. */
 struct pipe_search {
     struct map pipes;    /* inode -> struct pipe_holders */
+    struct fifo *fifos;  /* array */
     struct map searched; /* processes */
     uint64_t deadline;   /* on the caller's CPU clock, so that a busy host changes no result */
     bool has_gaps;       /* a process was closed to us, or time ran out */
@@ -19,13 +27,13 @@ struct pipe_search {
 
 void pipe_search_deinit(struct pipe_search *search);
 
-/* The inode in a name like "pipe:[1234]"; else 0. */
-uint64_t pipe_inode(const char *name);
 /* Whether a thread's descriptor is open for writing alone. */
 bool pipe_is_writing_end(pid_t tid, int fd);
 
-/* All pipes are asked for before any search. The result fills up as that goes on. */
-const struct pipe_holders *pipe_search_want(struct pipe_search *search, uint64_t inode);
+/* All pipes are asked for before any search. The result fills up as that goes on. It is NULL if
+ * the thread's descriptor, whose link reads `name`, is no pipe. */
+const struct pipe_holders *pipe_search_want(struct pipe_search *search, pid_t tid, int fd,
+                                            const char *name);
 /* Sets how much CPU time the searches that follow may take together. */
 void pipe_search_allow(struct pipe_search *search, uint64_t time);
 /* No process is searched twice. False when time is up. */

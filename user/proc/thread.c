@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/shortage.h"
@@ -102,6 +103,20 @@ static enum whereabouts locate_by_state(pid_t pid, pid_t tid)
     return stat.state == 'R' ? THREAD_IS_ACTIVE : THREAD_IS_BLOCKED;
 }
 
+/* A timed call that a stop has interrupted goes on as restart_syscall, with its arguments still in
+ * their registers. Where the thread sleeps in the kernel tells which it was. */
+static int64_t resumed_call(pid_t pid, pid_t tid)
+{
+    char place[96];
+    read_task_file(pid, tid, "wchan", place, sizeof(place));
+#ifdef SYS_poll /* ppoll starts over under its own number */
+    if (text_starts_with(place, "poll_schedule_timeout") || text_starts_with(place, "do_poll") ||
+        text_starts_with(place, "do_sys_poll"))
+        return SYS_poll;
+#endif
+    return strstr(place, "futex") ? SYS_futex : SYS_restart_syscall;
+}
+
 /* The line is "running"; "-1 SP IP"; or a system call's number, its six arguments, SP and IP. */
 enum whereabouts thread_locate(pid_t pid, pid_t tid, struct blocked_thread *blocked)
 {
@@ -115,7 +130,8 @@ enum whereabouts thread_locate(pid_t pid, pid_t tid, struct blocked_thread *bloc
     if (count < 3 || !words[count - 1])
         return locate_by_state(pid, tid);
     if (count == SYSCALL_LINE_WORDS) {
-        blocked->call.number = (int64_t)words[0];
+        blocked->call.number =
+            words[0] == SYS_restart_syscall ? resumed_call(pid, tid) : (int64_t)words[0];
         memcpy(blocked->call.arguments, &words[1], sizeof(blocked->call.arguments));
     }
     blocked->registers.value[REGISTER_SP] = words[count - 2];
