@@ -51,8 +51,8 @@ struct collector {
     struct reader reader;
     struct page_cache *pages;
     struct instant instant;
-    const struct wait_timer *timer; /* or NULL */
-    struct bpf_capture *capture;    /* while it ticks */
+    struct wait_timer *timer;    /* or NULL */
+    struct bpf_capture *capture; /* while it ticks */
 };
 
 /* Some threads of one process. */
@@ -322,6 +322,7 @@ static void catch_cheaply(struct collector *collector)
     collector->instant.is_unavailable =
         request->choice == SAMPLER_PTRACE || request->choice == SAMPLER_POLL;
     read_sleepers(collector);
+    wait_timer_catch_up(collector->timer, collector->dumper->dump);
     uint64_t deadline = clock_now() + INSTANTS_PATIENCE;
     for (int i = 0; i < SLEEP_ATTEMPTS && count_wanted(collector); i++) {
         catch_at_once(collector, deadline);
@@ -369,7 +370,7 @@ static void collector_deinit(struct collector *collector)
 }
 
 /* Fails only when BPF was demanded, is needed and does not work. */
-static bool take_snapshots(struct dumper *dumper, const struct wait_timer *timer, struct error *err)
+static bool take_snapshots(struct dumper *dumper, struct wait_timer *timer, struct error *err)
 {
     AUTO(collector_deinit) struct collector collector = {.dumper = dumper, .timer = timer};
     array_each(dumpee, dumper->dumpees)
@@ -502,7 +503,8 @@ bool dump_take(struct dump *dump, const struct dump_request *request, struct err
         array_push(dump->problems, *err);
     for (size_t i = 0; i < targets_count(targets); i++)
         add_process(&dumper, targets_at(targets, i));
-    wait_timer_finish_loading(&timer);
+    if (request->tasks == TASKS_LISTED)
+        wait_timer_catch_up(&timer, dump);
     dumper_find_tasks(&dumper);
     if (!take_snapshots(&dumper, &timer, err))
         return false;

@@ -36,7 +36,7 @@ void wait_timer_start(struct wait_timer *timer, const struct dump_request *reque
         load(timer);
 }
 
-void wait_timer_finish_loading(struct wait_timer *timer)
+static void finish_loading(struct wait_timer *timer)
 {
     if (timer->is_loading)
         pthread_join(timer->loader, NULL);
@@ -45,7 +45,8 @@ void wait_timer_finish_loading(struct wait_timer *timer)
 
 void wait_timer_deinit(struct wait_timer *timer)
 {
-    wait_timer_finish_loading(timer);
+    finish_loading(timer);
+    array_free(timer->postponed);
     last_runs_deinit(&timer->runs);
 }
 
@@ -60,8 +61,8 @@ static bool can_measure(const struct wait_timer *timer, struct dump *dump)
 }
 
 /* A thread that wants the GIL wakes at each switch interval, so its last run says nothing. */
-void wait_timer_measure(const struct wait_timer *timer, struct dump *dump, struct dumpee *dumpee,
-                        size_t index)
+static void measure(const struct wait_timer *timer, struct dump *dump, struct dumpee *dumpee,
+                    size_t index)
 {
     struct dump_thread *thread = &dumpee->threads[index];
     struct sighting *sighting = &dumpee->sightings[index];
@@ -73,6 +74,24 @@ void wait_timer_measure(const struct wait_timer *timer, struct dump *dump, struc
     sighting->is_plain_sleep = sleep.is_plain;
     if (sleep.since && !text_equal(thread->wait.state, wait_kind_name(WAIT_GIL)))
         thread->wait.length = now > sleep.since ? now - sleep.since : 1;
+}
+
+void wait_timer_catch_up(struct wait_timer *timer, struct dump *dump)
+{
+    finish_loading(timer);
+    array_each(place, timer->postponed)
+        measure(timer, dump, place->dumpee, place->index);
+    array_free(timer->postponed);
+}
+
+/* As soon as it can be, since a short wait ends meanwhile. */
+void wait_timer_measure(struct wait_timer *timer, struct dump *dump, struct dumpee *dumpee,
+                        size_t index)
+{
+    array_push(timer->postponed, (struct sleeper_place){dumpee, index});
+    timer->is_loading = timer->is_loading && pthread_tryjoin_np(timer->loader, NULL) != 0;
+    if (!timer->is_loading)
+        wait_timer_catch_up(timer, dump);
 }
 
 void waits_look_again(struct dumper *dumper)
