@@ -151,7 +151,7 @@ Test(deadlocks, a_thread_waits_for_itself)
     for (const char *const *scene = ARGS("itself", "nested_with"); *scene; scene++) {
         const char *text = text_of(scene_start(python_default(), *scene));
         cr_assert(text_starts_with(text, "Deadlock: a thread waits for itself\n"), "%s", text);
-        assert_contains(text, " that it holds itself\n");
+        assert_contains(text, " that it holds itself");
     }
 }
 

@@ -18,7 +18,7 @@
 
 TEST_ON(EACH_PYTHON_3, holders, of_each_kind)
 {
-    const char *const scenes[] = {NULL, "fork-lock", "fork-print", "exit"};
+    const char *const scenes[] = {NULL, "fork-lock", "fork-plain", "fork-print", "exit"};
     for (size_t i = 0; i < COUNT_OF(scenes); i++) {
         struct lock_zoo zoo = lock_zoo_start(python, scenes[i]);
         lock_zoo_check(&zoo, DUMP("-p", zoo.pid));

@@ -34,6 +34,11 @@ static json_t *summarise(json_t *dump, json_t *wait)
         name_of(dump, is_join ? json_object_get(lock, "joins") : json_object_get(wait, "holder"));
     if (json_is_true(json_object_get(lock, "holder_gone")) && json_is_null(holder))
         holder = json_string("(gone)");
+    if (json_is_true(json_object_get(lock, "abandoned")) && json_is_null(holder))
+        holder = json_string("(abandoned)");
+    json_t *heir = name_of(dump, json_object_get(lock, "holder_or_heir"));
+    if (json_is_string(heir) && json_is_null(holder))
+        holder = json_string(textf("%s (or heir)", json_string_value(heir)));
     return json_pack("{sO sO sO sO sO}", "kind", json_object_get(lock, "kind"), "holder", holder,
                      "role", json_object_get(lock, "role"), "awaits",
                      json_object_get(lock, "awaits"), "timeout", json_object_get(lock, "timeout"));

@@ -1,8 +1,8 @@
 """Threads that wait for each kind of lock, among decoys.
 
 Prints what each waiter waits for as one line of JSON, by thread name, and then "ready". With
-"fork-lock" or "fork-print" a child does so, for a lock that was held when it was made. With "exit"
-the main thread ends, and waits for another.
+"fork-lock", "fork-plain" or "fork-print" a child does so, for a lock that was held when it was
+made. With "exit" the main thread ends, and waits for another.
 """
 
 import concurrent.futures as futures
@@ -24,7 +24,10 @@ from threading import Barrier, Condition, Event, Lock, RLock, Semaphore
 
 LONG = 1000
 GONE = "(gone)"
+OR_HEIR = " (or heir)"
+ABANDONED = "(abandoned)"
 expected = {}
+rival_lock = Lock()
 arrived = queue.Queue()
 threading.stack_size(256 << 10)  # for a small core
 
@@ -149,8 +152,8 @@ def held_locks():
             settle(name + " raised", after_raising, lock)
             settle(name, way, lock)
             holder = name if kind == "RLock" or way in (inside, deep_inside) else None
-            if way is through_stack and sys.version_info < (3, 7):
-                holder = None
+            if kind == "RLock" and way in (bare, through_stack) and sys.version_info < (3, 7):
+                holder += OR_HEIR
             waiter(name + " with", enter(lock), kind, holder)
             waiter(name + " call", lock.acquire, kind, holder)
             timed = functools.partial(lock.acquire, True, LONG)
@@ -174,6 +177,35 @@ def released_locks():
         settle("released by " + name, way, lock)
         lock.acquire()
         waiter("behind released by " + name, enter(lock), "Lock")
+
+
+class Rival:
+    def __init__(self, lock):
+        self.lock = lock
+
+    def run(self):
+        self.lock.acquire()
+        rest()
+
+
+def take_global():
+    rival_lock.acquire()
+    rest()
+
+
+def rivals():
+    """Each is released where no frame shows it, and then taken by a call in another thread."""
+    ways = {
+        "variable": (Lock(), lambda lock: bare(lock)),
+        "closure": (Lock(), lambda lock: (lambda: (lock.acquire(), rest()))()),
+        "attribute": (Lock(), lambda lock: Rival(lock).run()),
+        "global": (rival_lock, lambda lock: take_global()),
+    }
+    for name, (lock, take) in ways.items():
+        settle("robbed by " + name, inside, lock)
+        lock.release()
+        settle("rival by " + name, take, lock)
+        waiter("behind rival by " + name, enter(lock), "Lock")
 
 
 def await_notice(condition):
@@ -260,7 +292,8 @@ def logs():
 
     logging.setLoggerClass(Unborn)
     settle("namer", logging.getLogger, "new")
-    waiter("behind namer", lambda: logging.getLogger("slow"), "RLock", "namer", "logging module")
+    namer = "namer" if sys.version_info >= (3, 13) else "namer" + OR_HEIR
+    waiter("behind namer", lambda: logging.getLogger("slow"), "RLock", namer, "logging module")
 
 
 def stuck_writer():
@@ -313,8 +346,8 @@ def end_with(lock):
 def heirs():
     lock = RLock()
     ident = end_with(lock)
-    assert settle("heir", rest).ident == ident
-    waiter("behind heir", enter(lock), "RLock")
+    assert settle("heir", bare, Lock()).ident == ident
+    waiter("behind heir", enter(lock), "RLock", "heir" + OR_HEIR)
 
 
 def orphans():
@@ -330,7 +363,7 @@ def report():
 
 
 def fork(scene):
-    lock, stream = RLock(), stuck_writer()
+    lock, stream = Lock() if scene == "fork-plain" else RLock(), stuck_writer()
     settle("holder", inside, lock)
     if os.fork():
         time.sleep(LONG)
@@ -338,7 +371,7 @@ def fork(scene):
         expect("MainThread", "I/O buffer", GONE, "descriptor %d" % stream.fileno())
         report()
         print_to(stream)
-    expect("MainThread", "RLock", GONE)
+    expect("MainThread", *(("Lock", ABANDONED) if scene == "fork-plain" else ("RLock", GONE)))
     report()
     lock.acquire()
 
@@ -351,11 +384,12 @@ def leave():
 
 
 def main():
-    if sys.argv[1:] in (["fork-lock"], ["fork-print"]):
+    if sys.argv[1:] in (["fork-lock"], ["fork-plain"], ["fork-print"]):
         fork(sys.argv[1])
     if sys.argv[1:] == ["exit"]:
         return leave()
-    scenes = held_locks, heirs, released_locks, conditions, idlers, pools, logs, buffers, imports
+    scenes = [held_locks, heirs, released_locks, rivals, conditions, idlers]
+    scenes += [pools, logs, buffers, imports]
     kept = [scene() for scene in scenes]
     last = settle("last", rest)
     orphans()

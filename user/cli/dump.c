@@ -84,6 +84,7 @@ int dump_run(const struct options *options)
         .choice = sampling->choice,
         .allow_unsafe_kernel = sampling->allow_unsafe_kernel,
         .value_budget = MIN((size_t)options->locals * VALUE_BUDGET, VALUE_BUDGET_MAX),
+        .omits_attributes = options->terse_dump,
         .tasks = choose_tasks(options),
         .explains_waits = !options->terse_dump,
         .ranks_waits = options->group,

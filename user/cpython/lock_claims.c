@@ -4,6 +4,7 @@
 #include "cpython/lock_claims.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "cpython/lock_blocks.h"
 
 #define GENERATORS_MOST 64
@@ -12,6 +13,7 @@ struct claims_reading {
     struct py_lock_reader *reader;
     struct py_claims claims;
     bool has_doubt;
+    bool is_in_emit;    /* the frame before this one */
     uint64_t *released; /* array */
     unsigned generators;
 };
@@ -41,7 +43,6 @@ static void note_other_manager(struct claims_reading *reading, const struct py_w
                                const struct py_lock_code *exit)
 {
     reading->has_doubt |= exit->may_acquire;
-    reading->claims.handles_locks |= exit->may_release;
     struct frame_copy frame = py_generator_frame(
         reading->reader, py_lock_attribute(reading->reader, with->manager, "gen"));
     if (frame.address && reading->generators++ < GENERATORS_MOST)
@@ -62,14 +63,24 @@ static void note_with(struct claims_reading *reading, const struct py_with *with
         note_other_manager(reading, with, exit);
 }
 
+/* Up to 3.12 Handler.handle takes its lock by a call, around emit. */
+static void note_logging(struct claims_reading *reading, const struct frame_copy *frame,
+                         const struct py_lock_code *code)
+{
+    struct py_lock_reader *reader = reading->reader;
+    if (reading->is_in_emit && py_lock_code_is(code, PY_IN_LOGGING, "handle"))
+        claim(reading, py_lock_attribute(reader, py_lock_variable(reader, frame, "self"), "lock"));
+    if (code->name)
+        reading->is_in_emit = text_equal(code->name, "emit");
+}
+
 static void note_frame(struct claims_reading *reading, const struct frame_copy *frame)
 {
     struct py_lock_reader *reader = reading->reader;
     const struct py_lock_code *code = py_lock_code(reader, frame->code);
-    reading->claims.is_logging |= code->module == PY_IN_LOGGING;
+    note_logging(reading, frame, code);
     if (code->module == PY_IN_OTHER) {
         reading->has_doubt |= code->may_release || (frame->code && !code->name);
-        reading->claims.handles_locks |= code->may_acquire || code->may_release;
     } else if (py_lock_code_is(code, PY_IN_THREADING, "wait") && code->may_release &&
                py_lock_variable(reader, frame, "waiter")) {
         uint64_t lock = py_lock_attribute(reader, py_lock_variable(reader, frame, "self"), "_lock");

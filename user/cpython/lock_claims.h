@@ -11,8 +11,6 @@ struct py_claim {
 
 struct py_claims {
     struct py_claim *all; /* array */
-    bool handles_locks;   /* some of the program's own code there takes or releases one by a call */
-    bool is_logging;
 };
 
 /* `frames` is an array, the innermost first. The objects must be of the same moment. */

@@ -29,12 +29,16 @@ static const struct lock_row {
     uint16_t block_count, blocks; /* from f_lasti */
     uint16_t serial;              /* from the thread state's context */
     uint16_t import_owner, parked_before, handle_ident, handle_exit;
+    int16_t globals; /* from a frame's code */
 } ROWS[] = {
-    {0, 0, 32, NO, 8, 12, NO, NO, NO, NO, NO}, /* 2.7 */
-    {6, 0, 40, NO, 8, 16, NO, NO, NO, NO, NO},    {7, 0, 40, NO, 8, 16, 16, NO, NO, NO, NO},
-    {8, 0, 48, NO, 8, 16, 16, NO, NO, NO, NO},    {10, 32, 48, NO, 8, 16, 16, NO, NO, NO, NO},
-    {11, 32, 16, 24, NO, NO, 16, NO, NO, NO, NO}, {12, 32, 16, 24, NO, NO, 16, 8, NO, NO, NO},
-    {13, 32, 16, 24, NO, NO, 16, 8, 8, 32, 57},
+    {0, 0, 32, NO, 8, 12, NO, NO, NO, NO, NO, 16}, /* 2.7 */
+    {6, 0, 40, NO, 8, 16, NO, NO, NO, NO, NO, 16},
+    {7, 0, 40, NO, 8, 16, 16, NO, NO, NO, NO, 16},
+    {8, 0, 48, NO, 8, 16, 16, NO, NO, NO, NO, 16},
+    {10, 32, 48, NO, 8, 16, 16, NO, NO, NO, NO, 16},
+    {11, 32, 16, 24, NO, NO, 16, NO, NO, NO, NO, -24},
+    {12, 32, 16, 24, NO, NO, 16, 8, NO, NO, NO, 24},
+    {13, 32, 16, 24, NO, NO, 16, 8, 8, 32, 57, 24},
 };
 
 static uint16_t after(uint16_t base, uint16_t offset)
@@ -57,6 +61,7 @@ struct py_lock_layout py_lock_layout_of(const struct py_runtime *runtime)
         .code_handlers = after(header, row->code_handlers),
         .frame_block_count = after(walk->frame_position, row->block_count),
         .frame_blocks = after(walk->frame_position, row->blocks),
+        .frame_globals = walk->frame_code + row->globals,
         .thread_serial = after(walk->thread_context, row->serial),
         .buffer_mutex = header + BUFFER_MUTEX,
         .buffer_raw = header,

@@ -27,7 +27,8 @@ struct py_lock_layout {
     uint16_t function_code;
     uint16_t code_names, code_handlers;       /* co_names and co_exceptiontable */
     uint16_t frame_block_count, frame_blocks; /* up to 3.10 */
-    uint16_t thread_serial;                   /* PyThreadState's id */
+    uint16_t frame_globals;
+    uint16_t thread_serial; /* PyThreadState's id */
     uint16_t buffer_mutex, buffer_raw, raw_descriptor;
     uint16_t import_owner;  /* from the global import lock's mutex */
     uint16_t parked_before; /* how far before a parked thread's futex its address lies */

@@ -46,14 +46,21 @@ void py_lock_reader_init(struct py_lock_reader *reader, const struct py_runtime 
 static void free_code(struct py_lock_code *code)
 {
     free(code->name);
+    map_free(&code->names);
     array_free(code->handlers);
     free(code);
+}
+
+static void free_objects(uint64_t *objects)
+{
+    array_free(objects);
 }
 
 void py_lock_reader_deinit(struct py_lock_reader *reader)
 {
     page_cache_destroy(reader->pages);
     map_free_with(&reader->types, free);
+    map_free_with(&reader->used_globals, free_objects);
     map_free_with(&reader->codes, free_code);
 }
 
@@ -95,6 +102,7 @@ static void read_names(struct py_lock_reader *reader, uint64_t names, struct py_
     for (size_t i = 0; i < MIN(count, NAMES_MOST); i++) {
         uint64_t item = memory_word(reader->fixed, names + layout->object.tuple_items + i * WORD);
         AUTO_FREE char *name = py_str_read(reader->runtime, reader->fixed, item, NAME_MOST);
+        map_put(&code->names, item, 0);
         code->may_acquire |= name && strcasestr(name, "acquire");
         code->may_release |= !name || strcasestr(name, "release") || strcasestr(name, "unlock");
     }
@@ -167,6 +175,8 @@ static struct py_lock_class read_class(struct py_lock_reader *reader, uint64_t t
         .is_descriptor = text_equal(name, "method_descriptor"),
         .is_generator = text_equal(name, "generator"),
         .is_file = text_equal(name, "_io.FileIO"),
+        .is_cell = text_equal(name, "cell"),
+        .is_condition = text_equal(name, "Condition"),
         .is_import_context = text_equal(name, "_ImportLockContext"),
     };
 }

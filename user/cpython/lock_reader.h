@@ -15,6 +15,7 @@ struct py_lock_reader {
     struct page_cache *pages;
     struct rationed_memory ration;
     struct map types, codes; /* by address */
+    struct map used_globals; /* by code and module: arrays of objects */
 };
 
 /* The modules of the standard library whose use of locks is known. */
@@ -36,6 +37,7 @@ struct py_lock_code {
     enum py_lock_module module;
     char *name;
     bool may_acquire, may_release; /* by the names that it uses */
+    struct map names;              /* the addresses of those */
     uint32_t stack_base;           /* the first slot of the value stack */
     uint8_t *handlers;             /* array: the exception table */
 };
@@ -43,6 +45,7 @@ struct py_lock_code {
 struct py_lock_class {
     const struct py_lock_type *lock; /* or NULL */
     bool is_method, is_built_in_method, is_function, is_descriptor, is_generator, is_file;
+    bool is_cell, is_condition;
     bool is_import_context; /* the manager of the global import lock */
 };
 

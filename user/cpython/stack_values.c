@@ -53,6 +53,8 @@ static void leave_out_attributes(struct py_local *local, const char *why)
 void py_stack_values_open_instances(struct py_stack_values *values, struct py_view *view,
                                     bool (*is_still)(void *context), void *context)
 {
+    if (values->omits_attributes)
+        return;
     AUTO(map_free) struct map opened = {0};
     size_t bytes = 0;
     array_each(item, values->frames) {
@@ -148,7 +150,7 @@ static bool is_in_time(void *deadline)
 void py_stack_values_append_from(struct snapshot *snapshot, const struct py_runtime *runtime,
                                  struct memory *copy_of_live, struct memory *live, size_t budget)
 {
-    AUTO(py_stack_values_deinit) struct py_stack_values values = {runtime, budget, NULL};
+    AUTO(py_stack_values_deinit) struct py_stack_values values = {runtime, .budget = budget};
     const struct frame_copy *copies = snapshot_frames(snapshot);
     for (const struct frame_copy *copy = copies; copy < copies + snapshot->frame_count; copy++) {
         if (copy->identity)

@@ -14,6 +14,7 @@ struct py_stack_values {
     const struct py_runtime *runtime;
     size_t budget;
     struct py_frame_values *frames; /* array */
+    bool omits_attributes;
 };
 
 void py_stack_values_deinit(struct py_stack_values *values);

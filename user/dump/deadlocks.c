@@ -30,6 +30,8 @@ struct wait_node {
 struct wait_group {
     pid_t pid;
     bool may_be_forked;
+    bool
+        is_python_2; /* where a thread that awaits work cannot be told from one that wants a Lock */
     bool has_new_threads;
     struct wait_node *witness; /* one that is stuck, if none of them can ever run again */
 };
@@ -63,13 +65,20 @@ static bool is_kind(const struct dump_lock *lock, const char *kind)
     return lock->kind && text_equal(lock->kind, kind);
 }
 
+static bool wants_unclaimed_lock(const struct wait_node *node)
+{
+    const struct dump_lock *lock = &node->thread->wait.lock;
+    return is_kind(lock, LOCK_KIND_PLAIN) && !lock->holder && !node->group->is_python_2;
+}
+
 static bool has_edge(const struct wait_graph *graph, const struct wait_node *node)
 {
     const struct dump_lock *lock = &node->thread->wait.lock;
     if (is_kind(lock, LOCK_KIND_GIL))
         return graph->dump->core ? lock->holder : node->sighting->gil_holder;
     return call_waits_for_ever(&node->sighting->call) && !lock->has_timeout &&
-           !lock->has_other_keys && (lock->holder_pid || lock->joined || lock->holder_is_gone);
+           !lock->has_other_keys &&
+           (lock->holder_pid || lock->joined || lock->holder_is_gone || wants_unclaimed_lock(node));
 }
 
 /* A thread has a state in each interpreter that it has been in. */
@@ -98,6 +107,7 @@ static void build(struct wait_graph *graph, struct dumpee *dumpees)
     array_each(group, graph->groups) {
         struct dumpee *dumpee = &dumpees[group - graph->groups];
         group->may_be_forked = graph->dump->core;
+        group->is_python_2 = !py_since(&process_info(dumpee->process)->runtime.version, 0);
         map_put_pointer(&graph->by_pid, group->pid, group);
         for (size_t i = 0; i < array_length(dumpee->states); i++) {
             struct dump_thread *thread = dumpee_thread(dumpee, i);
@@ -133,12 +143,22 @@ static bool is_orphaned_for_good(const struct wait_graph *graph, const struct wa
            node->group->witness || (first && first->is_stuck);
 }
 
+/* Any thread may release a plain Lock. A main thread that awaits work may be waiting for a signal.
+ */
+static bool is_abandoned(const struct wait_graph *graph, const struct wait_node *node)
+{
+    const struct wait_node *first = node_of(graph, node->group->pid);
+    return node->group->witness && first && first->is_stuck;
+}
+
 /* Any thread may release the lock of a process, so all of them must be at a standstill. */
 static bool stays_stuck(const struct wait_graph *graph, struct wait_node *node)
 {
     const struct dump_lock *lock = &node->thread->wait.lock;
     if (lock->holder_is_gone)
         return is_orphaned_for_good(graph, node);
+    if (wants_unclaimed_lock(node))
+        return is_abandoned(graph, node);
     const struct wait_group *group = map_get_pointer(&graph->by_pid, lock->holder_pid);
     pid_t tid = lock->holder ?: lock->joined;
     node->next = tid ? node_of(graph, tid) : group ? group->witness : NULL;
@@ -219,6 +239,9 @@ static void add_orphan(struct wait_graph *graph, struct wait_node *node)
     uint64_t key = hash_bytes(lock, sizeof(lock));
     if (!map_find(&graph->orphaned, key))
         map_put(&graph->orphaned, key, open_deadlock(graph));
+    struct dump_lock *wanted = &node->thread->wait.lock;
+    wanted->is_abandoned = !wanted->holder_is_gone;
+    wanted->is_in_fork = node->group->may_be_forked && !graph->dump->core;
     enrol(graph, node, *map_find(&graph->orphaned, key));
 }
 

@@ -86,11 +86,22 @@ struct dump_lock {
     pid_t holder_pid;
     pid_t holder;           /* a thread, as pybpf sees it; 0 when only the process is known */
     bool holder_is_gone;    /* no thread of the process is the one that took it */
+    bool is_by_with;        /* the lock records no owner, and `holder` is inside `with` on it */
+    bool may_be_heir;       /* the owner is `holder`, or an ended thread whose ident that has */
+    bool is_abandoned;      /* its holder is unknown, but no thread can run to release it */
+    bool is_in_fork;        /* with that: the process is a forked copy of another */
     uint32_t other_holders; /* further processes that hold a lock on a file */
     bool is_inherited;      /* with a descriptor, from the process that took it */
     bool has_other_keys;    /* some other process may be able to release it too */
     pid_t joined;           /* the thread whose end it awaits */
 };
+
+#define LOCK_KIND_PLAIN "Lock"
+
+static inline bool dump_lock_is_lost(const struct dump_lock *lock)
+{
+    return lock->holder_is_gone || lock->is_abandoned;
+}
 
 /* Another process. */
 struct dump_peer {
@@ -193,7 +204,7 @@ struct dump_link {
 };
 
 /* At one instant each link waited for the next, and the last for the first. Or else all wait for
- * one lock whose holder has gone. */
+ * one lock that is lost. */
 struct dump_deadlock {
     struct dump_link *links;
     pid_t *behind; /* the threads that wait for those */
@@ -226,8 +237,9 @@ struct dump_request {
     enum sampler_choice choice;
     bool allow_unsafe_kernel;
     size_t value_budget; /* characters for each variable; 0 leaves variables out */
+    bool omits_attributes;
     enum dump_task_choice tasks;
-    bool explains_waits; /* their lengths and causes */
+    bool explains_waits; /* their lengths, causes and locks */
     bool ranks_waits;    /* long ones must be told from brief ones, even without BPF */
     bool is_for_locks;   /* threads get neither names nor frames */
 };

@@ -212,7 +212,7 @@ bool dumper_fill(struct dumper *dumper, struct dumpee *dumpee, size_t index,
     dump_frames_free(&thread->frames);
     thread->frames = spell_frames(dumper->dump, trace, version);
     struct variables_request variables = {dumpee->process, snapshot, dumper->request->value_budget,
-                                          dumper->dump->core};
+                                          dumper->dump->core, dumper->request->omits_attributes};
     if (variables.budget)
         variables_add(thread->frames, trace, &variables, &dumpee->searches[index]);
     sighting_note(&dumpee->sightings[index], snapshot);
@@ -268,9 +268,8 @@ static void finish_chains(struct dump *dump)
     }
 }
 
-void dumper_finish(struct dumper *dumper)
+static void find_locks(struct dumper *dumper)
 {
-    unwinder_explain_labels(dumper->unwinder, EXPLAIN_ONE_LOOK);
     struct dump *dump = dumper->dump;
     array_each(dumpee, dumper->dumpees) {
         if (!dump->core)
@@ -279,6 +278,14 @@ void dumper_finish(struct dumper *dumper)
     array_each(dumpee, dumper->dumpees)
         holders_find(dump, dumpee);
     deadlocks_find(dump, dumper->dumpees);
+}
+
+void dumper_finish(struct dumper *dumper)
+{
+    unwinder_explain_labels(dumper->unwinder, EXPLAIN_ONE_LOOK);
+    struct dump *dump = dumper->dump;
+    if (dumper->request->explains_waits || dumper->request->is_for_locks)
+        find_locks(dumper);
     array_each(dumpee, dumper->dumpees) {
         struct dump_process *process = &dump->processes[dumpee - dumper->dumpees];
         drop_blank_states(process);

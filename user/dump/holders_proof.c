@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/array.h"
+#include "cpython/lock_reach.h"
 #include "dump/holders_idents.h"
 
 /* In all, since thousands of threads may queue for one lock. */
@@ -121,6 +122,35 @@ static const struct py_claims *hints_of(struct python_locks *locks)
     return locks->hints;
 }
 
+static uint64_t *const *reaches_of(struct python_locks *locks)
+{
+    if (locks->reaches)
+        return locks->reaches;
+    array_each(thread, locks->search->threads) {
+        uint64_t *reach = NULL;
+        py_lock_reader_refresh(&locks->reader);
+        array_each(frame, thread->sighting.frames)
+            py_locks_in_reach(&locks->reader, frame, &reach);
+        array_push(locks->reaches, reach);
+    }
+    return locks->reaches;
+}
+
+/* Any thread may release a plain lock, and then take it by a call. Its waiters have not. */
+static bool has_rival(struct python_locks *locks, const struct python_wait *wait, pid_t holder)
+{
+    uint64_t *const *reach = reaches_of(locks);
+    array_each(thread, locks->search->threads) {
+        array_each(lock, *reach) {
+            if (*lock == wait->lock.object && thread->id.tid != holder &&
+                !sleeps_on(locks, &thread->sighting.call, wait->clue))
+                return true;
+        }
+        reach++;
+    }
+    return false;
+}
+
 static struct holder find_by_with(struct python_locks *locks, const struct python_wait *wait)
 {
     const struct py_claims *hint = hints_of(locks);
@@ -130,9 +160,9 @@ static struct holder find_by_with(struct python_locks *locks, const struct pytho
             continue;
         if (holder.tid)
             return (struct holder){0};
-        holder.tid = thread->id.tid;
+        holder = (struct holder){thread->id.tid, .is_by_with = true};
     }
-    return holder;
+    return holder.tid && !has_rival(locks, wait, holder.tid) ? holder : (struct holder){0};
 }
 
 static bool is_in_call_on(const struct lock_thread *thread, int fd)
@@ -151,11 +181,7 @@ static bool shows_that_it_took(struct python_locks *locks, const struct python_w
     AUTO(py_claims_deinit)
     struct py_claims claims =
         locks->search->is_core ? claims_as_sighted(locks, thread) : glance_at_claims(locks, thread);
-    if (py_claims_find(&claims, wait->lock.object))
-        return true;
-    if (wait->lock.kind == PY_LOCK_MODULE)
-        return false;
-    return claims.handles_locks || (wait->is_of_logging && claims.is_logging);
+    return py_claims_find(&claims, wait->lock.object);
 }
 
 static uint64_t read_owner(struct python_locks *locks, const struct python_wait *wait)
@@ -185,8 +211,8 @@ static struct holder find_by_owner(struct python_locks *locks, const struct pyth
     const struct lock_thread *thread = ident_thread(locks, owner, wait->waiter->id.interpreter);
     if (!thread)
         return (struct holder){.is_gone = is_orphaned(locks, wait, owner)};
-    bool took_it = shows_that_it_took(locks, wait, thread) || ident_is_first_hand(locks, thread);
-    return (struct holder){.tid = took_it ? thread->id.tid : 0};
+    bool took_it = ident_is_first_hand(locks, thread) || shows_that_it_took(locks, wait, thread);
+    return (struct holder){thread->id.tid, .may_be_heir = !took_it};
 }
 
 /* An answer serves every waiter that has stood still since before it was found. */

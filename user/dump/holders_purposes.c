@@ -109,13 +109,11 @@ static bool is_lock_of_logging(struct py_lock_reader *reader, const struct pytho
     return py_lock_attribute(reader, module, "_lock") == wait->lock.object;
 }
 
-const char *purpose_role(struct python_locks *locks, struct python_wait *wait)
+const char *purpose_role(struct python_locks *locks, const struct python_wait *wait)
 {
     for (const struct lock_keeper *owner = OWNERS; owner < OWNERS + COUNT_OF(OWNERS); owner++) {
-        wait->is_of_logging = owner->module == PY_IN_LOGGING;
         if (owns(&locks->reader, owner, wait))
             return owner->role;
     }
-    wait->is_of_logging = is_lock_of_logging(&locks->reader, wait);
-    return wait->is_of_logging ? "logging module" : NULL;
+    return is_lock_of_logging(&locks->reader, wait) ? "logging module" : NULL;
 }

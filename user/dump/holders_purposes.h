@@ -8,4 +8,4 @@
 void purpose_refine(struct python_locks *locks, const struct lock_thread *waiter, size_t depth,
                     struct dump_lock *lock);
 /* Whose lock it is, or NULL. Sets `is_of_logging`. */
-const char *purpose_role(struct python_locks *locks, struct python_wait *wait);
+const char *purpose_role(struct python_locks *locks, const struct python_wait *wait);

@@ -14,9 +14,9 @@
 #define JOINABLE_MOST 16384
 
 static const char *const KINDS[] = {
-    [PY_LOCK_PLAIN] = "Lock",         [PY_LOCK_RECURSIVE] = "RLock",
-    [PY_LOCK_BUFFER] = "I/O buffer",  [PY_LOCK_SIMPLE_QUEUE] = "SimpleQueue.get",
-    [PY_LOCK_SEMAPHORE] = "SemLock",  [PY_LOCK_IMPORT] = "global import lock",
+    [PY_LOCK_PLAIN] = LOCK_KIND_PLAIN, [PY_LOCK_RECURSIVE] = "RLock",
+    [PY_LOCK_BUFFER] = "I/O buffer",   [PY_LOCK_SIMPLE_QUEUE] = "SimpleQueue.get",
+    [PY_LOCK_SEMAPHORE] = "SemLock",   [PY_LOCK_IMPORT] = "global import lock",
     [PY_LOCK_MODULE] = "import lock",
 };
 
@@ -41,6 +41,9 @@ void python_locks_destroy(struct python_locks *locks)
     array_each(hint, locks->hints)
         py_claims_deinit(hint);
     array_free(locks->hints);
+    array_each(reach, locks->reaches)
+        array_free(*reach);
+    array_free(locks->reaches);
     free(locks);
 }
 
@@ -229,6 +232,8 @@ static bool describe_lock(struct python_locks *locks, struct python_wait *wait,
     lock->holder = holder.tid;
     lock->holder_pid = holder.tid ? locks->search->pid : 0;
     lock->holder_is_gone = holder.is_gone;
+    lock->is_by_with = holder.is_by_with;
+    lock->may_be_heir = holder.may_be_heir;
     return true;
 }
 

@@ -12,6 +12,7 @@ struct python_locks {
     struct map holders;        /* by lock: an index into `found` */
     struct holder *found;      /* array */
     struct py_claims *hints;   /* array, in step with the threads: unproved. NULL until needed */
+    uint64_t **reaches;        /* likewise: arrays of the locks that each could take by a call */
     uint64_t last_lock;        /* the next waiter is likely to be in the same queue */
     size_t queue_checks;       /* so far */
     bool has_tid_offset;
@@ -25,12 +26,12 @@ struct python_wait {
     const struct lock_thread *waiter;
     struct py_lock_clue clue;
     struct py_lock lock;
-    bool is_of_logging;
 };
 
 struct holder {
     pid_t tid; /* 0 when unknown */
     bool is_gone;
+    bool is_by_with, may_be_heir; /* as in struct dump_lock */
 };
 
 /* The waiter's frame at `depth` from the innermost, which has no code when there is none. */

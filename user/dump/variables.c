@@ -181,8 +181,11 @@ void variables_add(struct dump_frame *frames, const struct trace *trace,
     const struct snapshot *snapshot = request->snapshot;
     AUTO(discard_variables)
     struct variables_job job = {process_info(request->process)->runtime,
-                                xmemdup(snapshot, snapshot->size), request->is_core,
-                                .values.budget = request->budget, .wanted = TAKE(search->wanted)};
+                                xmemdup(snapshot, snapshot->size),
+                                request->is_core,
+                                .values.budget = request->budget,
+                                .values.omits_attributes = request->omits_attributes,
+                                .wanted = TAKE(search->wanted)};
     array_each(frame, trace->frames) {
         if (!has_variables(frame))
             continue;

@@ -17,6 +17,7 @@ struct variables_request {
     const struct snapshot *snapshot;
     size_t budget;
     bool is_core;
+    bool omits_attributes;
 };
 
 /* `frames` is in step with the trace's. */

@@ -44,6 +44,14 @@ static void put_obstacle(const struct printer *printer, const struct dump_link *
     put_lock(printer, &(struct dump_wait){.object = link->object, .lock = *lock});
     if (lock->holder_is_gone) {
         fputs(", held by a thread that no longer exists", printer->out);
+    } else if (lock->is_abandoned) {
+        fputs(", which no thread is left to release", printer->out);
+        if (lock->is_in_fork)
+            fputs(": the fork that made this process may have left its holder behind",
+                  printer->out);
+    } else if (lock->may_be_heir) {
+        fputs(" held by ", printer->out);
+        put_member(printer, next);
     } else if (lock->holder == link->tid) {
         fputs(" that it holds itself", printer->out);
     } else if (lock->holder) {
@@ -65,6 +73,7 @@ static void put_link(const struct printer *printer, const struct dump_link *link
     put_member(printer, link);
     fputs(" waits for ", printer->out);
     put_obstacle(printer, link, next);
+    fputs(holder_proviso(&link->lock), printer->out);
     fputc('\n', printer->out);
     const struct dump_frame *place = place_of(printer->dump, link->tid);
     if (!place) {
@@ -81,7 +90,7 @@ static void put_headline(const struct printer *printer, const struct dump_link *
 {
     size_t count = array_length(links);
     put(printer, "", BOLD_RED, "Deadlock", ": ");
-    if (links->lock.holder_is_gone)
+    if (dump_lock_is_lost(&links->lock))
         fputs("a lock will never be released\n", printer->out);
     else if (count == 1)
         fputs("a thread waits for itself\n", printer->out);
@@ -107,7 +116,7 @@ void put_deadlocks(const struct printer *printer)
     array_each(deadlock, printer->dump->deadlocks) {
         const struct dump_link *links = deadlock->links;
         size_t count = array_length(links);
-        size_t shown = links->lock.holder_is_gone ? MIN(count, NAMED_MEMBERS_MAX) : count;
+        size_t shown = dump_lock_is_lost(&links->lock) ? MIN(count, NAMED_MEMBERS_MAX) : count;
         put_headline(printer, links);
         for (size_t i = 0; i < shown; i++)
             put_link(printer, &links[i], &links[(i + 1) % count]);
@@ -123,5 +132,9 @@ char *spell_obstacle(const struct dump_link *link)
     struct text_buffer buffer;
     struct printer printer = {NULL, &(struct dump_style){0}, text_buffer_open(&buffer)};
     put_lock(&printer, &(struct dump_wait){.object = link->object, .lock = link->lock});
+    if (link->lock.holder_is_gone)
+        fputs(" of a thread that no longer exists", printer.out);
+    if (link->lock.may_be_heir)
+        fputs(" (perhaps left by an ended thread that had the holder's ident)", printer.out);
     return text_buffer_close(&buffer);
 }

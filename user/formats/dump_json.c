@@ -25,7 +25,7 @@ static void put_attributes(struct json *json, const struct py_local *attributes)
     json_end(json);
 }
 
-static void put_locals(struct json *json, const struct py_local *locals)
+static void put_locals(struct json *json, const struct py_local *locals, bool terse)
 {
     json_begin_array(json, "locals");
     array_each(local, locals) {
@@ -35,14 +35,15 @@ static void put_locals(struct json *json, const struct py_local *locals)
         json_put_bool(json, "arg", local->is_argument);
         json_put_string(json, "repr", local->value);
         json_put_bool(json, "verified", !local->is_unverified);
-        if (local->attributes)
+        if (local->attributes && !terse)
             put_attributes(json, local->attributes);
         json_end(json);
     }
     json_end(json);
 }
 
-static void put_frame(struct json *json, const struct dump_frame *frame, bool locals)
+static void put_frame(struct json *json, const struct dump_frame *frame,
+                      const struct dump_style *style)
 {
     json_begin_object(json, NULL);
     json_put_string(json, "name", frame->name);
@@ -50,8 +51,8 @@ static void put_frame(struct json *json, const struct dump_frame *frame, bool lo
     json_put_string(json, "module", frame->module);
     json_put_string(json, "short_filename", frame->short_filename);
     json_put_uint(json, "line", frame->line);
-    if (locals && !frame->module)
-        put_locals(json, frame->locals);
+    if (style->locals && !frame->module)
+        put_locals(json, frame->locals, style->terse);
     else
         json_put_null(json, "locals");
     json_put_bool(json, "is_entry", frame->is_entry);
@@ -62,7 +63,7 @@ static void put_frame(struct json *json, const struct dump_frame *frame, bool lo
 
 static void put_lock(struct json *json, const struct dump_lock *lock)
 {
-    json_put_nonzero(json, "holder", MAX(lock->holder, 0));
+    json_put_nonzero(json, "holder", lock->may_be_heir ? 0 : MAX(lock->holder, 0));
     if (!lock->kind) {
         json_put_null(json, "lock");
         return;
@@ -80,6 +81,9 @@ static void put_lock(struct json *json, const struct dump_lock *lock)
     json_put_uint(json, "other_holders", lock->other_holders);
     json_put_bool(json, "inherited", lock->is_inherited);
     json_put_bool(json, "holder_gone", lock->holder_is_gone);
+    json_put_bool(json, "holder_by_with", lock->is_by_with);
+    json_put_nonzero(json, "holder_or_heir", lock->may_be_heir ? lock->holder : 0);
+    json_put_bool(json, "abandoned", lock->is_abandoned);
     json_put_nonzero(json, "joins", MAX(lock->joined, 0));
     json_end(json);
 }
@@ -94,9 +98,10 @@ static void put_wait(struct json *json, const struct dump_wait *wait, bool terse
     json_put_string(json, "state", wait->state);
     json_put_string(json, "syscall", wait->call);
     json_put_string(json, "object", wait->object);
-    if (!terse)
+    if (!terse) {
         json_put_awaited(json, wait);
-    put_lock(json, &wait->lock);
+        put_lock(json, &wait->lock);
+    }
     json_end(json);
 }
 
@@ -123,7 +128,7 @@ static void put_task_frames(struct json *json, const char *key, const struct dum
     json_begin_array(json, key);
     for (size_t i = 0; i < array_length(writer->dump->chains[task->chain].frames); i++) {
         struct dump_frame frame = dump_task_frame(writer->dump, task, i);
-        put_frame(json, &frame, writer->style->locals);
+        put_frame(json, &frame, writer->style);
     }
     json_end(json);
 }
@@ -224,6 +229,18 @@ static void put_signal(struct json *json, const struct dump_signal *signal, pid_
     json_end(json);
 }
 
+static void put_hang(struct dump_writer *writer, struct dump_member member)
+{
+    struct json *json = &writer->json;
+    if (writer->dump->core)
+        put_signal(json, &writer->dump->signal, member.thread->tid);
+    json_put_bool(json, "deadlocked", member.thread->is_deadlocked);
+    json_put_bool(json, "behind_deadlock", member.thread->is_behind_deadlock);
+    json_put_stop(json, member.thread);
+    if (writer->dump->lists_dead_children)
+        json_put_dead_children(json, member);
+}
+
 static void begin_thread(struct dump_writer *writer, struct dump_member member)
 {
     struct json *json = &writer->json;
@@ -237,7 +254,7 @@ static void begin_thread(struct dump_writer *writer, struct dump_member member)
     json_put_bool(json, "owns_gil", thread->owns_gil);
     json_begin_array(json, "frames");
     array_each(frame, thread->frames)
-        put_frame(json, frame, writer->style->locals);
+        put_frame(json, frame, writer->style);
     json_end(json);
     json_put_null(json, "process_info");
 
@@ -246,18 +263,13 @@ static void begin_thread(struct dump_writer *writer, struct dump_member member)
     json_put_string(json, "python_version", member.process->version.text);
     json_put_uint(json, "interpreter_id", MAX(thread->interpreter_id, 0));
     json_put_nonzero(json, "namespace_thread_id", MAX(thread->inner_tid, 0));
-    put_wait(json, &thread->wait, writer->style->terse);
+    bool hides_wait = writer->style->terse && writer->dump->core;
+    put_wait(json, hides_wait ? &(struct dump_wait){0} : &thread->wait, writer->style->terse);
     put_labels(json, writer->dump->tables, thread->labels);
     json_put_string(json, "caveat", thread->caveat);
     json_put_uint_or_null(json, "rank", member.process->rank.is_known, member.process->rank.number);
-    if (writer->dump->core)
-        put_signal(json, &writer->dump->signal, thread->tid);
-    json_put_bool(json, "deadlocked", thread->is_deadlocked);
-    json_put_bool(json, "behind_deadlock", thread->is_behind_deadlock);
     if (!writer->style->terse)
-        json_put_stop(json, thread);
-    if (writer->dump->lists_dead_children)
-        json_put_dead_children(json, member);
+        put_hang(writer, member);
     if (writer->style->tasks)
         put_tasks(writer, member);
 }

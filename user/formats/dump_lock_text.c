@@ -31,6 +31,13 @@ void put_lock(const struct printer *printer, const struct dump_wait *wait)
         put(printer, " ", PLAIN, wait->object, "");
 }
 
+const char *holder_proviso(const struct dump_lock *lock)
+{
+    if (lock->may_be_heir)
+        return ", or by an ended thread that had its ident";
+    return lock->is_by_with ? ", going by its `with`" : "";
+}
+
 static void put_holder(const struct printer *printer, const struct dump_lock *lock)
 {
     if (lock->holder_is_gone) {
@@ -38,6 +45,7 @@ static void put_holder(const struct printer *printer, const struct dump_lock *lo
     } else if (lock->holder) {
         fputs("held by ", printer->out);
         put_thread_by_id(printer, lock->holder);
+        fputs(holder_proviso(lock), printer->out);
     } else if (lock->holder_pid) {
         put_number(printer, "held by process ", BOLD_YELLOW, lock->holder_pid);
         if (lock->other_holders)

@@ -102,7 +102,7 @@ static void put_lock_wait(const struct printer *printer, const struct incident_t
 {
     put(printer, " waits for ", PLAIN, profile_string(printer->dump->tables, thread->lock), "");
     if (!thread->holder)
-        fputs(", whose holder no longer exists", printer->out);
+        fputs(", which no thread is left to release", printer->out);
     else if (thread->holder == thread->tid)
         fputs(", which it holds itself", printer->out);
     else

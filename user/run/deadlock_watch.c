@@ -179,7 +179,7 @@ static void report(struct deadlock_watch *watch, const struct dump_deadlock *dea
         array_push(locks, spell_obstacle(link));
         array_push(threads, (struct stuck_thread){link->pid, link->tid, link->ident, link->state,
                                                   array_last(locks),
-                                                  link->lock.holder_is_gone ? 0 : next->tid});
+                                                  dump_lock_is_lost(&link->lock) ? 0 : next->tid});
     }
     sampler_report_deadlock(watch->sampler, threads, time);
 }

@@ -73,7 +73,7 @@ function spellThread({ task }, { tid, name, isCulprit, lock, holder, labels }) {
     isCulprit && " got the signal",
     lock && ` waits for ${lock}`,
     holder && `, held by thread ${holder}`,
-    lock && !holder && ", whose holder no longer exists",
+    lock && !holder && ", which no thread is left to release",
     labels.length && ` (${labels.join(" ")})`,
   ];
   return printable(words.filter(Boolean).join(""));
