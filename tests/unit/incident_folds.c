@@ -120,6 +120,24 @@ Test(incident_folds, a_stall_that_was_ongoing_counts_once_and_its_end_is_told)
     assert_contains(table(), "     10     1.50s     2.40s  stall");
 }
 
+Test(incident_folds, a_stall_is_charged_to_where_it_spent_most_by_its_end)
+{
+    add(stall("fetch:1", 300, STALL_BLOCKING));
+    for (const char *const *start = ARGS("fetch:1", "once:1"); *start; start++) {
+        struct incident slow = stall(*start, 2000, STALL_BLOCKING);
+        slow.stall.is_ongoing = true;
+        add(slow);
+        slow.threads->stack = made_stack(tables, "crunch:1");
+        slow.stall = (struct stall){7 * SECOND, .cause = STALL_COMPUTING};
+        cr_assert_eq(add(slow), text_equal(*start, "fetch:1") ? TELL_FULLY : TELL_BRIEFLY);
+    }
+    const char *text = table();
+    assert_contains(text, "In all, 3 stalls\n");
+    assert_contains(text, "      2     7.00s    14.00s  stall (computing)\n");
+    assert_contains(text, "      1    0.300s    0.300s  stall (blocking)\n");
+    assert_lacks(text, "once");
+}
+
 Test(incident_folds, groups_are_bounded_and_lose_no_count_and_no_death)
 {
     add(death("fatal:1"));

@@ -75,6 +75,15 @@ static bool take_unfinished(struct incident_folds *folds, const struct incident 
     return false;
 }
 
+/* Whoever has heard that a stall began is owed its end, which may have been in another place. */
+static enum telling tell_end(struct incident_group *group, uint64_t now)
+{
+    if (group->told.fully_at)
+        return TELL_BRIEFLY;
+    group->told.fully_at = now;
+    return TELL_FULLY;
+}
+
 static void note_told(struct incident_folds *folds, struct incident_group *group,
                       const struct incident *incident)
 {
@@ -100,9 +109,8 @@ enum telling incident_folds_add(struct incident_folds *folds, const struct profi
     uint64_t counted = folds->groups.counts[incident->kind];
     *group = incident_groups_add(&folds->groups, tables, incident);
     bool goes_on = folds->groups.counts[incident->kind] == counted;
-    /* Whoever has heard that a stall began is owed its end. */
     enum telling telling = goes_on && take_unfinished(folds, incident)
-                               ? TELL_BRIEFLY
+                               ? tell_end(*group, now)
                                : ration(folds, *group, length_of(incident), now);
     if (telling)
         note_told(folds, *group, incident);

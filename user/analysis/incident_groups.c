@@ -174,17 +174,26 @@ static struct incident_group *least_telling(const struct incident_groups *groups
     return least[most];
 }
 
+static struct incident_group take_out(struct incident_groups *groups, struct incident_group *slot)
+{
+    struct incident_group gone = *slot;
+    *slot = array_last(groups->groups);
+    array_resize(groups->groups, array_length(groups->groups) - 1);
+    return gone;
+}
+
 static void make_room(struct incident_groups *groups)
 {
     while (array_length(groups->groups) > INCIDENT_GROUPS_MAX) {
-        struct incident_group *slot = least_telling(groups), gone = *slot;
-        *slot = array_last(groups->groups);
-        array_resize(groups->groups, array_length(groups->groups) - 1);
+        struct incident_group gone = take_out(groups, least_telling(groups));
         struct incident_group *rest = rest_of(groups, gone.kind);
         rest->count += gone.count;
         rest->total += gone.total;
         rest->longest = MAX(rest->longest, gone.longest);
         rest->latest = MAX(rest->latest, gone.latest);
+        array_each(stall, groups->ongoing)
+            if (stall->key == gone.key)
+                stall->key = rest->key;
         group_deinit(&gone);
     }
 }
@@ -209,17 +218,19 @@ static void add_length(struct incident_groups *groups, struct incident_group *gr
     uint64_t length = MAX(incident->stall.length, counted);
     group->total += length - counted;
     group->longest = MAX(group->longest, length);
-    if (!incident->stall.is_ongoing)
+    if (!incident->stall.is_ongoing) {
+        group->longest_ended = MAX(group->longest_ended, length);
         return;
+    }
     if (array_length(groups->ongoing) == ONGOING_MAX)
         stbds_arrdel(groups->ongoing, 0);
     array_push(groups->ongoing, (struct ongoing_stall){first_thread(incident).tid,
                                                        incident->time_unix, length, group->key});
 }
 
-static struct incident_group *count_new(struct incident_groups *groups,
-                                        const struct profile *tables,
-                                        const struct incident *incident)
+static struct incident_group *count_in_group(struct incident_groups *groups,
+                                             const struct profile *tables,
+                                             const struct incident *incident)
 {
     struct incident_group *group =
         find_or_add(groups, (struct incident_group){.kind = incident->kind,
@@ -228,8 +239,39 @@ static struct incident_group *count_new(struct incident_groups *groups,
                                                     .place = place_of(tables, incident)});
     group->count++;
     group->latest = MAX(group->latest, incident->time_unix);
-    groups->counts[incident->kind]++;
     return group;
+}
+
+/* Takes a stall's earlier report out of its group. False if that has been summed with the rest. */
+static bool withdraw(struct incident_groups *groups, struct ongoing_stall begun)
+{
+    struct incident_group *group = find(groups, begun.key);
+    if (group->is_rest)
+        return false;
+    group->count--;
+    group->total -= begun.length;
+    group->longest = group->longest_ended;
+    array_each(other, groups->ongoing)
+        if (other->key == group->key)
+            group->longest = MAX(group->longest, other->length);
+    return true;
+}
+
+/* What took most of a stall's time is known only at its end. */
+static struct incident_group *regroup(struct incident_groups *groups, const struct profile *tables,
+                                      const struct incident *incident, struct ongoing_stall begun)
+{
+    bool is_withdrawn = withdraw(groups, begun);
+    struct incident_group *group =
+        is_withdrawn ? count_in_group(groups, tables, incident) : rest_of(groups, INCIDENT_STALL);
+    add_length(groups, group, incident, is_withdrawn ? 0 : begun.length);
+    uint64_t key = group->key;
+    struct incident_group *left = find(groups, begun.key);
+    if (left && !left->count) {
+        struct incident_group gone = take_out(groups, left);
+        group_deinit(&gone);
+    }
+    return find(groups, key);
 }
 
 struct incident_group *incident_groups_add(struct incident_groups *groups,
@@ -237,13 +279,15 @@ struct incident_group *incident_groups_add(struct incident_groups *groups,
                                            const struct incident *incident)
 {
     make_room(groups);
-    if (incident->kind != INCIDENT_STALL)
-        return count_new(groups, tables, incident);
-    struct ongoing_stall begun = take_beginning(groups, incident);
-    struct incident_group *group = begun.key
-                                       ? find(groups, begun.key) ?: rest_of(groups, INCIDENT_STALL)
-                                       : count_new(groups, tables, incident);
-    add_length(groups, group, incident, begun.length);
+    bool is_stall = incident->kind == INCIDENT_STALL;
+    struct ongoing_stall begun =
+        is_stall ? take_beginning(groups, incident) : (struct ongoing_stall){0};
+    if (begun.key)
+        return regroup(groups, tables, incident, begun);
+    struct incident_group *group = count_in_group(groups, tables, incident);
+    groups->counts[incident->kind]++;
+    if (is_stall)
+        add_length(groups, group, incident, 0);
     return group;
 }
 

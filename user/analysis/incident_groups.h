@@ -19,6 +19,7 @@ struct incident_group {
     bool is_rest;  /* it stands for the groups of its kind that found no room */
     uint64_t count;
     uint64_t longest, total; /* of stalls */
+    uint64_t longest_ended;  /* of those that can no longer leave it */
     uint64_t latest;         /* the time_unix of the last */
     /* For whoever rations what is said of them. */
     struct {
@@ -37,7 +38,7 @@ struct incident_groups {
 void incident_groups_deinit(struct incident_groups *groups);
 
 /* Gives its group, which lasts until the next call. A stall that was added while it was ongoing
- * counts once, in the group that it began in. */
+ * counts once, in the group of its last report. */
 struct incident_group *incident_groups_add(struct incident_groups *groups,
                                            const struct profile *tables,
                                            const struct incident *incident);
