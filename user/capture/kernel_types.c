@@ -17,12 +17,13 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* Every struct in vmlinux/ that the programs reach through a pointer. */
+/* Every struct in vmlinux/ that the programs reach through a pointer. The first few find a task. */
+#define TASK_ROOTS 5
 static const char *const roots[] = {
-    "task_struct", "mm_struct",    "signal_struct", "pid",     "upid",   "pid_namespace",
-    "file",        "inode",        "super_block",   "pt_regs", "cgroup", "cgroup_root",
-    "cfs_rq",      "files_struct", "fdtable",       "dentry",  "mount",  "socket",
-    "sock",        "unix_sock",    "unix_address",  "xa_node",
+    "task_struct",   "pid",    "upid",         "pid_namespace", "xa_node", "mm_struct",
+    "signal_struct", "file",   "inode",        "super_block",   "pt_regs", "cgroup",
+    "cgroup_root",   "cfs_rq", "files_struct", "fdtable",       "dentry",  "mount",
+    "socket",        "sock",   "unix_sock",    "unix_address",
 };
 
 #define INDEX_STEP 16
@@ -32,7 +33,8 @@ static const char *const roots[] = {
 struct extraction {
     const char *types;
     uint32_t *offsets; /* of one in INDEX_STEP of the kernel's types: a full index is 140 pages */
-    uint32_t count;
+    uint32_t count;    /* the next id: types are indexed only as far as they are needed */
+    struct cursor unread;
     const char *strings;
     size_t strings_size;
     struct btf *small;
@@ -54,8 +56,25 @@ static long trailer_size(const struct btf_type *type)
     return kind < COUNT_OF(sizes) ? sizes[kind].fixed + sizes[kind].each * btf_vlen(type) : -1;
 }
 
-static const struct btf_type *type_at(const struct extraction *from, uint32_t id)
+/* NULL at the end, or at a type that makes no sense. */
+static inline const struct btf_type *index_next(struct extraction *from)
 {
+    const struct btf_type *type = cursor_take(&from->unread, sizeof(*type));
+    if (!type || !cursor_take(&from->unread, trailer_size(type))) {
+        from->unread = cursor_over(from->types, 0);
+        return NULL;
+    }
+    __builtin_prefetch((const void *)((uintptr_t)type + READ_AHEAD));
+    if ((from->count - 1) % INDEX_STEP == 0)
+        from->offsets[(from->count - 1) / INDEX_STEP] = (const char *)type - from->types;
+    from->count++;
+    return type;
+}
+
+static const struct btf_type *type_at(struct extraction *from, uint32_t id)
+{
+    while (id >= from->count && index_next(from))
+        continue;
     if (!id || id >= from->count)
         return NULL;
     const char *at = from->types + from->offsets[(id - 1) / INDEX_STEP];
@@ -122,57 +141,52 @@ struct named_batch {
     const char *names[BATCH_LENGTH];
     uint32_t ids[BATCH_LENGTH];
     size_t count;
+    uint32_t root_ids[COUNT_OF(roots)];
+    size_t root_count, missing;
 };
 
-static void note_roots(struct named_batch *batch, uint32_t *root_ids)
+static void note_roots(struct named_batch *batch)
 {
     for (size_t at = 0; at < batch->count; at++) {
         const char *name = batch->names[at];
-        for (size_t i = 0; i < COUNT_OF(roots); i++)
-            if (name[0] == roots[i][0] && name[1] == roots[i][1] && !root_ids[i] &&
-                text_equal(name, roots[i]))
-                root_ids[i] = batch->ids[at];
+        for (size_t i = 0; i < batch->root_count; i++) {
+            if (name[0] == roots[i][0] && name[1] == roots[i][1] && !batch->root_ids[i] &&
+                text_equal(name, roots[i])) {
+                batch->root_ids[i] = batch->ids[at];
+                batch->missing--;
+            }
+        }
     }
     batch->count = 0;
 }
 
-static void note_struct(struct named_batch *batch, const char *name, uint32_t id,
-                        uint32_t *root_ids)
+static void note_struct(struct named_batch *batch, const char *name, uint32_t id)
 {
     if (batch->count == BATCH_LENGTH)
-        note_roots(batch, root_ids);
+        note_roots(batch);
     __builtin_prefetch(name);
     batch->names[batch->count] = name;
     batch->ids[batch->count++] = id;
 }
 
 /* There are over 100,000 types, so this loop is a good part of starting up. */
-static void index_types(struct extraction *from, size_t size, uint32_t *root_ids)
+static bool find_roots(struct extraction *from, struct named_batch *batch)
 {
-    struct cursor unread = cursor_over(from->types, size);
-    from->offsets =
-        xcalloc(size / sizeof(struct btf_type) / INDEX_STEP + 1, sizeof(*from->offsets));
-    struct named_batch batch = {0};
-    uint32_t id = 1;
-    for (const struct btf_type *type;
-         (type = cursor_take(&unread, sizeof(*type))) && cursor_take(&unread, trailer_size(type));
-         id++) {
-        __builtin_prefetch((const void *)((uintptr_t)type + READ_AHEAD));
-        if ((id - 1) % INDEX_STEP == 0)
-            from->offsets[(id - 1) / INDEX_STEP] = (const char *)type - from->types;
+    for (const struct btf_type *type; batch->missing && (type = index_next(from));) {
         if (btf_is_struct(type))
-            note_struct(&batch, name_at(from, type->name_off), id, root_ids);
+            note_struct(batch, name_at(from, type->name_off), from->count - 1);
     }
-    note_roots(&batch, root_ids);
-    from->count = id;
+    note_roots(batch);
+    return !batch->missing;
 }
 
-static bool copy_roots(struct extraction *from, size_t size)
+static bool copy_roots(struct extraction *from, size_t root_count)
 {
-    uint32_t root_ids[COUNT_OF(roots)] = {0};
-    index_types(from, size, root_ids);
-    for (size_t i = 0; i < COUNT_OF(roots); i++)
-        if (copy_type(from, root_ids[i]) < 0)
+    struct named_batch batch = {.root_count = root_count, .missing = root_count};
+    if (!find_roots(from, &batch))
+        return false;
+    for (size_t i = 0; i < root_count; i++)
+        if (copy_type(from, batch.root_ids[i]) < 0)
             return false;
     return true;
 }
@@ -196,7 +210,7 @@ static bool has_sound_header(const char *bytes, size_t size)
            strings_end <= size && bytes[strings_end - 1] == '\0';
 }
 
-static int extract(const char *bytes, size_t size)
+static int extract(const char *bytes, size_t size, size_t root_count)
 {
     if (!has_sound_header(bytes, size))
         return -1;
@@ -206,10 +220,14 @@ static int extract(const char *bytes, size_t size)
         .strings = bytes + header->hdr_len + header->str_off,
         .strings_size = header->str_len,
         .small = btf__new_empty(),
+        .count = 1,
     };
+    from.unread = cursor_over(from.types, header->type_len);
+    from.offsets =
+        xcalloc(header->type_len / sizeof(struct btf_type) / INDEX_STEP + 1, sizeof(*from.offsets));
     bool copied = from.small && !btf__set_pointer_size(from.small, sizeof(void *)) &&
                   btf__add_int(from.small, "long", sizeof(long), BTF_INT_SIGNED) > 0 &&
-                  copy_roots(&from, header->type_len);
+                  copy_roots(&from, root_count);
     int fd = copied ? save(from.small) : -1;
     btf__free(from.small);
     map_free(&from.copies);
@@ -218,13 +236,13 @@ static int extract(const char *bytes, size_t size)
 }
 
 /* Linux lets the file be mapped from 6.16. */
-static int extract_by_reading(int fd, size_t size)
+static int extract_by_reading(int fd, size_t size, size_t root_count)
 {
     AUTO_FREE char *bytes = xrealloc(NULL, size);
     size_t used = 0;
     for (ssize_t got; used < size && (got = read(fd, bytes + used, size - used)) > 0;)
         used += got;
-    return extract(bytes, used);
+    return extract(bytes, used, root_count);
 }
 
 bool kernel_types_have_field(int types, const char *name, const char *field)
@@ -240,7 +258,7 @@ bool kernel_types_have_field(int types, const char *name, const char *field)
     return has;
 }
 
-int kernel_types_extract(void)
+static int extract_from_kernel(size_t root_count)
 {
     AUTO_CLOSE int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
     struct stat status;
@@ -248,8 +266,18 @@ int kernel_types_extract(void)
         return -1;
     char *mapped = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (mapped == MAP_FAILED)
-        return extract_by_reading(fd, status.st_size);
-    int small = extract(mapped, status.st_size);
+        return extract_by_reading(fd, status.st_size, root_count);
+    int small = extract(mapped, status.st_size, root_count);
     munmap(mapped, status.st_size);
     return small;
+}
+
+int kernel_types_extract(void)
+{
+    return extract_from_kernel(COUNT_OF(roots));
+}
+
+int kernel_types_extract_tasks(void)
+{
+    return extract_from_kernel(TASK_ROOTS);
 }

@@ -53,7 +53,7 @@ static bool has_bpf_scheduler(void)
 static bool load(struct last_runs *runs, struct error *err)
 {
     program_log_libbpf();
-    AUTO_CLOSE int types = kernel_types_extract();
+    AUTO_CLOSE int types = kernel_types_extract_tasks();
     AUTO_FREE char *types_path = types < 0 ? NULL : xasprintf("/proc/self/fd/%d", types);
     LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
     runs->skeleton = last_runs_bpf__open_opts(&options);
