@@ -72,7 +72,7 @@ struct task_source *greenlet_source_create(const struct py_runtime *runtime, uin
     self->source = (struct task_source){
         .kind = PY_TASK_GREENLET,
         .interpreter = interpreter,
-        .context_version = py_context_version_offset(&runtime->version),
+        .context_version = py_context_version_offset(runtime),
         .list = list,
         .read = read_task,
         .has_any = has_any,

@@ -24,20 +24,20 @@ static const struct task_layout_row {
 
 static const struct core_row {
     uint16_t minor;
-    uint16_t thread_dict, thread_context; /* which no header precedes */
+    uint16_t thread_dict; /* which no header precedes */
     uint16_t function_code, function_closure, function_qualname, generator_qualname,
         generator_state;
     int8_t awaiting, running, finished;
     uint16_t awaited_depth, code_bytes, module_state;
 } CORE_ROWS[] = {
-    {8, 152, 240, 16, 48, 104, 56, 24, 0, 1, 2, 1, 48, NO},
-    {9, 152, 240, 16, 48, 104, 56, 24, 0, 1, 2, 1, 48, NO},
-    {10, 152, 240, 48, 72, 40, 48, 108, -1, 0, 1, 1, 48, NO},
-    {11, 128, 224, 48, 72, 40, 40, 75, -1, 0, 1, 1, NO, NO},
-    {12, 112, 208, 48, 72, 40, 32, 67, -1, 0, 1, 1, NO, NO},
-    {13, 128, 208, 48, 72, 40, 32, 67, -1, 0, 1, 1, NO, NO},
-    {14, 128, 208, 48, 72, 40, 32, 67, -1, 0, 1, 1, NO, 32},
-    {15, 152, 232, 48, 72, 40, 32, 67, 2, 4, 5, 2, NO, 24},
+    {8, 152, 16, 48, 104, 56, 24, 0, 1, 2, 1, 48, NO},
+    {9, 152, 16, 48, 104, 56, 24, 0, 1, 2, 1, 48, NO},
+    {10, 152, 48, 72, 40, 48, 108, -1, 0, 1, 1, 48, NO},
+    {11, 128, 48, 72, 40, 40, 75, -1, 0, 1, 1, NO, NO},
+    {12, 112, 48, 72, 40, 32, 67, -1, 0, 1, 1, NO, NO},
+    {13, 128, 48, 72, 40, 32, 67, -1, 0, 1, 1, NO, NO},
+    {14, 128, 48, 72, 40, 32, 67, -1, 0, 1, 1, NO, 32},
+    {15, 152, 48, 72, 40, 32, 67, 2, 4, 5, 2, NO, 24},
 };
 
 /* Where 3.13's _Py_DebugOffsets has the size of a PyThreadState, which patch releases change. */
@@ -81,10 +81,9 @@ static const struct core_row *find_core_row(const struct py_version *version)
     return NULL;
 }
 
-uint16_t py_context_version_offset(const struct py_version *version)
+uint16_t py_context_version_offset(const struct py_runtime *runtime)
 {
-    const struct core_row *row = find_core_row(version);
-    return row ? row->thread_context + WORD : NO;
+    return find_core_row(&runtime->version) ? runtime->layout.walk.thread_context + WORD : NO;
 }
 
 static void take_task_row(struct py_asyncio_layout *layout, const struct task_layout_row *row,
@@ -107,8 +106,6 @@ static void take_core_row(struct py_asyncio_layout *layout, const struct core_ro
                           uint16_t extra)
 {
     layout->thread_dict = row->thread_dict;
-    layout->thread_context = row->thread_context;
-    layout->thread_context_version = row->thread_context + WORD;
     layout->context_entered = PLAIN_HEADER + extra + 3 * WORD;
     layout->function_code = row->function_code + extra;
     layout->function_closure = row->function_closure + extra;
@@ -170,6 +167,8 @@ static bool load(struct py_asyncio_layout *layout, const struct core_row *core,
         return false;
     take_task_row(layout, row, extra);
     take_core_row(layout, core, extra);
+    layout->thread_context = runtime->layout.walk.thread_context;
+    layout->thread_context_version = py_context_version_offset(runtime);
     if (core->module_state != NO)
         return adopt_from_state(layout, memory,
                                 memory_word(memory, module + core->module_state + extra));

@@ -32,4 +32,4 @@ struct py_asyncio_layout {
 bool py_asyncio_layout_load(struct py_asyncio_layout *layout, const struct py_runtime *runtime,
                             struct memory *memory, uint64_t module, struct error *err);
 /* `thread_context_version` alone, which needs no module. FIELD_ABSENT when it is not known. */
-uint16_t py_context_version_offset(const struct py_version *version);
+uint16_t py_context_version_offset(const struct py_runtime *runtime);

@@ -137,7 +137,7 @@ bool py_greenlets_list(struct py_greenlet_reader *reader, struct memory *memory,
     AUTO(page_cache_destroyp) struct page_cache *cache = page_cache_create();
     AUTO(listing_deinit)
     struct listing listing = {reader, .memory = page_cache_reset(cache, memory)};
-    if (py_context_version_offset(&reader->runtime.version) == FIELD_ABSENT ||
+    if (py_context_version_offset(&reader->runtime) == FIELD_ABSENT ||
         !greenlet_module_has_bodies(&reader->module, &reader->runtime, memory))
         return refuse(reader, err);
     struct py_search_totals totals = search_heap(&listing, memory, mappings, pid);
