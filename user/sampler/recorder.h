@@ -51,6 +51,14 @@ struct observation {
     struct unproved_place unproved;
 };
 
+#define RECENT_OBSERVATIONS 4096
+
+/* Hot code is in the same few stacks again and again, which then need no unwinding. */
+struct recent_observation {
+    uint64_t fingerprint;
+    struct observation seen;
+};
+
 /* The first snapshot of a process that showed an event loop or a task. */
 struct loop_sighting {
     pid_t pid;
@@ -142,12 +150,14 @@ void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t t
 /* An incident of that process, as yet without threads. */
 struct incident recorder_begin_incident(struct recorder *recorder, enum incident_kind kind,
                                         struct process *process, uint64_t time);
-/* One of its threads, as yet without a name, whatever the filters say. `trace` is the snapshot's. */
+/* One of its threads, as yet without a name, whatever the filters say. `trace` is the snapshot's.
+ */
 struct incident_thread recorder_show_thread(struct recorder *recorder, struct process *process,
                                             const struct snapshot *snapshot,
                                             const struct trace *trace);
 /* Adds a request's labels to the incident's own. */
-void recorder_blame_request(struct recorder *recorder, struct incident *incident, labels_id request);
+void recorder_blame_request(struct recorder *recorder, struct incident *incident,
+                            labels_id request);
 void recorder_report(const struct recorder *recorder, const struct incident *incident);
 
 static inline bool recorder_can_count(const struct recorder *recorder,

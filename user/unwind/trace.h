@@ -1,6 +1,7 @@
 /* One subject's named frames, a verdict on them, its wait and its labels. */
 #pragma once
 
+#include "base/array.h"
 #include "profile/profile.h"
 #include "unwind/stack.h"
 #include "unwind/waits.h"
@@ -45,4 +46,12 @@ struct trace {
 static inline bool trace_is_waiting(const struct trace *trace)
 {
     return activity_is_sleep(trace->activity);
+}
+
+static inline bool trace_has_python_frames(const struct trace *trace)
+{
+    array_each(frame, trace->frames)
+        if (frame->python)
+            return true;
+    return false;
 }
