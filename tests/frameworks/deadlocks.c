@@ -290,8 +290,17 @@ Test(deadlocks, watch_sees_a_holder_come_to_want_the_gil)
     wait_until_asleep(target->pid);
     struct process *other = scene_start(python_default(), "itself");
     struct process *watch = START_WATCH("-p", target->pid_text, "-p", other->pid_text);
-    process_wait_for(watch, "which it holds itself");
+    process_wait_for(watch, ", and so for itself");
     assert_lacks(watch->out, "GIL");
     process_send(target, "\n");
-    process_wait_for(watch, textf("\"owner\" waits for GIL, held by thread %d\n", target->pid));
+    process_wait_for(watch, textf("\"owner\" waits for GIL, and so for thread %d\n", target->pid));
+}
+
+Test(deadlocks, watch_calls_no_joined_thread_a_holder)
+{
+    require_bpf();
+    struct process *target = scene_start(python_default(), "join");
+    pid_t child = tid_named(DUMP("-p", target->pid_text), "child");
+    process_wait_for(START_WATCH("-p", target->pid_text),
+                     textf("\"parent\" waits for Thread.join, and so for thread %d\n", child));
 }

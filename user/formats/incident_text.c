@@ -98,15 +98,16 @@ static void put_heading(const struct printer *printer, const struct incident *in
     put(printer, "", BOLD, headline, "\n");
 }
 
+/* The next thread need not hold anything: it may be joined, or its process may hold a file. */
 static void put_lock_wait(const struct printer *printer, const struct incident_thread *thread)
 {
     put(printer, " waits for ", PLAIN, profile_string(printer->dump->tables, thread->lock), "");
     if (!thread->holder)
         fputs(", which no thread is left to release", printer->out);
     else if (thread->holder == thread->tid)
-        fputs(", which it holds itself", printer->out);
+        fputs(", and so for itself", printer->out);
     else
-        put_number(printer, ", held by thread ", BOLD_YELLOW, thread->holder);
+        put_number(printer, ", and so for thread ", BOLD_YELLOW, thread->holder);
 }
 
 static void put_thread_line(const struct printer *printer, const struct incident *incident,

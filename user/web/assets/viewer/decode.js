@@ -32,7 +32,7 @@ import { groupFunctions } from "viewer/functions.js";
  * @property {string} name
  * @property {boolean} isCulprit In a death, it got the signal.
  * @property {string} lock What it waits for in a deadlock.
- * @property {number} holder Of that lock, or 0.
+ * @property {number} holder The next thread of the cycle, or 0.
  * @property {string[]} labels Of its request, as KEY=VALUE.
  * @property {number} stack Its index in `incidentStacks`.
  *

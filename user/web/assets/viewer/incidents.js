@@ -72,7 +72,7 @@ function spellThread({ task }, { tid, name, isCulprit, lock, holder, labels }) {
     task && `, in task "${task}"`,
     isCulprit && " got the signal",
     lock && ` waits for ${lock}`,
-    holder && `, held by thread ${holder}`,
+    holder && `, and so for ${holder === tid ? "itself" : `thread ${holder}`}`,
     lock && !holder && ", which no thread is left to release",
     labels.length && ` (${labels.join(" ")})`,
   ];
