@@ -27,9 +27,10 @@ Test(stored_stalls, one_that_spans_windows_is_listed_once)
 /* The line in docs/fleet.md, with shorter windows and in another directory. */
 static struct process *start_gapless_line(const char *store)
 {
+    const char *page = PROJECT_ROOT "/docs/fleet.md";
     const char *script = "PATH=${0%/*}:$PATH; eval exec \"$(sed -n \"/--every/!d; s/60s/0.2s/; "
                          "s|/var/lib/pybpf|$2|; s/^[* ]*root //p\" $1)\"";
-    return START("sh", "-c", script, pybpf_path(), PROJECT_ROOT "/docs/fleet.md", store);
+    return START("sh", "-c", script, pybpf_path(), page, store);
 }
 
 static size_t stalls_in(const char *store)
