@@ -112,7 +112,7 @@ static void diff(const char *path, size_t choice)
     static const char other[] = "main (app.py:1);work (/srv/v1/app.py:7) 900\nmain (app.py:2) 40\n";
     struct error err;
     struct selection selection = {.assumed_rate = 100, .keep_runs = KEEP_ALL_RUNS};
-    AUTO(sides_deinit) struct sides sides = {0};
+    AUTO(sides_deinit) struct sides sides = {.config = &(struct sides_config){.per = PER_RUN}};
     sides.profiles[BEFORE] = load_profiles(&path, 1, &selection, &sides.coverage[BEFORE], &err);
     if (!sides.profiles[BEFORE])
         return;
