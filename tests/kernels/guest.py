@@ -284,11 +284,14 @@ class OneCpu(Guest):
         # Tests run by name. This one shows the end of the verifier's log.
         pid = str(self.target("busy.py", "0").pid)
         labels = ("--endpoints", "--tests", "--tasks", "--label-from", "a=b.c:d[e][0]")
-        everything = (*RECORD, "--native", "--kernel", "--split-io", "-s", *labels)
-        for mode in (RECORD, everything, ("gil",), ("watch", "--native", "--endpoints")):
-            run = subprocess.run(("pybpf", *mode, "-v", "--sampler", "bpf", "-d", "0.1", "-p", pid),
-                                 capture_output=True, text=True)
-            self.assertIn("sampler bpf", run.stderr[-6000:])
+        dear = ("--native", "--kernel", "--split-io", "-s", *labels)
+        store = ("record", "--store", "/tmp/verified", "--stall", "50ms")
+        last = ("watch", "--last", "5s", "-o", "/tmp/last", "--native", "--endpoints")
+        for mode in (RECORD, (*store, *dear), ("gil",), ("watch",), last):
+            with self.subTest(mode):
+                argv = ("pybpf", *mode, "-v", "--sampler", "bpf", "-d", "0.1", "-p", pid)
+                run = subprocess.run(argv, capture_output=True, text=True)
+                self.assertIn("sampler bpf", run.stderr[-6000:])
 
     def test_no_stack_is_torn(self):
         self.on_each_python(self.check_truth)
@@ -371,6 +374,20 @@ class OneCpu(Guest):
             ["hoard"], release, preexec_fn=lambda: write("/sys/fs/cgroup/tight/cgroup.procs", "0"))
         self.assertEqual((death["signal"], death["oom"], death["sender"]), ("SIGKILL", True, None))
         self.assertRegex("\n".join(threads), r"^\*MainThread: hoard .*\ndozer: doze .*$")
+
+    def test_a_stall_has_its_cause_and_stack(self):
+        target = self.target("stalls.py", "asyncio", "block", "compute",
+                             env=dict(os.environ, LENGTH="1.5"))
+        watch = ("pybpf", "watch", "--sampler", "bpf", "--json", "--stall", "1s")
+        pybpf = self.start((*watch, "-p", str(target.pid)), "watching for")
+        target.communicate("\n")
+        stalls = [stall for stall in map(json.loads, self.output(pybpf).splitlines())
+                  if not stall["ongoing"]]
+        self.assertEqual([stall["task"] for stall in stalls], ["doing-block", "doing-compute"])
+        for stall, cause, leaf in zip(stalls, ("blocking", "computing"), ("block", "spin")):
+            self.assertEqual(stall["cause"], cause, stall)
+            self.assertRegex(stall["stack"][-1], rf"^{leaf} ")
+            self.assertAlmostEqual(stall["seconds"], 1.5, delta=0.3)
 
     def test_child_programs_go_below_the_line_that_started_them(self):
         target = self.target("-c", STARTS_CHILD)
