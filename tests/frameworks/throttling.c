@@ -32,3 +32,18 @@ Test(throttled_time, of_one_that_wakes_into_it)
 {
     compare_with_cpu_stat("woken", 0.8);
 }
+
+Test(throttled_time, is_blamed_on_the_limit_that_held_at_the_time)
+{
+    struct process *target = START_TARGET(python_default(), "record/quota.py", "alone", "600");
+    quota_impose(target, 200);
+    struct process *pybpf =
+        START(pybpf_path(), "record", "-o", scratch_path("out.txt"), "-p", target->pid_text);
+    process_wait_for(pybpf, SAMPLING_BEGAN);
+    process_send(target, "\n");
+    wait_until(quota_periods() > 15);
+    quota_impose(target, 5);
+    wait_until(quota_throttled_seconds() > 4);
+    assert_status(process_stop(pybpf, SIGINT), 0);
+    assert_contains(pybpf->err, "by its quota of 0.05 CPUs");
+}

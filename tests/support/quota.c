@@ -37,12 +37,21 @@ void quota_impose(struct process *process, int milliseconds)
     control(child, "cgroup.procs", textf("%d", process->pid));
 }
 
-double quota_throttled_seconds(void)
+static double count_of(const char *key)
 {
-    const char *key = is_unified() ? "throttled_usec " : "throttled_time ";
     const char *at = strstr(RUN("cat", textf("%s/cpu.stat", parent))->out, key);
     cr_assert_not_null(at);
-    return strtod(at + strlen(key), NULL) / (is_unified() ? 1e6 : 1e9);
+    return strtod(at + strlen(key), NULL);
+}
+
+double quota_throttled_seconds(void)
+{
+    return is_unified() ? count_of("throttled_usec ") / 1e6 : count_of("throttled_time ") / 1e9;
+}
+
+double quota_periods(void)
+{
+    return count_of("nr_periods ");
 }
 
 /* A child of the member's may take a moment longer to end. */

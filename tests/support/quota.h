@@ -10,4 +10,5 @@ void quota_impose(struct process *process, int milliseconds);
 const char *quota_cgroup(void);
 /* By the parent's cpu.stat. */
 double quota_throttled_seconds(void);
+double quota_periods(void);
 void quota_remove(void);

@@ -13,6 +13,7 @@
 struct watched_quota {
     struct cpu_quota quota;
     struct quota_counts sum; /* during the run */
+    double throttling_cpus;  /* the limit when it was last throttled */
     double recent_share;
     bool is_gone;
 };
@@ -32,8 +33,10 @@ static void adopt(struct quota_watch *watch, struct cpu_quota *quota)
 {
     struct watched_quota *place = NULL;
     array_each(watched, watch->quotas) {
-        if (!watched->is_gone && text_equal(watched->quota.folder, quota->folder))
+        if (!watched->is_gone && text_equal(watched->quota.folder, quota->folder)) {
+            watched->quota.cpus = quota->cpus;
             return;
+        }
         place = watched->is_gone && !watched->sum.throttled ? watched : place;
     }
     if (!place && array_length(watch->quotas) == QUOTAS_MOST)
@@ -86,6 +89,7 @@ static void count(struct watched_quota *watched)
     watched->sum.periods += periods;
     watched->sum.throttled += throttled;
     watched->sum.time += after->time - MIN(after->time, before.time);
+    watched->throttling_cpus = throttled ? watched->quota.cpus : watched->throttling_cpus;
     watched->recent_share = (double)throttled / (double)periods;
 }
 
@@ -113,7 +117,7 @@ struct quota_use quota_watch_use(const struct quota_watch *watch)
         if (watched->sum.throttled <= use.counts.throttled)
             continue;
         use.cgroup = watched->quota.cgroup;
-        use.cpus = watched->quota.cpus;
+        use.cpus = watched->throttling_cpus;
         use.counts = watched->sum;
     }
     return use;
