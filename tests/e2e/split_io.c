@@ -37,9 +37,9 @@ static void assert_named(const struct recording *recording, const char *function
 static void assert_steady_waits_named(const struct recording *recording,
                                       const struct process *target)
 {
-    static const char *const functions[] = {"receives",       "times_out",  "serves",
-                                            "sends",          "accepts",    "connects",
-                                            "serves_locally", "reads_pipe", "polls_two"};
+    static const char *const functions[] = {
+        "receives",       "times_out",  "serves",    "sends",       "accepts",     "connects",
+        "serves_locally", "reads_pipe", "polls_two", "receives_v6", "receives_udp"};
     for (size_t i = 0; i < COUNT_OF(functions); i++)
         assert_named(recording, functions[i], frame_due(target, functions[i]));
     assert_sampled(recording, ";writes_file;\\[io: write /.*/a.*b.*\\[2J\\]$", 1);

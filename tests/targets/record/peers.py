@@ -50,6 +50,8 @@ def serves_locally(sock): sock.recv(1)
 def asks_locally(sock): sock.recv(1)
 def reads_pipe(fd): os.read(fd, 1)
 def writes_file(fd): os.write(fd, bytes(1 << 20))
+def receives_v6(sock): sock.recv(1)
+def receives_udp(sock): sock.recv(1)
 def polls_two(poll): poll.poll()
 
 
@@ -64,6 +66,21 @@ def network_waits():
             (sends, connect(server)[0], f"sendto tcp * -> {name}"),
             (accepts, idle, f"accept4 tcp {idle_name}"),
             (connects, full, f"connect tcp * -> {full_name}")]
+
+
+def other_protocols():
+    """A host without IPv6 uses IPv4 for both."""
+    server, client = (socket.socket(type=socket.SOCK_DGRAM) for _ in range(2))
+    server.bind(("127.0.0.1", 0))
+    client.connect(server.getsockname())
+    kept.append(server)
+    try:
+        six = socket.create_server(("::1", 0), family=socket.AF_INET6)
+        name = "[::1]:%d" % six.getsockname()[1]
+    except OSError:
+        six, name = listen()
+    return [(receives_udp, client, "recvfrom udp * -> %s:%d" % server.getsockname()),
+            (receives_v6, connect(six)[0], f"recvfrom tcp * -> {name}")]
 
 
 def local_waits():
@@ -82,7 +99,7 @@ def local_waits():
 
 
 def steady(begins_early):
-    waits = network_waits() + local_waits()
+    waits = network_waits() + other_protocols() + local_waits()
     for function, _, frame in waits:
         pace.say(f"{function.__name__}={frame}")
     if not begins_early:
