@@ -1,5 +1,7 @@
 #include "sampler/stall_account.h"
 
+#include <string.h>
+
 #include "base/util.h"
 
 /* From its poll, a loop takes only a few short steps to come to a request, or to finish it. */
@@ -73,7 +75,9 @@ static enum activity main_activity(const struct stall_account *account)
         seen[account->places[i].place.activity] += account->places[i].weight;
     for (int i = 0; i < ACTIVITY_COUNT; i++)
         timed += account->spent[i];
-    const uint64_t *spent = timed ? account->spent : seen;
+    uint64_t spent[ACTIVITY_COUNT];
+    memcpy(spent, timed ? account->spent : seen, sizeof(spent));
+    spent[ACTIVITY_RUNNABLE] += spent[ACTIVITY_THROTTLED]; /* they are one cause */
     enum activity most = ACTIVITY_RUNNING;
     for (enum activity activity = most; activity < ACTIVITY_COUNT; activity++)
         most = spent[activity] > spent[most] ? activity : most;
