@@ -17,6 +17,14 @@ static double seconds_of(json_t *stall)
     return json_number_value(json_object_get(stall, "seconds"));
 }
 
+static bool reports_frame(const struct stall_run *run, const char *frame)
+{
+    for (size_t i = 0; i < json_array_size(run->stalls); i++)
+        if (stall_has_frame(json_array_get(run->stalls, i), frame))
+            return true;
+    return false;
+}
+
 /* Without a GIL, a whole thread runs in a Context. */
 TEST_ON(WITH_TASKS, stalls, in_a_thread)
 {
@@ -76,7 +84,7 @@ Test(stalls, a_step_that_switches_greenlets_is_one)
 static void check_gevent(const char *python, const char *sampler)
 {
     struct stall_run run = WATCH_STALLS(python_require(python), sampler, "gevent", "block", "idle",
-                                        "churn", "compute");
+                                        "churn", "compute", "idle");
     assert_stalls(&run, "block", "block (", "blocking");
     assert_stalls(&run, "compute", "compute (", "computing");
     assert_no_more_stalls(&run);
@@ -99,12 +107,73 @@ Test(stalls, none_outside_the_loop)
     }
 }
 
+static void check_none(const char *python, const char *sampler, const char *loop)
+{
+    struct stall_run run = WATCH_STALLS(python_require(python), sampler, loop, "block", "compute");
+    cr_assert(!reports_frame(&run, "block (") && !reports_frame(&run, "compute ("), "%s on %s",
+              sampler, python);
+}
+
+Test(stalls, none_in_an_atexit_handler_of_gevent)
+{
+    check_none("greenlets-3.12", "bpf", "atexit");
+    check_none("greenlets-3.14", "poll", "atexit");
+    check_none("greenlets_2-3.10", "poll", "atexit");
+}
+
+Test(stalls, none_where_gevent_is_only_imported)
+{
+    check_none("greenlets-3.12", "bpf", "hubless");
+}
+
+static void check_child_of_step(const char *python, const char *sampler)
+{
+    struct process *target = START_TARGET(python_require(python), "stalls.py", "asyncio", "fork",
+                                          "idle", "idle", "idle");
+    struct stall_run run = watch_stalls_of(target, ARGS("--sampler", sampler, "-s"));
+    cr_assert(!reports_frame(&run, "block ("), "%s on %s", sampler, python);
+}
+
 Test(stalls, none_in_the_child_of_a_step)
 {
+    check_child_of_step("3.11", "bpf");
+    check_child_of_step("3.11", "poll");
+    check_child_of_step("3.12", "poll");
+    check_child_of_step("3.14", "poll");
+}
+
+/* A worker hangs in a step of its own loop, and so does the child that an earlier step forked. */
+static void check_hung_family(const char *python)
+{
     struct process *target =
-        START_TARGET(python_require("3.11"), "stalls.py", "asyncio", "fork", "idle", "idle");
-    struct stall_run run = watch_stalls_of(target, ARGS("--sampler", "bpf", "-s"));
-    assert_no_more_stalls(&run);
+        START_TARGET(python_require(python), "stalls.py", "worker", "fork_and_hang", "hang");
+    process_send(target, "\n");
+    wait_until(process_is_alive(target) && count_occurrences(target->out, "hanging") == 2);
+    struct process *watch = START_WATCH("--json", "-s", "-p", target->pid_text);
+    await_line(watch, "doing-hang");
+    process_stop(watch, SIGINT);
+    cr_assert(!strstr(watch->out, "fork_and_hang ("), "%s", watch->out);
+}
+
+Test(stalls, a_child_that_hung_earlier_counts_only_with_a_loop_of_its_own)
+{
+    check_hung_family("3.9");
+    check_hung_family("3.13");
+}
+
+Test(stalls, idle_loops_are_none_when_their_snapshots_are_lost)
+{
+    struct process *target = START_TARGET(python_require("3.12"), "stalls.py", "deep");
+    struct process *watch = START_WATCH("--json", "-p", target->pid_text);
+    kill(watch->pid, SIGSTOP);
+    wait_until(pid_state(watch->pid) == 'T');
+    process_send(target, "\n");
+    process_wait_for(target, "done");
+    kill(watch->pid, SIGCONT);
+    process_wait_for(watch, "pybpf fell behind");
+    assert_status(process_wait(target), 0);
+    assert_status(process_wait(watch), 0);
+    assert_no_more_stalls(&(struct stall_run){target, parse_lines(watch->out)});
 }
 
 static void check_uvicorn(const char *loop)

@@ -3,6 +3,7 @@
 It prints "ready", waits for a line, and then prints "ACT SECONDS CPU_SECONDS" for each act.
 """
 import asyncio
+import atexit
 import contextvars
 import ctypes
 import gc
@@ -76,10 +77,15 @@ def hang():
 
 
 def fork():
-    child = os.fork()
-    if not child:
+    if not os.fork():
         block()
+        contextvars.copy_context().run(block)
         os._exit(0)
+
+
+def fork_and_hang():
+    if not os.fork():
+        hang()
 
 
 def hold_gil():
@@ -190,6 +196,51 @@ def run_gevent(acts):
             gevent.joinall([gevent.spawn(churn_greenlet) for _ in range(2)])
         else:
             gevent.spawn(timed, globals()[name]).join()
+
+
+def run_worker(acts):
+    """The loop is in a child, and is its own."""
+    if not os.fork():
+        run_asyncio(acts)
+        os._exit(0)
+    os.wait()
+
+
+def run_atexit(acts):
+    """Acts in gevent's main greenlet, below no module's frame, and between switches to the hub."""
+    import gevent
+
+    def at_exit():
+        for name in acts:
+            globals()[name]()
+            gevent.sleep(0.02)
+
+    atexit.register(at_exit)
+    gevent.sleep(LENGTH)
+
+
+def run_hubless(acts):
+    import gevent.hub
+    for name in acts:
+        gevent.hub.RawGreenlet(globals()[name]).switch()
+
+
+def run_deep(_acts):
+    """Many loops that only wait, with stacks that soon fill a ring."""
+    async def wait():
+        for seconds in [0.001] * 30 + [LENGTH] * 3:
+            await asyncio.sleep(seconds)
+
+    def descend(depth):
+        return descend(depth - 1) if depth else asyncio.run(wait())
+
+    threads = [threading.Thread(target=descend, args=(800,)) for _ in range(30)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    print("done", flush=True)
+    sys.stdin.readline()
 
 
 def run_outside(acts):

@@ -97,15 +97,6 @@ void task_sweeper_destroy(struct task_sweeper *sweeper)
     free(sweeper);
 }
 
-static pid_t pid_if_forked(pid_t pid)
-{
-    struct task_stat stat;
-    struct task_status status;
-    return procfs_stat(pid, &stat) && stat.is_plain_fork && procfs_status(pid, &status)
-               ? status.inner_tid
-               : 0;
-}
-
 /* NULL when the interpreter has none of that kind, or of a layout that is known. */
 static struct task_source *find_asyncio(struct sweep *sweep, struct memory *memory,
                                         uint64_t interpreter)
@@ -125,7 +116,7 @@ static struct task_source *find_asyncio(struct sweep *sweep, struct memory *memo
     if (search != PY_ASYNCIO_FOUND)
         return NULL;
     /* gcore writes the pid of its own namespace, which the process may never have had. */
-    asyncio.fork_pid = sweep->is_still ? 0 : pid_if_forked(sweep->subject.pid);
+    asyncio.fork_pid = sweep->is_still ? 0 : procfs_pid_if_forked(sweep->subject.pid);
     return asyncio_source_create(&sweep->runtime, &asyncio);
 }
 

@@ -260,6 +260,15 @@ pid_t procfs_last_pid(void)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
+pid_t procfs_pid_if_forked(pid_t pid)
+{
+    struct task_stat stat;
+    struct task_status status;
+    return procfs_stat(pid, &stat) && stat.is_plain_fork && procfs_status(pid, &status)
+               ? status.inner_tid
+               : 0;
+}
+
 uint64_t procfs_birth(pid_t pid)
 {
     struct task_stat stat;

@@ -51,6 +51,8 @@ pid_t procfs_living_thread(pid_t pid);
 bool procfs_is_alive(pid_t pid);
 /* Whether it only waits to be reaped, given the state of its main thread. */
 bool procfs_is_zombie(pid_t pid, char state);
+/* What getpid() gives in it, if it has not called exec since its fork; else 0. */
+pid_t procfs_pid_if_forked(pid_t pid);
 /* The time from boot, which tells the owners of one pid apart. 0 when it is gone. */
 uint64_t procfs_birth(pid_t pid);
 

@@ -142,7 +142,7 @@ static void look_at_sleeper(struct spell_news *news, struct process *process,
     if (!snapshot || memory_word(process_memory(process), counter) != version ||
         !thread_read_counts(pid, id->tid, NULL, &after) || !thread_counts_equal(&before, &after))
         return;
-    struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot);
+    struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot, version);
     struct sleep_place place = {blocked.registers.value[REGISTER_SP], blocked.call.number,
                                 blocked.call.arguments[0]};
     advise(news, thread, version, &place, &glimpse);
@@ -200,7 +200,7 @@ static bool follow(struct spell_news *news, struct spell_thread *thread, const s
 static void take_snapshot(struct spell_news *news, struct spell_thread *thread,
                           const struct spell_event *event, const struct snapshot *snapshot)
 {
-    struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot);
+    struct glimpse glimpse = stepper_glimpse(&thread->stepper, snapshot, event->spell.version);
     advise(news, thread, event->spell.version, &event->place, &glimpse);
     follow(news, thread, &event->spell, &glimpse);
 }
@@ -269,6 +269,10 @@ static void on_end(struct spell_news *news, struct spell_thread *thread,
                    NULL);
     if (what <= SPELL_GOES_ON)
         presume_loop(thread, spell);
+    /* A thread exits in its main greenlet, which may have been too quick to be asked. */
+    if (what == SPELL_EXITED && stepper->step.last.role == LOOP_ROLE_GREENLET &&
+        !stepper->clues.main.root && !stepper->step.time_unix)
+        stepper->step.is_seen = false;
     stepper->step.is_seen &= count_unseen_wait(thread, spell);
     if (what == SPELL_GOES_ON) {
         stepper_pause(stepper, event->edge.moves);

@@ -101,7 +101,7 @@ static void take_glimpse(struct spell_polls *polls, struct polled_spell *polled,
     polled->is_asleep = snapshot->activity == ACTIVITY_ASLEEP;
     if (!polled->is_asleep)
         snapshot->activity = has_mostly_run(polled, now) ? ACTIVITY_RUNNING : ACTIVITY_RUNNABLE;
-    struct glimpse glimpse = stepper_glimpse(stepper, snapshot);
+    struct glimpse glimpse = stepper_glimpse(stepper, snapshot, polled->version);
     if (polled->is_idle && glimpse.role != LOOP_ROLE_IDLE)
         begin_spell(polled, polled->version, now);
     polled->is_idle = glimpse.role == LOOP_ROLE_IDLE;

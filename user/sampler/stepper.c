@@ -24,11 +24,14 @@ static void settle_aside(const struct loop_step *step, struct glimpse *glimpse)
     glimpse->task = (struct running_task){step->last.task.address, .is_nested = true};
 }
 
-struct glimpse stepper_glimpse(struct stepper *stepper, const struct snapshot *snapshot)
+struct glimpse stepper_glimpse(struct stepper *stepper, const struct snapshot *snapshot,
+                               uint64_t version)
 {
     struct recorder *recorder = stepper->recorder;
     const struct trace *trace = unwinder_trace(recorder->unwinder, stepper->process, snapshot);
-    struct glimpse glimpse = {trace_loop_role(trace, stepper->process, &stepper->clues),
+    struct loop_moment moment = {
+        snapshot->thread_state, step_counter_of(stepper->process, snapshot->thread_state), version};
+    struct glimpse glimpse = {trace_loop_role(trace, stepper->process, moment, &stepper->clues),
                               .task = trace->task};
     if (glimpse.role == LOOP_ROLE_UNKNOWN)
         return glimpse;

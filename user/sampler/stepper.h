@@ -51,7 +51,9 @@ struct stepper {
 void stepper_deinit(struct stepper *stepper);
 void stepper_move(struct stepper *stepper, struct copier *copier);
 
-struct glimpse stepper_glimpse(struct stepper *stepper, const struct snapshot *snapshot);
+/* `version` is the counter at the snapshot. */
+struct glimpse stepper_glimpse(struct stepper *stepper, const struct snapshot *snapshot,
+                               uint64_t version);
 /* The thread is in that spell, which began at `start`. A glimpse of it may be NULL. This ends any
  * other step, and gives whether one is open. */
 bool stepper_note_spell(struct stepper *stepper, uint64_t spell, uint64_t start,

@@ -5,9 +5,9 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cpython/environment.h"
 
-#define MODULES_PAUSE (2 * SECOND)
+/* After a query that was in vain. */
+#define QUERY_PAUSE (2 * SECOND)
 
 enum landmark {
     LANDMARK_NONE,
@@ -70,7 +70,7 @@ static enum landmark landmark_of(const struct py_frame *frame, const struct loop
 struct ascent {
     enum landmark end, callee;
     bool has_work; /* a frame on the way is not the loop's own */
-    const struct py_frame *innermost, *task_caller;
+    const struct py_frame *innermost, *outermost, *task_caller;
 };
 
 static bool ends_ascent(enum landmark landmark, enum landmark callee)
@@ -83,50 +83,32 @@ static bool ends_ascent(enum landmark landmark, enum landmark callee)
 static struct ascent ascend(const struct trace *trace, const struct loop_clues *clues)
 {
     struct ascent ascent = {0};
-    const struct py_frame *callee = NULL;
     array_each(frame, trace->frames) {
         if (!frame->python)
             continue;
         enum landmark landmark = landmark_of(frame->python, clues);
         if (ends_ascent(landmark, ascent.end))
-            return (struct ascent){landmark, ascent.end, .has_work = ascent.has_work};
+            return (struct ascent){landmark, ascent.end, ascent.has_work,
+                                   .outermost = frame->python};
         ascent.end = landmark == LANDMARK_RUNNER ? LANDMARK_SET_UP : landmark;
         ascent.has_work |= landmark != LANDMARK_POLL;
         ascent.innermost = ascent.innermost ?: frame->python;
-        if (callee && callee == trace->task.root)
+        if (ascent.outermost && ascent.outermost == trace->task.root)
             ascent.task_caller = frame->python;
-        callee = frame->python;
+        ascent.outermost = frame->python;
     }
     return ascent;
 }
 
-struct module_job {
-    struct py_runtime runtime;
-    const char *name; /* a constant */
-    bool is_found;
-};
-
-static void run_module_search(void *state, struct memory *memory)
-{
-    struct module_job *job = state;
-    struct rationed_memory rationed;
-    job->is_found = py_module_find(
-        &job->runtime, rationed_memory_init(&rationed, memory, MODULE_READS_MOST), job->name);
-}
-
-static void discard_module_search(UNUSED void *state)
-{
-}
-
 /* False also when a search has lately been in vain. */
-static bool has_module(struct process *process, struct loop_clues *clues, const char *name)
+static bool has_module(bool (*query)(struct process *), struct process *process,
+                       struct loop_clues *clues)
 {
     if (clock_now() < clues->modules_due)
         return false;
-    struct module_job job = {process_info(process)->runtime, .name = name};
-    MEMORY_RUN(process_memory(process), run_module_search, discard_module_search, &job);
-    clues->modules_due = job.is_found ? 0 : clock_now() + MODULES_PAUSE;
-    return job.is_found;
+    bool is_found = query(process);
+    clues->modules_due = is_found ? 0 : clock_now() + QUERY_PAUSE;
+    return is_found;
 }
 
 static bool sleeps_in(const struct trace *trace, const char *call)
@@ -155,7 +137,8 @@ static enum loop_role role_by_root(const struct trace *trace, enum landmark root
     bool is_main_thread = trace->subject.tid == trace->subject.pid;
     if (root == LANDMARK_MAIN || (root == LANDMARK_THREAD && !is_main_thread))
         return LOOP_ROLE_NONE;
-    clues->has_hub = clues->has_hub || (is_main_thread && has_module(process, clues, "gevent.hub"));
+    clues->has_hub =
+        clues->has_hub || (is_main_thread && has_module(loop_query_has_hub, process, clues));
     return clues->has_hub ? LOOP_ROLE_GREENLET : LOOP_ROLE_ASIDE;
 }
 
@@ -169,21 +152,58 @@ static enum loop_role role_without_loop(const struct trace *trace, const struct 
     if (!ascent->innermost || trace->has_gaps || trace->verdict != PY_STACK_WHOLE)
         return LOOP_ROLE_UNKNOWN;
     if (sleeps_in(trace, "epoll_pwait") && landmark_of(ascent->innermost, clues) != LANDMARK_POLL &&
-        has_module(process, clues, "uvloop.loop")) {
+        has_module(loop_query_has_uvloop, process, clues)) {
         clues->call_site = call_site_of(ascent->innermost);
         return LOOP_ROLE_IDLE;
     }
     return role_by_root(trace, ascent->end, process, clues);
 }
 
+static void note_hub(const struct py_frame *run, struct process *process, struct loop_clues *clues)
+{
+    clues->has_hub = true;
+    if (clues->main.body || clock_now() < clues->main_due)
+        return;
+    clues->main = loop_query_main_greenlet(process, run->copy->address);
+    clues->main_due = clock_now() + QUERY_PAUSE;
+}
+
+/* Its frames start at any function when C calls one: an atexit handler, or a server's callback.
+ * What runs now is what ran then only if the thread has not switched since. */
+static bool is_main_greenlet(const struct py_frame *root, struct process *process,
+                             struct loop_moment moment, const struct loop_clues *clues)
+{
+    if (clues->main.root)
+        return root->copy->address == clues->main.root;
+    struct memory *memory = process_memory(process);
+    return py_main_greenlet_is_running(&clues->main, memory) &&
+           memory_word(memory, moment.counter) == moment.version;
+}
+
+/* Only the thread that forks goes on in a child, as its first. */
+static bool is_parents_step(const struct trace *trace, struct process *process,
+                            struct loop_moment moment, struct loop_clues *clues)
+{
+    if (trace->subject.tid == trace->subject.pid && clues->origin != LOOP_ORIGIN_OWN)
+        clues->origin =
+            loop_query_origin(process, trace->subject.interpreter, moment.state) ?: clues->origin;
+    return clues->origin == LOOP_ORIGIN_PARENT;
+}
+
 enum loop_role trace_loop_role(const struct trace *trace, struct process *process,
-                               struct loop_clues *clues)
+                               struct loop_moment moment, struct loop_clues *clues)
 {
     struct ascent ascent = ascend(trace, clues);
-    clues->has_hub |= ascent.end == LANDMARK_HUB;
     if (ascent.end == LANDMARK_FORK)
         return LOOP_ROLE_NONE;
-    return ends_ascent(ascent.end, LANDMARK_NONE)
-               ? role_below_loop(trace, &ascent)
-               : role_without_loop(trace, &ascent, process, clues);
+    if (ascent.end == LANDMARK_HUB)
+        note_hub(ascent.outermost, process, clues);
+    enum loop_role role = ends_ascent(ascent.end, LANDMARK_NONE)
+                              ? role_below_loop(trace, &ascent)
+                              : role_without_loop(trace, &ascent, process, clues);
+    if (role == LOOP_ROLE_GREENLET && is_main_greenlet(ascent.outermost, process, moment, clues))
+        return LOOP_ROLE_NONE;
+    if (role == LOOP_ROLE_STEP && is_parents_step(trace, process, moment, clues))
+        return LOOP_ROLE_NONE;
+    return role;
 }

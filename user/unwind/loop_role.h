@@ -1,7 +1,7 @@
 /* What a thread is doing for an event loop, of asyncio, uvloop or gevent, by its trace. */
 #pragma once
 
-#include "targets/process.h"
+#include "unwind/loop_queries.h"
 #include "unwind/trace.h"
 
 enum loop_role {
@@ -18,9 +18,17 @@ enum loop_role {
 struct loop_clues {
     uint64_t call_site; /* of a frame that has called a loop which has no frames of its own */
     bool has_hub;       /* gevent's */
-    uint64_t modules_due;
+    struct py_main_greenlet main;
+    enum loop_origin origin; /* of an asyncio loop, as last found */
+    uint64_t modules_due, main_due;
 };
 
-/* May read the process's list of modules. */
+/* Where a trace was taken. */
+struct loop_moment {
+    uint64_t state;
+    uint64_t counter, version; /* the address of its context_ver, and the value then */
+};
+
+/* May read the process's memory. */
 enum loop_role trace_loop_role(const struct trace *trace, struct process *process,
-                               struct loop_clues *clues);
+                               struct loop_moment moment, struct loop_clues *clues);
