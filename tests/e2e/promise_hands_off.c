@@ -17,7 +17,7 @@ static const int harmless_helpers[] = {
     BPF_FUNC_ringbuf_query,           BPF_FUNC_task_pt_regs,     BPF_FUNC_get_current_comm,
     BPF_FUNC_get_prandom_u32,         BPF_FUNC_map_pop_elem,     BPF_FUNC_map_push_elem,
     BPF_FUNC_ringbuf_reserve,         BPF_FUNC_ringbuf_submit,   BPF_FUNC_probe_read_kernel_str,
-    BPF_FUNC_probe_read_user_str,
+    BPF_FUNC_probe_read_user_str,     BPF_FUNC_tail_call,
 };
 
 static bool is_harmless(int helper)
