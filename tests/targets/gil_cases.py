@@ -74,11 +74,18 @@ def hashers():
         start("hasher-%d" % i, digest, b"x" * (32 << 20))
 
 
+def others_sleep():
+    others = set(os.listdir("/proc/self/task")) - {str(os.getpid())}
+    return all(") S " in open("/proc/self/task/%s/stat" % tid).read() for tid in others)
+
+
 def locked():
     lock = threading.Lock()
     lock.acquire()
     start("locked", take, lock)
     while not any(frame.f_code is take.__code__ for frame in sys._current_frames().values()):
+        time.sleep(0.001)
+    while not others_sleep():  # it may have been preempted on its way
         time.sleep(0.001)
     start("spinner", spin)
 
