@@ -102,6 +102,7 @@ Test(stored_incidents, an_impossible_one_is_an_error)
 Test(stored_incidents, options_that_would_do_nothing_are_refused)
 {
     assert_refused(RUN_PYBPF("record", "--stall", "100ms", "--", "true"), 2, "add --store DIR");
+    assert_refused(RUN_PYBPF("report", "--incidents", "--where", "kind=stal", "x"), 2, "no such");
     assert_refused(RUN_PYBPF("report", "--json", "x"), 2, "add --incidents");
     assert_refused(RUN_PYBPF("report", "--incidents", "-f", "html", "x"), 2, "marks them");
     assert_refused(RUN_PYBPF("report", "--incidents", "--focus", "a", "x"), 2, "--where");

@@ -6,6 +6,7 @@
 Test(watch, refuses_half_a_request_for_pages)
 {
     assert_refused(RUN_PYBPF("watch"), 2, "there is no target");
+    assert_refused(RUN_PYBPF("watch", "--stall", "100", "true"), 2, "has no unit");
     assert_refused(RUN_PYBPF("watch", "--last", "5s", "true"), 2, "need both --last and");
     assert_refused(RUN_PYBPF("watch", "-o", scratch_folder(), "true"), 2, "need both --last and");
     assert_refused(RUN_PYBPF("watch", "--last", "2h", "-o", scratch_folder(), "true"), 2, "1h");

@@ -317,6 +317,19 @@ static bool configure_compare_by(struct options *options, struct error *err)
     return true;
 }
 
+static bool check_kinds(const struct condition *where, struct error *err)
+{
+    array_each(condition, where) {
+        bool is_known = !text_equal(condition->key, INCIDENT_KIND_KEY);
+        for (int kind = 0; kind < INCIDENT_KIND_COUNT; kind++)
+            is_known |= text_equal(condition->value, incident_kind_name(kind));
+        if (!is_known)
+            return refuse(err, "there is no such kind of incident",
+                          "choose death, stall or deadlock");
+    }
+    return true;
+}
+
 static bool configure_incidents(struct options *options, struct error *err)
 {
     const struct table_options *table = &options->table;
@@ -329,7 +342,7 @@ static bool configure_incidents(struct options *options, struct error *err)
         return refuse(err, "--incidents shows each stack whole, and groups by stack",
                       "choose among them with --since, --until, --where and --limit");
     options->selection.incidents = LIST_INCIDENTS;
-    return check_period(&options->selection, err);
+    return check_kinds(options->selection.where, err) && check_period(&options->selection, err);
 }
 
 bool configure_report(struct options *options, struct error *err)

@@ -169,6 +169,13 @@ static bool parse_age(void *field, const char *text, struct error *err)
     return parse_positive_duration(field, text, err) && require_unit(text, "12h or 7d", err);
 }
 
+/* "100" taken as seconds would report nothing, and seem to say that all is well. */
+static bool parse_stall(void *field, const char *text, struct error *err)
+{
+    return parse_positive_duration(field, text, err) &&
+           (*(uint64_t *)field < 10 * SECOND || require_unit(text, "100ms or 30s", err));
+}
+
 static bool parse_bytes(void *field, const char *text, struct error *err)
 {
     return parse_size(text, field, err) &&
@@ -298,8 +305,9 @@ static const struct value_kind condition_list_value = {.parse = parse_condition,
 static const struct value_kind positive_value = {.parse = parse_positive};
 static const struct value_kind row_limit_value = {.parse = parse_row_limit};
 static const struct value_kind rate_value = {.parse = parse_rate};
-/* uint64_t nanoseconds, above 0: a span, one written with a unit, and a time since 1970 */
+/* uint64_t nanoseconds, above 0: a span, two that may need a unit, and a time since 1970 */
 static const struct value_kind duration_value = {.parse = parse_positive_duration};
+static const struct value_kind stall_value = {.parse = parse_stall};
 static const struct value_kind age_value = {.parse = parse_age};
 static const struct value_kind moment_value = {.parse = parse_moment};
 /* uint64_t nanoseconds, or NEVER */
@@ -367,7 +375,7 @@ const struct option_spec option_table[] = {
     {"group", 0, FOR_DUMP, NULL, &switch_value, FIELD(group),
      "Print equal stacks once, the most suspect first"},
 
-    {"stall", 0, FOR_WATCH, "TIME", &duration_value, FIELD(session.sampling.stall),
+    {"stall", 0, FOR_WATCH, "TIME", &stall_value, FIELD(session.sampling.stall),
      "The shortest stall of an event loop to report (default 100ms)"},
     {"last", 0, FOR_WATCH, "TIME", &duration_value, FIELD(watch.last),
      "Keep this much profile, and write it at each incident and on SIGUSR2"},
@@ -506,7 +514,7 @@ const struct option_spec option_table[] = {
      "Write each window of time as a pprof file there"},
     {"every", 0, FOR_RECORD, "TIME", &duration_value, FIELD(store.every),
      "The length of a window (default: -d, or else 60s)"},
-    {"stall", 0, FOR_RECORD, "TIME", &duration_value, FIELD(session.sampling.stall),
+    {"stall", 0, FOR_RECORD, "TIME", &stall_value, FIELD(session.sampling.stall),
      "Also keep event loops' stalls of this length or more, such as 100ms"},
     {"keep", 0, FOR_RECORD, "TIME", &age_value, FIELD(store.retention.age),
      "Delete windows that are older, such as 7d"},
