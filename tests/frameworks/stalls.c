@@ -97,6 +97,19 @@ Test(stalls, gevent)
     check_gevent("greenlets_2-3.10", "poll");
 }
 
+Test(stalls, a_greenlet_that_hung_earlier)
+{
+    const char *const pythons[] = {"greenlets_2-3.10", "greenlets-3.12", "greenlets-3.14"};
+    for (int i = 0; i < 3; i++) {
+        struct process *target =
+            START_TARGET(python_require(pythons[i]), "stalls.py", "gevent", "hang");
+        process_send(target, "\n");
+        process_wait_for(target, "hanging");
+        struct process *watch = START_WATCH("--json", "-p", target->pid_text);
+        cr_assert(json_is_true(json_object_get(await_line(watch, "hang ("), "ongoing")));
+    }
+}
+
 Test(stalls, none_outside_the_loop)
 {
     const char *const samplers[] = {"bpf", "poll"};
@@ -168,9 +181,9 @@ Test(stalls, idle_loops_are_none_when_their_snapshots_are_lost)
     kill(watch->pid, SIGSTOP);
     wait_until(pid_state(watch->pid) == 'T');
     process_send(target, "\n");
-    process_wait_for(target, "done");
+    process_wait_for(target, "waiting");
     kill(watch->pid, SIGCONT);
-    process_wait_for(watch, "pybpf fell behind");
+    wait_until(pid_state(watch->pid) == 'S'); /* it has emptied the ring */
     assert_status(process_wait(target), 0);
     assert_status(process_wait(watch), 0);
     assert_no_more_stalls(&(struct stall_run){target, parse_lines(watch->out)});

@@ -226,10 +226,17 @@ def run_hubless(acts):
 
 
 def run_deep(_acts):
-    """Many loops that only wait, with stacks that soon fill a ring."""
+    """Loops that only wait, with stacks that soon fill a ring. The last wait ends at a line."""
+    reader, writer = os.pipe()
+    napped = threading.Semaphore(0)
+
     async def wait():
-        for seconds in [0.001] * 30 + [LENGTH] * 3:
-            await asyncio.sleep(seconds)
+        for _ in range(20):
+            await asyncio.sleep(0.001)
+        readable = asyncio.Event()
+        asyncio.get_running_loop().add_reader(reader, readable.set)
+        napped.release()
+        await readable.wait()
 
     def descend(depth):
         return descend(depth - 1) if depth else asyncio.run(wait())
@@ -237,10 +244,12 @@ def run_deep(_acts):
     threads = [threading.Thread(target=descend, args=(800,)) for _ in range(30)]
     for thread in threads:
         thread.start()
-    for thread in threads:
-        thread.join()
-    print("done", flush=True)
+    for _ in threads:
+        napped.acquire()
+    block()
+    print("waiting", flush=True)
     sys.stdin.readline()
+    os.close(writer)
 
 
 def run_outside(acts):
