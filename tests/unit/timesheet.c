@@ -94,6 +94,7 @@ static void wait_in(struct life *life, stack_id stack, enum activity activity, u
         timesheet_end_wait(&life->sheet, &(struct wait_event){{.time = life->now, .value = length},
                                                               life->clock.spent[activity],
                                                               activity,
+                                                              ACTIVITY_RUNNING,
                                                               *untold});
     else
         untold->by_class[length_class(length)] += length;

@@ -13,7 +13,7 @@ struct session_config {
     bool kill;           /* end a launched command that outlasts the sampling */
     bool ignores_command_status;
     bool shows_incidents; /* the command does, so no death is told on standard error */
-    bool takes_requests; /* SIGUSR2 is for us, and ends nothing; see session_take_request */
+    bool takes_requests;  /* SIGUSR2 is for us, and ends nothing; see session_take_request */
 };
 
 /* SIGINT, SIGTERM, SIGQUIT, and SIGHUP unless it is ignored. */
