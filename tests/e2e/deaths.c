@@ -1,7 +1,6 @@
 /* How a target ended, and where its threads were. tests/frameworks/deaths.c has real programs. */
 #include "support/deaths.h"
 
-#include <sched.h>
 #include <sys/utsname.h>
 
 #include "support/recording.h"
@@ -158,13 +157,11 @@ static bool exits_with_memory(void)
     return strverscmp(system.release, "6.16") >= 0;
 }
 
-/* With one CPU, the hooks are verified after the ticks have begun. */
 Test(deaths, a_failed_exit_has_its_status_and_what_stack_is_left)
 {
     struct process *victim = start_victim("quit_at_once", NULL);
     struct process *watch =
-        watch_when_ready(START("taskset", "-c", textf("%d", sched_getcpu()), pybpf_path(), "watch",
-                               "--sampler=bpf", "--json", "-p", victim->pid_text));
+        watch_when_ready(START_PYBPF("watch", "--sampler=bpf", "--json", "-p", victim->pid_text));
     process_wait(victim);
     json_t *death = only_death(watch);
     assert_text(death_cause(death), "exit 7");

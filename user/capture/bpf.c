@@ -150,13 +150,6 @@ void bpf_capture_enable_ticks(struct bpf_capture *capture, bool enable)
         placement_stop(capture->placement);
 }
 
-void bpf_capture_finish_hooks(struct bpf_capture *capture)
-{
-    if (!side_hooks_finish(&capture->side_hooks, capture->skeleton))
-        log_warning("cannot load a BPF hook (%s), so deaths and child programs will have no stacks",
-                    strerror(errno));
-}
-
 void bpf_capture_tick_thread(struct bpf_capture *capture, pid_t tid)
 {
     placement_add_thread(capture->placement, tid);

@@ -19,9 +19,6 @@ DEFINE_CLEANUP(struct bpf_capture, bpf_capture_destroy)
 void bpf_capture_enable_ticks(struct bpf_capture *capture, bool enable);
 /* In place of that: ticks in one thread, which interrupt nothing else. */
 void bpf_capture_tick_thread(struct bpf_capture *capture, pid_t tid);
-/* Follows the first of those. With one CPU the kernel checks one program at a time, and the ticks
- * come first. */
-void bpf_capture_finish_hooks(struct bpf_capture *capture);
 /* For a process that has joined the audience otherwise than by its birth. */
 void bpf_capture_tick_process(struct bpf_capture *capture, pid_t pid);
 /* Sets the timers to another rate, at most the first. Snapshots' weights follow. */

@@ -20,7 +20,6 @@ struct bpf_capture_options {
     bool follow_exits;        /* send RECORD_EXIT_TICK and RECORD_REAPED */
     bool counts_programs;     /* send RECORD_EXEC_NAMES, and a SNAPSHOT_AT_FORK */
     bool reports_deaths;      /* send RECORD_LAST_WORDS, RECORD_DELIVERY and RECORD_DEATH */
-    bool may_hook_later;      /* the snapshots of those two may wait for bpf_capture_finish_hooks */
     bool watch_all;           /* also the children of processes that are not watched */
     bool track_threads;       /* keep a clock for each, by a scheduler hook */
     bool time_gil_waits;      /* with that: report each wait as a RECORD_GIL_WAIT */

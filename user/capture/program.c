@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sched.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -220,24 +219,17 @@ static struct sampler_bpf *open_configured(const struct bpf_capture_options *opt
     return skeleton;
 }
 
-static bool has_one_cpu(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 && CPU_COUNT(&allowed) == 1;
-}
-
 struct sampler_bpf *program_load(const struct bpf_capture_options *options, struct side_hooks *side)
 {
     program_log_libbpf();
     bool has_side = takes_side_snapshots(options);
-    bool is_later = options->may_hook_later && has_one_cpu();
-    if (has_side && !side_load_expect("side_snapshots", !is_later))
+    if (has_side && !side_load_expect("side_snapshots"))
         return NULL;
     side->is_pending = has_side;
     AUTO_CLOSE int types = kernel_types_extract();
     struct sampler_bpf *skeleton = open_configured(options, types);
     if (skeleton && !sampler_bpf__load(skeleton) && free_workspaces(skeleton, has_side) &&
-        side_hooks_attach(side, skeleton) && (is_later || side_hooks_finish(side, skeleton)))
+        side_hooks_attach(side, skeleton) && side_hooks_finish(side, skeleton))
         return skeleton;
     int cause = errno;
     side_hooks_deinit(side);

@@ -7,6 +7,6 @@
 
 /* Has libbpf speak only when pybpf is verbose. */
 void program_log_libbpf(void);
-/* NULL, with errno set, on failure. `side` is left pending only with may_hook_later. */
+/* NULL, with errno set, on failure. */
 struct sampler_bpf *program_load(const struct bpf_capture_options *options,
                                  struct side_hooks *side);

@@ -23,7 +23,7 @@ static struct side_load {
     void *instructions, *functions, *lines; /* copies, since libbpf frees its own */
     size_t count;
     pthread_t thread;
-    bool at_once, has_thread;
+    bool has_thread;
     int result; /* a descriptor, or minus an errno value */
 } load;
 
@@ -48,18 +48,18 @@ static int take_over(struct bpf_program *program, struct bpf_prog_load_opts *opt
         xmemdup(options->func_info, (size_t)options->func_info_cnt * options->func_info_rec_size);
     load.options.line_info = load.lines =
         xmemdup(options->line_info, (size_t)options->line_info_cnt * options->line_info_rec_size);
-    load.has_thread = load.at_once && quiet_thread_start(&load.thread, STACK_SIZE, run, NULL);
+    load.has_thread = quiet_thread_start(&load.thread, STACK_SIZE, run, NULL);
     struct bpf_insn empty[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
     if (bpf_program__set_insns(program, empty, COUNT_OF(empty)) == 0)
         options->func_info_cnt = options->line_info_cnt = 0;
     return 0;
 }
 
-bool side_load_expect(const char *section, bool at_once)
+bool side_load_expect(const char *section)
 {
     static bool is_registered;
     LIBBPF_OPTS(libbpf_prog_handler_opts, handling, .prog_prepare_load_fn = take_over);
-    load = (struct side_load){.at_once = at_once, .result = -ENOENT};
+    load = (struct side_load){.result = -ENOENT};
     is_registered = is_registered || libbpf_register_prog_handler(
                                          section, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &handling) >= 0;
     return is_registered;

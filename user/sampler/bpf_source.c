@@ -487,7 +487,6 @@ static void start(struct source *source, uint64_t now)
             cpu_clock_open(&self->cpu, process_info(process)->pid, false);
     }
     self->upkeep_due = now + UPKEEP_INTERVAL;
-    bpf_capture_finish_hooks(self->capture);
 }
 
 static void settle(struct source *source, bool for_good)
@@ -571,7 +570,6 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         .follow_exits = !options->idle || options->child_programs,
         .counts_programs = options->child_programs,
         .reports_deaths = !options->ignores_deaths,
-        .may_hook_later = !spec->launched,
         .track_threads = options->idle,
         .brief_wait = wall_clock_brief_wait(recorder),
         .time_gil_waits = options->time_gil_waits,
