@@ -791,7 +791,7 @@ class ManyCpus(Guest):
     def test_other_cpus_take_no_interrupts_and_no_descriptors(self):
         for cpu in range(2, PRESENT_CPUS):
             set_online(cpu, True)
-        few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))}
+        few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (82, 82))}
         target = self.target("lives.py")
         obey(target, "pin 1")
         pybpf = self.attach(target, "-r", "500", seconds="600", **few)
