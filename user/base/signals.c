@@ -27,3 +27,8 @@ struct signal_name signal_name(int number)
         snprintf(name.text, sizeof(name.text), "SIG%d", number);
     return name;
 }
+
+bool signal_is_fault(int number)
+{
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE;
+}

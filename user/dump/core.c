@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/array.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "cpython/environment.h"
 #include "cpython/loans.h"
@@ -150,15 +151,10 @@ static bool read_process(struct dump *dump, struct core *core, const struct dump
     return true;
 }
 
-static bool is_of_instruction(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
-}
-
 static bool dumps_core(int signal)
 {
-    return is_of_instruction(signal) || signal == SIGABRT || signal == SIGQUIT ||
-           signal == SIGSYS || signal == SIGXCPU || signal == SIGXFSZ;
+    return signal_is_fault(signal) || signal == SIGABRT || signal == SIGQUIT || signal == SIGSYS ||
+           signal == SIGXCPU || signal == SIGXFSZ;
 }
 
 static struct dump_signal read_signal(const struct core *core)
@@ -170,7 +166,7 @@ static struct dump_signal read_signal(const struct core *core)
     signal.tid = core->threads[0].tid;
     if (origin->si_signo != core->signal)
         return signal;
-    signal.is_fault = origin->si_code > 0 && is_of_instruction(core->signal);
+    signal.is_fault = origin->si_code > 0 && signal_is_fault(core->signal);
     /* A general protection fault has no address. */
     signal.address =
         signal.is_fault && origin->si_code != SI_KERNEL ? (uint64_t)origin->si_addr : NO_ADDRESS;

@@ -32,11 +32,6 @@ static const struct testimony *thread_at(const struct last_words *words, size_t 
     return map_pointer_at(&words->threads, index);
 }
 
-static bool is_fault(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
-}
-
 /* The first thread to take it. */
 static const struct testimony *find_taker(const struct last_words *words, int signal)
 {
@@ -99,7 +94,7 @@ static void find_cause(struct inquest *inquest, const struct death_event *event)
     /* Some runtimes take faults in their stride, so one says nothing of a later exit. */
     if (WIFSIGNALED(inquest->ending.status))
         find_fatal_signal(inquest, event, handled);
-    else if (handled && !is_fault(handled->delivery.signal))
+    else if (handled && !signal_is_fault(handled->delivery.signal))
         blame(inquest, handled);
 }
 
