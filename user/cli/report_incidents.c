@@ -40,7 +40,7 @@ static void put_labels(const struct profile *tables, origin_id origin, FILE *out
     struct text_buffer buffer;
     FILE *line = text_buffer_open(&buffer);
     array_each(label, labels.items)
-        if (label->class != LABEL_OF_THREAD && !text_equal(label->key, LABEL_PID))
+        if (incident_shows_label(label))
             fprintf(line, "%s %s=%s", ftell(line) ? "" : "  Labels:", label->key, label->value);
     AUTO_FREE char *text = text_buffer_close(&buffer);
     if (*text)

@@ -42,7 +42,7 @@ static void put_labels(struct incident_writer *writer, origin_id origin)
     label_set_fill(&labels, writer->tables, &(struct sample){.origin = origin});
     json_begin_object(&writer->json, "labels");
     array_each(label, labels.items)
-        if (label->class != LABEL_OF_THREAD && !text_equal(label->key, LABEL_PID))
+        if (incident_shows_label(label))
             put_label(&writer->json, label->key, label->value);
     json_end(&writer->json);
 }
