@@ -5,6 +5,7 @@
 #include "support/apart.h"
 #include "support/attached.h"
 #include "support/dump.h"
+#include "support/pattern.h"
 
 static struct process *asleep(struct process *target)
 {
@@ -97,8 +98,8 @@ static const char *trace_dump(const struct process *target, const char *sampler,
     struct process *strace = RUN(require_tool("strace"), "-f", "-e", textf("trace=%s", calls),
                                  "-qq", pybpf_path(), "dump", sampler, "-p", target->pid_text);
     assert_status(strace, 0);
-    assert_contains(strace->out, "\"sleeper\" [sleep]");
-    assert_contains(strace->out, "]\n    nap (waits.py:11)\n");
+    assert_pattern(strace->out,
+                   "\"sleeper\" \\[sleep]( \\[for [0-9.]+s])?\n    nap \\(waits\\.py:11\\)\n");
     return strace->err;
 }
 
