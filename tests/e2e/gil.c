@@ -19,7 +19,7 @@ static struct process *start_case(const struct python *python, const char *name)
 
 static struct process *run_gil(const char *const argv[])
 {
-    struct process *pybpf = process_wait(process_start(argv, &foremost_pybpf));
+    struct process *pybpf = process_wait(process_start(argv, foremost_pybpf()));
     assert_status(pybpf, 0);
     return pybpf;
 }

@@ -160,7 +160,7 @@ static struct recording *record_timed(const struct python *python, const char *s
     if (polls)
         command = words_join(ARGS("chrt", "--other", "0"), command);
     return recording_finish_with(
-        recording_start(words_join(flags, command), polls ? &foremost_pybpf : NULL), sampler);
+        recording_start(words_join(flags, command), polls ? foremost_pybpf() : NULL), sampler);
 }
 
 static double ticks_used(const struct recording *recording)

@@ -21,7 +21,7 @@ static struct served serve(const char *environment, const char *option, int roun
     /* A sweep that waits for a CPU midway sees a child and its parent too far apart. */
     struct recording *recording = recording_start(
         ARGS("--tasks", "--endpoints", "-p", app->pid_text, "-r", textf("%d", AWAITS_RATE)),
-        &foremost_pybpf);
+        foremost_pybpf());
     assert_status(process_wait(app_ask(app, rounds, urls)), 0);
     process_stop(recording->pybpf, SIGINT);
     double span = (double)(clock_now() - began) / SECOND;

@@ -35,7 +35,7 @@ struct recording *record_apart(const struct process *target, const char *const f
 {
     cpu_set_t all = keep_to_one_cpu(false);
     struct recording *recording =
-        recording_start(words_join(ARGS("-p", target->pid_text), flags), &foremost_pybpf);
+        recording_start(words_join(ARGS("-p", target->pid_text), flags), foremost_pybpf());
     sched_setaffinity(0, sizeof(all), &all);
     return recording;
 }
@@ -43,7 +43,7 @@ struct recording *record_apart(const struct process *target, const char *const f
 struct process *run_apart(const char *const argv[])
 {
     cpu_set_t all = keep_to_one_cpu(false);
-    struct process *process = process_start(argv, &foremost_pybpf);
+    struct process *process = process_start(argv, foremost_pybpf());
     sched_setaffinity(0, sizeof(all), &all);
     return process_wait(process);
 }

@@ -1,10 +1,8 @@
 #include "support/foremost.h"
 
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/file.h>
 
-#include "support/test.h"
+#include "support/turns.h"
 
 static void outrank_other_work(int priority)
 {
@@ -22,13 +20,18 @@ static void prepare_pybpf(void)
     outrank_other_work(2);
 }
 
-const struct process_options foremost_pybpf = {.prepare = prepare_pybpf};
+const struct process_options *foremost_pybpf(void)
+{
+    static const struct process_options options = {.prepare = prepare_pybpf};
+    turn_alone();
+    return &options;
+}
 
 const struct process_options *foremost_target(void)
 {
     static const char *const with_gil[] = {"PYTHON_GIL=1", NULL};
     static const struct process_options options = {.environment = with_gil,
                                                    .prepare = prepare_target};
-    cr_assert_eq(flock(open(target_path("."), O_RDONLY | O_CLOEXEC), LOCK_EX), 0);
+    turn_alone();
     return &options;
 }

@@ -9,6 +9,7 @@
 #include "support/check.h"
 #include "support/janitor.h"
 #include "support/process.h"
+#include "support/turns.h"
 
 static int pid_namespace = -1;
 static int mount_namespace = -1;
@@ -53,6 +54,7 @@ static pid_t fork_into_namespace(void)
 
 pid_t fork_for_test(void)
 {
+    turn_share();
     if (pid_namespace >= 0)
         return fork_into_namespace();
     pid_t group = janitor_group();

@@ -1,24 +1,18 @@
 /* Recording the programs in tests/targets/record/. */
 #include "support/recording.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include "support/test.h"
+#include "support/turns.h"
 
 #define FAST_RATE 10000
 
 /* Each pybpf has timers on every CPU, so several at such a rate make each other's ticks so slow
- * that the kernel skips most of them. The lock lasts until the test ends. */
+ * that the kernel skips most of them. */
 static void take_turns_if_fast(const char *const arguments[])
 {
-    static int lock = -1;
-    for (; lock < 0 && arguments[0] && arguments[1]; arguments++) {
-        if (text_equal(arguments[0], "-r") && strtol(arguments[1], NULL, 10) >= FAST_RATE) {
-            lock = open(pybpf_path(), O_RDONLY | O_CLOEXEC);
-            cr_assert(lock >= 0 && flock(lock, LOCK_EX) == 0);
-        }
-    }
+    for (; arguments[0] && arguments[1]; arguments++)
+        if (text_equal(arguments[0], "-r") && strtol(arguments[1], NULL, 10) >= FAST_RATE)
+            turn_share_with_fast_timers();
 }
 
 static long count_page_moves(void)
