@@ -171,13 +171,18 @@ static double ticks_used(const struct recording *recording)
     return 1000 * (user + system);
 }
 
+static void assert_ending_counted(const struct folded *folded, double ending)
+{
+    cr_assert_gt(ending, 10);
+    assert_between(folded_count(folded, ";[interpreter exit]"), 0.6 * ending - 5,
+                   1.1 * ending + 4 * sqrt(ending));
+}
+
 static void assert_exit_counted(const struct recording *recording)
 {
     double used = ticks_used(recording);
-    double ending = used - 1000 * number_after(recording->pybpf->out, "ends at ");
-    cr_assert_gt(ending, 10);
-    assert_between(folded_count(recording->folded, ";[interpreter exit]"), 0.6 * ending - 5,
-                   1.1 * ending + 4 * sqrt(ending));
+    assert_ending_counted(recording->folded,
+                          used - 1000 * number_after(recording->pybpf->out, "ends at "));
     assert_between(recording->summary.kept + recording->summary.lost, 0.97 * used - 4,
                    1.03 * used + 4);
 }
@@ -193,6 +198,25 @@ TestEachPython(record_frameless, start_and_exit_have_their_own_frames)
 Test(record_frameless, the_kernels_freeing_of_a_process_counts_as_its_exit)
 {
     assert_exit_counted(record_timed(python_default(), "much_to_unmap </dev/null", "bpf"));
+}
+
+/* Its clock goes with it, which can be just after it was seen dead. Here no clock can be read. */
+Test(record_frameless, so_it_does_when_reaped_before_its_clock_is_read)
+{
+    require_bpf();
+    struct process *run =
+        START(require_tool("strace"), "-o", scratch_path("calls"), "--trace=clock_getres",
+              "--inject=clock_getres:error=EINVAL", pybpf_path(), "record", "--sampler", "bpf",
+              "-s", "-v", "-r", "1000", "-f", "raw", "-o", scratch_path("profile"), "--",
+              python_default()->path, target_path("record/frameless.py"), "reaped_late");
+    /* Shared timers, as there are after a fork, would tick through the exit. */
+    process_wait_for(run, "ready\n");
+    wait_until(!process_is_alive(run) || count_occurrences(run->err, "has its own timers") >
+                                             count_occurrences(run->err, "timers are shared"));
+    assert_status(process_wait(run), 0);
+    assert_contains(file_read(scratch_path("calls"), NULL), "(INJECTED)");
+    double ending = 1000 * (number_after(run->out, "used ") - number_after(run->out, "ends at "));
+    assert_ending_counted(folded_parse(file_read(scratch_path("profile"), NULL)), ending);
 }
 
 Test(record_frameless, so_it_does_when_polling)

@@ -227,6 +227,8 @@ static void read_clock(struct cpu_account *account)
 {
     uint64_t before = clock_now(), cpu_time = process_cpu_time(account->pid), after = clock_now();
     bool is_stale = cpu_time == account->cpu_time && account->unentered;
+    /* One that was reaped since the look has its final count in the report of that. */
+    account->is_zombie &= cpu_time != 0;
     if (cpu_time && (account->is_zombie || (after - before <= SLOWEST_READ && !is_stale))) {
         account->reading.time = after;
         account->reading.cpu_time = cpu_time;

@@ -275,6 +275,8 @@ static void read_program(const struct other_programs *others, struct other_progr
     if (program->exit_seen && !look_at_exit(others, program, now))
         return;
     uint64_t cpu_time = process_cpu_time(program->pid);
+    /* One that was reaped since the look has its total in the report of that. */
+    program->is_over &= cpu_time || others->is_polled;
     cpu_time = MAX(cpu_time, program->reading.cpu_time);
     /* Nothing tells of an exec. */
     if (others->is_polled && cpu_time > program->reading.cpu_time)

@@ -63,6 +63,16 @@ def much_to_unmap():
     os._exit(0)
 
 
+def reaped_late():
+    if os.fork() == 0:
+        much_to_unmap()
+    os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+    time.sleep(0.3)
+    usage = os.wait3(0)[2]
+    say("used %f" % (usage.ru_utime + usage.ru_stime))
+    os._exit(0)
+
+
 def in_kernel():
     ready()
     end = cpu_time() + 0.5
