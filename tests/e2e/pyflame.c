@@ -1,4 +1,5 @@
 /* `pybpf pyflame` on real processes. */
+#include "support/steps.h"
 #include "support/test.h"
 
 #define TARGET "busy_and_waiting.py"
@@ -31,9 +32,8 @@ TestKeyPythons(pyflame, ctrl_c_writes_only_the_holder_of_the_gil)
     struct process *target = start_target(python);
     struct process *pyflame =
         START_PYBPF("pyflame", "-x", "-s", "-1", "-r", "0.001", "-p", target->pid_text);
-    wait_until(strstr(RUN("ls", "-l", textf("/proc/%d/fd", pyflame->pid))->out, "perf_event"));
-    double before = pid_cpu_seconds(target->pid);
-    wait_until(pid_cpu_seconds(target->pid) > before + 0.2);
+    wait_until_idle(pyflame);
+    wait_for_cpu(target->pid, 0.2);
     const struct folded *folded = folded_output(process_stop(pyflame, SIGINT));
     cr_assert_gt(folded_count(folded, textf("%s;%s", frame("work:17"), frame("spin:1"))), 0);
     assert_lacks(folded->text, frame("wait:"));

@@ -4,24 +4,24 @@
 
 #include "support/test.h"
 
-/* New code wakes its event loop, which sleeps again only when the ring is empty. */
-static bool is_idle(const struct process *pybpf)
+void wait_until_idle(const struct process *pybpf)
 {
-    const char *call = file_read(textf("/proc/%d/syscall", pybpf->pid), NULL);
-    return strtol(call, NULL, 10) == SYS_ppoll;
+    const char *path = textf("/proc/%d/syscall", pybpf->pid);
+    wait_until(strtol(file_read(path, NULL), NULL, 10) == SYS_ppoll);
 }
 
 void run_step(struct process *target, int number, const struct recording *recording)
 {
     process_send(target, "\n");
     process_wait_for(target, textf("step %d\n", number));
-    wait_until(is_idle(recording->pybpf));
+    /* New code wakes its event loop, which sleeps again only when the ring is empty. */
+    wait_until_idle(recording->pybpf);
 }
 
 void finish_unseen(struct process *target, const struct recording *recording)
 {
     const struct process *pybpf = recording->pybpf;
-    wait_until(is_idle(pybpf));
+    wait_until_idle(pybpf);
     cr_assert_eq(kill(pybpf->pid, SIGSTOP), 0);
     wait_until(pid_state(pybpf->pid) == 'T');
     assert_status(process_wait(target), 0);
