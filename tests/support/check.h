@@ -11,8 +11,11 @@
 #define assert_lacks(text, part)                                                                   \
     cr_assert(!strstr(text, part), "unwanted \"%s\" in:\n%.4000s", part, text)
 #define assert_between(value, low, high)                                                           \
-    cr_assert((value) >= (low) && (value) <= (high), "%s is %g, not between %g and %g", #value,    \
-              (double)(value), (double)(low), (double)(high))
+    ({                                                                                             \
+        const long double checked = (value), at_least = (low), at_most = (high);                   \
+        cr_assert(checked >= at_least && checked <= at_most, "%s is %Lg, not between %Lg and %Lg", \
+                  #value, checked, at_least, at_most);                                             \
+    })
 
 /* Skips the test because `what` is missing, or fails it when CI=true. */
 void missing(const char *what);
