@@ -1,5 +1,4 @@
 /* `pybpf pyflame` on real processes. */
-#include "support/steps.h"
 #include "support/test.h"
 
 #define TARGET "busy_and_waiting.py"

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -74,4 +75,10 @@ void assert_refused(const struct process *pybpf, int status, const char *part)
     assert_status(pybpf, status);
     assert_contains(pybpf->err, part);
     cr_assert(count_occurrences(pybpf->err, "\n") == 1, "not one line:\n%s", pybpf->err);
+}
+
+void wait_until_idle(const struct process *pybpf)
+{
+    const char *path = textf("/proc/%d/syscall", pybpf->pid);
+    wait_until(strtol(file_read(path, NULL), NULL, 10) == SYS_ppoll);
 }

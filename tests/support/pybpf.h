@@ -28,3 +28,5 @@ struct process *script_start(const char *script);
 struct summary summary_parse(const char *messages);
 /* Asserts that pybpf gave `status` and one line on standard error, which contains `part`. */
 void assert_refused(const struct process *pybpf, int status, const char *part);
+/* Waits until pybpf sleeps in its event loop, which it enters once it samples. */
+void wait_until_idle(const struct process *pybpf);

@@ -1,14 +1,6 @@
 #include "support/steps.h"
 
-#include <sys/syscall.h>
-
 #include "support/test.h"
-
-void wait_until_idle(const struct process *pybpf)
-{
-    const char *path = textf("/proc/%d/syscall", pybpf->pid);
-    wait_until(strtol(file_read(path, NULL), NULL, 10) == SYS_ppoll);
-}
 
 void run_step(struct process *target, int number, const struct recording *recording)
 {

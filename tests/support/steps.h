@@ -3,8 +3,6 @@
 
 #include "support/recording.h"
 
-/* Waits until pybpf sleeps in its event loop, which it enters once it samples. */
-void wait_until_idle(const struct process *pybpf);
 /* Lets the target go on until it says "step NUMBER", and then waits until pybpf has dealt with
  * every snapshot that had new code in it. */
 void run_step(struct process *target, int number, const struct recording *recording);
