@@ -86,7 +86,6 @@ static void on_found(struct targets *targets, struct candidate *candidate, struc
         process_origin_deinit(&search->origin);
         return;
     }
-    announce(candidate->pid, &search->runtime);
     free(TAKE(candidate->command_line));
     struct process_info info = {
         .image = ++targets->last_image, .runtime = search->runtime, .origin = search->origin};
@@ -94,6 +93,7 @@ static void on_found(struct targets *targets, struct candidate *candidate, struc
     struct process *process = candidate_admit(targets, candidate, info, NULL);
     if (targets->hooks.found)
         targets->hooks.found(targets->hooks.context, process, clock_now(), false);
+    announce(candidate->pid, &search->runtime);
 }
 
 static void on_missed(struct targets *targets, struct candidate *candidate,
