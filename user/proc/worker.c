@@ -233,8 +233,9 @@ static struct debt *watch(struct worker *worker, pid_t pid)
 {
     for (uint64_t checked = clock_now(); !await(worker, CHECK_INTERVAL);) {
         uint64_t now = clock_now();
-        struct debt *debt =
-            is_asleep(worker) ? charge(pid, MIN(now - checked, LONGEST_CHECK)) : NULL;
+        /* One that has finished since the wait sleeps too. */
+        bool is_blocked = is_asleep(worker) && !worker->parted;
+        struct debt *debt = is_blocked ? charge(pid, MIN(now - checked, LONGEST_CHECK)) : NULL;
         if (debt)
             return debt;
         checked = now;
