@@ -26,6 +26,7 @@ void unfollowed_init(struct unfollowed *unfollowed, const struct targets *target
     AUTO_ARRAY pid_t *pids = targets_pids(targets);
     array_each(pid, pids)
         array_push(unfollowed->broods, (struct brood){*pid, .is_launched = *pid == launched});
+    unfollowed_look(unfollowed, true);
 }
 
 void unfollowed_deinit(struct unfollowed *unfollowed)
