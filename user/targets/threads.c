@@ -29,7 +29,7 @@ struct thread {
     struct threads *all;
     pid_t inner_tid; /* 0 until asked for */
     uint64_t first_seen, name_due;
-    bool went_unnamed; /* its name was asked for, and no look has been made since */
+    uint64_t unnamed_at; /* when its name was asked for in vain; 0 once it was looked for again */
     void *attachment;
     void (*destroy_attachment)(void *attachment);
 };
@@ -251,11 +251,23 @@ void thread_hasten_name(struct thread *thread, uint64_t now)
         thread->name_due = now;
 }
 
-bool thread_find_name(struct thread *thread, uint64_t now)
+/* From the last reading. The next thread may have been given the ident of one that has ended. */
+static void take_name(struct thread *thread, uint64_t now)
+{
+    struct thread_info *info = &thread->info;
+    const char *name = map_get_pointer(&thread->all->names, info->ident);
+    if (name && !(info->name && strcmp(name, info->name) == 0) &&
+        !procfs_thread_has_ended(thread->all->pid, info->tid)) {
+        free(info->name);
+        info->name = xstrdup(name);
+    }
+    thread->name_due = info->name ? now + LONGEST_PAUSE : next_try(thread, now);
+}
+
+static bool seek_name(struct thread *thread, uint64_t now)
 {
     struct threads *threads = thread->all;
     struct thread_info *info = &thread->info;
-    thread->went_unnamed = info->ident && !info->name;
     if (!info->ident || now < thread->name_due)
         return true;
     /* One reading serves every thread that was due by then. */
@@ -265,22 +277,29 @@ bool thread_find_name(struct thread *thread, uint64_t now)
             !threads_read_names(threads))
             return info->name;
     }
-    /* The next thread may have been given the ident of one that has ended. */
-    const char *name = map_get_pointer(&threads->names, info->ident);
-    if (name && !(info->name && strcmp(name, info->name) == 0) &&
-        !procfs_thread_has_ended(threads->pid, info->tid)) {
-        free(info->name);
-        info->name = xstrdup(name);
-    }
-    thread->name_due = info->name ? now + LONGEST_PAUSE : next_try(thread, now);
-    /* A reading from before `now` may also be from before the thread introduced itself. */
-    thread->went_unnamed = !info->name && threads->names_time < now;
+    take_name(thread, now);
     return true;
 }
 
+bool thread_find_name(struct thread *thread, uint64_t now)
+{
+    bool is_final = seek_name(thread, now);
+    thread->unnamed_at = thread->info.ident && !thread->info.name ? now : 0;
+    return is_final;
+}
+
+/* A reading from before it was asked for may also be from before the thread introduced itself. */
 bool thread_has_new_name(struct thread *thread, uint64_t now)
 {
-    return thread->went_unnamed && thread_find_name(thread, now) && thread->info.name;
+    if (!thread->unnamed_at)
+        return false;
+    if (thread->all->names_time < thread->unnamed_at)
+        seek_name(thread, now);
+    if (thread->all->names_time < thread->unnamed_at && !thread->info.name)
+        return false;
+    thread->unnamed_at = 0;
+    take_name(thread, now);
+    return thread->info.name;
 }
 
 void *thread_attachment(const struct thread *thread)
