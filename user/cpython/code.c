@@ -100,6 +100,11 @@ void py_code_deinit(struct py_code *code)
     *code = (struct py_code){0};
 }
 
+bool py_code_is(const struct py_code *code, const char *name, const char *file)
+{
+    return code && text_equal(code->name, name) && text_ends_with(code->filename, file);
+}
+
 bool py_code_equal(const struct py_code *a, const struct py_code *b)
 {
     return text_equal(a->name, b->name) && text_equal(a->qualname, b->qualname) &&

@@ -29,6 +29,8 @@ struct py_code {
 bool py_code_read(struct py_code *code, const struct py_runtime *runtime, struct memory *memory,
                   uint64_t address);
 void py_code_deinit(struct py_code *code);
+/* Whether it is that function, in a file whose name ends so. `code` may be NULL. */
+bool py_code_is(const struct py_code *code, const char *name, const char *file);
 bool py_code_equal(const struct py_code *a, const struct py_code *b);
 uint64_t py_code_hash(const struct py_code *code);
 

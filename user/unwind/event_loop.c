@@ -3,17 +3,12 @@
 #include "base/array.h"
 #include "base/text.h"
 
-static bool is_function(const struct py_code *code, const char *name, const char *file)
-{
-    return code && text_equal(code->name, name) && text_ends_with(code->filename, file);
-}
-
 /* uvloop has no frames, so there it is the function that has started the loop. */
 static bool calls_poll(const struct py_code *code)
 {
-    return is_function(code, "_run_once", "asyncio/base_events.py") ||
-           is_function(code, "run", "asyncio/runners.py") ||
-           is_function(code, "run", "uvloop/__init__.py");
+    return py_code_is(code, "_run_once", "asyncio/base_events.py") ||
+           py_code_is(code, "run", "asyncio/runners.py") ||
+           py_code_is(code, "run", "uvloop/__init__.py");
 }
 
 bool trace_is_idle_loop(const struct trace *trace)
@@ -23,7 +18,7 @@ bool trace_is_idle_loop(const struct trace *trace)
     array_each(frame, trace->frames) {
         if (!frame->python)
             continue;
-        if (!is_function(frame->python->code, "select", "selectors.py"))
+        if (!py_code_is(frame->python->code, "select", "selectors.py"))
             return calls_poll(frame->python->code) &&
                    (strstr(trace->wait.call, "poll") || strstr(trace->wait.call, "select"));
     }

@@ -48,10 +48,19 @@ static const struct py_frame *find_root(const struct py_stack *stack, uint64_t a
     return NULL;
 }
 
+/* From 3.14, a coroutine that is being entered has a stray caller for an instant, as if it had
+ * switched to a greenlet. */
+static bool is_entering_task(const struct py_stack *stack)
+{
+    const struct py_code *innermost = stack->depth ? stack->frames[0].code : NULL;
+    return py_code_is(innermost, "_run", "asyncio/events.py") ||
+           py_code_is(innermost, "run", "asyncio/runners.py");
+}
+
 /* Nothing ties polled frames to the moment at which the task was read, unless one is its own. */
 static bool may_be_elsewhere(const struct snapshot *snapshot, const struct py_stack *stack)
 {
-    return !(snapshot->flags & SNAPSHOT_POLLED) &&
+    return !(snapshot->flags & SNAPSHOT_POLLED) && !is_entering_task(stack) &&
            end_of_own_frames(stack) == stack->frames + stack->depth;
 }
 
