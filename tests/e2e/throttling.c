@@ -54,6 +54,16 @@ Test(throttling, an_ancestors_quota_shows_below_runnable)
     assert_contains(pybpf->err, "the time lost is in [throttled]");
 }
 
+/* It overruns its quota by a scheduler tick, and so waits for several periods at a time. */
+Test(throttling, a_thread_that_is_starved_from_the_start_has_its_stack)
+{
+    const char *pid = start_throttled()->pid_text;
+    for (int i = 0; i < 3; i++)
+        assert_sampled(
+            recording_finish(START_RECORDING("-p", pid, "--states", "-r", "1000", "-d", "0.1")),
+            ";\\[runnable\\]", 40);
+}
+
 Test(throttling, a_cpu_profile_says_so_at_its_end)
 {
     struct process *pybpf = OBSERVE(pybpf_path(), start_throttled(), "--sampler=bpf");

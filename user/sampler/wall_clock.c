@@ -16,6 +16,8 @@
 #define BRIEF_WAITS_PER_INTERVAL 4
 /* /proc has no registers for a thread that waits for a CPU, so copies are preferred this long. */
 #define ROUNDS_WITHOUT_REGISTERS 4
+/* Of ours and of the scheduler's, that a running thread cannot go without. */
+#define TICKS_OF_PROOF 3
 
 struct timed_thread {
     struct thread_clock *clock; /* NULL when there was no room, or BPF has yet to report it */
@@ -23,6 +25,7 @@ struct timed_thread {
     struct timesheet sheet;
     struct blocked_thread
         *first_wait; /* as /proc showed it when the clock began; until it is read */
+    struct thread_counts first_counts; /* of one that was active then */
 };
 
 static uint64_t round_interval(const struct recorder *recorder)
@@ -92,6 +95,8 @@ static enum activity first_activity(struct timed_thread *timed, struct process *
         wait_classify(&blocked.call, process_gils(process), process_memory(process)).kind ==
             WAIT_GIL)
         return ACTIVITY_GIL_WAIT;
+    if (where == THREAD_IS_ACTIVE)
+        thread_read_counts(process_info(process)->pid, tid, NULL, &timed->first_counts);
     return where == THREAD_IS_ACTIVE ? ACTIVITY_RUNNING : ACTIVITY_ASLEEP;
 }
 
@@ -223,7 +228,7 @@ static bool read_waiter(struct wall_clock *wall, struct process *process, struct
     struct timed_thread *timed = thread_attachment(thread);
     struct blocked_thread blocked;
     enum whereabouts where = locate(process, thread, clock, &blocked);
-    if (where == THREAD_IS_ACTIVE && !clock->checksum)
+    if (where == THREAD_IS_ACTIVE && !clock->checksum && !activity_is_queued(clock->activity))
         return false;
     struct observation seen = recorder_miss(wall->recorder, CAPTURE_GONE);
     if (where != THREAD_IS_GONE) {
@@ -279,10 +284,28 @@ static uint64_t unsettled_time(const struct thread_clock *clock)
     return clock->queue && clock->activity != ACTIVITY_THROTTLED ? LONGEST_QUOTA_PERIOD : 0;
 }
 
+/* Of a thread that was active when we came, and has had neither a tick nor a switch. /proc does not
+ * tell running from waiting for a CPU, and a starved thread may wait to the end. */
+static void look_for_starvation(struct wall_clock *wall, struct process *process,
+                                const struct thread *thread, uint64_t now)
+{
+    struct timed_thread *timed = thread_attachment(thread);
+    struct thread_counts counts;
+    if (now < timed->timed_since + TICKS_OF_PROOF * MAX(wall->interval, clock_scheduler_tick()))
+        wall->alert_until = MAX(wall->alert_until, now);
+    else if (thread_read_counts(process_info(process)->pid, thread_info(thread)->tid, NULL,
+                                &counts) &&
+             thread_counts_equal(&counts, &timed->first_counts) &&
+             thread_clock_is_still(timed->clock, &(struct thread_clock){0}))
+        timed->clock->activity = ACTIVITY_RUNNABLE;
+}
+
 static void visit(struct wall_clock *wall, struct process *process, struct thread *thread,
                   uint64_t now)
 {
     struct timed_thread *timed = thread_attachment(thread);
+    if (timed->clock->activity == ACTIVITY_RUNNING && !timed->clock->checksum)
+        look_for_starvation(wall, process, thread, now);
     struct thread_clock clock = thread_clock_read(timed->clock);
     /* After a later switch, the ring has news of it that comes first. */
     if (clock.activity == ACTIVITY_RUNNING || !clock.since || clock.since > now)
