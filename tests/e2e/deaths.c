@@ -150,6 +150,18 @@ Test(deaths, routine_ends_of_children_are_no_incidents)
     assert_text(death_thread(death, 0), "*MainThread: <module>;routine_children");
 }
 
+Test(deaths, a_terminated_worker_is_one_only_if_it_was_at_work)
+{
+    struct process *victim = start_victim("pools", NULL);
+    struct process *watch = WATCH_DEATHS(victim, "-s");
+    assert_status(process_wait(victim), 0);
+    json_t *deaths = deaths_seen(watch);
+    cr_assert_eq(json_array_size(deaths), 2, "%s", watch->out);
+    cr_assert(text_ends_with(death_thread(json_array_get(deaths, 0), 0), "run;toil"), "%s",
+              watch->out);
+    cr_assert(text_ends_with(death_thread(json_array_get(deaths, 1), 0), "run"), "%s", watch->out);
+}
+
 static bool exits_with_memory(void)
 {
     struct utsname system;

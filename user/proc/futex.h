@@ -8,6 +8,7 @@
 /* As in <linux/futex.h>, which not every C library's headers bring. */
 enum futex_command {
     FUTEX_COMMAND_WAIT = 0,
+    FUTEX_COMMAND_WAKE = 1,
     FUTEX_COMMAND_LOCK_PI = 6,
     FUTEX_COMMAND_WAIT_BITSET = 9,
     FUTEX_COMMAND_LOCK_PI2 = 13,

@@ -256,8 +256,7 @@ void bpf_events_on_event(void *context, const struct process_event *event)
     else if (event->kind == RECORD_EXIT_TICK || event->kind == RECORD_REAPED)
         after_exit(self, event);
     else if (event->kind == RECORD_DELIVERY || event->kind == RECORD_DEATH)
-        deaths_on_event(self->recorder, &self->last_words, targets_find(self->targets, event->pid),
-                        event);
+        deaths_on_event(self->recorder, &self->last_words, self->targets, event);
     else if (event->kind == RECORD_EXEC_NAMES)
         other_programs_on_names(&self->source.others, (const struct exec_names *)event);
     else if (event->kind == RECORD_MOVE)

@@ -108,7 +108,7 @@ static bool is_orderly(const struct inquest *inquest)
     const struct testimony *main =
         map_get_pointer(&inquest->words->threads, process_info(inquest->process)->pid);
     return main && main->snapshot &&
-           ending_is_orderly_in(&inquest->ending, trace_of(inquest, main));
+           ending_is_orderly_in(&inquest->ending, main->snapshot, trace_of(inquest, main));
 }
 
 static bool starts_in_thread_object(const struct trace *trace)
@@ -235,11 +235,15 @@ static labels_id request_of(const struct incident *incident)
     return request;
 }
 
-static void report(struct recorder *recorder, struct process *process,
-                   const struct death_event *event, const struct last_words *words)
+static void report(struct recorder *recorder, const struct targets *targets,
+                   struct process *process, const struct death_event *event,
+                   const struct last_words *words)
 {
     struct inquest inquest = {recorder, process, .words = words};
     find_cause(&inquest, event);
+    const struct sender *by = &inquest.ending.sender;
+    inquest.ending.is_by_python =
+        by->kind == SENDER_PROCESS && targets_find(targets, (pid_t)by->pid);
     if (!ending_is_incident(&inquest.ending) || is_orderly(&inquest))
         return;
     struct incident *incident = &inquest.incident;
@@ -257,11 +261,12 @@ static void report(struct recorder *recorder, struct process *process,
 }
 
 void deaths_on_event(struct recorder *recorder, struct last_words_table *table,
-                     struct process *process, const struct process_event *event)
+                     const struct targets *targets, const struct process_event *event)
 {
+    struct process *process = targets_find(targets, (pid_t)event->pid);
     if (process && event->kind == RECORD_DELIVERY)
         last_words_on_delivery(table, (const struct delivery_event *)event);
     else if (process)
-        report(recorder, process, (const struct death_event *)event,
+        report(recorder, targets, process, (const struct death_event *)event,
                last_words_of(table, event->pid));
 }

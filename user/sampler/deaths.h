@@ -3,7 +3,8 @@
 
 #include "sampler/last_words.h"
 #include "sampler/recorder.h"
+#include "targets/targets.h"
 
-/* Takes a RECORD_DELIVERY or a RECORD_DEATH. `process` is NULL for one that is not profiled. */
+/* Takes a RECORD_DELIVERY or a RECORD_DEATH. */
 void deaths_on_event(struct recorder *recorder, struct last_words_table *table,
-                     struct process *process, const struct process_event *event);
+                     const struct targets *targets, const struct process_event *event);

@@ -169,6 +169,31 @@ def routine_children():
     os.wait()
 
 
+def pools():
+    """Each ends workers that are starting or leaving. Only the two processes were at work."""
+    import multiprocessing
+    await_line()
+    for method, count in ("fork", 20), ("forkserver", 3), ("spawn", 1):
+        for _ in range(count):
+            with multiprocessing.get_context(method).Pool(3) as pool:
+                pool.map(abs, range(10))
+    begun, has_begun = os.pipe()
+    toiler = multiprocessing.get_context("fork").Process(target=toil, args=[has_begun])
+    sleeper = multiprocessing.get_context("fork").Process(target=time.sleep, args=[600])
+    toiler.start(), sleeper.start(), os.read(begun, 1)
+    while not is_asleep(sleeper.pid):
+        time.sleep(0.01)
+    for worker in toiler, sleeper:
+        worker.terminate()
+        worker.join()
+
+
+def toil(has_begun):
+    os.write(has_begun, b".")
+    while True:
+        pass
+
+
 def is_asleep(pid):
     with open("/proc/%d/stat" % pid) as stat:
         return stat.read().rpartition(") ")[2][0] == "S"
@@ -182,7 +207,8 @@ def brood(count):
         os.wait()
 
 
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-if sys.argv[1] not in ("routine_children", "brood"):
-    Clerk("dozer", doze)
-globals()[sys.argv[1]](*sys.argv[2:])
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.argv[1] not in ("routine_children", "pools", "brood"):
+        Clerk("dozer", doze)
+    globals()[sys.argv[1]](*sys.argv[2:])
