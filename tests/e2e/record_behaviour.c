@@ -227,6 +227,16 @@ Test(record_behaviour, a_failing_commands_status_wins_over_pybpfs_own)
     assert_contains(pybpf->err, "not Python");
 }
 
+/* On a busy host, a real one can be as quick. */
+Test(record_behaviour, a_python_that_ends_before_it_is_found_is_no_failure)
+{
+    cr_assert_eq(symlink(require_tool("true"), scratch_path("python3")), 0);
+    struct recording *recording = recording_finish(START_RECORDING("--", scratch_path("python3")));
+    assert_contains(recording->pybpf->err, "ended before Python was found");
+    cr_assert_eq(recording->summary.kept, 0);
+    assert_status(RUN_PYBPF("record", "-o", scratch_path("profile.svg"), "--", "true"), 1);
+}
+
 Test(record_behaviour, ctrl_c_reaches_a_command_in_a_group_of_its_own)
 {
     /* Python's own handler misses a signal that comes just before the sleep. */

@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "base/util.h"
+#include "cpython/image.h"
 #include "proc/procfs.h"
 #include "run/death_notices.h"
 #include "run/status.h"
@@ -17,6 +19,8 @@
 #define KILL_GRACE (3 * SECOND)
 /* For a command that has begun to exit to give its status. */
 #define EXIT_GRACE SECOND
+/* A command that lasts longer has been examined, however busy the host. */
+#define BRIEF_COMMAND (2 * SECOND)
 
 struct session {
     const struct session_config *config;
@@ -27,7 +31,7 @@ struct session {
     bool launched;
     bool kills;
     int signals;
-    uint64_t end;
+    uint64_t start, end;
     bool interrupted;
     bool has_request;
     bool targets_ended;
@@ -93,8 +97,8 @@ struct session *session_start(const struct session_config *config, struct job_st
     session->sampler = create_sampler(session, tables, sinks, err);
     if (!session->sampler)
         return NULL;
-    session->end = config->duration == NEVER ? NEVER : clock_now() + config->duration;
-    sampler_start(session->sampler);
+    session->start = sampler_start(session->sampler);
+    session->end = config->duration == NEVER ? NEVER : session->start + config->duration;
     return !session->launched || launch_release(&session->launch, err) ? TAKE(session) : NULL;
 }
 
@@ -218,12 +222,19 @@ static void tell_of_endings(struct session *session, uint64_t now)
         return;
     if (session->targets_ended && config->duration != NEVER && now < session->end)
         log_info("the target ended after %.1f of the %.10g seconds",
-                 (double)(now - (session->end - config->duration)) / SECOND,
-                 (double)config->duration / SECOND);
+                 (double)(now - session->start) / SECOND, (double)config->duration / SECOND);
     array_each(pid, config->targets.pids)
         if (!session->targets_ended && !config->shows_incidents && !procfs_is_alive(*pid) &&
             !death_notices_have_told_of(&session->notices, *pid))
             log_info("process %d ended before the recording did", *pid);
+}
+
+/* A command is not held up, so on a busy host it can end before it is examined, as can a short -d.
+ */
+static bool was_too_brief(const struct session *session, uint64_t now)
+{
+    return session->launched && now < session->start + BRIEF_COMMAND &&
+           py_names_interpreter(text_base_name(session->config->launch.command[0]));
 }
 
 bool session_stop(struct session *session, struct error *err)
@@ -242,6 +253,11 @@ bool session_stop(struct session *session, struct error *err)
     if (*targets->refusal.cause) {
         *err = targets->refusal;
         return false;
+    }
+    if (was_too_brief(session, now)) {
+        log_warning("the recording ended before Python was found in %s, so it has no samples",
+                    config->launch.command[0]);
+        return true;
     }
     if (config->targets.subprocesses) {
         error_set(err, "no Python ran in the target or its subprocesses");

@@ -57,7 +57,7 @@ static void on_found(void *context, struct process *process, uint64_t since, boo
     }
     if (self->finds_stalls && !by_fork)
         spell_news_on_found(&self->spells, process);
-    if (!self->started)
+    if (!self->started_at)
         return;
     missed_children_on_found(&self->missed, pid);
     if (!by_fork) {
@@ -147,13 +147,13 @@ void bpf_events_on_snapshot(void *context, const struct snapshot *snapshot)
     }
     if (is_known && self->finds_stalls)
         spell_news_on_snapshot(&self->spells, snapshot);
-    if (snapshot->weight && self->counts_time)
+    if (snapshot->weight && self->counts_time && snapshot->time >= self->started_at)
         count_snapshot(self, is_known ? process : NULL, snapshot);
 }
 
 static void on_thread_born(struct bpf_source *self, pid_t tid, const struct process_event *event)
 {
-    struct process *process = self->started ? targets_find(self->targets, event->pid) : NULL;
+    struct process *process = self->started_at ? targets_find(self->targets, event->pid) : NULL;
     if (process && tid != (pid_t)event->pid && !process_gils(process))
         process_locate_gils(process);
     if (process)

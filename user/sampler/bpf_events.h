@@ -23,7 +23,7 @@ struct bpf_source {
     struct spell_news spells;
     struct missed_children missed;
     struct last_words_table last_words;
-    bool started;
+    uint64_t started_at; /* 0 before */
     bool has_told_of_crowd;
     uint64_t upkeep_due, recount_due;
     struct capture_counters counted;

@@ -142,12 +142,16 @@ static void work(struct source *source, uint64_t now)
     source->due = MIN(source->due, self->spells.due);
 }
 
+static void prepare(struct source *source)
+{
+    bpf_capture_drain(own(source)->capture);
+    bpf_capture_enable_ticks(own(source)->capture, true);
+}
+
 static void start(struct source *source, uint64_t now)
 {
     struct bpf_source *self = own(source);
-    bpf_capture_drain(self->capture);
-    bpf_capture_enable_ticks(self->capture, true);
-    self->started = true;
+    self->started_at = now;
     other_programs_start(&source->others);
     missed_children_start(&self->missed, &source->others);
     for (size_t i = 0; i < targets_count(self->targets); i++) {
@@ -259,8 +263,8 @@ struct source *bpf_source_create(struct targets *targets, struct recorder *recor
         return NULL;
     }
     *self = (struct bpf_source){
-        .source = {"bpf", bpf_capture_fd(capture), .start = start, work, settle, destroy, hold,
-                   move},
+        .source = {"bpf", bpf_capture_fd(capture), .prepare = prepare, start, work, settle, destroy,
+                   hold, move},
         .targets = targets,
         .recorder = recorder,
         .capture = capture,

@@ -113,8 +113,10 @@ static void look_at_quotas(struct sampler *sampler, uint64_t now, bool is_last)
         quota_watch_look(&sampler->quotas, sampler->targets, now, is_last);
 }
 
-void sampler_start(struct sampler *sampler)
+uint64_t sampler_start(struct sampler *sampler)
 {
+    if (sampler->source->prepare)
+        sampler->source->prepare(sampler->source);
     struct profile *tables = sampler->recorder.profile;
     struct profile_info *info = profile_edit_info(tables);
     info->mode = sampler->options.tasks_as_threads ? PROFILE_TASKS
@@ -134,6 +136,7 @@ void sampler_start(struct sampler *sampler)
         unfollowed_init(&sampler->recorder.unfollowed, sampler->targets);
     look_at_quotas(sampler, info->start, false);
     sampler->running = true;
+    return info->start;
 }
 
 int sampler_fd(const struct sampler *sampler)

@@ -21,7 +21,8 @@ struct sampler *sampler_create(const struct target_spec *targets,
 void sampler_destroy(struct sampler *sampler);
 DEFINE_CLEANUP(struct sampler, sampler_destroy)
 
-void sampler_start(struct sampler *sampler);
+/* Gives the time from which it counts. */
+uint64_t sampler_start(struct sampler *sampler);
 /* -1 when there is nothing to poll. */
 int sampler_fd(const struct sampler *sampler);
 uint64_t sampler_due(const struct sampler *sampler);

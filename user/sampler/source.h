@@ -10,6 +10,8 @@ struct source {
     const char *name;
     int fd;       /* readable when there is urgent work, or -1 */
     uint64_t due; /* when there is work in any case */
+    /* May be NULL. What can take long, and so comes before the recording's start. */
+    void (*prepare)(struct source *source);
     void (*start)(struct source *source, uint64_t now);
     void (*work)(struct source *source, uint64_t now);
     /* Counts what is still owed to threads, before the profile is closed. */
