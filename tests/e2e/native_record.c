@@ -18,7 +18,9 @@ static struct recording *record_native(const char *scenario)
 static void assert_always(const struct recording *recording, const char *pattern)
 {
     assert_sampled(recording, pattern, SEVERAL);
-    assert_sampled(recording, pattern, folded_count_matching(recording->folded, "spin_inner$"));
+    long others = folded_count_matching(recording->folded, "spin_inner$") -
+                  folded_count_matching(recording->folded, pattern);
+    assert_gaps_explained(recording, MAX(others, 0));
 }
 
 TestEachPython(native_record, merges_python_and_c_in_order)
