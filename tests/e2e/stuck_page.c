@@ -128,7 +128,7 @@ Test(stuck_page, is_no_longer_held_against_a_process_after_an_exec)
     process_wait_for(recording->pybpf, SET_ASIDE);
     kill(target->pid, SIGUSR2);
     process_wait_for(target, "ready\nready\n");
-    cr_assert_eq(threads_in_a_page_fault(recording->pybpf), 1);
+    wait_until(threads_in_a_page_fault(recording->pybpf) == 1);
     assert_status(process_wait(target), 0);
     assert_sampled(recording_finish(recording), "^<module>;work;burn$", 400);
 }
