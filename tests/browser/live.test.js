@@ -181,7 +181,7 @@ test("Ctrl-C leaves a page every sample and text, even a paused one", NEEDS_ROOT
       await paused.click("#status");
       for (const page of [live, paused]) {
         await eventually(() => textOf(page, "#status"), "Disconnected");
-        assert.equal(await samplesIn(page), kept);
+        await eventually(() => samplesIn(page), kept);
         await selectFunction(page, "spin");
         assert.match(await textOf(page, ".listing"), SPIN);
       }
