@@ -384,7 +384,7 @@ test("works from the keyboard", () =>
     assert.deepEqual(await textsOf(page, "#table .name"), ["loads"]);
     assert.equal(await textOf(page, "#details h2"), "loads");
     await press("Escape Escape 1");
-    assert.equal(new URL(page.url()).hash, "");
+    assert.equal(await page.evaluate(() => location.hash), "");
     await page.focus("#strip-canvas");
     await press("ArrowRight ArrowRight");
     assert.match(await frameAt(page, 2, 0.1), /^render/);

@@ -177,6 +177,7 @@ Test(host, a_store_holds_no_argument)
     struct process *pybpf =
         START_PYBPF("record", "-v", "-s", "--match", "hunter2", "--store", store);
     await_found(pybpf, worker);
+    wait_until_idle(pybpf);
     worker_do(worker, "burn 0.2");
     worker_do(worker, "fork 2 0.1");
     finish(pybpf, "bpf");

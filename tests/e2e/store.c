@@ -213,7 +213,8 @@ Test(store, windows_wait_for_a_full_disk)
 {
     struct process *shell = start_on_small_disk(
         "${record% -q*} --store $store -v -p $pid -i --every 0.1 & read _; fill; read _; "
-        "rm $store/filler; kill $!; wait $! && cp -r $store $TMPDIR");
+        "rm $store/filler; mount -o remount,size=16m $store; kill $!; wait $! && cp -r $store "
+        "$TMPDIR");
     process_wait_for(shell, "stored ");
     process_send(shell, "\n");
     process_wait_for(shell, "2 windows wait in memory");

@@ -116,8 +116,8 @@ def one_library():
     """The second caller comes when the first one's job has begun, and waits for its turn."""
     pool, begun = load(), threading.Event()
     ready()
-    in_threads(lambda: first(pool, 0.15, ctypes.CFUNCTYPE(None)(begun.set)),
-               lambda: begun.wait() and second(pool, 0.15))
+    in_threads(lambda: begun.wait() and second(pool, 0.15),
+               lambda: first(pool, 0.15, ctypes.CFUNCTYPE(None)(begun.set)))
 
 
 def calling_back():
