@@ -7,13 +7,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/signals.h"
-#include "base/text.h"
 #include "base/util.h"
-#include "cpython/image.h"
 #include "proc/procfs.h"
 #include "run/death_notices.h"
 #include "run/status.h"
 #include "run/summary.h"
+#include "sampler/program_name.h"
 
 /* Between SIGTERM and SIGKILL, for --kill. */
 #define KILL_GRACE (3 * SECOND)
@@ -234,7 +233,7 @@ static void tell_of_endings(struct session *session, uint64_t now)
 static bool was_too_brief(const struct session *session, uint64_t now)
 {
     return session->launched && now < session->start + BRIEF_COMMAND &&
-           py_names_interpreter(text_base_name(session->config->launch.command[0]));
+           program_is_interpreter(session->config->launch.command[0]);
 }
 
 bool session_stop(struct session *session, struct error *err)

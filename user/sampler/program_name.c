@@ -6,6 +6,11 @@
 #include "proc/procfs.h"
 #include "proc/thread_name.h"
 
+bool program_is_interpreter(const char *path)
+{
+    return py_names_interpreter(text_base_name(path));
+}
+
 /* The kernel's name is right for a script or a link too, but is cut short. */
 static struct program_name choose(const char *comm, const char *file, const char *program)
 {
@@ -13,8 +18,7 @@ static struct program_name choose(const char *comm, const char *file, const char
     file = text_base_name(file);
     bool is_cut = strlen(comm) == THREAD_NAME_SIZE - 1 && text_starts_with(file, comm);
     snprintf(name.text, sizeof(name.text), "%s", is_cut ? file : comm);
-    name.is_interpreter =
-        py_names_interpreter(name.text) || py_names_interpreter(text_base_name(program));
+    name.is_interpreter = py_names_interpreter(name.text) || program_is_interpreter(program);
     return name;
 }
 

@@ -11,6 +11,8 @@ struct program_name {
     bool is_interpreter; /* it is a Python all the same, which has yet to be found */
 };
 
+/* By its name alone. */
+bool program_is_interpreter(const char *path);
 struct program_name program_name_at_exec(const struct exec_names *names);
 /* From /proc. It stays as it is when the process has ended. */
 void program_name_read(struct program_name *name, pid_t pid);
