@@ -156,10 +156,11 @@ Test(deaths, a_terminated_worker_is_one_only_if_it_was_at_work)
     struct process *watch = WATCH_DEATHS(victim, "-s");
     assert_status(process_wait(victim), 0);
     json_t *deaths = deaths_seen(watch);
-    cr_assert_eq(json_array_size(deaths), 2, "%s", watch->out);
-    cr_assert(text_ends_with(death_thread(json_array_get(deaths, 0), 0), "run;toil"), "%s",
-              watch->out);
-    cr_assert(text_ends_with(death_thread(json_array_get(deaths, 1), 0), "run"), "%s", watch->out);
+    static const char *const places[] = {"<lambda>;toil", "run", "run"};
+    cr_assert_eq(json_array_size(deaths), COUNT_OF(places), "%s", watch->out);
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        cr_assert(text_ends_with(death_thread(json_array_get(deaths, i), 0), places[i]), "%s",
+                  watch->out);
 }
 
 static bool exits_with_memory(void)

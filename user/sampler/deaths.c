@@ -105,6 +105,10 @@ static const struct trace *trace_of(const struct inquest *inquest, const struct 
 
 static bool is_orderly(const struct inquest *inquest)
 {
+    /* No thread takes a signal that comes on the way into exit(), yet it sets the status. */
+    if (!map_length(&inquest->words->threads))
+        return inquest->ending.signal == SIGTERM && inquest->ending.is_by_python &&
+               WIFSIGNALED(inquest->ending.status);
     const struct testimony *main =
         map_get_pointer(&inquest->words->threads, process_info(inquest->process)->pid);
     return main && main->snapshot &&

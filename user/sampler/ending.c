@@ -6,15 +6,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "proc/futex.h"
-#include "sampler/frameless.h"
 #include "sampler/last_words.h"
+#include "sampler/off_duty.h"
 
 /* What subprocess and posix_spawn leave with when the exec fails. The parent raises the error. */
 #define EXIT_EXEC_FAILED 255
 #define EXIT_SPAWN_FAILED 127
 #define YOUTH SECOND
-#define LONGEST_START (5 * SECOND)
 /* Celery's, for a worker that has done its share of tasks. It is sent SIGTERM too. */
 #define EXIT_RECYCLED 155
 
@@ -74,53 +72,12 @@ static bool is_in_quiet_place(const struct trace *trace)
     return false;
 }
 
-/* Before multiprocessing has a frame in a spawned child, nothing says that it is one. */
-static bool is_starting(const struct ending *ending, const struct trace *trace)
-{
-    bool is_importing = false;
-    array_each(frame, trace->frames)
-        is_importing |= frame->is_import;
-    return !ending->is_fork && ending->age < LONGEST_START &&
-           (is_importing || !trace_is_past_start(trace));
-}
-
-/* A pool also ends the workers that are still starting, have just sent a result, or are leaving. */
-static bool is_off_duty(const struct ending *ending, const struct trace *trace)
-{
-    const struct py_code *callee = NULL;
-    bool has_own_code = false;
-    array_each(frame, trace->frames) {
-        const struct py_code *code = frame->python ? frame->python->code : NULL;
-        if (!code)
-            continue;
-        if (py_code_is(code, "_bootstrap", "/multiprocessing/process.py"))
-            return !has_own_code || !text_equal(callee->name, "run");
-        if (py_code_is(code, "spawn_main", "/multiprocessing/spawn.py") ||
-            (ending->is_fork && (py_code_is(code, "main", "/multiprocessing/forkserver.py") ||
-                                 py_code_is(code, "_launch", "/multiprocessing/popen_fork.py"))))
-            return true;
-        has_own_code |= !strstr(code->filename, "/multiprocessing/");
-        callee = code;
-    }
-    return is_starting(ending, trace);
-}
-
-static bool is_wait(const struct system_call *call)
-{
-    enum wait_kind kind = wait_classify(call, NULL, NULL).kind;
-    bool wakes = call->number == SYS_futex && futex_command_of(call) == FUTEX_COMMAND_WAKE;
-    return kind == WAIT_SLEEP || (kind == WAIT_LOCK && !wakes);
-}
-
 bool ending_is_orderly_in(const struct ending *ending, const struct snapshot *snapshot,
                           const struct trace *trace)
 {
-    if (ending->signal != SIGTERM)
-        return false;
-    /* Its work may be a function in C, or it may hang as it leaves. */
-    bool may_hang = is_wait(&snapshot->call) || trace->has_gaps || trace->verdict == PY_STACK_TORN;
-    return is_in_quiet_place(trace) ||
-           (ending->is_by_python && !may_hang && is_off_duty(ending, trace));
+    return ending->signal == SIGTERM &&
+           (is_in_quiet_place(trace) ||
+            (ending->is_by_python && child_is_off_duty(ending, snapshot, trace)));
 }
 
 struct death ending_as_death(const struct ending *ending)

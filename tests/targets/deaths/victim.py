@@ -170,20 +170,25 @@ def routine_children():
 
 
 def pools():
-    """Each ends workers that are starting or leaving. Only the two processes were at work."""
+    """Each ends workers that are starting or leaving. Only the three processes were at work."""
     import multiprocessing
     await_line()
     for method, count in ("fork", 20), ("forkserver", 3), ("spawn", 1):
         for _ in range(count):
             with multiprocessing.get_context(method).Pool(3) as pool:
                 pool.map(abs, range(10))
+    forks = multiprocessing.get_context("fork")
     begun, has_begun = os.pipe()
-    toiler = multiprocessing.get_context("fork").Process(target=toil, args=[has_begun])
-    sleeper = multiprocessing.get_context("fork").Process(target=time.sleep, args=[600])
-    toiler.start(), sleeper.start(), os.read(begun, 1)
-    while not is_asleep(sleeper.pid):
+    toiler = forks.Process()
+    toiler.run = lambda: toil(has_begun)
+    waiters = [forks.Process(target=time.sleep, args=[600]),
+               forks.Process(target=os.read, args=[os.pipe()[0], 1])]
+    for worker in [toiler] + waiters:
+        worker.start()
+    os.read(begun, 1)
+    while not all(is_asleep(worker.pid) for worker in waiters):
         time.sleep(0.01)
-    for worker in toiler, sleeper:
+    for worker in [toiler] + waiters:
         worker.terminate()
         worker.join()
 

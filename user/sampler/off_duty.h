@@ -1,0 +1,9 @@
+/* A pool ends all its workers with SIGTERM: not only the idle ones, but also those that are still
+ * starting, have just sent a result, or are leaving. */
+#pragma once
+
+#include "sampler/ending.h"
+
+/* By its main thread as it died. False when it may have been at work, or have hung. */
+bool child_is_off_duty(const struct ending *ending, const struct snapshot *snapshot,
+                       const struct trace *trace);
