@@ -15,13 +15,14 @@ struct served {
 static struct served serve(const char *environment, const char *option, int rounds,
                            const char *urls)
 {
+    /* A sweep that waits for a CPU midway sees a child and its parent too far apart. */
+    const struct process_options *foremost = foremost_pybpf();
     struct process *app = app_start(python_require(environment), "awaiting", option);
     assert_status(process_wait(app_ask(app, 1, "/spawn")), 0);
     uint64_t began = clock_now();
-    /* A sweep that waits for a CPU midway sees a child and its parent too far apart. */
     struct recording *recording = recording_start(
         ARGS("--tasks", "--endpoints", "-p", app->pid_text, "-r", textf("%d", AWAITS_RATE)),
-        foremost_pybpf());
+        foremost);
     assert_status(process_wait(app_ask(app, rounds, urls)), 0);
     process_stop(recording->pybpf, SIGINT);
     double span = (double)(clock_now() - began) / SECOND;
