@@ -1,7 +1,7 @@
 # Tests, linters and benchmarks. docs/testing.md describes them.
 
 # Tests spend much of their time waiting, so more run at once than there are cores.
-JOBS   ?= $(shell echo $$((2 * $$(nproc))))
+JOBS   ?= $(shell echo $$((3 * $$(nproc))))
 FILTER ?= *
 # scripts/check sets WERROR=-Werror.
 C_OPTIONS += $(WERROR)
@@ -13,16 +13,16 @@ WITH_SANITIZERS := --no-print-directory BUILD=$(SANITIZED) CFLAGS='$(SANITIZE)' 
 objects_in = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)/*.c))
 TEST_LIBS := -lcriterion -ljansson
 TEST_OPTIONS := -Itests -DPROJECT_ROOT='"$(CURDIR)"' -DBUILD_FOLDER='"$(abspath $(BUILD))"'
-# Each suite leaves SUITE.tap in RESULTS, where scripts/check adds them up. It lints meanwhile, so
-# the suite that leaves the cores the most room comes first.
+# Each suite leaves SUITE.tap in RESULTS, where scripts/check adds them up.
 SUITES  := browser unit e2e
 RESULTS := $(BUILD)/results
 CRITERION_OPTIONS = --jobs $(JOBS) --filter '$(FILTER)' --tap=$(RESULTS)/$@.tap
 
 .PHONY: test $(SUITES)
 
+# The browser's tests leave a core free. Some of e2e need the machine to themselves.
 test:
-	@status=0; for suite in $(SUITES); do $(MAKE) $$suite || status=1; done; exit $$status
+	@$(MAKE) --keep-going browser unit; status=$$?; $(MAKE) e2e && exit $$status
 
 $(SUITES): | $(RESULTS)
 $(RESULTS):

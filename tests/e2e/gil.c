@@ -2,6 +2,7 @@
 #include "proc/thread.h"
 #include "support/dump.h"
 #include "support/foremost.h"
+#include "support/turns.h"
 
 /* Five points. */
 #define assert_share(value, expected) assert_between(value, (expected)-0.05, (expected) + 0.05)
@@ -9,6 +10,9 @@
 #define RUN_GIL(target, ...)                                                                       \
     run_gil(ARGS(pybpf_path(), "gil", "-p", (target)->pid_text, __VA_ARGS__))
 #define STUDY(target, seconds) study(RUN_GIL(target, "--json", "-d", seconds), "bpf")
+
+/* Or a target would spin while its pybpf waits for a turn. */
+TestSuite(gil, .init = turn_alone);
 
 /* The answers are known only for threads that get a CPU when they want one. */
 static struct process *start_case(const struct python *python, const char *name)

@@ -49,7 +49,7 @@ def feeding():
 
 
 def much_to_finalise():
-    kept.extend([i] for i in range(1000000))
+    kept.extend([i] for i in range(400000))
     say("ends at %f" % cpu_time())
 
 
