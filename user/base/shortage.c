@@ -12,6 +12,7 @@
 /* What malloc asks of the kernel when it cannot extend the heap. */
 #define HEAP_STEP MIB
 #define STACK_CLAIM MIB
+#define USUAL_DESCRIPTORS 1024
 
 static void (*ending)(const struct error *err);
 static void (*_Atomic cleaning)(void);
@@ -110,6 +111,9 @@ void descriptors_raise_limit(void)
     if (getrlimit(RLIMIT_NOFILE, &given_limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){given_limit.rlim_max, given_limit.rlim_max});
     raised_limit = soft_limit(RLIMIT_NOFILE);
+    /* Once there are threads, each doubling of the kernel's table waits for an RCU grace period. */
+    AUTO_CLOSE int last =
+        fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(raised_limit, USUAL_DESCRIPTORS) - 1);
 }
 
 void descriptors_restore_limit(void)

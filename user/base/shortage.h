@@ -27,7 +27,7 @@ bool memory_is_limited(void);
 /* Grows this thread's stack ahead of need: at `ulimit -v`, growing it would be a SIGSEGV. */
 void memory_claim_stack(void);
 
-/* Up to the hard limit. */
+/* Up to the hard limit. Call it before any thread is started. */
 void descriptors_raise_limit(void);
 /* In a child that is about to run the user's command. */
 void descriptors_restore_limit(void);
