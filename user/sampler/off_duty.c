@@ -25,7 +25,17 @@ static bool is_beside(const struct py_code *code, const struct py_code *other)
     return strncmp(code->filename, other->filename, folder) == 0;
 }
 
-/* Process._bootstrap calls `run`, which a subclass may give any name, and a few of its own. */
+/* Process._bootstrap calls `run`, which a subclass may give any name, and these. */
+static bool is_housekeeping(const struct py_code *callee, const struct py_code *bootstrap)
+{
+    static const char *const files[] = {"/threading.py", "/weakref.py", "/_weakrefset.py",
+                                        "<frozen importlib._bootstrap>"};
+    bool is_known = is_beside(callee, bootstrap);
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        is_known |= text_ends_with(callee->filename, files[i]);
+    return is_known && !text_equal(callee->name, "run");
+}
+
 static enum stage stage_below(const struct trace *trace, const struct trace_frame *bootstrap)
 {
     const struct py_code *callee = NULL;
@@ -34,10 +44,8 @@ static enum stage stage_below(const struct trace *trace, const struct trace_fram
         callee = code_of(frame) ?: callee;
         has_other_code |= callee && !is_beside(callee, code_of(bootstrap));
     }
-    bool is_own_call = callee && !text_equal(callee->name, "run") &&
-                       (is_beside(callee, code_of(bootstrap)) ||
-                        text_ends_with(callee->filename, "/threading.py"));
-    return has_other_code && !is_own_call ? STAGE_WORKING : STAGE_BETWEEN;
+    return has_other_code && !is_housekeeping(callee, code_of(bootstrap)) ? STAGE_WORKING
+                                                                          : STAGE_BETWEEN;
 }
 
 static bool starts_child(const struct py_code *code, const struct ending *ending)
