@@ -43,9 +43,10 @@ static double assert_total(const struct trial *trial)
     long seen = recording->summary.kept + recording->summary.lost;
     double least = trial->used - clocks_of(trial, "before").cpu, most = least;
     if (trial->by_clock) {
-        double others = clocks_of(trial, "main").wall + clocks_of(trial, "cruncher").wall;
-        least = others + clocks_of(trial, "life").wall;
-        most = others + clocks_of(trial, "life_at_most").wall;
+        double first = clocks_of(trial, "main").wall;
+        least = first + clocks_of(trial, "life").wall + clocks_of(trial, "cruncher").wall;
+        most = first + clocks_of(trial, "life_at_most").wall +
+               clocks_of(trial, "cruncher_at_most").wall;
         seen -= folded_count(recording->folded, ";await_release (");
     }
     assert_near(trial, "the process", seen, least * trial->rate * (1 - TOTAL_ERROR) - 4,

@@ -27,8 +27,10 @@ def compute(seconds):
 
 def delegate(seconds):
     clocks = (ctypes.c_double * 2)()
+    made = time.perf_counter()
     library.delegate(ctypes.c_double(seconds), clocks)
     times.append(("cruncher", clocks[0], clocks[1]))
+    times.append(("cruncher_at_most", 0, time.perf_counter() - made))
 
 
 def descend(depth, action, seconds):
