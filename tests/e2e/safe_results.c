@@ -106,7 +106,7 @@ Test(safe_results, a_timeline_outgrows_its_temporary_folder)
 Test(safe_results, a_timeline_that_is_cut_short_at_the_very_end_is_a_failure)
 {
     require_bpf();
-    scratch_write("job.py", CODE_THAT_WORKS(0.1));
+    scratch_write("job.py", CODE_THAT_WORKS(0.16));
     struct process *shell = RUN_SCRIPT(
         "(ulimit -f 1; pybpf record -r 50000 -f perf-script -o - $PY job.py) | grep -c cpu-clock:");
     assert_status(shell, 1);

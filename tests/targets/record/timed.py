@@ -121,7 +121,7 @@ def pool():
 
     for job in jobs:
         threading.Thread(target=serve, args=(job,), daemon=True).start()
-    for job in 2 * jobs:
+    for job in 3 * jobs:
         job.release()
         done.acquire()
         timed(second, spin, 0.002)
