@@ -60,7 +60,12 @@ static double coarseness(const struct trial *trial)
     const char *slowed = strstr(trial->recording->pybpf->err, "slowed down to ");
     double looks = slowed ? strtod(slowed + strlen("slowed down to "), NULL) : trial->rate;
     /* No sampler is bound to look more often than this. */
-    return trial->rate / MIN(looks, 1000);
+    double most = 1000;
+    /* A poller that never rests loses its precedence, and may wait a scheduler tick for a CPU. */
+    if (slowed && !trial->by_clock && trial->rate > most &&
+        text_equal(trial->recording->summary.sampler, "poll"))
+        most = (double)SECOND / (double)clock_scheduler_tick();
+    return trial->rate / MIN(looks, most);
 }
 
 static void assert_share(const struct trial *trial, const char *name, long count, double total)
