@@ -112,8 +112,8 @@ void descriptors_raise_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){given_limit.rlim_max, given_limit.rlim_max});
     raised_limit = soft_limit(RLIMIT_NOFILE);
     /* Once there are threads, each doubling of the kernel's table waits for an RCU grace period. */
-    AUTO_CLOSE int last =
-        fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(raised_limit, USUAL_DESCRIPTORS) - 1);
+    int last = fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(raised_limit, USUAL_DESCRIPTORS) - 1);
+    cleanup_close(&last);
 }
 
 void descriptors_restore_limit(void)

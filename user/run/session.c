@@ -228,8 +228,7 @@ static void tell_of_endings(struct session *session, uint64_t now)
             log_info("process %d ended before the recording did", *pid);
 }
 
-/* A command is not held up, so on a busy host it can end before it is examined, as can a short -d.
- */
+/* A command is not held up, so it or a short -d can end before it is examined. */
 static bool was_too_brief(const struct session *session, uint64_t now)
 {
     return session->launched && now < session->start + BRIEF_COMMAND &&

@@ -75,9 +75,10 @@ static bool is_in_quiet_place(const struct trace *trace)
 bool ending_is_orderly_in(const struct ending *ending, const struct snapshot *snapshot,
                           const struct trace *trace)
 {
+    struct child_life life = {ending->is_fork, ending->age};
     return ending->signal == SIGTERM &&
            (is_in_quiet_place(trace) ||
-            (ending->is_by_python && child_is_off_duty(ending, snapshot, trace)));
+            (ending->is_by_python && child_is_off_duty(life, snapshot, trace)));
 }
 
 struct death ending_as_death(const struct ending *ending)

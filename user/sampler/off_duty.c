@@ -48,11 +48,11 @@ static enum stage stage_below(const struct trace *trace, const struct trace_fram
                                                                           : STAGE_BETWEEN;
 }
 
-static bool starts_child(const struct py_code *code, const struct ending *ending)
+static bool starts_child(const struct py_code *code, struct child_life life)
 {
     return py_code_is(code, "spawn_main", "/multiprocessing/spawn.py") ||
-           (ending->is_fork && (py_code_is(code, "main", "/multiprocessing/forkserver.py") ||
-                                py_code_is(code, "_launch", "/multiprocessing/popen_fork.py")));
+           (life.is_fork && (py_code_is(code, "main", "/multiprocessing/forkserver.py") ||
+                             py_code_is(code, "_launch", "/multiprocessing/popen_fork.py")));
 }
 
 static bool runs_at_exit(const struct py_code *outermost)
@@ -62,7 +62,7 @@ static bool runs_at_exit(const struct py_code *outermost)
 }
 
 /* At either end of a spawned child's life, nothing says that it is one. */
-static enum stage stage_of(const struct ending *ending, const struct snapshot *snapshot,
+static enum stage stage_of(struct child_life life, const struct snapshot *snapshot,
                            const struct trace *trace)
 {
     const struct py_code *outermost = NULL;
@@ -72,12 +72,12 @@ static enum stage stage_of(const struct ending *ending, const struct snapshot *s
         is_importing |= frame->is_import;
         if (py_code_is(code_of(frame), "_bootstrap", "/multiprocessing/process.py"))
             return stage_below(trace, frame);
-        if (starts_child(code_of(frame), ending))
+        if (starts_child(code_of(frame), life))
             return STAGE_STARTING;
     }
     if (snapshot->phase >= PHASE_ENDING || runs_at_exit(outermost))
         return STAGE_BETWEEN;
-    bool is_young = !ending->is_fork && ending->age < LONGEST_START;
+    bool is_young = !life.is_fork && life.age < LONGEST_START;
     return is_young && (is_importing || !trace_is_past_start(trace)) ? STAGE_STARTING
                                                                      : STAGE_WORKING;
 }
@@ -100,11 +100,11 @@ static bool is_in_passing(const struct system_call *call, enum stage stage)
     return is_unknown || (stage == STAGE_STARTING && strstr(wait.call, "read"));
 }
 
-bool child_is_off_duty(const struct ending *ending, const struct snapshot *snapshot,
+bool child_is_off_duty(struct child_life life, const struct snapshot *snapshot,
                        const struct trace *trace)
 {
     if (trace->has_gaps || trace->verdict == PY_STACK_TORN)
         return false;
-    enum stage stage = stage_of(ending, snapshot, trace);
+    enum stage stage = stage_of(life, snapshot, trace);
     return stage != STAGE_WORKING && is_in_passing(&snapshot->call, stage);
 }

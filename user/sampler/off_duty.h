@@ -2,8 +2,13 @@
  * starting, have just sent a result, or are leaving. */
 #pragma once
 
-#include "sampler/ending.h"
+#include "unwind/trace.h"
+
+struct child_life {
+    bool is_fork; /* it has not called exec */
+    uint64_t age;
+};
 
 /* By its main thread as it died. False when it may have been at work, or have hung. */
-bool child_is_off_duty(const struct ending *ending, const struct snapshot *snapshot,
+bool child_is_off_duty(struct child_life life, const struct snapshot *snapshot,
                        const struct trace *trace);
