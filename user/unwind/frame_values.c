@@ -21,8 +21,7 @@ const struct py_frame *end_of_own_frames(const struct py_stack *stack)
 {
     const struct py_frame *frame = stack->frames;
     for (; frame < stack->frames + stack->depth; frame++)
-        if (frame->code && text_equal(frame->code->name, "_bootstrap") &&
-            text_ends_with(frame->code->filename, "/process.py"))
+        if (py_code_is(frame->code, "_bootstrap", "/process.py"))
             break;
     return frame;
 }
