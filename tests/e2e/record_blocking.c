@@ -1,6 +1,10 @@
 /* --blocking stops the target for each sample, and can never leave it stopped. */
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/wait.h>
 
+#include "proc/procfs.h"
+#include "support/janitor.h"
 #include "support/recording.h"
 #include "support/test.h"
 
@@ -29,10 +33,20 @@ static void send_signals(pid_t pid, int count)
     }
 }
 
+/* The helper of a killed pybpf finishes the request in hand. It is then a child of the test. */
+static void wait_for_helper(const struct process *target)
+{
+    AUTO_ARRAY pid_t *children = procfs_children(getpid());
+    array_each(child, children)
+        if (*child != target->pid && *child != janitor_group())
+            wait_until(waitpid(*child, NULL, WNOHANG) == *child);
+}
+
 Test(record_blocking, ending_pybpf_at_any_moment_frees_the_target_with_all_its_signals)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGKILL};
     struct process *target = START_TARGET(python_default(), "record/signalled.py");
+    cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
     srandom(1);
     long sent = 0;
     for (int round = 0; round < ENDINGS; round++) {
@@ -43,6 +57,8 @@ Test(record_blocking, ending_pybpf_at_any_moment_frees_the_target_with_all_its_s
         send_signals(target->pid, 1);
         sent += SIGNALS_PER_ENDING + 1;
         assert_status(process_wait(pybpf), ending == SIGKILL ? 128 + SIGKILL : 0);
+        if (ending == SIGKILL)
+            wait_for_helper(target);
         cr_assert_eq(pid_status_number(target->pid, "TracerPid"), 0);
         cr_assert_leq(ask_signal_count(target), sent);
     }
