@@ -41,6 +41,22 @@ uint8_t *viewer_encode(const struct viewer_data *data);
  * "source" and "last". A failed write to `out` is the caller's to find. */
 void viewer_write_page(const struct viewer_data *data, FILE *out);
 
+struct page_module {
+    const char *name; /* as it is imported */
+    const char *code;
+};
+
+/* A served page that is built from the viewer's parts. What is NULL stays the viewer's. */
+struct page_variant {
+    const char *style; /* follows the viewer's */
+    const char *body;
+    const struct page_module *modules; /* beside the viewer's, or in place of their namesakes */
+    size_t module_count;
+    const char *main; /* the module that starts it */
+};
+
+void viewer_write_variant(const struct page_variant *variant, FILE *out);
+
 /* The page and its data in one file, as an output format. */
 format_writer write_html;
 diff_writer write_diff_html;

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/json.h"
+#include "base/text.h"
 #include "base/util.h"
 
 #define ASSETS "user/web/assets/viewer/"
@@ -29,10 +30,7 @@ EMBED_FILE(viewer_tables, ASSETS "tables.css");
 
 EACH_MODULE(EMBED_MODULE)
 
-static const struct {
-    const char *name;
-    const char *code;
-} modules[] = {EACH_MODULE(LIST_MODULE)};
+static const struct page_module modules[] = {EACH_MODULE(LIST_MODULE)};
 
 static void put_base64(const void *data, size_t size, FILE *out)
 {
@@ -49,7 +47,7 @@ static void put_base64(const void *data, size_t size, FILE *out)
 }
 
 /* Only our own scripts run, no string can become markup, and nothing is fetched from elsewhere. */
-static void put_head(const char *nonce, bool served, FILE *out)
+static void put_head(const char *nonce, bool served, const char *style, FILE *out)
 {
     fprintf(out,
             "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
@@ -58,38 +56,64 @@ static void put_head(const char *nonce, bool served, FILE *out)
             "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'\">\n"
             "<meta name=\"viewport\" content=\"width=device-width\">\n"
             "<title>pybpf</title>\n<link rel=\"icon\" href=\"data:,\">\n"
-            "<style nonce=\"%s\">\n%s%s%s</style>\n",
+            "<style nonce=\"%s\">\n%s%s%s%s</style>\n",
             nonce, nonce, served ? "self" : "none", nonce, viewer_colours, viewer_layout,
-            viewer_tables);
+            viewer_tables, style);
 }
 
-static void put_scripts(const char *nonce, FILE *out)
+static void put_module(struct json *json, const struct page_module *module)
+{
+    fputs("\"data:text/javascript;base64,", json_value(json, module->name));
+    put_base64(module->code, strlen(module->code), json->out);
+    fputc('"', json->out);
+}
+
+static bool is_replaced(const struct page_variant *variant, const char *name)
+{
+    for (size_t i = 0; i < variant->module_count; i++) {
+        if (text_equal(variant->modules[i].name, name))
+            return true;
+    }
+    return false;
+}
+
+static void put_scripts(const char *nonce, const struct page_variant *variant, FILE *out)
 {
     struct json json = {.out = out, .line_depth = 2};
     fprintf(out, "<script type=\"importmap\" nonce=\"%s\">", nonce);
     json_begin_object(&json, NULL);
     json_begin_object(&json, "imports");
     for (size_t i = 0; i < COUNT_OF(modules); i++) {
-        fputs("\"data:text/javascript;base64,", json_value(&json, modules[i].name));
-        put_base64(modules[i].code, strlen(modules[i].code), out);
-        fputc('"', out);
+        if (!is_replaced(variant, modules[i].name))
+            put_module(&json, &modules[i]);
     }
+    for (size_t i = 0; i < variant->module_count; i++)
+        put_module(&json, &variant->modules[i]);
     json_end(&json);
     json_end(&json);
-    fprintf(out,
-            "</script>\n<script type=\"module\" nonce=\"%s\">import \"viewer/main.js\";</script>\n",
-            nonce);
+    fprintf(out, "</script>\n<script type=\"module\" nonce=\"%s\">import \"%s\";</script>\n", nonce,
+            variant->main ?: "viewer/main.js");
 }
 
-void viewer_write_page(const struct viewer_data *data, FILE *out)
+static void put_page(const struct page_variant *variant, bool served, FILE *out)
 {
     uint64_t random[2];
     if (getentropy(random, sizeof(random)) != 0)
         abort(); /* only before Linux 3.17 */
     AUTO_FREE char *nonce = xasprintf("%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    put_head(nonce, !data, out);
-    fputs(viewer_body, out);
-    put_scripts(nonce, out);
+    put_head(nonce, served, variant->style ?: "", out);
+    fputs(variant->body ?: viewer_body, out);
+    put_scripts(nonce, variant, out);
+}
+
+void viewer_write_variant(const struct page_variant *variant, FILE *out)
+{
+    put_page(variant, true, out);
+}
+
+void viewer_write_page(const struct viewer_data *data, FILE *out)
+{
+    put_page(&(struct page_variant){0}, !data, out);
     if (!data)
         return;
     /* Last, so that a file that was cut short can still say so. */
