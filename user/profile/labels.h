@@ -10,6 +10,10 @@
 #define LABEL_THREAD_NAME "thread_name"
 #define LABEL_STATE "thread_state" /* by thread_state_name; absent for THREAD_RUNNING */
 #define LABEL_SERVICE "service"
+#define LABEL_APP "app"
+#define LABEL_POD "pod"
+#define LABEL_NAMESPACE "namespace" /* of Kubernetes */
+#define LABEL_CONTAINER_NAME "container_name"
 #define LABEL_RANK "rank"
 #define LABEL_ENDPOINT "endpoint"
 #define LABEL_TASK "task"
