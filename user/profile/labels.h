@@ -9,6 +9,7 @@
 #define LABEL_IDENT "thread_ident"
 #define LABEL_THREAD_NAME "thread_name"
 #define LABEL_STATE "thread_state" /* by thread_state_name; absent for THREAD_RUNNING */
+#define LABEL_HOST "host"
 #define LABEL_SERVICE "service"
 #define LABEL_APP "app"
 #define LABEL_POD "pod"

@@ -121,4 +121,4 @@ static bool load_url(const char *url, struct merge *merge, const uint64_t *count
     return error_remedy(err, "export a pprof file from it, and read that");
 }
 
-const struct remote server_remote = {id_of_url, load_url};
+const struct remote server_remote = {.id = id_of_url, .load = load_url};

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "profile/presence.h"
 #include "profile/profile.h"
+#include "profile/time_kind.h"
 #include "profile/window.h"
 
 /* A label that a sample must have, or must not. A label that is absent has the value "". */
@@ -33,7 +34,11 @@ enum kept_incidents {
 /* Not a label, but a condition on listed incidents may name it. */
 #define INCIDENT_KIND_KEY "kind"
 
+struct arrivals;
+struct interner;
 struct merge;
+struct selection;
+struct sums;
 
 /* The way to servers, which servers/server.h provides. */
 struct remote {
@@ -44,6 +49,17 @@ struct remote {
      * that it took: at most MAX_LISTED_RECORDINGS, the lowest. */
     bool (*load)(const char *url, struct merge *merge, const uint64_t *counted, uint64_t **ids,
                  struct error *err);
+    /* Likewise for sums (sums.h), with `ids` those of all windows of the period. Where `ids` is
+     * NULL it is the only source, and may itself add the groups past `max_groups` as others; else
+     * only those past MAX_SUMS_GROUPS. */
+    bool (*sum)(const char *url, struct sums *sums, const uint64_t *counted, uint64_t **ids,
+                struct error *err);
+    /* Adds the label keys of the selected samples, without LABEL_EXTENT. */
+    bool (*list_keys)(const char *url, const struct selection *selection, struct interner *keys,
+                      struct error *err);
+    /* Fills in a zeroed struct. Pages ask this every few seconds, so it must be cheap. */
+    bool (*find_arrivals)(const char *url, const struct selection *selection,
+                          struct arrivals *arrivals, struct error *err);
 };
 
 /* Which samples to load, and in how much detail. A zeroed struct takes them all, merged. */
@@ -53,6 +69,7 @@ struct selection {
     uint64_t until;
     /* An array. Wanted values of one key are alternatives; everything else must hold together. */
     struct condition *where;
+    time_kinds kinds; /* of the samples; windows and incidents count whatever it is */
     /* An array of label keys. Each adds a root frame named "key=value". */
     const char **group_by;
     bool keep_labels;     /* on the samples' origins */
