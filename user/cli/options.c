@@ -194,16 +194,7 @@ static bool parse_moment(void *field, const char *text, struct error *err)
 
 static bool parse_condition(void *field, const char *text, struct error *err)
 {
-    struct condition **conditions = field;
-    const char *equals = strchr(text, '=');
-    bool negated = equals && equals > text && equals[-1] == '!';
-    if (!equals || equals - negated == text) {
-        error_set(err, "'%s' is not a condition", text);
-        return error_remedy(err, "write KEY=VALUE or KEY!=VALUE");
-    }
-    char *key = xasprintf("%.*s", (int)(equals - negated - text), text);
-    array_push(*conditions, (struct condition){key, equals + 1, negated});
-    return true;
+    return conditions_parse(field, text, err);
 }
 
 static bool parse_percent(void *field, const char *text, struct error *err)

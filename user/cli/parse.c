@@ -8,9 +8,7 @@
 
 static void selection_deinit(struct selection *selection)
 {
-    array_each(condition, selection->where)
-        free((char *)condition->key);
-    array_free(selection->where);
+    conditions_free(&selection->where);
     array_free(selection->group_by);
 }
 

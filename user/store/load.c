@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <math.h>
 #include <sys/stat.h>
 
@@ -19,10 +18,8 @@
 #include "store/dates.h"
 #include "store/incidents.h"
 #include "store/repeats.h"
-#include "store/store.h"
+#include "store/walk.h"
 
-/* Enough for REGION/HOST/var/lib/pybpf, as copying stores together leaves them. */
-#define MAX_NESTING 8
 #define FEW_STACKS 8
 #define STANDARD_INPUT "standard input"
 
@@ -35,6 +32,7 @@ struct merged_file {
 };
 
 struct loader {
+    struct walk walk;
     struct merge merge;
     struct repeats repeats;
     struct map window_digests;  /* to know a window under another name */
@@ -66,12 +64,6 @@ static uint64_t id_of_path(const char *path)
 uint64_t location_id(const struct selection *selection, const char *location)
 {
     return is_remote(selection, location) ? selection->remote->id(location) : id_of_path(location);
-}
-
-static void skip(struct loader *loader, const char *path, const struct error *why)
-{
-    loader->merge.coverage.skipped++;
-    log_warning("skipped %s: %s", path, why->cause);
 }
 
 static bool add(struct loader *loader, const char *path, const struct input *input,
@@ -168,20 +160,8 @@ static bool load_window(struct loader *loader, const struct store *store,
     if (window_read(store, window, &input, err))
         return add_window(loader, path, &input, window->id, err);
     if (err->code != ENOENT) /* retention may have come between */
-        skip(loader, path, err);
+        walk_skip(&loader->walk, path, err);
     return true;
-}
-
-static bool has_profile_ending(const char *name)
-{
-    static const char *const patterns[] = {"*.pb", "*.pprof", "*.folded", "*.collapsed", "*.raw"};
-    AUTO_FREE char *plain = xstrdup(name);
-    if (fnmatch("*.gz", name, FNM_CASEFOLD) == 0)
-        *strrchr(plain, '.') = '\0';
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        if (fnmatch(patterns[i], plain, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
 }
 
 /* Go's programs leave a heap profile beside each CPU profile. */
@@ -197,9 +177,10 @@ static bool check_kind(const struct selection *selection, const struct input *in
                      measure_of(mode)->description, profile_mode_name(mode));
 }
 
-static bool load_loose_file(struct loader *loader, const struct store *folder, const char *path,
+static bool load_loose_file(struct walk *walk, const struct store *folder, const char *path,
                             struct error *err)
 {
+    struct loader *loader = CONTAINER_OF(walk, struct loader, walk);
     AUTO(input_deinit) struct input input = {.max_memory = loader->merge.selection->max_memory};
     AUTO_CLOSE int fd = store_open_file(folder, text_base_name(path), O_RDONLY);
     loader->files_found++;
@@ -207,62 +188,35 @@ static bool load_loose_file(struct loader *loader, const struct store *folder, c
         error_set_errno(err, errno, "cannot open it");
     else if (input_read(&input, fd, err) && check_kind(loader->merge.selection, &input, err))
         return add_file(loader, path, &input, fd, err);
-    skip(loader, path, err);
+    walk_skip(&loader->walk, path, err);
     return true;
 }
 
-static bool load_directory(struct loader *loader, const struct store *store, int nesting,
-                           struct error *err);
-
-/* In a store only windows count, so that a report saved there is not added to its own inputs. */
-static bool load_entry(struct loader *loader, const struct store *parent, const char *name,
-                       bool is_store, int nesting, struct error *err)
+static bool load_store(struct walk *walk, const struct store *store,
+                       const struct window_file *windows, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", parent->path, name);
-    AUTO(store_close) struct store child = STORE_CLOSED;
-    child.path = path;
-    child.directory =
-        openat(parent->directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (child.directory >= 0 && nesting < MAX_NESTING)
-        return load_directory(loader, &child, nesting + 1, err);
-    if (child.directory >= 0)
-        error_set(err, "it is deeper than the limit of %d folders", MAX_NESTING);
-    else if (errno == EACCES)
-        error_set_errno(err, errno, "cannot open it");
-    else
-        return is_store || !has_profile_ending(name) || load_loose_file(loader, parent, path, err);
-    skip(loader, path, err);
-    return true;
-}
-
-static int is_other_entry(const struct dirent *entry)
-{
-    struct window_file window;
-    return entry->d_name[0] != '.' && !text_equal(entry->d_name, "lost+found") &&
-           !window_from_name(entry->d_name, &window);
-}
-
-static bool load_directory(struct loader *loader, const struct store *store, int nesting,
-                           struct error *err)
-{
-    AUTO_ARRAY struct window_file *windows = NULL;
-    if (!store_list(store, &windows, err))
-        return false;
-    loader->files_found += array_length(windows);
-    if (!windows)
-        map_put(&loader->merge.coverage.folders, id_of_path(store->path), 0);
+    struct loader *loader = CONTAINER_OF(walk, struct loader, walk);
+    loader->files_found++;
     array_each(window, windows)
         if (!load_window(loader, store, window, err))
             return false;
+    return true;
+}
 
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandirat(store->directory, ".", &entries, is_other_entry, alphasort);
-    bool loaded = count >= 0 || error_set_errno(err, errno, "cannot list %s", store->path);
-    for (int i = 0; i < count; i++) {
-        loaded = loaded && load_entry(loader, store, entries[i]->d_name, windows, nesting, err);
-        free(entries[i]);
-    }
-    return loaded;
+static void note_folder(struct walk *walk, const struct store *folder)
+{
+    struct loader *loader = CONTAINER_OF(walk, struct loader, walk);
+    map_put(&loader->merge.coverage.folders, id_of_path(folder->path), 0);
+}
+
+static struct walk walk_for(const struct selection *selection)
+{
+    if (!selection->only_windows)
+        return (struct walk){load_store, note_folder, .visit_file = load_loose_file};
+    /* An incident is listed by its own time, which is not its window's. */
+    if (selection->incidents == LIST_INCIDENTS)
+        return (struct walk){.visit_store = load_store};
+    return (struct walk){load_store, .since = selection->since, .until = selection->until};
 }
 
 static bool load_path(struct loader *loader, const char *path, struct error *err)
@@ -276,7 +230,7 @@ static bool load_path(struct loader *loader, const char *path, struct error *err
     }
     if (S_ISDIR(status.st_mode)) {
         uint64_t found_before = loader->files_found;
-        if (!load_directory(loader, &(struct store){path, fd, -1}, 0, err))
+        if (!walk_folder(&loader->walk, &(struct store){path, fd, -1}, err))
             return false;
         if (loader->files_found == found_before)
             log_warning("%s holds no profiles", path);
@@ -295,7 +249,7 @@ static bool read_again(struct merged_file *file, struct error *err)
            error_set(err, "%s changed while it was being read", file->path);
 }
 
-static bool refuse_overlap(const char *location, struct error *err)
+bool location_refuse_overlap(const char *location, struct error *err)
 {
     error_set(err, "%s holds some samples that another source holds too", location);
     return error_remedy(err, "leave one out, so that they do not count twice");
@@ -320,7 +274,7 @@ static bool load_merged_file(struct loader *loader, struct merged_file *file, st
     if (overlap == OVERLAP_NONE)
         return add(loader, file->path, &input, &input.provenance, err);
     if (overlap == OVERLAP_SOME)
-        return refuse_overlap(file->path, err);
+        return location_refuse_overlap(file->path, err);
     log_info("left out %s, since its samples are in the other sources", file->path);
     return true;
 }
@@ -344,7 +298,7 @@ static bool load_server(struct loader *loader, const char *url, bool is_alone, s
     /* One selection applies to all locations, so for them it has these windows whole. */
     struct provenance provenance = {ids, array_length(ids) == MAX_LISTED_RECORDINGS};
     if (repeats_take_merged(&loader->repeats, &provenance, NULL) != OVERLAP_NONE)
-        return refuse_overlap(url, err);
+        return location_refuse_overlap(url, err);
     provenance.partial |= merge->selection->where != NULL;
     merge_note_provenance(merge, &provenance);
     return true;
@@ -366,6 +320,7 @@ static bool load_all(struct loader *loader, const char *const *locations, size_t
         if (is_remote(loader->merge.selection, locations[i]) &&
             !load_server(loader, locations[i], count == 1, err))
             return false;
+    loader->merge.coverage.skipped = loader->walk.skipped;
     incidents_order(&loader->merge.coverage.incidents);
     return merge_finish(&loader->merge, err);
 }
@@ -386,7 +341,7 @@ struct profile *load_profiles(const char *const *locations, size_t count,
                               const struct selection *selection, struct coverage *coverage,
                               struct error *err)
 {
-    AUTO(loader_deinit) struct loader loader = {0};
+    AUTO(loader_deinit) struct loader loader = {.walk = walk_for(selection)};
     if (!merge_init(&loader.merge, selection, err) || !load_all(&loader, locations, count, err))
         return NULL;
     if (coverage) {
@@ -400,7 +355,7 @@ bool coverage_would_include(const struct coverage *coverage, const char *path)
 {
     const char *name = text_base_name(path);
     AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
-    return *name != '.' && has_profile_ending(name) &&
+    return *name != '.' && name_has_profile_ending(name) &&
            map_find(&coverage->folders, id_of_path(folder));
 }
 

@@ -28,5 +28,7 @@ void stored_deinit(struct stored *stored);
 uint64_t location_id(const struct selection *selection, const char *location);
 /* Whether a file written to `path` would be read with the same locations from then on. */
 bool coverage_would_include(const struct coverage *coverage, const char *path);
+/* Fails, as a source must whose samples cannot be kept from counting twice. */
+bool location_refuse_overlap(const char *location, struct error *err);
 /* Whether it has a scheme, and so is not a path. */
 bool location_is_url(const char *location);

@@ -29,6 +29,7 @@ struct route {
 struct pass {
     struct merge *merge;
     const struct condition *where; /* array */
+    time_kinds kinds;
     uint64_t windows;
     const struct lifetime *lifetimes; /* array, by stack; empty when the profile is one window */
     origin_id run;                    /* under keep_runs */
@@ -95,20 +96,6 @@ static const char *value_of(const struct pass *pass, const char *key)
     if (text_equal(key, LABEL_MODE))
         return profile_mode_name(profile_info(pass->copier.from)->mode);
     return label_set_get(&pass->labels, key);
-}
-
-bool conditions_allow(const struct condition *where, const char *key, const char *value)
-{
-    bool has_choices = false, is_chosen = false;
-    array_each(condition, where) {
-        if (!text_equal(condition->key, key))
-            continue;
-        if (condition->negated && text_equal(condition->value, value))
-            return false;
-        has_choices |= !condition->negated;
-        is_chosen |= text_equal(condition->value, value);
-    }
-    return is_chosen || !has_choices;
 }
 
 static bool labels_are_selected(const struct pass *pass)
@@ -178,12 +165,18 @@ static uint32_t rate_of(const struct merge *merge, const struct profile_info *in
     return mode_is_time(info->mode) ? info->rate ?: merge->selection->assumed_rate : 0;
 }
 
+static bool is_of_wanted_kind(const struct pass *pass, const struct sample *sample)
+{
+    time_kinds kinds = pass->kinds;
+    return !kinds || time_kinds_have(kinds, sample_time_kind(pass->copier.from, sample));
+}
+
 static bool add_sample(struct pass *pass, const struct sample *from, struct error *err)
 {
     struct route route = route_of(pass, from);
-    if (!route.selected)
-        return true;
     struct merge *merge = pass->merge;
+    if (!route.selected || !is_of_wanted_kind(pass, from))
+        return true;
     const struct profile_info *info = profile_info(pass->copier.from);
     uint32_t rate = rate_of(merge, info);
     struct sample sample = *from;
@@ -329,7 +322,7 @@ bool merge_add(struct merge *merge, const struct input *input, struct error *err
     merge_note_period(merge, (struct lifetime){info->start_unix, info->start_unix + info->duration},
                       profile_info_length(info));
     AUTO(pass_deinit)
-    struct pass pass = {merge, merge->selection->where, .windows = 1,
+    struct pass pass = {merge, merge->selection->where, merge->selection->kinds, .windows = 1,
                         .lifetimes = input->lifetimes};
     return run_pass(&pass, input->profile, err);
 }

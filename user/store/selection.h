@@ -15,6 +15,15 @@ struct condition {
     bool negated;
 };
 
+/* Adds "KEY=VALUE" or "KEY!=VALUE" to an array. The key is a new string, and the value borrowed. */
+bool conditions_parse(struct condition **where, const char *text, struct error *err);
+/* Frees an array that conditions_parse has filled. */
+void conditions_free(struct condition **where);
+/* An array that allows only what both of these do. It borrows their strings. */
+struct condition *conditions_intersect(const struct condition *a, const struct condition *b);
+/* An array of `replacements`, and of those of `where` that are on other keys. It borrows too. */
+struct condition *conditions_replace(const struct condition *where,
+                                     const struct condition *replacements);
 /* Whether an array of conditions lets `key` have this value. */
 bool conditions_allow(const struct condition *where, const char *key, const char *value);
 
@@ -72,6 +81,7 @@ struct selection {
     time_kinds kinds; /* of the samples; windows and incidents count whatever it is */
     /* An array of label keys. Each adds a root frame named "key=value". */
     const char **group_by;
+    bool only_windows;    /* of a folder's profiles */
     bool keep_labels;     /* on the samples' origins */
     bool keep_times;      /* in the profile's timeline, each sample at its window's start */
     bool keep_provenance; /* in the coverage */

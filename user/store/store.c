@@ -16,7 +16,8 @@
 #include "formats/pprof.h"
 #include "profile/copier.h"
 
-#define NAME_TIME_FORMAT "pybpf-%Y%m%dT%H%M%S."
+#define NAME_PREFIX "pybpf-"
+#define NAME_TIME_FORMAT NAME_PREFIX "%Y%m%dT%H%M%S."
 /* The last byte of the id of a window that has incidents. */
 #define INCIDENT_MARK UINT64_C(0xff)
 
@@ -129,19 +130,62 @@ static int compare_windows(const void *a, const void *b)
     return strcmp(((const struct window_file *)a)->name, ((const struct window_file *)b)->name);
 }
 
-bool store_list(const struct store *store, struct window_file **windows, struct error *err)
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Names sort by time. */
+static bool is_out_of_bounds(const char *name, const struct window_file bounds[2])
+{
+    return strlen(name) == WINDOW_NAME_SIZE - 1 && text_starts_with(name, NAME_PREFIX) &&
+           (strcmp(name, bounds[0].name) < 0 || strcmp(name, bounds[1].name) > 0);
+}
+
+static void list_name(struct listing *listing, const char *name, const struct window_file bounds[2])
+{
+    struct window_file window;
+    if (listing->has_windows && is_out_of_bounds(name, bounds))
+        return;
+    if (window_from_name(name, &window)) {
+        listing->has_windows = true;
+        if (!is_out_of_bounds(name, bounds))
+            array_push(listing->windows, window);
+    } else if (*name != '.' && !text_equal(name, "lost+found")) {
+        array_push(listing->others, xstrdup(name));
+    }
+}
+
+bool store_list_all(const struct store *store, struct listing *listing, struct error *err)
 {
     AUTO_CLOSE int fd = openat(store->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
     if (!directory)
         return store_refuse(store, "list", errno, err);
     take_fd(&fd);
-    struct window_file window;
+    struct window_file bounds[2] = {{.start = listing->since},
+                                    {.start = listing->until ?: UINT64_MAX, .id = UINT64_MAX}};
+    spell_name(&bounds[0]);
+    spell_name(&bounds[1]);
     for (const struct dirent *entry; (entry = readdir(directory));)
-        if (window_from_name(entry->d_name, &window))
-            array_push(*windows, window);
-    array_sort(*windows, compare_windows);
+        list_name(listing, entry->d_name, bounds);
+    array_sort(listing->windows, compare_windows);
+    array_sort(listing->others, compare_names);
     return true;
+}
+
+void listing_deinit(struct listing *listing)
+{
+    array_free(listing->windows);
+    strings_free(&listing->others);
+}
+
+bool store_list(const struct store *store, struct window_file **windows, struct error *err)
+{
+    AUTO(listing_deinit) struct listing listing = {.windows = *windows};
+    bool listed = store_list_all(store, &listing, err);
+    *windows = TAKE(listing.windows);
+    return listed;
 }
 
 bool store_replace_file(const struct store *store, const char *name, const char *partial,

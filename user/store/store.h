@@ -5,6 +5,7 @@
 #include "formats/read.h"
 
 #define STORE_VERSION 1
+#define RECORD_LOCK ".pybpf-lock"
 #define PARTIAL_WINDOW ".pybpf-partial"
 #define WINDOW_NAME_SIZE sizeof("pybpf-20260314T153000.000Z-0123456789abcdef.pb.gz")
 
@@ -48,6 +49,18 @@ void store_close(struct store *store);
 
 /* Fills an array, oldest first. */
 bool store_list(const struct store *store, struct window_file **windows, struct error *err);
+
+/* All that is in a folder. It starts zeroed, but for the bounds. */
+struct listing {
+    uint64_t since, until;       /* as in struct walk */
+    struct window_file *windows; /* array, oldest first */
+    bool has_windows;            /* within the bounds or not */
+    char **others;               /* array, in order, without hidden names */
+};
+
+bool store_list_all(const struct store *store, struct listing *listing, struct error *err);
+void listing_deinit(struct listing *listing);
+
 /* Errors do not name the file. */
 bool window_read(const struct store *store, const struct window_file *window, struct input *input,
                  struct error *err);

@@ -50,10 +50,49 @@ struct recorded {
 
 struct sums;
 
+/* Borrows the query. */
+struct sums *sums_create(const struct sums_query *query);
+void sums_destroy(struct sums *sums);
+DEFINE_CLEANUP(struct sums, sums_destroy)
+
 const struct sums_query *sums_query(const struct sums *sums);
 /* They copy what they keep, and fail past the memory limit. */
 bool sums_add(struct sums *sums, const struct sum *sum, struct error *err);
 bool sums_add_recorded(struct sums *sums, const struct recorded *recorded, struct error *err);
+
+/* sums_add in two steps, for a caller that meets the same values often. The second ignores the
+ * sum's own. */
+uint32_t sums_find_group(struct sums *sums, const char *const *values);
+bool sums_add_to_group(struct sums *sums, uint32_t group, const struct sum *sum, struct error *err);
+
+struct sums_row {
+    uint64_t step;
+    uint32_t group; /* its index */
+    enum profile_mode mode;
+    enum time_kind kind;
+    uint64_t nanoseconds;
+};
+
+/* All hosts' windows of one mode in one step. */
+struct sums_step {
+    uint64_t step;
+    enum profile_mode mode;
+    uint64_t windows, hosts;
+    uint64_t recorded, lost;
+    /* For how long the host that recorded most did so: what to divide by for a number of CPUs. */
+    uint64_t covered;
+};
+
+/* Its members are arrays, and its strings are those of the sums. */
+struct sums_table {
+    /* By rank: each one's values, with their NULs. The last is NULL if it is all others. */
+    const char **groups;
+    struct sums_row *rows;   /* by step, group, mode and kind */
+    struct sums_step *steps; /* by step and mode */
+};
+
+struct sums_table sums_tabulate(const struct sums *sums);
+void sums_table_deinit(struct sums_table *table);
 
 /* The windows in a period, whatever their labels. Zeroed when there are none. */
 struct arrivals {

@@ -11,7 +11,6 @@
 #include "base/rescue.h"
 #include "store/store.h"
 
-#define RECORD_LOCK ".pybpf-lock"
 /* Stays empty: a run says what it records by the place of the byte that it locks. The time of
  * modification is when its next window is due. */
 #define IDENTITY_LOCK ".pybpf-run"
