@@ -14,6 +14,8 @@ static enum log_level shown_level;
 static FILE *info_stream;
 static const char *info_prefix = "pybpf: ";
 static bool progress_shown;
+static void (*take_warning)(void *context, const char *line);
+static void *warning_context;
 
 void log_set_level(enum log_level level)
 {
@@ -34,6 +36,12 @@ void log_redirect_info(FILE *stream, const char *prefix)
 {
     info_stream = stream;
     info_prefix = prefix;
+}
+
+void log_divert_warnings(void (*take)(void *context, const char *line), void *context)
+{
+    take_warning = take;
+    warning_context = context;
 }
 
 static bool is_capable_terminal(FILE *stream)
@@ -82,7 +90,9 @@ void log_warning(const char *format, ...)
 {
     char line[LINE_MAX_BYTES];
     FORMAT_INTO(line, format);
-    if (log_enabled(LOG_LEVEL_NORMAL))
+    if (take_warning)
+        take_warning(warning_context, line);
+    else if (log_enabled(LOG_LEVEL_NORMAL))
         put_line(stderr, "pybpf: warning: ", line);
 }
 

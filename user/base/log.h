@@ -18,6 +18,8 @@ enum log_level log_level(void);
 bool log_enabled(enum log_level level);
 /* Sends log_info elsewhere, under another prefix, as the py-spy drop-in needs. */
 void log_redirect_info(FILE *stream, const char *prefix);
+/* Gives warnings to `take` in place of showing them, whatever the level. NULL ends that. */
+void log_divert_warnings(void (*take)(void *context, const char *line), void *context);
 
 void log_error(const struct error *err);
 PRINTF_LIKE(1) void log_warning(const char *format, ...);

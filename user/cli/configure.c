@@ -376,10 +376,8 @@ bool configure_report(struct options *options, struct error *err)
 /* The --before options take the place of their namesakes. The arrays are borrowed. */
 static void select_sides(struct options *options)
 {
-    static const enum kept_runs kept[] = {
-        [PER_NOTHING] = KEEP_WHOLE_RUNS, [PER_RUN] = KEEP_ALL_RUNS, [PER_SECOND] = KEEP_NO_RUNS};
     struct sides_config *sides = &options->diff.sides;
-    options->selection.keep_runs = kept[sides->per];
+    options->selection.keep_runs = runs_kept_for(sides->per);
     options->selection.keep_provenance = sides->fail_above;
     options->selection.remote = &server_remote;
     for (int side = BEFORE; side < SIDES; side++) {

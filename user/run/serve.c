@@ -5,8 +5,10 @@
 
 #include <stdatomic.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "run/explore.h"
 #include "run/rotation.h"
 #include "run/source_files.h"
 #include "run/status.h"
@@ -131,8 +133,8 @@ int serve_live(const struct session_config *config, const union web_address *add
     return status;
 }
 
-int serve_stored(const char *const *sources, const struct selection *selection,
-                 const union web_address *address)
+static int serve_files(const char *const *sources, const struct selection *selection,
+                       const union web_address *address)
 {
     struct error err;
     AUTO(stored_deinit) struct stored stored = {0};
@@ -142,16 +144,35 @@ int serve_stored(const char *const *sources, const struct selection *selection,
     serving.history.closed = windows_cut(stored.profile, stored.coverage.windows, &err);
     if (!serving.history.closed)
         return command_failed(&err);
-    struct viewer_data data = {.profile = stored.profile,
-                               .windows = serving.history.closed,
-                               .presence = &stored.coverage.presence};
-    data.no_source = source_files_read_stored(&serving.files, stored.profile, &err)
-                         ? NO_SOURCE_READ
-                         : "Serve stored profiles as an ordinary user to see the code here.";
-    data.sources = serving.files.texts;
+    struct viewer_data data = source_files_view_stored(&serving.files, stored.profile);
+    data.windows = serving.history.closed;
+    data.presence = &stored.coverage.presence;
     web_server_publish(serving.server, data);
     if (!start_server(serving.server, &err))
         return command_failed(&err);
     await_signal();
     return STATUS_OK;
+}
+
+static int serve_fleet(const char *const *sources, const struct selection *bounds,
+                       const union web_address *address)
+{
+    struct error err;
+    AUTO(explorer_deinit) struct explorer explorer;
+    AUTO(serving_deinit) struct serving serving = {0};
+    if (!explorer_init(&explorer, sources, bounds, &err) || !take_port(&serving, address, &err))
+        return command_failed(&err);
+    web_server_explore(serving.server, &explorer.handler);
+    if (!start_server(serving.server, &err))
+        return command_failed(&err);
+    await_signal();
+    return STATUS_OK;
+}
+
+int serve_stored(const char *const *sources, const struct selection *selection,
+                 const union web_address *address)
+{
+    if (location_is_url(array_last(sources)) && !selection->remote->find_arrivals)
+        return serve_files(sources, selection, address);
+    return (locations_are_fleet(sources) ? serve_fleet : serve_files)(sources, selection, address);
 }

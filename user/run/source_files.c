@@ -480,8 +480,10 @@ size_t source_files_read_live(struct source_files *files, const struct profile *
 }
 
 /* Another host's files have dates of their own, such as that of a checkout. */
-static bool was_recorded_here(const struct profile *profile)
+static bool was_recorded_here(const struct source_files *files, const struct profile *profile)
 {
+    if (files->is_of_this_host)
+        return true;
     struct utsname host = {0};
     uname(&host);
     for (origin_id id = 0; id < profile_origin_count(profile); id++) {
@@ -501,16 +503,22 @@ static void judge_stored(struct source_files *files, struct source_text *source,
         doubt(source, NOTE_STORED);
 }
 
+bool source_files_may_read_stored(void)
+{
+    return !ignores_file_permissions();
+}
+
 bool source_files_read_stored(struct source_files *files, const struct profile *profile,
                               struct error *err)
 {
-    if (ignores_file_permissions()) {
+    if (!source_files_may_read_stored()) {
         error_set(err, "the files that a stored profile names are not read with root's rights");
         return error_remedy(err, "run this as an ordinary user");
     }
     AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
     AUTO_CLOSE int here = open(".", O_PATH | O_CLOEXEC);
-    uint64_t recorded = was_recorded_here(profile) ? profile_info(profile)->start_unix : NEVER;
+    uint64_t recorded =
+        was_recorded_here(files, profile) ? profile_info(profile)->start_unix : NEVER;
     for (frame_id id = 0; id < profile_frame_count(profile); id++) {
         const char *path = profile_string(profile, profile_frame(profile, id)->file);
         if (!find_source(files, path) && is_wanted(files, path)) {
@@ -522,4 +530,16 @@ bool source_files_read_stored(struct source_files *files, const struct profile *
         check_frame(files, profile, profile_frame(profile, id));
     }
     return true;
+}
+
+struct viewer_data source_files_view_stored(struct source_files *files,
+                                            const struct profile *profile)
+{
+    bool were_read = source_files_read_stored(files, profile, &(struct error){0});
+    return (struct viewer_data){
+        .profile = profile,
+        .sources = files->texts,
+        .no_source = were_read ? NO_SOURCE_READ
+                               : "Serve stored profiles as an ordinary user to see the code here.",
+    };
 }

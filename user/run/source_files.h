@@ -20,6 +20,7 @@ struct source_files {
     struct interner tried; /* paths */
     size_t bytes;
     size_t unread_bytes;  /* of the paths and notes of files that were never read */
+    bool is_of_this_host; /* set by the caller, of a stored profile that has lost its labels */
     bool has_private;     /* a text that not every user could read */
     gid_t *caller_groups; /* caller_groups(), to keep only what the caller can read; or NULL */
     size_t withheld;      /* files that were left out for that reason */
@@ -40,3 +41,7 @@ size_t source_files_read_live(struct source_files *files, const struct profile *
  */
 bool source_files_read_stored(struct source_files *files, const struct profile *profile,
                               struct error *err);
+bool source_files_may_read_stored(void);
+/* Reads them if it may, and gives what the viewer shows of the profile, but for its windows. */
+struct viewer_data source_files_view_stored(struct source_files *files,
+                                            const struct profile *profile);

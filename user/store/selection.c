@@ -24,6 +24,19 @@ void conditions_free(struct condition **where)
     array_free(*where);
 }
 
+char *condition_spell(const struct condition *condition)
+{
+    return xasprintf("%s%s=%s", condition->key, condition->negated ? "!" : "", condition->value);
+}
+
+bool conditions_name(const struct condition *where, const char *key)
+{
+    array_each(condition, where)
+        if (text_equal(condition->key, key))
+            return true;
+    return false;
+}
+
 bool conditions_allow(const struct condition *where, const char *key, const char *value)
 {
     bool has_choices = false, is_chosen = false;
@@ -61,13 +74,9 @@ struct condition *conditions_replace(const struct condition *where,
                                      const struct condition *replacements)
 {
     struct condition *result = NULL;
-    array_each(condition, where) {
-        bool is_replaced = false;
-        array_each(replacement, replacements)
-            is_replaced |= text_equal(replacement->key, condition->key);
-        if (!is_replaced)
+    array_each(condition, where)
+        if (!conditions_name(replacements, condition->key))
             array_push(result, *condition);
-    }
     array_each(replacement, replacements)
         array_push(result, *replacement);
     return result;

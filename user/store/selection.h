@@ -19,6 +19,10 @@ struct condition {
 bool conditions_parse(struct condition **where, const char *text, struct error *err);
 /* Frees an array that conditions_parse has filled. */
 void conditions_free(struct condition **where);
+/* A new string, as conditions_parse takes it. */
+char *condition_spell(const struct condition *condition);
+/* Whether any of an array is on `key`. */
+bool conditions_name(const struct condition *where, const char *key);
 /* An array that allows only what both of these do. It borrows their strings. */
 struct condition *conditions_intersect(const struct condition *a, const struct condition *b);
 /* An array of `replacements`, and of those of `where` that are on other keys. It borrows too. */

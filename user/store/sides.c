@@ -41,14 +41,27 @@ static bool have_equal_conditions(const struct condition *a, const struct condit
     return has_every_condition(a, b) && has_every_condition(b, a);
 }
 
+enum kept_runs runs_kept_for(enum compare_per per)
+{
+    static const enum kept_runs kept[] = {
+        [PER_NOTHING] = KEEP_WHOLE_RUNS, [PER_RUN] = KEEP_ALL_RUNS, [PER_SECOND] = KEEP_NO_RUNS};
+    return kept[per];
+}
+
+static bool have_one_location(const struct sides_config *config)
+{
+    if (config->common_locations)
+        return true;
+    uint64_t id = location_id(&config->selections[BEFORE], config->locations[BEFORE]);
+    return id && id == location_id(&config->selections[AFTER], config->locations[AFTER]);
+}
+
 bool sides_are_same(const struct sides_config *config)
 {
     const struct selection *before = &config->selections[BEFORE],
                            *after = &config->selections[AFTER];
-    uint64_t id = location_id(before, config->locations[BEFORE]);
-    return id && id == location_id(after, config->locations[AFTER]) &&
-           before->since == after->since && before->until == after->until &&
-           have_equal_conditions(before->where, after->where);
+    return have_one_location(config) && before->since == after->since &&
+           before->until == after->until && have_equal_conditions(before->where, after->where);
 }
 
 void sides_deinit(struct sides *sides)
@@ -207,9 +220,11 @@ static bool choose_basis(struct sides *sides, struct error *err)
 bool sides_load(struct sides *sides, struct error *err)
 {
     const struct sides_config *config = sides->config;
+    const char *const *common = config->common_locations;
     for (int side = BEFORE; side < SIDES; side++) {
-        sides->profiles[side] = load_profiles(
-            &config->locations[side], 1, &config->selections[side], &sides->coverage[side], err);
+        sides->profiles[side] =
+            load_profiles(common ?: &config->locations[side], common ? array_length(common) : 1,
+                          &config->selections[side], &sides->coverage[side], err);
         if (!sides->profiles[side] || !lens_narrow(&config->lens, &sides->profiles[side],
                                                    &sides->coverage[side].lifetimes, err))
             return error_prefix(err, side == BEFORE ? "before" : "after");

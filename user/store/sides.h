@@ -8,6 +8,7 @@
 
 struct sides_config {
     const char *locations[SIDES];
+    const char *const *common_locations; /* an array for both sides, in place of those; or NULL */
     struct selection selections[SIDES];
     struct lens lens;
     enum compare_per per; /* PER_NOTHING leaves it to the files */
@@ -22,6 +23,8 @@ struct sides {
     enum compare_per per;
 };
 
+/* The `keep_runs` that a basis needs. */
+enum kept_runs runs_kept_for(enum compare_per per);
 /* Whether both select the very same samples. */
 bool sides_are_same(const struct sides_config *config);
 /* Fills a `sides` that has only its config. Refuses a comparison that would mislead. */

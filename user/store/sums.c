@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "formats/input.h"
 
-#define DEFAULT_MAX_MEMORY (1024 * MIB)
 #define BYTES_PER_CELL 96 /* in its map, and as a row */
 #define OTHERS UINT32_MAX
 #define MOST_STEPS (1 << 24)

@@ -5,6 +5,7 @@
 #include "base/interner.h"
 #include "store/selection.h"
 
+#define DEFAULT_MAX_MEMORY (1024 * MIB) /* as of a profile */
 #define MAX_SUMS_KEYS 4
 #define MAX_SUMS_GROUPS 10000
 

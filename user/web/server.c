@@ -18,10 +18,12 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "web/explorer_page.h"
 #include "web/farewell.h"
+#include "web/queries.h"
 
 #define HTTP_FORBIDDEN 403
-#define ANSWERED_LATER 0
+#define ANSWERED_APART 0
 #define MOST_CONNECTIONS 32
 #define USUAL_STACK_SIZE (9 * MIB) /* with its guard */
 #define MOST_HEADER_BYTES (32 * KIB)
@@ -38,6 +40,7 @@ struct web_server {
     struct evhttp *http;
     struct bufferevent **connections; /* array, oldest first; we hold a reference to each */
     struct farewell farewell;
+    struct queries queries; /* without a handler unless it serves the explorer */
     int wake_fd;
     struct event *wake_event;
     atomic_bool stopping;
@@ -58,10 +61,20 @@ void web_server_publish(struct web_server *server, struct viewer_data data)
     server->version++;
 }
 
-static int send_page(struct evbuffer *reply, struct evkeyvalq *headers)
+void web_server_explore(struct web_server *server, struct query_handler *handler)
+{
+    server->queries = (struct queries){handler, server->events, .idle_seconds = IDLE_SECONDS};
+}
+
+static void write_viewer(FILE *out)
+{
+    viewer_write_page(NULL, out);
+}
+
+static int send_page(void (*write_page)(FILE *), struct evbuffer *reply, struct evkeyvalq *headers)
 {
     struct text_buffer buffer;
-    viewer_write_page(NULL, text_buffer_open(&buffer));
+    write_page(text_buffer_open(&buffer));
     AUTO_FREE char *page = text_buffer_close(&buffer);
     evbuffer_add(reply, page, buffer.size);
     evhttp_add_header(headers, "Content-Type", "text/html; charset=utf-8");
@@ -96,13 +109,14 @@ static int send_profile(struct web_server *server, const char *have, struct evbu
  */
 static int send_source(const struct web_server *server, const char *path, struct evbuffer *reply)
 {
-    array_each(source, server->data.sources) {
-        if (source->text && text_equal(source->path, path)) {
-            evbuffer_add(reply, source->text, strlen(source->text));
-            return HTTP_OK;
-        }
-    }
-    return HTTP_NOCONTENT;
+    struct query_handler *handler = server->queries.handler;
+    const char *text = handler ? handler->find_source(handler, path) : NULL;
+    array_each(source, server->data.sources)
+        if (!text && text_equal(source->path, path))
+            text = source->text;
+    if (text)
+        evbuffer_add(reply, text, strlen(text));
+    return text ? HTTP_OK : HTTP_NOCONTENT;
 }
 
 /* Takes the same time wherever the two differ. */
@@ -123,6 +137,20 @@ static int refuse(struct evbuffer *reply, const char *reason)
     return HTTP_FORBIDDEN;
 }
 
+static int answer_explorer(struct web_server *server, struct evhttp_request *request,
+                           const char *name, struct evkeyvalq *headers)
+{
+    struct evbuffer *reply = evhttp_request_get_output_buffer(request);
+    if (!*name)
+        return send_page(explorer_write_page, reply, headers);
+    if (text_equal(name, "flame") || text_equal(name, "view"))
+        return send_page(explorer_write_viewer, reply, headers);
+    if (!server->queries.handler->knows(name))
+        return HTTP_NOTFOUND;
+    queries_take(&server->queries, request, name);
+    return ANSWERED_APART;
+}
+
 static int answer(struct web_server *server, struct evhttp_request *request,
                   struct evkeyvalq *headers)
 {
@@ -137,13 +165,17 @@ static int answer(struct web_server *server, struct evhttp_request *request,
     if (!starts_with_secret(path, server->prefix))
         return refuse(reply, "Open the whole URL that pybpf printed, with its token.");
     const char *name = path + strlen(server->prefix);
-    if (text_equal(name, "profile"))
-        return send_profile(server, evhttp_find_header(&query, "have") ?: "", reply, headers);
     if (text_equal(name, "source"))
         return send_source(server, evhttp_find_header(&query, "file") ?: "", reply);
-    if (text_equal(name, "last"))
-        return ANSWERED_LATER;
-    return *name ? HTTP_NOTFOUND : send_page(reply, headers);
+    if (text_equal(name, "last")) {
+        farewell_hold(&server->farewell, request);
+        return ANSWERED_APART;
+    }
+    if (server->queries.handler)
+        return answer_explorer(server, request, name, headers);
+    if (text_equal(name, "profile"))
+        return send_profile(server, evhttp_find_header(&query, "have") ?: "", reply, headers);
+    return *name ? HTTP_NOTFOUND : send_page(write_viewer, reply, headers);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
@@ -157,9 +189,7 @@ static void on_request(struct evhttp_request *request, void *context)
     /* The page holds the rest of its policy; only a header can say this. */
     evhttp_add_header(headers, "Content-Security-Policy", "frame-ancestors 'none'");
     int status = answer(server, request, headers);
-    if (status == ANSWERED_LATER)
-        farewell_hold(&server->farewell, request);
-    else
+    if (status != ANSWERED_APART)
         evhttp_send_reply(request, status, NULL, NULL);
 }
 
@@ -301,6 +331,7 @@ void web_server_destroy(struct web_server *server)
         web_server_wake(server);
         pthread_join(server->thread, NULL);
     }
+    queries_deinit(&server->queries);
     farewell_deinit(&server->farewell);
     if (server->http)
         evhttp_free(server->http);

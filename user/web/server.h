@@ -8,6 +8,7 @@
 #include "web/address.h"
 #include "web/viewer.h"
 
+struct query_handler;
 struct web_server;
 
 /* Takes the port; requests wait until web_server_start. `woken` follows web_server_wake, on the
@@ -21,6 +22,8 @@ DEFINE_CLEANUP(struct web_server, web_server_destroy)
 /* Borrows what `data` points to until the next call. Once the server runs, only `woken` may call
  * this. The sources are sent one by one, on request. */
 void web_server_publish(struct web_server *server, struct viewer_data data);
+/* Serves the explorer in place of one profile. Borrows `handler`. */
+void web_server_explore(struct web_server *server, struct query_handler *handler);
 bool web_server_start(struct web_server *server, struct error *err);
 /* With the token. */
 const char *web_server_url(const struct web_server *server);

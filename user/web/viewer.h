@@ -36,6 +36,8 @@ struct viewer_data {
 
 /* Gives an array: the compressed encoding that the page reads. */
 uint8_t *viewer_encode(const struct viewer_data *data);
+/* The same for a comparison. `note` follows its title, unless it is NULL. */
+uint8_t *viewer_encode_comparison(const struct comparison *comparison, const char *note);
 
 /* With `data`, a page that needs nothing else. With NULL, one that asks its server for "profile",
  * "source" and "last". A failed write to `out` is the caller's to find. */

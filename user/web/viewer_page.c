@@ -111,16 +111,22 @@ void viewer_write_variant(const struct page_variant *variant, FILE *out)
     put_page(variant, true, out);
 }
 
-void viewer_write_page(const struct viewer_data *data, FILE *out)
+static void write_with_data(const uint8_t *encoded, FILE *out)
 {
-    put_page(&(struct page_variant){0}, !data, out);
-    if (!data)
-        return;
+    put_page(&(struct page_variant){0}, false, out);
     /* Last, so that a file that was cut short can still say so. */
-    AUTO_ARRAY uint8_t *encoded = viewer_encode(data);
     fputs("<script id=\"profile\" type=\"application/gzip\">", out);
     put_base64(encoded, array_length(encoded), out);
     fputs("</script>\n", out);
+}
+
+void viewer_write_page(const struct viewer_data *data, FILE *out)
+{
+    AUTO_ARRAY uint8_t *encoded = data ? viewer_encode(data) : NULL;
+    if (data)
+        write_with_data(encoded, out);
+    else
+        put_page(&(struct page_variant){0}, true, out);
 }
 
 bool write_html(const struct profile *profile, const struct format_options *options, FILE *out,
@@ -142,7 +148,7 @@ bool write_html(const struct profile *profile, const struct format_options *opti
     return true;
 }
 
-void write_diff_html(const struct comparison *comparison, FILE *out)
+uint8_t *viewer_encode_comparison(const struct comparison *comparison, const char *note)
 {
     struct profile *const *profiles = comparison->matched;
     const char *const *names = comparison->options.names;
@@ -161,10 +167,17 @@ void write_diff_html(const struct comparison *comparison, FILE *out)
             sample->value = comparison->has_values ? sample->value : 0;
         }
     }
-    AUTO_FREE char *title = xasprintf("%s → %s", names[0], names[1]);
+    AUTO_FREE char *title =
+        xasprintf("%s → %s%s%s", names[0], names[1], note ? "; " : "", note ?: "");
     profile_edit_info(both)->title = profile_intern_string(both, title);
     profile_edit_info(both)->losses = losses;
     struct viewer_data data = {
         .profile = both, .windows = windows, .comparison = comparison, .no_source = ""};
-    viewer_write_page(&data, out);
+    return viewer_encode(&data);
+}
+
+void write_diff_html(const struct comparison *comparison, FILE *out)
+{
+    AUTO_ARRAY uint8_t *encoded = viewer_encode_comparison(comparison, NULL);
+    write_with_data(encoded, out);
 }
