@@ -112,8 +112,12 @@ void help_print_command(const struct command *command)
     if (command->bit & (FOR_REPORT | FOR_DIFF | FOR_SERVE))
         puts("\nA source is a pprof or folded file, a store's folder, or a ClickHouse URL such as\n"
              "clickhouse+http://HOST/DB.");
-    if (command->bit == FOR_PUSH)
-        puts("\nURL is clickhouse+http://HOST/DB or pyroscope+http://HOST, or either with https.");
+    if (command->bit & (FOR_RECORD | FOR_PUSH)) {
+        AUTO_FREE char *forms = server_url_forms("\n  ");
+        printf("\nURL is one of these. A bare name takes the address from its usual variables.\n  "
+               "%s\n",
+               forms);
+    }
     puts("\nOptions:");
     each_option(spec, command->bit)
         if (spec->help)

@@ -512,7 +512,7 @@ const struct option_spec option_table[] = {
     {"max-size", 0, FOR_RECORD, "SIZE", &size_value, FIELD(store.retention.size),
      "Delete windows past this size, such as 1G; delivered ones first"},
     {"push", 0, FOR_RECORD, "URL", &text_value, FIELD(store.push),
-     "Also send them to clickhouse+http://HOST/DB or pyroscope+http://HOST"},
+     "Also send them to a server, such as otlp+http://HOST"},
     {"timeout", 0, FOR_RECORD | FOR_PUSH, "TIME", &duration_value, FIELD(store.timeout),
      "How long to wait for each answer to a push (default 30s)"},
     {"credentials", 0, FOR_RECORD | FOR_PUSH | READING, "FILE", &text_value,

@@ -46,6 +46,8 @@ int push_and_tell(const char *store, const struct server *server, bool will_retr
                      server->origin);
         if (*result.incidents_held.cause)
             log_warning("%s", error_line(&result.incidents_held).text);
+        if (*result.warning.cause)
+            log_warning("%s", error_line(&result.warning).text);
         if (result.abandoned)
             log_warning("%s still lacks %" PRIu64 " window%s that it refused earlier",
                         server->origin, result.abandoned, result.abandoned == 1 ? "" : "s");

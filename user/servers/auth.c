@@ -5,12 +5,14 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
 
 #define MAX_FILE_SIZE (64 * KIB)
+#define MIN_SECRET 4 /* a shorter value of a header would mask numbers and words by chance */
 
 static const struct setting {
     const char *name;
@@ -28,21 +30,38 @@ static char **slot_of(struct auth *auth, const struct setting *setting)
     return (char **)((char *)auth + setting->offset);
 }
 
-static bool assign(struct auth *auth, const struct setting *setting, const char *value,
-                   struct error *err)
+bool auth_check_value(const char *name, const char *value, struct error *err)
 {
-    /* A line break would start another HTTP header. */
     for (const char *at = value; *at; at++)
         if (iscntrl((unsigned char)*at))
-            return error_set(err, "%s holds a line break or another control character",
-                             setting->name);
+            return error_set(err, "%s holds a line break or another control character", name);
+    return true;
+}
+
+static const struct setting *setting_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (text_equal(name, settings[i].name))
+            return &settings[i];
+    return NULL;
+}
+
+static bool assign(struct auth *auth, const char *name, const char *value, struct error *err)
+{
+    if (!auth_check_value(name, value, err))
+        return false;
+    const struct setting *setting = setting_named(name);
+    if (!setting) {
+        array_push(auth->variables, xasprintf("%s=%s", name, value));
+        return true;
+    }
     char **slot = slot_of(auth, setting);
     free(*slot);
     *slot = *value ? xstrdup(value) : NULL;
     return true;
 }
 
-static char *trim(char *text)
+char *auth_trim(char *text)
 {
     size_t length = strlen(text);
     while (length && isspace((unsigned char)text[length - 1]))
@@ -51,17 +70,16 @@ static char *trim(char *text)
 }
 
 /* A shell takes " #" for the start of a comment, and systemd for part of the value. */
-static bool assign_written(struct auth *auth, const struct setting *setting, char *value,
-                           struct error *err)
+static bool assign_written(struct auth *auth, const char *name, char *value, struct error *err)
 {
     size_t length = strlen(value);
     if (length >= 2 && strchr("'\"", value[0]) && value[length - 1] == value[0]) {
         value[length - 1] = '\0';
-        return assign(auth, setting, value + 1, err);
+        return assign(auth, name, value + 1, err);
     }
     if (!strstr(value, " #") && !strstr(value, "\t#"))
-        return assign(auth, setting, value, err);
-    error_set(err, "the # in %s may or may not start a comment", setting->name);
+        return assign(auth, name, value, err);
+    error_set(err, "the # in %s may or may not start a comment", name);
     return error_remedy(err, "give a comment its own line, or put the whole value in quotes");
 }
 
@@ -72,13 +90,13 @@ static bool read_line(struct auth *auth, char *line, struct error *err)
         return true;
     if (text_starts_with(line, "export "))
         line += strlen("export ");
-    const char *name = trim(strsep(&line, "="));
-    for (size_t i = 0; line && i < COUNT_OF(settings); i++)
-        if (text_equal(name, settings[i].name))
-            return assign_written(auth, &settings[i], trim(line), err);
+    const char *name = auth_trim(strsep(&line, "="));
+    bool is_otlp = text_starts_with(name, OTLP_VARIABLE_PREFIX) && !name[strspn(name, LETTERS "_")];
+    if (line && (is_otlp || setting_named(name)))
+        return assign_written(auth, name, auth_trim(line), err);
     error_set(err, "not a known NAME=VALUE");
-    return error_remedy(err, "use the names PYBPF_USER, PYBPF_PASSWORD, PYBPF_TOKEN, PYBPF_TENANT "
-                             "and PYBPF_CA_FILE");
+    return error_remedy(err, "use the names PYBPF_USER, PYBPF_PASSWORD, PYBPF_TOKEN, PYBPF_TENANT, "
+                             "PYBPF_CA_FILE and " OTLP_VARIABLE_PREFIX "*");
 }
 
 static bool read_file(struct auth *auth, const char *path, struct error *err)
@@ -100,7 +118,7 @@ static bool read_file(struct auth *auth, const char *path, struct error *err)
         log_warning("there are no credentials in %s", path);
     const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (size_t number = 1; rest; number++)
-        if (!read_line(auth, trim(strsep(&rest, line_end)), err))
+        if (!read_line(auth, auth_trim(strsep(&rest, line_end)), err))
             return error_prefix(err, "%s, line %zu", path, number);
     return true;
 }
@@ -110,7 +128,7 @@ bool auth_init(struct auth *auth, const char *path, struct error *err)
     *auth = (struct auth){0};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         const char *value = getenv(settings[i].name);
-        if (value && !assign(auth, &settings[i], value, err))
+        if (value && !assign(auth, settings[i].name, value, err))
             return false;
     }
     path = path ? path : getenv("PYBPF_CREDENTIALS");
@@ -127,7 +145,20 @@ void auth_deinit(struct auth *auth)
 {
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         free(*slot_of(auth, &settings[i]));
+    strings_free(&auth->variables);
+    free(auth->certificate_file);
+    free(auth->key_file);
+    strings_free(&auth->headers);
     *auth = (struct auth){0};
+}
+
+const char *auth_variable(const struct auth *auth, const char *name)
+{
+    const char *value = getenv(name);
+    array_each(line, auth->variables)
+        if (text_starts_with(*line, name) && (*line)[strlen(name)] == '=')
+            value = *line + strlen(name) + 1;
+    return value && *value ? value : NULL;
 }
 
 static void redact(char *text, const char *secret)
@@ -136,10 +167,20 @@ static void redact(char *text, const char *secret)
         memset(at, '*', strlen(secret));
 }
 
+/* A server may quote the value without its first words, such as "Bearer". */
+static void redact_header(char *text, const char *header)
+{
+    for (const char *rest = header; (rest = strchr(rest, ' '));)
+        if (strlen(++rest) >= MIN_SECRET)
+            redact(text, rest);
+}
+
 void auth_redact(const struct auth *auth, char *text)
 {
     redact(text, auth->password);
     redact(text, auth->token);
+    array_each(header, auth->headers)
+        redact_header(text, *header);
     /* An echo of the request's header holds the password in base64. */
     for (char *at = text; auth->password && (at = strstr(at, "Basic "));) {
         at += strlen("Basic ");

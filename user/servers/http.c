@@ -14,12 +14,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "store/dates.h"
 
 #define MAX_RESPONSE_SIZE (1024 * MIB)
 #define READ_SIZE (64 * KIB)
 #define STATUS_DIGITS 3
 #define MAX_TRIES 4
 #define FIRST_PAUSE (250 * MILLISECOND)
+#define MAX_WAIT (30 * SECOND) /* for a Retry-After */
 #define BODY_FD 3
 #define BODY_PATH "/dev/fd/3"
 #define HEADERS_FD 4
@@ -66,10 +68,39 @@ static void put_setting(FILE *config, const char *name, const char *prefix, cons
     fputs("\"\n", config);
 }
 
+/* After a bare colon, curl expects a password. */
+static void put_certificate(FILE *config, const char *path)
+{
+    if (!path)
+        return;
+    AUTO_ARRAY char *escaped = NULL;
+    for (; *path; path++) {
+        if (*path == ':' || *path == '\\')
+            array_push(escaped, '\\');
+        array_push(escaped, *path);
+    }
+    array_push(escaped, '\0');
+    put_setting(config, "cert", "", escaped);
+}
+
+static void put_auth(FILE *config, const struct auth *auth)
+{
+    put_setting(config, "header", "Authorization: Bearer ", auth->token);
+    put_setting(config, "header", "X-Scope-OrgID: ", auth->tenant);
+    array_each(header, auth->headers)
+        put_setting(config, "header", "", *header);
+    put_setting(config, "cacert", "", auth->ca_file);
+    put_certificate(config, auth->certificate_file);
+    put_setting(config, "key", "", auth->key_file);
+    if (auth->user || auth->password) {
+        AUTO_FREE char *user = xasprintf("%s:", auth->user ? auth->user : "default");
+        put_setting(config, "user", user, auth->password ? auth->password : "");
+    }
+}
+
 static void put_config(FILE *config, const struct server *server,
                        const struct http_request *request)
 {
-    const struct auth *auth = &server->auth;
     uint64_t milliseconds = MAX(server->timeout / MILLISECOND, 1);
     fputs("silent\nshow-error\ngloboff\nconnect-timeout = 10\n", config);
     fprintf(config, "max-time = %" PRIu64 ".%03" PRIu64 "\n", milliseconds / 1000,
@@ -83,13 +114,7 @@ static void put_config(FILE *config, const struct server *server,
                 "Content-Type: ", request->content_type ?: "application/octet-stream");
     put_setting(config, "header", "", "Expect:");
     put_setting(config, "header", "", request->compress ? "Content-Encoding: gzip" : NULL);
-    put_setting(config, "header", "Authorization: Bearer ", auth->token);
-    put_setting(config, "header", "X-Scope-OrgID: ", auth->tenant);
-    put_setting(config, "cacert", "", auth->ca_file);
-    if (auth->user || auth->password) {
-        AUTO_FREE char *user = xasprintf("%s:", auth->user ? auth->user : "default");
-        put_setting(config, "user", user, auth->password ? auth->password : "");
-    }
+    put_auth(config, &server->auth);
 }
 
 static bool put_body(FILE *file, const struct http_request *request)
@@ -192,6 +217,7 @@ static bool explain_curl(const struct server *server, FILE *messages, int status
     enum {
         BAD_CERTIFICATE = 60,
         BAD_CA_FILE = 77,
+        BAD_OWN_CERTIFICATE = 58,
         BAD_HANDSHAKE = 35
     };
     char message[256] = "curl failed";
@@ -201,6 +227,8 @@ static bool explain_curl(const struct server *server, FILE *messages, int status
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     if (code == BAD_CERTIFICATE || code == BAD_CA_FILE)
         return error_remedy(err, "set PYBPF_CA_FILE to the certificate of the server's authority");
+    if (code == BAD_OWN_CERTIFICATE)
+        return error_remedy(err, "give the client's certificate and its key as PEM files");
     if (code == BAD_HANDSHAKE)
         return error_remedy(err, "check that the server speaks TLS on this port");
     err->code = EAGAIN;
@@ -213,6 +241,7 @@ static bool exchange(const struct server *server, const struct http_request *req
     AUTO(channels_deinit) struct channels channels = {.answer = {-1, -1}};
     pid_t pid;
     response->status = 0;
+    response->retry_after = 0;
     array_free(response->headers);
     array_clear(response->body);
     if (!channels_fill(&channels, server, request))
@@ -248,6 +277,12 @@ const char *http_header(const struct http_response *response, const char *start)
     return NULL;
 }
 
+bool http_has_type(const struct http_response *response, const char *type)
+{
+    const char *given = http_header(response, "Content-Type:");
+    return given && text_is_word(given, strcspn(given, "; \r\n"), type);
+}
+
 bool http_quote(const struct server *server, int status, const char *text, struct error *err)
 {
     AUTO_FREE char *line = xasprintf("%.*s", (int)strcspn(text, "\r\n"), text);
@@ -280,6 +315,17 @@ static bool explain_status(const struct server *server, const struct http_respon
     return false;
 }
 
+/* The header holds seconds, or a date. */
+static uint64_t read_retry_after(const struct http_response *response)
+{
+    const char *header = http_header(response, "Retry-After:") ?: "";
+    AUTO_FREE char *value = xasprintf("%.*s", (int)strcspn(header, "\r\n"), header);
+    if (!value[strspn(value, DIGITS " \t")])
+        return MIN(strtoull(value, NULL, 10), UINT32_MAX) * SECOND;
+    uint64_t now = clock_unix(), end;
+    return date_parse(value, now, &end, &(struct error){0}) && end > now ? end - now : 0;
+}
+
 bool http_post(const struct server *server, const struct http_request *request,
                struct http_response *response, struct error *err)
 {
@@ -289,12 +335,14 @@ bool http_post(const struct server *server, const struct http_request *request,
         if (response->status == 200)
             return true;
         bool is_busy = response->status == 429 || response->status == 503;
-        if (!is_busy || request->is_impatient || tries == MAX_TRIES)
+        response->retry_after = is_busy ? read_retry_after(response) : 0;
+        if (!is_busy || request->is_impatient || tries == MAX_TRIES ||
+            response->retry_after > MIN(server->timeout, MAX_WAIT))
             return explain_status(server, response, err);
         log_detail("%s answered %d; trying again", server->origin, response->status);
         /* The jitter keeps a fleet's hosts from coming back together. */
         uint64_t pause = FIRST_PAUSE << (tries - 1);
-        clock_sleep(pause + clock_now() % pause);
+        clock_sleep(MAX(pause, response->retry_after) + clock_now() % pause);
     }
 }
 

@@ -14,6 +14,7 @@ struct server {
     struct auth auth;
     struct destination destination;
     uint64_t timeout; /* of one request, in nanoseconds */
+    bool compresses;  /* its requests, where the protocol leaves that to the user */
 };
 
 struct server_kind {
@@ -21,6 +22,9 @@ struct server_kind {
     const char *scheme;                 /* what comes before "+http" */
     const char *http_port, *https_port; /* ":PORT" or "", for a URL that has none */
     bool has_database;                  /* as its URL's path */
+    /* Reads the kind's own variables, or is NULL. With it the scheme alone may stand for a URL, and
+     * `origin` is then for it to find. */
+    bool (*configure)(struct server *server, struct error *err);
     /* Sends the pending windows, and notes them in the ledger. */
     bool (*push)(struct push *push, struct error *err);
     /* As in struct remote. NULL for a kind that cannot be read. */
@@ -32,4 +36,6 @@ struct server_kind {
 bool clickhouse_push(struct push *push, struct error *err);
 bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
                      uint64_t **ids, struct error *err);
+bool otlp_configure(struct server *server, struct error *err);
+bool otlp_push(struct push *push, struct error *err);
 bool pyroscope_push(struct push *push, struct error *err);

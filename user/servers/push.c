@@ -4,9 +4,12 @@
 #include <fts.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "profile/copier.h"
+#include "store/dates.h"
 
 #define MAX_NESTING 8 /* as deep as `report` looks */
+#define MAX_PAUSE (3600 * SECOND)
 
 void push_note_trouble(struct push *push, const struct error *trouble)
 {
@@ -36,6 +39,26 @@ bool push_note_sent(struct push *push, uint64_t window_id, struct error *err)
     push->result->sent++;
     push->result->unsent--;
     return ledger_note(&push->ledger, window_id, LEDGER_DELIVERED, err);
+}
+
+void push_pause(struct push *push, uint64_t length)
+{
+    struct error err;
+    if (!ledger_note_pause(&push->ledger, clock_unix() + MIN(length, MAX_PAUSE), &err))
+        push_note_trouble(push, &err);
+}
+
+/* An end that is too far off means that the clock has been set back. */
+static bool check_not_paused(const struct push *push, struct error *err)
+{
+    uint64_t now = clock_unix(), end = ledger_pause_end(&push->ledger);
+    if (!push->pending || end <= now || end - now > MAX_PAUSE + SECOND)
+        return true;
+    char date[DATE_TEXT_SIZE];
+    error_set(err, "%s has asked for no request before %s", push->server->origin,
+              date_format(end, date));
+    err->code = EAGAIN;
+    return false;
 }
 
 static bool push_pending(struct push *push, struct error *err)
@@ -101,5 +124,5 @@ bool push_store(const char *path, const struct server *server, struct push_resul
     }
     result->is_empty = !array_length(windows);
     result->unsent = array_length(push.pending);
-    return push_pending(&push, err);
+    return check_not_paused(&push, err) && push_pending(&push, err);
 }

@@ -8,8 +8,9 @@ struct push_result {
     bool stepped_aside; /* another process is sending this store to this server */
     uint64_t sent;      /* windows */
     uint64_t unsent;
-    uint64_t abandoned;          /* by earlier pushes */
+    uint64_t abandoned;          /* refused for good, now or earlier */
     struct error incidents_held; /* why the server did not take them; else empty */
+    struct error warning;        /* the last that the server gave with what it took; else empty */
 };
 
 /* Goes from the oldest window to the newest, and stops when the server fails. A window or a service
@@ -33,4 +34,6 @@ struct push {
 /* Without command lines. NULL when the file is gone or of no use. */
 struct profile *push_read_window(struct push *push, const struct window_file *window);
 bool push_note_sent(struct push *push, uint64_t window_id, struct error *err);
+/* Keeps later pushes from the server for `length`, or for an hour at most. */
+void push_pause(struct push *push, uint64_t length);
 void push_note_trouble(struct push *push, const struct error *trouble);

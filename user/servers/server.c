@@ -16,17 +16,26 @@ static const struct server_kind kinds[] = {
     {"ClickHouse", "clickhouse", ":8123", ":8443", .has_database = true, .push = clickhouse_push,
      .load = clickhouse_load},
     {"Pyroscope", "pyroscope", ":4040", "", .push = pyroscope_push},
+    {"an OTLP receiver", "otlp", ":4318", "", .configure = otlp_configure, .push = otlp_push},
 };
+
+char *server_url_forms(const char *separator)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        fprintf(out, "%s%s+http[s]://HOST:PORT%s", i ? separator : "", kinds[i].scheme,
+                kinds[i].has_database ? "/DATABASE" : "");
+        if (kinds[i].configure)
+            fprintf(out, "%s%s", separator, kinds[i].scheme);
+    }
+    return text_buffer_close(&buffer);
+}
 
 /* Errors never quote the URL, in case it holds a secret. */
 static bool refuse_url(const char *reason, struct error *err)
 {
-    struct text_buffer buffer;
-    FILE *out = text_buffer_open(&buffer);
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        fprintf(out, "%s%s+http[s]://HOST:PORT%s", i ? " or " : "", kinds[i].scheme,
-                kinds[i].has_database ? "/DATABASE" : "");
-    AUTO_FREE char *forms = text_buffer_close(&buffer);
+    AUTO_FREE char *forms = server_url_forms(" or ");
     error_set(err, "the server's URL %s", reason);
     return error_remedy(err, "write %s", forms);
 }
@@ -42,8 +51,13 @@ static bool check_path(const struct server *server, struct error *err)
            refuse_url("must end in a database name of letters, digits, '_' and '-'", err);
 }
 
-/* `url` starts with "http://" or "https://". */
-static bool split_url(struct server *server, const char *url, struct error *err)
+static bool is_http(const char *url)
+{
+    return text_starts_with(url, "http://") || text_starts_with(url, "https://");
+}
+
+/* `url` is_http. `port` is for one that has none. */
+static bool split_url(struct server *server, const char *url, const char *port, struct error *err)
 {
     const char *host = strstr(url, "//") + 2;
     const char *end = host + strspn(host, ALPHANUMERIC "_-.:[]");
@@ -51,13 +65,19 @@ static bool split_url(struct server *server, const char *url, struct error *err)
         return refuse_url("has no valid host", err);
 
     bool has_port = end[-1] != ']' && memchr(host, ':', end - host);
-    const char *port =
-        text_starts_with(url, "https") ? server->kind->https_port : server->kind->http_port;
     server->origin = xasprintf("%.*s%s", (int)(end - url), url, has_port ? "" : port);
     server->path = xstrdup(end + strspn(end, "/"));
     while (text_ends_with(server->path, "/"))
         server->path[strlen(server->path) - 1] = '\0';
     return check_path(server, err);
+}
+
+bool server_locate(struct server *server, const char *name, const char *url, struct error *err)
+{
+    if (is_http(url) && !strchr(url, '@') && split_url(server, url, "", err))
+        return true;
+    error_set(err, "%s is not a plain http or https URL", name);
+    return error_remedy(err, "write http[s]://HOST:PORT/PATH, without credentials or a query");
 }
 
 static bool parse_url(struct server *server, const char *url, struct error *err)
@@ -72,8 +92,12 @@ static bool parse_url(struct server *server, const char *url, struct error *err)
         if (!text_starts_with(url, kinds[i].scheme))
             continue;
         const char *rest = url + strlen(kinds[i].scheme);
-        if (text_starts_with(rest, "+http://") || text_starts_with(rest, "+https://"))
-            return split_url(server, rest + 1, err);
+        if (!*rest && kinds[i].configure)
+            return true;
+        const char *port =
+            text_starts_with(rest, "+https") ? kinds[i].https_port : kinds[i].http_port;
+        if (*rest == '+' && is_http(rest + 1))
+            return split_url(server, rest + 1, port, err);
     }
     return refuse_url("has an unknown scheme", err);
 }
@@ -83,6 +107,8 @@ struct server *server_create(const char *url, const char *credentials, struct er
     AUTO(server_destroyp) struct server *server = xcalloc(1, sizeof(*server));
     server->timeout = DEFAULT_TIMEOUT;
     if (!parse_url(server, url, err) || !auth_init(&server->auth, credentials, err))
+        return NULL;
+    if (server->kind->configure && !server->kind->configure(server, err))
         return NULL;
     server->destination =
         (struct destination){xasprintf("%s/%s", server->origin, server->path), server->auth.tenant};

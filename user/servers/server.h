@@ -11,3 +11,8 @@ extern const struct remote server_remote;
 struct server *server_create(const char *url, const char *credentials, struct error *err);
 void server_destroy(struct server *server);
 DEFINE_CLEANUP(struct server, server_destroy)
+/* A new string: how each kind's URL is written, with `separator` between them. */
+char *server_url_forms(const char *separator);
+/* For `configure`: sets `origin` and `path` from a plain http or https URL, in the variable `name`.
+ */
+bool server_locate(struct server *server, const char *name, const char *url, struct error *err);

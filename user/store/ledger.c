@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -17,6 +18,7 @@
 #define PART_LENGTH 35
 #define RESERVE (4 * KIB)
 #define SPARE_LINES 64
+#define PAUSE_KEY UINT64_C(0) /* in place of a window's id; its state is a Unix time in seconds */
 
 static bool refuse(const struct ledger *ledger, struct error *err)
 {
@@ -75,6 +77,8 @@ static bool rewrite(struct ledger *ledger, const struct window_file *windows, st
         if (state < LEDGER_ABANDONED)
             map_put(&unfinished, window->id, true);
     }
+    if (ledger_state(ledger, PAUSE_KEY))
+        fprintf(out, STATE_FORMAT, PAUSE_KEY, ledger_state(ledger, PAUSE_KEY));
     array_each(part, ledger->parts)
         if (map_find(&unfinished, part->window_id))
             fprintf(out, PART_FORMAT, part->window_id, part->first, part->end);
@@ -177,6 +181,16 @@ bool ledger_note_part(struct ledger *ledger, struct ledger_part part, struct err
 {
     int length = dprintf(ledger->fd, PART_FORMAT, part.window_id, part.first, part.end);
     return (length == PART_LENGTH && fdatasync(ledger->fd) == 0) || refuse(ledger, err);
+}
+
+uint64_t ledger_pause_end(const struct ledger *ledger)
+{
+    return ledger_state(ledger, PAUSE_KEY) * SECOND;
+}
+
+bool ledger_note_pause(struct ledger *ledger, uint64_t end, struct error *err)
+{
+    return ledger_note(ledger, PAUSE_KEY, (end + SECOND - 1) / SECOND, err);
 }
 
 static struct ledger read_ledger(const struct store *store, const char *name)

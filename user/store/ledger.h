@@ -7,8 +7,9 @@
 /* The state of a window. Any lower number counts the parts that pybpf 0.1.0 sent to Pyroscope. */
 #define LEDGER_DELIVERED UINT32_MAX
 #define LEDGER_ABANDONED (UINT32_MAX - 1) /* refused, and not to be offered again */
+#define LEDGER_SPOILT (UINT32_MAX - 2)    /* a part was refused for good, and others remain */
 
-/* Samples of a window that the server has, by their places (pyroscope/split.h). */
+/* Samples of a window that the server has, by their places (servers/split.h). */
 struct ledger_part {
     uint64_t window_id;
     uint32_t first, end;
@@ -56,6 +57,9 @@ bool ledger_reserve(const struct ledger *ledger, struct error *err);
 void ledger_prepare(const char *path, const struct destination *server);
 bool ledger_note(struct ledger *ledger, uint64_t window_id, uint32_t state, struct error *err);
 bool ledger_note_part(struct ledger *ledger, struct ledger_part part, struct error *err);
+/* The Unix time before which the server has asked for no request; 0 if it never has. */
+uint64_t ledger_pause_end(const struct ledger *ledger);
+bool ledger_note_pause(struct ledger *ledger, uint64_t end, struct error *err);
 
 /* Gives an array, only to look at: a ledger for each server that a push from the store has tried,
  * and for `also` unless that is NULL. One that cannot be read has nothing in it. */

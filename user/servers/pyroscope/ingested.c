@@ -1,13 +1,14 @@
 /* A ledger of pybpf 0.1.0 counts the parts of a window that went to /ingest. To know which samples
  * those held, this weighs them as that release did. Its numbers are thus part of the store's
  * format, whatever a profile takes in memory today. */
+#include "servers/pyroscope/ingested.h"
+
 #include <ctype.h>
 
 #include "base/array.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "servers/pyroscope/split.h"
 
 #define MAX_SAMPLES 16000
 #define MAX_WEIGHT (1500 * KIB)

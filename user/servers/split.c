@@ -1,4 +1,4 @@
-#include "servers/pyroscope/split.h"
+#include "servers/split.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 #include "base/util.h"
 #include "profile/copier.h"
 
-/* The server's defaults are 16,000 samples, a burst of 2 MB, and 1,000 frames. */
+/* Pyroscope's defaults are 16,000 samples, a burst of 2 MB, and 1,000 frames. */
 #define MAX_SAMPLES 16000
 #define MAX_BYTES (1500 * KIB)
 #define MAX_DEPTH 1000
@@ -24,28 +24,22 @@
 /* No less than pprof takes for these, before compression. */
 #define SAMPLE_BYTES (32 + MAX_LABELS * 10)
 #define BYTES_PER_FRAME_IN_STACK 3
-#define DEFAULT_SERVICE "python"
 #define SEVERAL_PATHS UINT64_MAX
 
 struct splitter {
     const struct profile *window;
+    const struct split_rules *rules;
     const struct placed_sample *placed; /* array */
-    struct pyroscope_part *parts;       /* array; the last is being filled */
+    struct window_part *parts;          /* array; the last is being filled */
     struct map paths;     /* of the service: from a short path to the whole, or SEVERAL_PATHS */
     struct copier copier; /* to the last part */
-    struct map origins;   /* from the window's ids to the last part's */
+    struct map origins;   /* from the window's ids, with a state, to the last part's */
     size_t sample_bytes;  /* in the last part */
     frame_id *stack;      /* array, reused by each sample */
     struct label_set labels;
 };
 
-bool pyroscope_takes_label(const struct text_label *label)
-{
-    return label->class != LABEL_OF_THREAD && !text_equal(label->key, LABEL_PID) &&
-           !text_equal(label->key, LABEL_SERVICE);
-}
-
-char *pyroscope_fit_value(const char *value)
+char *split_fit_value(const char *value)
 {
     size_t size = strlen(value);
     if (size <= MAX_VALUE)
@@ -56,13 +50,13 @@ char *pyroscope_fit_value(const char *value)
     return xasprintf("%.*s" CUT_MARK "%016" PRIx64, (int)kept, value, hash_bytes(value, size));
 }
 
-/* A new string. Dots go too, as some releases make underscores of them. Keys that start with an
- * underscore may be the server's own. */
-static char *spell_key(const char *key)
+/* A new string. Some releases make underscores of dots. Keys that start with an underscore may be
+ * the server's own. */
+static char *spell_key(const char *key, bool keeps_dots)
 {
     AUTO_FREE char *clean = xasprintf("%.*s", MAX_KEY, key);
     for (char *at = clean; *at; at++)
-        if ((*at & 0x80) || !isalnum(*at))
+        if ((*at & 0x80) || !(isalnum(*at) || (keeps_dots && *at == '.')))
             *at = '_';
     bool is_free = isalpha(*clean) && !text_equal(clean, PYROSCOPE_LABEL_SERVICE) &&
                    !text_equal(clean, PYROSCOPE_LABEL_SPY) && !text_equal(clean, LABEL_SURPLUS);
@@ -84,7 +78,7 @@ static string_id intern_key(struct profile *part, const char *key, char **spelli
 
 static string_id intern_value(struct profile *part, const char *value)
 {
-    AUTO_FREE char *fitted = pyroscope_fit_value(value);
+    AUTO_FREE char *fitted = split_fit_value(value);
     return profile_intern_string(part, fitted);
 }
 
@@ -103,16 +97,12 @@ static struct label join_labels(struct profile *part, const struct text_label *l
 }
 
 /* Labels that differ stay different. */
-static labels_id fit_labels(struct profile *part, const struct label_set *labels)
+static labels_id fit_labels(const struct splitter *splitter, struct profile *part)
 {
-    AUTO_ARRAY struct text_label *taken = NULL;
+    AUTO_ARRAY struct text_label *taken = splitter->rules->choose_labels(&splitter->labels);
     AUTO_STRINGS char **spellings = NULL;
-    array_each(label, labels->items) {
-        if (pyroscope_takes_label(label)) {
-            array_push(taken, *label);
-            array_push(spellings, spell_key(label->key));
-        }
-    }
+    array_each(label, taken)
+        array_push(spellings, spell_key(label->key, splitter->rules->keeps_dots));
     size_t count = array_length(taken);
     size_t apart = count > MAX_LABELS ? MAX_LABELS - 1 : count;
     struct label fitted[MAX_LABELS] = {0};
@@ -186,17 +176,18 @@ static stack_id convert_stack(struct splitter *splitter, struct profile *part, s
 static origin_id convert_origin(struct splitter *splitter, struct profile *part,
                                 const struct sample *sample)
 {
-    const uint64_t *known = map_find(&splitter->origins, sample->origin);
+    uint64_t key = (uint64_t)sample->origin << 32 | sample->state;
+    const uint64_t *known = map_find(&splitter->origins, key);
     if (known)
         return *known;
     label_set_fill(&splitter->labels, splitter->window, sample);
-    struct origin origin = {.labels = fit_labels(part, &splitter->labels)};
+    struct origin origin = {.labels = fit_labels(splitter, part)};
     origin_id converted = profile_intern_origin(part, &origin);
-    map_put(&splitter->origins, sample->origin, converted);
+    map_put(&splitter->origins, key, converted);
     return converted;
 }
 
-static void add_sample(struct splitter *splitter, struct pyroscope_part *part)
+static void add_sample(struct splitter *splitter, struct window_part *part)
 {
     struct sample sample = *splitter->placed[part->end++].sample;
     sample.origin = convert_origin(splitter, part->profile, &sample);
@@ -209,7 +200,7 @@ static void add_sample(struct splitter *splitter, struct pyroscope_part *part)
 
 /* Parts start a millisecond apart: to the server, two profiles with the same labels and time are
  * copies of one. */
-static void fill_part(struct splitter *splitter, struct pyroscope_part *part, size_t number,
+static void fill_part(struct splitter *splitter, struct window_part *part, size_t number,
                       size_t end)
 {
     copier_init(&splitter->copier, splitter->window, part->profile);
@@ -233,8 +224,8 @@ static void split_service(struct splitter *splitter, size_t first, size_t end, u
     for (size_t i = first; i < end; i++)
         note_paths(splitter, splitter->placed[i].sample);
     while (first < end) {
-        struct pyroscope_part part = {*service ? service : DEFAULT_SERVICE, profile_create(), first,
-                                      first};
+        struct window_part part = {*service ? service : DEFAULT_SERVICE, profile_create(), first,
+                                   first};
         fill_part(splitter, &part, ingested + array_length(splitter->parts), end);
         array_push(splitter->parts, part);
         first = part.end;
@@ -249,24 +240,27 @@ static int compare_placed(const void *left, const void *right)
 }
 
 /* Gives an array. */
-static struct placed_sample *place_samples(const struct profile *window)
+static struct placed_sample *place_samples(const struct profile *window,
+                                           const struct split_rules *rules)
 {
     AUTO(label_set_deinit) struct label_set labels = {0};
     struct placed_sample *placed = NULL;
     each_total(total, window) {
         label_set_fill(&labels, window, total);
-        array_push(placed, (struct placed_sample){label_set_get(&labels, LABEL_SERVICE), total});
+        array_push(placed, (struct placed_sample){rules->service_of(&labels), total});
     }
     array_sort(placed, compare_placed);
     return placed;
 }
 
-struct pyroscope_part *pyroscope_split(const struct profile *window, uint32_t ingested)
+struct window_part *split_window(const struct profile *window, const struct split_rules *rules,
+                                 uint32_t state)
 {
-    AUTO_ARRAY struct placed_sample *placed = place_samples(window);
-    struct splitter splitter = {.window = window, .placed = placed};
+    AUTO_ARRAY struct placed_sample *placed = place_samples(window, rules);
+    struct splitter splitter = {.window = window, .rules = rules, .placed = placed};
     size_t count = array_length(placed);
-    size_t first = pyroscope_count_ingested(window, placed, ingested);
+    uint32_t ingested = rules->count_ingested ? state : 0;
+    size_t first = ingested ? rules->count_ingested(window, placed, ingested) : 0;
     for (size_t end = first; first < count; first = end) {
         while (end < count && text_equal(placed[end].service, placed[first].service))
             end++;
@@ -277,7 +271,7 @@ struct pyroscope_part *pyroscope_split(const struct profile *window, uint32_t in
     return splitter.parts;
 }
 
-void pyroscope_free_parts(struct pyroscope_part **parts)
+void split_free_parts(struct window_part **parts)
 {
     array_each(part, *parts)
         profile_destroy(part->profile);
