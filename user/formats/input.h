@@ -15,7 +15,8 @@
 /* A profile, and what its file said or left unsaid. Samples of a file that gives only counts have
  * no values. */
 struct input {
-    uint64_t max_memory; /* the caller's, as profile_set_max_memory */
+    uint64_t max_memory;  /* the caller's, as profile_set_max_memory */
+    bool wants_only_sums; /* the caller's too: it may then be read as skim_pprof leaves it */
     struct profile *profile;
     uint32_t store_version;       /* 0 unless it is a window of a store */
     uint64_t digest;              /* of the file's content, once decompressed */

@@ -12,6 +12,7 @@
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "formats/skim_pprof.h"
 
 #define CHUNK_SIZE (128 * KIB)
 #define HEAD_SIZE MIB
@@ -93,7 +94,10 @@ bool input_parse(struct input *input, const char *bytes, size_t size, struct err
     uint16_t mark = cursor_u16(&start);
     if (mark == BYTE_ORDER_MARK || mark == bswap_16(BYTE_ORDER_MARK))
         return read_utf16(input, bytes, size, mark != BYTE_ORDER_MARK, err);
-    return (looks_like_text(bytes, size) ? read_folded : read_pprof)(input, bytes, size, err);
+    if (looks_like_text(bytes, size))
+        return read_folded(input, bytes, size, err);
+    AUTO_ARRAY char *skimmed = input->wants_only_sums ? skim_pprof(bytes, size) : NULL;
+    return read_pprof(input, skimmed ?: bytes, skimmed ? array_length(skimmed) : size, err);
 }
 
 /* How a format starts, as a regular expression, and a text that comes later. */

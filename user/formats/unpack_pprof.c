@@ -7,10 +7,11 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 #include "formats/input.h"
+#include "formats/wire.h"
 
 #define SAMPLE_ARENA_SIZE (32 * KIB)
 #define MAX_MEMORY (1024 * MIB)
-#define SAMPLE_TAG (2 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+#define SAMPLE_FIELD 2
 
 static void *allocate(void *context, size_t size)
 {
@@ -38,46 +39,21 @@ static const void *unpack(const ProtobufCMessageDescriptor *type, struct arena *
     return message;
 }
 
-/* Steps over one field of the profile, and says whether it was a sample. */
-static bool take_field(struct cursor *bytes, struct cursor *content)
-{
-    uint64_t tag = cursor_varint(bytes), size = 0;
-    switch (tag & 7) {
-    case PROTOBUF_C_WIRE_TYPE_VARINT:
-        cursor_varint(bytes);
-        break;
-    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
-        size = cursor_varint(bytes);
-        break;
-    case PROTOBUF_C_WIRE_TYPE_64BIT:
-        size = sizeof(uint64_t);
-        break;
-    case PROTOBUF_C_WIRE_TYPE_32BIT:
-        size = sizeof(uint32_t);
-        break;
-    default:
-        bytes->failed = true;
-    }
-    const void *start = cursor_take(bytes, size);
-    *content = cursor_over(start, start ? size : 0);
-    return tag == SAMPLE_TAG;
-}
-
 bool unpack_pprof(struct unpacked_pprof *unpacked, const char *bytes, size_t size,
                   struct error *err)
 {
     unpacked->unread = cursor_over(bytes, size);
     AUTO_FREE uint8_t *others = xrealloc(NULL, size + 1);
     uint8_t *end = others;
-    for (struct cursor rest = unpacked->unread, content; cursor_left(&rest);) {
-        const uint8_t *field = rest.at;
-        if (take_field(&rest, &content))
+    struct cursor rest = unpacked->unread;
+    for (struct wire_field field; wire_next(&rest, &field);) {
+        if (wire_is_bytes(&field, SAMPLE_FIELD))
             unpacked->samples_left++;
         else
-            end = mempcpy(end, field, rest.at - field);
-        if (rest.failed)
-            return input_refuse(err);
+            end = mempcpy(end, field.whole.at, cursor_left(&field.whole));
     }
+    if (rest.failed)
+        return input_refuse(err);
     unpacked->message = unpack(&pprof__profile__descriptor, &unpacked->message_arena,
                                cursor_over(others, end - others), err);
     return unpacked->message;
@@ -85,13 +61,13 @@ bool unpack_pprof(struct unpacked_pprof *unpacked, const char *bytes, size_t siz
 
 const Pprof__Sample *unpack_pprof_sample(struct unpacked_pprof *unpacked, struct error *err)
 {
-    struct cursor sample;
-    while (!take_field(&unpacked->unread, &sample))
+    struct wire_field field = {0};
+    while (wire_next(&unpacked->unread, &field) && !wire_is_bytes(&field, SAMPLE_FIELD))
         continue;
     unpacked->samples_left--;
     if (unpacked->sample_arena.used > SAMPLE_ARENA_SIZE)
         arena_free(&unpacked->sample_arena);
-    return unpack(&pprof__sample__descriptor, &unpacked->sample_arena, sample, err);
+    return unpack(&pprof__sample__descriptor, &unpacked->sample_arena, field.content, err);
 }
 
 void unpacked_pprof_deinit(struct unpacked_pprof *unpacked)

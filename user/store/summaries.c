@@ -116,7 +116,7 @@ const struct window_summary *summaries_get(struct summaries *summaries, const st
     const struct window_summary *known = shared_table_get(summaries->table, key_of(window));
     if (known)
         return known;
-    AUTO(input_deinit) struct input input = {.max_memory = summaries->max_memory};
+    AUTO(input_deinit) struct input input = {summaries->max_memory, .wants_only_sums = true};
     if (!window_read(store, window, &input, err))
         return NULL;
     summarize(summaries, input.profile);
