@@ -227,7 +227,8 @@ static bool explain_curl(const struct server *server, FILE *messages, int status
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
     if (code == BAD_CERTIFICATE || code == BAD_CA_FILE)
         return error_remedy(err, "set PYBPF_CA_FILE to the certificate of the server's authority");
-    if (code == BAD_OWN_CERTIFICATE)
+    /* Under TLS 1.3, a server refuses ours only after the handshake. */
+    if (code == BAD_OWN_CERTIFICATE || (strstr(message, "alert") && strstr(message, "certificate")))
         return error_remedy(err, "give the client's certificate and its key as PEM files");
     if (code == BAD_HANDSHAKE)
         return error_remedy(err, "check that the server speaks TLS on this port");
@@ -315,8 +316,7 @@ static bool explain_status(const struct server *server, const struct http_respon
     return false;
 }
 
-/* The header holds seconds, or a date. */
-static uint64_t read_retry_after(const struct http_response *response)
+uint64_t http_retry_after(const struct http_response *response)
 {
     const char *header = http_header(response, "Retry-After:") ?: "";
     AUTO_FREE char *value = xasprintf("%.*s", (int)strcspn(header, "\r\n"), header);
@@ -335,7 +335,7 @@ bool http_post(const struct server *server, const struct http_request *request,
         if (response->status == 200)
             return true;
         bool is_busy = response->status == 429 || response->status == 503;
-        response->retry_after = is_busy ? read_retry_after(response) : 0;
+        response->retry_after = is_busy ? http_retry_after(response) : 0;
         if (!is_busy || request->is_impatient || tries == MAX_TRIES ||
             response->retry_after > MIN(server->timeout, MAX_WAIT))
             return explain_status(server, response, err);

@@ -31,6 +31,8 @@ void http_response_deinit(struct http_response *response);
 /* What follows `start` in the first header that begins so, in any case, past blanks and up to a
  * line break. NULL when there is none. */
 const char *http_header(const struct http_response *response, const char *start);
+/* From that header, which holds seconds or a date; else 0. */
+uint64_t http_retry_after(const struct http_response *response);
 bool http_has_type(const struct http_response *response, const char *type);
 /* Fails with the first line of `text`, which is the server's, less any secret that it quotes. */
 bool http_quote(const struct server *server, int status, const char *text, struct error *err);

@@ -11,9 +11,6 @@
 #include "profile/names.h"
 #include "servers/otlp/attributes.h"
 
-/* Addresses are offsets into the binary, so its mapping starts at 0 and holds them all. */
-#define MAPPING_SIZE (UINT64_C(1) << 62)
-
 enum otlp_table {
     MAPPINGS,
     LOCATIONS,
@@ -102,7 +99,6 @@ static int32_t mapping_of(struct otlp_encoder *encoder, const struct frame *fram
     if (!frame->binary)
         return 0;
     Otlp__Mapping mapping = OTLP__MAPPING__INIT;
-    mapping.memory_limit = MAPPING_SIZE;
     mapping.filename = index_of_string(encoder, frame->binary);
     int32_t build_id;
     if (frame->build_id) {
@@ -135,7 +131,6 @@ static int32_t location_of(struct otlp_encoder *encoder, frame_id id)
     line.line = frame->line;
     Otlp__Location location = OTLP__LOCATION__INIT;
     location.mapping = mapping_of(encoder, frame);
-    location.address = frame->offset;
     location.line = &line;
     int32_t type;
     if (frame_is_code(frame)) {
