@@ -74,13 +74,14 @@ $(BUILD)/libpybpf.a: $(filter-out %/cli/main.o,$(OBJECTS))
 
 $(BUILD)/unit-tests: $(call objects_in,tests/unit)
 $(BUILD)/e2e-tests: $(call objects_in,tests/e2e)
-$(addprefix $(BUILD)/,unit-tests e2e-tests frameworks-tests): \
+$(addprefix $(BUILD)/,unit-tests e2e-tests frameworks-tests collector-tests): \
 		$(call objects_in,tests/support) $(BUILD)/libpybpf.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) $(TEST_LIBS)
 
 include tests/lint.mk
 include tests/soak/soak.mk
 include tests/browser/browser.mk
+include tests/collector/collector.mk
 include tests/frameworks/frameworks.mk
 include tests/fuzz/fuzz.mk
 include tests/kernels/kernels.mk

@@ -14,6 +14,7 @@ static const struct harness harnesses[] = {
     {"fleet", fuzz_fleet, false},
     {"folded", fuzz_profile, false},
     {"frames", fuzz_frames, true},
+    {"otlp", fuzz_otlp, false},
     {"pprof", fuzz_profile, false},
     {"procfs", fuzz_procfs, false},
     {"snapshots", fuzz_snapshots, true},

@@ -276,6 +276,22 @@ def fleet_seeds() -> Seeds:
     yield "fleet", b"L0000000000000007 00000000 00000009\n0000000000000008 fffffffe\n0"
 
 
+def otlp_seeds() -> Seeds:
+    kind = b"HTTP/1.1\r\nContent-Type: application/x-protobuf\r\n\r\n"
+    for answer in (b"", b"\n\x00", b"\n\x07\x08\x02\x12\x03old", b"\n\x09\x12\x07hunter2"):
+        yield "otlp", b"0" + kind + answer
+    for status in b"123456":
+        yield "otlp", bytes([status]) + kind + b"\x08\x03\x12\x07hunter2"
+    for after in (b"120", b"Fri, 31 Dec 2100 23:59:59 GMT"):
+        yield "otlp", b"4HTTP/1.1\r\nRetry-After: " + after + b"\r\n\r\n"
+    for variables in (
+        "HEADERS=a=b%20c, Authorization=Bearer x,X-Scope-OrgID=t,e=\n_TIMEOUT=500",
+        "ENDPOINT=https://[::1]:1/a/\n_PROTOCOL=http/json\n_COMPRESSION=none",
+        "PROFILES_ENDPOINT=http://h/a/\n_CLIENT_KEY=k\n_CLIENT_CERTIFICATE=c\n_CERTIFICATE=a",
+    ):
+        yield "otlp", f"V_{variables}".encode()
+
+
 def text_seeds(pybpf: str) -> Seeds:
     for command in ("record", "top", "dump", "gil", "report", "diff", "push", "serve", "pyflame"):
         for line in run(pybpf, command, "--help").decode().splitlines():
@@ -303,7 +319,7 @@ def main() -> None:
         os.chdir(scratch)
         for seeds in (interpreter_seeds(capture, pybpf), task_seeds(capture), code_seeds(),
                       elf_seeds(), unwind_seeds(), profile_seeds(pybpf), procfs_seeds(),
-                      fleet_seeds(), text_seeds(pybpf)):
+                      fleet_seeds(), otlp_seeds(), text_seeds(pybpf)):
             for harness, seed in seeds:
                 place = Path(folder, harness)
                 place.mkdir(parents=True, exist_ok=True)
