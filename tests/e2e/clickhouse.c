@@ -3,6 +3,7 @@
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/server.h"
 #include "store/load.h"
+#include "support/explored.h"
 #include "support/test.h"
 #include "support/windows.h"
 
@@ -285,4 +286,19 @@ Test(clickhouse, passwords_and_read_only_users)
     struct process *refused = RUN_PYBPF("push", store, url);
     assert_refused(refused, 1, "readonly");
     assert_lacks(refused->err, "the next push");
+}
+
+/* Some windows have sums, some have them twice, and some have none, as from pybpf 0.1.0.
+ * tests/frameworks/pushed_sums.c has the other cases. */
+Test(clickhouse, explored_as_the_store_is)
+{
+    struct clickhouse server = clickhouse_start(0);
+    const char *store = fleet_store(), *url = clickhouse_url(server, "p");
+    assert_status(push_some(store, url, 0xcf), 0);
+    clickhouse_sql(server, "DROP TABLE p.pybpf_sums");
+    assert_status(push_some(store, url, 0x33), 0);
+    clickhouse_sql(server, "SYSTEM STOP MERGES");
+    assert_status(push_some(store, url, 0x1e), 0);
+    setenv("PYBPF_USER", "reader", true);
+    assert_explored_alike(store, url);
 }

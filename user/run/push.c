@@ -44,6 +44,8 @@ int push_and_tell(const char *store, const struct server *server, bool will_retr
         else
             log_info("sent %" PRIu64 " window%s to %s", result.sent, result.sent == 1 ? "" : "s",
                      server->origin);
+        if (*result.sums_refused.cause)
+            log_warning("%s", error_line(&result.sums_refused).text);
         if (*result.incidents_held.cause)
             log_warning("%s", error_line(&result.incidents_held).text);
         if (*result.warning.cause)

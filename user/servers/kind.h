@@ -4,17 +4,36 @@
 #include "servers/auth.h"
 #include "store/ledger.h"
 
+struct arrivals;
+struct interner;
 struct merge;
 struct push;
+struct selection;
+struct sums;
 
 struct server {
     const struct server_kind *kind;
     char *origin; /* "http://host:port" */
     char *path;   /* without slashes at its ends: the database, or a prefix of the server's paths */
+    uint64_t query_tag; /* tells this reader's queries from all others; else 0 */
     struct auth auth;
     struct destination destination;
     uint64_t timeout; /* of one request, in nanoseconds */
     bool compresses;  /* its requests, where the protocol leaves that to the user */
+};
+
+/* As in struct remote. */
+struct server_reader {
+    bool (*load)(const struct server *server, struct merge *merge, const uint64_t *counted,
+                 uint64_t **ids, struct error *err);
+    bool (*sum)(const struct server *server, struct sums *sums, const uint64_t *counted,
+                uint64_t **ids, struct error *err);
+    bool (*list_keys)(const struct server *server, const struct selection *selection,
+                      struct interner *keys, struct error *err);
+    bool (*find_arrivals)(const struct server *server, const struct selection *selection,
+                          struct arrivals *arrivals, struct error *err);
+    /* Asks the server to stop the queries that have the `query_tag`. */
+    void (*cancel)(const struct server *server);
 };
 
 struct server_kind {
@@ -27,15 +46,12 @@ struct server_kind {
     bool (*configure)(struct server *server, struct error *err);
     /* Sends the pending windows, and notes them in the ledger. */
     bool (*push)(struct push *push, struct error *err);
-    /* As in struct remote. NULL for a kind that cannot be read. */
-    bool (*load)(const struct server *server, struct merge *merge, const uint64_t *counted,
-                 uint64_t **ids, struct error *err);
+    const struct server_reader *reader; /* NULL for a kind that cannot be read */
 };
 
 /* The kinds. */
 bool clickhouse_push(struct push *push, struct error *err);
-bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
-                     uint64_t **ids, struct error *err);
+extern const struct server_reader clickhouse_reader;
 bool otlp_configure(struct server *server, struct error *err);
 bool otlp_push(struct push *push, struct error *err);
 bool pyroscope_push(struct push *push, struct error *err);

@@ -4,9 +4,10 @@
 #include "servers/kind.h"
 
 struct push_result {
-    bool is_empty;      /* the store holds no window at all */
-    bool stepped_aside; /* another process is sending this store to this server */
-    uint64_t sent;      /* windows */
+    bool is_empty;             /* the store holds no window at all */
+    bool stepped_aside;        /* another process is sending this store to this server */
+    struct error sums_refused; /* why the server did not take them; else empty */
+    uint64_t sent;             /* windows */
     uint64_t unsent;
     uint64_t abandoned;          /* refused for good, now or earlier */
     struct error incidents_held; /* why the server did not take them; else empty */

@@ -1,12 +1,16 @@
 /* The kinds of server, and their URLs. */
 #include "servers/server.h"
 
+#include <sys/random.h>
+
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "servers/canceller.h"
 #include "store/merge.h"
+#include "store/sums.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define DEFAULT_TIMEOUT (30 * SECOND)
@@ -14,7 +18,7 @@
 
 static const struct server_kind kinds[] = {
     {"ClickHouse", "clickhouse", ":8123", ":8443", .has_database = true, .push = clickhouse_push,
-     .load = clickhouse_load},
+     .reader = &clickhouse_reader},
     {"Pyroscope", "pyroscope", ":4040", "", .push = pyroscope_push},
     {"an OTLP receiver", "otlp", ":4318", "", .configure = otlp_configure, .push = otlp_push},
 };
@@ -133,18 +137,66 @@ static uint64_t id_of_url(const char *url)
     return hash_bytes(name, strlen(name));
 }
 
+struct reading {
+    struct server *server;
+    const struct server_reader *reader;
+    struct canceller canceller;
+};
+
+static bool reading_start(struct reading *reading, const char *url,
+                          const struct selection *selection, struct error *err)
+{
+    struct server *server = reading->server = server_create(url, selection->credentials, err);
+    if (!server)
+        return false;
+    reading->reader = server->kind->reader;
+    if (!reading->reader) {
+        error_set(err, "pybpf only writes to %s", server->kind->name);
+        return error_remedy(err, "export a pprof file from it, and read that");
+    }
+    server->timeout = QUERY_TIMEOUT;
+    if (getrandom(&server->query_tag, sizeof(server->query_tag), GRND_NONBLOCK) > 0)
+        canceller_start(&reading->canceller, server);
+    return true;
+}
+
+static void reading_end(struct reading *reading)
+{
+    canceller_stop(&reading->canceller);
+    server_destroy(reading->server);
+}
+
 static bool load_url(const char *url, struct merge *merge, const uint64_t *counted, uint64_t **ids,
                      struct error *err)
 {
-    AUTO(server_destroyp)
-    struct server *server = server_create(url, merge->selection->credentials, err);
-    if (!server)
-        return false;
-    server->timeout = QUERY_TIMEOUT;
-    if (server->kind->load)
-        return server->kind->load(server, merge, counted, ids, err);
-    error_set(err, "pybpf only writes to %s", server->kind->name);
-    return error_remedy(err, "export a pprof file from it, and read that");
+    AUTO(reading_end) struct reading reading = {0};
+    return reading_start(&reading, url, merge->selection, err) &&
+           reading.reader->load(reading.server, merge, counted, ids, err);
 }
 
-const struct remote server_remote = {.id = id_of_url, .load = load_url};
+static bool sum_url(const char *url, struct sums *sums, const uint64_t *counted, uint64_t **ids,
+                    struct error *err)
+{
+    AUTO(reading_end) struct reading reading = {0};
+    return reading_start(&reading, url, sums_query(sums)->selection, err) &&
+           reading.reader->sum(reading.server, sums, counted, ids, err);
+}
+
+static bool list_keys_of_url(const char *url, const struct selection *selection,
+                             struct interner *keys, struct error *err)
+{
+    AUTO(reading_end) struct reading reading = {0};
+    return reading_start(&reading, url, selection, err) &&
+           reading.reader->list_keys(reading.server, selection, keys, err);
+}
+
+static bool find_arrivals_of_url(const char *url, const struct selection *selection,
+                                 struct arrivals *arrivals, struct error *err)
+{
+    AUTO(reading_end) struct reading reading = {0};
+    return reading_start(&reading, url, selection, err) &&
+           reading.reader->find_arrivals(reading.server, selection, arrivals, err);
+}
+
+const struct remote server_remote = {id_of_url, load_url, sum_url, list_keys_of_url,
+                                     find_arrivals_of_url};

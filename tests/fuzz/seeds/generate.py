@@ -267,10 +267,11 @@ def fleet_seeds() -> Seeds:
                       + words(10 ** 18, 10 ** 18 + 10 ** 9, 1, 2, 3, 4, 1, 10 ** 9)
                       for key in (1, 2))
     labels = texts("pid", "thread_state", "thread_name", "zone") + texts("7", "waiting", "M", "a")
+    strays = words(10 ** 18, 10 ** 18) + struct.pack("<BII", 2, 7, 8)
     for choice, columns in enumerate([b"", text("7"), labels, labels]):
         sums = b"".join(words(key, 4 + key, 3) + struct.pack("<d", 3e7)
                         + words(10 ** 18, 10 ** 18) + columns for key in (1, 2))
-        yield "fleet", bytes([choice]) + b"<end>".join([sums, slices, stacks])
+        yield "fleet", bytes([choice]) + b"<end>".join([strays, sums, slices, stacks])
     yield "fleet", b"0Code: 60. There is no such table"
     yield "fleet", b"L0000000000000007 00000002\n0000000000000008 ffffffff\n00000"
     yield "fleet", b"L0000000000000007 00000000 00000009\n0000000000000008 fffffffe\n0"

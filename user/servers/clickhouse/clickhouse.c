@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <event2/http.h>
+#include <inttypes.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -13,19 +14,26 @@
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "servers/clickhouse/rowbinary.h"
+#include "servers/clickhouse/summary.h"
 #include "servers/push.h"
 
 EMBED_FILE(clickhouse_schema, "user/servers/clickhouse/clickhouse.sql");
+EMBED_FILE(clickhouse_sums_schema, "user/servers/clickhouse/sums.sql");
 
 #define DAY (86400 * SECOND)
 #define DEFAULT_MAX_QUERY_SIZE (256 * KIB)
 #define CODE_PREFIX "Code: "
 #define WAIT_SETTING "wait_for_async_insert"
+#define CANCEL_SETTINGS "&readonly=2&cancel_http_readonly_queries_on_client_close=1"
+#define QUERY_PREFIX "pybpf-%016" PRIx64 "-"
 /* The columns are named so that owners may add their own. */
+#define SHARED_COLUMNS                                                                             \
+    "day, start_ns, window_id, duration_ns, mode, rate, sampler, overrun, torn, unreadable, cut, " \
+    "position, label_keys, label_values"
 #define INSERT_SAMPLES                                                                             \
-    "INSERT INTO pybpf_samples (day, start_ns, window_id, duration_ns, mode, rate, sampler, "      \
-    "overrun, torn, unreadable, cut, position, label_keys, label_values, stack_id, samples, "      \
-    "nanoseconds) FORMAT RowBinary"
+    "INSERT INTO pybpf_samples (" SHARED_COLUMNS ", stack_id, samples, nanoseconds) "              \
+    "FORMAT RowBinary"
+#define INSERT_SUMS "INSERT INTO pybpf_sums (" SHARED_COLUMNS ", " SUMS_COLUMNS ") FORMAT RowBinary"
 #define INSERT_STACKS                                                                              \
     "INSERT INTO pybpf_stacks (day, stack_id, kinds, names, files, short_files, binaries, lines, " \
     "first_lines) FORMAT RowBinary"
@@ -70,7 +78,7 @@ void clickhouse_put_window_key(uint8_t **rows, uint64_t window_id, const struct 
     row_put_uint(rows, window_id, sizeof(uint64_t));
 }
 
-static void put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
+void clickhouse_put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
 {
     const struct profile_info *info = profile_info(window);
     clickhouse_put_window_key(rows, window_id, window);
@@ -82,6 +90,22 @@ static void put_window(uint8_t **rows, uint64_t window_id, const struct profile 
     row_put_uint(rows, info->losses.torn, sizeof(uint64_t));
     row_put_uint(rows, info->losses.unreadable, sizeof(uint64_t));
     row_put_uint(rows, info->losses.cut, sizeof(uint64_t));
+}
+
+void clickhouse_put_labels(uint8_t **rows, struct label_set *labels,
+                           const struct extent_text *extent)
+{
+    if (*extent->text)
+        array_push(labels->items, (struct text_label){.key = LABEL_EXTENT, .value = extent->text});
+    row_put_labels(rows, labels);
+}
+
+enum profile_mode clickhouse_mode_named(const char *name)
+{
+    enum profile_mode mode = 0;
+    while (mode < PROFILE_UNKNOWN && !text_equal(name, profile_mode_name(mode)))
+        mode++;
+    return mode;
 }
 
 void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
@@ -98,22 +122,21 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
         if (!stack_ids[sample->stack])
             stack_ids[sample->stack] = add_stack(batch, window, sample->stack);
         label_set_fill(&labels, window, sample);
-        if (*extent.text)
-            array_push(labels.items,
-                       (struct text_label){.key = LABEL_EXTENT, .value = extent.text});
-        put_window(&batch->samples, window_id, window);
+        clickhouse_put_window(&batch->samples, window_id, window);
         row_put_uint(&batch->samples, i, sizeof(uint32_t));
-        row_put_labels(&batch->samples, &labels);
+        clickhouse_put_labels(&batch->samples, &labels, &extent);
         row_put_uint(&batch->samples, stack_ids[sample->stack], sizeof(uint64_t));
         row_put_uint(&batch->samples, sample->count, sizeof(uint64_t));
         row_put_uint(&batch->samples, sample->value, sizeof(uint64_t));
     }
+    summary_put(&batch->sums, window_id, window, stack_ids);
 }
 
 void clickhouse_batch_deinit(struct clickhouse_batch *batch)
 {
     array_free(batch->samples);
     array_free(batch->stacks);
+    array_free(batch->sums);
     map_free(&batch->stack_days);
 }
 
@@ -157,6 +180,13 @@ bool clickhouse_lacks_tables(const struct http_response *response)
     return code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE;
 }
 
+bool clickhouse_is_unavailable(const struct http_response *response)
+{
+    long code = exception_code(response);
+    return clickhouse_lacks_tables(response) || code == ACCESS_DENIED ||
+           code == DATABASE_ACCESS_DENIED;
+}
+
 /* The status 200 may have gone out before the statement failed. Every release signs its answers
  * with some header of its own. */
 static bool check_success(const struct server *server, const struct http_response *response,
@@ -195,18 +225,54 @@ static bool post(const struct server *server, const struct http_request *request
     return false;
 }
 
-bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
-                      struct error *err)
+static bool query_with(const struct server *server, const char *sql, const char *settings,
+                       struct http_response *response, struct error *err)
 {
+    AUTO_FREE char *id = server->query_tag ? xasprintf("&query_id=" QUERY_PREFIX "%" PRIu64,
+                                                       server->query_tag, clock_now())
+                                           : xstrdup("");
     /* A read-only user may not raise that limit, so it is asked for only where it is needed. */
     AUTO_FREE char *room = strlen(sql) < DEFAULT_MAX_QUERY_SIZE
                                ? xstrdup("")
                                : xasprintf("&max_query_size=%zu", 2 * strlen(sql));
     /* Or else a failure halfway would come after the status 200. */
-    AUTO_FREE char *target = xasprintf("/?database=%s&wait_end_of_query=1%s", server->path, room);
+    AUTO_FREE char *target =
+        xasprintf("/?database=%s&wait_end_of_query=1%s%s%s", server->path, room, id, settings);
     struct http_request request = {.target = target, .body = sql, .body_size = strlen(sql)};
     return post(server, &request, response, err);
 }
+
+bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
+                      struct error *err)
+{
+    return query_with(server, sql, "", response, err);
+}
+
+bool clickhouse_select(const struct server *server, const char *sql, bool *refuses_settings,
+                       struct http_response *response, struct error *err)
+{
+    if (!*refuses_settings) {
+        if (query_with(server, sql, CANCEL_SETTINGS, response, err))
+            return true;
+        long code = exception_code(response);
+        *refuses_settings =
+            code == UNKNOWN_SETTING || code == READONLY || code == SETTING_CONSTRAINT_VIOLATION;
+    }
+    return *refuses_settings && clickhouse_query(server, sql, response, err);
+}
+
+/* For an old release, and for a user who may change no setting. */
+static void cancel(const struct server *server)
+{
+    AUTO(http_response_deinit) struct http_response response = {0};
+    AUTO_FREE char *sql =
+        xasprintf("KILL QUERY WHERE query_id LIKE '" QUERY_PREFIX "%%' ASYNC", server->query_tag);
+    struct http_request request = {"/", sql, strlen(sql), .is_impatient = true};
+    http_post(server, &request, &response, &(struct error){0});
+}
+
+const struct server_reader clickhouse_reader = {
+    clickhouse_load, clickhouse_sum, clickhouse_list_keys, clickhouse_find_arrivals, cancel};
 
 bool clickhouse_create(const struct server *server, const char *schema,
                        struct http_response *response, struct error *err)
@@ -281,14 +347,35 @@ static bool insert_batch(struct inserter *inserter, const struct clickhouse_batc
            insert(inserter, INSERT_SAMPLES, batch->samples, err);
 }
 
-/* Creates the database and its tables if they are missing. Repeating an insert changes nothing. */
-static bool send_batch(const struct server *server, const struct clickhouse_batch *batch,
-                       struct error *err)
+/* Sums go last, so that a window which has them is whole. Readers do without them, so a refusal is
+ * no failure; but where the answer is lost, the batch must be sent again. */
+static bool insert_sums(struct push *push, struct inserter *inserter, const uint8_t *rows,
+                        struct error *err)
 {
-    struct inserter inserter = {.server = server};
+    struct http_response *response = &inserter->response;
+    if (insert(inserter, INSERT_SUMS, rows, err) ||
+        (clickhouse_lacks_tables(response) &&
+         clickhouse_create(push->server, clickhouse_sums_schema, response, err) &&
+         insert(inserter, INSERT_SUMS, rows, err)))
+        return true;
+    if (!clickhouse_has_refused(response))
+        return false;
+    error_prefix(err, "the samples went without their sums, and will be slower to read");
+    if (err->code != EAGAIN)
+        error_remedy(err, "push an empty directory as a user who may create tables, and let this "
+                          "one insert into pybpf_sums");
+    push->result->sums_refused = *err;
+    return true;
+}
+
+/* Creates the database and its tables if they are missing. Repeating an insert changes nothing. */
+static bool send_batch(struct push *push, const struct clickhouse_batch *batch, struct error *err)
+{
+    struct inserter inserter = {.server = push->server};
     bool inserted = insert_batch(&inserter, batch, err) ||
-                    (clickhouse_lacks_tables(&inserter.response) && create_tables(server, err) &&
-                     insert_batch(&inserter, batch, err));
+                    (clickhouse_lacks_tables(&inserter.response) &&
+                     create_tables(push->server, err) && insert_batch(&inserter, batch, err));
+    inserted = inserted && insert_sums(push, &inserter, batch->sums, err);
     http_response_deinit(&inserter.response);
     return inserted;
 }
@@ -307,7 +394,7 @@ static bool push_batch(struct push *push, size_t *next, struct error *err)
             array_push(ids, window->id);
         }
     }
-    if (!send_batch(push->server, &batch, err))
+    if (!send_batch(push, &batch, err))
         return false;
     array_each(id, ids)
         if (!push_note_sent(push, *id, err))
@@ -319,7 +406,7 @@ bool clickhouse_push(struct push *push, struct error *err)
 {
     /* The first push creates the tables even when it has nothing for them. */
     if (!push->pending && !map_length(&push->ledger.states)) {
-        if (!send_batch(push->server, &(struct clickhouse_batch){0}, err))
+        if (!send_batch(push, &(struct clickhouse_batch){0}, err))
             return false;
         clickhouse_prepare_incidents(push->server);
     }

@@ -1,8 +1,10 @@
-/* ClickHouse, through its HTTP interface. The tables are in clickhouse.sql and incidents.sql. All
+/* ClickHouse, through its HTTP interface. The tables are in the .sql files here. All
  * SQL here suits release 18.16 and current ones alike. */
 #pragma once
 
 #include "base/map.h"
+#include "profile/labels.h"
+#include "profile/names.h"
 #include "servers/http.h"
 #include "store/selection.h"
 
@@ -14,6 +16,7 @@
 struct clickhouse_batch {
     uint8_t *samples; /* arrays of RowBinary */
     uint8_t *stacks;
+    uint8_t *sums;
     struct map stack_days; /* from the id of a stack to the last day for which it has a row */
 };
 
@@ -25,6 +28,10 @@ void clickhouse_batch_deinit(struct clickhouse_batch *batch);
 /* Runs one statement in the server's database. Fails unless ClickHouse itself says that it ran. */
 bool clickhouse_query(const struct server *server, const char *sql, struct http_response *response,
                       struct error *err);
+/* The same for one that only reads, which the server should drop when its client goes. That takes
+ * settings, which are left out once the server `*refuses_settings`. */
+bool clickhouse_select(const struct server *server, const char *sql, bool *refuses_settings,
+                       struct http_response *response, struct error *err);
 bool clickhouse_insert(const struct server *server, const char *statement, const uint8_t *rows,
                        struct http_response *response, struct error *err);
 /* Runs each statement of `schema`, in a database that it creates if it can. */
@@ -34,18 +41,31 @@ bool clickhouse_create(const struct server *server, const char *schema,
 bool clickhouse_has_refused(const struct http_response *response);
 /* Whether it says that the database or a table does not exist. */
 bool clickhouse_lacks_tables(const struct http_response *response);
+/* Or that the user may not use it. */
+bool clickhouse_is_unavailable(const struct http_response *response);
 
 /* The columns day, start_ns and window_id. */
 void clickhouse_put_window_key(uint8_t **rows, uint64_t window_id, const struct profile *window);
-/* New strings, to follow WHERE. The second adds conditions to the first, and leaves out the windows
- * in the array `counted`. */
-char *clickhouse_spell_period(const struct selection *selection, const char *column);
-char *clickhouse_spell_filter(const struct condition *where, const char *period,
-                              const uint64_t *counted);
+/* Those, and the ones up to `cut`. */
+void clickhouse_put_window(uint8_t **rows, uint64_t window_id, const struct profile *window);
+/* The columns label_keys and label_values. Adds the window's extent to `labels`. */
+void clickhouse_put_labels(uint8_t **rows, struct label_set *labels,
+                           const struct extent_text *extent);
+enum profile_mode clickhouse_mode_named(const char *name);
 
 /* Creates their table, if it may. */
 void clickhouse_prepare_incidents(const struct server *server);
 /* A refusal is no failure, and is noted in the push's result. */
 bool clickhouse_push_incidents(struct push *push, struct error *err);
+
+/* As in struct server_reader. */
+bool clickhouse_load(const struct server *server, struct merge *merge, const uint64_t *counted,
+                     uint64_t **ids, struct error *err);
+bool clickhouse_sum(const struct server *server, struct sums *sums, const uint64_t *counted,
+                    uint64_t **ids, struct error *err);
+bool clickhouse_list_keys(const struct server *server, const struct selection *selection,
+                          struct interner *keys, struct error *err);
+bool clickhouse_find_arrivals(const struct server *server, const struct selection *selection,
+                              struct arrivals *arrivals, struct error *err);
 bool clickhouse_load_incidents(const struct server *server, struct merge *merge,
                                const uint64_t *counted, struct error *err);

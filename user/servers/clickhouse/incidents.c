@@ -11,6 +11,7 @@
 #include "profile/names.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
+#include "servers/clickhouse/spell.h"
 #include "servers/push.h"
 #include "store/incidents.h"
 
@@ -173,8 +174,8 @@ static char *spell_query(const struct selection *selection, const uint64_t *coun
     array_each(condition, selection->where)
         if (!is_list || !text_equal(condition->key, INCIDENT_KIND_KEY))
             array_push(where, *condition);
-    AUTO_FREE char *period = clickhouse_spell_period(selection, is_list ? "time_ns" : "start_ns");
-    AUTO_FREE char *filter = clickhouse_spell_filter(where, period, counted);
+    AUTO_FREE char *period = sql_spell_period(selection, is_list ? "time_ns" : "start_ns");
+    AUTO_FREE char *filter = sql_spell_filter(where, period, counted);
     return xasprintf("SELECT window_id, pprof FROM pybpf_incidents FINAL WHERE %s "
                      "ORDER BY start_ns, window_id, position FORMAT RowBinary",
                      filter);

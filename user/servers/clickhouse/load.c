@@ -5,94 +5,28 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/util.h"
 #include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
+#include "servers/clickhouse/source.h"
+#include "servers/clickhouse/spell.h"
 #include "store/merge.h"
-#include "store/repeats.h"
 
 #define EXTENT "label_values[indexOf(label_keys, '" LABEL_EXTENT "')]"
+/* For one query. It bounds the size of the statement, and of the answer. */
+#define MAX_STACKS 5000
 
 struct load {
-    const struct server *server;
+    struct source source;
     struct merge *merge;
-    char *period;              /* what follows WHERE for the chosen period, whatever the labels */
-    char *filter;              /* and for the whole selection */
-    struct profile *catalogue; /* every stack that the sums name */
-    struct map stacks;         /* from the server's ids to the catalogue's */
+    struct profile *catalogue;    /* every stack that the sums name */
+    struct map stacks;            /* from the server's ids to the catalogue's */
     struct profile_info *buckets; /* array; the strings are the catalogue's */
     struct map bucket_indexes;
-    uint64_t **ids; /* the caller's */
 };
-
-/* Hex digits are all that a key or a value ever adds to a statement. */
-static void put_literal(const char *text, FILE *sql)
-{
-    fputs("unhex('", sql);
-    for (; *text; text++)
-        fprintf(sql, "%02x", (unsigned char)*text);
-    fputs("')", sql);
-}
-
-static void put_label_value(const char *key, FILE *sql)
-{
-    if (text_equal(key, LABEL_MODE)) {
-        fputs("mode", sql);
-        return;
-    }
-    fputs("label_values[indexOf(label_keys, ", sql);
-    put_literal(key, sql);
-    fputs(")]", sql);
-}
-
-static void put_comparison(const struct condition *condition, FILE *sql)
-{
-    put_label_value(condition->key, sql);
-    fputs(condition->negated ? " != " : " = ", sql);
-    put_literal(condition->value, sql);
-}
-
-char *clickhouse_spell_period(const struct selection *selection, const char *column)
-{
-    if (!selection->until)
-        return xasprintf("%s >= %" PRIu64, column, selection->since);
-    return xasprintf("%s >= %" PRIu64 " AND %s < %" PRIu64, column, selection->since, column,
-                     selection->until);
-}
-
-/* As one string, since a server limits the number of a statement's elements. */
-static void put_exclusion(const uint64_t *ids, FILE *sql)
-{
-    fputs(" AND window_id NOT IN (SELECT toUInt64(arrayJoin(splitByChar(',', '", sql);
-    array_each(id, ids)
-        fprintf(sql, "%s%" PRIu64, id == ids ? "" : ",", *id);
-    fputs("'))))", sql);
-}
-
-char *clickhouse_spell_filter(const struct condition *where, const char *period,
-                              const uint64_t *counted)
-{
-    struct text_buffer buffer;
-    FILE *sql = text_buffer_open(&buffer);
-    fputs(period, sql);
-    if (counted)
-        put_exclusion(counted, sql);
-    array_each(condition, where) {
-        fputs(" AND (", sql);
-        put_comparison(condition, sql);
-        array_each(other, where) {
-            if (other != condition && !condition->negated && !other->negated &&
-                text_equal(other->key, condition->key)) {
-                fputs(" OR ", sql);
-                put_comparison(other, sql);
-            }
-        }
-        fputc(')', sql);
-    }
-    return text_buffer_close(&buffer);
-}
 
 /* `extent` is the expression for a window's. The windows of a series differ in it as it is. */
 static char *spell_bucket_key(const struct merge *merge, const char *extent)
@@ -105,72 +39,52 @@ static char *spell_bucket_key(const struct merge *merge, const char *extent)
     return xasprintf("cityHash64(mode, rate, sampler, %s, %s)", extent, start ?: "0");
 }
 
-/* The values of the labels to group by; under `keep_labels`, every label's key and value. */
-static char *spell_label_columns(const struct selection *selection)
+/* The labels are the values of those to group by; under `keep_labels`, every key and value. */
+static bool ask_sums(struct load *load, struct http_response *answer, struct error *err)
 {
-    struct text_buffer buffer;
-    FILE *sql = text_buffer_open(&buffer);
-    if (selection->keep_labels)
-        fputs(", label_keys, label_values", sql);
-    for (size_t i = 0; !selection->keep_labels && i < array_length(selection->group_by); i++) {
-        fputs(", ", sql);
-        put_label_value(selection->group_by[i], sql);
-    }
-    return text_buffer_close(&buffer);
-}
-
-static bool ask(const struct load *load, const char *sql, struct http_response *answer,
-                struct error *err)
-{
-    if (clickhouse_query(load->server, sql, answer, err))
-        return true;
-    if (!clickhouse_lacks_tables(answer))
-        return false;
-    error_set(err, "%s has no profiles in the database %s", load->server->origin,
-              load->server->path);
-    return error_remedy(err, "check the name, or send some with `pybpf push`");
-}
-
-static bool check_rows(const struct load *load, const struct cursor *rows, struct error *err)
-{
-    return !rows->failed ||
-           error_set(err, "the answer from %s does not fit pybpf's tables", load->server->origin);
-}
-
-/* Calls `take` for each row of the answer. */
-static bool ask_rows(struct load *load, const char *sql,
-                     void (*take)(struct load *, struct cursor *), struct error *err)
-{
-    AUTO(http_response_deinit) struct http_response answer = {0};
-    if (!ask(load, sql, &answer, err))
-        return false;
-    struct cursor rows = cursor_over(answer.body, array_length(answer.body));
-    while (cursor_left(&rows) && !rows.failed)
-        take(load, &rows);
-    return check_rows(load, &rows, err);
-}
-
-static bool ask_sums(const struct load *load, struct http_response *answer, struct error *err)
-{
-    /* Summed as floating point, since integers would wrap round in silence. */
-    AUTO_FREE char *labels = spell_label_columns(load->merge->selection);
+    const struct selection *selection = load->merge->selection;
+    const char *const *keys = selection->keep_labels ? NULL : selection->group_by;
+    AUTO_FREE char *labels =
+        selection->keep_labels ? xstrdup(", label_keys, label_values") : source_spell_values(keys);
     AUTO_FREE char *key = spell_bucket_key(load->merge, EXTENT);
-    bool by_window = load->merge->selection->keep_runs == KEEP_ALL_RUNS;
+    AUTO_FREE char *group_by = xasprintf("bucket, stack_id%s", labels);
+    AUTO_FREE char *columns =
+        xasprintf("%s AS bucket, stack_id, sum(samples) AS ticks, sum(toFloat64(ns)) AS amount, "
+                  "min(start_ns) AS earliest, max(start_ns) AS latest%s",
+                  key, labels);
+    AUTO_FREE char *from = source_spell(
+        &load->source, &(struct scan){GRAIN_STACK, selection->where, selection->kinds, keys,
+                                      selection->keep_labels, .columns = columns, group_by});
     AUTO_FREE char *sql =
-        xasprintf("SELECT %s AS bucket, stack_id, sum(samples), sum(toFloat64(nanoseconds)), "
-                  "min(start_ns) AS first, max(start_ns)%s FROM pybpf_samples FINAL WHERE %s "
-                  "GROUP BY bucket, stack_id%s ORDER BY %sbucket FORMAT RowBinary",
-                  key, labels, load->filter, labels, by_window ? "first, " : "");
-    return ask(load, sql, answer, err);
+        xasprintf("SELECT bucket, stack_id, sum(ticks), sum(amount), min(earliest) AS first, "
+                  "max(latest)%s FROM %s GROUP BY %s ORDER BY %sbucket FORMAT RowBinary",
+                  labels, from, group_by, selection->keep_runs == KEEP_ALL_RUNS ? "first, " : "");
+    return source_ask(&load->source, sql, answer, err);
 }
 
-static void take_bucket(struct load *load, struct cursor *rows)
+/* What lies between a row's bucket and its labels. */
+struct stack_sum {
+    uint64_t stack_id, ticks, amount;
+    struct lifetime seen;
+};
+
+static struct stack_sum take_stack_sum(struct cursor *rows)
 {
+    struct stack_sum sum = {.stack_id = cursor_u64(rows)};
+    sum.ticks = cursor_u64(rows);
+    sum.amount = row_take_sum(rows);
+    sum.seen.first = cursor_u64(rows);
+    sum.seen.last = cursor_u64(rows);
+    return sum;
+}
+
+static void take_bucket(void *context, struct cursor *rows)
+{
+    struct load *load = context;
     struct profile_info info = {0};
     map_put(&load->bucket_indexes, cursor_u64(rows), array_length(load->buckets));
     const char *mode = profile_string(load->catalogue, row_take_string(rows, load->catalogue));
-    while (info.mode < PROFILE_UNKNOWN && !text_equal(mode, profile_mode_name(info.mode)))
-        info.mode++;
+    info.mode = clickhouse_mode_named(mode);
     info.rate = cursor_u32(rows);
     info.sampler = row_take_string(rows, load->catalogue);
     info.extent =
@@ -188,70 +102,109 @@ static void take_bucket(struct load *load, struct cursor *rows)
 
 static bool load_buckets(struct load *load, struct error *err)
 {
-    const char *window = "window_id, mode, rate, sampler, start_ns, duration_ns, overrun, torn, "
-                         "unreadable, cut";
+#define WINDOW                                                                                     \
+    "window_id, mode, rate, sampler, start_ns, duration_ns, overrun, torn, unreadable, cut"
     AUTO_FREE char *key = spell_bucket_key(load->merge, "extent");
+    AUTO_FREE char *from = source_spell(
+        &load->source, &(struct scan){GRAIN_LABELS, load->merge->selection->where,
+                                      .columns = WINDOW ", max(" EXTENT ") AS extent", WINDOW});
     AUTO_FREE char *sql = xasprintf(
         "SELECT %s AS bucket, any(mode), any(rate), any(sampler), any(extent), min(start_ns), "
         "max(start_ns + duration_ns), sum(overrun), sum(torn), sum(unreadable), sum(cut), count(), "
-        "sum(duration_ns) FROM (SELECT %s, max(" EXTENT ") AS extent FROM pybpf_samples WHERE %s "
-        "GROUP BY %s) GROUP BY bucket FORMAT RowBinary",
-        key, window, load->filter, window);
-    return ask_rows(load, sql, take_bucket, err);
+        "sum(duration_ns) FROM %s GROUP BY bucket FORMAT RowBinary",
+        key, from);
+    return source_ask_rows(&load->source, sql, take_bucket, load, err);
 }
 
-static void take_stack(struct load *load, struct cursor *rows)
+static void take_stack(void *context, struct cursor *rows)
 {
+    struct load *load = context;
     uint64_t id = cursor_u64(rows);
     map_put(&load->stacks, id, row_take_stack(rows, load->catalogue));
 }
 
-static bool load_stacks(struct load *load, struct error *err)
+/* `ids` are sorted, so each query reads its own stretch of the table. */
+static bool ask_stacks(struct load *load, const uint64_t *ids, size_t count, struct lifetime starts,
+                       struct error *err)
 {
-    AUTO_FREE char *sql = xasprintf(
-        "SELECT stack_id, any(kinds), any(names), any(files), any(short_files), any(binaries), "
-        "any(lines), any(first_lines) FROM pybpf_stacks WHERE stack_id GLOBAL IN "
-        "(SELECT DISTINCT stack_id FROM pybpf_samples WHERE %s) GROUP BY stack_id FORMAT RowBinary",
-        load->filter);
-    return ask_rows(load, sql, take_stack, err);
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    fprintf(out,
+            "SELECT stack_id, kinds, names, files, short_files, binaries, lines, first_lines "
+            "FROM pybpf_stacks PREWHERE stack_id >= %" PRIu64 " AND stack_id <= %" PRIu64 " AND ",
+            ids[0], ids[count - 1]);
+    sql_put_days(starts, out);
+    fputs(" AND stack_id IN ", out);
+    sql_put_ids(ids, count, out);
+    fputs(" LIMIT 1 BY stack_id FORMAT RowBinary", out);
+    AUTO_FREE char *sql = text_buffer_close(&buffer);
+    return source_ask_rows(&load->source, sql, take_stack, load, err);
 }
 
-static void take_id(struct load *load, struct cursor *rows)
+static int compare_ids(const void *left, const void *right)
 {
-    array_push(*load->ids, cursor_u64(rows));
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static bool load_ids(struct load *load, struct error *err)
+/* Those of `wanted` that are still missing, from the days of `starts`. */
+static bool load_stacks_of(struct load *load, const struct map *wanted, struct lifetime starts,
+                           struct error *err)
 {
-    AUTO_FREE char *sql =
-        xasprintf("SELECT window_id FROM pybpf_samples WHERE %s GROUP BY window_id "
-                  "ORDER BY window_id LIMIT %d FORMAT RowBinary",
-                  load->filter, MAX_LISTED_RECORDINGS);
-    return ask_rows(load, sql, take_id, err);
+    AUTO_ARRAY uint64_t *ids = NULL;
+    for (size_t i = 0; i < map_length(wanted); i++)
+        if (!map_find(&load->stacks, wanted->entries[i].key))
+            array_push(ids, wanted->entries[i].key);
+    array_sort(ids, compare_ids);
+    for (size_t i = 0; i < array_length(ids); i += MAX_STACKS)
+        if (!ask_stacks(load, ids + i, MIN(array_length(ids) - i, MAX_STACKS), starts, err))
+            return false;
+    return true;
 }
 
-static void take_period(struct load *load, struct cursor *rows)
+static void skip_strings(struct cursor *rows, size_t count)
+{
+    while (count--)
+        cursor_take(rows, row_take_length(rows));
+}
+
+/* A stack has a row on each day that has its samples, unless someone deleted that one. */
+static bool load_stacks(struct load *load, struct cursor sums, struct error *err)
+{
+    const struct selection *selection = load->merge->selection;
+    AUTO(map_free) struct map wanted = {0};
+    struct lifetime starts = {UINT64_MAX, 0};
+    while (cursor_left(&sums)) {
+        cursor_u64(&sums);
+        struct stack_sum sum = take_stack_sum(&sums);
+        map_put(&wanted, sum.stack_id, 0);
+        starts.first = MIN(starts.first, sum.seen.first);
+        starts.last = MAX(starts.last, sum.seen.last);
+        if (selection->keep_labels)
+            skip_strings(&sums, row_take_length(&sums));
+        skip_strings(&sums, selection->keep_labels ? row_take_length(&sums)
+                                                   : array_length(selection->group_by));
+    }
+    return source_check_rows(&load->source, &sums, err) &&
+           load_stacks_of(load, &wanted, starts, err) &&
+           load_stacks_of(load, &wanted, (struct lifetime){0, UINT64_MAX}, err);
+}
+
+static void take_period(void *merge, struct cursor *rows)
 {
     struct lifetime span = {.first = cursor_u64(rows)};
     span.last = cursor_u64(rows);
-    merge_note_period(load->merge, span, cursor_u64(rows));
+    merge_note_period(merge, span, cursor_u64(rows));
 }
 
 static bool load_period(struct load *load, struct error *err)
 {
-    AUTO_FREE char *sql =
-        xasprintf("SELECT min(start_ns), max(start_ns + duration_ns), sum(duration_ns) "
-                  "FROM (SELECT start_ns, duration_ns FROM pybpf_samples WHERE %s "
-                  "GROUP BY window_id, start_ns, duration_ns) FORMAT RowBinary",
-                  load->period);
-    return ask_rows(load, sql, take_period, err);
-}
-
-static void take_label_key(struct load *load, struct cursor *rows)
-{
-    const char *key = profile_string(load->catalogue, row_take_string(rows, load->catalogue));
-    if (!text_equal(key, LABEL_EXTENT))
-        merge_note_label_key(load->merge, key);
+    const char *window = "window_id, start_ns, duration_ns";
+    AUTO_FREE char *from = source_spell(
+        &load->source, &(struct scan){GRAIN_WINDOW, .takes_counted = true, window, window});
+    AUTO_FREE char *sql = xasprintf("SELECT min(start_ns), max(start_ns + duration_ns), "
+                                    "sum(duration_ns) FROM %s FORMAT RowBinary",
+                                    from);
+    return source_ask_rows(&load->source, sql, take_period, load->merge, err);
 }
 
 /* Fills in the sample's origin and state. */
@@ -278,14 +231,9 @@ static void take_labels(const struct selection *selection, struct cursor *rows,
 static void take_sum(const struct load *load, struct cursor *rows, struct copier *copier,
                      struct lifetime **lifetimes)
 {
-    const uint64_t *stack = map_find(&load->stacks, cursor_u64(rows));
-    struct sample sample = {.count = cursor_u64(rows)};
-    uint64_t bits = cursor_u64(rows);
-    double value;
-    memcpy(&value, &bits, sizeof(value));
-    sample.value = value >= 0 && value < 1e19 ? (uint64_t)value : UINT64_MAX;
-    struct lifetime seen = {.first = cursor_u64(rows)};
-    seen.last = cursor_u64(rows);
+    struct stack_sum sum = take_stack_sum(rows);
+    const uint64_t *stack = map_find(&load->stacks, sum.stack_id);
+    struct sample sample = {.count = sum.ticks, .value = sum.amount};
     take_labels(load->merge->selection, rows, copier->to, &sample);
     if (stack) {
         sample.stack = copier_stack(copier, *stack, (struct stack){0});
@@ -296,7 +244,7 @@ static void take_sum(const struct load *load, struct cursor *rows, struct copier
     if (!sample.count)
         return;
     profile_add(copier->to, &sample);
-    lifetimes_extend(lifetimes, sample.stack, seen);
+    lifetimes_extend(lifetimes, sample.stack, sum.seen);
 }
 
 static uint64_t peek_bucket(struct cursor rows)
@@ -316,7 +264,7 @@ static bool merge_bucket(const struct load *load, struct cursor *rows, struct er
         take_sum(load, rows, &copier, &input.lifetimes);
     }
     const uint64_t *index = map_find(&load->bucket_indexes, key);
-    if (!check_rows(load, rows, err))
+    if (!source_check_rows(&load->source, rows, err))
         return false;
     if (!index || !load->buckets) /* its partition was dropped between the queries */
         return true;
@@ -328,8 +276,7 @@ static bool merge_bucket(const struct load *load, struct cursor *rows, struct er
 
 static void load_deinit(struct load *load)
 {
-    free(load->period);
-    free(load->filter);
+    source_deinit(&load->source);
     profile_destroy(load->catalogue);
     map_free(&load->stacks);
     array_free(load->buckets);
@@ -344,24 +291,27 @@ static bool confirm_labels(struct load *load, bool has_sums, struct error *err)
         if (has_sums && !condition->negated && *condition->value &&
             !text_equal(condition->key, LABEL_MODE))
             merge_note_label_key(load->merge, condition->key);
-    AUTO_FREE char *sql = xasprintf("SELECT DISTINCT arrayJoin(label_keys) FROM pybpf_samples "
-                                    "WHERE %s LIMIT 1000 FORMAT RowBinary",
-                                    load->period);
-    return !merge_lacks_a_label(load->merge) || ask_rows(load, sql, take_label_key, err);
+    AUTO(interner_free) struct interner keys = {0};
+    if (merge_lacks_a_label(load->merge) &&
+        !source_list_keys(&load->source, (struct scan){.takes_counted = true}, &keys, err))
+        return false;
+    array_each(key, keys.items)
+        merge_note_label_key(load->merge, key->data);
+    return true;
 }
 
 static bool load_samples(const struct server *server, struct merge *merge, const uint64_t *counted,
                          uint64_t **ids, struct error *err)
 {
-    AUTO(load_deinit) struct load load = {.server = server, .merge = merge, .ids = ids};
-    load.catalogue = profile_create();
-    load.period = clickhouse_spell_period(merge->selection, "start_ns");
-    load.filter = clickhouse_spell_filter(merge->selection->where, load.period, counted);
+    AUTO(load_deinit) struct load load = {.merge = merge, .catalogue = profile_create()};
+    source_init(&load.source, server, merge->selection, counted);
     AUTO(http_response_deinit) struct http_response sums = {0};
-    if (!ask_sums(&load, &sums, err) || !load_buckets(&load, err) || !load_stacks(&load, err) ||
-        (ids && !load_ids(&load, err)))
+    if (!source_find_sums(&load.source, err) || !ask_sums(&load, &sums, err))
         return false;
     struct cursor rows = cursor_over(sums.body, array_length(sums.body));
+    if (!load_buckets(&load, err) || !load_stacks(&load, rows, err) ||
+        (ids && !source_list_windows(&load.source, merge->selection->where, ids, err)))
+        return false;
     while (cursor_left(&rows))
         if (!merge_bucket(&load, &rows, err))
             return false;

@@ -73,6 +73,14 @@ size_t row_take_length(struct cursor *rows)
     return 0;
 }
 
+uint64_t row_take_sum(struct cursor *rows)
+{
+    uint64_t bits = cursor_u64(rows);
+    double value;
+    memcpy(&value, &bits, sizeof(value));
+    return value >= 0 && value < 1e19 ? (uint64_t)value : UINT64_MAX;
+}
+
 string_id row_take_string(struct cursor *rows, struct profile *profile)
 {
     size_t length = row_take_length(rows);

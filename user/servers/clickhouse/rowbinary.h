@@ -15,5 +15,7 @@ void row_put_stack(uint8_t **rows, const struct profile *profile, struct stack s
 
 /* Never more than the bytes that are left, since every element takes at least one. */
 size_t row_take_length(struct cursor *rows);
+/* A Float64, as sums are taken, since integers would wrap round in silence. */
+uint64_t row_take_sum(struct cursor *rows);
 string_id row_take_string(struct cursor *rows, struct profile *profile);
 stack_id row_take_stack(struct cursor *rows, struct profile *profile);

@@ -1,0 +1,218 @@
+/* What the explorer's first page asks: sums, label keys and the newest window. */
+#include <inttypes.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/util.h"
+#include "profile/names.h"
+#include "servers/clickhouse/clickhouse.h"
+#include "servers/clickhouse/rowbinary.h"
+#include "servers/clickhouse/source.h"
+#include "store/sums.h"
+
+#define MAX_KEYS 10000
+
+struct summing {
+    struct source source;
+    struct sums *sums;
+    const struct sums_query *query;
+    char *step, *is_time; /* SQL */
+    struct interner strings;
+    struct error *err;
+    bool is_full;
+};
+
+static char *spell_step(const struct sums_query *query)
+{
+    uint64_t since = query->selection->since;
+    if (!query->step) /* by way of a column, since a shard may not group by a constant */
+        return xasprintf("toUInt64(least(start_ns, %" PRIu64 "))", since);
+    return xasprintf("toUInt64(start_ns - toUInt64(start_ns - %" PRIu64 ") %% %" PRIu64 ")", since,
+                     query->step);
+}
+
+static char *spell_is_time(void)
+{
+    struct text_buffer buffer;
+    FILE *sql = text_buffer_open(&buffer);
+    for (enum profile_mode mode = 0; mode <= PROFILE_UNKNOWN; mode++)
+        if (!mode_is_time(mode))
+            fprintf(sql, "mode != '%s' AND ", profile_mode_name(mode));
+    fputc('1', sql);
+    return text_buffer_close(&buffer);
+}
+
+static const char *take_text(struct interner *strings, struct cursor *rows)
+{
+    size_t length = row_take_length(rows);
+    return interner_keep_text(strings, cursor_take(rows, length) ?: "", length);
+}
+
+static void stop_unless(bool added, struct summing *summing, struct cursor *rows)
+{
+    summing->is_full = !added;
+    if (!added)
+        cursor_take(rows, cursor_left(rows));
+}
+
+static void take_sum(void *context, struct cursor *rows)
+{
+    struct summing *summing = context;
+    const char *values[MAX_SUMS_KEYS] = {0};
+    struct sum sum = {.values = cursor_u8(rows) ? values : NULL};
+    for (size_t i = 0; i < MIN(array_length(summing->query->keys), MAX_SUMS_KEYS); i++)
+        values[i] = take_text(&summing->strings, rows);
+    sum.step = cursor_u64(rows);
+    sum.mode = clickhouse_mode_named(take_text(&summing->strings, rows));
+    sum.kind = time_kind_named(take_text(&summing->strings, rows));
+    sum.kind = MIN(sum.kind, TIME_WAITING); /* a later release may know more kinds of wait */
+    sum.nanoseconds = row_take_sum(rows);
+    if (!rows->failed)
+        stop_unless(sums_add(summing->sums, &sum, summing->err), summing, rows);
+}
+
+/* One row for each group, the first ranked first, with its sums as arrays. */
+static char *spell_groups(const struct summing *summing, const char *values)
+{
+    const struct selection *selection = summing->query->selection;
+    AUTO_FREE char *columns = xasprintf(
+        "%s AS step, mode, time_kind, sum(toFloat64(ns)) AS amount%s", summing->step, values);
+    AUTO_FREE char *group_by = xasprintf("step, mode, time_kind%s", values);
+    AUTO_FREE char *from =
+        source_spell(&summing->source, &(struct scan){GRAIN_KIND, selection->where,
+                                                      selection->kinds, summing->query->keys,
+                                                      .columns = columns, .group_by = group_by});
+    return xasprintf("SELECT groupArray(step) AS steps, groupArray(mode) AS modes, "
+                     "groupArray(time_kind) AS kinds, groupArray(amount) AS amounts%s FROM %s "
+                     "WHERE amount > 0 AND %s%s%s "
+                     "ORDER BY sumIf(amount, time_kind = '%s') DESC, sum(amount) DESC%s",
+                     values, from, summing->is_time, *values ? " GROUP BY" : "",
+                     *values ? values + 1 : "", time_kind_name(TIME_CPU), values);
+}
+
+/* The server ranks the groups and folds the rest, so that the answer's size is bounded. */
+static bool ask_sums(struct summing *summing, uint32_t max_groups)
+{
+    AUTO_FREE char *values = source_spell_values(summing->query->keys);
+    AUTO_FREE char *groups = spell_groups(summing, values);
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    fputs("SELECT is_named", out);
+    for (size_t i = 0; i < array_length(summing->query->keys); i++)
+        fprintf(out, ", if(is_named, v%zu, '') AS shown%zu", i, i);
+    fprintf(out,
+            ", step, mode, kind, sum(amount) FROM (SELECT rowNumberInAllBlocks() < %" PRIu32
+            " AS is_named, steps, modes, kinds, amounts%s FROM (%s)) ARRAY JOIN steps AS step, "
+            "modes AS mode, kinds AS kind, amounts AS amount GROUP BY is_named, step, mode, kind",
+            *values ? max_groups : 1, values, groups);
+    for (size_t i = 0; i < array_length(summing->query->keys); i++)
+        fprintf(out, ", shown%zu", i);
+    fputs(" FORMAT RowBinary", out);
+    AUTO_FREE char *sql = text_buffer_close(&buffer);
+    return source_ask_rows(&summing->source, sql, take_sum, summing, summing->err) &&
+           !summing->is_full;
+}
+
+static void take_recorded(void *context, struct cursor *rows)
+{
+    struct summing *summing = context;
+    struct recorded recorded = {.step = cursor_u64(rows)};
+    recorded.host = take_text(&summing->strings, rows);
+    const char *mode = take_text(&summing->strings, rows);
+    recorded.mode = clickhouse_mode_named(mode);
+    recorded.windows = cursor_u64(rows);
+    recorded.nanoseconds = cursor_u64(rows);
+    recorded.span.first = cursor_u64(rows);
+    recorded.span.last = cursor_u64(rows);
+    recorded.lost = cursor_u64(rows);
+    const struct condition *where = summing->query->selection->where;
+    if (!rows->failed && conditions_allow(where, LABEL_HOST, recorded.host) &&
+        conditions_allow(where, LABEL_MODE, mode))
+        stop_unless(sums_add_recorded(summing->sums, &recorded, summing->err), summing, rows);
+}
+
+static bool ask_recorded(struct summing *summing)
+{
+#define WINDOW "window_id, start_ns, duration_ns, mode, rate, overrun, torn, unreadable"
+    AUTO_FREE char *from = source_spell(
+        &summing->source, &(struct scan){GRAIN_WINDOW, .group_by = WINDOW,
+                                         .columns = WINDOW ", max(window_host) AS its_host"});
+    AUTO_FREE char *sql = xasprintf(
+        "SELECT %s AS step, its_host, mode, count(), sum(duration_ns), min(start_ns), "
+        "max(start_ns + duration_ns), "
+        "sum((overrun + torn + unreadable) * (rate > 0) * intDiv(%" PRIu64 ", greatest(rate, 1))) "
+        "FROM %s WHERE %s GROUP BY step, its_host, mode FORMAT RowBinary",
+        summing->step, (uint64_t)SECOND, from, summing->is_time);
+    return source_ask_rows(&summing->source, sql, take_recorded, summing, summing->err) &&
+           !summing->is_full;
+}
+
+static void summing_deinit(struct summing *summing)
+{
+    source_deinit(&summing->source);
+    free(summing->step);
+    free(summing->is_time);
+    interner_free(&summing->strings);
+}
+
+bool clickhouse_sum(const struct server *server, struct sums *sums, const uint64_t *counted,
+                    uint64_t **ids, struct error *err)
+{
+    const struct sums_query *query = sums_query(sums);
+    AUTO(summing_deinit)
+    struct summing summing = {.sums = sums, query, spell_step(query), spell_is_time(), .err = err};
+    source_init(&summing.source, server, query->selection, counted);
+    return source_find_sums(&summing.source, err) &&
+           ask_sums(&summing, ids ? MAX_SUMS_GROUPS : query->max_groups) &&
+           ask_recorded(&summing) && (!ids || source_list_windows(&summing.source, NULL, ids, err));
+}
+
+static void take_key(void *keys, struct cursor *rows)
+{
+    take_text(keys, rows);
+}
+
+bool source_list_keys(struct source *source, struct scan scan, struct interner *keys,
+                      struct error *err)
+{
+    scan.grain = GRAIN_LABELS;
+    scan.columns = scan.group_by = "label_keys";
+    AUTO_FREE char *from = source_spell(source, &scan);
+    AUTO_FREE char *sql =
+        xasprintf("SELECT DISTINCT arrayJoin(label_keys) AS key FROM %s WHERE key != '" LABEL_EXTENT
+                  "' LIMIT %d FORMAT RowBinary",
+                  from, MAX_KEYS);
+    return source_ask_rows(source, sql, take_key, keys, err);
+}
+
+bool clickhouse_list_keys(const struct server *server, const struct selection *selection,
+                          struct interner *keys, struct error *err)
+{
+    AUTO(source_deinit) struct source source;
+    source_init(&source, server, selection, NULL);
+    struct scan scan = {.where = selection->where, .kinds = selection->kinds};
+    return source_find_sums(&source, err) && source_list_keys(&source, scan, keys, err);
+}
+
+static void take_arrivals(void *context, struct cursor *rows)
+{
+    struct arrivals found = {.starts.first = cursor_u64(rows)};
+    found.starts.last = cursor_u64(rows);
+    found.mark = cursor_u64(rows);
+    if (found.mark)
+        *(struct arrivals *)context = found;
+}
+
+/* Without a condition, a current release answers this from what it knows of its parts. */
+bool clickhouse_find_arrivals(const struct server *server, const struct selection *selection,
+                              struct arrivals *arrivals, struct error *err)
+{
+    AUTO(source_deinit) struct source source;
+    source_init(&source, server, selection, NULL);
+    bool is_bounded = selection->since || selection->until;
+    AUTO_FREE char *sql =
+        xasprintf("SELECT min(start_ns), max(start_ns), count() FROM pybpf_samples%s%s "
+                  "FORMAT RowBinary",
+                  is_bounded ? " WHERE " : "", is_bounded ? source.period : "");
+    return source_ask_rows(&source, sql, take_arrivals, arrivals, err);
+}
