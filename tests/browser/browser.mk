@@ -14,7 +14,7 @@ browser: $(BUILD)/pybpf $(NODE_TOOLS)
 bench node-tools: $(NODE_TOOLS)
 
 JAVASCRIPT := $(filter %.js,$(FILES))
-PRETTY     := $(filter user/web/assets/viewer/% tests/%.js,$(FILES))
+PRETTY     := $(filter user/web/assets/% tests/%.js,$(FILES))
 
 .PHONY: eslint tsc prettier
 lint: $(if $(JAVASCRIPT),eslint tsc) $(if $(PRETTY),prettier)

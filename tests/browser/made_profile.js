@@ -1,6 +1,8 @@
 // Profiles made by hand, so that what the viewer should show is known exactly.
 
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { ROOT, scratch } from "./harness.js";
 
@@ -32,6 +34,7 @@ const FUNCTIONS = {
   schedule: { kind: "kernel" },
   "[gc]": { kind: "gc" },
   "[lock]": { kind: "wait" },
+  "[sleep]": { kind: "wait" },
 };
 
 /**
@@ -40,6 +43,39 @@ const FUNCTIONS = {
  * {kind, second, thread} in place of the ticks, it is a death by SIGKILL or a stall of 2 seconds.
  */
 export function madeWindow(name, index, samples, comments = [], type = ["wall", "nanoseconds"]) {
+  const start = (FIRST_START + BigInt(index) * WINDOW_SECONDS) * SECOND;
+  const mode = type[0] === "task_wall" ? "tasks" : "wall";
+  const bytes = encode(
+    start,
+    WINDOW_SECONDS * SECOND,
+    samples,
+    [`mode=${mode}`, ...comments],
+    type,
+  );
+  return scratch(`${name}.pb.gz`, bytes);
+}
+
+/** Writes such samples as a window of the store `folder`. `start` is in milliseconds since 1970. */
+export function storeWindow(
+  folder,
+  start,
+  samples,
+  { seconds = 60, mode = "cpu", comments = [] } = {},
+) {
+  const type = [mode === "tasks" ? "task_wall" : mode, "nanoseconds"];
+  const facts = ["store_version=1", `mode=${mode}`, ...comments];
+  const bytes = encode(BigInt(start) * 1_000_000n, BigInt(seconds) * SECOND, samples, facts, type);
+  const hasIncidents = samples.some(([ticks]) => typeof ticks === "object");
+  const id =
+    createHash("sha256").update(bytes).digest("hex").slice(0, 14) + (hasIncidents ? "ff" : "00");
+  const time = new Date(start).toISOString().replace(/[-:]/g, "");
+  mkdirSync(folder, { recursive: true });
+  // As the store does, so that a server never meets half a window.
+  writeFileSync(`${folder}/.pybpf-partial`, bytes);
+  renameSync(`${folder}/.pybpf-partial`, `${folder}/pybpf-${time}-${id}.pb.gz`);
+}
+
+function encode(start, length, samples, comments, type) {
   const strings = [""];
   const text = (value = "") =>
     strings.includes(value) ? strings.indexOf(value) : strings.push(value) - 1;
@@ -53,7 +89,6 @@ export function madeWindow(name, index, samples, comments = [], type = ["wall", 
   };
   const label = ([key, value]) =>
     `label { key: ${text(key)} ${typeof value === "number" ? `num: ${value}` : `str: ${text(value)}`} }`;
-  const start = (FIRST_START + BigInt(index) * WINDOW_SECONDS) * SECOND;
   for (const [ticks, stack, labels = {}] of samples) {
     const ids = (typeof stack === "string" ? parseStack(stack) : stack).map(location).reverse();
     if (typeof ticks === "object") {
@@ -67,21 +102,16 @@ export function madeWindow(name, index, samples, comments = [], type = ["wall", 
     fields.push(`sample { location_id: [${ids}] value: [${ticks}, ${ticks * TICK}]
       ${Object.entries(labels).map(label).join(" ")} }`);
   }
-  const facts = [
-    `mode=${type[0] === "task_wall" ? "tasks" : "wall"}`,
-    "rate=100",
-    "sampler=bpf",
-    ...comments,
-  ];
+  const facts = ["rate=100", "sampler=bpf", ...comments];
   fields.push(`sample_type { type: ${text("samples")} unit: ${text("count")} }
     sample_type { type: ${text(type[0])} unit: ${text(type[1])} }
     time_nanos: ${start}
-    duration_nanos: ${WINDOW_SECONDS * SECOND}
+    duration_nanos: ${length}
     comment: [${facts.map((fact) => text(`pybpf.${fact}`))}]`);
   const quoted = (value) => `"${Buffer.from(value).toString("hex").replace(/../g, "\\x$&")}"`;
   const input = `${fields.join("\n")} string_table: [${strings.map(quoted)}]`;
-  const encode = ["--encode=pprof.Profile", "user/formats/pprof.proto"];
-  return scratch(`${name}.pb.gz`, gzipSync(execFileSync("protoc-c", encode, { input, cwd: ROOT })));
+  const options = ["--encode=pprof.Profile", "user/formats/pprof.proto"];
+  return gzipSync(execFileSync("protoc-c", options, { input, cwd: ROOT }));
 }
 
 function parseStack(stack) {

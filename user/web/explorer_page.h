@@ -5,5 +5,5 @@
 
 /* The first page, for the server's root. */
 void explorer_write_page(FILE *out);
-/* The viewer, for "flame" beside that. It shows the selection that is in its URL's query. */
+/* The viewer, for "view" beside that. It shows the selection that is in its URL's query. */
 void explorer_write_viewer(FILE *out);

@@ -52,9 +52,9 @@ struct page_module {
 struct page_variant {
     const char *style; /* follows the viewer's */
     const char *body;
-    const struct page_module *modules; /* beside the viewer's, or in place of their namesakes */
+    const struct page_module *modules; /* beside the viewer's */
     size_t module_count;
-    const char *main; /* the module that starts it */
+    const char *main; /* the module whose start() is called */
 };
 
 void viewer_write_variant(const struct page_variant *variant, FILE *out);

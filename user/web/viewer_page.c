@@ -8,7 +8,6 @@
 
 #include "base/array.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "base/util.h"
 
 #define ASSETS "user/web/assets/viewer/"
@@ -68,31 +67,22 @@ static void put_module(struct json *json, const struct page_module *module)
     fputc('"', json->out);
 }
 
-static bool is_replaced(const struct page_variant *variant, const char *name)
-{
-    for (size_t i = 0; i < variant->module_count; i++) {
-        if (text_equal(variant->modules[i].name, name))
-            return true;
-    }
-    return false;
-}
-
 static void put_scripts(const char *nonce, const struct page_variant *variant, FILE *out)
 {
     struct json json = {.out = out, .line_depth = 2};
     fprintf(out, "<script type=\"importmap\" nonce=\"%s\">", nonce);
     json_begin_object(&json, NULL);
     json_begin_object(&json, "imports");
-    for (size_t i = 0; i < COUNT_OF(modules); i++) {
-        if (!is_replaced(variant, modules[i].name))
-            put_module(&json, &modules[i]);
-    }
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        put_module(&json, &modules[i]);
     for (size_t i = 0; i < variant->module_count; i++)
         put_module(&json, &variant->modules[i]);
     json_end(&json);
     json_end(&json);
-    fprintf(out, "</script>\n<script type=\"module\" nonce=\"%s\">import \"%s\";</script>\n", nonce,
-            variant->main ?: "viewer/main.js");
+    fprintf(out,
+            "</script>\n<script type=\"module\" nonce=\"%s\">"
+            "import { start } from \"%s\"; start();</script>\n",
+            nonce, variant->main ?: "viewer/main.js");
 }
 
 static void put_page(const struct page_variant *variant, bool served, FILE *out)

@@ -2,6 +2,8 @@
 
 /** @typedef {Node | string | null | false} Child */
 
+const TOOLTIP_GAP = 14;
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -124,6 +126,38 @@ export function freshCanvas(canvas, width, height) {
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   context.scale(devicePixelRatio, devicePixelRatio);
   return context;
+}
+
+/**
+ * @param {MouseEvent} event
+ * @param {Child[]} children
+ */
+export function showTooltip({ clientX, clientY }, children) {
+  const tooltip = part("tooltip");
+  tooltip.hidden = false;
+  refill(tooltip, children);
+  const x = Math.min(clientX + TOOLTIP_GAP, innerWidth - tooltip.offsetWidth);
+  const below = clientY + TOOLTIP_GAP;
+  const above = clientY - TOOLTIP_GAP - tooltip.offsetHeight;
+  tooltip.style.translate = `${x}px ${below + tooltip.offsetHeight > innerHeight ? above : below}px`;
+}
+
+/**
+ * Follows drags along `target`, from `a` to `b` in pixels.
+ * @param {HTMLElement} target
+ * @param {(a: number, b: number) => void} moved
+ * @param {(a: number, b: number) => void} released
+ */
+export function onDrag(target, moved, released) {
+  /** @type {number | null} */
+  let start = null;
+  target.onpointerdown = (event) => {
+    start = event.offsetX;
+    target.setPointerCapture(event.pointerId);
+  };
+  target.onpointermove = (event) => start === null || moved(start, event.offsetX);
+  target.onpointerup = (event) => start === null || released(start, event.offsetX);
+  target.onlostpointercapture = () => (start = null);
 }
 
 /** Gives the colours of colours.css by name, in the theme that is in force. */

@@ -1,6 +1,6 @@
 // The flame graph's pointer, keys and scrolling. The canvas is only as tall as the window.
 
-import { element, find, freshCanvas, part, refill } from "viewer/dom.js";
+import { element, find, freshCanvas, part, refill, showTooltip } from "viewer/dom.js";
 import { layOut, Painter, ROW_HEIGHT } from "viewer/flame_paint.js";
 import { describeChange } from "viewer/rows.js";
 import { spellShare } from "viewer/spell.js";
@@ -11,8 +11,6 @@ import { changeView } from "viewer/view.js";
 /** @import { Box } from "viewer/flame_paint.js" */
 /** @import { Model } from "viewer/model.js" */
 /** @import { Node } from "viewer/tree.js" */
-
-const TOOLTIP_GAP = 14;
 
 /**
  * @param {Model} model
@@ -122,16 +120,11 @@ export class Flame {
 
   /** @param {PointerEvent} event */
   #hover(event) {
-    const { tooltip } = this;
     const node = this.#nodeAt(event);
-    tooltip.hidden = !node;
+    this.tooltip.hidden = !node;
     this.canvas.style.cursor = node ? "pointer" : "";
     if (!node || !this.shown) return;
-    refill(tooltip, describe(this.shown.model, node));
-    const x = Math.min(event.clientX + TOOLTIP_GAP, innerWidth - tooltip.offsetWidth);
-    const below = event.clientY + TOOLTIP_GAP;
-    const above = event.clientY - TOOLTIP_GAP - tooltip.offsetHeight;
-    tooltip.style.translate = `${x}px ${below + tooltip.offsetHeight > innerHeight ? above : below}px`;
+    showTooltip(event, describe(this.shown.model, node));
   }
 
   /** @param {KeyboardEvent} event */

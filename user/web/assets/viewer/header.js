@@ -19,14 +19,14 @@ import { spellMeanTasks } from "viewer/tasks.js";
 /** @import { Model } from "viewer/model.js" */
 
 /** A smaller share of lost or cut samples is shown without alarm. */
-const NOTABLE_LOSS = 0.01;
+export const NOTABLE_LOSS = 0.01;
 
 /**
  * @param {string} text
  * @param {string} title
  * @param {boolean} alarming
  */
-function chip(text, title, alarming = false) {
+export function chip(text, title, alarming = false) {
   return Object.assign(element("span", alarming ? "chip alarming" : "chip", text), { title });
 }
 
@@ -75,7 +75,7 @@ const renderFactsOnce = remember(renderFacts);
  * @param {string} colour
  * @param {string} text
  */
-function legendEntry(colour, text) {
+export function legendEntry(colour, text) {
   return element("span", "", element("i", `swatch ${colour}`), text);
 }
 

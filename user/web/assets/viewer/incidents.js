@@ -3,7 +3,6 @@
 import { button, element, find, part, refill } from "viewer/dom.js";
 import { labelsOf, slicesIn, spanOf } from "viewer/selection.js";
 import { printable, spellCount, spellCounted, spellMoment } from "viewer/spell.js";
-import { changeView } from "viewer/view.js";
 
 /** @import { Incident, IncidentThread, Profile } from "viewer/decode.js" */
 /** @import { Model } from "viewer/model.js" */
@@ -15,8 +14,20 @@ const KINDS = Object.keys(SYMBOLS);
 const MARK_WIDTH = 30;
 const MOST_ON_A_MARK = 99;
 const MOST_LISTED = 200;
-/** The range that an incident selects starts this many milliseconds before it. */
-const LEAD = 1000;
+
+/** @typedef {Pick<Incident, "kind" | "headline" | "start" | "moment" | "length">} Brief */
+
+/**
+ * @template {Brief} Type
+ * @typedef {object} Marked
+ * @property {boolean} hasAny Whatever the filters.
+ * @property {Type[]} shown Those that get a mark.
+ * @property {Type[]} listed Those of the range.
+ * @property {string} note On those that are missing, or "".
+ * @property {{start: number, end: number}} whole What the lane spans, in the terms of `start`.
+ * @property {boolean} canSelect Whether there is more than one time to show.
+ * @property {(incident: Type) => HTMLElement[]} describe
+ */
 
 /**
  * The filters of states and of tasks are about samples alone.
@@ -50,13 +61,32 @@ function inRange({ profile, view }, incidents) {
   );
 }
 
-/** @param {Incident[]} incidents */
+/**
+ * @param {Model} model
+ * @returns {Marked<Incident>}
+ */
+export function incidentsOf(model) {
+  const { profile } = model;
+  const { incidents, incidentsLeftOut: leftOut } = profile.info;
+  const shown = incidents.filter((one) => passes(model, one));
+  return {
+    hasAny: incidents.length > 0,
+    shown,
+    listed: inRange(model, shown),
+    note: leftOut ? `The profile had no room for ${spellCounted(leftOut, "other incident")}.` : "",
+    whole: spanOf(profile.slices),
+    canSelect: profile.slices.length > 1,
+    describe: (incident) => describe(profile, incident),
+  };
+}
+
+/** @param {Brief[]} incidents */
 function spellKinds(incidents) {
   const counts = KINDS.map((kind) => incidents.filter((one) => one.kind === kind).length);
   return KINDS.flatMap((kind, i) => (counts[i] ? spellCounted(counts[i], kind) : [])).join(", ");
 }
 
-/** @param {Incident} incident */
+/** @param {Brief} incident */
 function spellIncident({ moment, headline }) {
   return `${spellMoment(moment, true)}: ${printable(headline)}`;
 }
@@ -93,9 +123,8 @@ function frameItem({ frames, functions, functionOf }, frame) {
 /**
  * @param {Profile} profile
  * @param {Incident} incident
- * @param {() => void} select
  */
-function describe(profile, incident, select) {
+function describe(profile, incident) {
   const threads = incident.threads.flatMap((thread) => {
     const items = profile.info.incidentStacks[thread.stack].map((id) => frameItem(profile, id));
     return [
@@ -107,50 +136,46 @@ function describe(profile, incident, select) {
     element("p", "faint", printable(labelsOf(profile.info.origins[incident.origin]).join(" "))),
     ...threads,
     element("p", "up", printable(incident.missing)),
-    profile.slices.length > 1 ? button("", select, "Show the samples of that time") : "",
   ];
 }
 
+/** @template {Brief} Type */
 export class Incidents {
   lane = part("marks");
   dialog = find("incidents", HTMLDialogElement);
-  /** @type {Model | null} */
-  model = null;
-  /** @type {Incident[]} Those that the filters let pass, oldest first. */
-  shown = [];
+  /** @type {Marked<Type> | null} */
+  marked = null;
 
-  /** @param {(from: number, to: number) => string} rangeOf */
-  constructor(rangeOf) {
-    this.rangeOf = rangeOf;
+  /** @param {(incident: Type) => void} select Shows the samples of its time. */
+  constructor(select) {
+    this.select = select;
     this.lane.onkeydown = (event) => this.#press(event);
     part("list-incidents").onclick = () => this.list();
   }
 
-  /** @param {Model} model */
-  render(model) {
-    const all = model.profile.info.incidents;
-    this.model = model;
-    this.shown = all.filter((one) => passes(model, one)).sort((a, b) => a.start - b.start);
-    this.lane.hidden = part("list-incidents").hidden = !all.length;
-    const summary = spellKinds(inRange(model, this.shown));
+  /** @param {Marked<Type>} marked */
+  render(marked) {
+    this.marked = marked;
+    this.lane.hidden = part("list-incidents").hidden = !marked.hasAny;
+    const summary = spellKinds(marked.listed);
     part("list-incidents").textContent = summary || "No incidents here";
     find("list-incidents", HTMLButtonElement).disabled = !summary;
-    refill(this.lane, this.#marks(spanOf(model.profile.slices)));
+    refill(this.lane, this.#marks(marked));
   }
 
   /** Opens those of the range. */
   list() {
-    if (this.model) this.#open(inRange(this.model, this.shown));
+    if (this.marked) this.#open(this.marked.listed);
   }
 
-  /** @param {{start: number, end: number}} whole */
-  #marks({ start, end }) {
+  /** @param {Marked<Type>} marked */
+  #marks({ shown, whole: { start, end } }) {
     const width = this.lane.clientWidth;
     const place = (/** @type {number} */ time) =>
       Math.max(0, Math.min(((time - start) / (end - start || 1)) * width, width - 1));
-    /** @type {{x: number, incidents: Incident[]}[]} */
+    /** @type {{x: number, incidents: Type[]}[]} */
     const groups = [];
-    for (const incident of this.shown) {
+    for (const incident of shown.toSorted((a, b) => a.start - b.start)) {
       const x = Math.max(0, Math.min(place(incident.start) - MARK_WIDTH / 2, width - MARK_WIDTH));
       const last = groups.at(-1);
       if (last && x < last.x + MARK_WIDTH) last.incidents.push(incident);
@@ -167,7 +192,7 @@ export class Incidents {
     });
   }
 
-  /** @param {Incident[]} incidents */
+  /** @param {Type[]} incidents */
   #mark(incidents) {
     const [first, count] = [incidents[0], incidents.length];
     const { kind } = incidents.reduce((a, b) =>
@@ -197,46 +222,46 @@ export class Incidents {
 
   /**
    * What it lists stays as it is, whatever updates come.
-   * @param {Incident[]} incidents
+   * @param {Type[]} incidents
    */
   #open(incidents) {
-    if (!this.model || !incidents.length) return;
-    const { profile } = this.model;
+    if (!this.marked || !incidents.length) return;
+    const { marked } = this;
     const listed = incidents
       .toSorted((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || b.start - a.start)
       .slice(0, MOST_LISTED);
     const unlisted = incidents.length - listed.length;
-    const leftOut = profile.info.incidentsLeftOut;
     const notes = [
       unlisted && `${spellCount(unlisted)} more: narrow the range or the filters to list them.`,
-      leftOut && `The profile had no room for ${spellCounted(leftOut, "other incident")}.`,
+      marked.note,
     ];
     part("incidents-title").textContent = spellKinds(incidents);
     part("incidents-note").textContent = notes.filter(Boolean).join(" ");
-    part("incident-list").replaceChildren(...listed.map((one, i) => this.#entry(profile, one, !i)));
+    part("incident-list").replaceChildren(...listed.map((one, i) => this.#entry(marked, one, !i)));
     this.dialog.showModal();
   }
 
   /**
    * Its stacks are built when it is first opened.
-   * @param {Profile} profile
-   * @param {Incident} incident
+   * @param {Marked<Type>} marked
+   * @param {Type} incident
    * @param {boolean} open
    */
-  #entry(profile, incident, open) {
+  #entry(marked, incident, open) {
     const symbol = element("b", incident.kind, SYMBOLS[incident.kind]);
     const entry = element("details", "", element("summary", "", symbol, spellIncident(incident)));
     const fill = () => {
       if (entry.childElementCount > 1) return;
-      entry.append(...describe(profile, incident, () => this.#select(incident)));
+      const select = button("", () => this.#select(incident), "Show the samples of that time");
+      entry.append(...marked.describe(incident), marked.canSelect ? select : "");
     };
     if (open) fill();
     return Object.assign(entry, { open, ontoggle: fill });
   }
 
-  /** @param {Incident} incident */
-  #select({ start, length }) {
+  /** @param {Type} incident */
+  #select(incident) {
     this.dialog.close();
-    changeView({ range: this.rangeOf(length ? start : start - LEAD, start + length + 1) });
+    this.select(incident);
   }
 }

@@ -10,22 +10,19 @@ import { deriveModel } from "viewer/model.js";
 import { downloadPprof } from "viewer/pprof.js";
 import { Strip } from "viewer/strip.js";
 import { Table } from "viewer/table.js";
-import { changeView, NO_FILTERS, onViewChange, readView } from "viewer/view.js";
+import { changeView, NO_FILTERS, onViewChange, prefersDark, readView, theme } from "viewer/view.js";
 
 /** @import { Child } from "viewer/dom.js" */
 /** @import { Model } from "viewer/model.js" */
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const feed = new Feed(render);
 const toolbar = new Toolbar(render);
 const strip = new Strip();
 const flame = new Flame();
 const table = new Table();
-const details = new Details(feed);
-
-function theme() {
-  return readView().theme || (prefersDark.matches ? "dark" : "light");
-}
+/** @type {Feed} */
+let feed;
+/** @type {Details} */
+let details;
 
 /**
  * What to say when there is nothing to draw.
@@ -120,10 +117,15 @@ function press(event) {
   action();
 }
 
-for (const [id, action] of Object.entries(ACTIONS)) part(id).onclick = action;
-addEventListener("keydown", press);
-addEventListener("resize", render);
-prefersDark.onchange = render;
-onViewChange(render);
-render();
-feed.start();
+/** @param {typeof Feed} Source Where the profile comes from. */
+export function start(Source = Feed) {
+  feed = new Source(render);
+  details = new Details(feed);
+  for (const [id, action] of Object.entries(ACTIONS)) part(id).onclick = action;
+  addEventListener("keydown", press);
+  addEventListener("resize", render);
+  prefersDark.onchange = render;
+  onViewChange(render);
+  render();
+  feed.start();
+}

@@ -1,13 +1,13 @@
 // The strip of activity over time, on which ranges are selected.
 
-import { element, find, freshCanvas, palette, part, refill } from "viewer/dom.js";
-import { Incidents } from "viewer/incidents.js";
+import { element, find, freshCanvas, onDrag, palette, part, refill } from "viewer/dom.js";
+import { Incidents, incidentsOf } from "viewer/incidents.js";
 import { slicesIn, spanOf, SUSPENDED } from "viewer/selection.js";
 import { spellMoment, spellTime } from "viewer/spell.js";
 import { meanTasks, spellTasks } from "viewer/tasks.js";
 import { changeView } from "viewer/view.js";
 
-/** @import { Profile, Slice } from "viewer/decode.js" */
+/** @import { Incident, Profile, Slice } from "viewer/decode.js" */
 /** @import { Model } from "viewer/model.js" */
 
 const HEIGHT = 46;
@@ -15,6 +15,8 @@ const BAR_WIDTH = 5;
 const SHORTEST_DRAG = 3;
 const KEY_STEPS = 20;
 const LONG_SPAN = 12 * 3600 * 1000;
+/** The range that an incident selects starts this many milliseconds before it. */
+const LEAD = 1000;
 /** Of the height, where there are suspended tasks above them. */
 const SHARE_OF_THREADS = 0.35;
 /** @typedef {[layer: number, colour: string][]} Layers From the bottom up. */
@@ -108,26 +110,20 @@ function spellSpan({ info, slices: all }, slices) {
 export class Strip {
   canvas = find("strip-canvas", HTMLCanvasElement);
   recent = find("recent", HTMLSelectElement);
-  incidents = new Incidents((from, to) => this.#rangeOf(from, to));
+  /** @type {Incidents<Incident>} */
+  incidents = new Incidents(({ start, length }) => {
+    changeView({ range: this.#rangeOf(length ? start : start - LEAD, start + length + 1) });
+  });
   /** @type {Model | null} */
   model = null;
-  /** @type {number | null} Where the drag under way began. */
-  dragStart = null;
 
   constructor() {
     const { canvas } = this;
-    canvas.onpointerdown = (event) => {
-      this.dragStart = event.offsetX;
-      canvas.setPointerCapture(event.pointerId);
-    };
-    canvas.onpointermove = (event) => {
-      if (this.dragStart !== null) this.#paint(this.#dragged(this.dragStart, event.offsetX));
-    };
-    canvas.onpointerup = (event) => {
-      if (this.dragStart !== null)
-        changeView({ range: this.#dragged(this.dragStart, event.offsetX) });
-    };
-    canvas.onlostpointercapture = () => (this.dragStart = null);
+    onDrag(
+      canvas,
+      (a, b) => this.#paint(this.#dragged(a, b)),
+      (a, b) => changeView({ range: this.#dragged(a, b) }),
+    );
     canvas.onkeydown = (event) => this.#press(event);
     this.recent.onchange = () => changeView({ range: this.recent.value });
     part("compare").onclick = () => this.toggleBaseline();
@@ -139,7 +135,7 @@ export class Strip {
     this.model = model;
     part("strip").hidden =
       (profile.slices.length < 2 && !profile.info.incidents.length) || !!profile.info.diff;
-    this.incidents.render(model);
+    this.incidents.render(incidentsOf(model));
     if (part("strip").hidden) return;
     this.recent.value = view.range;
     if (this.recent.selectedIndex < 0) this.recent.value = "dragged";

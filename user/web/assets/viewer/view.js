@@ -46,8 +46,7 @@ export function readView() {
 }
 
 /**
- * Each change but that of the theme is a step that Back undoes. Those of one `gesture` in a row,
- * such as the letters of a search, are one step.
+ * Each change but that of the theme is a step that Back undoes.
  * @param {Partial<View>} change
  */
 export function changeView(change, gesture = "") {
@@ -56,6 +55,16 @@ export function changeView(change, gesture = "") {
   const chosen = NAMES.filter((name) => view[name] !== DEFAULTS[name]);
   const url = `#${new URLSearchParams(chosen.map((name) => [name, view[name]]))}`;
   const isStep = NAMES.some((name) => name !== "theme" && view[name] !== old[name]);
+  visit(url, isStep, gesture);
+}
+
+/**
+ * The steps of one `gesture` in a row, such as the letters of a search, are one to Back.
+ * @param {string} url
+ * @param {boolean} isStep
+ * @param {string} gesture
+ */
+export function visit(url, isStep, gesture) {
   if (isStep && !(gesture && gesture === gestureUnderWay)) {
     history.pushState(null, "", url);
     gestureUnderWay = gesture;
@@ -63,6 +72,12 @@ export function changeView(change, gesture = "") {
     history.replaceState(null, "", url);
   }
   dispatchEvent(new Event("hashchange"));
+}
+
+export const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+export function theme() {
+  return readView().theme || (prefersDark.matches ? "dark" : "light");
 }
 
 export function endGesture() {
