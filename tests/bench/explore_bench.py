@@ -140,7 +140,8 @@ def measure_week(week: Path) -> None:
     with serve(week) as (url, pid):
         first = first_page(url, WEEK)
         again = Estimate.of(first_page(url, WEEK) for _ in rounds(5))
-        rows = [["First page, first time", f"{first:.1f} s"], ["First page, again", again.text("s")],
+        rows = [["First page, first time", f"{first:.1f} s"],
+                ["First page, again", again.text("s")],
                 ["Flame graph", f"{flame_graph(url, WEEK):.1f} s"]]
         own = int(fields(Path(f"/proc/{pid}/status"))["VmHWM"].split()[0]) / 1024
         with contextlib.suppress(PermissionError):

@@ -13,6 +13,15 @@
 #include "store/load.h"
 #include "store/sides.h"
 
+/* It may take a file whose stacks are damaged, so there is nothing to compare it with. */
+static void skim(const uint8_t *data, size_t size)
+{
+    AUTO(input_deinit) struct input input = {.wants_only_sums = true};
+    struct error err = {0};
+    if (!input_parse(&input, (const char *)data, size, &err))
+        expect_cause(&err);
+}
+
 static void expect_same_ticks(const struct profile *profile, const char *written, size_t size)
 {
     AUTO(profile_destroyp) struct profile *again = NULL;
@@ -135,6 +144,8 @@ void fuzz_profile(const uint8_t *data, size_t size)
     AUTO(input_deinit) struct input input = {0};
     struct error err = {0};
     bool is_gzip = size >= 2 && data[0] == 0x1f && data[1] == 0x8b;
+    if (!is_gzip)
+        skim(data, size);
     if (!is_gzip && !input_parse(&input, (const char *)data, size, &err)) {
         expect_cause(&err);
         return;

@@ -354,7 +354,7 @@ const struct option_spec option_table[] = {
     {"source", 0, FOR_RECORD | FOR_REPORT, NULL, &switch_value, FIELD(source),
      "Put the sampled source files into an html page"},
     {"from", 0, FOR_SERVE, "SOURCE", &text_list_value, FIELD(from),
-     "Show stored profiles in place of a target; may be repeated"},
+     "Explore stores or a server, or show files; may be repeated"},
     {"listen", 0, FOR_SERVE, "ADDR:PORT", &text_value, FIELD(listen),
      "Where to serve; by default a free port of 127.0.0.1"},
     {"format", 'f', FOR_DIFF, "FORMAT", &diff_format_value, FIELD(diff.format),

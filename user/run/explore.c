@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "profile/labels.h"
@@ -16,10 +17,12 @@
 #include "run/source_files.h"
 #include "store/dates.h"
 
-#define SUMMARIES_BYTES (128 * MIB)
+#define SUMMARIES_BYTES (256 * MIB)
 #define TEXTS_BYTES (64 * MIB)
 /* Beside the profiles of a query: a server's answer, a window being read, and the reply. */
 #define SPARE_MEMORY (512 * MIB)
+/* A table that is too small for the queries at hand is better kept full than filled again. */
+#define RENEWAL_INTERVAL (600 * SECOND)
 #define MOST_WARNINGS 10
 #define MOST_CREDENTIALS_BYTES (64 * KIB)
 
@@ -184,7 +187,7 @@ static bool answer_profile(struct answer *answer, struct error *err)
                                                       : answer_flame_graph(answer, err);
 }
 
-static const struct route {
+static const struct query_route {
     const char *name;
     enum explore_route id;
     enum reply_kind reply;
@@ -197,7 +200,7 @@ static const struct route {
     {"profile", ROUTE_PROFILE, REPLY_PROFILE, answer_profile},
 };
 
-static const struct route *route_named(const char *name)
+static const struct query_route *route_named(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (text_equal(routes[i].name, name))
@@ -214,7 +217,8 @@ static void keep_warning(void *context, const char *line)
         answer->unlisted_warnings++;
 }
 
-static bool answer_in_json(struct answer *answer, const struct route *route, struct error *err)
+static bool answer_in_json(struct answer *answer, const struct query_route *route,
+                           struct error *err)
 {
     json_begin_object(&answer->json, NULL);
     if (!route->answer(answer, err))
@@ -238,7 +242,7 @@ static enum reply_kind answer_query(struct query_handler *handler, const char *n
                                     const struct parameter *parameters, FILE *out,
                                     struct error *err)
 {
-    const struct route *route = route_named(name);
+    const struct query_route *route = route_named(name);
     AUTO(answer_deinit)
     struct answer answer = {CONTAINER_OF(handler, struct explorer, handler),
                             .selection = &answer.request.selections[AFTER],
@@ -275,6 +279,9 @@ static void renew_if_full(struct shared_table **table, size_t size)
 static void renew_tables(struct query_handler *handler)
 {
     struct explorer *explorer = CONTAINER_OF(handler, struct explorer, handler);
+    if (clock_now() < explorer->next_renewal)
+        return;
+    explorer->next_renewal = clock_now() + RENEWAL_INTERVAL;
     renew_if_full(&explorer->fleet.summaries, SUMMARIES_BYTES);
     renew_if_full(&explorer->texts, TEXTS_BYTES);
 }

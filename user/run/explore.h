@@ -9,6 +9,7 @@ struct explorer {
     struct fleet fleet;
     struct selection bounds;
     struct shared_table *texts; /* of source files, by their paths' hashes */
+    uint64_t next_renewal;      /* of the tables */
     char *credentials;          /* the path of a copy, if the file can be read only once */
     int credentials_copy;
 };

@@ -1,4 +1,5 @@
-/* What the explorer's page asks for, from its query string. docs/explore.md lists the routes. */
+/* What the explorer's page asks for, from its query string. docs/architecture.md lists the routes.
+ */
 #pragma once
 
 #include "store/sides.h"

@@ -70,7 +70,7 @@ bool locations_are_fleet(const char *const *locations)
 }
 
 /* One pass over the summaries of the selected windows. It fills `sums` or `keys`. */
-struct scan {
+struct store_scan {
     struct walk walk;
     const struct selection *selection;
     struct sums *sums;
@@ -80,7 +80,7 @@ struct scan {
     struct map groups; /* by set of labels and mode: a group of the sums, or UNSELECTED */
 };
 
-static void scan_deinit(struct scan *scan)
+static void scan_deinit(struct store_scan *scan)
 {
     summaries_deinit(&scan->summaries);
     repeats_deinit(&scan->repeats);
@@ -92,7 +92,7 @@ static const char *value_of(const char *labels, enum profile_mode mode, const ch
     return text_equal(key, LABEL_MODE) ? profile_mode_name(mode) : packed_labels_get(labels, key);
 }
 
-static uint64_t find_group(struct scan *scan, const char *labels, enum profile_mode mode)
+static uint64_t find_group(struct store_scan *scan, const char *labels, enum profile_mode mode)
 {
     const struct condition *where = scan->selection->where;
     array_each(condition, where)
@@ -109,7 +109,7 @@ static uint64_t find_group(struct scan *scan, const char *labels, enum profile_m
     return sums_find_group(scan->sums, values);
 }
 
-static uint64_t group_of(struct scan *scan, uint64_t labels, enum profile_mode mode)
+static uint64_t group_of(struct store_scan *scan, uint64_t labels, enum profile_mode mode)
 {
     const uint64_t *known = map_find(&scan->groups, labels + mode);
     if (known)
@@ -119,8 +119,8 @@ static uint64_t group_of(struct scan *scan, uint64_t labels, enum profile_mode m
     return group;
 }
 
-static bool add_recorded(struct scan *scan, const struct window_summary *window, uint64_t step,
-                         struct error *err)
+static bool add_recorded(struct store_scan *scan, const struct window_summary *window,
+                         uint64_t step, struct error *err)
 {
     const char *labels = summaries_labels(&scan->summaries, window->host_labels);
     struct recorded recorded = {
@@ -138,7 +138,8 @@ static bool add_recorded(struct scan *scan, const struct window_summary *window,
            sums_add_recorded(scan->sums, &recorded, err);
 }
 
-static bool add_window(struct scan *scan, const struct window_summary *window, struct error *err)
+static bool add_window(struct store_scan *scan, const struct window_summary *window,
+                       struct error *err)
 {
     uint64_t step = scan->sums ? sums_step_of(sums_query(scan->sums), window->start) : 0;
     for (const struct summary_row *row = window->rows; row < window->rows + window->row_count;
@@ -158,7 +159,7 @@ static bool is_in_period(const struct selection *selection, uint64_t start)
     return start >= selection->since && (!selection->until || start < selection->until);
 }
 
-static bool scan_window(struct scan *scan, const struct store *store,
+static bool scan_window(struct store_scan *scan, const struct store *store,
                         const struct window_file *file, struct error *err)
 {
     const struct window_summary *window = summaries_get(&scan->summaries, store, file, err);
@@ -176,7 +177,7 @@ static bool scan_window(struct scan *scan, const struct store *store,
 static bool scan_store(struct walk *walk, const struct store *store,
                        const struct window_file *windows, struct error *err)
 {
-    struct scan *scan = CONTAINER_OF(walk, struct scan, walk);
+    struct store_scan *scan = CONTAINER_OF(walk, struct store_scan, walk);
     summaries_prepare(&scan->summaries, store, windows);
     array_each(window, windows)
         if (!repeats_has(&scan->repeats, window->id) && !scan_window(scan, store, window, err))
@@ -184,9 +185,9 @@ static bool scan_store(struct walk *walk, const struct store *store,
     return true;
 }
 
-static struct scan scan_of(const struct fleet *fleet, const struct selection *selection)
+static struct store_scan scan_of(const struct fleet *fleet, const struct selection *selection)
 {
-    return (struct scan){
+    return (struct store_scan){
         .walk = {scan_store, .since = selection->since, .until = selection->until},
         .selection = selection,
         .summaries = {fleet->summaries, .max_memory = selection->max_memory},
@@ -204,7 +205,7 @@ static const char **servers_of(const struct fleet *fleet)
 }
 
 /* The server leaves out what has been counted. */
-static bool sum_server(struct scan *scan, const char *url, bool is_alone, struct error *err)
+static bool sum_server(struct store_scan *scan, const char *url, bool is_alone, struct error *err)
 {
     AUTO_ARRAY uint64_t *counted = repeats_list_whole(&scan->repeats);
     AUTO_ARRAY uint64_t *ids = NULL;
@@ -217,7 +218,7 @@ static bool sum_server(struct scan *scan, const char *url, bool is_alone, struct
 
 bool fleet_sum(const struct fleet *fleet, struct sums *sums, struct error *err)
 {
-    AUTO(scan_deinit) struct scan scan = scan_of(fleet, sums_query(sums)->selection);
+    AUTO(scan_deinit) struct store_scan scan = scan_of(fleet, sums_query(sums)->selection);
     AUTO_ARRAY const char **urls = servers_of(fleet);
     scan.sums = sums;
     if (!walk_stores(&scan.walk, fleet, err))
@@ -231,7 +232,7 @@ bool fleet_sum(const struct fleet *fleet, struct sums *sums, struct error *err)
 bool fleet_list_keys(const struct fleet *fleet, const struct selection *selection,
                      struct interner *keys, struct error *err)
 {
-    AUTO(scan_deinit) struct scan scan = scan_of(fleet, selection);
+    AUTO(scan_deinit) struct store_scan scan = scan_of(fleet, selection);
     AUTO_ARRAY const char **urls = servers_of(fleet);
     scan.keys = keys;
     array_each(url, urls)

@@ -413,6 +413,8 @@ static bool explain_emptiness(const struct merge *merge, struct error *err)
     const struct selection *selection = merge->selection;
     bool bounded = selection->since || selection->until;
     char first[DATE_TEXT_SIZE], last[DATE_TEXT_SIZE];
+    if (selection->kinds && merge->coverage.window_count)
+        return error_set(err, "no sample of the selection is of the chosen kinds of time");
     if (merge->saw_unselected_labels) {
         error_set(err, "no sample has the labels that --where asks for");
         return error_remedy(err, "list a label's values with --group-by %s",

@@ -139,10 +139,12 @@ static int compare_names(const void *a, const void *b)
 static bool is_out_of_bounds(const char *name, const struct window_file bounds[2])
 {
     return strlen(name) == WINDOW_NAME_SIZE - 1 && text_starts_with(name, NAME_PREFIX) &&
+           text_ends_with(name, ".pb.gz") &&
            (strcmp(name, bounds[0].name) < 0 || strcmp(name, bounds[1].name) > 0);
 }
 
-static void list_name(struct listing *listing, const char *name, const struct window_file bounds[2])
+static void list_name(struct folder_listing *listing, const char *name,
+                      const struct window_file bounds[2])
 {
     struct window_file window;
     if (listing->has_windows && is_out_of_bounds(name, bounds))
@@ -156,7 +158,7 @@ static void list_name(struct listing *listing, const char *name, const struct wi
     }
 }
 
-bool store_list_all(const struct store *store, struct listing *listing, struct error *err)
+bool store_list_all(const struct store *store, struct folder_listing *listing, struct error *err)
 {
     AUTO_CLOSE int fd = openat(store->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     AUTO_CLOSEDIR DIR *directory = fd < 0 ? NULL : fdopendir(fd);
@@ -174,7 +176,7 @@ bool store_list_all(const struct store *store, struct listing *listing, struct e
     return true;
 }
 
-void listing_deinit(struct listing *listing)
+void listing_deinit(struct folder_listing *listing)
 {
     array_free(listing->windows);
     strings_free(&listing->others);
@@ -182,7 +184,7 @@ void listing_deinit(struct listing *listing)
 
 bool store_list(const struct store *store, struct window_file **windows, struct error *err)
 {
-    AUTO(listing_deinit) struct listing listing = {.windows = *windows};
+    AUTO(listing_deinit) struct folder_listing listing = {.windows = *windows};
     bool listed = store_list_all(store, &listing, err);
     *windows = TAKE(listing.windows);
     return listed;

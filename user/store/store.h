@@ -51,15 +51,15 @@ void store_close(struct store *store);
 bool store_list(const struct store *store, struct window_file **windows, struct error *err);
 
 /* All that is in a folder. It starts zeroed, but for the bounds. */
-struct listing {
+struct folder_listing {
     uint64_t since, until;       /* as in struct walk */
     struct window_file *windows; /* array, oldest first */
     bool has_windows;            /* within the bounds or not */
     char **others;               /* array, in order, without hidden names */
 };
 
-bool store_list_all(const struct store *store, struct listing *listing, struct error *err);
-void listing_deinit(struct listing *listing);
+bool store_list_all(const struct store *store, struct folder_listing *listing, struct error *err);
+void listing_deinit(struct folder_listing *listing);
 
 /* Errors do not name the file. */
 bool window_read(const struct store *store, const struct window_file *window, struct input *input,

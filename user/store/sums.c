@@ -239,7 +239,7 @@ struct sums_table sums_tabulate(const struct sums *sums)
 {
     struct sums_table table = {.steps = list_steps(sums)};
     AUTO(map_free) struct map cells = cut_groups(sums, &table);
-    for (size_t i = 0; i < map_length(&cells); i++) {
+    for (size_t i = 0; cells.entries && i < map_length(&cells); i++) {
         union cell cell = {.word = cells.entries[i].key};
         uint64_t step = sums->query->selection->since + cell.step * sums->query->step;
         array_push(table.rows, (struct sums_row){step, cell.group, cell.mode, cell.kind,

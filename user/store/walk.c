@@ -55,7 +55,8 @@ static bool walk_entry(struct walk *walk, const struct store *parent, const char
 static bool walk_nested(struct walk *walk, const struct store *folder, int nesting,
                         struct error *err)
 {
-    AUTO(listing_deinit) struct listing listing = {.since = walk->since, .until = walk->until};
+    AUTO(listing_deinit)
+    struct folder_listing listing = {.since = walk->since, .until = walk->until};
     if (!store_list_all(folder, &listing, err))
         return false;
     if (listing.has_windows && !walk->visit_store(walk, folder, listing.windows, err))

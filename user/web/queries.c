@@ -1,8 +1,9 @@
 /* A child writes its whole reply to a pipe, and the pipe's end tells that it is gone. So the server
- * never waits for one, not even for one that a dead disk keeps from dying. */
+ * waits for none until it stops, not even for one that a dead disk keeps from dying. */
 #include "web/queries.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -45,6 +46,7 @@ struct reply_head {
 struct query {
     struct queries *queries;
     struct evhttp_request *request; /* NULL once it has been answered */
+    struct event *departure;        /* likewise */
     char *route;
     struct evkeyvalq parameters;
     pid_t pid; /* also its process group; 0 until it starts */
@@ -67,6 +69,8 @@ static _Noreturn void child_fail(enum reply_kind kind, const struct error *err)
 static void child_run_short(const struct error *err)
 {
     struct error advised = *err;
+    if (getpid() != getpgrp()) /* one that the query forked, and can do without */
+        _exit(1);
     if (err->code == ENOMEM)
         error_remedy(&advised, "select less, or raise --max-memory");
     child_fail(REPLY_FAILED, &advised);
@@ -133,10 +137,17 @@ static _Noreturn void child_main(const struct query *query, pid_t parent, int pi
     child_reply(kind, body.text, body.size);
 }
 
+static void stop_watching(struct query *query)
+{
+    if (query->departure)
+        event_free(TAKE(query->departure));
+}
+
 /* Also frees a request whose connection has ended. */
 static void send_reply(struct query *query, int status)
 {
     struct evhttp_connection *connection = evhttp_request_get_connection(query->request);
+    stop_watching(query);
     if (connection) {
         evhttp_connection_set_closecb(connection, NULL, NULL);
         evhttp_connection_set_timeout(connection, query->queries->idle_seconds);
@@ -263,10 +274,32 @@ static void cancel(struct query *query)
 static void on_closed(UNUSED struct evhttp_connection *connection, void *context)
 {
     struct query *query = context;
+    stop_watching(query);
     if (!evhttp_request_get_connection(query->request))
         evhttp_request_free(query->request);
     query->request = NULL;
     cancel(query);
+}
+
+/* libevent does not read while a request waits, and so would not see the browser leave. */
+static void on_departure(evutil_socket_t fd, UNUSED short what, void *context)
+{
+    struct query *query = context;
+    if (recv(fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
+        return; /* its next request, which no browser sends so early */
+    refuse(query, HTTP_CONFLICT, "the connection was closed");
+    cancel(query);
+}
+
+static void watch_connection(struct query *query)
+{
+    struct evhttp_connection *connection = evhttp_request_get_connection(query->request);
+    evutil_socket_t fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
+    evhttp_connection_set_closecb(connection, on_closed, query);
+    evhttp_connection_set_timeout(connection, PATIENCE_SECONDS);
+    query->departure = event_new(query->queries->events, fd, EV_READ, on_departure, query);
+    if (!query->departure || event_add(query->departure, NULL) != 0)
+        out_of_memory();
 }
 
 static void clear_slot(struct queries *queries, const char *slot)
@@ -314,9 +347,7 @@ void queries_take(struct queries *queries, struct evhttp_request *request, const
         forget(query);
         return;
     }
-    struct evhttp_connection *connection = evhttp_request_get_connection(request);
-    evhttp_connection_set_closecb(connection, on_closed, query);
-    evhttp_connection_set_timeout(connection, PATIENCE_SECONDS);
+    watch_connection(query);
     array_push(queries->pending, query);
     start_waiting(queries);
 }
