@@ -20,8 +20,9 @@ static const char *host(void)
 static const char *start_receiver(const char *busy, const char *settings)
 {
     setenv("no_proxy", "*", true);
-    receiver = START(BUILD_FOLDER "/otlp-receiver", "-busy", busy,
-                     textf("{\"endpoint\": \"%s:14318\"%s}", host(), settings));
+    const char *program = BUILD_FOLDER "/otlp-receiver";
+    receiver =
+        START(program, "-busy", busy, textf("{\"endpoint\": \"%s:14318\"%s}", host(), settings));
     process_wait_for(receiver, "ready\n");
     return textf("otlp+http://%s:14318", host());
 }
@@ -71,7 +72,8 @@ Test(collector, a_recording_keeps_every_stack_and_count)
 Test(collector, a_store_of_the_first_release_arrives_whole)
 {
     const char *url = start_receiver("0", "");
-    assert_status(RUN("cp", "-r", PROJECT_ROOT "/tests/data/store-v1", STORE), 0);
+    const char *released = PROJECT_ROOT "/tests/data/store-v1";
+    assert_status(RUN("cp", "-r", released, STORE), 0);
     assert_status(PUSH(url), 0);
     assert_text(RECEIVED("service=service.name"), sorted(REPORT(STORE, "--group-by", "service")));
 }

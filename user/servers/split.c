@@ -101,9 +101,9 @@ static labels_id fit_labels(const struct splitter *splitter, struct profile *par
 {
     AUTO_ARRAY struct text_label *taken = splitter->rules->choose_labels(&splitter->labels);
     AUTO_STRINGS char **spellings = NULL;
-    array_each(label, taken)
-        array_push(spellings, spell_key(label->key, splitter->rules->keeps_dots));
     size_t count = array_length(taken);
+    for (size_t i = 0; i < count; i++)
+        array_push(spellings, spell_key(taken[i].key, splitter->rules->keeps_dots));
     size_t apart = count > MAX_LABELS ? MAX_LABELS - 1 : count;
     struct label fitted[MAX_LABELS] = {0};
     for (size_t i = 0; i < apart; i++)
