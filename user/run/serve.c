@@ -5,7 +5,6 @@
 
 #include <stdatomic.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
 #include "run/explore.h"
@@ -172,7 +171,5 @@ static int serve_fleet(const char *const *sources, const struct selection *bound
 int serve_stored(const char *const *sources, const struct selection *selection,
                  const union web_address *address)
 {
-    if (location_is_url(array_last(sources)) && !selection->remote->find_arrivals)
-        return serve_files(sources, selection, address);
     return (locations_are_fleet(sources) ? serve_fleet : serve_files)(sources, selection, address);
 }

@@ -24,8 +24,6 @@
 #define MOST_REPLY_BYTES (256 * MIB)
 #define PATIENCE_SECONDS (24 * 3600)
 #define REPLY_FD 3
-#define SLOT "slot"
-#define HTTP_CONFLICT 409
 #define HTTP_UNPROCESSABLE 422
 
 static const struct {
@@ -48,8 +46,9 @@ struct query {
     struct evhttp_request *request; /* NULL once it has been answered */
     struct event *departure;        /* likewise */
     char *route;
-    struct evkeyvalq parameters;
-    pid_t pid; /* also its process group; 0 until it starts */
+    struct evkeyvalq pairs;
+    struct parameter *parameters; /* array: the same */
+    pid_t pid;                    /* also its process group; 0 until it starts */
     struct event *readable;
     struct evbuffer *reply;
 };
@@ -117,15 +116,10 @@ static _Noreturn void child_main(const struct query *query, pid_t parent, int pi
     shortage_set_ending(child_run_short);
     child_limit_memory(handler->max_memory);
 
-    struct parameter *parameters = NULL;
-    const struct evkeyval *pair;
-    TAILQ_FOREACH(pair, &query->parameters, next)
-    if (!text_equal(pair->key, SLOT))
-        array_push(parameters, (struct parameter){pair->key, pair->value});
     struct error err;
     struct text_buffer body;
     enum reply_kind kind =
-        handler->answer(handler, query->route, parameters, text_buffer_open(&body), &err);
+        handler->answer(handler, query->route, query->parameters, text_buffer_open(&body), &err);
     text_buffer_close(&body);
     if (replies[kind].status == HTTP_OK && body.size > MOST_REPLY_BYTES) {
         error_set(&err, "the answer is over the limit of %zu MiB; select less",
@@ -185,7 +179,8 @@ static void forget(struct query *query)
     }
     if (query->reply)
         evbuffer_free(query->reply);
-    evhttp_clear_headers(&query->parameters);
+    evhttp_clear_headers(&query->pairs);
+    array_free(query->parameters);
     free(query->route);
     free(query);
 }
@@ -287,7 +282,7 @@ static void on_departure(evutil_socket_t fd, UNUSED short what, void *context)
     struct query *query = context;
     if (recv(fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
         return; /* its next request, which no browser sends so early */
-    refuse(query, HTTP_CONFLICT, "the connection was closed");
+    refuse(query, HTTP_BADREQUEST, "the connection was closed");
     cancel(query);
 }
 
@@ -302,27 +297,16 @@ static void watch_connection(struct query *query)
         out_of_memory();
 }
 
-static void clear_slot(struct queries *queries, const char *slot)
-{
-    for (size_t i = array_length(queries->pending); slot && i-- > 0;) {
-        struct query *query = queries->pending[i];
-        const char *its = evhttp_find_header(&query->parameters, SLOT);
-        if (query->request && its && text_equal(its, slot)) {
-            refuse(query, HTTP_CONFLICT, "a later query has taken its place");
-            cancel(query);
-        }
-    }
-}
-
 static bool parse_parameters(struct query *query)
 {
     const char *text = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(query->request)) ?: "";
-    if (evhttp_parse_query_str(text, &query->parameters) != 0 || strstr(text, "%00"))
+    if (evhttp_parse_query_str(text, &query->pairs) != 0 || strstr(text, "%00"))
         return false;
-    const struct evkeyval *pair;
-    TAILQ_FOREACH(pair, &query->parameters, next)
-    if (!utf8_is_clean(pair->value, strlen(pair->value)))
-        return false;
+    for (struct evkeyval *pair = TAILQ_FIRST(&query->pairs); pair; pair = TAILQ_NEXT(pair, next)) {
+        if (!utf8_is_clean(pair->value, strlen(pair->value)))
+            return false;
+        array_push(query->parameters, (struct parameter){pair->key, pair->value});
+    }
     return true;
 }
 
@@ -332,7 +316,6 @@ static bool admit(struct query *query)
         refuse(query, HTTP_BADREQUEST, "the query is not NAME=VALUE pairs of UTF-8 text");
         return false;
     }
-    clear_slot(query->queries, evhttp_find_header(&query->parameters, SLOT));
     if (array_length(query->queries->pending) < MOST_PENDING)
         return true;
     refuse(query, HTTP_SERVUNAVAIL, "too many queries are waiting; try again");

@@ -1,6 +1,6 @@
 /* Answers requests in child processes, so that a slow one holds up no other and can be cancelled.
- * A query ends, with whatever it started, when its connection closes, when a later request names
- * the same "slot", and when pybpf ends in any way. */
+ * A query ends, with whatever it started, when its connection closes, which a page does to ask
+ * something else, and when pybpf ends in any way. */
 #pragma once
 
 #include <event2/event.h>

@@ -143,7 +143,7 @@ static int answer_explorer(struct web_server *server, struct evhttp_request *req
     struct evbuffer *reply = evhttp_request_get_output_buffer(request);
     if (!*name)
         return send_page(explorer_write_page, reply, headers);
-    if (text_equal(name, "flame") || text_equal(name, "view"))
+    if (text_equal(name, "view"))
         return send_page(explorer_write_viewer, reply, headers);
     if (!server->queries.handler->knows(name))
         return HTTP_NOTFOUND;
