@@ -120,6 +120,17 @@ static void check(const char *sampler, bool by_clock, int rate, int seed)
     assert_near(&trial, "what was lost", trial.recording->summary.lost, 0.0, share * total + 6);
 }
 
+/* Other tests excuse the ticks that a host takes away. It does so rarely, and a fault always. */
+Test(record_accounting, most_recordings_lose_no_tick)
+{
+    int whole = 0;
+    for (int i = 0; i < 5; i++) {
+        struct process *target = START_TARGET(python_default(), "record/busy.py", "0.4");
+        whole += RECORD(target, "-r", "2000")->summary.overrun == 0;
+    }
+    cr_assert_geq(whole, 3);
+}
+
 #define TRIALS(sampler, rate, seed)                                                                \
     Test(record_accounting, sampler##_cpu_at_##rate)                                               \
     {                                                                                              \
