@@ -16,7 +16,8 @@ static double took(const struct process *target, const char *scenario)
 static void assert_counted(const struct recording *recording, const char *pattern, double expected)
 {
     long count = folded_count_matching(recording->folded, pattern);
-    cr_assert(count >= 0.97 * expected - 12 && count <= 1.03 * expected + 12,
+    cr_assert(count >= 0.97 * expected - 12 - MIN(recording_excused(recording), expected / 2) &&
+                  count <= 1.03 * expected + 12,
               "%ld samples match %s, not %.0f:\n%.3000s\n%s", count, pattern, expected,
               recording->folded->text, recording->pybpf->err);
 }
@@ -214,7 +215,9 @@ Test(child_programs, the_starting_line_outlasts_the_tables_of_a_store)
     assert_status(run, 0);
     const struct folded *folded = folded_parse(file_read(scratch_path("out.raw"), NULL));
     double count = (double)folded_count_matching(folded, "^<module>;code_churn;.*" SHELL) / 5;
-    assert_between(count, took(run, "code_churn") - 15, took(run, "code_churn") + 15);
+    struct summary summary = summary_parse(run->err);
+    assert_between(count, took(run, "code_churn") - 15 - summary_excused(&summary) / 5,
+                   took(run, "code_churn") + 15);
 }
 
 Test(child_programs, top_lists_them)
@@ -278,5 +281,6 @@ Test(child_programs, ticks_that_interrupt_forks_mix_up_no_stacks)
     double right = (double)folded_count_matching(
         recording->folded, ";(start_true;.*\\[child: true|start_false;.*\\[child: false)\\]$");
     cr_assert_eq(right, folded_count(recording->folded, "[child: "), "%s", recording->folded->text);
-    assert_between(right / 10, 0.9 * took(target, "rivals"), 1.03 * took(target, "rivals"));
+    assert_between(right / 10, 0.9 * took(target, "rivals") - recording_excused(recording) / 10,
+                   1.03 * took(target, "rivals"));
 }

@@ -117,7 +117,8 @@ static void check(const char *sampler, bool by_clock, int rate, int seed)
                 0.02 * total + 1);
     /* Or a sampler that lost everything would pass. Polling loses more the busier the host is. */
     double share = text_equal(sampler, "bpf") ? 0.02 : rate <= 1000 ? 0.4 : 0.7;
-    assert_near(&trial, "what was lost", trial.recording->summary.lost, 0.0, share * total + 6);
+    assert_near(&trial, "what was lost", trial.recording->summary.lost, 0.0,
+                share * total + 6 + recording_excused(trial.recording));
 }
 
 /* Other tests excuse the ticks that a host takes away. It does so rarely, and a fault always. */

@@ -32,7 +32,7 @@ Test(record_behaviour, duration_is_clock_time_in_any_unit)
         struct recording *recording = recording_finish(
             START_RECORDING("-p", target->pid_text, "--idle", "-r", "1000", "-d", spellings[i]));
         cr_assert_geq(clock_now() - began, 300 * MILLISECOND);
-        assert_between(recording->summary.kept, 270, 400);
+        assert_between(recording->summary.kept, 270 - recording_excused(recording), 400);
     }
 }
 

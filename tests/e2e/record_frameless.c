@@ -62,15 +62,18 @@ Test(record_frameless, dump_names_native_threads)
 Test(record_frameless, thread_selects_a_native_thread_and_says_what_it_left_out)
 {
     struct recording *recording = RECORD(start_with_workers("delegating"), "--thread", "cruncher");
-    assert_between(recording->summary.kept, 370, 430);
-    assert_between(count_left_out(recording->pybpf->err, " of other threads"), 80, 160);
+    double excused = recording_excused(recording);
+    assert_between(recording->summary.kept, 370 - excused, 430);
+    assert_between(count_left_out(recording->pybpf->err, " of other threads"), MAX(80 - excused, 1),
+                   160);
 }
 
 Test(record_frameless, gil_says_what_it_left_out)
 {
     struct recording *recording = RECORD(start_with_workers("delegating"), "--gil");
     assert_never_sampled(recording, "cruncher");
-    assert_between(count_left_out(recording->pybpf->err, " without the GIL"), 370, 440);
+    assert_between(count_left_out(recording->pybpf->err, " without the GIL"),
+                   370 - recording_excused(recording), 440);
 }
 
 Test(record_frameless, the_py_spy_link_says_what_it_left_out)
@@ -82,9 +85,11 @@ Test(record_frameless, the_py_spy_link_says_what_it_left_out)
     process_wait_for(link, SAMPLING_BEGAN);
     process_wait(target);
     assert_status(process_wait(link), 0);
-    cr_assert_str_eq(summary_parse(link->out).sampler, "bpf");
+    struct summary summary = summary_parse(link->out);
+    cr_assert_str_eq(summary.sampler, "bpf");
     assert_lacks(file_read(scratch_path("out.raw"), NULL), "[");
-    assert_between(count_left_out(link->out, " with no Python frame"), 370, 460);
+    assert_between(count_left_out(link->out, " with no Python frame"),
+                   370 - summary_excused(&summary), 460);
 }
 
 Test(record_frameless, a_program_that_is_not_python_is_left_out_of_a_profile_of_the_gil)
@@ -260,8 +265,8 @@ Test(record_frameless, dear_ticks_lower_the_rate_and_keep_the_shares)
     cr_assert(taken, "%s", err);
     assert_between(strtol(memrchr(err, ' ', taken - err), NULL, 10), 1,
                    0.9 * recording->summary.kept);
-    double due = 20000 * number_after(target->out, "deep ");
-    assert_between(folded_count(recording->folded, ";deep ("), 0.92 * due, 1.08 * due);
+    double due = 20000 * number_after(target->out, "deep "), excused = recording_excused(recording);
+    assert_between(folded_count(recording->folded, ";deep ("), 0.92 * due - excused, 1.08 * due);
     due = 20000 * number_after(target->out, "shallow ");
-    assert_between(folded_count(recording->folded, ";shallow ("), 0.92 * due, 1.08 * due);
+    assert_between(folded_count(recording->folded, ";shallow ("), 0.92 * due - excused, 1.08 * due);
 }

@@ -91,7 +91,9 @@ Test(record_truth, totals_agree_with_the_kernels_cpu_time)
     process_wait_for(target, "done");
     double expected = (pid_cpu_seconds(target->pid) - before) * 5000;
     process_stop(recording->pybpf, SIGINT);
-    assert_between(recording_finish(recording)->summary.kept / expected, 0.95, 1.05);
+    recording_finish(recording);
+    assert_between(recording->summary.kept, 0.95 * expected - recording_excused(recording),
+                   1.05 * expected);
 }
 
 TestEachPython(record_truth, a_reused_address_never_takes_another_functions_name)

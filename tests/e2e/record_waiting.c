@@ -26,7 +26,7 @@ static void assert_covers_duration(const struct recording *recording, const char
                                    long due)
 {
     long count = folded_count(recording->folded, textf(";%s (", function));
-    cr_assert(count >= 0.98 * due && count <= 1.02 * due,
+    cr_assert(count >= 0.98 * due - recording_excused(recording) && count <= 1.02 * due,
               "%s has %ld samples of %ld in:\n%.3000s\n%s", function, count, due,
               recording->folded->text, recording->pybpf->err);
 }

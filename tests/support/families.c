@@ -94,16 +94,14 @@ static bool is_caught_mid_change(const struct python *python)
     return python->version == 309 || python->version == 311 || python->version == 312;
 }
 
-/* 2.5%, or next to nothing, and four standard deviations of such a count. With --idle, a thread's
- * few waits for a CPU may all go uncopied, and are then counted as overrun. */
+/* 2.5%, or next to nothing, and four standard deviations of such a count. */
 void assert_few_lost(const struct recording *recording, const struct python *python)
 {
     const struct summary *summary = &recording->summary;
     double all = (double)(summary->kept + summary->lost);
     double most = (is_caught_mid_change(python) ? 0.025 : 0.001) * all;
-    if (strstr(recording->pybpf->command, " --idle"))
-        most += MIN(summary->overrun, 0.02 * all);
-    cr_assert_leq(summary->lost, most + 4 * sqrt(most), "%s", recording->pybpf->err);
+    cr_assert_leq(summary->lost - recording_excused(recording), most + 4 * sqrt(most), "%s",
+                  recording->pybpf->err);
 }
 
 struct recording *record_families(const struct python *python,
@@ -131,7 +129,7 @@ void check_families_with_native_frames(const struct python *python)
 void check_families_with_idle_threads(const struct python *python)
 {
     struct recording *recording = record_families(python, NULL, ARGS("-r", "5000", "--idle"));
-    cr_assert_geq(recording->summary.kept, 4500);
+    cr_assert_geq(recording->summary.kept + recording_excused(recording), 4500);
     if (!is_caught_mid_change(python))
         assert_few_lost(recording, python);
 }

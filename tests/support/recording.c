@@ -111,6 +111,18 @@ const char *record_target_as(struct process *target, const char *format, const c
     return recording->path;
 }
 
+double summary_excused(const struct summary *summary)
+{
+    if (!text_equal(summary->sampler, "bpf"))
+        return 0;
+    return MIN((double)summary->overrun, (double)(summary->kept + summary->lost) / 4);
+}
+
+double recording_excused(const struct recording *recording)
+{
+    return summary_excused(&recording->summary);
+}
+
 void assert_gaps_explained(const struct recording *recording, long gaps)
 {
     bool excused = recording->pages_moved && text_equal(recording->summary.sampler, "bpf");

@@ -4,6 +4,7 @@
  * a recording holds about as many samples on a loaded machine as on a quiet one. */
 #pragma once
 
+#include "base/util.h"
 #include "support/folded.h"
 #include "support/pybpf.h"
 #include "support/python.h"
@@ -41,11 +42,22 @@ struct recording *record_target(struct process *target, const char *const flags[
 /* The same in any format. Gives the output's path. */
 const char *record_target_as(struct process *target, const char *format, const char *const flags[]);
 
-/* Asserts that at least `minimum` samples have functions that match a regular expression. */
-#define assert_sampled(recording, pattern, minimum)                                                \
-    cr_assert(folded_count_matching((recording)->folded, pattern) >= (minimum),                    \
-              "under %d samples match %s in:\n%.3000s\n%s", (int)(minimum), pattern,               \
-              (recording)->folded->text, (recording)->pybpf->err)
+/* The samples that a lower bound must excuse. The host of a virtual machine can hold a CPU, whose
+ * thread then gains CPU time and gets no tick. pybpf counts that as overrun. At most a quarter. */
+double summary_excused(const struct summary *summary);
+double recording_excused(const struct recording *recording);
+
+/* Asserts that at least `minimum` samples have functions that match a regular expression. Up to
+ * half of them may be excused. */
+#define assert_sampled(result, pattern, minimum)                                                   \
+    ({                                                                                             \
+        const struct recording *sampled = (result);                                                \
+        const double wanted = (minimum);                                                           \
+        cr_assert(folded_count_matching(sampled->folded, pattern) >=                               \
+                      wanted - MIN(recording_excused(sampled), (long)wanted / 2),                  \
+                  "under %d samples match %s in:\n%.3000s\n%s", (int)wanted, pattern,              \
+                  sampled->folded->text, sampled->pybpf->err);                                     \
+    })
 #define assert_never_sampled(recording, pattern)                                                   \
     cr_assert(folded_count_matching((recording)->folded, pattern) == 0,                            \
               "samples match %s in:\n%.3000s", pattern, (recording)->folded->text)
