@@ -109,6 +109,27 @@ Test(pushed_sums, too_many_to_name)
     assert_explored_alike(store, url);
 }
 
+/* A window of so many rows that the tables are compared by their counts first. */
+Test(pushed_sums, counts_hide_no_stray)
+{
+    struct clickhouse server = clickhouse_start(0);
+    const char *store = fleet_store(), *url = clickhouse_url(server, "p");
+    const char *window = textf("toDate('2026-03-14'), %lu, 7, 'heap'", SOME_HOUR + 5 * SECOND);
+    assert_status(push_some(store, url, ALL_WINDOWS), 0);
+    clickhouse_sql(server, textf("INSERT INTO p.pybpf_samples (day, start_ns, window_id, mode, "
+                                 "position) SELECT %s, number FROM numbers(1000000)",
+                                 window));
+    clickhouse_sql(server, textf("INSERT INTO p.pybpf_sums (day, start_ns, window_id, mode, "
+                                 "sample_rows) SELECT %s, 1000000",
+                                 window));
+    assert_text(
+        clickhouse_sql(server, "SELECT count() FROM p.pybpf_samples"),
+        clickhouse_sql(server, "SELECT sum(sample_rows) FROM p.pybpf_sums WHERE position = 0"));
+    assert_text(REPORT(url, "--where", "mode=cpu"), REPORT(store, "--where", "mode=cpu"));
+    clickhouse_sql(server, "ALTER TABLE p.pybpf_sums DROP PARTITION '2026-03-15'");
+    assert_text(REPORT(url, "--where", "mode=wall"), REPORT(store, "--where", "mode=wall"));
+}
+
 /* A curl whose insert into $LOST gets no answer, and under $ARRIVES reaches the server even so. */
 static void put_failing_curl_on_path(void)
 {

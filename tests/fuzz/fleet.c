@@ -11,6 +11,7 @@
 #include "servers/clickhouse/clickhouse.h"
 #include "store/ledger.h"
 #include "store/merge.h"
+#include "store/sums.h"
 
 #define WINDOW_NAME "pybpf-20260314T153000.000Z-0000000000000007.pb.gz"
 #define WINDOW_ID 7
@@ -39,6 +40,22 @@ static void load_answers(struct cursor answers, uint8_t choice)
     struct clickhouse_batch batch = {0};
     clickhouse_batch_add(&batch, WINDOW_ID, merge.profile);
     clickhouse_batch_deinit(&batch);
+}
+
+static void sum_answers(struct cursor answers)
+{
+    AUTO_ARRAY const char **keys = NULL;
+    array_push(keys, "service");
+    struct sums_query query = {&(struct selection){.since = 1}, .step = 1000, keys, 1};
+    AUTO(sums_destroyp) struct sums *sums = sums_create(&query);
+    struct error err = {0};
+    stand_ins_begin(answers);
+    bool summed = clickhouse_sum(&server, sums, NULL, NULL, &err);
+    stand_ins_end();
+    if (!summed)
+        expect_cause(&err);
+    struct sums_table table = sums_tabulate(sums);
+    sums_table_deinit(&table);
 }
 
 /* Gives what the ledger says was sent, and notes one part more. */
@@ -90,6 +107,8 @@ void fuzz_fleet(const uint8_t *data, size_t size)
     uint8_t choice = cursor_u8(&input);
     if (choice == 'L')
         read_ledger(input);
+    else if (choice == 'S')
+        sum_answers(input);
     else if (size)
         load_answers(input, choice);
 }

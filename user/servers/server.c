@@ -137,13 +137,13 @@ static uint64_t id_of_url(const char *url)
     return hash_bytes(name, strlen(name));
 }
 
-struct reading {
+struct server_reading {
     struct server *server;
     const struct server_reader *reader;
     struct canceller canceller;
 };
 
-static bool reading_start(struct reading *reading, const char *url,
+static bool reading_start(struct server_reading *reading, const char *url,
                           const struct selection *selection, struct error *err)
 {
     struct server *server = reading->server = server_create(url, selection->credentials, err);
@@ -160,7 +160,7 @@ static bool reading_start(struct reading *reading, const char *url,
     return true;
 }
 
-static void reading_end(struct reading *reading)
+static void reading_end(struct server_reading *reading)
 {
     canceller_stop(&reading->canceller);
     server_destroy(reading->server);
@@ -169,7 +169,7 @@ static void reading_end(struct reading *reading)
 static bool load_url(const char *url, struct merge *merge, const uint64_t *counted, uint64_t **ids,
                      struct error *err)
 {
-    AUTO(reading_end) struct reading reading = {0};
+    AUTO(reading_end) struct server_reading reading = {0};
     return reading_start(&reading, url, merge->selection, err) &&
            reading.reader->load(reading.server, merge, counted, ids, err);
 }
@@ -177,7 +177,7 @@ static bool load_url(const char *url, struct merge *merge, const uint64_t *count
 static bool sum_url(const char *url, struct sums *sums, const uint64_t *counted, uint64_t **ids,
                     struct error *err)
 {
-    AUTO(reading_end) struct reading reading = {0};
+    AUTO(reading_end) struct server_reading reading = {0};
     return reading_start(&reading, url, sums_query(sums)->selection, err) &&
            reading.reader->sum(reading.server, sums, counted, ids, err);
 }
@@ -185,7 +185,7 @@ static bool sum_url(const char *url, struct sums *sums, const uint64_t *counted,
 static bool list_keys_of_url(const char *url, const struct selection *selection,
                              struct interner *keys, struct error *err)
 {
-    AUTO(reading_end) struct reading reading = {0};
+    AUTO(reading_end) struct server_reading reading = {0};
     return reading_start(&reading, url, selection, err) &&
            reading.reader->list_keys(reading.server, selection, keys, err);
 }
@@ -193,7 +193,7 @@ static bool list_keys_of_url(const char *url, const struct selection *selection,
 static bool find_arrivals_of_url(const char *url, const struct selection *selection,
                                  struct arrivals *arrivals, struct error *err)
 {
-    AUTO(reading_end) struct reading reading = {0};
+    AUTO(reading_end) struct server_reading reading = {0};
     return reading_start(&reading, url, selection, err) &&
            reading.reader->find_arrivals(reading.server, selection, arrivals, err);
 }

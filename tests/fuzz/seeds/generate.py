@@ -271,7 +271,11 @@ def fleet_seeds() -> Seeds:
     for choice, columns in enumerate([b"", text("7"), labels, labels]):
         sums = b"".join(words(key, 4 + key, 3) + struct.pack("<d", 3e7)
                         + words(10 ** 18, 10 ** 18) + columns for key in (1, 2))
-        yield "fleet", bytes([choice]) + b"<end>".join([strays, sums, slices, stacks])
+        yield "fleet", bytes([choice]) + b"<end>".join([words(9, 8), strays, sums, slices, stacks])
+    sums = b"".join(bytes([is_named]) + text("web") + words(1001) + text("wall") + text("io")
+                    + struct.pack("<d", 3e7) for is_named in (1, 0))
+    recorded = words(1001) + text("host") + text("wall") + words(2, 90, 1001, 1100, 3)
+    yield "fleet", b"S" + b"<end>".join([words(9, 8), strays, sums, recorded])
     yield "fleet", b"0Code: 60. There is no such table"
     yield "fleet", b"L0000000000000007 00000002\n0000000000000008 ffffffff\n00000"
     yield "fleet", b"L0000000000000007 00000000 00000009\n0000000000000008 fffffffe\n0"

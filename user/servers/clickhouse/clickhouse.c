@@ -20,7 +20,6 @@
 EMBED_FILE(clickhouse_schema, "user/servers/clickhouse/clickhouse.sql");
 EMBED_FILE(clickhouse_sums_schema, "user/servers/clickhouse/sums.sql");
 
-#define DAY (86400 * SECOND)
 #define DEFAULT_MAX_QUERY_SIZE (256 * KIB)
 #define CODE_PREFIX "Code: "
 #define WAIT_SETTING "wait_for_async_insert"
@@ -53,7 +52,7 @@ enum exception {
 static uint64_t add_stack(struct clickhouse_batch *batch, const struct profile *window,
                           stack_id stack)
 {
-    uint16_t day = profile_info(window)->start_unix / DAY;
+    uint16_t day = row_day_of(profile_info(window)->start_unix);
     size_t row_start = array_length(batch->stacks);
     row_put_uint(&batch->stacks, day, sizeof(day));
     row_put_uint(&batch->stacks, 0, sizeof(uint64_t));
@@ -68,36 +67,6 @@ static uint64_t add_stack(struct clickhouse_batch *batch, const struct profile *
         array_resize(batch->stacks, row_start);
     map_put(&batch->stack_days, id, day);
     return id;
-}
-
-void clickhouse_put_window_key(uint8_t **rows, uint64_t window_id, const struct profile *window)
-{
-    const struct profile_info *info = profile_info(window);
-    row_put_uint(rows, info->start_unix / DAY, sizeof(uint16_t));
-    row_put_uint(rows, info->start_unix, sizeof(uint64_t));
-    row_put_uint(rows, window_id, sizeof(uint64_t));
-}
-
-void clickhouse_put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
-{
-    const struct profile_info *info = profile_info(window);
-    clickhouse_put_window_key(rows, window_id, window);
-    row_put_uint(rows, info->duration, sizeof(uint64_t));
-    row_put_string(rows, profile_mode_name(info->mode));
-    row_put_uint(rows, info->rate, sizeof(uint32_t));
-    row_put_string(rows, profile_string(window, info->sampler));
-    row_put_uint(rows, info->losses.overrun, sizeof(uint64_t));
-    row_put_uint(rows, info->losses.torn, sizeof(uint64_t));
-    row_put_uint(rows, info->losses.unreadable, sizeof(uint64_t));
-    row_put_uint(rows, info->losses.cut, sizeof(uint64_t));
-}
-
-void clickhouse_put_labels(uint8_t **rows, struct label_set *labels,
-                           const struct extent_text *extent)
-{
-    if (*extent->text)
-        array_push(labels->items, (struct text_label){.key = LABEL_EXTENT, .value = extent->text});
-    row_put_labels(rows, labels);
 }
 
 enum profile_mode clickhouse_mode_named(const char *name)
@@ -122,9 +91,9 @@ void clickhouse_batch_add(struct clickhouse_batch *batch, uint64_t window_id,
         if (!stack_ids[sample->stack])
             stack_ids[sample->stack] = add_stack(batch, window, sample->stack);
         label_set_fill(&labels, window, sample);
-        clickhouse_put_window(&batch->samples, window_id, window);
+        row_put_window(&batch->samples, window_id, window);
         row_put_uint(&batch->samples, i, sizeof(uint32_t));
-        clickhouse_put_labels(&batch->samples, &labels, &extent);
+        row_put_sample_labels(&batch->samples, &labels, &extent);
         row_put_uint(&batch->samples, stack_ids[sample->stack], sizeof(uint64_t));
         row_put_uint(&batch->samples, sample->count, sizeof(uint64_t));
         row_put_uint(&batch->samples, sample->value, sizeof(uint64_t));

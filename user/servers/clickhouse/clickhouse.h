@@ -3,8 +3,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "profile/labels.h"
-#include "profile/names.h"
 #include "servers/http.h"
 #include "store/selection.h"
 
@@ -44,13 +42,6 @@ bool clickhouse_lacks_tables(const struct http_response *response);
 /* Or that the user may not use it. */
 bool clickhouse_is_unavailable(const struct http_response *response);
 
-/* The columns day, start_ns and window_id. */
-void clickhouse_put_window_key(uint8_t **rows, uint64_t window_id, const struct profile *window);
-/* Those, and the ones up to `cut`. */
-void clickhouse_put_window(uint8_t **rows, uint64_t window_id, const struct profile *window);
-/* The columns label_keys and label_values. Adds the window's extent to `labels`. */
-void clickhouse_put_labels(uint8_t **rows, struct label_set *labels,
-                           const struct extent_text *extent);
 enum profile_mode clickhouse_mode_named(const char *name);
 
 /* Creates their table, if it may. */

@@ -7,13 +7,11 @@
 #include "profile/names.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
-#include "servers/clickhouse/source.h"
+#include "servers/clickhouse/tables.h"
 #include "store/sums.h"
 
-#define MAX_KEYS 10000
-
 struct summing {
-    struct source source;
+    struct tables tables;
     struct sums *sums;
     const struct sums_query *query;
     char *step, *is_time; /* SQL */
@@ -42,12 +40,6 @@ static char *spell_is_time(void)
     return text_buffer_close(&buffer);
 }
 
-static const char *take_text(struct interner *strings, struct cursor *rows)
-{
-    size_t length = row_take_length(rows);
-    return interner_keep_text(strings, cursor_take(rows, length) ?: "", length);
-}
-
 static void stop_unless(bool added, struct summing *summing, struct cursor *rows)
 {
     summing->is_full = !added;
@@ -61,10 +53,10 @@ static void take_sum(void *context, struct cursor *rows)
     const char *values[MAX_SUMS_KEYS] = {0};
     struct sum sum = {.values = cursor_u8(rows) ? values : NULL};
     for (size_t i = 0; i < MIN(array_length(summing->query->keys), MAX_SUMS_KEYS); i++)
-        values[i] = take_text(&summing->strings, rows);
+        values[i] = row_take_text(rows, &summing->strings);
     sum.step = cursor_u64(rows);
-    sum.mode = clickhouse_mode_named(take_text(&summing->strings, rows));
-    sum.kind = time_kind_named(take_text(&summing->strings, rows));
+    sum.mode = clickhouse_mode_named(row_take_text(rows, &summing->strings));
+    sum.kind = time_kind_named(row_take_text(rows, &summing->strings));
     sum.kind = MIN(sum.kind, TIME_WAITING); /* a later release may know more kinds of wait */
     sum.nanoseconds = row_take_sum(rows);
     if (!rows->failed)
@@ -78,10 +70,10 @@ static char *spell_groups(const struct summing *summing, const char *values)
     AUTO_FREE char *columns = xasprintf(
         "%s AS step, mode, time_kind, sum(toFloat64(ns)) AS amount%s", summing->step, values);
     AUTO_FREE char *group_by = xasprintf("step, mode, time_kind%s", values);
-    AUTO_FREE char *from =
-        source_spell(&summing->source, &(struct scan){GRAIN_KIND, selection->where,
-                                                      selection->kinds, summing->query->keys,
-                                                      .columns = columns, .group_by = group_by});
+    AUTO_FREE char *from = tables_spell(
+        &summing->tables,
+        &(struct table_scan){GRAIN_KIND, selection->where, selection->kinds, summing->query->keys,
+                             .columns = columns, .group_by = group_by});
     return xasprintf("SELECT groupArray(step) AS steps, groupArray(mode) AS modes, "
                      "groupArray(time_kind) AS kinds, groupArray(amount) AS amounts%s FROM %s "
                      "WHERE amount > 0 AND %s%s%s "
@@ -93,7 +85,7 @@ static char *spell_groups(const struct summing *summing, const char *values)
 /* The server ranks the groups and folds the rest, so that the answer's size is bounded. */
 static bool ask_sums(struct summing *summing, uint32_t max_groups)
 {
-    AUTO_FREE char *values = source_spell_values(summing->query->keys);
+    AUTO_FREE char *values = tables_spell_values(summing->query->keys);
     AUTO_FREE char *groups = spell_groups(summing, values);
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
@@ -109,7 +101,7 @@ static bool ask_sums(struct summing *summing, uint32_t max_groups)
         fprintf(out, ", shown%zu", i);
     fputs(" FORMAT RowBinary", out);
     AUTO_FREE char *sql = text_buffer_close(&buffer);
-    return source_ask_rows(&summing->source, sql, take_sum, summing, summing->err) &&
+    return tables_ask_rows(&summing->tables, sql, take_sum, summing, summing->err) &&
            !summing->is_full;
 }
 
@@ -117,8 +109,8 @@ static void take_recorded(void *context, struct cursor *rows)
 {
     struct summing *summing = context;
     struct recorded recorded = {.step = cursor_u64(rows)};
-    recorded.host = take_text(&summing->strings, rows);
-    const char *mode = take_text(&summing->strings, rows);
+    recorded.host = row_take_text(rows, &summing->strings);
+    const char *mode = row_take_text(rows, &summing->strings);
     recorded.mode = clickhouse_mode_named(mode);
     recorded.windows = cursor_u64(rows);
     recorded.nanoseconds = cursor_u64(rows);
@@ -134,22 +126,22 @@ static void take_recorded(void *context, struct cursor *rows)
 static bool ask_recorded(struct summing *summing)
 {
 #define WINDOW "window_id, start_ns, duration_ns, mode, rate, overrun, torn, unreadable"
-    AUTO_FREE char *from = source_spell(
-        &summing->source, &(struct scan){GRAIN_WINDOW, .group_by = WINDOW,
-                                         .columns = WINDOW ", max(window_host) AS its_host"});
+    AUTO_FREE char *from = tables_spell(
+        &summing->tables, &(struct table_scan){GRAIN_WINDOW, .group_by = WINDOW,
+                                               .columns = WINDOW ", max(window_host) AS its_host"});
     AUTO_FREE char *sql = xasprintf(
         "SELECT %s AS step, its_host, mode, count(), sum(duration_ns), min(start_ns), "
         "max(start_ns + duration_ns), "
         "sum((overrun + torn + unreadable) * (rate > 0) * intDiv(%" PRIu64 ", greatest(rate, 1))) "
         "FROM %s WHERE %s GROUP BY step, its_host, mode FORMAT RowBinary",
         summing->step, (uint64_t)SECOND, from, summing->is_time);
-    return source_ask_rows(&summing->source, sql, take_recorded, summing, summing->err) &&
+    return tables_ask_rows(&summing->tables, sql, take_recorded, summing, summing->err) &&
            !summing->is_full;
 }
 
 static void summing_deinit(struct summing *summing)
 {
-    source_deinit(&summing->source);
+    tables_deinit(&summing->tables);
     free(summing->step);
     free(summing->is_time);
     interner_free(&summing->strings);
@@ -161,37 +153,19 @@ bool clickhouse_sum(const struct server *server, struct sums *sums, const uint64
     const struct sums_query *query = sums_query(sums);
     AUTO(summing_deinit)
     struct summing summing = {.sums = sums, query, spell_step(query), spell_is_time(), .err = err};
-    source_init(&summing.source, server, query->selection, counted);
-    return source_find_sums(&summing.source, err) &&
+    tables_init(&summing.tables, server, query->selection, counted);
+    return tables_find_sums(&summing.tables, err) &&
            ask_sums(&summing, ids ? MAX_SUMS_GROUPS : query->max_groups) &&
-           ask_recorded(&summing) && (!ids || source_list_windows(&summing.source, NULL, ids, err));
-}
-
-static void take_key(void *keys, struct cursor *rows)
-{
-    take_text(keys, rows);
-}
-
-bool source_list_keys(struct source *source, struct scan scan, struct interner *keys,
-                      struct error *err)
-{
-    scan.grain = GRAIN_LABELS;
-    scan.columns = scan.group_by = "label_keys";
-    AUTO_FREE char *from = source_spell(source, &scan);
-    AUTO_FREE char *sql =
-        xasprintf("SELECT DISTINCT arrayJoin(label_keys) AS key FROM %s WHERE key != '" LABEL_EXTENT
-                  "' LIMIT %d FORMAT RowBinary",
-                  from, MAX_KEYS);
-    return source_ask_rows(source, sql, take_key, keys, err);
+           ask_recorded(&summing) && (!ids || tables_list_windows(&summing.tables, NULL, ids, err));
 }
 
 bool clickhouse_list_keys(const struct server *server, const struct selection *selection,
                           struct interner *keys, struct error *err)
 {
-    AUTO(source_deinit) struct source source;
-    source_init(&source, server, selection, NULL);
-    struct scan scan = {.where = selection->where, .kinds = selection->kinds};
-    return source_find_sums(&source, err) && source_list_keys(&source, scan, keys, err);
+    AUTO(tables_deinit) struct tables tables;
+    tables_init(&tables, server, selection, NULL);
+    struct table_scan scan = {.where = selection->where, .kinds = selection->kinds};
+    return tables_find_sums(&tables, err) && tables_list_keys(&tables, scan, keys, err);
 }
 
 static void take_arrivals(void *context, struct cursor *rows)
@@ -207,12 +181,12 @@ static void take_arrivals(void *context, struct cursor *rows)
 bool clickhouse_find_arrivals(const struct server *server, const struct selection *selection,
                               struct arrivals *arrivals, struct error *err)
 {
-    AUTO(source_deinit) struct source source;
-    source_init(&source, server, selection, NULL);
+    AUTO(tables_deinit) struct tables tables;
+    tables_init(&tables, server, selection, NULL);
     bool is_bounded = selection->since || selection->until;
     AUTO_FREE char *sql =
         xasprintf("SELECT min(start_ns), max(start_ns), count() FROM pybpf_samples%s%s "
                   "FORMAT RowBinary",
-                  is_bounded ? " WHERE " : "", is_bounded ? source.period : "");
-    return source_ask_rows(&source, sql, take_arrivals, arrivals, err);
+                  is_bounded ? " WHERE " : "", is_bounded ? tables.period : "");
+    return tables_ask_rows(&tables, sql, take_arrivals, arrivals, err);
 }

@@ -62,7 +62,7 @@ static void put_incidents(uint8_t **rows, uint64_t window_id, const struct profi
     const struct incident_log *log = profile_incidents(window);
     AUTO(label_set_deinit) struct label_set labels = {0};
     array_each(incident, log->incidents) {
-        clickhouse_put_window_key(rows, window_id, window);
+        row_put_window_key(rows, window_id, window);
         row_put_string(rows, profile_mode_name(profile_info(window)->mode));
         row_put_uint(rows, incident_log_left_out(log), sizeof(uint64_t));
         row_put_uint(rows, incident - log->incidents, sizeof(uint32_t));

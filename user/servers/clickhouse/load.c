@@ -11,8 +11,8 @@
 #include "profile/names.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
-#include "servers/clickhouse/source.h"
 #include "servers/clickhouse/spell.h"
+#include "servers/clickhouse/tables.h"
 #include "store/merge.h"
 
 #define EXTENT "label_values[indexOf(label_keys, '" LABEL_EXTENT "')]"
@@ -20,7 +20,7 @@
 #define MAX_STACKS 5000
 
 struct load {
-    struct source source;
+    struct tables tables;
     struct merge *merge;
     struct profile *catalogue;    /* every stack that the sums name */
     struct map stacks;            /* from the server's ids to the catalogue's */
@@ -45,21 +45,21 @@ static bool ask_sums(struct load *load, struct http_response *answer, struct err
     const struct selection *selection = load->merge->selection;
     const char *const *keys = selection->keep_labels ? NULL : selection->group_by;
     AUTO_FREE char *labels =
-        selection->keep_labels ? xstrdup(", label_keys, label_values") : source_spell_values(keys);
+        selection->keep_labels ? xstrdup(", label_keys, label_values") : tables_spell_values(keys);
     AUTO_FREE char *key = spell_bucket_key(load->merge, EXTENT);
     AUTO_FREE char *group_by = xasprintf("bucket, stack_id%s", labels);
     AUTO_FREE char *columns =
         xasprintf("%s AS bucket, stack_id, sum(samples) AS ticks, sum(toFloat64(ns)) AS amount, "
                   "min(start_ns) AS earliest, max(start_ns) AS latest%s",
                   key, labels);
-    AUTO_FREE char *from = source_spell(
-        &load->source, &(struct scan){GRAIN_STACK, selection->where, selection->kinds, keys,
-                                      selection->keep_labels, .columns = columns, group_by});
+    AUTO_FREE char *from = tables_spell(
+        &load->tables, &(struct table_scan){GRAIN_STACK, selection->where, selection->kinds, keys,
+                                            selection->keep_labels, .columns = columns, group_by});
     AUTO_FREE char *sql =
         xasprintf("SELECT bucket, stack_id, sum(ticks), sum(amount), min(earliest) AS first, "
                   "max(latest)%s FROM %s GROUP BY %s ORDER BY %sbucket FORMAT RowBinary",
                   labels, from, group_by, selection->keep_runs == KEEP_ALL_RUNS ? "first, " : "");
-    return source_ask(&load->source, sql, answer, err);
+    return tables_ask(&load->tables, sql, answer, err);
 }
 
 /* What lies between a row's bucket and its labels. */
@@ -105,15 +105,16 @@ static bool load_buckets(struct load *load, struct error *err)
 #define WINDOW                                                                                     \
     "window_id, mode, rate, sampler, start_ns, duration_ns, overrun, torn, unreadable, cut"
     AUTO_FREE char *key = spell_bucket_key(load->merge, "extent");
-    AUTO_FREE char *from = source_spell(
-        &load->source, &(struct scan){GRAIN_LABELS, load->merge->selection->where,
-                                      .columns = WINDOW ", max(" EXTENT ") AS extent", WINDOW});
+    AUTO_FREE char *from =
+        tables_spell(&load->tables,
+                     &(struct table_scan){GRAIN_LABELS, load->merge->selection->where,
+                                          .columns = WINDOW ", max(" EXTENT ") AS extent", WINDOW});
     AUTO_FREE char *sql = xasprintf(
         "SELECT %s AS bucket, any(mode), any(rate), any(sampler), any(extent), min(start_ns), "
         "max(start_ns + duration_ns), sum(overrun), sum(torn), sum(unreadable), sum(cut), count(), "
         "sum(duration_ns) FROM %s GROUP BY bucket FORMAT RowBinary",
         key, from);
-    return source_ask_rows(&load->source, sql, take_bucket, load, err);
+    return tables_ask_rows(&load->tables, sql, take_bucket, load, err);
 }
 
 static void take_stack(void *context, struct cursor *rows)
@@ -138,7 +139,7 @@ static bool ask_stacks(struct load *load, const uint64_t *ids, size_t count, str
     sql_put_ids(ids, count, out);
     fputs(" LIMIT 1 BY stack_id FORMAT RowBinary", out);
     AUTO_FREE char *sql = text_buffer_close(&buffer);
-    return source_ask_rows(&load->source, sql, take_stack, load, err);
+    return tables_ask_rows(&load->tables, sql, take_stack, load, err);
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -151,7 +152,7 @@ static bool load_stacks_of(struct load *load, const struct map *wanted, struct l
                            struct error *err)
 {
     AUTO_ARRAY uint64_t *ids = NULL;
-    for (size_t i = 0; i < map_length(wanted); i++)
+    for (size_t i = 0; wanted->entries && i < map_length(wanted); i++)
         if (!map_find(&load->stacks, wanted->entries[i].key))
             array_push(ids, wanted->entries[i].key);
     array_sort(ids, compare_ids);
@@ -184,7 +185,7 @@ static bool load_stacks(struct load *load, struct cursor sums, struct error *err
         skip_strings(&sums, selection->keep_labels ? row_take_length(&sums)
                                                    : array_length(selection->group_by));
     }
-    return source_check_rows(&load->source, &sums, err) &&
+    return tables_check_rows(&load->tables, &sums, err) &&
            load_stacks_of(load, &wanted, starts, err) &&
            load_stacks_of(load, &wanted, (struct lifetime){0, UINT64_MAX}, err);
 }
@@ -199,12 +200,12 @@ static void take_period(void *merge, struct cursor *rows)
 static bool load_period(struct load *load, struct error *err)
 {
     const char *window = "window_id, start_ns, duration_ns";
-    AUTO_FREE char *from = source_spell(
-        &load->source, &(struct scan){GRAIN_WINDOW, .takes_counted = true, window, window});
+    AUTO_FREE char *from = tables_spell(
+        &load->tables, &(struct table_scan){GRAIN_WINDOW, .takes_counted = true, window, window});
     AUTO_FREE char *sql = xasprintf("SELECT min(start_ns), max(start_ns + duration_ns), "
                                     "sum(duration_ns) FROM %s FORMAT RowBinary",
                                     from);
-    return source_ask_rows(&load->source, sql, take_period, load->merge, err);
+    return tables_ask_rows(&load->tables, sql, take_period, load->merge, err);
 }
 
 /* Fills in the sample's origin and state. */
@@ -264,7 +265,7 @@ static bool merge_bucket(const struct load *load, struct cursor *rows, struct er
         take_sum(load, rows, &copier, &input.lifetimes);
     }
     const uint64_t *index = map_find(&load->bucket_indexes, key);
-    if (!source_check_rows(&load->source, rows, err))
+    if (!tables_check_rows(&load->tables, rows, err))
         return false;
     if (!index || !load->buckets) /* its partition was dropped between the queries */
         return true;
@@ -276,7 +277,7 @@ static bool merge_bucket(const struct load *load, struct cursor *rows, struct er
 
 static void load_deinit(struct load *load)
 {
-    source_deinit(&load->source);
+    tables_deinit(&load->tables);
     profile_destroy(load->catalogue);
     map_free(&load->stacks);
     array_free(load->buckets);
@@ -293,7 +294,7 @@ static bool confirm_labels(struct load *load, bool has_sums, struct error *err)
             merge_note_label_key(load->merge, condition->key);
     AUTO(interner_free) struct interner keys = {0};
     if (merge_lacks_a_label(load->merge) &&
-        !source_list_keys(&load->source, (struct scan){.takes_counted = true}, &keys, err))
+        !tables_list_keys(&load->tables, (struct table_scan){.takes_counted = true}, &keys, err))
         return false;
     array_each(key, keys.items)
         merge_note_label_key(load->merge, key->data);
@@ -304,13 +305,13 @@ static bool load_samples(const struct server *server, struct merge *merge, const
                          uint64_t **ids, struct error *err)
 {
     AUTO(load_deinit) struct load load = {.merge = merge, .catalogue = profile_create()};
-    source_init(&load.source, server, merge->selection, counted);
+    tables_init(&load.tables, server, merge->selection, counted);
     AUTO(http_response_deinit) struct http_response sums = {0};
-    if (!source_find_sums(&load.source, err) || !ask_sums(&load, &sums, err))
+    if (!tables_find_sums(&load.tables, err) || !ask_sums(&load, &sums, err))
         return false;
     struct cursor rows = cursor_over(sums.body, array_length(sums.body));
     if (!load_buckets(&load, err) || !load_stacks(&load, rows, err) ||
-        (ids && !source_list_windows(&load.source, merge->selection->where, ids, err)))
+        (ids && !tables_list_windows(&load.tables, merge->selection->where, ids, err)))
         return false;
     while (cursor_left(&rows))
         if (!merge_bucket(&load, &rows, err))

@@ -47,6 +47,36 @@ void row_put_labels(uint8_t **rows, const struct label_set *labels)
         row_put_string(rows, label->value);
 }
 
+void row_put_window_key(uint8_t **rows, uint64_t window_id, const struct profile *window)
+{
+    const struct profile_info *info = profile_info(window);
+    row_put_uint(rows, row_day_of(info->start_unix), sizeof(uint16_t));
+    row_put_uint(rows, info->start_unix, sizeof(uint64_t));
+    row_put_uint(rows, window_id, sizeof(uint64_t));
+}
+
+void row_put_window(uint8_t **rows, uint64_t window_id, const struct profile *window)
+{
+    const struct profile_info *info = profile_info(window);
+    row_put_window_key(rows, window_id, window);
+    row_put_uint(rows, info->duration, sizeof(uint64_t));
+    row_put_string(rows, profile_mode_name(info->mode));
+    row_put_uint(rows, info->rate, sizeof(uint32_t));
+    row_put_string(rows, profile_string(window, info->sampler));
+    row_put_uint(rows, info->losses.overrun, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.torn, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.unreadable, sizeof(uint64_t));
+    row_put_uint(rows, info->losses.cut, sizeof(uint64_t));
+}
+
+void row_put_sample_labels(uint8_t **rows, struct label_set *labels,
+                           const struct extent_text *extent)
+{
+    if (*extent->text)
+        array_push(labels->items, (struct text_label){.key = LABEL_EXTENT, .value = extent->text});
+    row_put_labels(rows, labels);
+}
+
 void row_put_stack(uint8_t **rows, const struct profile *profile, struct stack stack)
 {
     row_put_length(rows, stack.depth);
@@ -79,6 +109,12 @@ uint64_t row_take_sum(struct cursor *rows)
     double value;
     memcpy(&value, &bits, sizeof(value));
     return value >= 0 && value < 1e19 ? (uint64_t)value : UINT64_MAX;
+}
+
+const char *row_take_text(struct cursor *rows, struct interner *strings)
+{
+    size_t length = row_take_length(rows);
+    return interner_keep_text(strings, cursor_take(rows, length) ?: "", length);
 }
 
 string_id row_take_string(struct cursor *rows, struct profile *profile)

@@ -5,16 +5,16 @@
 #include "base/clock.h"
 #include "profile/labels.h"
 #include "profile/names.h"
-#include "servers/clickhouse/source.h"
 #include "servers/clickhouse/spell.h"
 #include "servers/clickhouse/summary.h"
+#include "servers/clickhouse/tables.h"
 
 static bool is_endpoint(const char *key)
 {
     return text_equal(key, LABEL_ENDPOINT);
 }
 
-static bool names_key(const struct scan *scan, bool (*matches)(const char *key))
+static bool names_key(const struct table_scan *scan, bool (*matches)(const char *key))
 {
     array_each(condition, scan->where)
         if (matches(condition->key))
@@ -27,7 +27,7 @@ static bool names_key(const struct scan *scan, bool (*matches)(const char *key))
 
 /* An array of the conditions that a row of sums meets or fails as a whole, or else of the others.
  */
-static struct condition *pick_conditions(const struct scan *scan, bool on_whole_rows)
+static struct condition *pick_conditions(const struct table_scan *scan, bool on_whole_rows)
 {
     struct condition *picked = NULL;
     array_each(condition, scan->where)
@@ -44,7 +44,7 @@ static void put_summed_value(const char *key, FILE *sql)
         sql_put_label_value(key, sql);
 }
 
-static void put_values(const struct scan *scan, value_speller *put_value, FILE *sql)
+static void put_values(const struct table_scan *scan, value_speller *put_value, FILE *sql)
 {
     for (size_t i = 0; i < array_length(scan->keys); i++) {
         fputs(", ", sql);
@@ -53,7 +53,7 @@ static void put_values(const struct scan *scan, value_speller *put_value, FILE *
     }
 }
 
-char *source_spell_values(const char *const *keys)
+char *tables_spell_values(const char *const *keys)
 {
     struct text_buffer buffer;
     FILE *sql = text_buffer_open(&buffer);
@@ -73,13 +73,13 @@ static void put_kinds(time_kinds kinds, const char *column, FILE *sql)
     fputc(')', sql);
 }
 
-static void put_period(const struct source *source, const struct scan *scan, FILE *sql)
+static void put_period(const struct tables *tables, const struct table_scan *scan, FILE *sql)
 {
-    fputs(scan->takes_counted ? source->period : source->wanted, sql);
+    fputs(scan->takes_counted ? tables->period : tables->wanted, sql);
 }
 
 /* Arrays are read and unfolded only where they are needed. NULL for none. */
-static const char *arrays_of(const struct scan *scan)
+static const char *arrays_of(const struct table_scan *scan)
 {
     bool by_endpoint = names_key(scan, is_endpoint);
     if (scan->grain == GRAIN_STACK && by_endpoint)
@@ -90,7 +90,7 @@ static const char *arrays_of(const struct scan *scan)
     return by_endpoint ? "endpoints AS endpoint, endpoint_ns AS ns" : NULL;
 }
 
-static void put_sums_scan(const struct source *source, const struct scan *scan, FILE *sql)
+static void put_sums_scan(const struct tables *tables, const struct table_scan *scan, FILE *sql)
 {
     const char *arrays = arrays_of(scan);
     AUTO_ARRAY struct condition *early = pick_conditions(scan, true);
@@ -99,9 +99,9 @@ static void put_sums_scan(const struct source *source, const struct scan *scan, 
     put_values(scan, put_summed_value, sql);
     fprintf(sql, " SELECT %s FROM pybpf_sums%s%s%s PREWHERE ", scan->columns,
             scan->grain >= GRAIN_KIND ? " FINAL" : "", arrays ? " ARRAY JOIN " : "", arrays ?: "");
-    put_period(source, scan, sql);
-    if (source->unsummed)
-        fprintf(sql, " AND NOT (%s)", source->unsummed);
+    put_period(tables, scan, sql);
+    if (tables->unsummed)
+        fprintf(sql, " AND NOT (%s)", tables->unsummed);
     if (scan->grain == GRAIN_WINDOW)
         fputs(" AND position = 0", sql);
     put_kinds(scan->kinds, "kind", sql);
@@ -141,26 +141,26 @@ static void put_waits(const struct selection *selection, FILE *sql)
 
 /* Labels are by far the dearest columns. Where the sums cannot answer, they can still name the
  * windows that are worth reading. False if all are. */
-static bool put_window_choice(const struct source *source, const struct scan *scan, bool is_rest,
-                              FILE *sql)
+static bool put_window_choice(const struct tables *tables, const struct table_scan *scan,
+                              bool is_rest, FILE *sql)
 {
     AUTO_ARRAY struct condition *where = pick_conditions(scan, true);
     if (is_rest) {
-        fprintf(sql, " AND (%s)", source->unsummed);
+        fprintf(sql, " AND (%s)", tables->unsummed);
         return true;
     }
-    if (!source->has_sums || !where)
+    if (!tables->has_sums || !where)
         return false;
     fprintf(sql, " AND (%s OR window_id GLOBAL IN (SELECT window_id FROM pybpf_sums WHERE %s",
-            source->unsummed ?: "0", source->period);
+            tables->unsummed ?: "0", tables->period);
     sql_put_conditions(where, put_summed_value, sql);
     fputs("))", sql);
     return true;
 }
 
 /* `is_rest` is for the windows that have no sums. */
-static void put_samples_scan(const struct source *source, const struct scan *scan, bool is_rest,
-                             FILE *sql)
+static void put_samples_scan(const struct tables *tables, const struct table_scan *scan,
+                             bool is_rest, FILE *sql)
 {
     bool needs_kinds = scan->kinds || scan->grain == GRAIN_KIND;
     fputs("WITH ", sql);
@@ -175,10 +175,10 @@ static void put_samples_scan(const struct source *source, const struct scan *sca
     fprintf(sql, " SELECT %s FROM pybpf_samples%s", scan->columns,
             scan->grain >= GRAIN_KIND ? " FINAL" : "");
     if (needs_kinds)
-        put_waits(source->selection, sql);
+        put_waits(tables->selection, sql);
     fputs(" PREWHERE ", sql);
-    put_period(source, scan, sql);
-    bool is_narrow = put_window_choice(source, scan, is_rest, sql);
+    put_period(tables, scan, sql);
+    bool is_narrow = put_window_choice(tables, scan, is_rest, sql);
     sql_put_conditions(is_narrow ? NULL : scan->where, sql_put_label_value, sql);
     fputs(" WHERE 1", sql);
     sql_put_conditions(is_narrow ? scan->where : NULL, sql_put_label_value, sql);
@@ -186,18 +186,18 @@ static void put_samples_scan(const struct source *source, const struct scan *sca
     fprintf(sql, " GROUP BY %s", scan->group_by);
 }
 
-char *source_spell(const struct source *source, const struct scan *scan)
+char *tables_spell(const struct tables *tables, const struct table_scan *scan)
 {
-    bool uses_sums = source->has_sums && !scan->wants_all_labels && !names_key(scan, summary_omits);
+    bool uses_sums = tables->has_sums && !scan->wants_all_labels && !names_key(scan, summary_omits);
     struct text_buffer buffer;
     FILE *sql = text_buffer_open(&buffer);
     fputc('(', sql);
     if (uses_sums)
-        put_sums_scan(source, scan, sql);
-    if (uses_sums && source->unsummed)
+        put_sums_scan(tables, scan, sql);
+    if (uses_sums && tables->unsummed)
         fputs(" UNION ALL ", sql);
-    if (!uses_sums || source->unsummed)
-        put_samples_scan(source, scan, uses_sums, sql);
+    if (!uses_sums || tables->unsummed)
+        put_samples_scan(tables, scan, uses_sums, sql);
     fputc(')', sql);
     return text_buffer_close(&buffer);
 }

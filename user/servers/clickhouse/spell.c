@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/util.h"
 #include "profile/labels.h"
+#include "servers/clickhouse/rowbinary.h"
 
 void sql_put_literal(const char *text, FILE *sql)
 {
@@ -52,9 +52,8 @@ void sql_put_conditions(const struct condition *where, value_speller *put_value,
 /* As numbers, since a date would be read in the server's time zone. */
 void sql_put_days(struct lifetime starts, FILE *sql)
 {
-    const uint64_t day = 86400 * SECOND;
     fprintf(sql, "day >= toDate(toUInt16(%" PRIu64 ")) AND day <= toDate(toUInt16(%" PRIu64 "))",
-            MIN(starts.first / day, UINT16_MAX), MIN(starts.last / day, UINT16_MAX));
+            MIN(row_day_of(starts.first), UINT16_MAX), MIN(row_day_of(starts.last), UINT16_MAX));
 }
 
 /* As one string, since a server limits the number of a statement's elements. */

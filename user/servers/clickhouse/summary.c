@@ -5,11 +5,10 @@
 #include "base/interner.h"
 #include "base/util.h"
 #include "profile/time_kind.h"
-#include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
 
 /* Samples of one row. The strings are the window's. */
-struct part {
+struct share {
     uint32_t position;
     enum time_kind kind;
     const char *service, *endpoint;
@@ -20,7 +19,7 @@ struct summary {
     const struct profile *window;
     const char *host;
     struct interner rows; /* by position: the labels as RowBinary, and then a byte for the kind */
-    struct part *parts;   /* array */
+    struct share *parts;  /* array */
     struct label_set labels;
     uint8_t *scratch; /* array */
 };
@@ -38,7 +37,7 @@ static uint32_t position_of(struct summary *summary, enum time_kind kind)
         if (summary_omits(label->key) || text_equal(label->key, LABEL_ENDPOINT))
             label->value = "";
     array_clear(summary->scratch);
-    clickhouse_put_labels(&summary->scratch, &summary->labels, &extent);
+    row_put_sample_labels(&summary->scratch, &summary->labels, &extent);
     array_push(summary->scratch, kind);
     return interner_add(&summary->rows, summary->scratch, array_length(summary->scratch));
 }
@@ -58,30 +57,30 @@ static void add_sample(struct summary *summary, const struct sample *sample, uin
     const char *host = label_set_get(&summary->labels, LABEL_HOST);
     if (strcmp(host, summary->host) > 0)
         summary->host = host;
-    struct part part = {.kind = sample_time_kind(summary->window, sample),
-                        .service = label_set_get(&summary->labels, LABEL_SERVICE),
-                        .endpoint = label_set_get(&summary->labels, LABEL_ENDPOINT),
-                        .stack_id = id,
-                        .samples = sample->count,
-                        .nanoseconds = value_of(profile_info(summary->window), sample)};
+    struct share part = {.kind = sample_time_kind(summary->window, sample),
+                         .service = label_set_get(&summary->labels, LABEL_SERVICE),
+                         .endpoint = label_set_get(&summary->labels, LABEL_ENDPOINT),
+                         .stack_id = id,
+                         .samples = sample->count,
+                         .nanoseconds = value_of(profile_info(summary->window), sample)};
     part.position = position_of(summary, part.kind);
     array_push(summary->parts, part);
 }
 
 static int by_row(const void *left, const void *right)
 {
-    return COMPARE(((const struct part *)left)->position, ((const struct part *)right)->position);
+    return COMPARE(((const struct share *)left)->position, ((const struct share *)right)->position);
 }
 
 static int by_endpoint(const void *left, const void *right)
 {
-    const struct part *a = left, *b = right;
+    const struct share *a = left, *b = right;
     return by_row(a, b) ?: strcmp(a->endpoint, b->endpoint);
 }
 
 static int by_stack(const void *left, const void *right)
 {
-    const struct part *a = left, *b = right;
+    const struct share *a = left, *b = right;
     return by_endpoint(a, b) ?: COMPARE(a->stack_id, b->stack_id);
 }
 
@@ -92,10 +91,10 @@ static void add_saturating(uint64_t *sum, uint64_t more)
 }
 
 /* Gives an array, in which neighbours that compare equal have become one. */
-static struct part *fold(const struct part *parts, size_t count,
-                         int (*compare)(const void *, const void *))
+static struct share *fold(const struct share *parts, size_t count,
+                          int (*compare)(const void *, const void *))
 {
-    struct part *folded = NULL;
+    struct share *folded = NULL;
     for (size_t i = 0; i < count; i++) {
         if (!folded || compare(&array_last(folded), &parts[i])) {
             array_push(folded, parts[i]);
@@ -107,14 +106,14 @@ static struct part *fold(const struct part *parts, size_t count,
     return folded;
 }
 
-static void put_endpoints(uint8_t **rows, const struct part *parts)
+static void put_endpoints(uint8_t **rows, const struct share *parts)
 {
     row_put_length(rows, array_length(parts));
     array_each(part, parts)
         row_put_string(rows, part->endpoint);
 }
 
-static void put_numbers(uint8_t **rows, const struct part *parts, size_t member)
+static void put_numbers(uint8_t **rows, const struct share *parts, size_t member)
 {
     row_put_length(rows, array_length(parts));
     array_each(part, parts)
@@ -122,24 +121,25 @@ static void put_numbers(uint8_t **rows, const struct part *parts, size_t member)
 }
 
 /* The columns from `position` on. */
-static void put_row(uint8_t **rows, const struct summary *summary, const struct part *total,
-                    const struct part *parts, size_t count)
+static void put_row(uint8_t **rows, const struct summary *summary, const struct share *total,
+                    const struct share *parts, size_t count)
 {
-    AUTO_ARRAY struct part *stacks = fold(parts, count, by_stack);
-    AUTO_ARRAY struct part *endpoints = fold(parts, count, by_endpoint);
+    AUTO_ARRAY struct share *stacks = fold(parts, count, by_stack);
+    AUTO_ARRAY struct share *endpoints = fold(parts, count, by_endpoint);
     struct interned labels = interner_get(&summary->rows, total->position);
     row_put_uint(rows, total->position, sizeof(uint32_t));
     memcpy(array_extend(*rows, labels.size - 1), labels.data, labels.size - 1);
     row_put_string(rows, summary->host);
+    row_put_uint(rows, array_length(summary->parts), sizeof(uint32_t));
     row_put_string(rows, total->service);
     row_put_string(rows, time_kind_name(total->kind));
     row_put_uint(rows, total->nanoseconds, sizeof(uint64_t));
     put_endpoints(rows, endpoints);
-    put_numbers(rows, endpoints, offsetof(struct part, nanoseconds));
+    put_numbers(rows, endpoints, offsetof(struct share, nanoseconds));
     put_endpoints(rows, stacks);
-    put_numbers(rows, stacks, offsetof(struct part, stack_id));
-    put_numbers(rows, stacks, offsetof(struct part, samples));
-    put_numbers(rows, stacks, offsetof(struct part, nanoseconds));
+    put_numbers(rows, stacks, offsetof(struct share, stack_id));
+    put_numbers(rows, stacks, offsetof(struct share, samples));
+    put_numbers(rows, stacks, offsetof(struct share, nanoseconds));
 }
 
 static void summary_deinit(struct summary *summary)
@@ -161,12 +161,12 @@ void summary_put(uint8_t **rows, uint64_t window_id, const struct profile *windo
     array_sort(summary.parts, by_stack);
 
     size_t count = array_length(summary.parts), end = 0;
-    AUTO_ARRAY struct part *totals = fold(summary.parts, count, by_row);
+    AUTO_ARRAY struct share *totals = fold(summary.parts, count, by_row);
     array_each(total, totals) {
         size_t start = end;
         while (end < count && summary.parts[end].position == total->position)
             end++;
-        clickhouse_put_window(rows, window_id, window);
+        row_put_window(rows, window_id, window);
         put_row(rows, &summary, total, summary.parts + start, end - start);
     }
 }

@@ -4,8 +4,8 @@
 #include "profile/profile.h"
 
 #define SUMS_COLUMNS                                                                               \
-    "host, service, kind, total_ns, endpoints, endpoint_ns, stack_endpoints, stack_ids, "          \
-    "stack_samples, stack_ns"
+    "host, sample_rows, service, kind, total_ns, endpoints, endpoint_ns, stack_endpoints, "        \
+    "stack_ids, stack_samples, stack_ns"
 
 /* Whether the table lacks this label's values. */
 bool summary_omits(const char *key);

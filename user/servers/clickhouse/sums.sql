@@ -4,7 +4,8 @@
 --
 -- The labels `endpoint`, `pid`, `tid`, `thread_ident` and `thread_name` have their keys here, and
 -- empty values. `total_ns` is split by endpoint, and then again by endpoint and stack. `service`
--- repeats the row's label, so that a service's rows lie together. `host` is the window's.
+-- repeats the row's label, so that a service's rows lie together. `host` is the window's, and
+-- `sample_rows` the number of its rows in pybpf_samples.
 CREATE TABLE IF NOT EXISTS pybpf_sums (
     day Date,
     start_ns UInt64,
@@ -21,6 +22,7 @@ CREATE TABLE IF NOT EXISTS pybpf_sums (
     label_keys Array(String),
     label_values Array(String),
     host String,
+    sample_rows UInt32,
     service String,
     kind String,
     total_ns UInt64,

@@ -7,7 +7,7 @@
 #include "servers/http.h"
 #include "store/selection.h"
 
-struct source {
+struct tables {
     const struct server *server;
     const struct selection *selection;
     char *period;   /* these follow WHERE */
@@ -18,11 +18,11 @@ struct source {
 };
 
 /* Leaves out the windows in the array `counted`. Deinitialise it even after a failure. */
-void source_init(struct source *source, const struct server *server,
+void tables_init(struct tables *tables, const struct server *server,
                  const struct selection *selection, const uint64_t *counted);
 /* Finds which windows have sums. Until then none has. */
-bool source_find_sums(struct source *source, struct error *err);
-void source_deinit(struct source *source);
+bool tables_find_sums(struct tables *tables, struct error *err);
+void tables_deinit(struct tables *tables);
 
 /* What a row stands for, beside its labels. */
 enum grain {
@@ -32,7 +32,7 @@ enum grain {
     GRAIN_STACK,  /* counts once; also has `stack_id`, `samples` and `ns` */
 };
 
-struct scan {
+struct table_scan {
     enum grain grain;
     const struct condition *where; /* array */
     time_kinds kinds;
@@ -44,20 +44,20 @@ struct scan {
 
 /* A new string to follow FROM. Each table is grouped by itself, which shards do for their own rows,
  * so a group may come twice unless a window's id is part of it. */
-char *source_spell(const struct source *source, const struct scan *scan);
+char *tables_spell(const struct tables *tables, const struct table_scan *scan);
 /* A new string: ", v0, v1" for an array of two keys. */
-char *source_spell_values(const char *const *keys);
+char *tables_spell_values(const char *const *keys);
 
-bool source_ask(struct source *source, const char *sql, struct http_response *answer,
+bool tables_ask(struct tables *tables, const char *sql, struct http_response *answer,
                 struct error *err);
-bool source_check_rows(const struct source *source, const struct cursor *rows, struct error *err);
+bool tables_check_rows(const struct tables *tables, const struct cursor *rows, struct error *err);
 /* Calls `take` for each row of the answer. */
-bool source_ask_rows(struct source *source, const char *sql,
+bool tables_ask_rows(struct tables *tables, const char *sql,
                      void (*take)(void *context, struct cursor *rows), void *context,
                      struct error *err);
 /* Adds the label keys of the rows that `scan` selects. */
-bool source_list_keys(struct source *source, struct scan scan, struct interner *keys,
+bool tables_list_keys(struct tables *tables, struct table_scan scan, struct interner *keys,
                       struct error *err);
 /* Appends the lowest ids of the windows that meet the array `where` to the array `*ids`. */
-bool source_list_windows(struct source *source, const struct condition *where, uint64_t **ids,
+bool tables_list_windows(struct tables *tables, const struct condition *where, uint64_t **ids,
                          struct error *err);
