@@ -58,7 +58,7 @@ bench: $(BUILD)/pybpf $(BENCH_PROGRAMS)
 	@scripts/install-pythons
 	@$(if $(filter labels native programs tasks watch,$(BENCH)),scripts/install-environments web-3.11 web-3.12 pytorch)
 	@$(if $(filter tasks,$(BENCH)),scripts/install-environments greenlets-3.12)
-	@$(if $(filter store,$(BENCH)),scripts/install-clickhouse)
+	@$(if $(filter fleet store,$(BENCH)),scripts/install-clickhouse)
 	@failed=; for name in $(BENCH); do began=$$(date +%s); printf '\n## %s\n' $$name; \
 		PYBPF=$(abspath $<) python3 -B tests/bench/$${name}_bench.py || failed="$$failed $$name"; \
 		printf '\n%s took %d s\n' $$name $$(($$(date +%s) - began)); \
