@@ -10,6 +10,10 @@ browser: $(BUILD)/pybpf $(NODE_TOOLS)
 	PYBPF=$(abspath $<) node --test --test-reporter=spec --test-reporter-destination=stdout \
 		--test-reporter=tap --test-reporter-destination=$(RESULTS)/$@.tap tests/browser/*.test.js
 
+.PHONY: browser-clickhouse
+browser-clickhouse: $(BUILD)/pybpf $(NODE_TOOLS)
+	PYBPF=$(abspath $<) EXPLORE_ON=clickhouse node --test tests/browser/explorer.test.js
+
 .PHONY: node-tools
 bench node-tools: $(NODE_TOOLS)
 

@@ -91,6 +91,11 @@ const browser = await launchChromium();
 const context = await browser.newContext({ viewport: { width: 1280, height: 720 } });
 after(() => browser.close());
 
+/** For withPage. */
+export function inZone(timezoneId) {
+  return browser.newContext({ viewport: { width: 1280, height: 720 }, timezoneId });
+}
+
 export const PHONE_WIDTH = 390;
 /** For withPage. */
 export function phone() {

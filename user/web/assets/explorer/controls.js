@@ -111,7 +111,10 @@ export class Controls {
     const middle = (period.since + period.until) / 2 + by * length;
     // The future has nothing to show.
     const end = Math.max(period.until, floorTo(Math.max(now, arrivals.last), step) + step);
-    const until = Math.min(floorTo(Math.round(middle + length / 2), step), end);
+    const until = Math.min(
+      floorTo(Math.round(middle + (length + (by > 0 ? step : 0)) / 2), step),
+      end,
+    );
     changeView({ range: spellRange(until - length, until) }, { gesture: by ? "slide" : "" });
   }
 

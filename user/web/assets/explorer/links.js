@@ -49,12 +49,13 @@ export function flameLink(shown, keys, values, activity) {
   const ofRow = narrowed(selection.where, keys, values);
   const query = { ...selection, where: mode ? narrowed(ofRow, ["mode"], [mode]) : ofRow, activity };
   const key = comparedKey(view);
+  const per = "second";
   if (key) {
     const where = [...withoutKeys(query.where, [key]), `${key}=${view.after}`];
-    return viewerLink({ ...query, where, base_where: `${key}=${view.before}` });
+    return viewerLink({ ...query, where, base_where: `${key}=${view.before}`, per });
   }
   if (baseline)
-    return viewerLink({ ...query, base_since: baseline.since, base_until: baseline.until });
+    return viewerLink({ ...query, base_since: baseline.since, base_until: baseline.until, per });
   const isSmall = sumOf(ranking.current.sums.steps, "windows") <= MOST_DETAILED;
   return viewerLink({ ...query, detail: isSmall ? 1 : undefined });
 }

@@ -33,7 +33,7 @@ const MOST_BELOW = 200;
 const MOST_CHOICES = 200;
 const POLL_PAUSE = 2000;
 /** After a query, new windows wait this many times as long, to spare the source. */
-const PAUSE_FACTOR = 10;
+const PAUSE_FACTOR = 4;
 
 /** @param {View} view */
 export function rowLimit({ rows }) {
@@ -140,11 +140,8 @@ export class Loader {
   /** Looks for new windows for as long as the page is open. */
   async follow() {
     for (;;) {
-      const began = performance.now();
       await pause(POLL_PAUSE);
-      if (!this.#mayUpdate) continue;
-      await this.#poll();
-      await pause(PAUSE_FACTOR * Math.min(POLL_PAUSE, performance.now() - began - POLL_PAUSE));
+      if (this.#mayUpdate) await this.#poll();
     }
   }
 
@@ -162,6 +159,7 @@ export class Loader {
   }
 
   async #poll() {
+    const began = performance.now();
     const hadOutage = Boolean(this.outage) || !this.arrivals;
     try {
       await this.#askForArrivals();
@@ -171,6 +169,7 @@ export class Loader {
     }
     if (this.outage || !this.#mayUpdate) this.changed();
     else if (hadOutage || this.#isBehind()) await this.load(Boolean(this.shown));
+    this.#restAfter(began);
   }
 
   #isBehind() {
@@ -183,9 +182,13 @@ export class Loader {
     );
   }
 
+  /** @param {number} began */
+  #restAfter(began) {
+    this.#restsUntil = performance.now() + PAUSE_FACTOR * (performance.now() - began);
+  }
+
   #finish() {
-    const now = performance.now();
-    this.#restsUntil = now + PAUSE_FACTOR * (now - (this.running?.began ?? now));
+    if (this.running) this.#restAfter(this.running.began);
     this.running?.abort.abort();
     this.running = null;
     if (this.isStale) this.shown = null;
@@ -275,11 +278,24 @@ export class Loader {
     };
     return [
       ...(hasBelow ? [null, ...open] : []).map(loadBelow),
-      this.client.incidents(selection, signal).then((list) => (shown.incidents = list)),
+      this.#loadIncidents(shown, signal),
       this.client
         .labels({ ...selection, where: [] }, signal)
         .then(({ keys }) => (this.keys = keys)),
     ];
+  }
+
+  /**
+   * A database may have no table for them, which must not look like a broken page.
+   * @param {Shown} shown
+   * @param {AbortSignal} signal
+   */
+  async #loadIncidents(shown, signal) {
+    shown.incidents = await this.client.incidents(shown.selection, signal).catch((error) => ({
+      incidents: [],
+      leftOut: 0,
+      warnings: [`Incidents are not marked. ${reasonOf(error)}`],
+    }));
   }
 
   /**

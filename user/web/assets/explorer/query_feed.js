@@ -16,6 +16,7 @@ import { printable } from "viewer/spell.js";
 const query = new URLSearchParams(location.search);
 const back = query.get("back") ?? "";
 query.delete("back");
+if (query.has("share")) query.delete("per");
 
 /**
  * Null if the query has no such period.

@@ -170,23 +170,23 @@ class Table {
   line(row, title, className) {
     const { sides, group, mean } = row;
     const [share] = this.sharesOf(row);
+    const spelt = isNaN(share) ? "–" : spellShare(share);
     const series = group.series(this.lane);
-    const { lane: ranked } = this;
     const others = this.otherLanes.map((lane) => {
       const rate = spellRate(sides.current.mean(group, lane));
       const content = group.values ? this.link(group.values, lane, rate) : rate;
       const kinds = kindsOf(lane).length > 1 && breakdown(sides.current, group, lane);
       return cell("number roomy", content, kinds);
     });
-    const kinds = kindsOf(ranked).length > 1 && breakdown(sides.current, group, ranked);
+    const kinds = kindsOf(this.lane).length > 1 && breakdown(sides.current, group, this.lane);
     return element(
       "tr",
       className,
       cell("wide", element("div", "title", ...title)),
       cell("number mean", spellRate(mean), kinds),
       ...this.comparisonCells(row),
-      withBar(cell("number roomy", isNaN(share) ? "–" : spellShare(share)), share || 0),
-      cell("", trend(sides.current, series, ranked)),
+      withBar(cell("number roomy", spelt), (!row.parent && share) || 0),
+      cell("", trend(sides.current, series, this.lane)),
       cell("number faint roomy", spellRate(Math.max(...series))),
       ...others,
     );
@@ -221,7 +221,8 @@ class Table {
     const text = [name ?? element("i", "", `no ${printable(keys[first])}`)];
     if (more.length) text.push(" ", element("span", "faint", more.join(" ")));
     const link = this.link(values, this.lane, ...text);
-    link.title = keys.map((key, i) => printable(`${key}=${values[i]}`)).join(" ");
+    const labels = keys.map((key, i) => printable(`${key}=${values[i]}`)).join(" ");
+    link.title = `The flame graph of ${labels}`;
     const id = JSON.stringify(values);
     const keep = () => changeView({ where: narrowed(readView().where, keys, values) });
     // Conditions cannot drop a combination, so this drops its most specific label.
@@ -230,7 +231,7 @@ class Table {
     const drop = () => changeView({ where: withCondition(readView().where, dropped) });
     return [
       link,
-      smallButton("=", `Keep only ${link.title}`, id, keep),
+      smallButton("=", `Keep only ${labels}`, id, keep),
       smallButton("≠", `Add the filter ${printable(dropped)}`, id, drop),
     ];
   }

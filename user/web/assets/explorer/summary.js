@@ -65,7 +65,10 @@ function caveats(shown) {
     modes.size > 1 &&
       `Recordings in several modes (${[...modes].join(", ")}) are added. A process that is in two counts twice: filter by mode.`,
     ...current.sums.warnings,
-    ...(shown.incidents?.warnings ?? []),
+    // Most filters, such as an endpoint, are meant for the samples.
+    ...(shown.incidents?.warnings ?? []).filter(
+      (text) => !text.includes("no incident has the label"),
+    ),
   ];
 }
 

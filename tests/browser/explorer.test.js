@@ -1,0 +1,294 @@
+// The explorer, on made stores whose rates are known exactly. With EXPLORE_ON=clickhouse, they are
+// pushed to a real server, and the page must show the same from there.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { startClickHouse } from "./clickhouse.js";
+import {
+  allowLostConnections,
+  dragStrip,
+  eventually,
+  frameAt,
+  inZone,
+  loaded,
+  phone,
+  PHONE_WIDTH,
+  runPybpf,
+  scratch,
+  startServer,
+  textOf,
+  textsOf,
+  unreadable,
+  withPage,
+} from "./harness.js";
+import { storeWindow } from "./made_profile.js";
+
+const NOON = Date.parse("2026-03-14T12:00Z");
+const MINUTE = 60_000;
+const ODD_NAME = "<img src=x onerror=alert(1)>&a=b#";
+/** A window records 50 s of its minute, in which one core is this many ticks. */
+const CORE = 5000;
+const IO = [{ name: "[io: recvfrom]", kind: "wait" }];
+const BERLIN = await inZone("Europe/Berlin");
+
+/** From minute 5 on, release 42 spends one core more on /pay. */
+function writeMinute(store, host, minute) {
+  const own = { host, pid: 10, release: minute < 5 ? "41" : "42", thread_state: "holding_gil" };
+  const shop = { ...own, service: "gunicorn", app: "shop.wsgi" };
+  const pay = { ...shop, endpoint: "/pay" };
+  const samples = [
+    [CORE, "main:2 parse:6", { ...shop, endpoint: "/list" }],
+    [CORE / 2, "main:2 parse:6", pay],
+    minute >= 5 && [CORE, "main:3 render:9", pay],
+    [CORE / 5, "main:2", { ...shop, endpoint: "/cart" }],
+    [CORE / 20, "main:2", shop],
+    [3 * CORE, IO, { ...pay, thread_state: "waiting" }],
+    host === "b" && [CORE / 4, "main:3", { ...own, service: ODD_NAME }],
+    host === "b" && [CORE, "main:3 [lock]", { ...own, service: ODD_NAME, thread_state: "waiting" }],
+    host === "b" && minute === 7 && [{ kind: "stall", second: 30 }, "main:3 render:9", shop],
+  ];
+  const start = NOON + minute * MINUTE + (host === "b" ? 7000 : 0);
+  storeWindow(scratch(store), start, samples.filter(Boolean), { seconds: 50, mode: "wall" });
+}
+
+const clickHouse = process.env.EXPLORE_ON === "clickhouse" && (await startClickHouse({ after }));
+
+/** Gives what `--from` takes, with all that the store has by now. */
+function deliver(store) {
+  if (clickHouse) runPybpf(["push", scratch(store), `${clickHouse}/${store}`]);
+  return clickHouse ? `${clickHouse}/${store}` : scratch(store);
+}
+
+for (const minute of [0, 1, 2, 3, 5, 6, 7, 8]) {
+  for (const host of ["a", "b"]) writeMinute("fleet", host, minute);
+}
+const server = await startServer({ after }, ["--from", deliver("fleet")]);
+
+function settled(page) {
+  return page.locator("body[aria-busy=false]").waitFor();
+}
+
+function withExplorer(use, { url = server.url, device = BERLIN } = {}) {
+  return withPage(url, use, settled, device);
+}
+
+/** The rows, each as its name and the cells that follow it. */
+function rowsOf(page, cells = 1) {
+  return page.locator("#ranking:visible tbody tr").evaluateAll(
+    (rows, count) =>
+      rows.map((row) => {
+        const figures = [...row.cells].slice(1, 1 + count).map((cell) => cell.textContent);
+        return [row.querySelector("a, i").textContent, ...figures].join(" | ");
+      }),
+    cells,
+  );
+}
+
+function showsTotal(page, cores) {
+  return eventually(async () => (await rowsOf(page))[0], `Everything | ${cores}`);
+}
+
+function timesOf(page) {
+  return Promise.all([page.inputValue("#since"), page.inputValue("#until")]);
+}
+
+async function stepAt(page, across) {
+  const { x, y, width } = await page.locator("#strip-canvas").boundingBox();
+  await page.mouse.move(x + across * width, y + 50);
+  return textsOf(page, "#tooltip:visible > *");
+}
+
+async function enter(page, selector, text) {
+  await page.fill(selector, text);
+  await page.press(selector, "Enter");
+}
+
+test("services and endpoints are ranked in cores, and a gap is no idleness", async () => {
+  await withExplorer(async (page) => {
+    assert.deepEqual(await rowsOf(page, 5), [
+      "Everything | 4.75 | 100.0% |  | 5.75 | 7.00",
+      "gunicorn shop.wsgi | 4.50 | 94.7% |  | 5.50 | 6.00",
+      "/pay | 2.00 | 44.4% |  | 3.00 | 6.00",
+      "/list | 2.00 | 44.4% |  | 2.00 | 0",
+      "/cart | 0.40 | 8.9% |  | 0.40 | 0",
+      `${ODD_NAME} | 0.25 | 5.3% |  | 0.25 | 1.00`,
+    ]);
+    assert.equal(await textOf(page, "#facts"), "2 hosts 16 windows 6.7 min recorded 0 lost");
+    assert.deepEqual(await stepAt(page, 0.5), ["2026-03-14 13:04 – 13:05", "Nothing was recorded"]);
+    assert.deepEqual((await stepAt(page, 0.05)).slice(1), [
+      "CPU: 3.75 cores",
+      "Lock: 1.00 threads",
+      "I/O: 6.00 threads",
+      "50 s recorded on 2 hosts",
+    ]);
+
+    for (const key of ["f", "ArrowDown", "ArrowRight"]) await page.keyboard.press(key);
+    await eventually(async () => (await rowsOf(page))[5], "no endpoint | 0.10");
+    await page.goto(`${server.url}#rows=1&below=`);
+    await eventually(
+      () => rowsOf(page),
+      ["Everything | 4.75", "gunicorn shop.wsgi | 4.50", "all others | 0.25"],
+    );
+    await page.selectOption("#by", "host");
+    await eventually(() => rowsOf(page), ["Everything | 4.75", "b | 2.50", "a | 2.25"]);
+  });
+});
+
+test("a range is dragged or typed in the browser's zone, and Back undoes it", async () => {
+  await withExplorer(async (page) => {
+    assert.equal(await textOf(page, "#zone"), "Europe/Berlin, UTC+01:00");
+    await dragStrip(page, 0.6, 0.99);
+    await showsTotal(page, "5.75");
+    assert.equal(new URL(page.url()).hash, "#range=2026-03-14T12:05Z..2026-03-14T12:09Z");
+    await page.keyboard.press("[");
+    await eventually(() => timesOf(page), ["2026-03-14 13:03", "2026-03-14 13:07"]);
+
+    await page.fill("#since", "2026-03-14T12:00Z");
+    await enter(page, "#until", "2026-03-14 13:02");
+    await showsTotal(page, "3.75");
+    for (const [text, complaint] of [
+      ["2026-02-30", /is not a time/],
+      ["2026-03-29 02:30", /skipped/],
+      ["2026-10-25 02:30", /twice: add \+02:00 or \+01:00/],
+      ["2026-03-14 11:00", /ends before it starts/],
+    ]) {
+      await enter(page, "#until", text);
+      assert.match(await textOf(page, "#complaint"), complaint);
+    }
+    await page.goBack();
+    await eventually(() => timesOf(page), ["2026-03-14 13:03", "2026-03-14 13:07"]);
+
+    await page.goto(`${server.url}#range=2026-03-01..2026-03-02`);
+    await eventually(() => textOf(page, "#message"), /Nothing was recorded.*from 2026-03-14 13:00/);
+    await page.getByText("Show the latest").click();
+    await showsTotal(page, "4.75");
+  });
+});
+
+test("filters on labels and on kinds of wait hold together", async () => {
+  await withExplorer(async (page) => {
+    await page.keyboard.press("/");
+    await enter(page, "#filter", "endp");
+    await eventually(
+      () => textsOf(page, "[role=option] :first-child"),
+      ["/pay", "/list", "/cart", "(no endpoint)"],
+    );
+    for (const key of ["p", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+    await showsTotal(page, "2.00");
+    await enter(page, "#filter", "host!=a");
+    await showsTotal(page, "1.00");
+    await page.getByTitle("Negate endpoint = /pay").click();
+    await showsTotal(page, "1.50");
+    assert.deepEqual(await textsOf(page, ".condition"), ["endpoint ≠ /pay ×", "host ≠ a ×"]);
+
+    await page.click("#kinds [value=lock]");
+    await eventually(() => rowsOf(page), ["Everything | 1.00", `${ODD_NAME} | 1.00`]);
+    await page.reload();
+    await showsTotal(page, "1.00");
+    assert.equal((await textsOf(page, "th"))[1], "Waiting, threads");
+    await enter(page, "#filter", "sevrice=x");
+    await eventually(() => textOf(page, "#message"), /No samples match.*the label sevrice/);
+    await page.getByText("Clear the filters").click();
+    await showsTotal(page, "4.75");
+  });
+});
+
+test("rows and incidents open the viewer, which leads back", async () => {
+  await withExplorer(async (page) => {
+    await enter(page, "#filter", "host=b");
+    await showsTotal(page, "2.50");
+    await page.getByRole("link", { name: "/pay" }).click();
+    await loaded(page);
+    assert.equal(await textOf(page, "#selection"), "40,000 samples · 6.7 min");
+    await page.getByText("← Explorer").click();
+    await showsTotal(page, "2.50");
+    await page.getByRole("link", { name: ODD_NAME }).click();
+    await loaded(page);
+    assert.equal(await textOf(page, "#selection"), "10,000 samples · 100.0 s");
+    await page.goBack();
+
+    await page.click(".mark.stall");
+    assert.match(await textOf(page, "#incidents li"), /^render .*main /);
+    await page.getByText("Show the samples of that time").click();
+    await loaded(page);
+    assert.match(await textOf(page, "#query"), /host = b service = gunicorn/);
+    assert.equal(await textOf(page, "#list-incidents"), "1 stall");
+  });
+});
+
+test("a release is compared with the last, and a period with the one before", async () => {
+  await withExplorer(async (page) => {
+    for (const [range, against, change] of [
+      ["", "label:release", "+26.0 points"],
+      ["2026-03-14T12:05Z..2026-03-14T12:09Z", "previous", "+200.0%"],
+    ]) {
+      await page.goto(`${server.url}#range=${range}`);
+      await page.selectOption("#against", against);
+      await eventually(async () => (await rowsOf(page, 3))[2], `/pay | 3.00 | 1.00 | ${change}`);
+      await page.getByRole("link", { name: "/pay" }).click();
+      await loaded(page);
+      assert.match(await frameAt(page, 0, 0.5), /\+200\.0%/);
+    }
+  });
+});
+
+test("a slow query can be cancelled, and never replaces a newer one", async () => {
+  await withExplorer(async (page) => {
+    const held = [];
+    await page.route(/sums.*host%3Da/, (route) => held.push(route));
+    await enter(page, "#filter", "host=a");
+    await page.locator("#progress:visible").waitFor();
+    let dropped = page.waitForEvent("requestfailed");
+    await page.getByRole("button", { name: "Cancel" }).click();
+    await dropped;
+    assert.match(await textOf(page, "#message"), /The query was cancelled/);
+    assert.deepEqual(await rowsOf(page), []);
+
+    await page.getByText("Try again").click();
+    await eventually(() => held.length, 2);
+    dropped = page.waitForEvent("requestfailed");
+    await page.getByTitle("Negate host = a").click();
+    await dropped;
+    await showsTotal(page, "2.50");
+
+    page.removeAllListeners("console");
+    await page.goto(`${server.url}#kind=nonsense`);
+    await eventually(() => textOf(page, "#message"), /The query failed.*nonsense/);
+  });
+});
+
+test("new windows show as they arrive, and a server that has gone is noticed", async (t) => {
+  writeMinute("growing", "a", 3);
+  const own = await startServer(t, ["--from", deliver("growing")]);
+  const use = async (page) => {
+    await showsTotal(page, "1.75");
+    writeMinute("growing", "a", 5);
+    deliver("growing");
+    await showsTotal(page, "2.25");
+    allowLostConnections(page);
+    own.kill("SIGKILL");
+    await own.ended;
+    await page.keyboard.press("-");
+    await eventually(() => textOf(page, "#message"), /pybpf does not answer/);
+  };
+  await withExplorer(use, { url: own.url });
+});
+
+test("a phone shows every name and figure, also in the dark", async () => {
+  const use = async (page) => {
+    await page.click("#theme");
+    assert.equal(await page.getAttribute("html", "data-theme"), "dark");
+    await page.locator("#ranking tr").last().scrollIntoViewIfNeeded();
+    assert.deepEqual(await unreadable(page, "#ranking :is(.title a, .mean)"), []);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE_WIDTH);
+  };
+  await withExplorer(use, { device: await phone() });
+});
+
+test("a written page has none of the explorer's code", () => {
+  runPybpf(["report", "-o", scratch("fleet.html"), scratch("fleet")]);
+  const written = readFileSync(scratch("fleet.html"), "utf8");
+  assert.match(written, /"viewer\/main\.js"/);
+  assert.doesNotMatch(written, /explorer\/|#ranking|#progress/);
+});
