@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "base/util.h"
 #include "capture/kernel.h"
 #include "fuzz/fuzz.h"
@@ -56,8 +57,23 @@ static void read_sockets(UNUSED const char *text)
     expect(description);
 }
 
+static void read_names(const char *text)
+{
+    struct pod pod = process_pod(NO_PROCESS, text);
+    expect_clean(pod.container);
+    AUTO_ARRAY const char **words = NULL;
+    AUTO_FREE char *line = xstrdup(text);
+    for (char *rest = line, *word; (word = strsep(&rest, " "));)
+        array_push(words, word);
+    char app[APP_MOST + 1] = "";
+    app_from_arguments(app_server_find("gunicorn"), words, array_length(words), app);
+    app_from_arguments(app_server_find("celery"), words, array_length(words), app);
+    expect(!app[strspn(app, LETTERS DIGITS "_.-")]);
+}
+
 static void read_origin(const char *text)
 {
+    read_names(text);
     AUTO(process_origin_deinit) struct process_origin origin;
     process_origin_read(&origin, NO_PROCESS);
     expect_clean(origin.comm);

@@ -57,3 +57,15 @@ bool py_environment_read(const struct py_runtime *runtime, struct memory *memory
     }
     return true;
 }
+
+void py_environment_parse(const char *block, size_t size, const char *const *names, size_t count,
+                          struct py_variable *variables)
+{
+    memset(variables, 0, count * sizeof(*variables));
+    for (const char *entry = block; entry < block + size; entry += strlen(entry) + 1) {
+        size_t length = strcspn(entry, "=");
+        for (size_t i = 0; entry[length] && i < count; i++)
+            if (!*variables[i].value && !strncmp(entry, names[i], length) && !names[i][length])
+                snprintf(variables[i].value, sizeof(*variables), "%s", entry + length + 1);
+    }
+}

@@ -65,6 +65,10 @@ void write_process_json(const struct listed_process *processes, FILE *out)
         put_text(&json, "python_version", process->python);
         put_text(&json, "container", process->container);
         put_text(&json, "service", process->service);
+        put_text(&json, "app", process->app);
+        put_text(&json, "pod", process->pod);
+        put_text(&json, "namespace", process->namespace);
+        put_text(&json, "container_name", process->container_name);
         put_text(&json, "comm", process->comm);
         put_text(&json, "command_line", process->command_line);
         json_put_uint_or_null(&json, "rank", process->has_rank, process->rank);

@@ -13,6 +13,7 @@ struct listed_process {
     bool has_rank;
     uint32_t rank;
     const char *python, *container, *service, *comm;
+    const char *app, *pod, *namespace, *container_name;
     char *user, *command_line;
 };
 

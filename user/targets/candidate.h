@@ -15,6 +15,10 @@ struct rank_watch {
     uint64_t cpu_time; /* of the process, before its claims were last read; else 0 */
 };
 
+struct name_watch {
+    uint64_t since, due;
+};
+
 /* A process that is followed, whatever it runs. */
 struct candidate {
     pid_t pid;
@@ -37,7 +41,8 @@ struct candidate {
     char **ancestors;    /* array, as in a lineage */
     /* NULL while it runs none. It is kept, but not sampled, while the process is not selected. */
     struct process *python;
-    struct rank_watch rank; /* while it runs one */
+    struct rank_watch rank;  /* while it runs one */
+    struct name_watch names; /* likewise */
 };
 
 struct targets {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "proc/procfs.h"
 #include "targets/candidate.h"
+#include "targets/name_watch.h"
 #include "targets/place.h"
 #include "targets/probe.h"
 #include "targets/rank_watch.h"
@@ -18,6 +19,7 @@ static void inherit_python(struct targets *targets, struct candidate *child,
     process_origin_copy(&info.origin, &parents->origin);
     child->is_selected = place_admits(targets, child, &info.origin);
     rank_watch_fork(targets, child, parent, &info);
+    name_watch_start(targets, child);
     candidate_admit(targets, child, info, parent->python);
 }
 

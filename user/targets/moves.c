@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "proc/procfs.h"
+#include "targets/name_watch.h"
 #include "targets/place.h"
 #include "targets/probe.h"
 #include "targets/scan.h"
@@ -26,15 +27,17 @@ void targets_on_move(struct targets *targets, pid_t pid, uint32_t hierarchy, con
     bool was_selected = candidate->is_selected;
     AUTO_FREE char *cgroups =
         candidate->python ? read_move(candidate->python, hierarchy, path) : NULL;
-    if (cgroups)
+    if (cgroups) {
         place_change(targets, candidate, cgroups, time);
-    else if (candidate->python && !procfs_is_alive(pid))
-        candidate_lose_python(targets, candidate,
-                              time); /* its snapshots are lost, rather than misplaced */
-    else if (was_selected)
+        name_watch_start(targets, candidate);
+    } else if (candidate->python && !procfs_is_alive(pid)) {
+        /* Its snapshots are lost, rather than misplaced. */
+        candidate_lose_python(targets, candidate, time);
+    } else if (was_selected) {
         place_check(targets, candidate);
-    else if (place_binds(targets, candidate))
+    } else if (place_binds(targets, candidate)) {
         probe_now(targets, candidate);
+    }
     if (!was_selected)
         scan_descendants(targets, candidate);
 }

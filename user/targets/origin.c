@@ -7,7 +7,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "cpython/image.h"
 #include "proc/lookup.h"
 #include "proc/procfs.h"
 
@@ -92,6 +91,20 @@ static bool differs_from_ours(pid_t pid, const char *name)
            !is_same_file(&ours, &theirs);
 }
 
+static bool shares_with_init(pid_t pid, const char *name)
+{
+    struct statx inits, theirs;
+    return identify_entry(1, name, &inits) && identify_entry(pid, name, &theirs) &&
+           is_same_file(&inits, &theirs);
+}
+
+/* We may be in a container ourselves. PID 1 alone would not do: its entries may be closed to us,
+ * and it may have stayed in an initramfs. */
+static bool differs_from_hosts(pid_t pid, const char *name)
+{
+    return differs_from_ours(pid, name) && !shares_with_init(pid, name);
+}
+
 /* When that cannot be seen, it may have. */
 bool process_has_own_pids(pid_t pid)
 {
@@ -103,7 +116,7 @@ char *process_namespace(pid_t pid)
 {
     /* A mount namespace alone is no container: systemd gives one to many services. */
     const char *own = differs_from_ours(pid, "ns/pid") ? "ns/pid" : NULL;
-    if (!own && differs_from_ours(pid, "ns/mnt") && differs_from_ours(pid, "root"))
+    if (!own && differs_from_hosts(pid, "ns/mnt") && differs_from_hosts(pid, "root"))
         own = "ns/mnt";
     struct statx namespace;
     if (own && identify_entry(pid, own, &namespace))
@@ -111,33 +124,16 @@ char *process_namespace(pid_t pid)
     return xstrdup("");
 }
 
-static char *clean_name(const char *name)
+struct pod process_pod(pid_t pid, const char *cgroups)
 {
-    return *name ? utf8_clean(name, strnlen(name, NAME_MAX)) : NULL;
+    AUTO_FREE char *id = container_from_cgroups(cgroups);
+    return pod_read(pid, id, cgroups);
 }
 
 char *script_from_arguments(const char *arguments, size_t size)
 {
-    /* Anything else embeds Python or has rewritten its arguments, which then mean nothing. */
-    if (!py_names_interpreter(text_base_name(arguments)) || strchr(arguments, ' '))
-        return NULL;
-    const char *end = arguments + size;
-    for (const char *word = arguments + strlen(arguments) + 1; word < end;
-         word += strlen(word) + 1) {
-        if (word[0] != '-')
-            return clean_name(text_base_name(word));
-        if (text_equal(word, "--"))
-            continue;
-        const char *flag = word[1] == '-' ? NULL : strpbrk(word, "cmWXQ");
-        const char *next = word + strlen(word) + 1;
-        if (!word[1] || (flag && *flag == 'c'))
-            return NULL;
-        if (flag && *flag == 'm')
-            return flag[1] ? clean_name(flag + 1) : next < end ? clean_name(next) : NULL;
-        if (next < end && ((flag && !flag[1]) || text_equal(word, "--check-hash-based-pycs")))
-            word = next;
-    }
-    return NULL;
+    const char *name = text_base_name(program_in_arguments(arguments, size) ?: "");
+    return *name ? utf8_clean(name, strnlen(name, NAME_MAX)) : NULL;
 }
 
 static char *read_script(pid_t pid)
@@ -160,13 +156,15 @@ void process_origin_read(struct process_origin *origin, pid_t pid)
 void process_origin_move(struct process_origin *origin, const char *cgroups)
 {
     free(origin->cgroups);
-    free(origin->container);
+    AUTO_FREE char *left = origin->container;
     free(origin->service);
     origin->cgroups = xstrdup(cgroups);
     char *id = container_from_cgroups(cgroups);
     if (id)
         id[CONTAINER_SHOWN_LENGTH] = '\0';
     origin->container = id ?: xstrdup(origin->namespace);
+    if (left && !text_equal(left, origin->container))
+        origin->pod = (struct pod){0};
     /* A container's cgroup may lie in that of its engine. */
     char *unit = *origin->container ? NULL : unit_from_cgroups(cgroups);
     origin->service = unit ?: xstrdup(origin->script);
@@ -175,7 +173,10 @@ void process_origin_move(struct process_origin *origin, const char *cgroups)
 bool process_origin_has_same_labels(const struct process_origin *a, const struct process_origin *b)
 {
     return text_equal(a->comm, b->comm) && text_equal(a->service, b->service) &&
-           text_equal(a->container, b->container) && rank_equal(a->rank, b->rank);
+           text_equal(a->container, b->container) && rank_equal(a->rank, b->rank) &&
+           text_equal(a->app.name, b->app.name) && text_equal(a->pod.name, b->pod.name) &&
+           text_equal(a->pod.namespace, b->pod.namespace) &&
+           text_equal(a->pod.container, b->pod.container);
 }
 
 char *process_title(const struct process_origin *origin, pid_t pid)
@@ -190,9 +191,15 @@ char *process_title(const struct process_origin *origin, pid_t pid)
 
 void process_origin_copy(struct process_origin *to, const struct process_origin *from)
 {
-    *to = (struct process_origin){
-        xstrdup(from->comm),    xstrdup(from->service), xstrdup(from->container), from->rank,
-        xstrdup(from->cgroups), xstrdup(from->script),  xstrdup(from->namespace)};
+    *to = (struct process_origin){xstrdup(from->comm),
+                                  xstrdup(from->service),
+                                  xstrdup(from->container),
+                                  from->rank,
+                                  xstrdup(from->cgroups),
+                                  xstrdup(from->script),
+                                  xstrdup(from->namespace),
+                                  from->app,
+                                  from->pod};
 }
 
 void process_origin_deinit(struct process_origin *origin)

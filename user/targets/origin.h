@@ -1,5 +1,5 @@
-/* What a process is part of: its service, its container and its job. These become labels of stored
- * profiles, so they never hold an argument, which could be a secret. */
+/* What a process is part of: its service, its app, its container and its job. These become labels
+ * of stored profiles, so they hold no argument but a script's or a module's name. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "targets/app.h"
+#include "targets/pod.h"
 #include "targets/rank.h"
 
 /* The strings are never NULL once read. */
@@ -19,10 +21,14 @@ struct process_origin {
     char *cgroups;   /* as process_cgroups gives it */
     char *script;    /* or the module; else `comm` */
     char *namespace; /* as process_namespace gives it */
+    /* process_origin_read leaves these to search.h. */
+    struct app app;
+    struct pod pod;
 };
 
 void process_origin_read(struct process_origin *origin, pid_t pid);
-/* For a process that is now in `cgroups`. It need not be alive any more. */
+/* For a process that is now in `cgroups`. It need not be alive any more. In another container, its
+ * pod is not known. */
 void process_origin_move(struct process_origin *origin, const char *cgroups);
 bool process_origin_has_same_labels(const struct process_origin *a, const struct process_origin *b);
 void process_origin_copy(struct process_origin *to, const struct process_origin *from);
@@ -40,8 +46,12 @@ char *process_cgroups_if_changed(pid_t pid, const char *known);
  * when we would see another path, from within a cgroup namespace. */
 char *cgroups_after_move(const char *cgroups, uint32_t hierarchy, const char *path);
 /* "ns-" and the number of its PID namespace, if that is not ours, or of its mount namespace, if
- * that gives it another root. Else "". It names a container whose cgroup does not. */
+ * that gives it another root than ours and than PID 1's. Else "". It names a container whose cgroup
+ * does not. */
 char *process_namespace(pid_t pid);
+
+/* As pod_read. */
+struct pod process_pod(pid_t pid, const char *cgroups);
 
 /* The program and its script or module, as in "python3 app.py". */
 char *process_title(const struct process_origin *origin, pid_t pid);

@@ -23,9 +23,8 @@ bool place_is_same(const struct targets *targets, const struct candidate *candid
            place_admits(targets, candidate, &after) == candidate->is_selected;
 }
 
-/* Takes over `origin`. */
-static void make_anew(struct targets *targets, struct candidate *candidate,
-                      struct process_origin origin, uint64_t time)
+void place_relabel(struct targets *targets, struct candidate *candidate,
+                   struct process_origin origin, uint64_t time)
 {
     candidate_stop_sampling(targets, candidate, time);
     AUTO(process_destroyp) struct process *old = candidate->python;
@@ -50,7 +49,7 @@ void place_change(struct targets *targets, struct candidate *candidate, const ch
     struct process_origin origin;
     process_origin_copy(&origin, &process_info(candidate->python)->origin);
     process_origin_move(&origin, cgroups);
-    make_anew(targets, candidate, origin, time);
+    place_relabel(targets, candidate, origin, time);
 }
 
 void place_change_rank(struct targets *targets, struct candidate *candidate, struct rank rank,
@@ -59,7 +58,7 @@ void place_change_rank(struct targets *targets, struct candidate *candidate, str
     struct process_origin origin;
     process_origin_copy(&origin, &process_info(candidate->python)->origin);
     origin.rank = rank;
-    make_anew(targets, candidate, origin, time);
+    place_relabel(targets, candidate, origin, time);
 }
 
 void place_check(struct targets *targets, struct candidate *candidate)

@@ -16,6 +16,9 @@ void place_change(struct targets *targets, struct candidate *candidate, const ch
                   uint64_t time);
 /* Of one that is selected and runs no Python: its children are not to be, once it has left. */
 void place_check(struct targets *targets, struct candidate *candidate);
-/* Its Python is lost, and found again with that rank. */
+/* Its Python is lost, and found again with that origin, which this takes over. */
+void place_relabel(struct targets *targets, struct candidate *candidate,
+                   struct process_origin origin, uint64_t time);
+/* The same, with that rank. */
 void place_change_rank(struct targets *targets, struct candidate *candidate, struct rank rank,
                        uint64_t time);

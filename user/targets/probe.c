@@ -6,6 +6,7 @@
 #include "base/util.h"
 #include "proc/cpu_time.h"
 #include "proc/procfs.h"
+#include "targets/name_watch.h"
 #include "targets/place.h"
 #include "targets/rank_watch.h"
 #include "targets/search.h"
@@ -90,6 +91,8 @@ static void on_found(struct targets *targets, struct candidate *candidate, struc
     struct process_info info = {
         .image = ++targets->last_image, .runtime = search->runtime, .origin = search->origin};
     rank_watch_begin(targets, candidate, &info);
+    name_watch_inherit(targets, candidate->pid, &info.origin);
+    name_watch_start(targets, candidate);
     struct process *process = candidate_admit(targets, candidate, info, NULL);
     if (targets->hooks.found)
         targets->hooks.found(targets->hooks.context, process, clock_now(), false);

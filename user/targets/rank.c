@@ -85,13 +85,8 @@ static struct rank_claims claims_of(const struct py_variable *variables)
 
 struct rank_claims rank_claims_parse(const char *block, size_t size)
 {
-    struct py_variable variables[VARIABLE_COUNT] = {0};
-    for (const char *entry = block; entry < block + size; entry += strlen(entry) + 1) {
-        size_t length = strcspn(entry, "=");
-        for (size_t i = 0; entry[length] && i < VARIABLE_COUNT; i++)
-            if (!*variables[i].value && !strncmp(entry, names[i], length) && !names[i][length])
-                snprintf(variables[i].value, sizeof(*variables), "%s", entry + length + 1);
-    }
+    struct py_variable variables[VARIABLE_COUNT];
+    py_environment_parse(block, size, names, VARIABLE_COUNT, variables);
     return claims_of(variables);
 }
 

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "proc/cpu_time.h"
 #include "proc/procfs.h"
+#include "targets/name_watch.h"
 #include "targets/place.h"
 #include "targets/search.h"
 #include "targets/targets.h"
@@ -176,9 +177,10 @@ static bool read_again(struct candidate *candidate, struct rank_claims *claims)
 
 static void look(struct targets *targets, struct candidate *candidate, uint64_t now)
 {
+    uint64_t began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+    name_watch_look(targets, candidate, now); /* here, to share one budget */
     const struct process_info *info = process_info(candidate->python);
     struct rank_watch *watch = &candidate->rank;
-    uint64_t began = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     struct rank_claims claims;
     struct rank rank = read_again(candidate, &claims)
                            ? judge(targets, candidate, &claims, info->origin.script)

@@ -22,7 +22,7 @@ static bool is_mid_exec(pid_t pid)
 }
 
 /* The mappings are not kept: over many processes, they would be most of our memory. */
-static void run_search(void *state, UNUSED struct memory *memory)
+static void run_search(void *state, struct memory *memory)
 {
     struct search_job *job = state;
     struct search *search = &job->search;
@@ -35,6 +35,8 @@ static void run_search(void *state, UNUSED struct memory *memory)
         return;
     search->is_mid_exec = is_mid_exec(job->pid);
     process_origin_read(&search->origin, job->pid);
+    search->origin.app = app_read(job->pid, &search->runtime, memory);
+    search->origin.pod = process_pod(job->pid, search->origin.cgroups);
 }
 
 static void discard_search(void *state)
