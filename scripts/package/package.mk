@@ -6,7 +6,7 @@ PREFIX  ?= /usr/local
 STATIC :=
 LINKS  :=
 
-.PHONY: static install uninstall deb wheel test-packages
+.PHONY: static install uninstall deb wheel test-packages test-schedules
 
 static: $(BUILD)/pybpf-static $(BUILD)/pybpf-static.NOTICES
 
@@ -57,7 +57,8 @@ install: $(PROGRAM) $(PROGRAM).NOTICES $(MANUALS)
 	install -D -m 644 $(PROGRAM).NOTICES "$(ROOT)/$(DOC)/NOTICES"
 	install -D -m 644 -t "$(ROOT)/$(DOC)" README.md CHANGELOG.md LICENSE
 	install -D -m 644 -t "$(ROOT)/$(DOC)/docs" docs/*
-	install -D -m 644 -t "$(ROOT)/$(DOC)/examples" scripts/pybpf.cron scripts/pybpf.service
+	install -D -m 644 -t "$(ROOT)/$(DOC)/examples" \
+		$(addprefix scripts/,pybpf.cron pybpf.service Dockerfile daemonset.yaml)
 	sed -i 's|/usr/local/bin|$(PREFIX)/bin|' "$(ROOT)/$(DOC)"/examples/*
 	for name in $(LINKS); do $(call is_ours,$$name) || ln -sT pybpf "$(ROOT)/bin/$$name" || exit; done
 
@@ -84,7 +85,20 @@ $(BUILD)/package-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/packages/*.
 # One test at a time, since they run make in this tree.
 test-packages:
 	scripts/install-packages build package
+	scripts/install-environments kubernetes-3.12
 	$(MAKE) deb wheel $(BUILD)/package-tests
 	BUILD=$(BUILD) MAKEFLAGS= $(BUILD)/package-tests --jobs 1 --filter '$(FILTER)'
+
+# The package under real cron and systemd, and the DaemonSet's container, in a guest.
+GUESTS ?= /var/cache/pybpf/guests
+SCHEDULES_GUEST := $(GUESTS)/linux-bookworm-amd64 $(GUESTS)/installed-bookworm.cpio
+test-schedules:
+	scripts/install-packages build package schedules
+	scripts/install-environments kubernetes-3.12
+	$(MAKE) deb static $(SCHEDULES_GUEST)
+	tests/packages/guest/boot $(SCHEDULES_GUEST) $(BUILD)/dist/pybpf_$(VERSION)_amd64.deb \
+		$(BUILD) $(CHECKS)
+$(GUESTS)/installed-bookworm.cpio: tests/packages/guest/build
+	$< $@
 
 -include $(wildcard $(BUILD)/$(PACKAGE)/*.d)
