@@ -53,7 +53,7 @@ static bool probe_file(UNUSED struct walk *walk, UNUSED const struct store *fold
 
 static bool holds_only_stores(const char *path)
 {
-    struct probe probe = {.walk = {probe_store, probe_folder, probe_file, .until = 1}};
+    struct probe probe = {.walk = {probe_store, probe_folder, probe_file, .bounds.until = 1}};
     enum log_level level = log_level();
     log_set_level(LOG_LEVEL_QUIET); /* whatever reads it will warn */
     bool walked = walk_location(&probe.walk, path, &(struct error){0});
@@ -188,7 +188,7 @@ static bool scan_store(struct walk *walk, const struct store *store,
 static struct store_scan scan_of(const struct fleet *fleet, const struct selection *selection)
 {
     return (struct store_scan){
-        .walk = {scan_store, .since = selection->since, .until = selection->until},
+        .walk = {scan_store, .bounds = {selection->since, selection->until, false}},
         .selection = selection,
         .summaries = {fleet->summaries, .max_memory = selection->max_memory},
     };
@@ -251,7 +251,7 @@ static bool note_arrivals(struct walk *walk, UNUSED const struct store *store,
 {
     struct arrivals *arrivals = CONTAINER_OF(walk, struct arrivals_walk, walk)->arrivals;
     array_each(window, windows) {
-        if (walk->until && window->start >= walk->until)
+        if (walk->bounds.until && window->start >= walk->bounds.until)
             break;
         lifetime_extend(&arrivals->starts, (struct lifetime){window->start, window->start});
         arrivals->mark += window->id;
@@ -271,6 +271,6 @@ bool fleet_find_arrivals(const struct fleet *fleet, const struct selection *sele
         arrivals->mark = arrivals->mark * GOLDEN_RATIO + more.mark;
     }
     struct arrivals_walk search = {
-        {note_arrivals, .since = selection->since, .until = selection->until}, arrivals};
+        {note_arrivals, .bounds = {selection->since, selection->until, false}}, arrivals};
     return walk_stores(&search.walk, fleet, err);
 }

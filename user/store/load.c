@@ -215,8 +215,8 @@ static struct walk walk_for(const struct selection *selection)
         return (struct walk){load_store, note_folder, .visit_file = load_loose_file};
     /* An incident is listed by its own time, which is not its window's. */
     if (selection->incidents == LIST_INCIDENTS)
-        return (struct walk){.visit_store = load_store};
-    return (struct walk){load_store, .since = selection->since, .until = selection->until};
+        return (struct walk){load_store, .bounds.only_with_incidents = true};
+    return (struct walk){load_store, .bounds = {selection->since, selection->until, false}};
 }
 
 static bool load_path(struct loader *loader, const char *path, struct error *err)

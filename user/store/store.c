@@ -20,6 +20,7 @@
 #define NAME_TIME_FORMAT NAME_PREFIX "%Y%m%dT%H%M%S."
 /* The last byte of the id of a window that has incidents. */
 #define INCIDENT_MARK UINT64_C(0xff)
+#define INCIDENT_MARK_TEXT "ff"
 
 static void spell_name(struct window_file *window)
 {
@@ -135,23 +136,27 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Names sort by time. */
-static bool is_out_of_bounds(const char *name, const struct window_file bounds[2])
+/* Names sort by time. `ends` are the first and the last that may be wanted. */
+static bool is_out_of_bounds(const struct folder_listing *listing, const char *name,
+                             const struct window_file ends[2])
 {
-    return strlen(name) == WINDOW_NAME_SIZE - 1 && text_starts_with(name, NAME_PREFIX) &&
-           text_ends_with(name, ".pb.gz") &&
-           (strcmp(name, bounds[0].name) < 0 || strcmp(name, bounds[1].name) > 0);
+    if (strlen(name) != WINDOW_NAME_SIZE - 1 || !text_starts_with(name, NAME_PREFIX) ||
+        !text_ends_with(name, ".pb.gz"))
+        return false;
+    return strcmp(name, ends[0].name) < 0 || strcmp(name, ends[1].name) > 0 ||
+           (listing->bounds.only_with_incidents &&
+            !text_ends_with(name, INCIDENT_MARK_TEXT ".pb.gz"));
 }
 
 static void list_name(struct folder_listing *listing, const char *name,
-                      const struct window_file bounds[2])
+                      const struct window_file ends[2])
 {
     struct window_file window;
-    if (listing->has_windows && is_out_of_bounds(name, bounds))
+    if (listing->has_windows && is_out_of_bounds(listing, name, ends))
         return;
     if (window_from_name(name, &window)) {
         listing->has_windows = true;
-        if (!is_out_of_bounds(name, bounds))
+        if (!is_out_of_bounds(listing, name, ends))
             array_push(listing->windows, window);
     } else if (*name != '.' && !text_equal(name, "lost+found")) {
         array_push(listing->others, xstrdup(name));
@@ -165,12 +170,12 @@ bool store_list_all(const struct store *store, struct folder_listing *listing, s
     if (!directory)
         return store_refuse(store, "list", errno, err);
     take_fd(&fd);
-    struct window_file bounds[2] = {{.start = listing->since},
-                                    {.start = listing->until ?: UINT64_MAX, .id = UINT64_MAX}};
-    spell_name(&bounds[0]);
-    spell_name(&bounds[1]);
+    struct window_file ends[2] = {{.start = listing->bounds.since},
+                                  {.start = listing->bounds.until ?: UINT64_MAX, .id = UINT64_MAX}};
+    spell_name(&ends[0]);
+    spell_name(&ends[1]);
     for (const struct dirent *entry; (entry = readdir(directory));)
-        list_name(listing, entry->d_name, bounds);
+        list_name(listing, entry->d_name, ends);
     array_sort(listing->windows, compare_windows);
     array_sort(listing->others, compare_names);
     return true;

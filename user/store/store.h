@@ -50,9 +50,16 @@ void store_close(struct store *store);
 /* Fills an array, oldest first. */
 bool store_list(const struct store *store, struct window_file **windows, struct error *err);
 
+/* Which windows are wanted. The others cost less than it would to parse their names. A zeroed
+ * struct takes all. */
+struct window_bounds {
+    uint64_t since, until; /* only to the millisecond, and inclusive; 0 sets no bound */
+    bool only_with_incidents;
+};
+
 /* All that is in a folder. It starts zeroed, but for the bounds. */
 struct folder_listing {
-    uint64_t since, until;       /* as in struct walk */
+    struct window_bounds bounds;
     struct window_file *windows; /* array, oldest first */
     bool has_windows;            /* within the bounds or not */
     char **others;               /* array, in order, without hidden names */

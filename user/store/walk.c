@@ -56,7 +56,7 @@ static bool walk_nested(struct walk *walk, const struct store *folder, int nesti
                         struct error *err)
 {
     AUTO(listing_deinit)
-    struct folder_listing listing = {.since = walk->since, .until = walk->until};
+    struct folder_listing listing = {.bounds = walk->bounds};
     if (!store_list_all(folder, &listing, err))
         return false;
     if (listing.has_windows && !walk->visit_store(walk, folder, listing.windows, err))

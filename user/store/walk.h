@@ -12,9 +12,7 @@ struct walk {
     void (*visit_folder)(struct walk *walk, const struct store *folder);
     bool (*visit_file)(struct walk *walk, const struct store *folder, const char *path,
                        struct error *err);
-    /* Windows that start well outside [since, until) are passed over, for less than it costs to
-     * parse their names. 0 sets no bound. */
-    uint64_t since, until;
+    struct window_bounds bounds;
     uint64_t skipped;
 };
 
