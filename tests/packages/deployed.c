@@ -29,7 +29,8 @@ Test(deployed, the_daemonset_fits_the_schemas)
 static struct process *build_image(const char *dockerfile)
 {
     require_root();
-    return RUN(PROJECT_ROOT "/tests/packages/guest/image", dockerfile, BUILD_FOLDER, IMAGE);
+    const char *script = PROJECT_ROOT "/tests/packages/guest/image";
+    return RUN(script, dockerfile, BUILD_FOLDER, IMAGE);
 }
 
 Test(deployed, the_dockerfile_builds)

@@ -107,17 +107,24 @@ static bool may_take_next(const struct app_server *server, const char *word)
     return !word[2] || !strchr(server->valued, word[1]);
 }
 
-/* What `word` names, unless it is a value. `next` is "" after the last. */
+static bool would_name_app(const struct app_server *server, const char *word)
+{
+    if (!server->option)
+        return word[0] != '-';
+    if (word[0] == '-' && word[1] == server->letter)
+        return true;
+    return text_starts_with(word, server->option) && strcspn(word, "=") == strlen(server->option);
+}
+
+/* What such a word names. `next` is "" after the last. */
 static const char *reference_at(const struct app_server *server, const char *word, const char *next)
 {
     if (!server->option)
-        return word[0] == '-' ? NULL : word;
-    if (word[0] == '-' && word[1] == server->letter)
+        return word;
+    if (word[1] == server->letter)
         return word[2] ? word + 2 : next;
-    if (!text_starts_with(word, server->option))
-        return NULL;
     const char *rest = word + strlen(server->option);
-    return *rest == '=' ? rest + 1 : *rest ? NULL : next;
+    return *rest ? rest + 1 : next;
 }
 
 /* After a flag that we do not know, the app looks like a value. Most values do not look like it. */
@@ -135,12 +142,14 @@ enum app_claim app_from_arguments(const struct app_server *server, const char *c
     for (size_t i = 0; i < count; i++) {
         if (server->override && text_starts_with(words[i], server->override))
             return APP_UNSURE;
+        if (!would_name_app(server, words[i]))
+            continue;
         const char *reference = reference_at(server, words[i], i + 1 < count ? words[i + 1] : "");
-        if (reference && i && may_take_next(server, words[i - 1]))
+        if (i && may_take_next(server, words[i - 1]))
             has_doubt |= may_be_app(server, reference);
-        else if (reference && named)
+        else if (named)
             return APP_UNSURE;
-        else if (reference)
+        else
             named = reference;
     }
     if (!named)
