@@ -85,8 +85,9 @@ function rowsOf(page, cells = 1) {
   );
 }
 
-function showsTotal(page, cores) {
-  return eventually(async () => (await rowsOf(page))[0], `Everything | ${cores}`);
+async function showsTotal(page, cores) {
+  await eventually(async () => (await rowsOf(page))[0], `Everything | ${cores}`);
+  await settled(page); // the endpoints come later, and move the rows
 }
 
 function timesOf(page) {
@@ -273,6 +274,29 @@ test("new windows show as they arrive, and a server that has gone is noticed", a
     await eventually(() => textOf(page, "#message"), /pybpf does not answer/);
   };
   await withExplorer(use, { url: own.url });
+});
+
+test("a host whose window is not in the last step does not lower the cores", async (t) => {
+  const write = (host, second, seconds) => {
+    const samples = [[100 * seconds, "main:2", { host, pid: 10, service: "shop" }]];
+    storeWindow(scratch("uneven"), NOON + 1000 * second, samples, { seconds });
+  };
+  for (const second of [0, 60, 120]) write("a", second, 60);
+  write("b", 40, 60);
+  write("b", 100, 10);
+  write("b", 110, 50);
+  write("b", 160, 60);
+  const { url } = await startServer(t, ["--from", deliver("uneven")]);
+  // This ends before the last window of b starts.
+  const range = "2026-03-14T12:00Z..2026-03-14T12:02:30Z";
+  const use = async (page) => {
+    await page.goto(`${url}#range=${range}`);
+    await eventually(() => timesOf(page), ["2026-03-14 13:00", "2026-03-14 13:02:30"]);
+    await settled(page);
+    await showsTotal(page, "2.00");
+    assert.match((await stepAt(page, 0.9)).join(), /CPU: 1.00 cores.*Incomplete/);
+  };
+  await withExplorer(use, { url });
 });
 
 test("a phone shows every name and figure, also in the dark", async () => {

@@ -13,7 +13,7 @@ const STEPS = [
   ...[1, 2, 7, 28, 364].map((count) => count * DAY),
 ];
 /** Windows run a little over their time. */
-const WINDOW_SLACK = 1.1;
+const WINDOW_SLACK = 1.02;
 
 /**
  * A window counts in the step where it starts, so a shorter step would look like a gap.

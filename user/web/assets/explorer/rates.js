@@ -18,11 +18,12 @@ import { KINDS, kindsOf, LANES } from "explorer/kinds.js";
 const NS_PER_MS = 1e6;
 
 /**
- * The windows' mean length in milliseconds, or 0.
+ * The windows' usual length in milliseconds, or 0. One that was cut short weighs little.
  * @param {Recorded[]} steps
  */
 export function windowLengthOf(steps) {
-  return sumOf(steps, "recorded") / NS_PER_MS / (sumOf(steps, "windows") || 1);
+  const weighted = steps.reduce((sum, { recorded, windows }) => sum + recorded ** 2 / windows, 0);
+  return weighted / NS_PER_MS / (sumOf(steps, "recorded") || 1);
 }
 
 /**
