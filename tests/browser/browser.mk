@@ -10,8 +10,9 @@ browser: $(BUILD)/pybpf $(NODE_TOOLS)
 	PYBPF=$(abspath $<) node --test --test-reporter=spec --test-reporter-destination=stdout \
 		--test-reporter=tap --test-reporter-destination=$(RESULTS)/$@.tap tests/browser/*.test.js
 
-.PHONY: browser-clickhouse
-browser-clickhouse: $(BUILD)/pybpf $(NODE_TOOLS)
+.PHONY: test-explorer
+test-explorer: $(BUILD)/pybpf $(NODE_TOOLS)
+	PYBPF=$(abspath $<) EXPLORE_ON=store node --test tests/browser/explorer.test.js
 	PYBPF=$(abspath $<) EXPLORE_ON=clickhouse node --test tests/browser/explorer.test.js
 
 .PHONY: node-tools

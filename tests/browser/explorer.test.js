@@ -1,5 +1,5 @@
-// The explorer, on made stores whose rates are known exactly. With EXPLORE_ON=clickhouse, they are
-// pushed to a real server, and the page must show the same from there.
+// The explorer, on made stores whose rates are known exactly. `make test-explorer` runs every test
+// with EXPLORE_ON=store, and with EXPLORE_ON=clickhouse, where a real server must show the same.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -52,6 +52,8 @@ function writeMinute(store, host, minute) {
   storeWindow(scratch(store), start, samples.filter(Boolean), { seconds: 50, mode: "wall" });
 }
 
+/** For those that `make test` has no time for. */
+const longTest = process.env.EXPLORE_ON ? test : () => {};
 const clickHouse = process.env.EXPLORE_ON === "clickhouse" && (await startClickHouse({ after }));
 
 /** Gives what `--from` takes, with all that the store has by now. */
@@ -136,7 +138,7 @@ test("services and endpoints are ranked in cores, and a gap is no idleness", asy
   });
 });
 
-test("a range is dragged or typed in the browser's zone, and Back undoes it", async () => {
+longTest("a range is dragged or typed in the browser's zone, and Back undoes it", async () => {
   await withExplorer(async (page) => {
     assert.equal(await textOf(page, "#zone"), "Europe/Berlin, UTC+01:00");
     await dragStrip(page, 0.6, 0.99);
@@ -167,7 +169,7 @@ test("a range is dragged or typed in the browser's zone, and Back undoes it", as
   });
 });
 
-test("filters on labels and on kinds of wait hold together", async () => {
+longTest("filters on labels and on kinds of wait hold together", async () => {
   await withExplorer(async (page) => {
     await page.keyboard.press("/");
     await enter(page, "#filter", "endp");
@@ -218,7 +220,7 @@ test("rows and incidents open the viewer, which leads back", async () => {
   });
 });
 
-test("a release is compared with the last, and a period with the one before", async () => {
+longTest("a release is compared with the last, and a period with the one before", async () => {
   await withExplorer(async (page) => {
     for (const [range, against, change] of [
       ["", "label:release", "+26.0 points"],
@@ -234,7 +236,7 @@ test("a release is compared with the last, and a period with the one before", as
   });
 });
 
-test("a slow query can be cancelled, and never replaces a newer one", async () => {
+longTest("a slow query can be cancelled, and never replaces a newer one", async () => {
   await withExplorer(async (page) => {
     const held = [];
     await page.route(/sums.*host%3Da/, (route) => held.push(route));
@@ -259,7 +261,7 @@ test("a slow query can be cancelled, and never replaces a newer one", async () =
   });
 });
 
-test("new windows show as they arrive, and a server that has gone is noticed", async (t) => {
+longTest("new windows show as they arrive, and a server that has gone is noticed", async (t) => {
   writeMinute("growing", "a", 3);
   const own = await startServer(t, ["--from", deliver("growing")]);
   const use = async (page) => {
@@ -276,7 +278,7 @@ test("new windows show as they arrive, and a server that has gone is noticed", a
   await withExplorer(use, { url: own.url });
 });
 
-test("a host whose window is not in the last step does not lower the cores", async (t) => {
+longTest("a host whose window is not in the last step does not lower the cores", async (t) => {
   const write = (host, second, seconds) => {
     const samples = [[100 * seconds, "main:2", { host, pid: 10, service: "shop" }]];
     storeWindow(scratch("uneven"), NOON + 1000 * second, samples, { seconds });
@@ -299,7 +301,7 @@ test("a host whose window is not in the last step does not lower the cores", asy
   await withExplorer(use, { url });
 });
 
-test("a phone shows every name and figure, also in the dark", async () => {
+longTest("a phone shows every name and figure, also in the dark", async () => {
   const use = async (page) => {
     await page.click("#theme");
     assert.equal(await page.getAttribute("html", "data-theme"), "dark");
