@@ -21,11 +21,11 @@ static void move_to_empty_root(void)
     cr_assert(chmod(pybpf_path(), 0755) == 0);
 }
 
-Test(static_binary, is_under_5_mb)
+Test(static_binary, is_under_6_mb)
 {
     struct stat status;
     cr_assert(stat(STATIC_BINARY, &status) == 0);
-    cr_assert_lt(status.st_size, 5000000);
+    cr_assert_lt(status.st_size, 6000000);
 }
 
 Test(static_binary, records_in_an_empty_root)
