@@ -65,14 +65,16 @@ function deliver(store) {
 for (const minute of [0, 1, 2, 3, 5, 6, 7, 8]) {
   for (const host of ["a", "b"]) writeMinute("fleet", host, minute);
 }
-const server = await startServer({ after }, ["--from", deliver("fleet")]);
+const FLEET = deliver("fleet");
 
 function settled(page) {
   return page.locator("body[aria-busy=false]").waitFor();
 }
 
-function withExplorer(use, { url = server.url, device = BERLIN } = {}) {
-  return withPage(url, use, settled, device);
+/** `use` gets the page and its server. */
+async function withExplorer(t, use, { source = FLEET, device = BERLIN } = {}) {
+  const server = await startServer(t, ["--from", source]);
+  await withPage(server.url, (page) => use(page, server), settled, device);
 }
 
 /** The rows, each as its name and the cells that follow it. */
@@ -107,8 +109,8 @@ async function enter(page, selector, text) {
   await page.press(selector, "Enter");
 }
 
-test("services and endpoints are ranked in cores, and a gap is no idleness", async () => {
-  await withExplorer(async (page) => {
+test("services and endpoints are ranked in cores, and a gap is no idleness", async (t) => {
+  await withExplorer(t, async (page, server) => {
     assert.deepEqual(await rowsOf(page, 5), [
       "Everything | 4.75 | 100.0% |  | 5.75 | 7.00",
       "gunicorn shop.wsgi | 4.50 | 94.7% |  | 5.50 | 6.00",
@@ -138,8 +140,8 @@ test("services and endpoints are ranked in cores, and a gap is no idleness", asy
   });
 });
 
-longTest("a range is dragged or typed in the browser's zone, and Back undoes it", async () => {
-  await withExplorer(async (page) => {
+longTest("a range is dragged or typed in the browser's zone, and Back undoes it", async (t) => {
+  await withExplorer(t, async (page, server) => {
     assert.equal(await textOf(page, "#zone"), "Europe/Berlin, UTC+01:00");
     await dragStrip(page, 0.6, 0.99);
     await showsTotal(page, "5.75");
@@ -169,8 +171,8 @@ longTest("a range is dragged or typed in the browser's zone, and Back undoes it"
   });
 });
 
-longTest("filters on labels and on kinds of wait hold together", async () => {
-  await withExplorer(async (page) => {
+longTest("filters on labels and on kinds of wait hold together", async (t) => {
+  await withExplorer(t, async (page) => {
     await page.keyboard.press("/");
     await enter(page, "#filter", "endp");
     await eventually(
@@ -197,8 +199,8 @@ longTest("filters on labels and on kinds of wait hold together", async () => {
   });
 });
 
-test("rows and incidents open the viewer, which leads back", async () => {
-  await withExplorer(async (page) => {
+test("rows and incidents open the viewer, which leads back", async (t) => {
+  await withExplorer(t, async (page) => {
     await enter(page, "#filter", "host=b");
     await showsTotal(page, "2.50");
     await page.getByRole("link", { name: "/pay" }).click();
@@ -220,8 +222,8 @@ test("rows and incidents open the viewer, which leads back", async () => {
   });
 });
 
-longTest("a release is compared with the last, and a period with the one before", async () => {
-  await withExplorer(async (page) => {
+longTest("a release is compared with the last, and a period with the one before", async (t) => {
+  await withExplorer(t, async (page, server) => {
     for (const [range, against, change] of [
       ["", "label:release", "+26.0 points"],
       ["2026-03-14T12:05Z..2026-03-14T12:09Z", "previous", "+200.0%"],
@@ -236,8 +238,8 @@ longTest("a release is compared with the last, and a period with the one before"
   });
 });
 
-longTest("a slow query can be cancelled, and never replaces a newer one", async () => {
-  await withExplorer(async (page) => {
+longTest("a slow query can be cancelled, and never replaces a newer one", async (t) => {
+  await withExplorer(t, async (page, server) => {
     const held = [];
     await page.route(/sums.*host%3Da/, (route) => held.push(route));
     await enter(page, "#filter", "host=a");
@@ -263,19 +265,18 @@ longTest("a slow query can be cancelled, and never replaces a newer one", async 
 
 longTest("new windows show as they arrive, and a server that has gone is noticed", async (t) => {
   writeMinute("growing", "a", 3);
-  const own = await startServer(t, ["--from", deliver("growing")]);
-  const use = async (page) => {
+  const use = async (page, server) => {
     await showsTotal(page, "1.75");
     writeMinute("growing", "a", 5);
     deliver("growing");
     await showsTotal(page, "2.25");
     allowLostConnections(page);
-    own.kill("SIGKILL");
-    await own.ended;
+    server.kill("SIGKILL");
+    await server.ended;
     await page.keyboard.press("-");
     await eventually(() => textOf(page, "#message"), /pybpf does not answer/);
   };
-  await withExplorer(use, { url: own.url });
+  await withExplorer(t, use, { source: deliver("growing") });
 });
 
 longTest("a host whose window is not in the last step does not lower the cores", async (t) => {
@@ -288,20 +289,19 @@ longTest("a host whose window is not in the last step does not lower the cores",
   write("b", 100, 10);
   write("b", 110, 50);
   write("b", 160, 60);
-  const { url } = await startServer(t, ["--from", deliver("uneven")]);
   // This ends before the last window of b starts.
   const range = "2026-03-14T12:00Z..2026-03-14T12:02:30Z";
-  const use = async (page) => {
+  const use = async (page, { url }) => {
     await page.goto(`${url}#range=${range}`);
     await eventually(() => timesOf(page), ["2026-03-14 13:00", "2026-03-14 13:02:30"]);
     await settled(page);
     await showsTotal(page, "2.00");
     assert.match((await stepAt(page, 0.9)).join(), /CPU: 1.00 cores.*Incomplete/);
   };
-  await withExplorer(use, { url });
+  await withExplorer(t, use, { source: deliver("uneven") });
 });
 
-longTest("a phone shows every name and figure, also in the dark", async () => {
+longTest("a phone shows every name and figure, also in the dark", async (t) => {
   const use = async (page) => {
     await page.click("#theme");
     assert.equal(await page.getAttribute("html", "data-theme"), "dark");
@@ -309,7 +309,7 @@ longTest("a phone shows every name and figure, also in the dark", async () => {
     assert.deepEqual(await unreadable(page, "#ranking :is(.title a, .mean)"), []);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), PHONE_WIDTH);
   };
-  await withExplorer(use, { device: await phone() });
+  await withExplorer(t, use, { device: await phone() });
 });
 
 test("a written page has none of the explorer's code", () => {
