@@ -1,63 +1,12 @@
 /* Without BPF, totals and shares still agree with the target's own clocks. */
 #include "support/apart.h"
 #include "support/test.h"
+#include "support/timed.h"
 
-#define POLL "--sampler", "poll"
-
-/* A recording of timed.py, and what that says of itself in seconds. */
-struct timed {
-    struct recording *recording;
-    double rate, first, second, all;
-};
-
-static struct timed finish(struct process *target, struct recording *recording, const char *rate,
-                           const char *sampler)
+/* tests/frameworks/polling.c has the other shares. */
+Test(polling, a_stack_that_never_rests_gets_its_share)
 {
-    struct timed timed = {recording, .rate = strtod(rate, NULL)};
-    char *rest = (char *)process_wait_for(target, "timed ");
-    timed.first = strtod(rest, &rest);
-    timed.second = strtod(rest, &rest);
-    timed.all = strtod(rest, &rest);
-    process_stop(recording->pybpf, SIGINT);
-    recording_finish_with(recording, sampler);
-    return timed;
-}
-
-static struct timed record_timed(const struct python *python, const char *const scenario[],
-                                 const char *rate, const char *const flags[])
-{
-    struct process *target = start_apart(python, words_join(ARGS("record/timed.py"), scenario));
-    struct recording *recording = record_apart(target, words_join(ARGS("-r", rate), flags));
-    process_send(target, "\n");
-    return finish(target, recording, rate, sampler_for(flags));
-}
-
-/* Within 3%, and the tick that rounding may take. */
-static void assert_all_counted(struct timed timed)
-{
-    struct summary summary = timed.recording->summary;
-    double due = timed.all * timed.rate;
-    assert_between(summary.kept + summary.lost, 0.97 * due - 1, 1.03 * due + 1);
-}
-
-static void assert_share(struct timed timed, double tolerance)
-{
-    double first = (double)folded_count(timed.recording->folded, ";first (");
-    double second = (double)folded_count(timed.recording->folded, ";second (");
-    double truth = timed.first / (timed.first + timed.second);
-    assert_between(first / (first + second), truth - tolerance, truth + tolerance);
-    cr_assert_geq(first + second, 0.6 * (timed.first + timed.second) * timed.rate, "%s",
-                  timed.recording->pybpf->err);
-}
-
-TestFrameDesigns(polling, a_stack_that_never_rests_gets_its_share)
-{
-    struct timed timed = record_timed(python, ARGS("calls"), "3000", ARGS(POLL));
-    assert_share(timed, 0.03);
-    assert_all_counted(timed);
-    assert_never_sampled(timed.recording, "\\[changing\\];");
-    cr_assert_geq(timed.recording->summary.cut,
-                  folded_count(timed.recording->folded, "[changing]"));
+    check_restless_stack(python_default());
 }
 
 static struct process *start_changing(void)
@@ -104,56 +53,9 @@ Test(polling, the_mark_shows_in_every_command)
     assert_contains(output_of(pybpf_path(), ARGS("dump", "-p", pid)), "restless (timed.py:");
 }
 
-/* Each burst is over before the kernel's clock for the thread has moved. */
-Test(polling, bursts_between_waits_get_their_shares)
-{
-    struct timed timed = record_timed(python_default(), ARGS("long_waits"), "5000", ARGS(POLL));
-    assert_share(timed, 0.03);
-    assert_all_counted(timed);
-}
-
-Test(polling, bursts_between_waits_get_their_shares_when_blocking)
-{
-    struct timed timed =
-        record_timed(python_default(), ARGS("short_waits"), "5000", ARGS("--blocking"));
-    assert_share(timed, 0.05);
-    assert_all_counted(timed);
-}
-
-Test(polling, brief_threads_get_their_share)
-{
-    struct timed timed = record_timed(python_default(), ARGS("threads"), "100", ARGS(POLL));
-    assert_share(timed, 0.1);
-    assert_all_counted(timed);
-}
-
-Test(polling, brief_children_get_their_share)
-{
-    struct timed timed = record_timed(python_default(), ARGS("children"), "100", ARGS(POLL, "-s"));
-    assert_share(timed, 0.1);
-    assert_all_counted(timed);
-}
-
-Test(polling, a_pool_of_threads_that_each_run_little_gets_its_share)
-{
-    struct timed timed = record_timed(python_default(), ARGS("pool"), "100", ARGS(POLL));
-    assert_share(timed, 0.1);
-    assert_all_counted(timed);
-}
-
 Test(polling, an_orphan_that_the_target_reaps_counts_once)
 {
     assert_all_counted(record_timed(python_default(), ARGS("orphans"), "100", ARGS(POLL, "-s")));
-}
-
-Test(polling, a_thread_in_the_queue_for_a_cpu_is_not_running)
-{
-    struct timed timed =
-        record_timed(python_default(), ARGS("queue"), "500", ARGS(POLL, "-s", "--states"));
-    const struct folded *folded = timed.recording->folded;
-    long queued = folded_count_matching(folded, ";first;.*\\[runnable\\]$");
-    assert_between((folded_count(folded, ";first (") - queued) / timed.rate, 0.6, 1.0);
-    cr_assert_gt(queued / timed.rate, 0.8);
 }
 
 static void assert_newcomers_counted(const char *const flags[])
@@ -189,7 +91,7 @@ Test(polling, children_that_are_never_seen_count_as_lost)
     process_send(target, "\n");
     process_wait_for(target, "timed ");
     kill(recording->pybpf->pid, SIGCONT);
-    assert_all_counted(finish(target, recording, "1000", "poll"));
+    assert_all_counted(timed_finish(target, recording, "1000", "poll"));
     cr_assert_lt(recording->summary.kept, 10);
 }
 
@@ -202,16 +104,6 @@ Test(polling, a_child_that_is_not_python_is_counted)
     assert_sampled(timed.recording, ";first;spin", 1);
 }
 
-Test(polling, brief_threads_add_up_to_their_lifetimes)
-{
-    struct timed timed =
-        record_timed(python_default(), ARGS("threads", "wall"), "50", ARGS(POLL, "--idle"));
-    assert_share(timed, 0.1);
-    /* The main thread also lives before and after it is timed. */
-    double first = (double)folded_count(timed.recording->folded, ";first (");
-    assert_between(first / timed.rate / timed.first, 0.8, 1.2);
-}
-
 static void assert_closed_process_is_lost(const char *clock, const char *const flags[])
 {
     static const struct process_options as_nobody = {.as_nobody = true};
@@ -221,7 +113,7 @@ static void assert_closed_process_is_lost(const char *clock, const char *const f
     struct recording *recording =
         recording_start(words_join(ARGS("-p", target->pid_text, "-r", "1000"), flags), &as_nobody);
     process_send(target, "\n");
-    struct timed timed = finish(target, recording, "1000", sampler_for(flags));
+    struct timed timed = timed_finish(target, recording, "1000", sampler_for(flags));
     assert_contains(recording->pybpf->err, " unreadable");
     cr_assert_geq(recording->summary.lost, 0.5 * timed.second * timed.rate);
     assert_never_sampled(recording, ";second");
