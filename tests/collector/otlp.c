@@ -115,7 +115,7 @@ Test(collector, labels_become_the_conventions_attributes)
         "resource process.pid=4242 service.name='python'\n"
         "sample\n"
         "sample app='a'\n"
-        "sample http.route='/users/<id>' label___name__='x' label_service_name='y' "
+        "sample endpoint='/users/<id>' label___name__='x' label_service_name='y' "
         "service='gunicorn' team='名' test.case.name='a.py::b' thread.id=8 thread.name='worker' "
         "tid='7'\n");
 }

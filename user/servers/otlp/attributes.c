@@ -6,7 +6,7 @@
 #define SERVICE_NAME "service.name"
 
 /* A label keeps its own key where the user's, or that of an earlier row, has taken the attribute.
- */
+ * An endpoint is no http.route, since a window does not tell a route from a Celery task. */
 static const struct convention {
     const char *label, *attribute;
     bool is_integer;
@@ -23,7 +23,6 @@ static const struct convention {
     {LABEL_CONTAINER_NAME, "k8s.container.name", false},
     {LABEL_IDENT, "thread.id", true}, /* the language's id, and not the kernel's */
     {LABEL_THREAD_NAME, "thread.name", false},
-    {LABEL_ENDPOINT, "http.route", false},
     {"test", "test.case.name", false},
 };
 
