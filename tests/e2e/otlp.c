@@ -1,6 +1,7 @@
 /* OTLP's answers and variables, against canned answers. tests/collector/ has the real receiver. */
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "servers/server.h"
 #include "support/test.h"
 #include "support/windows.h"
@@ -140,6 +141,46 @@ Test(otlp, headers_reach_the_server_and_no_message)
         assert_refused(push, 2, "OTEL_EXPORTER_OTLP_PROFILES_HEADERS");
         assert_lacks(push->err, "hunter2");
     }
+}
+
+/* Contacts nobody. `file` is the text of the credentials. */
+static bool gets_headers(const char *url, const char *file)
+{
+    const char *path = scratch_write("secrets", file);
+    chmod(path, 0600);
+    struct error err;
+    AUTO(server_destroyp) struct server *server = server_create(url, path, &err);
+    cr_assert(server, "%s", err.cause);
+    return server->auth.headers;
+}
+
+Test(otlp, headers_for_another_endpoint_stay_behind)
+{
+    const char *url = start_canned();
+    SET("ENDPOINT", "https://vendor.invalid:4317");
+    SET("HEADERS", "key=hunter2");
+    const struct process *push = PUSH(url);
+    assert_status(push, 0);
+    assert_contains(push->err, "not sending OTEL_EXPORTER_OTLP_HEADERS to http://127.0.0.1:");
+    assert_contains(request(1), "POST");
+    assert_lacks(request(1), "hunter2");
+
+    log_set_level(LOG_LEVEL_QUIET);
+    cr_assert(gets_headers("otlp", ""));
+    cr_assert(gets_headers("otlp+https://Vendor.invalid", ""));
+    cr_assert_not(gets_headers("otlp+http://vendor.invalid", ""));
+    cr_assert_not(gets_headers("otlp+https://vendor.invalid.other", ""));
+    cr_assert_not(gets_headers("otlp", OTLP_VARIABLE_PREFIX "ENDPOINT=https://other"));
+    cr_assert(gets_headers("otlp+https://other", OTLP_VARIABLE_PREFIX "HEADERS=key=own"));
+    SET("ENDPOINT", "[::1]:4317");
+    cr_assert(gets_headers("otlp+http://[::1]", ""));
+    cr_assert_not(gets_headers("otlp+http://[::2]", ""));
+    SET("PROFILES_ENDPOINT", "https://other");
+    cr_assert(gets_headers("otlp", ""));
+    SET("PROFILES_HEADERS", "key=own");
+    cr_assert_not(gets_headers("otlp+https://third", ""));
+    SET("PROFILES_ENDPOINT", "");
+    cr_assert(gets_headers("otlp+https://third", ""));
 }
 
 Test(otlp, a_launched_command_keeps_the_variables_but_gets_none_of_the_file)

@@ -152,12 +152,18 @@ void auth_deinit(struct auth *auth)
     *auth = (struct auth){0};
 }
 
-const char *auth_variable(const struct auth *auth, const char *name)
+const char *auth_file_variable(const struct auth *auth, const char *name)
 {
-    const char *value = getenv(name);
+    const char *value = NULL;
     array_each(line, auth->variables)
         if (text_starts_with(*line, name) && (*line)[strlen(name)] == '=')
             value = *line + strlen(name) + 1;
+    return value;
+}
+
+const char *auth_variable(const struct auth *auth, const char *name)
+{
+    const char *value = auth_file_variable(auth, name) ?: getenv(name);
     return value && *value ? value : NULL;
 }
 

@@ -23,6 +23,8 @@ struct auth {
  * that is set. Call auth_deinit even after a failure. */
 bool auth_init(struct auth *auth, const char *path, struct error *err);
 void auth_deinit(struct auth *auth);
+/* NULL when the file does not set it. */
+const char *auth_file_variable(const struct auth *auth, const char *name);
 /* From the file, or else the environment. NULL when it is empty or unset. */
 const char *auth_variable(const struct auth *auth, const char *name);
 /* Cuts the blanks off the end of `text`, and gives what follows those at its start. */

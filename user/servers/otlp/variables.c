@@ -135,11 +135,11 @@ static bool percent_decode(char *text)
     return true;
 }
 
-/* Whether pybpf sends it already. */
+/* Whether it is for pybpf to choose. */
 static bool is_our_header(const struct auth *auth, const char *name)
 {
     static const char *const of_body[] = {"Content-Type", "Content-Encoding", "Content-Length",
-                                          "Transfer-Encoding"};
+                                          "Transfer-Encoding", "Accept-Encoding"};
     for (size_t i = 0; i < COUNT_OF(of_body); i++)
         if (strcasecmp(name, of_body[i]) == 0)
             return true;
@@ -171,9 +171,47 @@ static bool read_header(struct auth *auth, const char *variable, char *pair, str
     return true;
 }
 
+/* Of a URL, or of the HOST:PORT that gRPC's exporters take. */
+static char *host_of(const char *url)
+{
+    const char *slashes = strstr(url, "://"), *host = slashes ? slashes + 3 : url;
+    return xasprintf("%.*s", (int)strcspn(host, *host == '[' ? "]" : ":/"), host);
+}
+
+/* Any port will do, since gRPC and HTTP have one each. A secret meant for TLS needs TLS. */
+static bool stands_for(const char *endpoint, const char *origin)
+{
+    AUTO_FREE char *theirs = host_of(endpoint), *ours = host_of(origin);
+    return strcasecmp(theirs, ours) == 0 &&
+           (text_starts_with(origin, "https:") || strncasecmp(endpoint, "https:", 6) != 0);
+}
+
+/* Headers belong to the endpoints that are set beside them, in the environment or in the file. */
+static bool is_for_elsewhere(const struct server *server, const struct otlp_variable *headers)
+{
+    static const char *const names[] = {OTLP_VARIABLE_PREFIX "PROFILES_ENDPOINT",
+                                        OTLP_VARIABLE_PREFIX "ENDPOINT"};
+    bool is_in_file = auth_file_variable(&server->auth, headers->name), has_endpoint = false;
+    for (size_t i = 0; i < (headers->is_for_profiles ? 1 : COUNT_OF(names)); i++) {
+        const char *endpoint =
+            is_in_file ? auth_file_variable(&server->auth, names[i]) : getenv(names[i]);
+        if (!endpoint || !*endpoint)
+            continue;
+        if (stands_for(endpoint, server->origin))
+            return false;
+        has_endpoint = true;
+    }
+    return has_endpoint;
+}
+
 static bool read_headers(struct server *server, struct error *err)
 {
     struct otlp_variable headers = find(server, "HEADERS");
+    if (headers.value && is_for_elsewhere(server, &headers)) {
+        log_warning("not sending %s to %s, since the ENDPOINT beside it names another server",
+                    headers.name, server->origin);
+        return true;
+    }
     AUTO_FREE char *list = xstrdup(headers.value ?: "");
     for (char *rest = list; rest;)
         if (!read_header(&server->auth, headers.name, strsep(&rest, ","), err))
