@@ -51,7 +51,7 @@ Test(otlp, only_a_receiver_takes_a_push)
     assert_refused(PUSH(url), 1, "answered 202");
     scratch_write("answer", "HTTP/1.0 400 Bad\r\nContent-Type: text/html\r\n\r\n<html>");
     assert_refused(PUSH(url), 1, "answered 400");
-    scratch_write("answer", ANSWER(500) "\r\n\x08\x0d\x12\x04oops");
+    scratch_write("answer", "HTTP/1.0 500 -\r\n\r\noops");
     assert_refused(PUSH(url), 1, "answered 500: oops; the next push will send");
     scratch_write("answer", TAKEN);
     assert_refused(PUSH(url), 0, "sent 1 window ");
@@ -85,10 +85,13 @@ Test(otlp, what_is_rejected_is_neither_delivered_nor_sent_again)
     scratch_write("answer.5", ANSWER(400) "\r\n\x08\x03\x12\x05wrong");
     assert_refused(PUSH(url), 1, "answered 400: wrong; it must not be sent again");
     cr_assert(body_has(2, "first") && body_has(4, "second"));
+    ADD_WINDOW(STORE, SOME_HOUR + 3 * MINUTE, "main 1");
+    scratch_write("answer.6", ANSWER(500) "\r\n\x08\x0d\x12\x04oops");
+    assert_refused(PUSH(url), 1, "answered 500: oops; it must not be sent again");
     const struct process *push = PUSH(url);
     assert_status(push, 0);
-    assert_contains(push->err, "still lacks 2 windows");
-    assert_text(request(6), "");
+    assert_contains(push->err, "still lacks 3 windows");
+    assert_text(request(7), "");
 }
 
 Test(otlp, a_short_retry_after_is_waited_for)

@@ -69,9 +69,12 @@ enum part_outcome otlp_judge_failure(const struct server *server,
     int status = response->status;
     bool is_receivers = quote_status(server, response, err);
     advise(status, err);
-    /* Only the receiver can refuse a part for good. A proxy that refuses it may be mended. */
-    if (status == 400 && is_receivers)
+    /* Only the receiver can refuse a part for good. A proxy that refuses it may be mended.
+     * A Collector gives 500 for one exporter's lasting failure, when its others have the part. */
+    if ((status == 400 || status == 500) && is_receivers) {
+        err->code = 0; /* no outage, which a later push would make good */
         return PART_REJECTED;
+    }
     if (status == 400 || status == 413 || status == 422 || status == 500)
         return PART_BROKE;
     return status == 429 && !response->retry_after ? PART_LIMITED : PART_UNREACHED;
