@@ -47,6 +47,8 @@ Test(otlp, only_a_receiver_takes_a_push)
         scratch_write("answer", strangers[i]);
         assert_refused(PUSH(url), 1, "this is not what an OTLP receiver answers");
     }
+    scratch_write("answer", "\x01\x06\x04 has no status line, as a gRPC server's greeting");
+    assert_refused(PUSH(url), 1, "give the server's HTTP port");
     scratch_write("answer", ANSWER(202) "\r\n");
     assert_refused(PUSH(url), 1, "answered 202");
     scratch_write("answer", "HTTP/1.0 400 Bad\r\nContent-Type: text/html\r\n\r\n<html>");

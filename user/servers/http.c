@@ -232,6 +232,10 @@ static bool explain_curl(const struct server *server, FILE *messages, int status
         return error_remedy(err, "give the client's certificate and its key as PEM files");
     if (code == BAD_HANDSHAKE)
         return error_remedy(err, "check that the server speaks TLS on this port");
+    /* So curl calls an answer that has no status line. */
+    if (strstr(message, "HTTP/0.9"))
+        return error_remedy(err, "give the server's HTTP port; this one speaks gRPC, or another "
+                                 "protocol");
     err->code = EAGAIN;
     return false;
 }
