@@ -69,6 +69,7 @@ static bool answer_incidents(struct answer *answer, struct error *err)
     AUTO(stored_deinit) struct stored stored = {0};
     array_free(answer->selection->group_by);
     answer->selection->incidents = LIST_INCIDENTS;
+    answer->selection->may_lack_incidents = true;
     if (!stored_load(&stored, answer->explorer->fleet.locations, answer->selection, err))
         return false;
     explore_put_incidents(&answer->json, &stored);

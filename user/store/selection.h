@@ -91,6 +91,7 @@ struct selection {
     bool keep_provenance; /* in the coverage */
     enum kept_runs keep_runs;
     enum kept_incidents incidents;
+    bool may_lack_incidents;     /* a database without their table lists none, and does not fail */
     uint64_t max_memory;         /* as profile_set_max_memory */
     uint32_t assumed_rate;       /* of files that do not state theirs; 0 leaves them as counts */
     const char *credentials;     /* a file, or NULL for the environment alone */

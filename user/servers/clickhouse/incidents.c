@@ -185,8 +185,11 @@ static char *spell_query(const struct selection *selection, const uint64_t *coun
 static bool go_without(const struct incident_load *load, const struct http_response *answer,
                        struct error *err)
 {
-    bool is_list = load->merge->selection->incidents == LIST_INCIDENTS;
+    const struct selection *selection = load->merge->selection;
+    bool is_list = selection->incidents == LIST_INCIDENTS;
     if (is_list && clickhouse_lacks_tables(answer)) {
+        if (selection->may_lack_incidents)
+            return true;
         error_set(err, "%s has no table of incidents in the database %s", load->server->origin,
                   load->server->path);
         return error_remedy(err, "check the name, or send some with `pybpf push`");
