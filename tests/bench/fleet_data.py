@@ -10,6 +10,7 @@ START = 1773500400 * 10**9  # 2026-03-14T15:00Z
 DAY = "toDate('2026-03-14')"
 HOST = "concat('node-', toString(node))"
 SERVICE = "concat('service-', toString(number_of_service))"
+APP = "concat('project', toString(number_of_service), if(is_wsgi, '.wsgi', '.asgi'))"
 ENDPOINT = "concat('GET /api/v1/resource', toString(endpoint), '/<id>')"
 
 
@@ -64,8 +65,7 @@ def window(minute: int) -> str:
 
 def labels(endpoint: str, pid: str) -> str:
     return f"""['endpoint', 'host', 'comm', 'service', 'app', 'python', 'pid', 'thread_state',
-        'pybpf.extent'], [{endpoint}, {HOST}, 'gunicorn', {SERVICE},
-        concat('project', toString(number_of_service), if(is_wsgi, '.wsgi', '.asgi')), '3.12.7',
+        'pybpf.extent'], [{endpoint}, {HOST}, 'gunicorn', {SERVICE}, {APP}, '3.12.7',
         {pid}, if(waits, 'waiting', 'holding_gil'), 'slice']"""
 
 
@@ -82,7 +82,7 @@ def sums(minute: int) -> str:
                 "AND is_wsgi AND NOT waits")
     return f"""INSERT INTO pybpf_sums SELECT {window(minute)},
         if({is_first}, 0, 1 + number_of_service * 4 + is_wsgi * 2 + waits), {labels("''", "''")},
-        {HOST}, {ROWS}, {SERVICE}, if(waits, 'io', 'cpu'), sum(total), groupArray(name),
+        {HOST}, {ROWS}, {SERVICE}, {APP}, if(waits, 'io', 'cpu'), sum(total), groupArray(name),
         groupArray(total), groupArrayArray(names), groupArrayArray(ids), groupArrayArray(counts),
         groupArrayArray(times)
     FROM (SELECT {row}, any({ENDPOINT}) AS name, sum(time) AS total,

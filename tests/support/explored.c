@@ -13,16 +13,19 @@
 
 #define WINDOWS 8
 #define ODD_SERVICE "a'); -- \\ é"
+#define ODD_APP "\xff\n\"`?{a:String}"
 
 static void add_sample(struct profile *window, unsigned host, unsigned number)
 {
     static const char *const services[] = {"web", "db", ODD_SERVICE, ""};
-    static const char *const endpoints[] = {"GET /a", "", "GET /b"};
+    static const char *const apps[] = {"shop.wsgi", "", ODD_APP, "shop.wsgi", "shop.asgi"};
+    static const char *const endpoints[] = {"GET /a", "", "GET /b\xfe\t"};
     static const char *const waits[] = {"[lock]", "[io: read x]", "[gil wait]", "[unheard of]"};
     bool is_wall = profile_info(window)->mode == PROFILE_WALL;
     const char *pairs[][2] = {
         {LABEL_HOST, textf("h%u", host)},
         {LABEL_SERVICE, services[(number + host) % 4]},
+        {LABEL_APP, apps[number / 2 % 5]},
         {LABEL_ENDPOINT, endpoints[number % 3]},
         {LABEL_PID, textf("%u", 100 + number % 5)},
         {LABEL_THREAD_NAME, number % 7 ? "" : "worker"},
@@ -72,7 +75,7 @@ struct process *push_some(const char *store, const char *url, unsigned chosen)
 
 struct question {
     struct condition where[3];
-    const char *keys[2];
+    const char *keys[3];
     time_kinds kinds;
     uint32_t max_groups;
     uint64_t since, until, step;
@@ -81,6 +84,11 @@ struct question {
 static const struct question questions[] = {
     {.max_groups = 50},
     {.keys = {LABEL_SERVICE, LABEL_HOST}, .max_groups = 3, .since = SOME_HOUR, .step = 2 * MINUTE},
+    {{{LABEL_APP, ODD_APP, false}, {LABEL_APP, "", false}},
+     {LABEL_SERVICE, LABEL_ENDPOINT, LABEL_APP},
+     .max_groups = 20,
+     .since = SOME_HOUR,
+     .step = MINUTE},
     {{{LABEL_SERVICE, "web", false}, {LABEL_SERVICE, ODD_SERVICE, false}, {LABEL_HOST, "h2", true}},
      {LABEL_ENDPOINT, LABEL_STATE},
      .max_groups = 50,

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/util.h"
+#include "profile/labels.h"
 #include "profile/names.h"
 #include "servers/clickhouse/clickhouse.h"
 #include "servers/clickhouse/rowbinary.h"
@@ -14,7 +15,7 @@ struct summing {
     struct tables tables;
     struct sums *sums;
     const struct sums_query *query;
-    char *step, *is_time; /* SQL */
+    char *step; /* SQL */
     struct interner strings;
     struct error *err;
     bool is_full;
@@ -29,13 +30,13 @@ static char *spell_step(const struct sums_query *query)
                      query->step);
 }
 
-static char *spell_is_time(void)
+static char *spell_is_time(const char *column)
 {
     struct text_buffer buffer;
     FILE *sql = text_buffer_open(&buffer);
     for (enum profile_mode mode = 0; mode <= PROFILE_UNKNOWN; mode++)
         if (!mode_is_time(mode))
-            fprintf(sql, "mode != '%s' AND ", profile_mode_name(mode));
+            fprintf(sql, "%s != '%s' AND ", column, profile_mode_name(mode));
     fputc('1', sql);
     return text_buffer_close(&buffer);
 }
@@ -63,35 +64,65 @@ static void take_sum(void *context, struct cursor *rows)
         stop_unless(sums_add(summing->sums, &sum, summing->err), summing, rows);
 }
 
+/* Grouping by one number is much faster than by several strings. The endpoint goes in last, so that
+ * the rest is hashed once for a row of sums, before its arrays are unfolded. */
+static char *spell_hash(const struct summing *summing)
+{
+    const char *const *keys = summing->query->keys;
+    struct text_buffer buffer;
+    FILE *sql = text_buffer_open(&buffer);
+    fprintf(sql, "cityHash64(cityHash64(%s, mode, time_kind", summing->step);
+    for (int is_late = 0; is_late < 2; is_late++) {
+        for (size_t i = 0; i < array_length(keys); i++)
+            if (text_equal(keys[i], LABEL_ENDPOINT) == is_late)
+                fprintf(sql, ", v%zu", i);
+        fputc(')', sql);
+    }
+    return text_buffer_close(&buffer);
+}
+
+static char *spell_columns(const struct summing *summing)
+{
+    struct text_buffer buffer;
+    FILE *sql = text_buffer_open(&buffer);
+    fprintf(sql,
+            "any(%s) AS its_step, any(mode) AS its_mode, any(time_kind) AS its_kind, "
+            "sum(toFloat64(ns)) AS amount",
+            summing->step);
+    for (size_t i = 0; i < array_length(summing->query->keys); i++)
+        fprintf(sql, ", any(v%zu) AS its_v%zu", i, i);
+    return text_buffer_close(&buffer);
+}
+
 /* One row for each group, the first ranked first, with its sums as arrays. */
 static char *spell_groups(const struct summing *summing, const char *values)
 {
     const struct selection *selection = summing->query->selection;
-    AUTO_FREE char *columns = xasprintf(
-        "%s AS step, mode, time_kind, sum(toFloat64(ns)) AS amount%s", summing->step, values);
-    AUTO_FREE char *group_by = xasprintf("step, mode, time_kind%s", values);
+    AUTO_FREE char *columns = spell_columns(summing);
+    AUTO_FREE char *hash = spell_hash(summing);
+    AUTO_FREE char *is_time = spell_is_time("its_mode");
     AUTO_FREE char *from = tables_spell(
         &summing->tables,
         &(struct table_scan){GRAIN_KIND, selection->where, selection->kinds, summing->query->keys,
-                             .columns = columns, .group_by = group_by});
-    return xasprintf("SELECT groupArray(step) AS steps, groupArray(mode) AS modes, "
-                     "groupArray(time_kind) AS kinds, groupArray(amount) AS amounts%s FROM %s "
+                             .columns = columns, .group_by = hash});
+    return xasprintf("SELECT groupArray(its_step) AS steps, groupArray(its_mode) AS modes, "
+                     "groupArray(its_kind) AS kinds, groupArray(amount) AS amounts%s FROM %s "
                      "WHERE amount > 0 AND %s%s%s "
-                     "ORDER BY sumIf(amount, time_kind = '%s') DESC, sum(amount) DESC%s",
-                     values, from, summing->is_time, *values ? " GROUP BY" : "",
-                     *values ? values + 1 : "", time_kind_name(TIME_CPU), values);
+                     "ORDER BY sumIf(amount, its_kind = '%s') DESC, sum(amount) DESC%s",
+                     values, from, is_time, *values ? " GROUP BY" : "", *values ? values + 1 : "",
+                     time_kind_name(TIME_CPU), values);
 }
 
 /* The server ranks the groups and folds the rest, so that the answer's size is bounded. */
 static bool ask_sums(struct summing *summing, uint32_t max_groups)
 {
-    AUTO_FREE char *values = tables_spell_values(summing->query->keys);
+    AUTO_FREE char *values = tables_spell_values("its_v", summing->query->keys);
     AUTO_FREE char *groups = spell_groups(summing, values);
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
     fputs("SELECT is_named", out);
     for (size_t i = 0; i < array_length(summing->query->keys); i++)
-        fprintf(out, ", if(is_named, v%zu, '') AS shown%zu", i, i);
+        fprintf(out, ", if(is_named, its_v%zu, '') AS shown%zu", i, i);
     fprintf(out,
             ", step, mode, kind, sum(amount) FROM (SELECT rowNumberInAllBlocks() < %" PRIu32
             " AS is_named, steps, modes, kinds, amounts%s FROM (%s)) ARRAY JOIN steps AS step, "
@@ -126,6 +157,7 @@ static void take_recorded(void *context, struct cursor *rows)
 static bool ask_recorded(struct summing *summing)
 {
 #define WINDOW "window_id, start_ns, duration_ns, mode, rate, overrun, torn, unreadable"
+    AUTO_FREE char *is_time = spell_is_time("mode");
     AUTO_FREE char *from = tables_spell(
         &summing->tables, &(struct table_scan){GRAIN_WINDOW, .group_by = WINDOW,
                                                .columns = WINDOW ", max(window_host) AS its_host"});
@@ -134,7 +166,7 @@ static bool ask_recorded(struct summing *summing)
         "max(start_ns + duration_ns), "
         "sum((overrun + torn + unreadable) * (rate > 0) * intDiv(%" PRIu64 ", greatest(rate, 1))) "
         "FROM %s WHERE %s GROUP BY step, its_host, mode FORMAT RowBinary",
-        summing->step, (uint64_t)SECOND, from, summing->is_time);
+        summing->step, (uint64_t)SECOND, from, is_time);
     return tables_ask_rows(&summing->tables, sql, take_recorded, summing, summing->err) &&
            !summing->is_full;
 }
@@ -143,7 +175,6 @@ static void summing_deinit(struct summing *summing)
 {
     tables_deinit(&summing->tables);
     free(summing->step);
-    free(summing->is_time);
     interner_free(&summing->strings);
 }
 
@@ -152,7 +183,7 @@ bool clickhouse_sum(const struct server *server, struct sums *sums, const uint64
 {
     const struct sums_query *query = sums_query(sums);
     AUTO(summing_deinit)
-    struct summing summing = {.sums = sums, query, spell_step(query), spell_is_time(), .err = err};
+    struct summing summing = {.sums = sums, query, spell_step(query), .err = err};
     tables_init(&summing.tables, server, query->selection, counted);
     return tables_find_sums(&summing.tables, err) &&
            ask_sums(&summing, ids ? MAX_SUMS_GROUPS : query->max_groups) &&

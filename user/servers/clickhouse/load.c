@@ -44,8 +44,8 @@ static bool ask_sums(struct load *load, struct http_response *answer, struct err
 {
     const struct selection *selection = load->merge->selection;
     const char *const *keys = selection->keep_labels ? NULL : selection->group_by;
-    AUTO_FREE char *labels =
-        selection->keep_labels ? xstrdup(", label_keys, label_values") : tables_spell_values(keys);
+    AUTO_FREE char *labels = selection->keep_labels ? xstrdup(", label_keys, label_values")
+                                                    : tables_spell_values("v", keys);
     AUTO_FREE char *key = spell_bucket_key(load->merge, EXTENT);
     AUTO_FREE char *group_by = xasprintf("bucket, stack_id%s", labels);
     AUTO_FREE char *columns =

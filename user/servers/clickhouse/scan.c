@@ -38,7 +38,9 @@ static struct condition *pick_conditions(const struct table_scan *scan, bool on_
 
 static void put_summed_value(const char *key, FILE *sql)
 {
-    if (is_endpoint(key) || text_equal(key, LABEL_SERVICE))
+    if (is_endpoint(key)) /* an old release loses a second name for an array's element */
+        fputs("toString(endpoint)", sql);
+    else if (text_equal(key, LABEL_SERVICE) || text_equal(key, LABEL_APP))
         fputs(key, sql);
     else
         sql_put_label_value(key, sql);
@@ -53,12 +55,12 @@ static void put_values(const struct table_scan *scan, value_speller *put_value, 
     }
 }
 
-char *tables_spell_values(const char *const *keys)
+char *tables_spell_values(const char *prefix, const char *const *keys)
 {
     struct text_buffer buffer;
     FILE *sql = text_buffer_open(&buffer);
     for (size_t i = 0; i < array_length(keys); i++)
-        fprintf(sql, ", v%zu", i);
+        fprintf(sql, ", %s%zu", prefix, i);
     return text_buffer_close(&buffer);
 }
 

@@ -11,7 +11,7 @@
 struct share {
     uint32_t position;
     enum time_kind kind;
-    const char *service, *endpoint;
+    const char *service, *app, *endpoint;
     uint64_t stack_id, samples, nanoseconds;
 };
 
@@ -59,6 +59,7 @@ static void add_sample(struct summary *summary, const struct sample *sample, uin
         summary->host = host;
     struct share part = {.kind = sample_time_kind(summary->window, sample),
                          .service = label_set_get(&summary->labels, LABEL_SERVICE),
+                         .app = label_set_get(&summary->labels, LABEL_APP),
                          .endpoint = label_set_get(&summary->labels, LABEL_ENDPOINT),
                          .stack_id = id,
                          .samples = sample->count,
@@ -132,6 +133,7 @@ static void put_row(uint8_t **rows, const struct summary *summary, const struct 
     row_put_string(rows, summary->host);
     row_put_uint(rows, array_length(summary->parts), sizeof(uint32_t));
     row_put_string(rows, total->service);
+    row_put_string(rows, total->app);
     row_put_string(rows, time_kind_name(total->kind));
     row_put_uint(rows, total->nanoseconds, sizeof(uint64_t));
     put_endpoints(rows, endpoints);

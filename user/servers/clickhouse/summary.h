@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 
 #define SUMS_COLUMNS                                                                               \
-    "host, sample_rows, service, kind, total_ns, endpoints, endpoint_ns, stack_endpoints, "        \
+    "host, sample_rows, service, app, kind, total_ns, endpoints, endpoint_ns, stack_endpoints, "   \
     "stack_ids, stack_samples, stack_ns"
 
 /* Whether the table lacks this label's values. */

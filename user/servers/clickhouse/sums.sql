@@ -4,8 +4,8 @@
 --
 -- The labels `endpoint`, `pid`, `tid`, `thread_ident` and `thread_name` have their keys here, and
 -- empty values. `total_ns` is split by endpoint, and then again by endpoint and stack. `service`
--- repeats the row's label, so that a service's rows lie together. `host` is the window's, and
--- `sample_rows` the number of its rows in pybpf_samples.
+-- and `app` repeat the row's labels, so that the rows of each lie together and are ranked without
+-- reading an array. `host` is the window's, and `sample_rows` counts its rows in pybpf_samples.
 CREATE TABLE IF NOT EXISTS pybpf_sums (
     day Date,
     start_ns UInt64,
@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS pybpf_sums (
     host String,
     sample_rows UInt32,
     service String,
+    app String,
     kind String,
     total_ns UInt64,
     endpoints Array(String),
@@ -32,5 +33,5 @@ CREATE TABLE IF NOT EXISTS pybpf_sums (
     stack_ids Array(UInt64),
     stack_samples Array(UInt64),
     stack_ns Array(UInt64)
-) ENGINE = ReplacingMergeTree() PARTITION BY day ORDER BY (service, start_ns, window_id, position)
-SETTINGS index_granularity = 1024;
+) ENGINE = ReplacingMergeTree() PARTITION BY day
+ORDER BY (service, app, start_ns, window_id, position) SETTINGS index_granularity = 1024;

@@ -45,8 +45,8 @@ struct table_scan {
 /* A new string to follow FROM. Each table is grouped by itself, which shards do for their own rows,
  * so a group may come twice unless a window's id is part of it. */
 char *tables_spell(const struct tables *tables, const struct table_scan *scan);
-/* A new string: ", v0, v1" for an array of two keys. */
-char *tables_spell_values(const char *const *keys);
+/* A new string: ", v0, v1" for the prefix "v" and an array of two keys. */
+char *tables_spell_values(const char *prefix, const char *const *keys);
 
 bool tables_ask(struct tables *tables, const char *sql, struct http_response *answer,
                 struct error *err);
