@@ -23,10 +23,10 @@ from typing import Any, Callable, Iterator
 
 import fleet_data
 from clickhouse import INSTALLED, Server, current_release, debian_release
-from harness import PYBPF, check_machine, cpu_seconds, fields, print_table, rounds
+from harness import PYBPF, ROOT, check_machine, cpu_seconds, fields, print_table, rounds
 
 SINCE = fleet_data.START // 10**6
-HOUR = {"since": SINCE, "until": SINCE + fleet_data.MINUTES * 60_000}
+FEW_MINUTES = 5  # without sums, the whole hour takes minutes
 BUSIEST = "service=service-0"
 ROWS = fleet_data.HOSTS * fleet_data.MINUTES * fleet_data.ROWS
 
@@ -35,6 +35,7 @@ ROWS = fleet_data.HOSTS * fleet_data.MINUTES * fleet_data.ROWS
 class Explorer:
     pid: int
     address: str
+    period: dict[str, int]
 
     def get(self, route: str, **parameters: Any) -> bytes:
         query = urllib.parse.urlencode(parameters, doseq=True)
@@ -42,32 +43,32 @@ class Explorer:
             return bytes(answer.read())
 
     def sums(self, **parameters: Any) -> bytes:
-        return self.get("sums", **HOUR, step=60_000, **parameters)
+        return self.get("sums", **self.period, step=60_000, **parameters)
 
     def ranking(self) -> bytes:
         """The page's own requests, up to where it draws the strip and the services."""
         self.get("")
         self.get("arrivals")
-        return self.sums(by=["service", "app"], limit=50)
+        return self.sums(by=["service", "app"], limit=30)
 
     def first_page(self) -> object:
         """It then asks for the rest side by side."""
         answers = [self.ranking()]
         with concurrent.futures.ThreadPoolExecutor() as pool:
             rest = [pool.submit(self.sums, by=["service", "app", "endpoint"], limit=200),
-                    pool.submit(self.get, "incidents", **HOUR)]
-            keys = pool.submit(self.get, "labels", **HOUR)
+                    pool.submit(self.get, "incidents", **self.period)]
+            keys = pool.submit(self.get, "labels", **self.period)
         answers += [request.result() for request in rest]
         return [*map(json.loads, answers), sorted(json.loads(keys.result())["keys"])]
 
     def flame_graph(self) -> object:
         """Gives nothing to compare, since the order of its stacks is the server's."""
-        self.get("profile", **HOUR, where=[BUSIEST, "mode=cpu"])
+        self.get("profile", **self.period, where=[BUSIEST, "mode=cpu"])
         return None
 
 
 @contextlib.contextmanager
-def serve(server: Server) -> Iterator[Explorer]:
+def serve(server: Server, minutes: int = fleet_data.MINUTES) -> Iterator[Explorer]:
     with tempfile.NamedTemporaryFile("w+") as output, subprocess.Popen(
             [PYBPF, "serve", "--from", server.url], stdout=output, stderr=output) as pybpf:
         try:
@@ -75,7 +76,7 @@ def serve(server: Server) -> Iterator[Explorer]:
                 if pybpf.poll() is not None:
                     raise SystemExit(Path(output.name).read_text())
                 time.sleep(0.01)
-            yield Explorer(pybpf.pid, found[1])
+            yield Explorer(pybpf.pid, found[1], {"since": SINCE, "until": SINCE + minutes * 60_000})
         finally:
             pybpf.terminate()
 
@@ -99,9 +100,9 @@ class Cost:
     answer: object
 
 
-def measure_once(server: Server, action: Callable[[Explorer], object]) -> Cost:
+def measure_once(server: Server, action: Callable[[Explorer], object], minutes: int) -> Cost:
     """Each time in a new pybpf, which can have remembered nothing."""
-    with serve(server) as explorer:
+    with serve(server, minutes) as explorer:
         peaks, done = [0.0], threading.Event()
 
         def watch() -> None:
@@ -115,8 +116,8 @@ def measure_once(server: Server, action: Callable[[Explorer], object]) -> Cost:
         return Cost(time.monotonic() - began, cpu_seconds(server.pid) - used, max(peaks), answer)
 
 
-def measure(server: Server, action: Callable[[Explorer], object], times: range) -> Cost:
-    costs = [measure_once(server, action) for _ in times]
+def measure(server: Server, action: Callable[[Explorer], object]) -> Cost:
+    costs = [measure_once(server, action, fleet_data.MINUTES) for _ in rounds(5)]
     return Cost(statistics.median(cost.seconds for cost in costs),
                 statistics.median(cost.server_seconds for cost in costs),
                 max(cost.mib for cost in costs), costs[0].answer)
@@ -138,24 +139,40 @@ def fill(server: Server) -> None:
         server.query(statement)
 
 
+def digest_of_rows() -> str:
+    """Of the statements that make the tables and their rows."""
+    schemas = [re.sub("--.*\n", "", (ROOT / f"user/servers/clickhouse/{name}.sql").read_text())
+               for name in ("clickhouse", "sums")]
+    return hashlib.sha256("".join([*schemas, *fleet_data.statements()]).encode()).hexdigest()
+
+
 @contextlib.contextmanager
 def filled(start: Callable[[Path], contextlib.AbstractContextManager[Server]]) -> Iterator[Server]:
     """Makes the rows anew unless the last run made these very ones and ended well."""
     folder = INSTALLED / "fleet-bench" / start.__name__
-    mark, digest = folder / "filled", hashlib.sha256("".join(fleet_data.statements()).encode())
-    is_kept = mark.exists() and mark.read_text() == digest.hexdigest()
+    mark, digest = folder / "filled", digest_of_rows()
+    is_kept = mark.exists() and mark.read_text() == digest
     if not is_kept:
         shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
     with start(folder) as server:
         if not is_kept:
             fill(server)
-            mark.write_text(digest.hexdigest())
+            mark.write_text(digest)
         with contextlib.suppress(OSError):  # a run that was killed left it so
             server.query("RENAME TABLE hidden_sums TO pybpf_sums")
         while int(server.query("SELECT count() FROM system.merges")):
             time.sleep(1)
         yield server
+
+
+def check_total(server: Server) -> None:
+    """The hour's endpoints add up to its samples."""
+    with serve(server) as explorer:
+        rows = json.loads(explorer.sums(by=["service", "app", "endpoint"], limit=200))["rows"]
+    total = int(server.query("SELECT sum(nanoseconds) FROM pybpf_samples"))
+    if sum(row[-1] for row in rows) != total:
+        raise SystemExit(f"the first page does not add up to the samples' {total} ns")
 
 
 def rows_of(server: Server) -> Iterator[list[str]]:
@@ -165,10 +182,10 @@ def rows_of(server: Server) -> Iterator[list[str]]:
         "First page: with endpoints": Explorer.first_page,
         "The busiest service's flame graph": Explorer.flame_graph}
     for name, action in actions.items():
-        summed = measure(server, action, rounds(5))
+        summed = measure(server, action)
         with without_sums(server):
-            plain = measure(server, action, range(1))
-        if summed.answer != plain.answer:
+            plain = measure_once(server, action, FEW_MINUTES)
+        if plain.answer != measure_once(server, action, FEW_MINUTES).answer:
             raise SystemExit(f"{name} on {release}: the sums and the samples disagree")
         yield [release, name, f"{summed.seconds:.2f} s", f"{summed.server_seconds:.2f} s",
                f"{summed.mib:.0f} MiB", f"{plain.seconds:.1f} s", f"{plain.mib:.0f} MiB"]
@@ -186,12 +203,13 @@ def main() -> None:
     rows: list[list[str]] = []
     for start in (current_release, debian_release):
         with filled(start) as server:
+            check_total(server)
             rows += rows_of(server)
             print(f"{start.__name__}: {table_sizes(server)}", flush=True)
     print_table(f"{ROWS:,} rows of samples, {fleet_data.STACKS:,} stacks, on "
                 f"{len(os.sched_getaffinity(0))} cores with the server",
                 ["ClickHouse", "What", "Time", "The server's CPU", "pybpf's memory",
-                 "Time without sums", "Memory without sums"], rows)
+                 f"{FEW_MINUTES} minutes without sums", "pybpf's memory then"], rows)
 
 
 if __name__ == "__main__":
