@@ -72,8 +72,8 @@ function settled(page) {
 }
 
 /** `use` gets the page and its server. */
-async function withExplorer(t, use, { source = FLEET, device = BERLIN } = {}) {
-  const server = await startServer(t, ["--from", source]);
+async function withExplorer(t, use, { source = FLEET, bounds = [], device = BERLIN } = {}) {
+  const server = await startServer(t, ["--from", source, ...bounds]);
   await withPage(server.url, (page) => use(page, server), settled, device);
 }
 
@@ -181,6 +181,7 @@ longTest("filters on labels and on kinds of wait hold together", async (t) => {
     );
     for (const key of ["p", "ArrowDown", "Enter"]) await page.keyboard.press(key);
     await showsTotal(page, "2.00");
+    assert.equal(await textOf(page, "#notices"), ""); // though no incident has an endpoint
     await enter(page, "#filter", "host!=a");
     await showsTotal(page, "1.00");
     await page.getByTitle("Negate endpoint = /pay").click();
@@ -300,6 +301,112 @@ longTest("a host whose window is not in the last step does not lower the cores",
   };
   await withExplorer(t, use, { source: deliver("uneven") });
 });
+
+/** Each minute has the samples that `samplesOf` gives, with their ticks in cores. */
+function writeMinutes(store, minutes, mode, samplesOf) {
+  for (const minute of minutes) {
+    const samples = samplesOf(minute).map(([cores, stack, labels]) => [
+      cores * CORE,
+      stack,
+      { host: "a", pid: 10, service: "shop", thread_state: "holding_gil", ...labels },
+    ]);
+    storeWindow(scratch(store), NOON + minute * MINUTE, samples, { seconds: 50, mode });
+  }
+}
+
+longTest("waits are averaged over the time that recorded them, and open that mode", async (t) => {
+  writeMinutes("modes", [0, 1, 2], "cpu", () => [[1, "main:2"]]);
+  writeMinutes("modes", [3], "wall", () => [
+    [1, "main:2"],
+    [4, IO, { thread_state: "waiting" }],
+  ]);
+  const use = async (page) => {
+    assert.equal((await rowsOf(page, 5))[1], "shop | 1.00 | 100.0% |  | 1.00 | 4.00");
+    assert.match(await textOf(page, "#notices"), /several modes \(cpu, wall\)/);
+    assert.match(await textOf(page, "#span"), /Not recorded/);
+    await page.locator(".ranked").getByRole("link", { name: "4.00" }).click();
+    await loaded(page);
+    assert.equal(await textOf(page, "#selection"), "20,000 samples · 3.3 min");
+  };
+  await withExplorer(t, use, { source: deliver("modes") });
+});
+
+longTest("a compared key makes no rows, and an open row has its service's time", async (t) => {
+  writeMinutes("releases", [0, 1, 2, 3], "cpu", (minute) => {
+    const release = minute < 2 ? "41" : "42";
+    const job = [[1, "main:3", { release, service: "job", endpoint: "/run" }]];
+    return [[minute < 2 ? 1 : 3, "main:2", { release }], ...(minute % 2 ? job : [])];
+  });
+  const use = async (page, { url }) => {
+    const view = `against=label:release&before=41&after=42&open=["job",""]`;
+    await page.goto(`${url}#${view}&by=release`);
+    await eventually(
+      () => rowsOf(page, 3),
+      [
+        "Everything | 3.50 | 1.50 | –",
+        "shop | 3.00 | 1.00 | +19.0 points",
+        "job | 0.50 | 0.50 | −19.0 points",
+        "/run | 0.50 | 0.50 | –",
+      ],
+    );
+    await settled(page);
+    assert.equal((await rowsOf(page))[3], "/run | 0.50");
+    assert.match(await textOf(page, "#notices"), /^The table has no rows by release[^.]*\.$/);
+    await page.getByRole("link", { name: "shop" }).click();
+    await loaded(page);
+    assert.doesNotMatch(await textOf(page, "body"), /has the label/);
+  };
+  await withExplorer(t, use, { source: deliver("releases") });
+});
+
+longTest("hosts that come and go are remarked on", async (t) => {
+  writeMinutes("joining", [0, 1, 2, 3, 4, 5], "cpu", () => [[1, "main:2"]]);
+  writeMinutes("joining", [3, 4, 5], "cpu", () => [[1, "main:2", { host: "b" }]]);
+  const use = async (page, { url }) => {
+    await showsTotal(page, "1.50");
+    assert.match(await textOf(page, "#notices"), /^On average 1.5 of 2 hosts recorded/);
+    await page.goto(`${url}#range=2026-03-14T12:03Z..2026-03-14T12:06Z&against=previous`);
+    await showsTotal(page, "2.00");
+    assert.match(await textOf(page, "#notices"), /^The mean number .* is 2, and 1 in the baseline/);
+  };
+  await withExplorer(t, use, { source: deliver("joining") });
+});
+
+longTest("--since between two steps loses no window, and --where is named", async (t) => {
+  for (const [minute, cores] of [1, 1, 4].entries()) {
+    const samples = [[cores * CORE, "main:2", { host: "a", pid: 10, service: "shop" }]];
+    storeWindow(scratch("bounded"), NOON + minute * MINUTE + 50_000, samples, { seconds: 50 });
+  }
+  const source = deliver("bounded");
+  const hasAll = async (page) => {
+    assert.equal((await rowsOf(page))[0], "Everything | 2.00");
+    assert.equal((await timesOf(page))[0], "2026-03-14 13:00:40");
+  };
+  await withExplorer(t, hasAll, { source, bounds: ["--since", "2026-03-14T12:00:40Z"] });
+  for (const where of ["service=shpo", "host=z"]) {
+    const says = async (page) =>
+      assert.match(
+        await textOf(page, "#message"),
+        new RegExp(`^No samples match.*--where ${where}`),
+      );
+    await withExplorer(t, says, { source, bounds: ["--where", where] });
+  }
+});
+
+if (clickHouse) {
+  test("a database without a table of incidents shows the rest", async (t) => {
+    writeMinutes("released", [0], "cpu", () => [[1, "main:2"]]);
+    const source = deliver("released");
+    const body = "DROP TABLE IF EXISTS released.pybpf_incidents";
+    assert.ok((await fetch(clickHouse.replace("clickhouse+", ""), { method: "POST", body })).ok);
+    const use = async (page) => {
+      assert.deepEqual(await rowsOf(page), ["Everything | 1.00", "shop | 1.00"]);
+      assert.match(await textOf(page, "#notices"), /^Incidents are not marked/);
+      assert.match(page.faults.pop(), /status of 422/);
+    };
+    await withExplorer(t, use, { source });
+  });
+}
 
 longTest("a phone shows every name and figure, also in the dark", async (t) => {
   const use = async (page) => {

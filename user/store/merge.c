@@ -362,8 +362,14 @@ static void bound_provenance(struct provenance *provenance)
 static const char **missing_keys(const struct merge *merge)
 {
     AUTO_ARRAY const char **named = NULL;
+    /* The explorer names a row by all of its keys, also by those that it lacks, and has one set of
+     * filters for samples and incidents. */
+    bool is_explored = merge->selection->only_windows;
+    if (is_explored && merge->selection->incidents == LIST_INCIDENTS)
+        return NULL;
     array_each(condition, merge->selection->where)
-        array_push(named, condition->key);
+        if (*condition->value || !is_explored)
+            array_push(named, condition->key);
     array_each(key, merge->selection->group_by)
         array_push(named, *key);
     const char **missing = NULL;

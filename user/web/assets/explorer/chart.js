@@ -69,18 +69,21 @@ class Painter {
     const scale = `${Number(most.toPrecision(2)).toLocaleString("en-US", { maximumFractionDigits: 6 })}`;
     const unit = most === 1 ? lane.unit.slice(0, -1) : lane.unit;
     context.fillText(`${lane.name} · ${scale} ${unit} at this line`, 4, line - 4);
-    this.gaps(frame);
+    this.gaps(lane, frame);
     this.bars(lane, frame);
     if (sides.baseline) this.outline(sides.baseline, lane, frame);
   }
 
-  /** @param {Frame} frame */
-  gaps({ top, bottom }) {
+  /**
+   * @param {Lane} lane
+   * @param {Frame} frame
+   */
+  gaps(lane, { top, bottom }) {
     const { context } = this;
     context.save();
     context.beginPath();
-    this.sides.current.steps.forEach((step, i) => {
-      if (!step) context.rect(this.xOf(i), top, this.xOf(i + 1) - this.xOf(i), bottom - top);
+    this.sides.current.lengthsOf(lane).forEach((length, i) => {
+      if (!length) context.rect(this.xOf(i), top, this.xOf(i + 1) - this.xOf(i), bottom - top);
     });
     context.clip();
     context.beginPath();
@@ -120,10 +123,11 @@ class Painter {
    */
   outline(baseline, lane, { bottom, scale }) {
     const { context } = this;
+    const lengths = baseline.lengthsOf(lane);
     context.beginPath();
     baseline.total.series(lane).forEach((rate, i) => {
-      if (!baseline.steps[i]) return;
-      context[baseline.steps[i - 1] ? "lineTo" : "moveTo"](this.xOf(i), bottom - rate * scale);
+      if (!lengths[i]) return;
+      context[lengths[i - 1] ? "lineTo" : "moveTo"](this.xOf(i), bottom - rate * scale);
       context.lineTo(this.xOf(i + 1), bottom - rate * scale);
     });
     context.strokeStyle = this.colour("ink");
@@ -164,7 +168,7 @@ function describeStep({ current, baseline }, lanes, i) {
     return rate ? legendEntry(colour, `${name}: ${spellRate(rate)} ${lane.unit}`) : [];
   });
   const earlier = lanes.map((lane) => {
-    const rate = baseline?.steps[i] && baseline.total.series(lane)[i];
+    const rate = baseline?.lengthsOf(lane)[i] ? baseline.total.series(lane)[i] : undefined;
     return rate !== undefined && element("span", "", `Baseline: ${spellRate(rate)} ${lane.unit}`);
   });
   const notes = step

@@ -1,10 +1,10 @@
 // The kinds of time, by the names of profile/time_kind.h. Those of different lanes are never added.
 
-/** @typedef {{name: string, unit: string}} Lane */
+/** @typedef {{name: string, unit: string, modes?: string[]}} Lane Only its modes record it. */
 
 export const CPU = { name: "CPU", unit: "cores" };
-const WAITS = { name: "Waiting", unit: "threads" };
-const TASKS = { name: "Suspended", unit: "tasks" };
+const WAITS = { name: "Waiting", unit: "threads", modes: ["wall", "tasks"] };
+const TASKS = { name: "Suspended", unit: "tasks", modes: ["tasks"] };
 
 /** @type {Lane[]} */
 export const LANES = [CPU, WAITS, TASKS];

@@ -32,6 +32,8 @@ export const MOST_ROWS = 1000;
 const MOST_BELOW = 200;
 const MOST_CHOICES = 200;
 const POLL_PAUSE = 2000;
+/** The ranking waits this long for the rows below it, which would move it under the pointer. */
+const REST_PATIENCE = 250;
 /** After a query, new windows wait this many times as long, to spare the source. */
 const PAUSE_FACTOR = 4;
 
@@ -219,10 +221,10 @@ export class Loader {
       Object.assign(this, { shown, isStale: false });
       this.changed();
     };
+    const parts = this.#loadRest(shown, signal);
+    await Promise.race([Promise.allSettled(parts), pause(REST_PATIENCE)]);
     if (!isUpdate) publish();
-    const rest = this.#loadRest(shown, signal).map((part) =>
-      part.then(() => isUpdate || publish()),
-    );
+    const rest = parts.map((part) => part.then(() => isUpdate || publish()));
     // What one query cannot give must not keep back the others.
     const failed = (await Promise.allSettled(rest)).find(({ status }) => status === "rejected");
     publish();
@@ -268,8 +270,8 @@ export class Loader {
     const { view, selection, ranking } = shown;
     const by = [...rankedKeys(view), view.below];
     const listed = ranking.current.groups.flatMap(({ values }) => (values ? [values] : []));
-    const hasBelow =
-      listed.length > 0 && view.below !== "" && !rankedKeys(view).includes(view.below);
+    const taken = ["", comparedKey(view), ...rankedKeys(view)];
+    const hasBelow = listed.length > 0 && !taken.includes(view.below);
     const open = hasBelow ? listed.filter((row) => view.open.includes(JSON.stringify(row))) : [];
     const loadBelow = async (/** @type {string[] | null} */ row) => {
       const sides = await this.#loadSides(shown, by, MOST_BELOW, row, signal);
@@ -299,19 +301,22 @@ export class Loader {
   }
 
   /**
-   * @param {Pick<Shown, "view" | "period" | "selection" | "baseline">} asked
+   * @param {Pick<Shown, "view" | "period" | "selection" | "baseline"> & Partial<Shown>} asked
    * @param {string[]} by
    * @param {number} limit
    * @param {string[] | null} row The values of the ranked keys to keep to, if any.
    * @param {AbortSignal} signal
    * @returns {Promise<Sides>}
    */
-  async #loadSides({ view, period: { step }, selection, baseline }, by, limit, row, signal) {
+  async #loadSides(asked, by, limit, row, signal) {
+    const { view, selection, baseline, ranking } = asked;
+    const { step } = asked.period;
     const load = async (/** @type {Selection} */ side, /** @type {number} */ limit) => {
+      const whole = side === selection ? ranking?.current : ranking?.baseline;
       const where = row ? narrowed(side.where, rankedKeys(view), row) : side.where;
       const sums = await this.client.sums({ ...side, where, step, by, limit }, signal);
       const period = { since: side.since, until: side.until, step };
-      return new Rates(sums, period, this.now, Boolean(comparedKey(view)));
+      return new Rates(sums, period, this.now, whole ?? Boolean(comparedKey(view)));
     };
     // The baseline has more rows, to find those that have risen from further down.
     const sides = await Promise.all([

@@ -56,7 +56,9 @@ export function periodOf(range, { first, last, since: bound }, now, windowLength
   if (range.includes("..")) {
     const [since, until] = range.split("..").map((text) => parseMoment(text, now));
     if (since >= until) throw new Error("The range ends before it starts.");
-    return { since, until, step: stepFor(until - since, windowLength) };
+    // The server counts steps from its own bound.
+    const start = bound < until ? Math.max(since, bound) : since;
+    return { since: start, until, step: stepFor(until - start, windowLength) };
   }
   const recent = parseLength(range);
   if (range && range !== "all" && !recent) throw new Error(`"${range}" is not a range of time.`);
@@ -65,7 +67,7 @@ export function periodOf(range, { first, last, since: bound }, now, windowLength
   // On whole steps, so that the bars stay as they are while time goes on.
   const until = floorTo(recent ? now : last, step) + step;
   const since = recent || length === HOUR ? until - length : floorTo(first, step);
-  return { since: Math.max(since, 2 * DAY), until, step };
+  return { since: Math.max(since, bound < until ? bound : 0, 2 * DAY), until, step };
 }
 
 /**

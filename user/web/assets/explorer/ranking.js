@@ -24,6 +24,8 @@ import { printable, spellChange, spellShare } from "viewer/spell.js";
 
 const FEW_BELOW = 3;
 const MORE_ROWS_FACTOR = 4;
+/** A share above this differs from 1 only by rounding. */
+const WHOLE = 0.9999;
 /** A smaller change of a rate, or of a share, is not coloured. */
 const NOTABLE = { ofRate: 0.1, ofShare: 0.02 };
 
@@ -41,7 +43,8 @@ function cell(className, ...children) {
  * @param {Float64Array} series
  * @param {Lane} lane
  */
-function trend({ steps }, series, lane) {
+function trend(rates, series, lane) {
+  const steps = rates.lengthsOf(lane);
   const most = Math.max(...series) || 1;
   const points = steps.flatMap((step, i) => {
     const y = step ? (95 - (95 * series[i]) / most).toFixed(1) : 100;
@@ -59,7 +62,7 @@ function trend({ steps }, series, lane) {
  */
 function breakdown(rates, group, lane) {
   const parts = kindsOf(lane).flatMap(({ id, name, colour }) => {
-    const mean = rates.meanOf(group.rates.get(id));
+    const mean = rates.meanOf(group.rates.get(id), lane);
     if (!mean) return [];
     const piece = Object.assign(element("i", ""), { title: `${name}: ${spellRate(mean)}` });
     piece.style.cssText = `background: var(--${colour}); flex-grow: ${1e6 * mean}`;
@@ -114,7 +117,7 @@ class Table {
     return [...new Map(listed).values()]
       .flatMap((values) => {
         const group = current.find(values);
-        const before = baseline?.length ? baseline.find(values) : null;
+        const before = baseline?.lengthOf(this.lane) ? baseline.find(values) : null;
         return group ? { sides, group, before, parent, mean: current.mean(group, this.lane) } : [];
       })
       .sort((a, b) => b.mean - a.mean);
@@ -124,7 +127,8 @@ class Table {
   plainRow(group) {
     const { ranking: sides } = this.shown;
     if (!group) return null;
-    const before = group.values && sides.baseline?.length ? sides.baseline.total : null;
+    const before =
+      group.values && sides.baseline?.lengthOf(this.lane) ? sides.baseline.total : null;
     return { sides, group, before, parent: null, mean: sides.current.mean(group, this.lane) };
   }
 
@@ -141,7 +145,10 @@ class Table {
     ) => {
       const whole = parent ? (top === current ? parent.group : parent.before) : top?.total;
       if (!own || !part || !top || !whole) return NaN;
-      return (own.mean(part, this.lane) * own.length) / (top.mean(whole, this.lane) * top.length);
+      const { lane } = this;
+      return (
+        (own.mean(part, lane) * own.lengthOf(lane)) / (top.mean(whole, lane) * top.lengthOf(lane))
+      );
     };
     return [share(sides.current, group, current), share(sides.baseline, before, baseline)];
   }
@@ -152,7 +159,9 @@ class Table {
     if (!sides.baseline) return [];
     const earlier = before ? sides.baseline.mean(before, this.lane) : NaN;
     const [share, earlierShare] = this.sharesOf(row);
-    const change = this.byShare ? share - earlierShare : mean / earlier - 1;
+    // All of both sides has the same share, however much it grew.
+    const ofShare = Math.min(share, earlierShare) > WHOLE ? NaN : share - earlierShare;
+    const change = this.byShare ? ofShare : mean / earlier - 1;
     const isNotable = Math.abs(change) >= (this.byShare ? NOTABLE.ofShare : NOTABLE.ofRate);
     const tone = !isNotable ? "faint" : change > 0 ? "up" : "down";
     const text = isFinite(change) ? spellChange(change) + (this.byShare ? " points" : "%") : "";
@@ -173,8 +182,9 @@ class Table {
     const spelt = isNaN(share) ? "–" : spellShare(share);
     const series = group.series(this.lane);
     const others = this.otherLanes.map((lane) => {
-      const rate = spellRate(sides.current.mean(group, lane));
-      const content = group.values ? this.link(group.values, lane, rate) : rate;
+      const itsMean = sides.current.mean(group, lane);
+      const rate = spellRate(itsMean);
+      const content = group.values && itsMean ? this.link(row, lane, rate) : rate;
       const kinds = kindsOf(lane).length > 1 && breakdown(sides.current, group, lane);
       return cell("number roomy", content, kinds);
     });
@@ -193,17 +203,18 @@ class Table {
   }
 
   /**
-   * @param {string[]} values
+   * @param {Row} row
    * @param {Lane} lane
    * @param {Child[]} children
    */
-  link(values, lane, ...children) {
+  link({ sides, group }, lane, ...children) {
+    const values = group.values ?? [];
     const keys = [...this.keys, this.view.below].slice(0, values.length);
     const { kind: chosen } = this.view;
     const kinds = kindsOf(lane).map(({ id }) => id);
     const activity = kinds.filter((id) => !chosen.length || chosen.includes(id));
     const isAll = !chosen.length && !this.otherLanes.length;
-    const href = flameLink(this.shown, keys, values, isAll ? [] : activity);
+    const href = flameLink(this.shown, sides, keys, values, isAll ? [] : activity);
     const tabIndex = lane === this.lane ? 0 : -1;
     return Object.assign(element("a", "", ...children), { href, tabIndex });
   }
@@ -212,7 +223,8 @@ class Table {
    * Its link, and the buttons that keep only it or drop it.
    * @param {Row} row
    */
-  titleOf({ group, parent }) {
+  titleOf(row) {
+    const { group, parent } = row;
     const values = group.values ?? [];
     const keys = [...this.keys, this.view.below].slice(0, values.length);
     const first = parent ? keys.length - 1 : 0;
@@ -220,7 +232,7 @@ class Table {
     /** @type {Child[]} */
     const text = [name ?? element("i", "", `no ${printable(keys[first])}`)];
     if (more.length) text.push(" ", element("span", "faint", more.join(" ")));
-    const link = this.link(values, this.lane, ...text);
+    const link = this.link(row, this.lane, ...text);
     const labels = keys.map((key, i) => printable(`${key}=${values[i]}`)).join(" ");
     link.title = `The flame graph of ${labels}`;
     const id = JSON.stringify(values);
@@ -271,7 +283,7 @@ class Table {
    * @param {Row[]} below
    */
   hasRest(row, below) {
-    return below.reduce((sum, { mean }) => sum + mean, 0) < 0.9999 * row.mean || !below.length;
+    return below.reduce((sum, { mean }) => sum + mean, 0) < WHOLE * row.mean || !below.length;
   }
 
   head() {
@@ -304,7 +316,7 @@ class Table {
     const more = button("", () => changeView({ rows: String(rows) }), "List more");
     const canGrow = rows > rowLimit(this.view);
     return [
-      total && this.line(total, [this.link([], this.lane, "Everything")], "total"),
+      total && this.line(total, [this.link(total, this.lane, "Everything")], "total"),
       ...this.rowsOf(ranking, null).flatMap((row) => this.section(row)),
       others && this.line(others, [element("i", "", "all others"), canGrow && more], "others"),
     ];

@@ -35,11 +35,21 @@ export function sumOf(steps, field) {
 }
 
 /**
+ * Rounds down, since a baseline that --since cuts short has its steps counted from there.
+ * @param {number} time
+ * @param {Period} period
+ */
+function stepAt(time, { since, step }) {
+  return Math.floor((time - since) / step);
+}
+
+/**
  * @param {Recorded[]} recorded
  * @param {Period} period
  * @param {number} now
  */
-function readSteps(recorded, { since, until, step: size }, now) {
+function readSteps(recorded, period, now) {
+  const { since, until, step: size } = period;
   /** @type {(Step | undefined)[]} */
   const steps = Array.from({ length: Math.ceil((until - since) / size) });
   for (const { time, mode, hosts, recorded: sum, covered } of recorded) {
@@ -47,7 +57,7 @@ function readSteps(recorded, { since, until, step: size }, now) {
     const length = Math.min(covered, Math.max(size * NS_PER_MS, sum / hosts));
     if (!length) continue;
     const fresh = { lengths: new Map(), length: 0, hosts: 0, isPartial: false, delivered: 1 };
-    const step = (steps[Math.round((time - since) / size)] ??= fresh);
+    const step = (steps[stepAt(time, period)] ??= fresh);
     step.lengths.set(mode, length);
     step.length = Math.max(step.length, length);
     step.hosts += hosts;
@@ -99,11 +109,15 @@ export class Group {
 
 /** One answer of the server. */
 export class Rates {
+  /** @type {Map<Lane, number[]>} */
+  #lengths = new Map();
+
   /**
    * @param {Sums} sums
    * @param {Period} period
    * @param {number} now
-   * @param {boolean} whileItRan Means leave out the steps in which the selection has no time.
+   * @param {boolean | Rates | null} whileItRan Means leave out the steps in which the selection has
+   *   no time; or, for a part of a ranking, those that the ranking leaves out.
    */
   constructor(sums, period, now, whileItRan) {
     this.sums = sums;
@@ -112,26 +126,66 @@ export class Rates {
     this.total = new Group([], this.steps.length);
     this.groups = sums.groups.map((values) => new Group(values, this.steps.length));
     for (const [time, group, mode, kind, nanoseconds] of sums.rows) {
-      const step = Math.round((time - period.since) / period.step);
+      const step = stepAt(time, period);
       const length = this.steps[step]?.lengths.get(mode);
       if (!length || !nanoseconds) continue;
       this.groups[group].add(kind, step, nanoseconds / length);
       this.total.add(kind, step, nanoseconds / length);
     }
     const all = [...this.total.rates.values()];
-    const counted = this.steps.filter((_, i) => !whileItRan || all.some((rates) => rates[i]));
-    /** What means are taken over, in nanoseconds. */
-    this.length = counted.reduce((sum, step) => sum + (step ? step.length * step.delivered : 0), 0);
+    /** @type {boolean[]} By step, whether means take it in. */
+    this.isCounted =
+      whileItRan instanceof Rates
+        ? whileItRan.isCounted
+        : this.steps.map((_, i) => !whileItRan || all.some((rates) => rates[i]));
+    for (const lane of LANES) {
+      const seen = this.total.series(lane);
+      const lengthOf = (/** @type {Step | undefined} */ step, /** @type {number} */ i) => {
+        const own = lane.modes?.map((mode) => step?.lengths.get(mode) ?? 0) ?? [step?.length ?? 0];
+        return Math.max(...own) || (step && seen[i] ? step.length : 0);
+      };
+      this.#lengths.set(lane, this.steps.map(lengthOf));
+    }
     /** Whether some groups are not told apart. */
     this.isCut = sums.groups.includes(null);
     this.kinds = KINDS.filter(({ id }) => this.total.rates.has(id));
     this.lanes = LANES.filter((lane) => this.kinds.some((kind) => kind.lane === lane));
   }
 
-  /** @param {Float64Array | undefined} series */
-  meanOf(series) {
-    const sum = series?.reduce((sum, rate, i) => sum + rate * (this.steps[i]?.length ?? 0), 0);
-    return (sum ?? 0) / (this.length || 1);
+  /**
+   * By step, for how long a mode that sees this lane was recorded.
+   * @param {Lane} lane
+   */
+  lengthsOf(lane) {
+    return this.#lengths.get(lane) ?? [];
+  }
+
+  /**
+   * What its means are taken over, in nanoseconds.
+   * @param {Lane} lane
+   */
+  lengthOf(lane) {
+    const weightOf = (/** @type {number} */ i) =>
+      this.isCounted[i] ? (this.steps[i]?.delivered ?? 0) : 0;
+    return this.lengthsOf(lane).reduce((sum, length, i) => sum + length * weightOf(i), 0);
+  }
+
+  /** How many hosts recorded: at most in one step, and on average. */
+  get hosts() {
+    const steps = this.steps.flatMap((step) => step ?? []);
+    const length = steps.reduce((sum, step) => sum + step.length * step.delivered, 0);
+    const most = Math.max(0, ...steps.map(({ hosts }) => hosts));
+    return { most, mean: Math.min(most, sumOf(this.sums.steps, "recorded") / (length || 1)) };
+  }
+
+  /**
+   * @param {Float64Array | undefined} series
+   * @param {Lane} lane
+   */
+  meanOf(series, lane) {
+    const lengths = this.lengthsOf(lane);
+    const sum = series?.reduce((sum, rate, i) => sum + rate * lengths[i], 0);
+    return (sum ?? 0) / (this.lengthOf(lane) || 1);
   }
 
   /**
@@ -139,7 +193,7 @@ export class Rates {
    * @param {Lane} lane
    */
   mean(group, lane) {
-    return this.meanOf(group.series(lane));
+    return this.meanOf(group.series(lane), lane);
   }
 
   /**

@@ -2,6 +2,7 @@
 
 import { printableLines } from "explorer/client.js";
 import { parseCondition } from "explorer/conditions.js";
+import { CPU } from "explorer/kinds.js";
 import { shiftOf } from "explorer/period.js";
 import { sumOf } from "explorer/rates.js";
 import { spellLength, spellLocal, spellSpan } from "explorer/times.js";
@@ -14,7 +15,9 @@ import { printable, spellCounted, spellTime } from "viewer/spell.js";
 /** @import { Loader, Shown } from "explorer/loader.js" */
 /** @import { Child } from "viewer/dom.js" */
 
-const MOST_WARNINGS = 3;
+const MOST_WARNINGS = 4;
+/** Numbers of hosts that are closer than this are not remarked on. */
+const LIKE_HOSTS = 0.85;
 
 /**
  * @param {string} title
@@ -28,13 +31,15 @@ function say(title, advice, action = null) {
 /** @param {Shown} shown */
 function facts({ ranking: { current }, selection }) {
   const { steps, rows } = current.sums;
-  const hosts = Math.max(0, ...current.steps.map((step) => step?.hosts ?? 0));
   const recorded = current.steps.reduce((sum, step) => sum + (step?.length ?? 0), 0);
   const lost = sumOf(steps, "lost");
   const kept = rows.reduce((sum, row) => sum + row[4], 0);
   const isWhole = !selection.where.length && !selection.activity?.length;
   return [
-    chip(spellCounted(hosts, "host"), "The most in one step, whatever their samples' labels"),
+    chip(
+      spellCounted(current.hosts.most, "host"),
+      "The most in one step, whatever their samples' labels, and each once for each mode",
+    ),
     chip(spellCounted(sumOf(steps, "windows"), "window"), "That start in the range"),
     chip(`${spellTime(recorded / 1e6)} recorded`, "Means are over this time, without the gaps"),
     chip(
@@ -52,37 +57,55 @@ function spellBaseline({ view, baseline }) {
   return baseline ? spellSpan(baseline.since, baseline.until) : "";
 }
 
+/** @param {Shown} shown Rates are sums over the hosts that recorded. */
+function hostCaveats({ view, ranking: { current, baseline } }) {
+  const { most, mean } = current.hosts;
+  const earlier = comparedKey(view) ? 0 : (baseline?.hosts.mean ?? 0);
+  const spell = (/** @type {number} */ count) => Number(count.toFixed(1));
+  return [
+    mean < LIKE_HOSTS * most &&
+      `On average ${spell(mean)} of ${most} hosts recorded, and the others count as idle. Filter by host for one's own rates.`,
+    mean &&
+      earlier &&
+      Math.min(mean / earlier, earlier / mean) < LIKE_HOSTS &&
+      `The mean number of hosts that recorded is ${spell(mean)}, and ${spell(earlier)} in the baseline. That alone changes the rates.`,
+  ];
+}
+
 /** @param {Shown} shown What could mislead about it. */
 function caveats(shown) {
   const { view, period, ranking } = shown;
   const { current, baseline } = ranking;
   const shift = shiftOf(view.against, period);
+  const key = comparedKey(view);
   const modes = new Set(current.sums.steps.map(({ mode }) => mode));
   return [
     baseline && !baseline.kinds.length && `The baseline has no samples: ${spellBaseline(shown)}.`,
     shift && shift < period.until - period.since && "The baseline overlaps the range.",
-    comparedKey(view) && view.before === view.after && "Both sides are the same.",
+    key && view.before === view.after && "Both sides are the same.",
+    key &&
+      [...view.by.split(","), view.below].includes(key) &&
+      `The table has no rows by ${key}, since the two sides differ in it.`,
     modes.size > 1 &&
-      `Recordings in several modes (${[...modes].join(", ")}) are added. A process that is in two counts twice: filter by mode.`,
+      `Recordings in several modes (${[...modes].join(", ")}) are added. A process that is in two counts twice, and a flame graph has only one: filter by mode.`,
     ...current.sums.warnings,
-    // Most filters, such as an endpoint, are meant for the samples.
-    ...(shown.incidents?.warnings ?? []).filter(
-      (text) => !text.includes("no incident has the label"),
-    ),
+    ...(shown.incidents?.warnings ?? []),
+    ...hostCaveats(shown),
   ];
 }
 
 /** @param {Arrivals} arrivals */
-function spellBounds({ since, until }) {
+function spellBounds({ since, until, where }) {
   const bounds = [since && `--since ${spellLocal(since)}`, until && `--until ${spellLocal(until)}`];
-  return since || until ? ` pybpf was started with ${bounds.filter(Boolean).join(" ")}.` : "";
+  const options = [...bounds.filter(Boolean), ...where.map((text) => `--where ${text}`)];
+  return options.length ? ` pybpf was started with ${options.join(" ")}.` : "";
 }
 
 /**
  * @param {Loader} loader
  * @param {Shown} shown
  */
-function explainNoSamples({ keys }, { view, selection }) {
+function explainNoSamples({ keys, arrivals }, { view, selection }) {
   const clear = button("", () => changeView({ ...NO_FILTERS, against: "" }), "Clear the filters");
   const unknown = selection.where
     .map((text) => parseCondition(text)?.key ?? "")
@@ -95,6 +118,8 @@ function explainNoSamples({ keys }, { view, selection }) {
   }
   if (selection.where.length || view.kind.length)
     return say("No samples match", "None in this range passes all of the filters.", clear);
+  if (arrivals?.where.length)
+    return say("No samples match", `None in this range is selected.${spellBounds(arrivals)}`);
   return say("No samples", "This range was recorded, but no Python code ran in it.");
 }
 
@@ -113,7 +138,9 @@ export function message(loader) {
   if (!shown || !arrivals) return ["Loading…"];
   const { current, baseline } = shown.ranking;
   if (current.kinds.length || baseline?.kinds.length) return [];
-  const isNarrowed = shown.selection.where.some((text) => /^(host|mode)!?=/.test(text));
+  const isNarrowed = [...shown.selection.where, ...arrivals.where].some((text) =>
+    /^(host|mode)!?=/.test(text),
+  );
   if (current.sums.steps.length || isNarrowed) return explainNoSamples(loader, shown);
   return say(
     "Nothing was recorded in this range",
@@ -150,7 +177,8 @@ export function renderSummary(loader) {
   renderNotices(loader);
   if (!shown) return;
   const { period, ranking } = shown;
-  const hasGaps = ranking.current.steps.includes(undefined);
+  const { current } = ranking;
+  const hasGaps = [CPU, ...current.lanes].some((lane) => current.lengthsOf(lane).includes(0));
   refill(part("span"), [
     `${spellLength(period.until - period.since)} in steps of ${spellLength(period.step)}`,
     hasGaps && element("span", "", element("i", "swatch gap"), "Not recorded"),

@@ -74,7 +74,10 @@ export function comparedKey({ against }) {
   return against.startsWith("label:") ? against.slice("label:".length) : "";
 }
 
-/** @param {View} view */
-export function rankedKeys({ by }) {
-  return (by || DEFAULTS.by).split(",");
+/** @param {View} view Never the compared key: each of its rows would be on one side only. */
+export function rankedKeys(view) {
+  const [chosen, usual] = [view.by, DEFAULTS.by].map((by) =>
+    by.split(",").filter((key) => key && key !== comparedKey(view)),
+  );
+  return chosen.length ? chosen : usual;
 }
