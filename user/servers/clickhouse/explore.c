@@ -101,10 +101,10 @@ static char *spell_groups(const struct summing *summing, const char *values)
     AUTO_FREE char *columns = spell_columns(summing);
     AUTO_FREE char *hash = spell_hash(summing);
     AUTO_FREE char *is_time = spell_is_time("its_mode");
-    AUTO_FREE char *from = tables_spell(
-        &summing->tables,
-        &(struct table_scan){GRAIN_KIND, selection->where, selection->kinds, summing->query->keys,
-                             .columns = columns, .group_by = hash});
+    AUTO_FREE char *from =
+        tables_spell(&summing->tables, &(struct table_scan){GRAIN_KIND, selection->where,
+                                                            selection->kinds, summing->query->keys,
+                                                            .columns = columns, .group_by = hash});
     return xasprintf("SELECT groupArray(its_step) AS steps, groupArray(its_mode) AS modes, "
                      "groupArray(its_kind) AS kinds, groupArray(amount) AS amounts%s FROM %s "
                      "WHERE amount > 0 AND %s%s%s "
