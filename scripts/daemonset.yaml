@@ -32,8 +32,12 @@ spec:
           env:
             - name: NODE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          # Without requests it would be starved, and evicted, just when the node is busy.
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
           securityContext:
             appArmorProfile: {type: Unconfined}
+            seLinuxOptions: {type: spc_t}
             capabilities:
               drop: [ALL]
               # With the last two it opens a process's files as that process's user. Where
