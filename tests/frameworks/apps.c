@@ -84,6 +84,26 @@ Test(apps, gunicorn_with_titles_and_a_service_name)
         (struct server){"OTEL_SERVICE_NAME=till " GUNICORN FACTORY, "till", .has_titles = true});
 }
 
+#define REWRITING "ARGUMENTS='hunter2 --epochs 3' "
+
+Test(apps, gunicorn_with_titles_and_an_app_that_rewrites_its_arguments)
+{
+    check_server((struct server){REWRITING GUNICORN FACTORY, "store.site", .has_titles = true});
+}
+
+Test(apps, rewritten_arguments_name_nothing_where_python_keeps_no_copy)
+{
+    start_server(
+        (struct server){"AS_BEFORE_3_10=1 " REWRITING GUNICORN FACTORY, .has_titles = true});
+    assert_names(NAMES("app"), "store.site - -");
+}
+
+Test(apps, imported_apps_are_named_where_python_keeps_no_copy)
+{
+    start_server((struct server){"AS_BEFORE_3_10=1 " GUNICORN FACTORY, .has_titles = true});
+    assert_names(NAMES("app"), "store.site store.site store.site");
+}
+
 Test(apps, gunicorn_with_the_app_in_its_settings)
 {
     scratch_write("settings.py", "wsgi_app = " FACTORY "\n");
@@ -107,6 +127,12 @@ Test(apps, uvicorn_as_a_module_with_titles)
                                  "store.site:create_asgi",
                                  "store.site", .has_titles = true, .helpers = 1});
     assert_contains(NAMES("command_line"), " till till");
+}
+
+Test(apps, uvicorn_with_the_app_in_its_environment)
+{
+    check_server((struct server){"UVICORN_APP=store.site:create_asgi exec $BIN/uvicorn" UVICORN,
+                                 "store.site", .helpers = 1});
 }
 
 #define CELERY "-b memory://:hunter2@localhost/ "

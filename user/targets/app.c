@@ -55,12 +55,12 @@ static char *read_text(const struct app_reading *reading, uint64_t object)
                : NULL;
 }
 
-/* An array of all of sys.argv, or of none. */
-static char **read_argv(struct app_reading *reading)
+/* An array of all the words of that list in `sys`, or of none. */
+static char **read_words(struct app_reading *reading, const char *name)
 {
     const struct py_runtime *runtime = reading->runtime;
     struct memory *memory = reading->memory;
-    uint64_t list = read_global(reading, "sys", "argv");
+    uint64_t list = read_global(reading, "sys", name);
     if (!list ||
         !(py_type_flags(runtime, memory, py_type_of(runtime, memory, list)) & PY_TYPE_LIST))
         return NULL;
@@ -78,15 +78,29 @@ static char **read_argv(struct app_reading *reading)
     return words;
 }
 
-/* The same from the command line, if that names a script or a module. */
-static char **split_line(const struct app_reading *reading)
+/* An array of the script or the module, and its arguments. NULL if `line` names neither. */
+static char **split_line(const char *line, size_t size)
 {
-    const char *end = reading->line + reading->line_size;
     char **words = NULL;
-    for (const char *word = program_in_arguments(reading->line, reading->line_size);
-         word && word < end; word += strlen(word) + 1)
+    for (const char *word = program_in_arguments(line, size); word && word < line + size;
+         word += strlen(word) + 1)
         array_push(words, xstrdup(word));
     return words;
+}
+
+/* The same from the copy of the command line that Python keeps since 3.10. */
+static char **split_original(struct app_reading *reading)
+{
+    AUTO_STRINGS char **words = read_words(reading, "orig_argv");
+    size_t size = 0;
+    array_each(word, words)
+        size += strlen(*word) + 1;
+    AUTO_FREE char *line = xrealloc(NULL, size + 1);
+    char *end = line;
+    array_each(word, words)
+        end = stpcpy(end, *word) + 1;
+    *end = '\0';
+    return split_line(line, size);
 }
 
 static void read_default(struct app_reading *reading, const struct app_server *server,
@@ -104,8 +118,29 @@ static void read_default(struct app_reading *reading, const struct app_server *s
 
 static bool is_from_multiprocessing(const struct app_reading *reading)
 {
-    static const char code[] = "\0-c\0from multiprocessing.";
-    return memmem(reading->line, reading->line_size, code, sizeof(code) - 1);
+    static const char option[] = "\0-c";
+    const char *at = memmem(reading->line, reading->line_size, option, sizeof(option));
+    return at && (text_starts_with(at + sizeof(option), "from multiprocessing.") ||
+                  text_starts_with(at + sizeof(option), "import sys; from multiprocessing."));
+}
+
+static void read_server(struct app_reading *reading, struct app *app)
+{
+    AUTO_STRINGS char **words =
+        split_line(reading->line, reading->line_size) ?: split_original(reading);
+    bool may_be_rewritten = !words;
+    words = words ?: read_words(reading, "argv");
+    const struct app_server *server = words ? app_server_find(words[0]) : NULL;
+    if (!server)
+        return;
+    enum app_claim claim = app_from_arguments(server, (const char *const *)words + 1,
+                                              array_length(words) - 1, app->name);
+    if (claim == APP_UNSAID)
+        read_default(reading, server, app);
+    /* An app that calls another program's main() puts that one's arguments into sys.argv. */
+    if (claim == APP_NAMED && may_be_rewritten &&
+        !py_module_find(reading->runtime, reading->memory, app->name))
+        *app = (struct app){0};
 }
 
 static struct app read_once(struct app_reading *reading)
@@ -119,11 +154,7 @@ static struct app read_once(struct app_reading *reading)
         return app;
     }
     reading->used_memory = false;
-    AUTO_STRINGS char **words = split_line(reading) ?: read_argv(reading);
-    const struct app_server *server = words ? app_server_find(words[0]) : NULL;
-    if (server && app_from_arguments(server, (const char *const *)words + 1,
-                                     array_length(words) - 1, app.name) == APP_UNSAID)
-        read_default(reading, server, &app);
+    read_server(reading, &app);
     app.is_parents = !*app.name && is_from_multiprocessing(reading);
     return app;
 }

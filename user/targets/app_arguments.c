@@ -8,6 +8,7 @@
 static const struct app_server servers[] = {
     {
         .name = "gunicorn",
+        .alias = "gunicorn.app.wsgiapp",
         .flags = " -D -R --capture-output --casefold-http-method --daemon"
                  " --disable-redirect-access-to-syslog --do-handshake-on-connect"
                  " --enable-backlog-metric --enable-stdio-inheritance --initgroups --log-syslog"
@@ -16,24 +17,32 @@ static const struct app_server servers[] = {
                  " --preload --reload --reuse-port --spew --strip-header-spaces"
                  " --suppress-ragged-eofs ",
         .valued = "bcegkmnptuw",
+        .confused = " --access-logformat --bind --ciphers --config --dirty-app --dogstatsd-tags"
+                    " --forwarded-allow-ips --log-syslog-prefix --logger-class --name"
+                    " --proxy-allow-from --statsd-host --statsd-prefix --worker-class ",
         .override = "--paste",
         .module = "__config__",
         .name_in_module = "wsgi_app",
     },
     {
         .name = "uvicorn",
+        .alias = "uvicorn.main",
         .flags = " --access-log --date-header --factory --http2 --no-access-log --no-date-header"
                  " --no-proxy-headers --no-server-header --no-use-colors --proxy-headers --reload"
                  " --reset-contextvars --server-header --use-colors ",
         .valued = "",
+        .confused = " --forwarded-allow-ips --header --host --http --loop --ssl-ciphers"
+                    " --ssl-keyfile-password --ws ",
         .variable = "UVICORN_APP",
     },
     {
         .name = "celery",
         .option = "--app",
         .letter = 'A',
-        .flags = " -B -C -E -q --beat --no-color --quiet --skip-checks --task-events ",
-        .valued = "AbcflnPQ",
+        .flags = " -B -C -D -E -q --beat --detach --events --no-color --purge --quiet --skip-checks"
+                 " --task-events --without-gossip --without-heartbeat --without-mingle ",
+        .valued = "AbcfIlnOPQSsX",
+        .confused = "",
         .variable = "CELERY_APP",
     },
 };
@@ -68,7 +77,8 @@ const struct app_server *app_server_find(const char *program)
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
         char main[32];
         snprintf(main, sizeof(main), "/%s/__main__.py", servers[i].name);
-        if (text_equal(text_base_name(program), servers[i].name) || text_ends_with(program, main))
+        if (text_equal(text_base_name(program), servers[i].name) || text_ends_with(program, main) ||
+            (servers[i].alias && text_equal(program, servers[i].alias)))
             return &servers[i];
     }
     return NULL;
@@ -90,17 +100,24 @@ bool app_from_reference(const char *reference, char app[APP_MOST + 1])
     return true;
 }
 
-static bool is_flag(const struct app_server *server, const char *word)
+/* With an `ending` of "", the start of an option counts too. */
+static bool is_listed(const char *options, const char *word, const char *ending)
 {
     char spaced[64];
-    return (size_t)snprintf(spaced, sizeof(spaced), " %s ", word) < sizeof(spaced) &&
-           !strchr(word, ' ') && strstr(server->flags, spaced);
+    return (size_t)snprintf(spaced, sizeof(spaced), " %s%s", word, ending) < sizeof(spaced) &&
+           !strchr(word, ' ') && strstr(options, spaced);
+}
+
+static bool takes_next(const struct app_server *server, const char *word)
+{
+    return (word[0] == '-' && strlen(word) == 2 && strchr(server->valued, word[1])) ||
+           is_listed(server->confused, word, " ");
 }
 
 /* Whether the word after this one may be its value. */
 static bool may_take_next(const struct app_server *server, const char *word)
 {
-    if (word[0] != '-' || !word[1] || is_flag(server, word))
+    if (word[0] != '-' || !word[1] || is_listed(server->flags, word, " "))
         return false;
     if (word[1] == '-')
         return word[2] && !strchr(word, '=');
@@ -128,10 +145,13 @@ static const char *reference_at(const struct app_server *server, const char *wor
 }
 
 /* After a flag that we do not know, the app looks like a value. Most values do not look like it. */
-static bool may_be_app(const struct app_server *server, const char *reference)
+static bool may_be_app(const struct app_server *server, const char *before, const char *reference)
 {
     char app[APP_MOST + 1];
-    return server->option || (strchr(reference, ':') && app_from_reference(reference, app));
+    if (takes_next(server, before))
+        return false;
+    return server->option || ((strchr(reference, ':') || is_listed(server->flags, before, "")) &&
+                              app_from_reference(reference, app));
 }
 
 enum app_claim app_from_arguments(const struct app_server *server, const char *const *words,
@@ -145,16 +165,15 @@ enum app_claim app_from_arguments(const struct app_server *server, const char *c
         if (!would_name_app(server, words[i]))
             continue;
         const char *reference = reference_at(server, words[i], i + 1 < count ? words[i + 1] : "");
+        /* Of operands the first counts, and of an option that is repeated the last. */
         if (i && may_take_next(server, words[i - 1]))
-            has_doubt |= may_be_app(server, reference);
+            has_doubt |= (server->option || !named) && may_be_app(server, words[i - 1], reference);
         else if (named)
             return APP_UNSURE;
         else
             named = reference;
     }
-    if (!named)
-        return has_doubt ? APP_UNSURE : APP_UNSAID;
-    /* An option may be repeated, and the last counts. */
-    return !(server->option && has_doubt) && app_from_reference(named, app) ? APP_NAMED
-                                                                            : APP_UNSURE;
+    if (!named && !has_doubt)
+        return APP_UNSAID;
+    return !has_doubt && app_from_reference(named, app) ? APP_NAMED : APP_UNSURE;
 }

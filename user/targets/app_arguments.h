@@ -9,10 +9,12 @@
 
 struct app_server {
     const char *name;     /* of its script and its package */
+    const char *alias;    /* another module that runs it, or NULL */
     const char *option;   /* that names the app; NULL if the one operand does */
     char letter;          /* the short form of `option` */
     const char *flags;    /* options that take no value, each between spaces */
     const char *valued;   /* the letters of short options that take one */
+    const char *confused; /* as `flags`: long options whose value may look like an app */
     const char *override; /* an option with which it serves something else */
     const char *variable; /* of the environment, used when no argument names the app */
     const char *module, *name_in_module; /* likewise, a setting in its configuration file */

@@ -14,6 +14,10 @@ def wsgi(environ, start_response):
 
 
 def create(password=None):
+    if os.environ.get("ARGUMENTS"):
+        sys.argv[1:] = os.environ["ARGUMENTS"].split()
+    if os.environ.get("AS_BEFORE_3_10"):
+        del sys.orig_argv
     say_ready()
     return wsgi
 
