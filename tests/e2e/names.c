@@ -5,6 +5,7 @@
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define UID "7c1e0a52-93f4-4b6d-8a10-5e2f9d3c4b71"
+#define HASH "5f0d2c9be3a14876b1c2d3e4f5a60718"
 #define SLICE "kubepods-burstable-pod7c1e0a52_93f4_4b6d_8a10_5e2f9d3c4b71.slice"
 
 TestSuite(names, .init = pid_namespace_enter, .fini = cgroups_remove);
@@ -83,6 +84,18 @@ Test(names, a_pod_that_is_starting_is_named_by_its_uid)
                              "touch $log termination-log && mount --bind $log termination-log"),
                   0);
     assert_pod("shop-0 shop-0 -", "prod prod -", "web web -");
+}
+
+/* A static pod's UID is a hash, and the kubelet cuts the name of a container's log to 255 bytes. */
+Test(names, a_static_pod_with_a_long_name_is_named_under_cri_o)
+{
+    const char *name = textf("proxy-%0180d.eu.example", 0);
+    cgroup_make("kubepods-pod" HASH ".slice");
+    cgroup_make("kubepods-pod" HASH ".slice/crio-" ID ".scope");
+    worker_start_in_cgroup(cgroup_make("kubepods-pod" HASH ".slice/crio-" ID ".scope/container"));
+    make_logs(textf("pods/kube-system_%s_" HASH " containers/%.251s.log", name,
+                    textf("%s_kube-system_web-" ID, name)));
+    assert_pod(name, "kube-system", "-");
 }
 
 Test(names, from_a_container_the_hosts_processes_keep_their_unit)

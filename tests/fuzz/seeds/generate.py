@@ -243,6 +243,7 @@ def procfs_seeds() -> Seeds:
         [b"0: 0100007F:1F90 0100007F:9C40 01 0:0 0:0 0 0 0 7 1\n", b"0: 2 0 0 1 1 7 /run/a b\n",
          b"0: " + b"0" * 31 + b"1:0050 " + b"0" * 32 + b":0000 0A 0:0 0:0 0 0 0 7 1\n"],
         [b"0::/app/a.service\n2:cpu,io:/user@1.service\n", b"0::/pod-" + b"ab" * 32 + b".scope\n",
+         b"-b unix:a --prel a.b:c(1) -Ad --app=e", b"0::/kubepods/pod" + b"a_" * 18 + b"/\n",
          b"/bin/python3.13t\0-X\0dev\0--\0-um\0app\0", b"python3-dbg\0-W\0x\0a/b.py\0",
          b"RANK=1\0WORLD_SIZE=2\0SLURM_PROCID=0\0SLURM_STEP_ID=0\0SLURM_NTASKS=2\0PMI_RANK=1\0"],
         [b"ffffffff81000000 T __sched_text_start\nffffffff81000100 t a.cold\t[mod]\n",
