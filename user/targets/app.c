@@ -126,10 +126,12 @@ static bool is_from_multiprocessing(const struct app_reading *reading)
 
 static void read_server(struct app_reading *reading, struct app *app)
 {
+    bool is_intact = reading->line_size && arguments_are_pythons(reading->line);
     AUTO_STRINGS char **words =
-        split_line(reading->line, reading->line_size) ?: split_original(reading);
-    bool may_be_rewritten = !words;
-    words = words ?: read_words(reading, "argv");
+        is_intact ? split_line(reading->line, reading->line_size) : split_original(reading);
+    bool may_be_rewritten = !words && (!is_intact || is_from_multiprocessing(reading));
+    if (may_be_rewritten)
+        words = read_words(reading, "argv");
     const struct app_server *server = words ? app_server_find(words[0]) : NULL;
     if (!server)
         return;

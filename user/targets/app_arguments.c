@@ -47,10 +47,14 @@ static const struct app_server servers[] = {
     },
 };
 
+bool arguments_are_pythons(const char *arguments)
+{
+    return py_names_interpreter(text_base_name(arguments)) && !strchr(arguments, ' ');
+}
+
 const char *program_in_arguments(const char *arguments, size_t size)
 {
-    /* Anything else embeds Python or has rewritten its arguments, which then mean nothing. */
-    if (!py_names_interpreter(text_base_name(arguments)) || strchr(arguments, ' '))
+    if (!arguments_are_pythons(arguments))
         return NULL;
     const char *end = arguments + size;
     for (const char *word = arguments + strlen(arguments) + 1; word < end;

@@ -20,6 +20,8 @@ struct app_server {
     const char *module, *name_in_module; /* likewise, a setting in its configuration file */
 };
 
+/* Else the program embeds Python or has rewritten its arguments, which then mean nothing. */
+bool arguments_are_pythons(const char *arguments);
 /* Where the script's path or the module is in Python's `arguments`, before its own; or NULL. They
  * are as in /proc/PID/cmdline, with a NUL after their `size` bytes. */
 const char *program_in_arguments(const char *arguments, size_t size);

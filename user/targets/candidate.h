@@ -17,6 +17,7 @@ struct rank_watch {
 
 struct name_watch {
     uint64_t since, due;
+    uint64_t cpu_time; /* of the process, before its app was last read; else 0 */
 };
 
 /* A process that is followed, whatever it runs. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "proc/cpu_time.h"
 #include "proc/procfs.h"
 #include "targets/place.h"
 #include "targets/targets.h"
@@ -15,18 +16,24 @@
 struct name_look {
     pid_t pid;
     struct py_runtime runtime;
+    bool has_run; /* else its app is as it was */
     struct process_origin origin;
 };
+
+static bool may_lack_pod(const struct process_origin *origin)
+{
+    return *origin->container && !(*origin->pod.name && *origin->pod.container);
+}
 
 static void run_names(void *state, struct memory *memory)
 {
     struct name_look *job = state;
     struct process_origin *origin = &job->origin;
     /* What could be read once stays, as when the interpreter is being torn down. */
-    struct app app = app_read(job->pid, &job->runtime, memory);
+    struct app app = job->has_run ? app_read(job->pid, &job->runtime, memory) : origin->app;
     if (*app.name && (app.is_given || !origin->app.is_given))
         origin->app = app;
-    if (*origin->pod.name && *origin->pod.container)
+    if (!may_lack_pod(origin))
         return;
     struct pod pod = process_pod(job->pid, origin->cgroups);
     if (*pod.name || (*pod.container && !*origin->pod.name))
@@ -51,7 +58,7 @@ void name_watch_inherit(struct targets *targets, pid_t pid, struct process_origi
 void name_watch_start(struct targets *targets, struct candidate *candidate)
 {
     uint64_t now = clock_now();
-    candidate->names = (struct name_watch){now, now + FIRST_PAUSE};
+    candidate->names = (struct name_watch){now, .due = now + FIRST_PAUSE};
     candidate->rank.due = MIN(candidate->rank.due, candidate->names.due);
     targets->ranks_due = MIN(targets->ranks_due, candidate->rank.due);
 }
@@ -64,12 +71,17 @@ void name_watch_look(struct targets *targets, struct candidate *candidate, uint6
     uint64_t age = now - watch->since;
     watch->due = age < SETTLED ? watch->since + GROWTH * age : NEVER;
     const struct process_info *info = process_info(candidate->python);
-    struct name_look job = {candidate->pid, info->runtime, {0}};
+    uint64_t cpu_time = process_cpu_time(candidate->pid);
+    struct name_look job = {candidate->pid, info->runtime,
+                            .has_run = !cpu_time || cpu_time != watch->cpu_time};
+    if (!job.has_run && !may_lack_pod(&info->origin))
+        return;
     process_origin_copy(&job.origin, &info->origin);
     struct live_memory live;
     live_memory_init(&live, candidate->pid);
     if (!MEMORY_RUN(&live.memory, run_names, discard_names, &job))
         return;
+    watch->cpu_time = cpu_time;
     if (process_origin_has_same_labels(&job.origin, &info->origin))
         process_origin_deinit(&job.origin);
     else

@@ -93,6 +93,7 @@ static void on_found(struct targets *targets, struct candidate *candidate, struc
     rank_watch_begin(targets, candidate, &info);
     name_watch_inherit(targets, candidate->pid, &info.origin);
     name_watch_start(targets, candidate);
+    candidate->names.cpu_time = search->cpu_time;
     struct process *process = candidate_admit(targets, candidate, info, NULL);
     if (targets->hooks.found)
         targets->hooks.found(targets->hooks.context, process, clock_now(), false);

@@ -1,6 +1,7 @@
 #include "targets/search.h"
 
 #include "base/util.h"
+#include "proc/cpu_time.h"
 #include "proc/procfs.h"
 
 struct search_job {
@@ -35,6 +36,7 @@ static void run_search(void *state, struct memory *memory)
         return;
     search->is_mid_exec = is_mid_exec(job->pid);
     process_origin_read(&search->origin, job->pid);
+    search->cpu_time = process_cpu_time(job->pid);
     search->origin.app = app_read(job->pid, &search->runtime, memory);
     search->origin.pod = process_pod(job->pid, search->origin.cgroups);
 }

@@ -9,6 +9,7 @@ struct search {
     struct error why; /* unless it is found */
     /* If it is: */
     struct py_runtime runtime;
+    uint64_t cpu_time;            /* of the process, before its app was read */
     struct process_origin origin; /* the caller's to free */
     bool is_mid_exec;             /* it has no arguments yet, from which labels are made */
 };
