@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/util.h"
 #include "cpython/object.h"
+#include "cpython/pool_header.h"
 #include "proc/pagemap.h"
 
 #define WORD sizeof(uint64_t)
@@ -20,16 +21,9 @@
 #define BUFFER_SIZE (256 * KIB)
 #define ADDRESS_SPACE_MOST (UINT64_C(1) << 41)
 
-#define POOL_SIZE_CLASSES 32
 #define POOL_OBJECT_MOST 448 /* a block of 512, less all that may surround an object */
 #define SEGMENT_SIZE (32 * MIB)
 #define SEGMENT_HEADER_WORDS 8 /* its size is one of these */
-
-struct pool_header {
-    uint32_t used, padding;
-    uint64_t free_block, next, previous;
-    uint32_t arena, size_class, next_offset, last_offset;
-};
 
 struct pool_geometry {
     uint64_t pool_size, arena_size;
@@ -110,12 +104,6 @@ static void scan_range(struct scan *scan, uint64_t start, uint64_t end)
             scan->totals.swapped += size;
         start += size;
     }
-}
-
-static bool is_pool(const struct pool_header *header, uint64_t pool_size)
-{
-    return header->size_class < POOL_SIZE_CLASSES && header->next_offset <= pool_size &&
-           header->last_offset == pool_size - (header->size_class + 1) * OBJECT_ALIGNMENT;
 }
 
 static void scan_pool(struct scan *scan, uint64_t pool)

@@ -21,8 +21,10 @@ enum rss_part {
 struct rss {
     uint64_t total; /* the sum of the parts */
     uint64_t parts[RSS_PARTS];
-    uint64_t shared; /* of the total: anonymous pages that other processes have too, after a fork */
+    uint64_t shared;  /* of the total: what other processes map too, as after a fork */
     uint64_t swapped; /* beside the total */
+    /* Of RSS_C_USED: where malloc's chunks could not be followed, so some may be free. */
+    uint64_t unsure;
     /* A core does not tell what was resident. Its pages that are not all zeros stand in for that.
      */
     bool is_estimate;

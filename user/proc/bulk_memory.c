@@ -18,12 +18,14 @@
 #define BLOCK_SLOTS 16384
 #define BLOCK_LIFETIME SECOND
 #define FETCHES_PER_CLOCK 64
+#define NOT_EXCLUSIVE 0x80
+#define PAGE_OF_GUARD (UINT64_C(1) << 58)
 
 /* What pagemap said of some neighbouring pages, in the kernel's page size. */
 struct block {
     uint64_t number;
     uint64_t expires;
-    uint8_t places[BLOCK_PAGES / 4]; /* two bits each */
+    uint8_t places[BLOCK_PAGES]; /* each may have NOT_EXCLUSIVE */
 };
 
 struct reader {
@@ -50,7 +52,8 @@ static enum bulk_place place_of(uint64_t entry)
     if (entry & PAGE_PRESENT)
         return entry & PAGE_OF_FILE ? BULK_FILE : BULK_ANONYMOUS;
     /* With the bit of a file, it is one of its pages on the move. */
-    return (entry & (PAGE_SWAPPED | PAGE_OF_FILE)) == PAGE_SWAPPED ? BULK_SWAPPED : BULK_ABSENT;
+    return entry & PAGE_SWAPPED && !(entry & (PAGE_OF_FILE | PAGE_OF_GUARD)) ? BULK_SWAPPED
+                                                                             : BULK_ABSENT;
 }
 
 static void read_places(struct reader *reader, struct block *block, size_t first, size_t count)
@@ -62,14 +65,12 @@ static void read_places(struct reader *reader, struct block *block, size_t first
     if (got == 0 && pread(reader->pagemap, entries, sizeof(*entries), 0) == 0)
         reader->bulk.is_gone = true;
     for (size_t i = 0; i < count; i++) {
-        unsigned place = (ssize_t)(i * sizeof(*entries)) < got ? place_of(entries[i]) : BULK_ABSENT;
-        unsigned shift = (first + i) % 4 * 2;
-        uint8_t *byte = &block->places[(first + i) / 4];
-        *byte = (*byte & ~(3U << shift)) | place << shift;
+        uint64_t entry = (ssize_t)(i * sizeof(*entries)) < got ? entries[i] : 0;
+        block->places[first + i] = place_of(entry) | (entry & PAGE_EXCLUSIVE ? 0 : NOT_EXCLUSIVE);
     }
 }
 
-static enum bulk_place live_place(struct reader *reader, uint64_t address, bool asks_again)
+static unsigned look_up(struct reader *reader, uint64_t address, bool asks_again)
 {
     uint64_t page = address >> reader->page_shift, number = page / BLOCK_PAGES;
     size_t within = page % BLOCK_PAGES;
@@ -80,7 +81,22 @@ static enum bulk_place live_place(struct reader *reader, uint64_t address, bool 
     } else if (asks_again) {
         read_places(reader, block, within, 1);
     }
-    return block->places[within / 4] >> within % 4 * 2 & 3;
+    return block->places[within];
+}
+
+static enum bulk_place live_place(struct reader *reader, uint64_t address, bool asks_again)
+{
+    return look_up(reader, address, asks_again) & ~NOT_EXCLUSIVE;
+}
+
+bool bulk_is_exclusive(struct bulk_memory *bulk, uint64_t address)
+{
+    return bulk->is_live && !(look_up(reader_of(bulk), address, false) & NOT_EXCLUSIVE);
+}
+
+pid_t bulk_thread(struct bulk_memory *bulk)
+{
+    return reader_of(bulk)->live.memory.reader;
 }
 
 enum bulk_place bulk_place(struct bulk_memory *bulk, uint64_t address)

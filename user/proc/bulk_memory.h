@@ -11,6 +11,7 @@
 
 #define BULK_PAGE_SIZE 4096
 #define BULK_SLOTS 4096
+#define BULK_STEPS_PER_QUESTION 2048
 
 struct bulk_slot {
     uint64_t key;         /* the page's number, plus the generation in which it was read */
@@ -25,6 +26,11 @@ struct bulk_memory {
     bool is_gone;     /* the process has ended or called exec, so reads fail */
     uint64_t swapped; /* bytes of the pages that were asked for and left in swap, each once */
     uint64_t fetched; /* bytes that were copied */
+    /* The caller may set this. Long scans ask it now and then, and end for good on false. */
+    bool (*goes_on)(void *context);
+    void *context;
+    bool is_stopped;
+    uint32_t steps;
     uint64_t generation;
     struct bulk_slot slots[BULK_SLOTS];
 };
@@ -37,6 +43,14 @@ DEFINE_CLEANUP(struct bulk_memory, bulk_memory_close)
 
 /* Drops the cache, in constant time. */
 void bulk_forget(struct bulk_memory *bulk);
+
+/* For each step of a long scan. */
+static inline bool bulk_goes_on(struct bulk_memory *bulk)
+{
+    if (++bulk->steps % BULK_STEPS_PER_QUESTION == 0 && bulk->goes_on && !bulk->is_stopped)
+        bulk->is_stopped = !bulk->goes_on(bulk->context);
+    return !bulk->is_stopped && !bulk->is_gone;
+}
 
 /* The slow halves of what follows. */
 const uint8_t *bulk_fetch(struct bulk_memory *bulk, uint64_t page);
@@ -85,6 +99,10 @@ enum bulk_place {
 
 /* Reads no page. The answer may be a second old. */
 enum bulk_place bulk_place(struct bulk_memory *bulk, uint64_t address);
+/* Whether it is in memory, and this live process alone maps it. */
+bool bulk_is_exclusive(struct bulk_memory *bulk, uint64_t address);
+/* The thread through which a live process is read. */
+pid_t bulk_thread(struct bulk_memory *bulk);
 /* Whether a read has failed, or would, because the page is swapped out. */
 static inline bool bulk_is_swapped(struct bulk_memory *bulk, uint64_t address)
 {
