@@ -71,6 +71,21 @@ WALK_APART(send_last_words, has_new_code, delivery)
     return sent;
 }
 
+/* Of files, anonymous, and of shared memory, but for what CPUs have not yet handed in. */
+static __always_inline __s64 resident_pages(void)
+{
+    struct mm_struct *mm = CURRENT_TASK(mm);
+    struct mm_struct___old *old = (void *)mm;
+    if (bpf_core_field_exists(mm->rss_stat[0].count))
+        return BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) +
+               BPF_CORE_READ(mm, rss_stat[3].count);
+    if (bpf_core_field_exists(old->rss_stat.count[0].counter))
+        return BPF_CORE_READ(old, rss_stat.count[0].counter) +
+               BPF_CORE_READ(old, rss_stat.count[1].counter) +
+               BPF_CORE_READ(old, rss_stat.count[3].counter);
+    return 0;
+}
+
 /* Each of these two has a large record on its stack, which must not lie below a walk's. */
 __noinline int report_delivery(__u64 delivery, __u64 signal, __u64 info, __u64 time, __u64 name)
 {
@@ -78,6 +93,7 @@ __noinline int report_delivery(__u64 delivery, __u64 signal, __u64 info, __u64 t
         {RECORD_DELIVERY, current_pid(), current_tid(), .time = time, .value = name},
         delivery,
         .signal = signal,
+        .resident_pages = resident_pages(),
     };
     /* Real-time signals queue up, so the last one that was sent may be another. */
     if ((delivery == DELIVERY_HANDLED || delivery == DELIVERY_FATAL) &&

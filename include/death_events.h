@@ -36,8 +36,9 @@ struct delivery_event {
     __u32 delivery; /* enum delivery */
     __s32 signal;
     struct sender sender;
+    __s64 resident_pages; /* of the process; 0 when unknown */
 };
-_Static_assert(sizeof(struct delivery_event) == 72, "shared with BPF");
+_Static_assert(sizeof(struct delivery_event) == 80, "shared with BPF");
 
 /* Comes just before the RECORD_EXIT. `event.other` is the wait status, and `event.value` the age of
  * the process. */

@@ -239,12 +239,26 @@ struct unix_sock {
     struct sock *peer;
 };
 
+struct percpu_counter {
+    long long count;
+};
+
 struct mm_struct {
+    struct percpu_counter rss_stat[4];
     struct file *exe_file;
     unsigned long exec_vm;
     unsigned long start_stack;
     unsigned long arg_start;
     unsigned long env_end;
+};
+
+struct mm_rss_stat {
+    atomic_long_t count[4];
+};
+
+/* Before Linux 6.2. */
+struct mm_struct___old {
+    struct mm_rss_stat rss_stat;
 };
 
 struct cgroup_root {

@@ -336,6 +336,17 @@ static void recount(struct top_stats *stats)
     stats->functions.table.sum.count = stats->samples;
 }
 
+static void read_rss(struct top_stats *stats, uint64_t now)
+{
+    array_each(process, stats->processes.items) {
+        uint64_t bytes = stats->read_rss ? stats->read_rss((pid_t)process->pid) : 0;
+        if (bytes)
+            rss_trend_add(&process->rss, now, bytes);
+        else
+            process->rss = (struct rss_trend){0};
+    }
+}
+
 void top_stats_publish(struct top_stats *stats, uint64_t now)
 {
     catch_up(stats);
@@ -359,6 +370,7 @@ void top_stats_publish(struct top_stats *stats, uint64_t now)
     publish_tasks(&stats->threads, enough_ticks);
     publish_tasks(&stats->processes, enough_ticks);
     classify_threads(stats);
+    read_rss(stats, now);
 
     stats->interval = stretch(stats, interval);
     map_free(&stats->gils_held);
@@ -455,6 +467,7 @@ static void reset_tasks(struct top_tasks *tasks)
         task->seen |= task->published && top_times_sum(&task->pending) > 0;
         task->pending = (struct top_times){0};
         task->cpu_time = 0;
+        task->rss = (struct rss_trend){0};
     }
 }
 

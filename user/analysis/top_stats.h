@@ -6,6 +6,7 @@
 
 #include "analysis/function_table.h"
 #include "analysis/own_stack.h"
+#include "analysis/rss_trend.h"
 #include "analysis/top_chains.h"
 #include "analysis/top_endpoints.h"
 #include "profile/sink.h"
@@ -39,6 +40,7 @@ struct top_task {
     bool is_child; /* a child program, listed as one thread though it may have many */
     bool has_ended;
     uint32_t thread_count; /* of a process */
+    struct rss_trend rss;  /* likewise */
 };
 
 struct top_tasks {
@@ -67,11 +69,12 @@ struct top_stats {
     struct top_tasks threads, processes;
     struct top_endpoints endpoints;
     struct top_chains chains;
-    bool (*is_alive)(pid_t tid); /* may be NULL */
-    bool has_endpoints;          /* the sampler looks for them */
-    bool has_tasks;              /* likewise */
-    struct sample *repeats;      /* array, by origin: the last sample, weighing what is uncounted */
-    struct map gils_held;        /* pending times, by process and GIL */
+    bool (*is_alive)(pid_t tid);     /* may be NULL */
+    uint64_t (*read_rss)(pid_t pid); /* likewise */
+    bool has_endpoints;              /* the sampler looks for them */
+    bool has_tasks;                  /* likewise */
+    struct sample *repeats; /* array, by origin: the last sample, weighing what is uncounted */
+    struct map gils_held;   /* pending times, by process and GIL */
     /* Times by stack and state, in this interval and in the last. */
     struct map pending_stacks, recent_stacks;
     uint64_t tick;

@@ -330,19 +330,38 @@ static bool check_kinds(const struct condition *where, struct error *err)
     return true;
 }
 
+static bool shapes_samples(const struct options *options)
+{
+    return !lens_is_plain(&options->lens) || options->lens.own_names || options->table.rows ||
+           options->table.order || options->compare_by || options->selection.group_by ||
+           options->source;
+}
+
 static bool configure_incidents(struct options *options, struct error *err)
 {
-    const struct table_options *table = &options->table;
     const struct format *format = choose_format(options, NULL);
     if (format == format_named("html") || (options->format && format != format_named("text")))
         return refuse(err, "--incidents writes text, or JSON with --json",
                       "leave it out for -f html, whose page marks them");
-    if (!lens_is_plain(&options->lens) || options->lens.own_names || table->rows || table->order ||
-        options->compare_by || options->selection.group_by || options->source)
+    if (shapes_samples(options))
         return refuse(err, "--incidents shows each stack whole, and groups by stack",
                       "choose among them with --since, --until, --where and --limit");
     options->selection.incidents = LIST_INCIDENTS;
     return check_kinds(options->selection.where, err) && check_period(&options->selection, err);
+}
+
+static bool configure_rss(struct options *options, struct error *err)
+{
+    const struct format *format = choose_format(options, NULL);
+    if (format == format_named("html") || (options->format && format != format_named("text")))
+        return refuse(err, "--rss writes text, or JSON with --json", "leave out the format");
+    if (options->incidents || shapes_samples(options))
+        return refuse(err, "--rss lists processes, and shows no samples or incidents",
+                      "choose among them with --since, --until, --where and --limit");
+    array_each(word, options->words)
+        if (location_is_url(*word))
+            return refuse(err, "RSS is not pushed to servers", "name the hosts' stores");
+    return check_period(&options->selection, err);
 }
 
 bool configure_report(struct options *options, struct error *err)
@@ -352,6 +371,8 @@ bool configure_report(struct options *options, struct error *err)
     if (!array_length(options->words))
         return refuse(err, "there is nothing to report on",
                       "name a pprof or folded file, a store or a ClickHouse URL");
+    if (options->rss)
+        return configure_rss(options, err);
     if (options->incidents)
         return configure_incidents(options, err);
     if (options->json)

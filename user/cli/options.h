@@ -58,6 +58,7 @@ struct options {
     struct selection selection;
     const char *compare_by;
     bool incidents;
+    bool rss;
     struct store_config store;
 
     const char *core;

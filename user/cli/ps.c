@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "formats/process_list.h"
 #include "proc/procfs.h"
+#include "proc/resident.h"
 #include "run/caller.h"
 #include "targets/targets.h"
 
@@ -15,6 +16,9 @@ static void add_process(struct listed_process **list, const struct process_info 
                           .pid = process->pid,
                           .namespace_pid = status.inner_tid,
                           .parent_pid = status.parent,
+                          .birth = procfs_birth(process->pid),
+                          .rss = resident_now(process->pid),
+                          .peak_rss = resident_peak(process->pid),
                           .uid = status.uid,
                           .has_rank = process->origin.rank.is_known,
                           .rank = process->origin.rank.number,
@@ -46,6 +50,18 @@ static void list_free(struct listed_process **list)
     array_free(*list);
 }
 
+/* One that has ended meanwhile keeps its first figures. */
+static void look_again(struct listed_process *process)
+{
+    uint64_t rss = resident_now(process->pid), peak = resident_peak(process->pid);
+    if (!rss || procfs_birth(process->pid) != process->birth)
+        return;
+    process->has_change = true;
+    process->rss_change = (int64_t)(rss - process->rss);
+    process->rss = rss;
+    process->peak_rss = peak;
+}
+
 int ps_run(const struct options *options)
 {
     struct error err;
@@ -59,6 +75,11 @@ int ps_run(const struct options *options)
     for (size_t i = 0; i < targets_count(targets); i++)
         add_process(&list, process_info(targets_at(targets, i)));
     array_sort(list, compare_pids);
+    if (list && options->session.duration != NEVER) {
+        clock_sleep(options->session.duration);
+        array_each(process, list)
+            look_again(process);
+    }
     (options->json ? write_process_json : write_process_table)(list, stdout);
     if (targets_explain_skips(targets, &err))
         log_warning("%s", error_line(&err).text);

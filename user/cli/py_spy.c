@@ -40,6 +40,7 @@ const struct options py_spy_defaults = {
     .mixes_targets = true,
     .ignores_ending = true,
     .terse_dump = true,
+    .top.hides_rss = true,
     .wording = &(const struct record_wording){"py-spy> ", started, stopped, wrote},
     .session.sampling.unwind = {.verbatim_files = true, .bare_names = true, .keep_importlib = true},
     .session.sampling.python_only = true,

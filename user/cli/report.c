@@ -1,6 +1,7 @@
 /* `pybpf report`: merges stored profiles and writes them in any format. */
 #include "cli/commands.h"
 #include "cli/report_incidents.h"
+#include "cli/report_rss.h"
 #include "formats/value_table.h"
 #include "run/caller.h"
 #include "run/result.h"
@@ -67,6 +68,8 @@ static bool report(const struct options *options, struct error *err)
 int report_run(const struct options *options)
 {
     struct error err;
-    return (options->incidents ? report_incidents : report)(options, &err) ? STATUS_OK
-                                                                           : command_failed(&err);
+    bool ok = options->rss         ? report_rss(options, &err)
+              : options->incidents ? report_incidents(options, &err)
+                                   : report(options, &err);
+    return ok ? STATUS_OK : command_failed(&err);
 }

@@ -36,15 +36,15 @@ static void put_label(struct json *json, const char *key, const char *value)
     json_put_string(json, quoted + 1, value);
 }
 
-static void put_labels(struct incident_writer *writer, origin_id origin)
+void json_put_labels(struct json *json, const struct profile *tables, origin_id origin)
 {
     AUTO(label_set_deinit) struct label_set labels = {0};
-    label_set_fill(&labels, writer->tables, &(struct sample){.origin = origin});
-    json_begin_object(&writer->json, "labels");
+    label_set_fill(&labels, tables, &(struct sample){.origin = origin});
+    json_begin_object(json, "labels");
     array_each(label, labels.items)
         if (incident_shows_label(label))
-            put_label(&writer->json, label->key, label->value);
-    json_end(&writer->json);
+            put_label(json, label->key, label->value);
+    json_end(json);
 }
 
 static void put_request(struct incident_writer *writer, labels_id id)
@@ -97,6 +97,7 @@ static void put_death(struct incident_writer *writer, const struct death *death)
     json_put_string(json, "signal", death->signal ? signal_name(death->signal).text : NULL);
     json_put_uint_or_null(json, "exit_code", death->exit_code >= 0, death->exit_code);
     json_put_bool(json, "oom", death->is_oom);
+    json_put_nonzero(json, "rss", death->rss);
     if (death->sender) {
         json_begin_object(json, "sender");
         json_put_uint(json, "pid", death->sender);
@@ -130,7 +131,7 @@ void incident_write_json(const struct profile *tables, const struct incident *in
     json_put_string(&writer.json, "kind", incident_kind_name(incident->kind));
     put_seconds(&writer.json, "time", incident->time_unix);
     json_put_nonzero(&writer.json, "pid", profile_origin(tables, incident->origin)->pid);
-    put_labels(&writer, incident->origin);
+    json_put_labels(&writer.json, tables, incident->origin);
     if (incident->kind == INCIDENT_DEATH)
         put_death(&writer, &incident->death);
     if (incident->kind == INCIDENT_STALL)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "profile/labels.h"
 
 /* One object, on one line. `page` is the path of the page that shows it, or NULL. */
@@ -16,3 +17,6 @@ static inline bool incident_shows_label(const struct text_label *label)
 {
     return label->class != LABEL_OF_THREAD && !text_equal(label->key, LABEL_PID);
 }
+
+/* Those that it shows, as the member "labels". */
+void json_put_labels(struct json *json, const struct profile *tables, origin_id origin);

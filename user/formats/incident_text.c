@@ -42,6 +42,8 @@ static void put_death(const struct profile *tables, const struct incident *incid
                 signal_name(death->signal).text);
     if (death->is_oom) {
         fputs(" from the OOM killer", out);
+        if (death->rss)
+            fprintf(out, ", at an RSS of %s", spell_bytes(death->rss).text);
     } else if (death->sender && death->sender == profile_origin(tables, incident->origin)->pid) {
         fputs(" from itself", out);
     } else if (death->sender) {

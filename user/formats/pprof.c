@@ -17,6 +17,7 @@
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "profile/profile.h"
+#include "profile/rss_reading.h"
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define GZIP_MEMORY_LEVEL 8
@@ -162,15 +163,22 @@ static Pprof__Label *labels_of(struct encoder *encoder, const struct sample *tot
     return &encoder->labels[first];
 }
 
+/* A new array, which lasts until the next call of labels_of. */
+static Pprof__Label **list_labels(struct encoder *encoder, const struct sample *sample)
+{
+    Pprof__Label **labels = NULL;
+    for (Pprof__Label *label = labels_of(encoder, sample); label->key; label++)
+        array_push(labels, label);
+    return labels;
+}
+
 static void emit_sample(struct encoder *encoder, const struct sample *total)
 {
     struct stack stack = profile_stack(encoder->profile, total->stack);
     array_clear(encoder->stack);
     for (size_t i = stack.depth; i-- > 0;)
         array_push(encoder->stack, location_of(encoder, stack.frames[i]));
-    AUTO_ARRAY Pprof__Label **labels = NULL;
-    for (Pprof__Label *label = labels_of(encoder, total); label->key; label++)
-        array_push(labels, label);
+    AUTO_ARRAY Pprof__Label **labels = list_labels(encoder, total);
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.n_location_id = stack.depth;
@@ -239,6 +247,7 @@ static void set_facts(struct encoder *encoder, const struct incident *from, Ppro
         to->sender = from->death.sender;
         to->sender_name = index_of_string(encoder, from->death.sender_name);
         to->missing = index_of_string(encoder, from->death.missing);
+        to->rss = from->death.rss;
     } else if (from->kind == INCIDENT_STALL) {
         to->duration_nanos = (int64_t)from->stall.length;
         to->cause = index_of_text(encoder, stall_cause_name(from->stall.cause));
@@ -254,10 +263,8 @@ static void emit_incident(struct encoder *encoder, const struct incident *from)
     AUTO_ARRAY Pprof__IncidentThread **threads = NULL;
     array_each(thread, from->threads)
         array_push(threads, new_thread(encoder, thread));
-    AUTO_ARRAY Pprof__Label **labels = NULL;
-    for (Pprof__Label *label = labels_of(encoder, &(struct sample){.origin = from->origin});
-         label->key; label++)
-        array_push(labels, label);
+    AUTO_ARRAY Pprof__Label **labels =
+        list_labels(encoder, &(struct sample){.origin = from->origin});
     incident.n_thread = array_length(threads);
     incident.thread = threads;
     incident.n_label = array_length(labels);
@@ -276,6 +283,18 @@ static void emit_incidents(struct encoder *encoder)
     counts.incidents_left_out = (uint64_t *)log->left_out;
     if (incident_log_left_out(log))
         emit(encoder, &counts);
+}
+
+static void emit_rss(struct encoder *encoder, const struct rss_reading *from)
+{
+    AUTO_ARRAY Pprof__Label **labels =
+        list_labels(encoder, &(struct sample){.origin = from->origin});
+    Pprof__RssReading reading = PPROF__RSS_READING__INIT;
+    reading.n_label = array_length(labels);
+    reading.label = labels;
+    reading.birth = from->birth;
+    reading.bytes = from->bytes;
+    EMIT_ITEM(encoder, rss, &reading);
 }
 
 static int64_t text_comment(struct encoder *encoder, const char *key, const char *value)
@@ -362,6 +381,8 @@ static void emit_profile(struct encoder *encoder)
     each_total(total, encoder->profile)
         emit_sample(encoder, total);
     emit_incidents(encoder);
+    array_each(reading, profile_rss(encoder->profile))
+        emit_rss(encoder, reading);
 
     array_each(string, encoder->strings.items)
         EMIT_ITEM(encoder, string_table,

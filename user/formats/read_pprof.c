@@ -16,6 +16,7 @@
 #include "profile/labels.h"
 #include "profile/names.h"
 #include "profile/profile.h"
+#include "profile/rss_reading.h"
 
 /* A few bytes can name a location that is a long run of inlined calls. */
 #define MAX_EXPANDED_FRAMES (128 * MIB)
@@ -405,7 +406,8 @@ static bool read_facts(struct pprof_reader *reader, const Pprof__Incident *from,
                                    from->oom,
                                    from->sender,
                                    .sender_name = string_at(reader, from->sender_name),
-                                   .missing = string_at(reader, from->missing)};
+                                   .missing = string_at(reader, from->missing),
+                                   .rss = from->rss};
     if (to->kind != INCIDENT_STALL)
         return to->kind < INCIDENT_KIND_COUNT;
     to->stall = (struct stall){from->duration_nanos, .task = string_at(reader, from->task),
@@ -458,6 +460,21 @@ static bool read_incidents(struct pprof_reader *reader, struct error *err)
     return true;
 }
 
+static bool read_rss(struct pprof_reader *reader, struct error *err)
+{
+    for (size_t i = 0; i < reader->file->n_rss && !reader->damaged; i++) {
+        const Pprof__RssReading *from = reader->file->rss[i];
+        struct sample sample = {0};
+        if (!read_labels(reader, &(Pprof__Sample){.n_label = from->n_label, .label = from->label},
+                         &sample, err) ||
+            !profile_check_room(reader->profile, err))
+            return false;
+        profile_add_rss(reader->profile, (struct rss_reading){sample.origin, from->birth,
+                                                              MIN(from->bytes, INT64_MAX)});
+    }
+    return true;
+}
+
 static void pprof_reader_deinit(struct pprof_reader *reader)
 {
     free(reader->strings);
@@ -483,7 +500,8 @@ bool read_pprof(struct input *input, const char *bytes, size_t size, struct erro
         return false;
     read_info(&reader, input);
     if (!read_locations(&reader, err) ||
-        !read_samples(&reader, &unpacked, &input->lifetimes, err) || !read_incidents(&reader, err))
+        !read_samples(&reader, &unpacked, &input->lifetimes, err) ||
+        !read_incidents(&reader, err) || !read_rss(&reader, err))
         return false;
     if (reader.damaged)
         return error_set(err, "it is damaged: it refers to a string or a frame that it lacks");

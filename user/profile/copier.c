@@ -2,6 +2,7 @@
 #include "profile/copier.h"
 
 #include "base/array.h"
+#include "profile/rss_reading.h"
 
 void copier_init(struct copier *copier, const struct profile *from, struct profile *to)
 {
@@ -140,5 +141,8 @@ struct profile *copy_without_command_lines(const struct profile *profile)
     for (frame_id id = 0; id < profile_frame_count(profile); id++)
         if (profile_frame(profile, id)->kind == FRAME_PROCESS)
             copier.frames[id] = FRAME_DROPPED;
+    array_each(reading, profile_rss(profile))
+        profile_add_rss(copier.to, (struct rss_reading){copier_origin(&copier, reading->origin),
+                                                        reading->birth, reading->bytes});
     return copier_finish(&copier);
 }

@@ -33,6 +33,7 @@ struct death {
     uint32_t sender; /* 0 when it is unknown, the kernel, or in a namespace that pybpf cannot see */
     string_id sender_name;
     string_id missing; /* what could not be known, and why; empty when nothing is */
+    uint64_t rss;      /* in bytes, as the signal came; 0 when unknown */
 };
 
 enum stall_cause {

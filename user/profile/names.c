@@ -160,8 +160,7 @@ struct number_text spell_seconds(uint64_t nanoseconds)
     return spelled;
 }
 
-/* "512B", "1.50KiB" or "312.0MiB" */
-static struct number_text spell_bytes(uint64_t bytes)
+struct number_text spell_bytes(uint64_t bytes)
 {
     static const char *const symbols[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     int step = (63 - __builtin_clzll(bytes | 1)) / 10;

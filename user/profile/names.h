@@ -50,6 +50,9 @@ struct number_text spell_count(uint64_t count);
 /* "0.250s", "12.50s", "125.0s" or "1250s" */
 struct number_text spell_seconds(uint64_t nanoseconds);
 
+/* "512B", "1.50KiB" or "312.0MiB" */
+struct number_text spell_bytes(uint64_t bytes);
+
 struct extent_text {
     char text[64];
 };

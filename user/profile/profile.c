@@ -6,6 +6,7 @@
 #include "base/interner.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "profile/rss_reading.h"
 #include "profile/short_names.h"
 
 #define DEFAULT_MAX_MEMORY (1024 * MIB)
@@ -39,6 +40,7 @@ struct profile {
     bool is_frozen;
     struct spool *timeline;
     struct incident_log incidents;
+    struct rss_reading *rss; /* array */
 };
 
 struct profile *profile_create(void)
@@ -68,6 +70,7 @@ void profile_destroy(struct profile *profile)
         spill_deinit(&profile->timeline->file);
     free(profile->timeline);
     incident_log_clear(&profile->incidents);
+    array_free(profile->rss);
     free(profile);
 }
 
@@ -79,6 +82,16 @@ struct profile_info *profile_edit_info(struct profile *profile)
 const struct profile_info *profile_info(const struct profile *profile)
 {
     return &profile->info;
+}
+
+const struct rss_reading *profile_rss(const struct profile *profile)
+{
+    return profile->rss;
+}
+
+void profile_add_rss(struct profile *profile, struct rss_reading reading)
+{
+    array_push(profile->rss, reading);
 }
 
 const struct incident_log *profile_incidents(const struct profile *profile)

@@ -217,6 +217,7 @@ static void submit(struct archiver *archiver, struct profile *window)
     info->extent.kind =
         array_length(archiver->session->launch.command) ? EXTENT_UNKNOWN : EXTENT_SLICE;
     info->extent.series = archiver->series;
+    sampler_read_rss(session_sampler(archiver->rotation.session), window);
     job_wait(&archiver->writing);
     archiver->window = window;
     archiver->stores_window = is_worth_storing(archiver, window);
@@ -251,6 +252,7 @@ static int record(struct archiver *archiver, bool *completed)
         if (event == SESSION_DEADLINE)
             submit(archiver, rotation_close(rotation));
     *completed = event != SESSION_INTERRUPTED;
+    sampler_read_rss(session_sampler(rotation->session), rotation->ring.open);
     int status = session_stop(rotation->session, &err) ? STATUS_OK : command_failed(&err);
     keep_last(archiver, rotation->ring.open);
     session_log_summary(rotation->session);

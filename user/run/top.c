@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "proc/procfs.h"
+#include "proc/resident.h"
 #include "run/caller.h"
 #include "run/result.h"
 #include "run/rotation.h"
@@ -205,6 +206,7 @@ int top_show(const struct session_config *session, const struct top_config *conf
     top.stats.has_endpoints = session->sampling.unwind.endpoints;
     top.stats.has_tasks = session->sampling.tasks;
     top.stats.is_alive = procfs_is_alive;
+    top.stats.read_rss = config->hides_rss ? NULL : resident_now;
     top.stats.own.named = config->lens.own_names;
     top.stats.shows_own = config->lens.own;
     if (config->output)

@@ -12,6 +12,7 @@ struct top_config {
     uint32_t batch; /* how many plain tables to print; 0 for the screen, or for no end */
     unsigned view;  /* enum top_view */
     enum top_scope scope;
+    bool hides_rss;
     struct lens lens; /* only its own code */
     struct table_options table;
     const char *output; /* or NULL */

@@ -239,6 +239,15 @@ static labels_id request_of(const struct incident *incident)
     return request;
 }
 
+/* The most that any thread saw, since the OOM reaper may be at work before the last gets to run. */
+static uint64_t rss_at_death(const struct last_words *words)
+{
+    int64_t pages = 0;
+    for (size_t i = 0; i < map_length(&words->threads); i++)
+        pages = MAX(pages, thread_at(words, i)->delivery.resident_pages);
+    return (uint64_t)pages * getpagesize();
+}
+
 static void report(struct recorder *recorder, const struct targets *targets,
                    struct process *process, const struct death_event *event,
                    const struct last_words *words)
@@ -255,6 +264,7 @@ static void report(struct recorder *recorder, const struct targets *targets,
     add_threads(&inquest);
     recorder_blame_request(recorder, incident, request_of(incident));
     incident->death = ending_as_death(&inquest.ending);
+    incident->death.rss = rss_at_death(words);
     const char *comm = inquest.ending.sender.comm;
     AUTO_FREE char *sender = utf8_clean(comm, strnlen(comm, THREAD_NAME_SIZE));
     AUTO_FREE char *missing = describe_missing(&inquest);

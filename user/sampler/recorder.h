@@ -147,6 +147,8 @@ static inline void recorder_lose(struct recorder *recorder, enum loss_cause caus
 void recorder_count_gil_wait(const struct recorder *recorder, pid_t pid, pid_t tid,
                              uint64_t length);
 
+/* Of the process as a whole. */
+origin_id recorder_origin_of(struct recorder *recorder, struct process *process);
 /* An incident of that process, as yet without threads. */
 struct incident recorder_begin_incident(struct recorder *recorder, enum incident_kind kind,
                                         struct process *process, uint64_t time);

@@ -3,11 +3,16 @@
 #include "sampler/frameless.h"
 #include "sampler/interning.h"
 
+origin_id recorder_origin_of(struct recorder *recorder, struct process *process)
+{
+    return intern_process(recorder, process)->origin_id;
+}
+
 struct incident recorder_begin_incident(struct recorder *recorder, enum incident_kind kind,
                                         struct process *process, uint64_t time)
 {
     return (struct incident){kind, time, clock_to_unix(time),
-                             .origin = intern_process(recorder, process)->origin_id};
+                             .origin = recorder_origin_of(recorder, process)};
 }
 
 struct incident_thread recorder_show_thread(struct recorder *recorder, struct process *process,

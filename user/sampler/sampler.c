@@ -5,7 +5,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/util.h"
+#include "proc/procfs.h"
+#include "proc/resident.h"
 #include "proc/worker.h"
+#include "profile/rss_reading.h"
 #include "sampler/io_split.h"
 #include "sampler/source.h"
 
@@ -197,6 +200,26 @@ void sampler_move(struct sampler *sampler, struct copier *copier)
 void sampler_stop(struct sampler *sampler)
 {
     settle(sampler, true);
+}
+
+void sampler_read_rss(struct sampler *sampler, struct profile *window)
+{
+    AUTO_ARRAY struct rss_reading *readings = NULL;
+    for (size_t i = 0; i < targets_count(sampler->targets); i++) {
+        struct process *process = targets_at(sampler->targets, i);
+        pid_t pid = process_info(process)->pid;
+        struct rss_reading reading = {recorder_origin_of(&sampler->recorder, process),
+                                      procfs_birth(pid), resident_now(pid)};
+        if (reading.origin && reading.bytes)
+            array_push(readings, reading);
+    }
+    AUTO(copier_deinit) struct copier copier;
+    copier_init(&copier, sampler->recorder.profile, window);
+    array_each(reading, readings) {
+        if (window != copier.from)
+            reading->origin = copier_origin(&copier, reading->origin);
+        profile_add_rss(window, *reading);
+    }
 }
 
 const struct targets *sampler_targets(const struct sampler *sampler)

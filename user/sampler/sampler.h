@@ -38,6 +38,9 @@ void sampler_move(struct sampler *sampler, struct copier *copier);
 /* Flushes for the last time: after this, sampler_flush does nothing. */
 void sampler_stop(struct sampler *sampler);
 
+/* Adds each target's RSS, as it is now, to `window`: the sampler's tables, or any others. */
+void sampler_read_rss(struct sampler *sampler, struct profile *window);
+
 /* They change only within the calls above. */
 const struct targets *sampler_targets(const struct sampler *sampler);
 /* Hands it to the sinks, as stuck_threads_report. */

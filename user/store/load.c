@@ -69,6 +69,9 @@ uint64_t location_id(const struct selection *selection, const char *location)
 static bool add(struct loader *loader, const char *path, const struct input *input,
                 const struct provenance *provenance, struct error *err)
 {
+    struct profile_visitor visitor = loader->merge.selection->visitor;
+    if (visitor.visit)
+        return visitor.visit(visitor.context, input->profile, err);
     uint64_t count_before = loader->merge.coverage.window_count;
     bool wants_samples = loader->merge.selection->incidents != LIST_INCIDENTS;
     if (!merge_add_incidents(&loader->merge, input->profile, err) ||

@@ -447,7 +447,7 @@ bool merge_finish(struct merge *merge, struct error *err)
     info->recorded = merge->lacks_a_length ? 0 : info->recorded;
     bound_provenance(&merge->coverage.provenance);
     warn_of_missing_keys(merge);
-    if (merge->selection->incidents == LIST_INCIDENTS)
+    if (merge->selection->incidents == LIST_INCIDENTS || merge->selection->visitor.visit)
         return true;
     /* A page can show incidents alone. */
     bool has_marks = merge->selection->keep_times && merge->coverage.window_count &&

@@ -75,6 +75,12 @@ struct remote {
                           struct arrivals *arrivals, struct error *err);
 };
 
+/* Is shown each file's profile, at least those of the period, in place of merging them. */
+struct profile_visitor {
+    bool (*visit)(void *context, const struct profile *profile, struct error *err); /* or NULL */
+    void *context;
+};
+
 /* Which samples to load, and in how much detail. A zeroed struct takes them all, merged. */
 struct selection {
     /* Windows that start in [since, until), in nanoseconds since 1970. 0 sets no bound. */
@@ -90,6 +96,7 @@ struct selection {
     bool keep_times;      /* in the profile's timeline, each sample at its window's start */
     bool keep_provenance; /* in the coverage */
     enum kept_runs keep_runs;
+    struct profile_visitor visitor;
     enum kept_incidents incidents;
     bool may_lack_incidents;     /* a database without their table lists none, and does not fail */
     uint64_t max_memory;         /* as profile_set_max_memory */

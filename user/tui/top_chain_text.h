@@ -3,9 +3,6 @@
 
 #include "analysis/top_stats.h"
 
-/* The characters of a trend, from nothing to its greatest count. */
-#define TREND_LEVELS "_.:-=+*%#"
-
 /* Its last `steps` past counts, oldest first, and the present one. */
 char *trend_spell(const struct top_trend *trend, size_t steps);
 /* The KIND of its `[await: KIND]`, or "". */

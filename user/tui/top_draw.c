@@ -59,6 +59,9 @@ static void draw_title(const struct top_screen *screen, struct top_header header
     if (screen->stats->shows_own)
         pen_write(&pen, INK(COLOR_GREEN) | A_REVERSE | A_BOLD, " OWN CODE ");
     draw_at_right(&pen, A_DIM, clock, 20);
+    AUTO_FREE char *rss = top_describe_rss(screen->stats);
+    if (rss)
+        draw_at_right(&pen, A_NORMAL, rss, 14);
     pen_format(&pen, A_BOLD, " %s", header.target);
 }
 
@@ -248,7 +251,7 @@ static void draw_cell(struct pen *pen, const struct top_table *table, const stru
         attr_t style = cell.number == 0                 ? A_DIM
                        : (int)index == table->sorted_by ? A_BOLD
                                                         : A_NORMAL;
-        if (column->kind == CELL_CHANGE && cell.number > 0)
+        if ((column->kind == CELL_CHANGE || column->kind == CELL_BYTES_CHANGE) && cell.number > 0)
             style |= INK(COLOR_RED);
         pen_format(pen, unless_selected(pen, style), "%*s", column->width,
                    top_spell(column->kind, cell.number).text);
@@ -347,7 +350,7 @@ static void draw_help(int y, int end)
         {"", "since the last refresh. Threads add up, even past 100%"},
         {"OwnTime, TotalTime", "The same since the start, in seconds"},
         {"Active", "Time on a CPU. A thread can hold the GIL without one"},
-        {"Change, Trend", "Of the tasks that wait in a chain, over half a minute"},
+        {"Change, Trend", "Of RSS, or of the tasks in a chain, over half a minute"},
     };
     for (size_t i = 0; i < COUNT_OF(keys) && y < end; i++) {
         struct pen pen = pen_for_row(y++);

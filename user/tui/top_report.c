@@ -30,6 +30,25 @@ char *top_describe_throttling(const struct top_stats *stats, struct top_header h
     return NULL;
 }
 
+char *top_describe_rss(const struct top_stats *stats)
+{
+    uint64_t bytes = 0, span = 0;
+    int64_t change = 0;
+    size_t count = 0;
+    array_each(process, stats->processes.items) {
+        bytes += process->rss.now;
+        change += rss_trend_change(&process->rss);
+        span = MAX(span, process->rss.span);
+        count += process->rss.now > 0;
+    }
+    unsigned seconds = (span + SECOND / 2) / SECOND;
+    AUTO_FREE char *trend =
+        xasprintf(", %s in %us", change ? rss_spell_change(change).text : "steady", seconds);
+    return count ? xasprintf("RSS: %s%s%s", spell_bytes(bytes).text, count > 1 ? " summed" : "",
+                             seconds ? trend : "")
+                 : NULL;
+}
+
 static void put_header(const struct top_stats *stats, struct top_header header, int columns,
                        FILE *out)
 {
@@ -56,6 +75,9 @@ static void put_header(const struct top_stats *stats, struct top_header header, 
     AUTO_FREE char *throttling = top_describe_throttling(stats, header);
     if (throttling)
         put_wrapped(throttling, columns, out);
+    AUTO_FREE char *rss = top_describe_rss(stats);
+    if (rss)
+        put_wrapped(rss, columns, out);
     fputc('\n', out);
 }
 

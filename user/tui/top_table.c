@@ -35,9 +35,17 @@ static const struct top_column thread_columns[] = {
 };
 
 static const struct top_column process_columns[] = {
-    {"%CPU", CELL_SHARE, 8, 0},      {"%GIL", CELL_SHARE, 8, 50},  {"%GILWait", CELL_SHARE, 9, 60},
-    {"CPUTime", CELL_TIME, 8, 70},   {"%GC", CELL_SHARE, 7, 90},   {"PID", CELL_NUMBER, 7, 0},
-    {"Threads", CELL_NUMBER, 7, 80}, {"Command", CELL_TEXT, 0, 0},
+    {"%CPU", CELL_SHARE, 8, 0},
+    {"%GIL", CELL_SHARE, 8, 50},
+    {"%GILWait", CELL_SHARE, 9, 70},
+    {"CPUTime", CELL_TIME, 8, 80},
+    {"%GC", CELL_SHARE, 7, 124},
+    {"PID", CELL_NUMBER, 7, 0},
+    {"Threads", CELL_NUMBER, 7, 116},
+    {"RSS", CELL_BYTES, 9, 60},
+    {"Change", CELL_BYTES_CHANGE, 10, 90},
+    {"Trend", CELL_TREND, RSS_STEPS + 1, 100},
+    {"Command", CELL_TEXT, 0, 0},
 };
 
 static const struct top_column endpoint_columns[] = {
@@ -132,6 +140,10 @@ struct number_text top_spell(enum cell_kind kind, double number)
 {
     if (kind == CELL_TIME)
         return spell_seconds((uint64_t)number);
+    if (kind == CELL_BYTES)
+        return number > 0 ? spell_bytes((uint64_t)number) : (struct number_text){"-"};
+    if (kind == CELL_BYTES_CHANGE)
+        return rss_spell_change((int64_t)number);
     struct number_text spelled;
     if (kind == CELL_SHARE)
         snprintf(spelled.text, sizeof(spelled.text), "%.*f%%", number < 10 ? 2 : 0, 100 * number);
@@ -256,7 +268,10 @@ static void add_processes(struct top_table *table, const struct top_stats *stats
         row.cells[4].number = top_share(stats, process->recent.gc);
         row.cells[5].number = process->pid;
         row.cells[6].number = process->thread_count;
-        row.cells[7].text = keep(table, command_of(stats->profile, process->moment.stack));
+        row.cells[7].number = (double)process->rss.now;
+        row.cells[8].number = (double)rss_trend_change(&process->rss);
+        row.cells[9].text = keep(table, rss_trend_spell(&process->rss));
+        row.cells[10].text = keep(table, command_of(stats->profile, process->moment.stack));
         row.state = THREAD_RUNNING;
         array_push(table->rows, row);
     }

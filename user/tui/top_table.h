@@ -5,7 +5,7 @@
 #include "analysis/top_stats.h"
 #include "profile/names.h"
 
-#define TOP_MOST_COLUMNS 9
+#define TOP_MOST_COLUMNS 11
 #define TOP_SORT_KEYS 4
 
 enum top_view {
@@ -40,6 +40,8 @@ enum cell_kind {
     CELL_TIME,
     CELL_NUMBER,
     CELL_CHANGE,
+    CELL_BYTES,
+    CELL_BYTES_CHANGE,
     CELL_TEXT,
     CELL_TREND, /* as trend_spell gives it */
     CELL_FRAME, /* a frame's label */
@@ -107,6 +109,8 @@ struct top_header {
 
 /* A new string such as "Throttled by a CPU quota: 80.00%", or NULL when nothing was. */
 char *top_describe_throttling(const struct top_stats *stats, struct top_header header);
+/* A new string such as "RSS: 120.0MiB, +4.00MiB in 30s", or NULL when it is not known. */
+char *top_describe_rss(const struct top_stats *stats);
 /* A new string such as "bpf sampler at 100 Hz, none lost". */
 char *top_describe_sampling(const struct top_stats *stats, struct top_header header);
 /* As plain text, for pipes and for what stays on the terminal afterwards. */
