@@ -7,15 +7,6 @@
 /* A hook or a settings file beside an installed application runs now and then. */
 #define INSTALLED_STACKS_PER_OUTSIDE 20
 
-enum file_home {
-    HOME_UNSEEN,
-    HOME_STANDARD,
-    HOME_LIBRARY,   /* a known one */
-    HOME_INSTALLED, /* under a name that is not known */
-    HOME_OUTSIDE,
-    HOME_NONE, /* generated code, or not Python */
-};
-
 struct code_file {
     uint8_t home; /* enum file_home */
     bool is_named;
@@ -72,7 +63,7 @@ static bool is_typed_in(const char *path)
            text_starts_with(path, "<ipython-input");
 }
 
-static enum file_home home_of(const char *path)
+enum file_home path_home(const char *path)
 {
     const char *installed = below_packages(path);
     if (installed)
@@ -131,7 +122,7 @@ static void learn_frame(struct own_code *own, const struct profile *profile,
     if (file->home)
         return;
     const char *path = profile_string(profile, path_of(frame));
-    file->home = home_of(path);
+    file->home = path_home(path);
     array_each(name, own->named)
         file->is_named |= lies_in(**name == '/' ? path : import_path(profile, frame), *name);
 }

@@ -8,6 +8,18 @@
 
 #include "profile/profile.h"
 
+enum file_home {
+    HOME_UNSEEN,
+    HOME_STANDARD,
+    HOME_LIBRARY,   /* a known one */
+    HOME_INSTALLED, /* under a name that is not known */
+    HOME_OUTSIDE,
+    HOME_NONE, /* generated code, or not Python */
+};
+
+/* What a path alone says. */
+enum file_home path_home(const char *path);
+
 /* Starts zeroed, but for `named`. */
 struct own_code {
     /* An array or NULL, borrowed: the packages, modules and folders that the user calls their own.

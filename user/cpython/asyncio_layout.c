@@ -119,6 +119,15 @@ static void take_core_row(struct py_asyncio_layout *layout, const struct core_ro
     layout->code_bytes = row->code_bytes == NO ? NO : row->code_bytes + extra;
 }
 
+struct py_asyncio_layout py_asyncio_layout_core(const struct py_runtime *runtime)
+{
+    struct py_asyncio_layout layout = {0};
+    const struct core_row *row = find_core_row(&runtime->version);
+    if (row)
+        take_core_row(&layout, row, runtime->layout.object.payload - PLAIN_HEADER);
+    return layout;
+}
+
 static bool adopt(struct py_asyncio_layout *layout, const struct published *published)
 {
     if (published->task_size != layout->task_size || published->task_name != layout->task_name ||

@@ -31,5 +31,7 @@ struct py_asyncio_layout {
 /* `module` is _asyncio, or 0. False, with the version's name, when no known layout fits. */
 bool py_asyncio_layout_load(struct py_asyncio_layout *layout, const struct py_runtime *runtime,
                             struct memory *memory, uint64_t module, struct error *err);
+/* Only the places in thread states, functions and generators, which need no module. From 3.8. */
+struct py_asyncio_layout py_asyncio_layout_core(const struct py_runtime *runtime);
 /* `thread_context_version` alone, which needs no module. FIELD_ABSENT when it is not known. */
 uint16_t py_context_version_offset(const struct py_runtime *runtime);

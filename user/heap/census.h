@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "cpython/runtime.h"
+#include "heap/rss.h"
 #include "proc/space.h"
 
 struct census_sum {
@@ -36,7 +37,7 @@ struct census_path {
     uint32_t parent; /* an index, lower than its own */
     enum census_step step;
     const char *name;
-    const char *type;       /* that with the most bytes in `own`; NULL when that is empty */
+    const char *type;       /* the prevailing one in `own`; NULL when that is empty */
     struct census_sum own;  /* the objects at this very step */
     struct census_sum held; /* those, and all that is reached through them */
     uint64_t shared_bytes;  /* of `held`, in objects that have more than one reference */
@@ -50,9 +51,7 @@ struct census {
     struct census_path *paths;
     struct census_sum total;    /* as paths[0].held */
     struct census_sum unrooted; /* the part of that under STEP_UNROOTED */
-    /* The part of total.bytes that is in the blocks of Python's own allocator. The rest is in the C
-     * heap, in mappings of its own, or in a binary's data. */
-    uint64_t small_bytes;
+    struct rss rss;
     uint64_t changed; /* as paths[0].changed: 0 in an idle target */
     uint64_t unread;  /* references into pages that are swapped out, or missing from a core */
     /* The target changed under the walk, so some unrooted objects were merely new or on the move:

@@ -1,0 +1,168 @@
+/* The references that an object holds, and how each is spelled. */
+#include "base/array.h"
+#include "base/util.h"
+#include "heap/walk/walk.h"
+
+/* An instance with more attributes than this is used as a dict, and their names are data. */
+#define ATTRIBUTES_MOST 512
+#define STRUCT_WORDS 24
+
+void edges_guess(struct walk *walk, const struct edge *from, uint64_t address, uint64_t words,
+                 unsigned flags)
+{
+    for (uint64_t i = 0; i < words && walk_spend(walk, 1); i++)
+        walk_follow(walk, from, 0, walk_word(walk, address + i * WORD), flags);
+}
+
+bool holder_lasts(struct walk *walk, const struct holder *holder)
+{
+    bool is_sole;
+    return walk_identify(walk, holder->edge.object, &is_sole) == holder->type;
+}
+
+static void follow_field(struct walk *walk, const struct edge *from, const struct field *field)
+{
+    static const uint8_t FLAGS[] = {
+        [PY_LINK_GUESS] = EDGE_UNNAMED,
+        [PY_LINK_PART] = EDGE_PART,
+        [PY_LINK_THROUGH] = EDGE_OWNING,
+        [PY_LINK_NAMED] = EDGE_OWNING,
+        [PY_LINK_DICT] = EDGE_OWNING | EDGE_DICT,
+        [PY_LINK_GLOBALS] = EDGE_OWNING | EDGE_DICT | EDGE_GLOBALS,
+        [PY_LINK_PER_THREAD] = EDGE_OWNING | EDGE_PER_THREAD,
+    };
+    uint64_t word = walk_word(walk, from->object + field->offset);
+    if (field->link != PY_LINK_STRUCT)
+        walk_follow(walk, from, field->step, word, FLAGS[field->link]);
+    else if (is_address(word))
+        edges_guess(walk, from, word, STRUCT_WORDS, EDGE_UNNAMED);
+}
+
+/* One that is not spelled by its name. */
+static void follow_odd_attribute(struct walk *walk, const struct edge *from, uint64_t value,
+                                 unsigned flags)
+{
+    struct edge dict = *from;
+    dict.path = trie_child(&walk->trie, from->path, walk->trie.dict, from->source);
+    walk_follow(walk, &dict, walk->trie.item, value, flags);
+}
+
+static void follow_attributes(struct walk *walk, const struct edge *from,
+                              const struct item_cursor *cursor, const struct py_item *items,
+                              size_t count)
+{
+    unsigned flags = EDGE_OWNING | (from->flags & EDGE_ENTITLED);
+    bool has_names = cursor->length <= ATTRIBUTES_MOST || from->flags & EDGE_GLOBALS;
+    for (const struct py_item *item = items; item < items + count; item++) {
+        if (!cursor->table.values)
+            walk_follow(walk, from, 0, item->key, EDGE_PART | (flags & EDGE_ENTITLED));
+        if (!walk_wants(walk, item->value, flags))
+            continue;
+        step_id step = has_names ? walk_name(walk, item->key) : 0;
+        if (step)
+            walk_follow(walk, from, step, item->value, flags);
+        else
+            follow_odd_attribute(walk, from, item->value, flags);
+    }
+}
+
+static void follow_items(struct walk *walk, const struct edge *from, const struct holder *holder,
+                         const struct table *table, const struct py_item *items, size_t count)
+{
+    step_id key_step = walk->trie.keys, step = walk->trie.item;
+    unsigned flags = (table->is_guessed ? 0 : EDGE_OWNING) | (from->flags & EDGE_ENTITLED);
+    unsigned key_flags = table->values ? flags & EDGE_ENTITLED : flags;
+    if (from->flags & (EDGE_PART | EDGE_PER_THREAD)) {
+        key_step = step = 0;
+        key_flags = (flags & EDGE_ENTITLED) | EDGE_PART;
+        flags = from->flags & EDGE_PART ? key_flags : flags | EDGE_DICT;
+    } else if (holder->type->kind == PY_KIND_HAMT_NODE) {
+        step = 0;
+    }
+    for (const struct py_item *item = items; item < items + count; item++) {
+        walk_follow(walk, from, key_step, item->key, key_flags);
+        walk_follow(walk, from, step, item->value, flags);
+    }
+}
+
+void edges_follow_items(struct walk *walk, const struct holder *holder, struct item_cursor *cursor)
+{
+    struct py_item items[ITEMS_AT_ONCE];
+    struct edge from = holder->edge;
+    if (!(walk->is_in_large && walk->generation == 0))
+        from.flags &= ~EDGE_ENTITLED;
+    else
+        from.flags |= EDGE_ENTITLED;
+    bool has_attributes = from.flags & EDGE_DICT && holder->type->kind == PY_KIND_DICT;
+    for (size_t count; (count = items_next(walk, cursor, holder->type->kind, items));) {
+        if (has_attributes)
+            follow_attributes(walk, &from, cursor, items, count);
+        else
+            follow_items(walk, &from, holder, &cursor->table, items, count);
+        if (cursor->done >= cursor->length)
+            return;
+        walk_relieve(walk);
+        if (walk->is_moving && !holder_lasts(walk, holder))
+            return;
+        if (walk->is_moving)
+            items_catch_up(cursor, table_of(walk, from.object, holder->type));
+    }
+}
+
+static void follow_managed(struct walk *walk, const struct edge *from, const struct type_facts *type)
+{
+    struct managed managed = managed_read(walk, from->object, type);
+    walk_follow(walk, from, 0, managed.dict, EDGE_OWNING | EDGE_DICT);
+    if (!managed.values)
+        return;
+    struct py_item items[ITEMS_AT_ONCE];
+    struct item_cursor cursor = items_begin(table_of_values(walk, type, managed.values));
+    follow_attributes(walk, from, &cursor, items, items_next(walk, &cursor, PY_KIND_DICT, items));
+}
+
+/* Before 3.12, a subclass of tuple, int or bytes has it after the items. */
+static void follow_trailing_dict(struct walk *walk, const struct edge *from,
+                                 const struct type_facts *type)
+{
+    struct shape shape;
+    if (!shape_measure(walk, from->object, type, &shape))
+        return;
+    uint64_t end = from->object + roundup(shape.extents[0].size - type->before, WORD);
+    walk_follow(walk, from, 0, walk_word(walk, end + type->dict_offset), EDGE_OWNING | EDGE_DICT);
+}
+
+/* Its name, its __slots__, its qualified name, and the keys that its instances share. */
+static void follow_class_names(struct walk *walk, const struct edge *from)
+{
+    const struct type_facts *class = walk_type(walk, from->object);
+    if (!class || !(class->flags & PY_TYPE_HEAP))
+        return;
+    edges_guess(walk, from, from->object + walk->places.class_qualname - 2 * WORD, 3, EDGE_PART);
+    struct table keys = table_of_values(walk, class, 0);
+    edges_guess(walk, from, keys.slots, MIN(keys.slot_count, ATTRIBUTES_MOST) * keys.stride,
+                EDGE_PART);
+}
+
+static void follow_class(struct walk *walk, const struct edge *from, struct type_facts *type)
+{
+    if (type->flags & PY_TYPE_HEAP && !type->is_awaited)
+        walk_follow(walk, from, 0, type->address, EDGE_UNNAMED);
+}
+
+void edges_follow(struct walk *walk, const struct holder *holder)
+{
+    struct type_facts *type = holder->type;
+    struct edge from = {holder->edge.object, holder->edge.path, 0, type->row};
+    if (type->kind >= PY_KIND_FUNCTION && type->kind <= PY_KIND_GENERATOR)
+        frames_follow(walk, holder);
+    array_each(field, type->fields)
+        follow_field(walk, &from, field);
+    walk_spend(walk, array_length(type->fields));
+    if (type->has_managed_dict)
+        follow_managed(walk, &from, type);
+    else if (type->dict_offset < 0)
+        follow_trailing_dict(walk, &from, type);
+    if (type->kind == PY_KIND_TYPE)
+        follow_class_names(walk, &from);
+    follow_class(walk, &from, type);
+}

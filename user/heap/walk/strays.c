@@ -1,0 +1,102 @@
+/* Objects that no root reaches: garbage in cycles, and what C code holds or has leaked. They are
+ * found among the allocators' blocks that are in use, so they need not be known to the collector.
+ */
+#include "base/util.h"
+#include "heap/walk/walk.h"
+
+#define PREHEADER_MOST 32
+
+/* Those that hold others go first, so that what they hold is shown below them. */
+enum stray_rank {
+    RANK_LARGE,
+    RANK_INSTANCE,
+    RANK_CONTAINER,
+    RANK_LEAF,
+    RANK_COUNT,
+};
+
+struct search {
+    struct walk *walk;
+    struct census_sum found;
+    enum stray_rank rank;
+    uint32_t path;
+};
+
+/* A block of other data may start like an object, but seldom like one of just its size. */
+static bool holds_object(struct walk *walk, uint64_t block, uint64_t size, uint32_t before,
+                         struct shape *shape)
+{
+    bool is_sole;
+    uint64_t object = block + before;
+    if (before + walk->layout->object.payload > size)
+        return false;
+    const struct type_facts *type = walk_identify(walk, object, &is_sole);
+    return type && type->before == before && shape_measure(walk, object, type, shape) &&
+           shape->extents[0].size <= size + 2 * WORD;
+}
+
+static bool examine_block(void *context, uint64_t block, uint64_t size)
+{
+    struct search *search = context;
+    struct walk *walk = search->walk;
+    if (marks_get(walk->pass.marks, block) & MARK_ALLOCATION)
+        return walk_spend(walk, 1);
+    for (uint32_t before = 0; before <= PREHEADER_MOST; before += MARK_UNIT) {
+        struct shape shape;
+        if ((marks_get(walk->pass.marks, block + before) & MARK_STATE) >= MARK_SOLE)
+            break;
+        if (holds_object(walk, block, size, before, &shape)) {
+            marks_set(walk->pass.marks, block + before, MARK_STRAY, MARK_STRAY);
+            search->found.count++;
+            search->found.bytes += shape.bytes;
+            break;
+        }
+    }
+    return walk_spend(walk, 1);
+}
+
+struct census_sum strays_find(struct walk *walk)
+{
+    struct search search = {.walk = walk};
+    pace_refresh(walk);
+    survey_each_block(walk->survey, examine_block, &search);
+    survey_each_chunk(walk->survey, examine_block, &search);
+    return search.found;
+}
+
+static enum stray_rank rank_of(struct walk *walk, uint64_t object, const struct type_facts *type)
+{
+    if (type->is_leaf)
+        return RANK_LEAF;
+    if (table_of(walk, object, type).length >= LARGE_CONTAINER)
+        return RANK_LARGE;
+    return type->kind >= PY_KIND_TUPLE && !(type->flags & PY_TYPE_HEAP) ? RANK_CONTAINER
+                                                                        : RANK_INSTANCE;
+}
+
+static bool take_stray(void *context, uint64_t object)
+{
+    struct search *search = context;
+    struct walk *walk = search->walk;
+    bool is_sole;
+    const struct type_facts *type =
+        walk_wants(walk, object, EDGE_ENTITLED) ? walk_identify(walk, object, &is_sole) : NULL;
+    if (type && rank_of(walk, object, type) == search->rank) {
+        step_id step = trie_step(&walk->trie, STEP_INTERNAL, " %s",
+                                 (const char *)interner_get(&walk->rows, type->row).data);
+        walk_follow(walk, &(struct edge){.path = search->path}, step, object, EDGE_ENTITLED);
+        walk_relieve(walk);
+    }
+    return walk_spend(walk, 1);
+}
+
+void strays_count(struct walk *walk)
+{
+    step_id step = trie_step(&walk->trie, STEP_UNROOTED, "<unrooted>");
+    struct search search = {.walk = walk, .path = trie_child(&walk->trie, PATH_TOP, step, 0)};
+    walk->batch_limit = BATCH_LEAST;
+    for (; search.rank < RANK_COUNT; search.rank++) {
+        marks_each(walk->pass.marks, MARK_STRAY, take_stray, &search);
+        walk_settle(walk);
+    }
+}
