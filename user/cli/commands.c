@@ -45,6 +45,8 @@ static const struct command table[] = {
      configure_gil, gil_run, NULL},
     {"watch", FOR_WATCH, "TARGET", "Report deaths, stalls and deadlocks as they happen",
      configure_watch, watch_run, NULL},
+    {"heap", FOR_HEAP, "-p PID | --core FILE", "Show what holds the memory, and what is growing",
+     configure_heap, heap_run, NULL},
     {"serve", FOR_SERVE, "TARGET | --from SOURCE",
      "Show a process live, or stored profiles, in a browser", configure_serve, serve_run, NULL},
     {"doctor", FOR_DOCTOR, "[-p PID]", "Say what works on this host, and how to fix the rest",

@@ -38,15 +38,15 @@ void help_print_option(const struct option_spec *spec, int column, FILE *out);
 
 configurer configure_record, configure_top, configure_dump, configure_ps, configure_gil,
     configure_serve, configure_doctor, configure_report, configure_diff, configure_push,
-    configure_watch;
+    configure_watch, configure_heap;
 /* What all commands that take a TARGET share. */
 configurer configure_session;
 
-/* For `gil`, which can tell some names of standard output only by opening them. */
+/* For `gil` and `heap`, which can tell some names of standard output only by opening them. */
 bool refuse_two_results(struct error *err);
 
 command_runner record_run, dump_run, ps_run, gil_run, report_run, diff_run, completions_run,
-    pyflame_run, watch_run;
+    pyflame_run, watch_run, heap_run;
 bool pyflame_parse(struct options *options, int argc, char **argv, struct error *err);
 void pyflame_print_help(FILE *out);
 

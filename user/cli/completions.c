@@ -59,7 +59,7 @@ static void put_value_action(const struct shell *shell, const struct option_spec
 /* For the words of a command that are not options. */
 static void put_word_action(const struct shell *shell, const struct command *command)
 {
-    bool takes_words = !(command->bit & (FOR_DOCTOR | FOR_PS | FOR_DUMP));
+    bool takes_words = !(command->bit & (FOR_DOCTOR | FOR_PS | FOR_DUMP | FOR_HEAP));
     enum completion completion = command->bit == FOR_COMPLETIONS ? COMPLETE_CHOICES
                                  : !takes_words                  ? COMPLETE_NOTHING
                                  : command_launches(command)     ? COMPLETE_PROGRAMS

@@ -198,8 +198,8 @@ bool configure_top(struct options *options, struct error *err)
 }
 
 /* -o names the profile, unless it can only be the report's. That goes to standard output otherwise,
- * unless the profile does. */
-static void plan_gil_outputs(struct options *options)
+ * unless the profile does. Gives the report's path, or NULL. */
+static const char *plan_profile_and_report(struct options *options)
 {
     const char *path = options->output = options->output ?: "-";
     const struct format *format = choose_format(options, NULL);
@@ -207,7 +207,12 @@ static void plan_gil_outputs(struct options *options)
                                ? !options->format && (!format || text_ends_with(path, ".json"))
                                : !format && text_equal(path, "-");
     options->format = path_is_reports ? NULL : format ?: format_at(0);
-    options->gil.report_path = path_is_reports ? path : text_equal(path, "-") ? NULL : "-";
+    return path_is_reports ? path : text_equal(path, "-") ? NULL : "-";
+}
+
+static void plan_gil_outputs(struct options *options)
+{
+    options->gil.report_path = plan_profile_and_report(options);
     options->gil.side = options->gil.waiters                             ? GIL_SIDE_WAITERS
                         : options->format == format_named("chrometrace") ? GIL_SIDE_ALL
                                                                          : GIL_SIDE_HOLDERS;
@@ -284,6 +289,44 @@ bool configure_dump(struct options *options, struct error *err)
                       "leave out one or the other");
     return options->core ? plan_traces(&options->session.sampling, err)
                          : configure_session(options, err);
+}
+
+static bool plan_heap_outputs(struct options *options, struct error *err)
+{
+    const char *path = options->output ?: "";
+    bool is_text =
+        options->format ? options->format == format_named("text") : text_ends_with(path, ".txt");
+    if (!options->format && text_ends_with(path, ".json") && !format_for_path(path))
+        options->json = true;
+    options->heap_report_path = plan_profile_and_report(options);
+    if (is_text) {
+        options->heap_report_path = options->output;
+        options->format = NULL;
+    }
+    if (options->format && options->format->live_only) {
+        error_set(err, "%s needs each sample's time, which a heap lacks", options->format->name);
+        return error_remedy(err, "choose flamegraph, pprof or html");
+    }
+    return !options->json || options->heap_report_path || refuse_two_results(err);
+}
+
+bool configure_heap(struct options *options, struct error *err)
+{
+    const struct target_spec *targets = &options->session.targets;
+    if (array_length(options->words) > 0) {
+        error_set(err, "heap does not launch commands, and '%s' is not an option",
+                  options->words[0]);
+        return error_remedy(err, "start the program, then give its --pid");
+    }
+    if (!options->core && !targets->pids)
+        return refuse(err, "there is no target", "give --pid PID or --core FILE");
+    if (options->core && (targets->pids || targets->subprocesses))
+        return refuse(err, "--core takes no live process or subprocesses",
+                      "leave out one or the other");
+    if (options->core && options->session.duration != NEVER)
+        return refuse(err, "a core does not grow",
+                      "save two heaps with -o FILE.pb.gz, and give them to `pybpf diff`");
+    return plan_heap_outputs(options, err);
 }
 
 bool configure_ps(struct options *options, struct error *err)

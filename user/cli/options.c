@@ -327,10 +327,12 @@ const struct value_kind python_version_value = {.parse = parse_python_version};
 
 /* In the order of the help. */
 const struct option_spec option_table[] = {
-    {"pid", 'p', TARGETED | FOR_DOCTOR, "PID", &pid_list_value, FIELD(session.targets.pids),
-     "A running process; may be repeated"},
+    {"pid", 'p', TARGETED | FOR_DOCTOR | FOR_HEAP, "PID", &pid_list_value,
+     FIELD(session.targets.pids), "A running process; may be repeated"},
     {"subprocesses", 's', TARGETED, NULL, &switch_value, FIELD(session.targets.subprocesses),
      "Include all descendants, Python or not"},
+    {"subprocesses", 's', FOR_HEAP, NULL, &switch_value, FIELD(session.targets.subprocesses),
+     "Include all descendants, such as a pool's workers"},
     {"all", 0, TARGETED | FOR_PS, NULL, &switch_value, FIELD(session.targets.all),
      "Every Python process that pybpf can see"},
     {"cgroup", 0, TARGETED | FOR_PS, "PATH", &text_value, FIELD(session.targets.cgroup),
@@ -339,8 +341,9 @@ const struct option_spec option_table[] = {
      "Those in the container whose id starts so"},
     {"match", 0, TARGETED | FOR_PS, "REGEX", &pattern_value, FIELD(session.targets.match),
      "Those whose command line matches"},
-    {"core", 'c', FOR_DUMP, "FILE", &text_value, FIELD(core), "A core file, in place of a process"},
-    {"python-version", 0, TARGETED | FOR_DOCTOR, "X.Y", &python_version_value,
+    {"core", 'c', FOR_DUMP | FOR_HEAP, "FILE", &text_value, FIELD(core),
+     "A core file, in place of a process"},
+    {"python-version", 0, TARGETED | FOR_DOCTOR | FOR_HEAP, "X.Y", &python_version_value,
      FIELD(session.targets.python_version), "The target's Python, when detection fails"},
 
     {"output", 'o', FOR_RECORD | FOR_GIL | FOR_REPORT | FOR_DIFF, "FILE", &text_value,
@@ -375,6 +378,16 @@ const struct option_spec option_table[] = {
      "Give incidents no more pages once they take this much (default 1G)"},
     {"limit", 0, FOR_WATCH, "N", &row_limit_value, FIELD(watch.rows),
      "The most rows of each kind in the closing table, or all (default 20)"},
+
+    {"duration", 'd', FOR_HEAP, "TIME", &duration_value, FIELD(session.duration),
+     "Look again after this long, and say what grew: 60, 5m or 2h"},
+    {"output", 'o', FOR_HEAP, "FILE", &text_value, FIELD(output),
+     "Also save the heap, in bytes, for a browser or for report and diff"},
+    {"format", 'f', FOR_HEAP, "FORMAT", &stored_format_value, FIELD(format),
+     "How to save it; without it, the ending of -o decides"},
+    {"json", 'j', FOR_HEAP, NULL, &switch_value, FIELD(json), "Print JSON"},
+    {"limit", 0, FOR_HEAP, "N", &row_limit_value, FIELD(table.limit),
+     "The most rows of each table, or all"},
 
     {"view", 0, FOR_TOP, "VIEW", &top_view_value, FIELD(top.view), "What to show first"},
     {"delay", 0, FOR_TOP, "TIME", &duration_value, FIELD(top.delay),

@@ -25,6 +25,7 @@ enum command_bit {
     FOR_DOCTOR = 1 << 9,
     FOR_COMPLETIONS = 1 << 10,
     FOR_WATCH = 1 << 11,
+    FOR_HEAP = 1 << 12,
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, ordered by topic. */
@@ -64,6 +65,7 @@ struct options {
     const char *core;
     int locals; /* how often -l was given */
     bool group;
+    const char *heap_report_path; /* NULL when the profile takes its place */
 
     const char **from;
     const char *listen;

@@ -194,6 +194,25 @@ bool mode_is_time(enum profile_mode mode)
     return measure_of(mode)->unit == &time_unit;
 }
 
+bool profile_is_census(const struct profile *profile)
+{
+    const struct profile_info *info = profile_info(profile);
+    return info->mode == PROFILE_HEAP &&
+           text_equal(profile_string(profile, info->sampler), CENSUS_NAME);
+}
+
+/* Nothing was sampled, so it has no rate and no losses. */
+static char *summarise_census(const struct profile *profile)
+{
+    uint64_t bytes = 0, runs = profile_info(profile)->runs;
+    each_total(total, profile)
+        bytes += total->value;
+    AUTO_FREE char *sum = xasprintf(", the sum of %s heaps", spell_count(runs).text);
+    return xasprintf("%s in %s objects%s%s", spell_bytes(bytes).text,
+                     spell_count(profile_ticks(profile)).text, runs > 1 ? sum : "",
+                     profile_is_census(profile) ? "" : ", from a walk that was cut short");
+}
+
 static void put_losses(const struct profile *profile, FILE *out)
 {
     const struct losses *losses = &profile_info(profile)->losses;
@@ -210,6 +229,9 @@ static void put_losses(const struct profile *profile, FILE *out)
 char *profile_summary(const struct profile *profile)
 {
     const struct profile_info *info = profile_info(profile);
+    if (info->mode == PROFILE_HEAP &&
+        text_ends_with(profile_string(profile, info->sampler), CENSUS_NAME))
+        return summarise_census(profile);
     const struct measure *measure = measure_of(info->mode);
     uint64_t ticks = profile_ticks(profile);
     struct text_buffer buffer;

@@ -83,6 +83,12 @@ const struct measure *measure_of(enum profile_mode mode);
 /* Only time has a rate, by which counts and values convert. */
 bool mode_is_time(enum profile_mode mode);
 
+/* What stands for the sampler in a heap whose objects were all counted, or were not. */
+#define CENSUS_NAME "census"
+#define PARTIAL_CENSUS_NAME "partial " CENSUS_NAME
+/* Whether it is the first. Its figures then have no sampling error, and its frames are paths. */
+bool profile_is_census(const struct profile *profile);
+
 static inline const char *profile_mode_name(enum profile_mode mode)
 {
     return measure_of(mode)->mode;
