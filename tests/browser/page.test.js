@@ -527,7 +527,7 @@ test("shows and exports memory in bytes", () => {
   const heap = madeWindow("heap", 0, [[3, "main:2 parse:6"]], [], ["inuse_space", "bytes"]);
   return withPage(report("heap", [heap]), async (page) => {
     assert.match(await textOf(page, "#facts"), /^Memory in use .* 3 objects/);
-    assert.match(await frameAt(page, 1, 0.5), /30,000,000 bytes/);
+    assert.match(await frameAt(page, 1, 0.5), /28\.61 MiB/);
     assert.match(
       runPybpf(["report", await exported(page, "heap-export")]),
       /28.61MiB +28.61MiB +parse/,

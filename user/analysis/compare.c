@@ -16,6 +16,8 @@
 
 /* With enough samples every change is sure, so those below this growth are not listed. */
 #define SMALLEST_GROWTH 0.001
+/* Between two heaps, in bytes. A leak may be any small share of a large one. */
+#define SMALLEST_CENSUS_GROWTH (64.0 * KIB)
 /* A scaled amount can pass what a side could hold. */
 #define LARGEST_AMOUNT 1e19
 
@@ -107,7 +109,8 @@ static struct change measure(const struct comparison *comparison, struct weight 
     change.growth =
         by_share ? change.shares[AFTER] - change.shares[BEFORE]
                  : (change.amounts[AFTER] - change.amounts[BEFORE]) / whole_of(comparison, BEFORE);
-    change.evidence = surprise(counts, exposures) / comparison->threshold;
+    change.evidence =
+        comparison->is_census ? INFINITY : surprise(counts, exposures) / comparison->threshold;
     return change;
 }
 
@@ -115,6 +118,8 @@ static struct change judged(const struct comparison *comparison, struct change c
                             double margin)
 {
     double smallest = SMALLEST_GROWTH * (change.is_swept ? 1 : comparison->threads_share);
+    if (comparison->is_census && !comparison->options.by_share)
+        smallest = SMALLEST_CENSUS_GROWTH / whole_of(comparison, BEFORE);
     change.margin = margin;
     change.significant = fabs(change.growth) >= smallest && change_is_sure(&change);
     return change;
@@ -390,6 +395,7 @@ void comparison_init(struct comparison *comparison, const struct match_input *si
     *comparison = (struct comparison){
         .options = *options,
         .unit = profile_unit(sides->profiles[AFTER]),
+        .is_census = profile_is_census(sides->profiles[AFTER]),
         .has_values = profile_has_values(sides->profiles[BEFORE]) &&
                       profile_has_values(sides->profiles[AFTER]),
     };

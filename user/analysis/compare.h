@@ -39,6 +39,7 @@ struct compared_function {
 
 struct comparison {
     struct compare_options options;
+    bool is_census; /* both sides are, so that no change is by chance */
     bool has_values;
     const struct unit *unit;        /* of those */
     struct profile *matched[SIDES]; /* without origins */

@@ -57,8 +57,9 @@ static struct finding find_most_grown(const struct comparison *comparison)
 
 static char *spell_growth(const struct comparison *comparison, const struct change *change)
 {
+    const char *whole = comparison->is_census ? "% of the heap before" : "% of all the time before";
     return xasprintf("by %.1f%s, from %s to %s (%s)", 100 * change->growth,
-                     comparison->options.by_share ? " points of share" : "% of all the time before",
+                     comparison->options.by_share ? " points of share" : whole,
                      spell_size(comparison, change, BEFORE).text,
                      spell_size(comparison, change, AFTER).text,
                      spell_own_change(comparison, change).text);
@@ -74,9 +75,10 @@ static void explain(const struct comparison *comparison, struct finding excess, 
     }
     struct finding most = find_most_grown(comparison);
     AUTO_FREE char *most_growth = spell_growth(comparison, most.change);
+    const char *all = comparison->is_census ? "all paths" : "all functions";
+    const char *with = comparison->is_census ? " with what it holds" : " with what it calls";
     error_set(why, "%.300s grew most, %s; %.300s%s grew %s, " OVER_LIMIT, most.label, most_growth,
-              excess.label ?: "all functions", excess.label ? " with what it calls" : " together",
-              growth);
+              excess.label ?: all, excess.label ? with : " together", growth);
 }
 
 /* To two digits, upwards. */

@@ -12,6 +12,28 @@
 
 static const char *const side_names[SIDES] = {"before", "after"};
 
+static const struct diff_wording {
+    const char *own, *total, *column, *item, *quantity, *whole, *noise;
+} of_time = {"In the function itself:",
+             "Counting what the function calls:",
+             "Function (filename)",
+             "function",
+             "time",
+             "all the time",
+             "sampling noise"},
+  of_heaps = {"In the objects at the path:",
+              "Counting what they hold:",
+              "Path",
+              "path",
+              "size",
+              "the whole heap",
+              "noise"};
+
+static const struct diff_wording *wording_of(const struct comparison *comparison)
+{
+    return comparison->is_census ? &of_heaps : &of_time;
+}
+
 static bool has_shares(struct room room)
 {
     return !room.columns || room.columns >= COLUMNS_FOR_SHARES;
@@ -85,9 +107,9 @@ static void put_section(const struct comparison *comparison, bool own, FILE *out
     size_t shown = MIN(count, table_row_limit(&comparison->options.table, half, LINES_PER_SECTION));
     array_sort(rows, largest_first);
     qsort(rows, shown, sizeof(*rows), by_place);
-    fprintf(out, "\n%s\n%8s %8s %9s %9s%s  Function (filename)\n",
-            own ? "In the function itself:" : "Counting what the function calls:", "Change",
-            "Itself", "Before", "After", has_shares(room) ? " %Before  %After" : "");
+    const struct diff_wording *words = wording_of(comparison);
+    fprintf(out, "\n%s\n%8s %8s %9s %9s%s  %s\n", own ? words->own : words->total, "Change",
+            "Itself", "Before", "After", has_shares(room) ? " %Before  %After" : "", words->column);
     for (size_t i = 0; i < shown; i++)
         put_change(comparison, rows[i].change, rows[i].label, room, out);
     put_rows_left_out(count - shown, out);
@@ -108,6 +130,17 @@ static void put_whole(const struct comparison *comparison, FILE *out)
     fputc('\n', out);
 }
 
+static char *spell_footnote(const struct comparison *comparison)
+{
+    const struct diff_wording *words = wording_of(comparison);
+    if (comparison->options.by_share)
+        return xasprintf(
+            "Change is in points of share, and Itself in percent of the %s's share before.",
+            words->item);
+    return xasprintf("Change is in percent of %s before, and Itself of the %s's %s before.",
+                     words->whole, words->item, words->quantity);
+}
+
 void write_diff_table(const struct comparison *comparison, FILE *out)
 {
     int columns = stream_room(out).columns;
@@ -121,17 +154,13 @@ void write_diff_table(const struct comparison *comparison, FILE *out)
     put_section(comparison, own_first, out);
     put_section(comparison, !own_first, out);
     fputc('\n', out);
-    if (!comparison->significant_count)
-        fprintf(out, "No function changed by more than sampling noise%s.\n",
-                map_length(&comparison->varying) ? " and the spread of the runs" : "");
-    else if (comparison->options.by_share)
-        put_wrapped("Change is in points of share, and Itself in percent of the function's share "
-                    "before.",
-                    columns, out);
+    AUTO_FREE char *footnote = spell_footnote(comparison);
+    if (comparison->significant_count)
+        put_wrapped(footnote, columns, out);
     else
-        put_wrapped("Change is in percent of all the time before, and Itself of the function's "
-                    "time before.",
-                    columns, out);
+        fprintf(out, "No %s changed by more than %s%s.\n", wording_of(comparison)->item,
+                wording_of(comparison)->noise,
+                map_length(&comparison->varying) ? " and the spread of the runs" : "");
 }
 
 static void put_json_number(struct json *json, const char *key, double value, bool is_known)
@@ -149,7 +178,8 @@ static void put_json_change(struct json *json, const char *key, const struct com
     json_begin_object(json, key);
     for (int side = BEFORE; side < SIDES; side++) {
         json_begin_object(json, side_names[side]);
-        json_put_uint(json, "samples", change->weights[side].count);
+        json_put_uint(json, comparison->is_census ? "count" : "samples",
+                      change->weights[side].count);
         put_json_number(json, unit->base, change->amounts[side] / (double)unit->per_base,
                         comparison->has_values);
         fprintf(json_value(json, "percent"), "%.4f", 100 * change->shares[side]);
@@ -169,7 +199,8 @@ void write_diff_json(const struct comparison *comparison, FILE *out)
         [PER_NOTHING] = NULL, [PER_RUN] = "run", [PER_SECOND] = "second"};
     struct json json = {.out = out, .line_depth = 1};
     json_begin_object(&json, NULL);
-    json_put_string(&json, "measure", comparison->options.by_share ? "share" : "time");
+    json_put_string(&json, "measure",
+                    comparison->options.by_share ? "share" : wording_of(comparison)->quantity);
     json_put_string(&json, "per", bases[comparison->options.per]);
     fprintf(json_value(&json, "scale"), "%.6g", comparison->scales[BEFORE]);
     json_begin_object(&json, "runs");

@@ -191,6 +191,16 @@ static void put_tooltip(const struct flamegraph *graph, const struct call_node *
     fputs(")</title>", out);
 }
 
+/* A path in a heap starts with the one above it, which need not be drawn again. */
+static const char *drawn_label(const struct flamegraph *graph, const struct call_node *node)
+{
+    const char *label = call_tree_label(&graph->tree, node);
+    if (graph->mode != PROFILE_HEAP || node->depth < 2)
+        return label;
+    const char *above = call_tree_label(&graph->tree, &graph->tree.nodes[node->parent]);
+    return text_starts_with(label, above) && label[strlen(above)] ? label + strlen(above) : label;
+}
+
 static void put_frame(const struct flamegraph *graph, const struct call_node *node, double left)
 {
     FILE *out = graph->out;
@@ -204,7 +214,7 @@ static void put_frame(const struct flamegraph *graph, const struct call_node *no
             x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1, colour_of(graph, node));
     if (width > 5 * CHARACTER_WIDTH) {
         fprintf(out, "<text x=\"%.2f\" y=\"%" PRIu32 "\">", x + 4, y + ROW_HEIGHT - 5);
-        put_fitted(call_tree_label(&graph->tree, node), width - 6, out);
+        put_fitted(drawn_label(graph, node), width - 6, out);
         fputs("</text>", out);
     }
     fputs("</g>\n", out);

@@ -91,7 +91,8 @@ bool write_text(const struct profile *profile, const struct format_options *opti
     AUTO_FREE char *summary = profile_summary(profile);
     other_lines += put_wrapped(summary, room.columns, out);
     fputc('\n', out);
-    put_row(profile, &costs, NULL, row_titles[options->table.rows], room, out);
+    const char *title = profile_is_census(profile) ? "Path" : row_titles[options->table.rows];
+    put_row(profile, &costs, NULL, title, room, out);
     size_t count = array_length(costs.rows);
     size_t shown = MIN(count, table_row_limit(&options->table, room, other_lines));
     put_rows(profile, &costs, shown, room, out);

@@ -72,16 +72,42 @@ void sides_deinit(struct sides *sides)
     }
 }
 
+static bool has_memory(const struct sides *sides)
+{
+    return !mode_is_time(sides->coverage[BEFORE].stated_mode) ||
+           !mode_is_time(sides->coverage[AFTER].stated_mode);
+}
+
+/* Only a whole census can be compared: the noise of sampled memory is not that of ticks. */
+static bool check_heaps(struct sides *sides, struct error *err)
+{
+    for (int side = BEFORE; side < SIDES; side++) {
+        const char *name = side == BEFORE ? "BEFORE" : "AFTER";
+        enum profile_mode mode = sides->coverage[side].stated_mode;
+        if (mode_is_time(mode))
+            continue;
+        if (mode_is_time(sides->coverage[!side].stated_mode)) {
+            error_set(err, "%s holds %s, which cannot be compared with time", name,
+                      measure_of(mode)->description);
+            return error_remedy(err, "give two heaps, or two profiles of time");
+        }
+        if (!profile_is_census(sides->profiles[side])) {
+            error_set(err, "%s holds %s that was sampled, or only partly counted", name,
+                      measure_of(mode)->description);
+            return error_remedy(err, "look at it with `pybpf report`");
+        }
+    }
+    sides->per = PER_RUN;
+    if (sides->config->per != PER_SECOND)
+        return true;
+    error_set(err, "a heap is of one moment, so it has no rate a second");
+    return error_remedy(err, "leave out --per");
+}
+
 static bool check_units(const struct sides *sides, struct error *err)
 {
     enum profile_mode before = sides->coverage[BEFORE].stated_mode;
     enum profile_mode after = sides->coverage[AFTER].stated_mode;
-    if (!mode_is_time(before) || !mode_is_time(after)) { /* its noise is not that of ticks */
-        error_set(err, "diff compares time, and %s holds %s",
-                  mode_is_time(before) ? "AFTER" : "BEFORE",
-                  measure_of(mode_is_time(before) ? after : before)->description);
-        return error_remedy(err, "look at it with `pybpf report`");
-    }
     if (before != after && before != PROFILE_UNKNOWN && after != PROFILE_UNKNOWN) {
         error_set(err, "%s time cannot be compared with %s time", profile_mode_name(before),
                   profile_mode_name(after));
@@ -229,6 +255,8 @@ bool sides_load(struct sides *sides, struct error *err)
                                                    &sides->coverage[side].lifetimes, err))
             return error_prefix(err, side == BEFORE ? "before" : "after");
     }
+    if (has_memory(sides))
+        return check_apart(sides, err) && check_heaps(sides, err);
     return check_apart(sides, err) && check_units(sides, err) && check_sweeps(sides, err) &&
            choose_basis(sides, err);
 }

@@ -22,7 +22,7 @@ EMBED_FILE(viewer_tables, ASSETS "tables.css");
     DO(choices) DO(compare) DO(decode) DO(details) DO(dom) DO(extent) DO(feed) DO(filters) \
     DO(flame) DO(flame_paint) DO(functions) DO(header) DO(incidents) DO(main) DO(model) \
     DO(pprof) DO(rows) DO(selection) DO(source) DO(spell) DO(strip) DO(table) DO(tasks) \
-    DO(totals) DO(tree) DO(view)
+    DO(totals) DO(tree) DO(view) DO(census)
 /* clang-format on */
 #define EMBED_MODULE(name) EMBED_FILE(viewer_##name##_js, ASSETS #name ".js");
 #define LIST_MODULE(name) {"viewer/" #name ".js", viewer_##name##_js},

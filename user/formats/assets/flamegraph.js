@@ -153,6 +153,15 @@ function contains(outer, inner) {
   return outer.index <= inner.index && inner.index < outer.end;
 }
 
+/**
+ * A path in a heap starts with the one above it, which need not be drawn again.
+ * @param {Frame} frame
+ */
+function drawnLabel({ label, parent, depth }) {
+  const above = data.unit === "bytes" && depth > 1 ? (parent?.label ?? "") : "";
+  return (label.startsWith(above) && label.slice(above.length)) || label;
+}
+
 /** @param {Frame} frame */
 function boxOf(frame) {
   const span = svg.clientWidth - 2 * data.margin;
@@ -188,7 +197,7 @@ function drawFrame(frame) {
   const height = data.rowHeight - 1;
   add(group, SVG, "rect", { x, y, width: width > 2 ? width - 1 : width, height, rx: 2, fill });
   if (width > 5 * CHARACTER_WIDTH)
-    add(group, SVG, "text", { x: x + 4, y: y + height - 4 }, fit(frame.label, width - 8));
+    add(group, SVG, "text", { x: x + 4, y: y + height - 4 }, fit(drawnLabel(frame), width - 8));
 }
 
 function draw() {
@@ -252,7 +261,8 @@ function describe(frame) {
     own[MAIN + 1] -= child.row[MAIN + 1];
   }
   const lines = [describeWeight("Total", row, MAIN), describeWeight("Own", own, MAIN)];
-  if (frame.parent?.width) lines.push(["Of its caller", percent(frame.width / frame.parent.width)]);
+  const ofParent = data.unit === "bytes" ? "Of its parent" : "Of its caller";
+  if (frame.parent?.width) lines.push([ofParent, percent(frame.width / frame.parent.width)]);
   return lines;
 }
 

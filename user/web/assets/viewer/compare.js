@@ -1,5 +1,6 @@
 // Judges the changes between two selections, by the rules of analysis/compare.c.
 
+import { isCensus } from "viewer/census.js";
 import { lengthOf } from "viewer/selection.js";
 import { spellChange, spellShare } from "viewer/spell.js";
 
@@ -17,6 +18,7 @@ import { spellChange, spellShare } from "viewer/spell.js";
 
 const FALSE_ALARM_CHANCE = 0.01;
 const SMALLEST_GROWTH = 0.001;
+const SMALLEST_CENSUS_GROWTH = 65536;
 
 /**
  * The log-likelihood ratio of a binomial split.
@@ -65,6 +67,7 @@ export class Comparison {
     this.sides = [baseline, current];
     this.sweeps = this.sides.map((side) => sweepsBehind(profile, side));
     this.swept = sweptFunctions(profile, this.sides);
+    this.isCensus = isCensus(profile);
     this.byShare = diff?.byShare ?? false;
     this.threshold =
       diff?.threshold ?? Math.log((2 * (2 * functions.length + 1)) / FALSE_ALARM_CHANCE);
@@ -100,14 +103,17 @@ export class Comparison {
     );
     const counts = shares.map((share, side) => share * looks[side]);
     const exposures = sides.map(({ total }, side) => looks[side] / (byShare ? 1 : total));
-    const smallest = SMALLEST_GROWTH * (isSwept ? 1 : 1 - sides[0].ofTasks / sides[0].total);
+    const smallest =
+      this.isCensus && !byShare
+        ? SMALLEST_CENSUS_GROWTH / sides[0].total
+        : SMALLEST_GROWTH * (isSwept ? 1 : 1 - sides[0].ofTasks / sides[0].total);
     if (byShare) [before, after] = shares;
     const growth = (after - before) / (byShare ? 1 : sides[0].total);
     const margin = func ? (this.margins.get(func.id)?.[measure] ?? 0) : this.wholeMargin;
     const significant =
       Math.abs(growth) >= smallest &&
       Math.abs(after - before) > margin * (after + before) &&
-      surprise(counts, exposures) > this.threshold;
+      (this.isCensus || surprise(counts, exposures) > this.threshold);
     return { before, after, growth, significant };
   }
 

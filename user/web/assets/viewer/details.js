@@ -1,5 +1,6 @@
 // The side panel: one function's source, callers and callees, or else an overview.
 
+import { wordsFor } from "viewer/census.js";
 import { toneOf } from "viewer/compare.js";
 import { button, element, part, refill } from "viewer/dom.js";
 import {
@@ -56,6 +57,7 @@ function overview(model) {
   const changeOf = changesOf(model, "self");
   if (changeOf) {
     const grown = matching(significantGrowths(model, changeOf));
+    const item = wordsFor(model.profile).item.toLowerCase();
     const shrunk = grown.map((growth) => -growth);
     const cells = (/** @type {Func} */ func) => [
       element("td", "number", describeChange(model, changeOf(func)).sizes),
@@ -64,12 +66,12 @@ function overview(model) {
     return [
       ranking(model, "Grew most, by self", grown, NEIGHBOURS_LENGTH, cells),
       ranking(model, "Shrank most", shrunk, NEIGHBOURS_LENGTH, cells),
-      !grown.some(Boolean) && element("p", "note", "No function changed by more than noise."),
+      !grown.some(Boolean) && element("p", "note", `No ${item} changed by more than noise.`),
     ];
   }
   const { self, total } = model.totals();
   if (marks) return [ranking(model, "Matches, by total", matching(total), OVERVIEW_LENGTH)];
-  return [ranking(model, "Hottest functions, by self", self, OVERVIEW_LENGTH)];
+  return [ranking(model, wordsFor(model.profile).top, self, OVERVIEW_LENGTH)];
 }
 
 /**
@@ -134,8 +136,8 @@ export class Details {
     refill(this.container, [
       summary(model, func),
       sourceSection(model, func, this.feed),
-      ranking(model, "Callers", callers, NEIGHBOURS_LENGTH),
-      ranking(model, "Callees", callees, NEIGHBOURS_LENGTH),
+      ranking(model, wordsFor(model.profile).above, callers, NEIGHBOURS_LENGTH),
+      ranking(model, wordsFor(model.profile).below, callees, NEIGHBOURS_LENGTH),
     ]);
   }
 }

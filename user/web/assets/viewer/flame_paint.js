@@ -1,5 +1,6 @@
 // Places the frames of a flame graph and draws them.
 
+import { drawnName } from "viewer/census.js";
 import { palette } from "viewer/dom.js";
 import { spellShare } from "viewer/spell.js";
 import { lineage } from "viewer/tree.js";
@@ -155,7 +156,7 @@ export class Painter {
   #label(node, change, { x, width }, y, opacity) {
     const { context, model } = this;
     const room = width - 2 * PADDING;
-    const name = this.#fit(node.func?.name ?? "all", room);
+    const name = this.#fit(drawnName(this.model.profile, node), room);
     context.globalAlpha = opacity;
     context.fillStyle = this.colour("ink");
     context.fillText(name, x + PADDING, y + ROW_HEIGHT / 2);

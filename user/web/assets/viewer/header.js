@@ -1,5 +1,6 @@
 // What is said about the profile as a whole: the header above it, and the legend below.
 
+import { isCensus, wordsFor } from "viewer/census.js";
 import { element, part, refill } from "viewer/dom.js";
 import { CATEGORIES } from "viewer/functions.js";
 import { remember } from "viewer/model.js";
@@ -51,14 +52,17 @@ function renderFacts(profile) {
   const title = printable(info.title);
   document.title = title ? `${title} · pybpf` : "pybpf";
   Object.assign(part("title"), { textContent: title, title });
+  const isSampled = info.sampler !== "" && !isCensus(profile);
+  part("tab-table").textContent = wordsFor(profile).items;
   refill(part("facts"), [
     samples.hasValues && chip(measure, "What the weights measure"),
-    info.sampler !== "" && chip(`${printable(info.sampler)} sampler`, "How the samples were taken"),
+    isSampled && chip(`${printable(info.sampler)} sampler`, "How the samples were taken"),
+    info.sampler === "partial census" && chip("Partial", "The walk was cut short", true),
     info.rate > 0 && chip(`${spellCount(info.rate)} Hz`, "Samples a second"),
     end > start && !info.diff && chip(spellTime(info.recorded || end - start), began),
     profile.hasTasks && tasksChip(profile),
     chip(spellCounted(kept, info.counted), "Samples kept"),
-    (lost > 0 || info.sampler !== "") &&
+    (lost > 0 || isSampled) &&
       chip(`${spellCount(lost)} lost`, causes, lost > NOTABLE_LOSS * (kept + lost)),
     cut > 0 &&
       chip(
@@ -84,6 +88,7 @@ export function legendEntry(colour, text) {
  * @param {Model} model
  */
 function categoryLegend({ profile, totals, share }) {
+  if (isCensus(profile)) return [];
   const { self, total } = totals();
   /** @type {Map<string, number>} */
   const weights = new Map();

@@ -1,6 +1,7 @@
 // Numbers, times and names as the viewer shows them.
 
 const INTEGER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const SIZES = ["B", "KiB", "MiB", "GiB", "TiB"];
 const UNSEEN = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
 /**
@@ -49,12 +50,19 @@ export function spellTime(milliseconds) {
   return `${(seconds / 86400).toFixed(1)} d`;
 }
 
+/** @param {number} bytes */
+function spellBytes(bytes) {
+  const step = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), SIZES.length - 1);
+  const size = bytes / 1024 ** step;
+  return `${size.toFixed(step ? 1 + +(size < 100) : 0)} ${SIZES[step]}`;
+}
+
 /**
  * @param {number} value
  * @param {string} unit As in decode.js.
  */
 export function spellValue(value, unit) {
-  return unit === "nanoseconds" ? spellTime(value / 1000) : `${spellCount(value)} ${unit}`;
+  return unit === "nanoseconds" ? spellTime(value / 1000) : spellBytes(value);
 }
 
 /** @param {number} share From 0 to 1. */

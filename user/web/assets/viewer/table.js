@@ -1,5 +1,6 @@
 // The sortable table of functions.
 
+import { wordsFor } from "viewer/census.js";
 import { button, element, part, refill } from "viewer/dom.js";
 import {
   changeCell,
@@ -132,6 +133,7 @@ export class Table {
     const isNarrow = this.container.offsetWidth < 2 * measures.length * NUMBER_WIDTH + NAME_WIDTH;
     this.container.classList.toggle("narrow", isNarrow);
     const columns = [...(isNarrow ? measures.map(narrowed) : measures), FUNCTION_COLUMN];
+    FUNCTION_COLUMN.title = wordsFor(model.profile).item;
     const reversed = model.view.sort.startsWith("-");
     const sorted =
       columns.find(({ name }) => name === model.view.sort.slice(+reversed)) ?? columns[0];
