@@ -12,10 +12,12 @@
 #define UNROOTED_ROWS 3
 #define HOLDER_ROWS 5
 #define PROCESS_ROWS 10
-#define TREE_ROWS 14
+#define TREE_ROWS 12
 #define TREE_ROWS_BESIDE_GROWTH 6
 /* Nor does a row show that has less than this share. */
 #define LEAST_SHARE 0.01
+/* Fewer are not worth locating. */
+#define MANY_CHANGES 100
 
 struct heap_page {
     const struct heap_tally *tally;
@@ -186,18 +188,33 @@ static char *describe_path(const struct heap_tally *tally, uint32_t index)
     return xasprintf("%s (%s %s)", name, spell_count(path->own.count).text, path->type);
 }
 
+static void take_from(struct heap_path *rest, const struct heap_path *path)
+{
+    rest->held.count -= path->held.count;
+    rest->held.bytes -= path->held.bytes;
+    rest->growth.bytes -= path->growth.bytes;
+}
+
 static void put_tree(const struct heap_page *page)
 {
     const struct heap_tally *tally = page->tally;
     size_t limit = page->limit ?: tally->intervals ? TREE_ROWS_BESIDE_GROWTH : TREE_ROWS;
     uint64_t least = page->limit ? 0 : (uint64_t)(LEAST_SHARE * (double)tally->paths->held.bytes);
     AUTO_ARRAY struct heap_tree_row *rows = heap_tree_rows(tally, limit, least);
+    struct heap_path rest = *tally->paths;
     put_titles(page, "Objects", "Held through");
     array_each(row, rows) {
         const struct heap_path *path = &tally->paths[row->path];
         AUTO_FREE char *label = describe_path(tally, row->path);
         put_sum(page, path->held, path->growth.bytes, (int)row->depth, label);
+        if (!row->depth)
+            take_from(&rest, path);
     }
+    array_each(path, tally->paths)
+        if (path->step == STEP_UNROOTED)
+            take_from(&rest, path);
+    if (rest.held.count)
+        put_sum(page, rest.held, rest.growth.bytes, 0, "all other paths");
 }
 
 static void put_unrooted(const struct heap_page *page, uint32_t index)
@@ -265,7 +282,7 @@ static void put_caveats(const struct heap_page *page)
         put_sentence(page,
                      "The target was busy, so this is not one instant: %s references changed "
                      "under the walk%s.",
-                     spell_count(changed).text, changed ? where : "");
+                     spell_count(changed).text, changed >= MANY_CHANGES ? where : "");
     if (swapped)
         put_sentence(page, "Beside RSS, %s is in swap, and was left there.",
                      spell_bytes(swapped).text);

@@ -29,13 +29,13 @@ static bool is_unrooted(const struct heap_tally *tally, const struct heap_holder
     return tally->paths[holder->path].step == STEP_UNROOTED;
 }
 
-/* " by 1.50MiB, with 1,204 more of shop.Cart" */
+/* " by 1.50MiB, with 1,204 more shop.Cart objects" */
 static void put_amount(const struct heap_tally *tally, const struct heap_holder *holder, FILE *out)
 {
     const struct heap_path *items = &tally->paths[holder->items];
     fprintf(out, " by %s", spell_bytes(holder->growth.bytes).text);
-    if (holder->items && items->type)
-        fprintf(out, ", with %s more of %s", spell_count(items->own_growth.count).text,
+    if (holder->items && items->type && items->own_growth.count > 1)
+        fprintf(out, ", with %s more %s objects", spell_count(items->own_growth.count).text,
                 items->type);
 }
 
@@ -92,9 +92,13 @@ static const char *explain_part(enum rss_part part)
 
 static void put_outside(const struct heap_growth *growth, FILE *out)
 {
+    const char *doubt =
+        "It was not seen to keep rising, so it may be temporary; a longer -d would tell.";
+    bool is_doubtful = !growth->is_outside_sure && !rss_part_is_free(growth->outside_part);
     fprintf(out, " %s more is in this part of RSS: %s. %s",
             spell_bytes(growth->parts[growth->outside_part]).text,
-            rss_part_name(growth->outside_part), explain_part(growth->outside_part));
+            rss_part_name(growth->outside_part),
+            is_doubtful ? doubt : explain_part(growth->outside_part));
 }
 
 static void put_copied(const struct heap_growth *growth, FILE *out)
@@ -127,7 +131,8 @@ static void put_rivals(const struct heap_tally *tally, const struct heap_growth 
             break;
         }
     }
-    if (growth->outside && growth->parts[growth->outside_part] > first / 2) {
+    if (growth->outside &&
+        growth->parts[growth->outside_part] > (growth->is_outside_sure ? first / 2 : 2 * first)) {
         fputs(" Not all of the growth is in objects.", out);
         put_outside(growth, out);
     }

@@ -17,6 +17,9 @@
 /* What grew in one step must be this many times a steady growth, to come before it. */
 #define STEP_HANDICAP 8
 
+/* Likewise free blocks, and what temporaries could explain, to come before any container. */
+#define WEAK_HANDICAP 100
+
 /* Bytes gained in each interval. */
 struct heap_series {
     int64_t gains[MOST_INTERVALS];
@@ -215,17 +218,22 @@ static void find_outside(struct heap_growth *growth, const struct heap_tally *ta
         series_add(&total, &parts[part]);
     }
     growth->rss = series_sum(&total);
-    int64_t backing = trend_of(tally, &total, 1, LEAST_RSS_GROWTH) ? growth->rss : 0, most = 0;
+    int64_t backing = growth->rss - MAX(growth->parts[RSS_OBJECTS], 0), most = 0;
+    if (backing < LEAST_RSS_GROWTH || !trend_of(tally, &total, 1, LEAST_RSS_GROWTH))
+        backing = 0;
     for (size_t part = RSS_OBJECTS + 1; part < RSS_PARTS; part++) {
         enum heap_trend trend = trend_of(tally, &parts[part], 1, LEAST_RSS_GROWTH);
         bool is_proved = trend == TREND_STEADY && interval_count(tally) >= TELLING_INTERVALS &&
-                         part != RSS_POOLS_FREE && part != RSS_C_FREE;
+                         !rss_part_is_free(part);
         int64_t amount = !trend      ? 0
                          : is_proved ? growth->parts[part]
                                      : MIN(growth->parts[part], backing);
         growth->outside += amount;
-        growth->outside_part = amount > most ? part : growth->outside_part;
-        most = MAX(most, amount);
+        if (amount <= most)
+            continue;
+        most = amount;
+        growth->outside_part = part;
+        growth->is_outside_sure = is_proved || !tally->is_unrooted_unsure;
     }
     growth->copied = trend_of(tally, &copied, 1, LEAST_RSS_GROWTH) ? series_sum(&copied) : 0;
 }
@@ -237,10 +245,11 @@ static enum heap_verdict conclude(const struct heap_growth *growth)
     int64_t lasting = 0, temporary = 0;
     array_each(holder, growth->holders)
         *(holder->trend == TREND_TEMPORARY ? &temporary : &lasting) += holder->growth.bytes;
-    bool is_free = growth->outside_part == RSS_POOLS_FREE || growth->outside_part == RSS_C_FREE;
+    bool is_weak = rss_part_is_free(growth->outside_part) || !growth->is_outside_sure;
     bool is_scattered = growth->scattered >= LEAST_RSS_GROWTH && growth->scattered > 4 * lasting;
     int64_t in_objects = lasting + (is_scattered ? growth->scattered : 0);
-    if (growth->outside > (lasting ? in_objects : in_objects + temporary) && !(is_free && lasting))
+    if (growth->outside > (lasting ? in_objects : in_objects + temporary) &&
+        !(is_weak && lasting && growth->outside < WEAK_HANDICAP * lasting))
         return growth->copied > growth->outside ? HEAP_COPIED : HEAP_OUTSIDE;
     if (is_scattered)
         return HEAP_SCATTERED;

@@ -39,11 +39,17 @@ struct heap_growth {
     int64_t outside;
     enum rss_part outside_part; /* which has the most of that */
     int64_t copied;
+    bool is_outside_sure; /* or else a busy target's temporaries could explain that part */
 };
 
 /* The tally is finished. */
 void heap_growth_init(struct heap_growth *growth, const struct heap_tally *tally);
 void heap_growth_deinit(struct heap_growth *growth);
+
+static inline bool rss_part_is_free(enum rss_part part)
+{
+    return part == RSS_POOLS_FREE || part == RSS_C_FREE;
+}
 
 /* Less than this is not reported of any holder. */
 #define LEAST_HOLDER_GROWTH (64 * 1024)

@@ -10,8 +10,8 @@
 #include "profile/names.h"
 #include "run/session.h"
 
-/* Looks between the first and the last tell a leak from temporaries. There are as many as leave us
- * idle for two thirds of the time. */
+/* Looks between the first and the last tell a leak from temporaries. There are as many as take a
+ * third of a CPU. */
 #define MOST_INTERVALS 8
 #define TIME_PER_LOOK 3
 #define TICK (100 * MILLISECOND)
@@ -149,7 +149,7 @@ static void follow_growth(struct heap_rounds *rounds)
 {
     struct heap_tally *tally = rounds->tally;
     uint64_t duration = rounds->config->duration, end = tally->start + duration;
-    uint64_t cost = TIME_PER_LOOK * MAX(clock_now() - tally->start, 1);
+    uint64_t cost = TIME_PER_LOOK * MAX(clock_read(CLOCK_PROCESS_CPUTIME_ID), 1);
     uint64_t step = duration / MIN(MAX(duration / cost, 1), MOST_INTERVALS);
     log_info("took the first look; the last follows after %s, or at Ctrl-C",
              spell_seconds(duration).text);
