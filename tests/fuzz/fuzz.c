@@ -18,6 +18,7 @@ static const struct harness harnesses[] = {
     {"pprof", fuzz_profile, false},
     {"procfs", fuzz_procfs, false},
     {"snapshots", fuzz_snapshots, true},
+    {"heap", fuzz_heap, true},
     {"tasks", fuzz_tasks, true},
     {"text", fuzz_text, false},
     {"unwind", fuzz_unwind, true},

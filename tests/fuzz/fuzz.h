@@ -13,8 +13,9 @@
 /* `data` is aligned as malloc would align it. */
 typedef void harness_function(const uint8_t *data, size_t size);
 
-harness_function fuzz_code, fuzz_core, fuzz_elf, fuzz_fleet, fuzz_frames, fuzz_greenlets, fuzz_otlp,
-    fuzz_procfs, fuzz_profile, fuzz_snapshots, fuzz_tasks, fuzz_text, fuzz_unwind, fuzz_values;
+harness_function fuzz_code, fuzz_core, fuzz_elf, fuzz_fleet, fuzz_frames, fuzz_greenlets, fuzz_heap,
+    fuzz_otlp, fuzz_procfs, fuzz_profile, fuzz_snapshots, fuzz_tasks, fuzz_text, fuzz_unwind,
+    fuzz_values;
 
 struct harness {
     const char *name;

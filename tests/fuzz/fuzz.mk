@@ -1,6 +1,6 @@
 # `make fuzz` and `make fuzz-coverage`. docs/testing.md describes them.
 
-FUZZERS      ?= code core elf fleet folded frames greenlets otlp pprof procfs snapshots tasks text unwind values
+FUZZERS      ?= code core elf fleet folded frames greenlets heap otlp pprof procfs snapshots tasks text unwind values
 FUZZ_SECONDS ?= 600
 FUZZED       := $(BUILD)/fuzz
 

@@ -73,6 +73,7 @@ static const struct py_known_type TYPES[] = {
 static const struct py_field FIELDS[] = {
     {"bytearray", 15, 0, 5, PY_LINK_PART, NULL},
     {"_io.StringIO", 0, 0, 0, PY_LINK_NONE, NULL},
+    {"_io.StringIO", 12, 13, 6, PY_LINK_NONE, NULL}, /* into its writer's buffer, even once freed */
     {"_io.StringIO", 14, 0, 5, PY_LINK_STRUCT, NULL},
     {"_queue.SimpleQueue", 0, 12, 2, PY_LINK_THROUGH, NULL},
     {"numpy.ndarray", 0, 0, 4, PY_LINK_THROUGH, NULL}, /* its base */

@@ -59,9 +59,11 @@ static struct walk *walk_create(const struct census_request *request)
     return walk;
 }
 
-/* An object that was made or moved under the walk looks unrooted, until a second pass meets it. */
+/* An object that was made or moved under the walk looks unrooted, until a second pass meets it or
+ * it is seen to have gone. */
 static void pass_again(struct walk *walk)
 {
+    AUTO_ARRAY uint8_t *fingerprints = strays_fingerprint(walk);
     struct pass first = walk->pass;
     walk->pass = (struct pass){.marks = marks_create(), .first = first.marks};
     walk->work_most *= 2;
@@ -70,6 +72,7 @@ static void pass_again(struct walk *walk)
     roots_walk(walk);
     pass_deinit(&walk->pass);
     walk->pass = first;
+    strays_confirm(walk, fingerprints);
 }
 
 static void walk_heap(struct walk *walk)

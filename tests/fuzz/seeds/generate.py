@@ -158,6 +158,13 @@ def task_seeds(capture: str) -> Seeds:
             yield "tasks", variant
 
 
+def heap_seeds() -> Seeds:
+    for python in interpreters():
+        if not subprocess.run([python, "-c", "import ctypes, math; math.prod"],
+                              stderr=subprocess.DEVNULL).returncode:
+            yield "heap", run(python, "-S", "-B", HERE / "small_heap.py")
+
+
 def code_seeds() -> Seeds:
     yield "code", getattr(core_of.__code__, "co_linetable", b"\2\1\6\xff")
     compile_library(HERE / "interpreter.c")
@@ -323,7 +330,8 @@ def main() -> None:
     folder, pybpf, capture = (os.path.abspath(path) for path in sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for seeds in (interpreter_seeds(capture, pybpf), task_seeds(capture), code_seeds(),
+        for seeds in (interpreter_seeds(capture, pybpf), task_seeds(capture), heap_seeds(),
+                      code_seeds(),
                       elf_seeds(), unwind_seeds(), profile_seeds(pybpf), procfs_seeds(),
                       fleet_seeds(), otlp_seeds(), text_seeds(pybpf)):
             for harness, seed in seeds:

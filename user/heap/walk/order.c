@@ -5,10 +5,11 @@
 #include "base/util.h"
 #include "heap/walk/walk.h"
 
-/* A large container is walked in so many slices. Fewer would read a shuffled heap fewer times;
- * more would leave less time for items to be replaced. */
+/* Each batch may read every page of a shuffled heap. */
+#define BATCHES_IN_HEAP 10
+/* In a target that runs, a large container is walked in so many slices, which leaves its items
+ * little time to be replaced. */
 #define SLICES 8
-#define BATCHES_IN_HEAP 16
 #define SORTED_LEAST 256
 #define SORT_BITS 11
 #define REVISIT_GENERATIONS 12
@@ -51,7 +52,7 @@ static void sort_batch(struct batch *batch, struct batch *spare)
 
 static void note_miss(struct walk *walk, const struct edge *edge)
 {
-    if (!(edge->flags & EDGE_OWNING) || walk->pass.first)
+    if (!(edge->flags & EDGE_OWNING) || walk->pass.first || walk->pass.is_guessing)
         return;
     if (bulk_peek(walk->bulk, edge->object) ||
         (walk->request->is_live && !bulk_is_swapped(walk->bulk, edge->object)))
@@ -184,7 +185,7 @@ static void make_wait(struct walk *walk, const struct holder *holder, struct ite
             walk_reserve(walk, items[i].value);
         }
     }
-    array_push(walk->pass.large, *holder);
+    array_push(walk->pass.large, (struct large_container){*holder, cursor->length});
 }
 
 static void expand(struct walk *walk, const struct holder *holder)
@@ -246,13 +247,19 @@ static void set_generation(struct walk *walk, unsigned generation)
                         walk->pass.revisits < REVISITS_LEAST + walk->total.count / 2;
 }
 
+/* Batches that wait for deeper ones take memory too, so the deep ones are smaller. */
+static size_t limit_at(const struct walk *walk, size_t depth)
+{
+    uint64_t share = MAX(walk->expected_objects, walk->total.count) / BATCHES_IN_HEAP;
+    return depth < BATCH_DEPTH_MOST ? MAX(BATCH_LEAST, share >> depth / 2) : SIZE_MAX;
+}
+
 static void drain(struct walk *walk)
 {
     struct batch *level = walk->filling++;
     size_t outer_limit = walk->batch_limit, depth = level - walk->batches;
-    size_t share = MAX(level->count, walk->total.count / BATCHES_IN_HEAP);
     unsigned outer_generation = walk->generation;
-    walk->batch_limit = depth < BATCH_DEPTH_MOST ? MAX(BATCH_LEAST, share >> depth) : SIZE_MAX;
+    walk->batch_limit = limit_at(walk, depth);
     while (level->count) {
         set_generation(walk, walk->generation + 1);
         walk_level(walk, level);
@@ -273,8 +280,17 @@ void walk_relieve(struct walk *walk)
     pace_refresh(walk);
 }
 
-static void walk_large(struct walk *walk, const struct holder *holder)
+static void note_loss(struct walk *walk, const struct large_container *large, uint64_t done)
 {
+    if (done >= large->length / 2 || large->length - done <= walk->pass.lost_items)
+        return;
+    walk->pass.lost_items = large->length - done;
+    walk->pass.lost = large->holder.edge;
+}
+
+static void walk_large(struct walk *walk, const struct large_container *large)
+{
+    const struct holder *holder = &large->holder;
     pace_refresh(walk);
     set_generation(walk, 0);
     struct item_cursor cursor = {0};
@@ -282,9 +298,11 @@ static void walk_large(struct walk *walk, const struct holder *holder)
         cursor = items_begin(table_of(walk, holder->edge.object, holder->type));
     else
         note_miss(walk, &holder->edge);
-    walk->batch_limit = MAX(LARGE_CONTAINER, cursor.length / SLICES);
+    walk->batch_limit =
+        walk->is_moving ? MAX(LARGE_CONTAINER, cursor.length / SLICES) : limit_at(walk, 0);
     edges_follow_items(walk, holder, &cursor);
     drain(walk);
+    note_loss(walk, large, cursor.done);
 }
 
 void walk_settle(struct walk *walk)
@@ -292,10 +310,28 @@ void walk_settle(struct walk *walk)
     size_t outer_limit = walk->batch_limit;
     drain(walk);
     walk->is_in_large = true;
-    array_each(holder, walk->pass.large)
-        walk_large(walk, holder);
+    array_each(large, walk->pass.large)
+        walk_large(walk, large);
     array_clear(walk->pass.large);
     walk->is_in_large = false;
     walk->batch_limit = outer_limit;
     pace_refresh(walk);
+}
+
+static bool recover(void *context, uint64_t object)
+{
+    struct walk *walk = context;
+    walk_follow(walk, &walk->pass.lost, walk->trie.item, object, EDGE_ENTITLED);
+    walk_relieve(walk);
+    return walk_spend(walk, 1);
+}
+
+void walk_recover(struct walk *walk)
+{
+    if (!walk->pass.lost_items || !walk->is_moving)
+        return;
+    walk->batch_limit = limit_at(walk, 0);
+    marks_each(walk->pass.marks, MARK_RESERVED, recover, walk);
+    walk_settle(walk);
+    walk->batch_limit = SIZE_MAX;
 }

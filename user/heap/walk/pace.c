@@ -6,6 +6,7 @@
 #define WORDS_PER_PULSE 2048
 #define PULSE_PERIOD (2 * MILLISECOND)
 #define CACHE_LIFETIME (20 * MILLISECOND)
+#define TYPICAL_OBJECT_SIZE 56
 #define WORK_LEAST (UINT64_C(1) << 20)
 
 static void pace_report(struct walk *walk, uint64_t now)
@@ -30,6 +31,7 @@ void pace_begin(struct walk *walk)
     walk->bulk->context = walk;
     walk->survey = survey_take(walk->bulk);
     struct rss rss = survey_rss(walk->survey);
+    walk->expected_objects = rss.pools_in_use / TYPICAL_OBJECT_SIZE;
     walk->work_most = WORK_LEAST + (rss.total + rss.swapped) / WORD * READS_PER_WORD;
 }
 

@@ -190,4 +190,5 @@ void roots_walk(struct walk *walk)
     follow_threads(walk, FRAMES_ALL);
     follow_module_states(walk);
     statics_follow(walk);
+    walk_recover(walk);
 }

@@ -1,10 +1,12 @@
 /* Objects that no root reaches: garbage in cycles, and what C code holds or has leaked. They are
  * found among the allocators' blocks that are in use, so they need not be known to the collector.
  */
+#include "base/array.h"
 #include "base/util.h"
 #include "heap/walk/walk.h"
 
 #define PREHEADER_MOST 32
+#define FINGERPRINTED_MOST 128
 
 /* Those that hold others go first, so that what they hold is shown below them. */
 enum stray_rank {
@@ -62,6 +64,56 @@ struct census_sum strays_find(struct walk *walk)
     survey_each_block(walk->survey, examine_block, &search);
     survey_each_chunk(walk->survey, examine_block, &search);
     return search.found;
+}
+
+struct comparison {
+    struct walk *walk;
+    uint8_t *fingerprints; /* array, in the order of marks_each */
+    const uint8_t *next;
+};
+
+static uint8_t fingerprint_of(struct walk *walk, uint64_t object)
+{
+    uint8_t bytes[FINGERPRINTED_MOST] = {0};
+    struct shape shape;
+    bool is_sole;
+    const struct type_facts *type = walk_identify(walk, object, &is_sole);
+    if (!type || !shape_measure(walk, object, type, &shape))
+        return 0;
+    uint64_t size = shape.extents[0].address + shape.extents[0].size - object;
+    bulk_read(walk->bulk, object, bytes, MIN(size, sizeof(bytes)));
+    return hash_bytes(bytes, sizeof(bytes)) % UINT8_MAX + 1;
+}
+
+static bool add_fingerprint(void *context, uint64_t object)
+{
+    struct comparison *comparison = context;
+    array_push(comparison->fingerprints, fingerprint_of(comparison->walk, object));
+    return walk_spend(comparison->walk, 1);
+}
+
+uint8_t *strays_fingerprint(struct walk *walk)
+{
+    struct comparison comparison = {.walk = walk};
+    marks_each(walk->pass.marks, MARK_STRAY, add_fingerprint, &comparison);
+    return comparison.fingerprints;
+}
+
+static bool compare_fingerprint(void *context, uint64_t object)
+{
+    struct comparison *comparison = context;
+    struct walk *walk = comparison->walk;
+    if (*comparison->next++ != fingerprint_of(walk, object))
+        marks_set(walk->pass.marks, object, MARK_STRAY, 0);
+    return walk_spend(walk, 1);
+}
+
+void strays_confirm(struct walk *walk, const uint8_t *fingerprints)
+{
+    struct comparison comparison = {.walk = walk, .next = fingerprints};
+    pace_refresh(walk);
+    if (!walk->is_stopped)
+        marks_each(walk->pass.marks, MARK_STRAY, compare_fingerprint, &comparison);
 }
 
 static enum stray_rank rank_of(struct walk *walk, uint64_t object, const struct type_facts *type)

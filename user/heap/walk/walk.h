@@ -61,6 +61,11 @@ struct holder {
     struct type_facts *type;
 };
 
+struct large_container {
+    struct holder holder;
+    uint64_t length;
+};
+
 struct module {
     const char *name;
     uint64_t address, dict;
@@ -77,10 +82,11 @@ struct batch {
 struct pass {
     struct marks *marks;
     struct marks *first;     /* in a second pass: the marks of the first */
-    struct holder *large;    /* arrays: containers that wait, */
+    struct large_container *large;    /* arrays: containers that wait, */
     struct holder *held_back; /* instances of libraries' classes, */
     struct edge *late;       /* and classes that their own modules should name */
-    uint64_t revisits;
+    struct edge lost; /* to the largest container that went before its items were counted */
+    uint64_t lost_items, revisits;
     bool is_in_own_code, takes_classes, is_guessing;
 };
 
@@ -108,7 +114,7 @@ struct walk {
     bool is_in_large, may_revisit;
 
     struct census_sum total;
-    uint64_t unread;
+    uint64_t unread, expected_objects;
 
     uint64_t work, work_most, next_pulse;
     uint64_t cpu_time, pulsed_at, reported_at, forgot_at;
@@ -156,6 +162,8 @@ void walk_settle(struct walk *walk);
 bool walk_claim(struct walk *walk, struct edge edge, struct holder *holder);
 /* Follows the references of one that was claimed some time ago. */
 void walk_resume(struct walk *walk, const struct holder *holder);
+/* Counts the items of a large container that was replaced, as by a copy, before its turn. */
+void walk_recover(struct walk *walk);
 /* Leaves the object to an edge with EDGE_ENTITLED. */
 void walk_reserve(struct walk *walk, uint64_t object);
 
@@ -358,4 +366,8 @@ void statics_follow(struct walk *walk);
 
 /* Marks the live objects that were not counted, and gives their sum. */
 struct census_sum strays_find(struct walk *walk);
+/* An array of a byte for each, which most likely changes if another object takes its place. */
+uint8_t *strays_fingerprint(struct walk *walk);
+/* Drops those that have changed. */
+void strays_confirm(struct walk *walk, const uint8_t *fingerprints);
 void strays_count(struct walk *walk);
