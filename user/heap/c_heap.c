@@ -169,6 +169,7 @@ static uint64_t find_main_arena(struct bulk_memory *bulk, const struct c_heap *h
         for (uint64_t at = mapping->start; at < mapping->end; at += WORD)
             if (is_main_arena(bulk, heap, at))
                 return at;
+        break;
     }
     return 0;
 }

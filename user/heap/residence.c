@@ -5,8 +5,9 @@
 #include "base/util.h"
 #include "proc/smaps.h"
 
-#define SCANNED_MOST (UINT64_C(1) << 41) /* of address space. What lies beyond stays unexplained   \
-                                          */
+#define SCANNED_MOST                                                                               \
+    (UINT64_C(1) << 41) /* of address space. What lies beyond stays unexplained                    \
+                         */
 #define GUARD_MOST (64 * KIB)
 #define USUAL_STACK_SIZE (8 * MIB)
 

@@ -11,15 +11,19 @@
 
 #define POOL_BLOCK_MOST 512
 #define FAST_CHUNK_LEAST 32
+#define DATA_MOST (4 * MIB)
+#define CLAIMED_MOST (UINT64_C(1) << 42)
 
 typedef bool visit_block(void *context, uint64_t address, uint64_t size);
 
 struct survey {
     struct bulk_memory *bulk;
     struct page_chart chart;
-    struct rss rss;       /* without the parts that the chart gives */
-    uint64_t *pools;      /* array: where pymalloc's pools and mimalloc's segments start */
-    struct c_heap *heaps; /* array */
+    struct rss rss;        /* without the parts that the chart gives */
+    uint64_t *pools;       /* array: where pymalloc's pools and mimalloc's segments start */
+    struct c_heap *heaps;  /* array */
+    uint64_t segments_end; /* of those that are charted. Disused ones may overlap */
+    uint64_t claimable;    /* bounds the time that false sizes take */
     /* All of these are resident bytes. */
     uint64_t pools_used, malloc_free;
     uint64_t claimed[OWNERS];
@@ -56,7 +60,9 @@ static uint64_t try_mimalloc(struct survey *survey, struct extent room)
     struct segment segment;
     if (!mimalloc_read_segment(survey->bulk, room.start, &segment) || segment.extent.end > room.end)
         return 0;
-    page_chart_assign(&survey->chart, segment.extent, OWNER_POOLS, 0);
+    struct extent fresh = {MAX(room.start, survey->segments_end), segment.extent.end};
+    page_chart_assign(&survey->chart, fresh, OWNER_POOLS, 0);
+    survey->segments_end = MAX(survey->segments_end, fresh.end);
     for (struct pool pool; mimalloc_next_pool(survey->bulk, &segment, &pool);)
         add_pool(survey, &pool);
     array_push(survey->pools, room.start);
@@ -110,15 +116,18 @@ static void survey_region(struct survey *survey, struct extent room)
     }
 }
 
-/* With its first page in swap, only its name tells the main heap. A core does not have that. */
-static bool is_main_heap(struct bulk_memory *bulk, const struct mapping *first,
-                         struct extent region, struct c_heap *heap)
+/* A core does not name it. Without ASLR it may have merged with the program's data before it. */
+static bool find_main_heap(struct survey *survey, const struct mapping *first, struct extent room,
+                           struct c_heap *heap)
 {
-    bool is_named = text_equal(first->path, "[heap]");
-    if (bulk->is_live && !is_named)
-        return false;
-    return c_heap_find_main(bulk, region, heap) ||
-           (is_named && bulk_is_swapped(bulk, region.start));
+    struct bulk_memory *bulk = survey->bulk;
+    if (!bulk->is_live)
+        return c_heap_find_main(bulk, room, heap);
+    uint64_t end = text_equal(first->path, "[heap]") ? MIN(room.end, room.start + DATA_MOST) : 0;
+    for (; room.start < end; room.start += BULK_PAGE_SIZE)
+        if (c_heap_find_main(bulk, room, heap) || bulk_is_swapped(bulk, room.start))
+            return true;
+    return false;
 }
 
 static bool is_anonymous(const struct mapping *mapping)
@@ -139,6 +148,7 @@ static const struct mapping *last_of_region(const struct mapping *first, const s
 static void survey_regions(struct survey *survey)
 {
     const struct mapping *mappings = survey->bulk->space->mappings;
+    bool has_main_heap = false;
     for (size_t i = 0, count = array_length(mappings); i < count; i++) {
         const struct mapping *first = &mappings[i];
         if (!is_anonymous(first))
@@ -146,7 +156,10 @@ static void survey_regions(struct survey *survey)
         i = last_of_region(first, mappings + count) - mappings;
         struct extent region = {first->start, mappings[i].end};
         struct c_heap heap;
-        if (is_main_heap(survey->bulk, first, region, &heap))
+        survey->claimable = MIN(survey->claimable + 2 * (region.end - region.start), CLAIMED_MOST);
+        bool is_main_heap = !has_main_heap && find_main_heap(survey, first, region, &heap);
+        has_main_heap |= is_main_heap;
+        if (is_main_heap)
             add_heap(survey, &heap);
         else
             survey_region(survey, region);
@@ -177,6 +190,14 @@ void survey_destroy(struct survey *survey)
     free(survey);
 }
 
+/* Moves up to `wanted` bytes out of what is `left`. */
+static uint64_t take(uint64_t *left, uint64_t wanted)
+{
+    uint64_t taken = MIN(*left, wanted);
+    *left -= taken;
+    return taken;
+}
+
 static void claim_pages(struct survey *survey, struct extent extent)
 {
     for (uint64_t page = extent.start;
@@ -197,15 +218,7 @@ void survey_claim(struct survey *survey, uint64_t address, uint64_t size)
     if (size <= BULK_PAGE_SIZE)
         survey->claimed[page.owner] += size;
     else
-        claim_pages(survey, (struct extent){address, address + size});
-}
-
-/* Moves up to `wanted` bytes out of what is `left`. */
-static uint64_t take(uint64_t *left, uint64_t wanted)
-{
-    uint64_t taken = MIN(*left, wanted);
-    *left -= taken;
-    return taken;
+        claim_pages(survey, (struct extent){address, address + take(&survey->claimable, size)});
 }
 
 /* The walk comes after the survey, so in a busy process it may claim blocks that were free. */

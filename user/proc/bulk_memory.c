@@ -18,6 +18,7 @@
 #define BLOCK_SLOTS 16384
 #define BLOCK_LIFETIME SECOND
 #define FETCHES_PER_CLOCK 64
+#define FILES_MOST 64
 #define NOT_EXCLUSIVE 0x80
 #define PAGE_OF_GUARD (UINT64_C(1) << 58)
 
@@ -37,7 +38,7 @@ struct reader {
     struct block *blocks;
     uint64_t now, fetches;
     struct map swapped; /* by page / 64: a bit for each that was counted */
-    struct map files;   /* by the hash of a mapping: its binary's descriptor, or -1 */
+    struct map files;   /* by the start of a mapping: its binary's descriptor, or -1 */
 };
 
 static const uint8_t ZEROS[BULK_PAGE_SIZE];
@@ -188,16 +189,32 @@ static bool is_of_binary(const struct space *space, const struct mapping *mappin
     return false;
 }
 
+static void close_binaries(struct reader *reader)
+{
+    for (size_t i = 0; i < map_length(&reader->files); i++)
+        cleanup_close(&(int){(int)reader->files.entries[i].value});
+    map_free(&reader->files);
+}
+
+/* -1 for any other file. The reader keeps it. */
+static int open_binary(struct reader *reader, const struct mapping *mapping)
+{
+    struct space *space = reader->bulk.space;
+    const uint64_t *known = map_find(&reader->files, mapping->start);
+    if (known)
+        return (int)*known;
+    if (map_length(&reader->files) == FILES_MOST)
+        close_binaries(reader);
+    int fd = is_of_binary(space, mapping) ? space->open_mapped(space, mapping) : -1;
+    map_put(&reader->files, mapping->start, fd);
+    return fd;
+}
+
 /* A forked child has mapped few of its binaries' pages, such as those with the names of types. */
 static const uint8_t *fetch_from_binary(struct reader *reader, const struct mapping *mapping,
                                         uint64_t page)
 {
-    struct space *space = reader->bulk.space;
-    uint64_t key = mapping_hash(mapping);
-    if (!map_find(&reader->files, key))
-        map_put(&reader->files, key,
-                is_of_binary(space, mapping) ? space->open_mapped(space, mapping) : -1);
-    int fd = (int)*map_find(&reader->files, key);
+    int fd = open_binary(reader, mapping);
     uint8_t *to = buffer_of(reader, page);
     uint64_t offset = mapping->offset + (page * BULK_PAGE_SIZE - mapping->start);
     ssize_t got = fd < 0 ? 0 : pread(fd, to, BULK_PAGE_SIZE, (off_t)offset);
@@ -319,9 +336,7 @@ void bulk_memory_close(struct bulk_memory *bulk)
     if (!bulk)
         return;
     struct reader *reader = reader_of(bulk);
-    for (size_t i = 0; i < map_length(&reader->files); i++)
-        cleanup_close(&(int){(int)reader->files.entries[i].value});
-    map_free(&reader->files);
+    close_binaries(reader);
     map_free(&reader->swapped);
     cleanup_close(&reader->mem);
     cleanup_close(&reader->pagemap);
