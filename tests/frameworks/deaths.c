@@ -50,12 +50,18 @@ Test(deaths, the_oom_killer_is_named, .fini = remove_cgroup)
 {
     struct process *victim = start_confined("hoard");
     struct process *watch = WATCH_DEATHS(victim), *poller = POLL_DEATHS(victim);
+    long before = (pid_status_number(victim->pid, "VmRSS") + 4 * KIB) * KIB;
     process_send(victim, "\n");
     json_t *death = only_death(watch);
     assert_text(death_cause(death), "SIGKILL, oom");
     assert_text(death_thread(death, 0), "*MainThread: <module>;hoard");
     assert_contains(death_thread(death, 1), "dozer: ");
-    assert_text(death_cause(only_death(poller)), "SIGKILL, oom");
+    /* Beside the limit, it has what it had before it joined the group. */
+    long limit = strtol(MEMORY_LIMIT, NULL, 10);
+    assert_between(json_integer_value(json_object_get(death, "rss")), limit * 0.9, limit + before);
+    json_t *polled = only_death(poller);
+    assert_text(death_cause(polled), "SIGKILL, oom");
+    assert_contains(text_at(polled, "missing"), "; its RSS was ");
 }
 
 static json_t *crash_extension(const char *handler)

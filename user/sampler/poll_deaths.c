@@ -6,12 +6,17 @@
 #include "base/log.h"
 #include "proc/exit_status.h"
 #include "proc/procfs.h"
+#include "proc/resident.h"
+#include "profile/names.h"
 #include "sampler/ending.h"
+
+#define RSS_INTERVAL SECOND
 
 struct mortal {
     struct exit_witness witness;
     struct oom_counter *oom; /* or NULL */
     bool is_fork;
+    uint64_t rss, rss_time; /* as last seen; kept only with `oom` */
 };
 
 void poll_deaths_deinit(struct poll_deaths *deaths)
@@ -20,13 +25,24 @@ void poll_deaths_deinit(struct poll_deaths *deaths)
     oom_kills_deinit(&deaths->oom_kills);
 }
 
+static void note_rss(struct mortal *mortal, uint64_t now)
+{
+    bool is_due = mortal->oom && (!mortal->rss || now >= mortal->rss_time + RSS_INTERVAL);
+    uint64_t rss = is_due ? resident_now(mortal->witness.pid) : 0;
+    if (!rss)
+        return;
+    mortal->rss = rss;
+    mortal->rss_time = now;
+}
+
 void poll_deaths_on_found(struct poll_deaths *deaths, pid_t pid)
 {
     struct task_stat stat;
     if (deaths->recorder->options->ignores_deaths || !procfs_stat(pid, &stat))
         return;
     struct mortal mortal = {exit_witness_open(pid, stat.birth),
-                            oom_kills_hold(&deaths->oom_kills, pid), stat.is_plain_fork};
+                            oom_kills_hold(&deaths->oom_kills, pid), .is_fork = stat.is_plain_fork};
+    note_rss(&mortal, clock_now());
     map_put_pointer(&deaths->mortals, pid, xmemdup(&mortal, sizeof(mortal)));
 }
 
@@ -38,6 +54,22 @@ void poll_deaths_on_lost(struct poll_deaths *deaths, pid_t pid)
     map_remove(&deaths->mortals, pid);
     exit_witness_close(&mortal->witness);
     oom_kills_release(&deaths->oom_kills, mortal->oom);
+}
+
+void poll_deaths_age(struct poll_deaths *deaths, uint64_t now)
+{
+    oom_kills_age(&deaths->oom_kills, now);
+    for (size_t i = 0; i < map_length(&deaths->mortals); i++)
+        note_rss(map_pointer_at(&deaths->mortals, i), now);
+}
+
+/* A new string. The RSS at death is gone before polling hears of it, and may be far greater. */
+static char *with_last_rss(const char *missing, const struct mortal *mortal, uint64_t now)
+{
+    if (!mortal->rss)
+        return xstrdup(missing);
+    return xasprintf("%s; its RSS was %s, %s before", missing, spell_bytes(mortal->rss).text,
+                     spell_seconds(now - MIN(now, mortal->rss_time)).text);
 }
 
 static void report(struct recorder *recorder, struct process *process, struct death death,
@@ -53,8 +85,10 @@ static void on_unknown_end(struct poll_deaths *deaths, struct process *process,
                            const struct mortal *mortal, uint64_t now)
 {
     if (oom_counter_claim(mortal->oom)) {
-        report(deaths->recorder, process, (struct death){.exit_code = NO_EXIT_CODE},
-               "the OOM killer struck in its cgroup just then; without BPF no more is known", now);
+        AUTO_FREE char *missing = with_last_rss(
+            "the OOM killer struck in its cgroup just then; without BPF no more is known", mortal,
+            now);
+        report(deaths->recorder, process, (struct death){.exit_code = NO_EXIT_CODE}, missing, now);
         return;
     }
     array_each(named, deaths->spec->pids)
@@ -87,7 +121,9 @@ void poll_deaths_on_exit(struct poll_deaths *deaths, struct process *process, ui
     ending.signal = WIFSIGNALED(ending.status) ? WTERMSIG(ending.status) : 0;
     ending.is_oom = ending.signal == SIGKILL && oom_counter_claim(mortal->oom);
     /* With no stack and no sender, a pool's way of ending its workers looks like any other. */
-    if (ending_is_incident(&ending) && !(ending.signal == SIGTERM && info->parent))
-        report(deaths->recorder, process, ending_as_death(&ending),
-               describe_missing(&ending, mortal), now);
+    if (!ending_is_incident(&ending) || (ending.signal == SIGTERM && info->parent))
+        return;
+    const char *missing = describe_missing(&ending, mortal);
+    AUTO_FREE char *more = ending.is_oom ? with_last_rss(missing, mortal, now) : NULL;
+    report(deaths->recorder, process, ending_as_death(&ending), more ?: missing, now);
 }

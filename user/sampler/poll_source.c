@@ -231,7 +231,7 @@ static void tick(struct poll_source *self, uint64_t now)
     if (self->poller.recorder->options->stall)
         spell_polls_round(&self->spells, self->targets);
     poll_exits_tick(&self->exits, now - self->poller.last_tick, now);
-    oom_kills_age(&self->deaths.oom_kills, now);
+    poll_deaths_age(&self->deaths, now);
     recorder_trim(self->poller.recorder, now);
     self->poller.last_tick = now;
     self->tick_cost = (7 * self->tick_cost + clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time) / 8;
