@@ -1,4 +1,5 @@
 /* Reading a process leaves it the pages that it shares with its forks. */
+#include "proc/procfs.h"
 #include "support/dump.h"
 #include "support/test.h"
 
@@ -31,5 +32,40 @@ TestKeyPythons(shared_pages, stay_shared_in_a_worker_and_its_parent)
             cr_assert_leq(anonymous_kib(pids[i]), before, "`%s` made %ld KiB of %ld", commands[j],
                           anonymous_kib(pids[i]), before);
         }
+    }
+}
+
+Test(shared_pages, stay_shared_under_every_command, .init = pid_namespace_enter)
+{
+    require_bpf();
+    struct process *parent = START_TARGET(python_default(), "record/prefork.py");
+    const char *worker = textf("%ld", strtol(process_wait_for(parent, "worker "), NULL, 10));
+    static const char *const commands[] = {
+        "heap -s -p $1",
+        "ps",
+        "doctor -p $2",
+        "dump --tasks --native --blocking -p $2",
+        "record --blocking --idle --endpoints --tasks -d 0.1 -f raw -o - -s -p $1",
+        "record --store store -d 0.1 --all",
+        "top --batch 1 --delay 0.1 -s -p $1",
+        "gil -d 0.1 -p $2",
+        "watch -d 0.1 -s -p $1",
+        "serve -d 0.1 -s -p $1",
+    };
+    /* A page that either is given for itself adds half a page to each. */
+    wait_until_asleep(parent->pid);
+    AUTO_ARRAY pid_t *children = procfs_children(parent->pid);
+    wait_until_asleep(children[0]);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        long before = anonymous_kib(parent->pid);
+        struct process *pybpf =
+            START_SCRIPT("set -- %s %s; exec pybpf %s", parent->pid_text, worker, commands[i]);
+        if (text_starts_with(commands[i], "serve")) {
+            process_wait_for(pybpf, "samples kept");
+            kill(pybpf->pid, SIGINT);
+        }
+        assert_status(process_wait(pybpf), 0);
+        cr_assert_leq(anonymous_kib(parent->pid), before, "`%s` made %ld KiB of %ld", commands[i],
+                      anonymous_kib(parent->pid), before);
     }
 }

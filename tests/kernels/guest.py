@@ -79,6 +79,23 @@ async def view(route): await asyncio.get_running_loop().run_in_executor(None, pa
 pace.ready()
 asyncio.run(view("/a"))
 """
+SWAP = "/dev/nvme0n1"
+SWAPS_OUT = """
+import ctypes, sys
+def page_out(start, end):
+    ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), 21)
+kept = [b"x" * 60000 + b"%d" % n for n in range(400)]
+for address in list(map(id, kept[40:-40])):
+    page_out(address & ~16383, address + 60000)
+print("ready", flush=True)
+sys.stdin.readline()
+for line in open("/proc/self/maps").readlines():
+    if line.split()[1] == "rw-p":
+        start, end = (int(address, 16) for address in line.split()[0].split("-"))
+        page_out(start, end)
+print(flush=True)
+sys.stdin.readline()
+"""
 STARTS_CHILD = """
 import pace, subprocess
 def start(): subprocess.run(["sh", "-c", "/guest/bin/awk 'BEGIN { while (i++ < 300000); }'; :"])
@@ -124,6 +141,11 @@ def start_with_pid(pid, number):
 def count_timer_hangs():
     with open("/proc/timer_list") as timers:
         return sum(map(int, re.findall(r"nr_hangs\s*: (\d+)", timers.read())))
+
+
+def status_kib(pid, field):
+    with open(f"/proc/{pid}/status") as status:
+        return int(re.search(rf"{field}:\s*(\d+)", status.read())[1])
 
 
 def time_work(target):
@@ -373,7 +395,38 @@ class OneCpu(Guest):
         death, threads = self.death_of(
             ["hoard"], release, preexec_fn=lambda: write("/sys/fs/cgroup/tight/cgroup.procs", "0"))
         self.assertEqual((death["signal"], death["oom"], death["sender"]), ("SIGKILL", True, None))
+        self.assertAlmostEqual(death["rss"] / 2**20, 36, delta=10)
         self.assertRegex("\n".join(threads), r"^\*MainThread: hoard .*\ndozer: doze .*$")
+
+    def test_swapped_pages_stay_in_swap(self):
+        if not os.path.exists(SWAP):
+            self.skipTest("this kernel has no driver for the disk")
+        subprocess.run(("mkswap", SWAP), check=True, capture_output=True)
+        subprocess.run(("swapon", SWAP), check=True)
+        self.addCleanup(subprocess.run, ("swapoff", SWAP))
+        target = self.target("-c", SWAPS_OUT)
+        pid = ("-p", str(target.pid))
+
+        def brought_back(*command):
+            before = status_kib(target.pid, "VmSwap")
+            self.assertGreater(before, 16384)
+            run = subprocess.run(("pybpf", *command), capture_output=True, text=True, check=True)
+            kib = before - status_kib(target.pid, "VmSwap")
+            print(f"{command[0]} brought back {kib} KiB of {before}", flush=True)
+            return kib, run.stdout + run.stderr
+
+        kib, said = brought_back("heap", *pid)
+        self.assertEqual(kib, 0)
+        self.assertRegex(said, "swap")
+        # Now the interpreter goes too, and stacks cannot be read without a little of it.
+        print(file=target.stdin, flush=True)
+        target.stdout.readline()
+        for command in (("heap", *pid), ("ps",), ("dump", "-ll", "--tasks", *pid),
+                        (*RECORD, "--idle", "--native", "-d", "0.3", *pid),
+                        ("top", "--batch", "1", *pid), ("gil", "-d", "0.3", *pid),
+                        ("watch", "-d", "0.3", *pid)):
+            with self.subTest(command):
+                self.assertLess(brought_back(*command)[0], 512)
 
     def test_a_stall_has_its_cause_and_stack(self):
         target = self.target("stalls.py", "asyncio", "block", "compute",

@@ -166,6 +166,28 @@ Test(top_model, the_header_adds_up_every_state)
                      "  and 5 more\n\n");
 }
 
+static uint64_t made_rss;
+
+static uint64_t read_made_rss(UNUSED pid_t pid)
+{
+    return made_rss;
+}
+
+Test(top_model, rss_has_the_trend_of_the_last_half_minute)
+{
+    stats.read_rss = read_made_rss;
+    press("p");
+    for (made_rss = 100 * MIB; made_rss <= 160 * MIB; made_rss += MIB) {
+        add("main:1", 1, THREAD_HOLDING_GIL, 100);
+        end_second();
+    }
+    cr_assert_str_eq(keep(top_describe_rss(&stats)), "RSS: 160.0MiB, +27.00MiB in 27s");
+    assert_contains(rows(), "160.0MiB +27.00MiB ..:-==+*%## ");
+    made_rss = 0;
+    end_second();
+    cr_assert_null(top_describe_rss(&stats));
+}
+
 Test(top_model, keys_change_which_threads_count)
 {
     press("g");

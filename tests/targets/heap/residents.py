@@ -9,10 +9,13 @@ import tempfile
 import threading
 
 SIZE = 8 << 20
+PR_SET_THP_DISABLE = 41
 libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_void_p
 libc.free.argtypes = [ctypes.c_void_p]
+libc.prctl(PR_SET_THP_DISABLE, *map(ctypes.c_long, (1, 0, 0, 0)))
 kept = []
+child = 0
 
 
 class Mallinfo(ctypes.Structure):
@@ -64,7 +67,8 @@ def touched(memory, writes=True):
 
 def mapped_file():
     with tempfile.TemporaryFile() as file:
-        file.write(b"x" * SIZE)
+        for _ in range(SIZE // 4096):
+            file.write(b"x" * 4096)
         file.flush()
         touched(mmap.mmap(file.fileno(), SIZE))
 
@@ -78,10 +82,17 @@ def deep_stack():
     ctypes.memset(low, 1, SIZE)
 
 
+def fork_sleeper():
+    global child
+    child = os.fork()
+    if not child:
+        threading.Event().wait()
+
+
 KINDS = {
     "objects": lambda: kept.append(small_objects()),
     "freed_objects": lambda: kept.append(small_objects()[::64]),
-    "large_object": lambda: kept.append(b"x" * SIZE),
+    "large_objects": lambda: kept.extend(b"x" * (4000 + n % 2) for n in range(SIZE // 4096)),
     "malloc": lambda: allocate(4096),
     "malloc_in_thread": lambda: in_thread(lambda: allocate(4096)),
     "malloc_mapped": lambda: allocate(SIZE),
@@ -91,9 +102,11 @@ KINDS = {
     "freed_small": lambda: allocate_and_free(128),
     "file": mapped_file,
     "shared": lambda: touched(mmap.mmap(-1, SIZE)),
+    "shared_untouched": lambda: kept.append(mmap.mmap(-1, SIZE)),
     "anonymous": lambda: touched(mmap.mmap(-1, SIZE, mmap.MAP_PRIVATE)),
     "only_read": lambda: touched(mmap.mmap(-1, SIZE, mmap.MAP_PRIVATE), writes=False),
     "stack": lambda: in_thread(deep_stack),
+    "worker": fork_sleeper,
     "nothing": lambda: None,
 }
 
@@ -117,9 +130,6 @@ print("ready", flush=True)
 for line in sys.stdin:
     KINDS[line.strip()]()
     pools, books = pools_in_use(), libc.mallinfo2()
-    print(
-        "made %s: pools=%d blocks=%d used=%d free=%d"
-        % (line.strip(), pools, sys.getallocatedblocks(), books.uordblks + books.hblkhd,
-           books.fordblks),
-        flush=True,
-    )
+    used, blocks = books.uordblks + books.hblkhd, sys.getallocatedblocks()
+    figures = f"pools={pools} blocks={blocks} used={used} free={books.fordblks} child={child}"
+    os.write(1, f"made {line.strip()}: {figures}\n".encode())
