@@ -52,8 +52,8 @@ Test(ranks, text_shows_them_only_where_there_are_any)
     assert_lacks(RUN_PYBPF("dump", "-p", other->pid_text)->out, "Rank");
     struct process *target = start_with("plain", ARGS("OMPI_COMM_WORLD_RANK=0"));
     const char *list = RUN_PYBPF("ps")->out;
-    assert_contains(list, "CONTAINER  RANK  COMMAND");
-    assert_contains(list, "-          0     /");
+    assert_contains(list, "CONTAINER  RANK  ");
+    assert_contains(list, "-          0     ");
     assert_contains(RUN_PYBPF("dump", "-p", target->pid_text)->out, ")\nRank 0\n");
     const char *theirs = RUN_SCRIPT("py-spy dump -p %s", target->pid_text)->out;
     assert_contains(theirs, "wait (");

@@ -284,7 +284,7 @@ Test(top_model, threads_say_what_they_do_now_and_leave_when_they_end)
     end_second();
     assert_lacks(rows(), "worker");
     press("p");
-    cr_assert_str_eq(rows(), "100.00% 100.00% 0.00% 1.90s 0.00% 10 1 |");
+    cr_assert_str_eq(rows(), "100.00% 100.00% 0.00% 1.90s 0.00% 10 1 - 0  |");
 }
 
 static void add_child(pid_t pid, const char *name, uint64_t ticks)
