@@ -1,6 +1,7 @@
 /* A walk that does not reach its end. The heap is large, so that it is met under way. */
 #include "support/core.h"
 #include "support/heap.h"
+#include "support/tmux.h"
 
 #define RECORDS 3000000
 
@@ -9,22 +10,27 @@ static struct process *start_large(void)
     return START_TARGET(python_default(), "heap/leaks.py", "nothing", textf("%d", RECORDS));
 }
 
-/* Suspended, once it has read for a while. */
-static struct process *start_walk(const struct process *target)
+/* Returns once its progress line has counted something. */
+static void start_walk(const struct process *target)
 {
-    struct process *run =
-        START_PYBPF("heap", "-p", target->pid_text, "--json", "-o", scratch_path("cut.pb.gz"));
-    wait_for_cpu(run->pid, 0.5);
-    kill(run->pid, SIGSTOP);
-    wait_until(pid_state(run->pid) == 'T');
-    return run;
+    tmux_start("bash --norc", 100, 24);
+    PRESS(textf("pybpf heap -p %d --json -o cut.pb.gz >cut.json; echo status=$?", target->pid),
+          "Enter");
+    screen_wait_for(textf("^process %d: [1-9][0-9,]* objects, [0-9.]+[KM]iB$", target->pid));
+}
+
+static json_t *await_result(int status)
+{
+    assert_contains(screen_wait_for("status=[0-9]"), textf("status=%d", status));
+    return keep(json_load_file(scratch_path("cut.json"), 0, NULL));
 }
 
 Test(heap_endings, ctrl_c_gives_what_was_counted)
 {
-    struct process *target = start_large(), *run = start_walk(target);
-    kill(run->pid, SIGINT);
-    json_t *heap = heap_parse(process_stop(run, SIGCONT), 0);
+    struct process *target = start_large();
+    start_walk(target);
+    PRESS("C-c");
+    json_t *heap = await_result(0);
     assert_contains(text_at(heap, "partial"), "Ctrl-C ended the walk");
     assert_between(integer_at(heap, "count"), 1, 3 * RECORDS - 1);
 
@@ -36,11 +42,12 @@ Test(heap_endings, ctrl_c_gives_what_was_counted)
 
 Test(heap_endings, so_does_the_death_of_the_target)
 {
-    struct process *target = start_large(), *run = start_walk(target);
+    struct process *target = start_large();
+    start_walk(target);
     process_stop(target, SIGKILL);
-    json_t *heap = heap_parse(process_stop(run, SIGCONT), 1);
+    json_t *heap = await_result(1);
     assert_contains(text_at(heap, "partial"), "the target ended under the walk");
-    assert_contains(run->err, "while it was read");
+    assert_contains(screen_text(), "while it was read");
 }
 
 Test(heap_endings, a_core_shows_the_same_holders)

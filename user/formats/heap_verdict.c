@@ -71,7 +71,7 @@ static void put_temporary(const struct heap_tally *tally, const struct heap_hold
     put_amount(tally, holder, out);
     fprintf(out, ", but %s; a longer -d would tell.",
             is_unrooted(tally, holder) ? "that may be garbage that is yet to be collected"
-                                       : "it belongs to a call, and may go when that ends");
+                                       : "that may belong to a call that will end");
 }
 
 static const char *explain_part(enum rss_part part)

@@ -8,8 +8,6 @@
 #include "base/util.h"
 
 #define MOST_INTERVALS 16
-/* Fewer cannot tell a trend from chance. */
-#define TELLING_INTERVALS 3
 /* Allocators take memory from the kernel in pieces of up to this size. */
 #define LEAST_RSS_GROWTH (1024 * 1024)
 /* A growth must be this many times its largest fall. */
@@ -28,8 +26,8 @@ struct heap_series {
 struct heap_charge {
     uint32_t holder;
     bool is_item;     /* it is at or below a step whose objects multiplied */
-    bool is_in_call;  /* below a frame */
-    bool is_unrooted; /* or below that */
+    bool is_fleeting; /* its root is no module */
+    bool is_unrooted;
     /* Of a holder. */
     uint32_t items;
     uint32_t series; /* its index plus one, or 0 */
@@ -86,7 +84,7 @@ static struct heap_charge charge_of(const struct heap_tally *tally,
     struct heap_charge charge = {
         .holder = index,
         .is_item = above->is_item || above->is_unrooted || has_multiplied(path),
-        .is_in_call = above->is_in_call || path->step == STEP_FUNCTION,
+        .is_fleeting = path->parent ? above->is_fleeting : path->step != STEP_MODULE,
         .is_unrooted = above->is_unrooted || path->step == STEP_UNROOTED,
     };
     if (above->is_item)
@@ -154,13 +152,13 @@ static int64_t least_growth(const struct heap_tally *tally, const struct heap_ch
     return LEAST_HOLDER_GROWTH + (int64_t)(2 * share * (double)path->held.bytes);
 }
 
-/* Variables come and go with their calls, and garbage with each collection. */
+/* Variables come and go with their calls, and garbage with each collection. The interpreter's own
+ * pointers lead to both. */
 static enum heap_trend judge_holder(const struct heap_tally *tally,
                                     const struct heap_charge *charge, enum heap_trend trend)
 {
     bool is_proved = trend == TREND_STEADY && interval_count(tally) >= TELLING_INTERVALS;
-    bool is_fleeting = charge->is_in_call || charge->is_unrooted;
-    return trend && is_fleeting && !is_proved ? TREND_TEMPORARY : trend;
+    return trend && charge->is_fleeting && !is_proved ? TREND_TEMPORARY : trend;
 }
 
 static int64_t weight_of(const struct heap_holder *holder)

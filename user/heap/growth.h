@@ -51,5 +51,7 @@ static inline bool rss_part_is_free(enum rss_part part)
     return part == RSS_POOLS_FREE || part == RSS_C_FREE;
 }
 
+/* Fewer cannot tell a trend from chance. */
+#define TELLING_INTERVALS 3
 /* Less than this is not reported of any holder. */
 #define LEAST_HOLDER_GROWTH (64 * 1024)

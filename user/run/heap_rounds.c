@@ -7,14 +7,16 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "heap/growth.h"
 #include "profile/names.h"
 #include "run/session.h"
 
 /* Looks between the first and the last tell a leak from temporaries. There are as many as take a
- * third of a CPU. */
+ * third of a CPU, or a whole one if they would be too few. */
 #define MOST_INTERVALS 8
 #define TIME_PER_LOOK 3
 #define TICK (100 * MILLISECOND)
+#define MISSING "so objects are missing, and count as other parts of RSS"
 
 struct heap_rounds {
     const struct heap_config *config;
@@ -75,7 +77,8 @@ static void look_at(struct heap_rounds *rounds, const struct heap_source *source
             note_problem(rounds, &err);
     } else if (known && known->image != look.image && !look.census.is_cut) {
         known->has_gone = true;
-    } else if (!look.census.is_cut || !source->parent || is_interrupted) {
+    } else if (!look.census.is_cut ||
+               (look.census.total.count && (!source->parent || is_interrupted))) {
         heap_tally_add(rounds->tally, source, &look);
     }
 }
@@ -129,7 +132,8 @@ static bool take_round(struct heap_rounds *rounds, struct error *err)
     if (sources && !rounds->tally->processes && *rounds->problems)
         *err = array_last(*rounds->problems);
     else if (sources && !rounds->tally->processes)
-        error_set(err, "the processes exited before they could be read");
+        error_set(err, "%s before anything was counted",
+                  is_interrupted ? "Ctrl-C came" : "the target ended");
     return rounds->tally->processes;
 }
 
@@ -145,16 +149,24 @@ static bool wait_until(struct heap_rounds *rounds, uint64_t due, uint64_t end)
     return false;
 }
 
+/* What we have used so far is the cost of one round. */
+static uint64_t plan_intervals(uint64_t duration)
+{
+    uint64_t room = duration / MAX(clock_read(CLOCK_PROCESS_CPUTIME_ID), 1);
+    return MAX(MIN(room / TIME_PER_LOOK, MOST_INTERVALS), MAX(MIN(room, TELLING_INTERVALS), 1));
+}
+
 static void follow_growth(struct heap_rounds *rounds)
 {
     struct heap_tally *tally = rounds->tally;
     uint64_t duration = rounds->config->duration, end = tally->start + duration;
-    uint64_t cost = TIME_PER_LOOK * MAX(clock_read(CLOCK_PROCESS_CPUTIME_ID), 1);
-    uint64_t step = duration / MIN(MAX(duration / cost, 1), MOST_INTERVALS);
+    uint64_t planned = plan_intervals(duration), step = duration / planned;
     log_info("took the first look; the last follows after %s, or at Ctrl-C",
              spell_seconds(duration).text);
-    for (uint64_t due = 0; due < end && !tally->cut_short;) {
-        due = tally->round_start + step;
+    /* On a loaded host the looks fall behind. Some are then dropped, but enough are taken. */
+    uint64_t least = MIN(planned, TELLING_INTERVALS);
+    for (uint64_t taken = 0, due = 0; (due < end || taken < least) && !tally->cut_short; taken++) {
+        due = MAX(tally->round_start + step, clock_now());
         due = due + step / 2 > end ? end : due;
         if (!wait_until(rounds, due, end))
             return;
@@ -173,7 +185,7 @@ static void explain_end(struct heap_rounds *rounds)
     bool is_cut = tally->processes->is_cut;
     if (!is_cut && (!tally->wants_growth || has_targets(tally)))
         return;
-    tally->cut_short = is_cut ? "the target ended under the walk, so objects are missing"
+    tally->cut_short = is_cut ? "the target ended under the walk, " MISSING
                               : "the target ended early, so the figures are those of the last look";
     struct error problem;
     error_set(&problem, "process %d exited or called exec %s", tally->processes->pid,
@@ -189,7 +201,7 @@ bool heap_rounds_run(struct heap_tally *tally, const struct heap_config *config,
     handle_ending_signals(on_signal);
     bool is_read = take_round(&rounds, err);
     if (is_read && is_interrupted) {
-        tally->cut_short = "Ctrl-C ended the walk, so objects are missing";
+        tally->cut_short = "Ctrl-C ended the walk, " MISSING;
     } else if (is_read) {
         if (config->duration && !tally->processes->is_cut)
             follow_growth(&rounds);
