@@ -8,7 +8,7 @@
 
 #define PLANTED (8 * MIB)
 /* The kernel's CPUs hand in their counts in batches. */
-#define SLACK (MIB + MIB / 2 * sysconf(_SC_NPROCESSORS_ONLN))
+#define SLACK (MIB + 512 * KIB * sysconf(_SC_NPROCESSORS_ONLN))
 
 static struct process *start_resident(void)
 {

@@ -426,7 +426,10 @@ class OneCpu(Guest):
                         ("top", "--batch", "1", *pid), ("gil", "-d", "0.3", *pid),
                         ("watch", "-d", "0.3", *pid)):
             with self.subTest(command):
-                self.assertLess(brought_back(*command)[0], 512)
+                kib, said = brought_back(*command)
+                self.assertLess(kib, 512)
+                if command[0] == "heap":
+                    self.assertRegex(said, "swap")
 
     def test_a_stall_has_its_cause_and_stack(self):
         target = self.target("stalls.py", "asyncio", "block", "compute",

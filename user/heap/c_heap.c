@@ -78,7 +78,7 @@ static uint64_t next_chain(struct bulk_memory *bulk, const struct page_chart *ch
     return heap->extent.end;
 }
 
-bool c_heap_find_main(struct bulk_memory *bulk, struct extent room, struct c_heap *heap)
+bool c_heap_find_main(struct bulk_memory *bulk, struct byte_range room, struct c_heap *heap)
 {
     *heap = (struct c_heap){HEAP_MAIN, room, room.start, 0};
     struct chunk_header header;
@@ -86,7 +86,7 @@ bool c_heap_find_main(struct bulk_memory *bulk, struct extent room, struct c_hea
            header.size & PREVIOUS_IN_USE && starts_chain(bulk, heap, room.start);
 }
 
-static bool find_thread_heap(struct bulk_memory *bulk, struct extent room, struct c_heap *heap)
+static bool find_thread_heap(struct bulk_memory *bulk, struct byte_range room, struct c_heap *heap)
 {
     struct heap_header header;
     if (room.start % THREAD_HEAP_ALIGNMENT || !bulk_read(bulk, room.start, &header, sizeof(header)))
@@ -106,7 +106,7 @@ static bool find_thread_heap(struct bulk_memory *bulk, struct extent room, struc
     return true;
 }
 
-bool c_heap_find_mapped(struct bulk_memory *bulk, struct extent room, struct c_heap *heap)
+bool c_heap_find_mapped(struct bulk_memory *bulk, struct byte_range room, struct c_heap *heap)
 {
     struct chunk_header header;
     if (!bulk_read(bulk, room.start, &header, sizeof(header)))
@@ -120,7 +120,7 @@ bool c_heap_find_mapped(struct bulk_memory *bulk, struct extent room, struct c_h
 
 /* The next chunk tells. The last, the arena's "top", is free. */
 static enum chunk_state state_of(struct bulk_memory *bulk, const struct c_heap *heap,
-                                 struct extent chunk)
+                                 struct byte_range chunk)
 {
     struct chunk_header next;
     if (chunk.end == heap->extent.end)
@@ -139,7 +139,7 @@ bool c_heap_each_chunk(struct bulk_memory *bulk, const struct page_chart *chart,
         return visitor.visit(visitor.context, heap->extent, CHUNK_IN_USE);
     for (uint64_t at = heap->first; at + FENCE_SIZE_MOST < heap->extent.end;) {
         uint64_t size = read_chunk(bulk, heap, at, &(struct chunk_header){0});
-        struct extent chunk = {at, size ? at + size : next_chain(bulk, chart, heap, at)};
+        struct byte_range chunk = {at, size ? at + size : next_chain(bulk, chart, heap, at)};
         if (!visitor.visit(visitor.context, chunk,
                            size ? state_of(bulk, heap, chunk) : CHUNK_UNSURE))
             return false;
@@ -195,7 +195,7 @@ static void walk_bin(struct bulk_memory *bulk, uint64_t chunk, uint64_t size, ui
 {
     uint64_t landmark = 0; /* moved at each power of two, so that a circle meets it */
     for (uint64_t length = 1; chunk && chunk != landmark && *steps; length++, --*steps) {
-        if (!visitor.visit(visitor.context, (struct extent){chunk, chunk + size}, CHUNK_FREE))
+        if (!visitor.visit(visitor.context, (struct byte_range){chunk, chunk + size}, CHUNK_FREE))
             return;
         if (powerof2(length))
             landmark = chunk;

@@ -14,14 +14,14 @@ enum c_heap_kind {
 
 struct c_heap {
     enum c_heap_kind kind;
-    struct extent extent;
+    struct byte_range extent;
     uint64_t first; /* chunk */
     uint64_t arena; /* where the arena lies in this very heap; else 0 */
 };
 
 /* Whether such a heap starts at the page `room.start`. It ends within `room`. */
-bool c_heap_find_main(struct bulk_memory *bulk, struct extent room, struct c_heap *heap);
-bool c_heap_find_mapped(struct bulk_memory *bulk, struct extent room, struct c_heap *heap);
+bool c_heap_find_main(struct bulk_memory *bulk, struct byte_range room, struct c_heap *heap);
+bool c_heap_find_mapped(struct bulk_memory *bulk, struct byte_range room, struct c_heap *heap);
 
 enum chunk_state {
     CHUNK_IN_USE, /* or in a fast bin, or in a thread's cache */
@@ -31,7 +31,7 @@ enum chunk_state {
 
 struct chunk_visitor {
     /* False ends the walk. */
-    bool (*visit)(void *context, struct extent chunk, enum chunk_state state);
+    bool (*visit)(void *context, struct byte_range chunk, enum chunk_state state);
     void *context;
 };
 
@@ -45,9 +45,9 @@ void c_heap_each_fast_chunk(struct bulk_memory *bulk, const struct c_heap *heap,
                             struct chunk_visitor visitor);
 
 /* The bytes that malloc hands out of a chunk. */
-static inline struct extent chunk_payload(struct extent chunk)
+static inline struct byte_range chunk_payload(struct byte_range chunk)
 {
-    return (struct extent){chunk.start + 2 * CHUNK_OVERHEAD, chunk.end + CHUNK_OVERHEAD};
+    return (struct byte_range){chunk.start + 2 * CHUNK_OVERHEAD, chunk.end + CHUNK_OVERHEAD};
 }
 
 /* The size of the chunk that malloc takes for a request. */

@@ -55,7 +55,7 @@ uint64_t page_chart_next(const struct page_chart *chart, uint64_t address, uint6
     return end;
 }
 
-void page_chart_assign(struct page_chart *chart, struct extent extent, enum owner owner,
+void page_chart_assign(struct page_chart *chart, struct byte_range extent, enum owner owner,
                        uint64_t block_size)
 {
     uint64_t words = block_size / sizeof(uint64_t);
@@ -65,7 +65,8 @@ void page_chart_assign(struct page_chart *chart, struct extent extent, enum owne
         put(chart, page, value);
 }
 
-uint64_t page_chart_count(const struct page_chart *chart, struct extent extent, enum owner owner)
+uint64_t page_chart_count(const struct page_chart *chart, struct byte_range extent,
+                          enum owner owner)
 {
     uint64_t bytes = 0;
     for (uint64_t page = extent.start;

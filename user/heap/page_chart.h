@@ -12,7 +12,7 @@ enum owner {
     OWNERS,
 };
 
-struct extent {
+struct byte_range {
     uint64_t start, end;
 };
 
@@ -45,9 +45,10 @@ static inline struct charted_page page_chart_at(const struct page_chart *chart, 
 /* Notes that a page is resident, or with OWNER_NONE that it is not after all. */
 void page_chart_set(struct page_chart *chart, uint64_t address, enum owner owner);
 /* Gives the resident pages of `extent` to an owner. `block_size` may be 0. */
-void page_chart_assign(struct page_chart *chart, struct extent extent, enum owner owner,
+void page_chart_assign(struct page_chart *chart, struct byte_range extent, enum owner owner,
                        uint64_t block_size);
 /* How many bytes of `extent` are in that owner's pages. */
-uint64_t page_chart_count(const struct page_chart *chart, struct extent extent, enum owner owner);
+uint64_t page_chart_count(const struct page_chart *chart, struct byte_range extent,
+                          enum owner owner);
 /* The first resident page from `address` on, or `end`. */
 uint64_t page_chart_next(const struct page_chart *chart, uint64_t address, uint64_t end);

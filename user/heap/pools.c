@@ -31,7 +31,8 @@ static const uint64_t POOL_SIZES[] = {16 * KIB, 4 * KIB};
 /* sizeof(mi_page_t), without the GIL and with it. */
 static const uint64_t SLICE_SIZES[] = {96, 80};
 
-static bool adopt_header(const struct pool_header *header, struct extent extent, struct pool *pool)
+static bool adopt_header(const struct pool_header *header, struct byte_range extent,
+                         struct pool *pool)
 {
     uint64_t size = pool_block_size(header);
     if (!is_pool(header, extent.end - extent.start) || header->next_offset < sizeof(*header) ||
@@ -53,7 +54,7 @@ bool pymalloc_read_pool(struct bulk_memory *bulk, uint64_t address, struct pool 
         return false;
     for (size_t i = 0; i < COUNT_OF(POOL_SIZES); i++)
         if (address % POOL_SIZES[i] == 0 &&
-            adopt_header(&header, (struct extent){address, address + POOL_SIZES[i]}, pool))
+            adopt_header(&header, (struct byte_range){address, address + POOL_SIZES[i]}, pool))
             return true;
     return false;
 }

@@ -5,7 +5,7 @@
 #include "heap/page_chart.h"
 
 struct pool {
-    struct extent extent;
+    struct byte_range extent;
     uint64_t first; /* block */
     uint64_t block_size;
     uint32_t capacity; /* blocks that have ever been handed out or listed as free */
@@ -20,7 +20,7 @@ bool pymalloc_read_pool(struct bulk_memory *bulk, uint64_t address, struct pool 
 #define SEGMENT_ALIGNMENT (UINT64_C(32) << 20)
 
 struct segment {
-    struct extent extent;
+    struct byte_range extent;
     bool is_in_use; /* else a part of its extent may be another's by now */
     uint64_t slice_size;
     uint64_t next_slice, slices;

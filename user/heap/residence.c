@@ -107,7 +107,7 @@ static bool follows_guard(const struct space *space, const struct mapping *mappi
            below->end - below->start <= GUARD_MOST;
 }
 
-static void assign_stack(struct page_chart *chart, struct extent stack)
+static void assign_stack(struct page_chart *chart, struct byte_range stack)
 {
     for (uint64_t page = stack.start; (page = page_chart_next(chart, page, stack.end)) < stack.end;
          page += BULK_PAGE_SIZE)
@@ -125,14 +125,14 @@ void residence_find_stacks(const struct bulk_memory *bulk, struct page_chart *ch
         uint64_t size = mapping->end - mapping->start;
         /* Before Linux 6.7, a thread's stack merges with the mapping above it. */
         if (text_equal(mapping->path, "[stack]"))
-            assign_stack(chart, (struct extent){mapping->start, mapping->end});
+            assign_stack(chart, (struct byte_range){mapping->start, mapping->end});
         else if (follows_guard(bulk->space, mapping))
             assign_stack(
-                chart, (struct extent){mapping->start,
-                                       mapping->start +
-                                           (powerof2(size) ? size : MIN(size, USUAL_STACK_SIZE))});
+                chart, (struct byte_range){
+                           mapping->start,
+                           mapping->start + (powerof2(size) ? size : MIN(size, USUAL_STACK_SIZE))});
     }
     /* A core does not name the main thread's. */
     if (highest && !bulk->is_live)
-        assign_stack(chart, (struct extent){highest->start, highest->end});
+        assign_stack(chart, (struct byte_range){highest->start, highest->end});
 }

@@ -33,7 +33,7 @@ static void add_pool(struct survey *survey, const struct pool *pool)
 {
     page_chart_assign(&survey->chart, pool->extent, OWNER_POOLS, pool->block_size);
     uint64_t blocks = pool_blocks_in_use(survey->bulk, pool);
-    struct extent handed_out = {pool->first, pool->first + pool->capacity * pool->block_size};
+    struct byte_range handed_out = {pool->first, pool->first + pool->capacity * pool->block_size};
     uint64_t resident = page_chart_count(&survey->chart, handed_out, OWNER_POOLS);
     survey->rss.pools_in_use += blocks * pool->block_size;
     /* What is absent is untouched and so mostly free, unless it is in swap. */
@@ -45,7 +45,7 @@ static void add_pool(struct survey *survey, const struct pool *pool)
 
 /* These give the address at which to go on, or 0 if nothing of theirs starts at `room`. */
 
-static uint64_t try_pymalloc(struct survey *survey, struct extent room)
+static uint64_t try_pymalloc(struct survey *survey, struct byte_range room)
 {
     struct pool pool;
     if (!pymalloc_read_pool(survey->bulk, room.start, &pool))
@@ -55,12 +55,12 @@ static uint64_t try_pymalloc(struct survey *survey, struct extent room)
     return pool.extent.end;
 }
 
-static uint64_t try_mimalloc(struct survey *survey, struct extent room)
+static uint64_t try_mimalloc(struct survey *survey, struct byte_range room)
 {
     struct segment segment;
     if (!mimalloc_read_segment(survey->bulk, room.start, &segment) || segment.extent.end > room.end)
         return 0;
-    struct extent fresh = {MAX(room.start, survey->segments_end), segment.extent.end};
+    struct byte_range fresh = {MAX(room.start, survey->segments_end), segment.extent.end};
     page_chart_assign(&survey->chart, fresh, OWNER_POOLS, 0);
     survey->segments_end = MAX(survey->segments_end, fresh.end);
     for (struct pool pool; mimalloc_next_pool(survey->bulk, &segment, &pool);)
@@ -69,7 +69,7 @@ static uint64_t try_mimalloc(struct survey *survey, struct extent room)
     return segment.is_in_use ? segment.extent.end : room.start + BULK_PAGE_SIZE;
 }
 
-static bool add_chunk(void *context, struct extent chunk, enum chunk_state state)
+static bool add_chunk(void *context, struct byte_range chunk, enum chunk_state state)
 {
     struct survey *survey = context;
     if (state == CHUNK_FREE) {
@@ -83,7 +83,7 @@ static bool add_chunk(void *context, struct extent chunk, enum chunk_state state
     return bulk_goes_on(survey->bulk);
 }
 
-static bool add_fast_chunk(void *context, struct extent chunk, enum chunk_state state)
+static bool add_fast_chunk(void *context, struct byte_range chunk, enum chunk_state state)
 {
     struct survey *survey = context;
     survey->rss.malloc_in_use -= MIN(survey->rss.malloc_in_use, chunk.end - chunk.start);
@@ -99,13 +99,13 @@ static uint64_t add_heap(struct survey *survey, const struct c_heap *heap)
     return heap->extent.end;
 }
 
-static uint64_t try_malloc(struct survey *survey, struct extent room)
+static uint64_t try_malloc(struct survey *survey, struct byte_range room)
 {
     struct c_heap heap;
     return c_heap_find_mapped(survey->bulk, room, &heap) ? add_heap(survey, &heap) : 0;
 }
 
-static void survey_region(struct survey *survey, struct extent room)
+static void survey_region(struct survey *survey, struct byte_range room)
 {
     while ((room.start = page_chart_next(&survey->chart, room.start, room.end)) < room.end &&
            bulk_goes_on(survey->bulk)) {
@@ -117,8 +117,8 @@ static void survey_region(struct survey *survey, struct extent room)
 }
 
 /* A core does not name it. Without ASLR it may have merged with the program's data before it. */
-static bool find_main_heap(struct survey *survey, const struct mapping *first, struct extent room,
-                           struct c_heap *heap)
+static bool find_main_heap(struct survey *survey, const struct mapping *first,
+                           struct byte_range room, struct c_heap *heap)
 {
     struct bulk_memory *bulk = survey->bulk;
     if (!bulk->is_live)
@@ -154,7 +154,7 @@ static void survey_regions(struct survey *survey)
         if (!is_anonymous(first))
             continue;
         i = last_of_region(first, mappings + count) - mappings;
-        struct extent region = {first->start, mappings[i].end};
+        struct byte_range region = {first->start, mappings[i].end};
         struct c_heap heap;
         survey->claimable = MIN(survey->claimable + 2 * (region.end - region.start), CLAIMED_MOST);
         bool is_main_heap = !has_main_heap && find_main_heap(survey, first, region, &heap);
@@ -198,7 +198,7 @@ static uint64_t take(uint64_t *left, uint64_t wanted)
     return taken;
 }
 
-static void claim_pages(struct survey *survey, struct extent extent)
+static void claim_pages(struct survey *survey, struct byte_range extent)
 {
     for (uint64_t page = extent.start;
          (page = page_chart_next(&survey->chart, page, extent.end)) < extent.end;
@@ -218,7 +218,7 @@ void survey_claim(struct survey *survey, uint64_t address, uint64_t size)
     if (size <= BULK_PAGE_SIZE)
         survey->claimed[page.owner] += size;
     else
-        claim_pages(survey, (struct extent){address, address + take(&survey->claimable, size)});
+        claim_pages(survey, (struct byte_range){address, address + take(&survey->claimable, size)});
 }
 
 /* The walk comes after the survey, so in a busy process it may claim blocks that were free. */
@@ -273,10 +273,10 @@ struct block_visitor {
     void *context;
 };
 
-static bool offer_chunk(void *context, struct extent chunk, enum chunk_state state)
+static bool offer_chunk(void *context, struct byte_range chunk, enum chunk_state state)
 {
     const struct block_visitor *visitor = context;
-    struct extent payload = chunk_payload(chunk);
+    struct byte_range payload = chunk_payload(chunk);
     return state != CHUNK_IN_USE || payload.end - payload.start <= POOL_BLOCK_MOST ||
            visitor->visit(visitor->context, payload.start, payload.end - payload.start);
 }

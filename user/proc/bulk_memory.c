@@ -23,19 +23,19 @@
 #define PAGE_OF_GUARD (UINT64_C(1) << 58)
 
 /* What pagemap said of some neighbouring pages, in the kernel's page size. */
-struct block {
+struct place_block {
     uint64_t number;
     uint64_t expires;
     uint8_t places[BLOCK_PAGES]; /* each may have NOT_EXCLUSIVE */
 };
 
-struct reader {
+struct bulk_reader {
     struct bulk_memory bulk;
     uint8_t *pages; /* one for each slot */
     struct live_space live;
     int mem, pagemap;
     unsigned page_shift; /* the kernel's */
-    struct block *blocks;
+    struct place_block *blocks;
     uint64_t now, fetches;
     struct map swapped; /* by page / 64: a bit for each that was counted */
     struct map files;   /* by the start of a mapping: its binary's descriptor, or -1 */
@@ -43,9 +43,9 @@ struct reader {
 
 static const uint8_t ZEROS[BULK_PAGE_SIZE];
 
-static struct reader *reader_of(struct bulk_memory *bulk)
+static struct bulk_reader *reader_of(struct bulk_memory *bulk)
 {
-    return CONTAINER_OF(bulk, struct reader, bulk);
+    return CONTAINER_OF(bulk, struct bulk_reader, bulk);
 }
 
 static enum bulk_place place_of(uint64_t entry)
@@ -57,7 +57,8 @@ static enum bulk_place place_of(uint64_t entry)
                                                                              : BULK_ABSENT;
 }
 
-static void read_places(struct reader *reader, struct block *block, size_t first, size_t count)
+static void read_places(struct bulk_reader *reader, struct place_block *block, size_t first,
+                        size_t count)
 {
     uint64_t entries[BLOCK_PAGES];
     ssize_t got = pread(reader->pagemap, entries, count * sizeof(*entries),
@@ -71,13 +72,13 @@ static void read_places(struct reader *reader, struct block *block, size_t first
     }
 }
 
-static unsigned look_up(struct reader *reader, uint64_t address, bool asks_again)
+static unsigned look_up(struct bulk_reader *reader, uint64_t address, bool asks_again)
 {
     uint64_t page = address >> reader->page_shift, number = page / BLOCK_PAGES;
     size_t within = page % BLOCK_PAGES;
-    struct block *block = &reader->blocks[number % BLOCK_SLOTS];
+    struct place_block *block = &reader->blocks[number % BLOCK_SLOTS];
     if (block->number != number || block->expires <= reader->now) {
-        *block = (struct block){.number = number, .expires = reader->now + BLOCK_LIFETIME};
+        *block = (struct place_block){.number = number, .expires = reader->now + BLOCK_LIFETIME};
         read_places(reader, block, 0, BLOCK_PAGES);
     } else if (asks_again) {
         read_places(reader, block, within, 1);
@@ -85,7 +86,7 @@ static unsigned look_up(struct reader *reader, uint64_t address, bool asks_again
     return block->places[within];
 }
 
-static enum bulk_place live_place(struct reader *reader, uint64_t address, bool asks_again)
+static enum bulk_place live_place(struct bulk_reader *reader, uint64_t address, bool asks_again)
 {
     return look_up(reader, address, asks_again) & ~NOT_EXCLUSIVE;
 }
@@ -118,7 +119,7 @@ static bool is_cached(const struct bulk_memory *bulk, uint64_t page)
     return bulk->slots[page % BULK_SLOTS].key == page + bulk->generation;
 }
 
-static uint8_t *buffer_of(const struct reader *reader, uint64_t page)
+static uint8_t *buffer_of(const struct bulk_reader *reader, uint64_t page)
 {
     return reader->pages + page % BULK_SLOTS * BULK_PAGE_SIZE;
 }
@@ -130,7 +131,7 @@ static const uint8_t *keep(struct bulk_memory *bulk, uint64_t page, const uint8_
 }
 
 /* How many to read from this one on. Only anonymous ones are added, which are no device's. */
-static size_t pages_to_read(struct reader *reader, uint64_t page)
+static size_t pages_to_read(struct bulk_reader *reader, uint64_t page)
 {
     struct bulk_memory *bulk = &reader->bulk;
     if (!is_cached(bulk, page - 1) || !is_cached(bulk, page - 2))
@@ -143,7 +144,7 @@ static size_t pages_to_read(struct reader *reader, uint64_t page)
 }
 
 /* Gives how many it read. */
-static size_t copy_pages(struct reader *reader, uint64_t page, size_t count)
+static size_t copy_pages(struct bulk_reader *reader, uint64_t page, size_t count)
 {
     uint64_t address = page * BULK_PAGE_SIZE;
     uint8_t *to = buffer_of(reader, page);
@@ -158,7 +159,7 @@ static size_t copy_pages(struct reader *reader, uint64_t page, size_t count)
     return count > 1 && memory_read(source, address, to, BULK_PAGE_SIZE);
 }
 
-static const uint8_t *fetch_present(struct reader *reader, uint64_t page)
+static const uint8_t *fetch_present(struct bulk_reader *reader, uint64_t page)
 {
     struct bulk_memory *bulk = &reader->bulk;
     size_t wanted = pages_to_read(reader, page), count = copy_pages(reader, page, wanted);
@@ -171,7 +172,7 @@ static const uint8_t *fetch_present(struct reader *reader, uint64_t page)
     return count ? buffer_of(reader, page) : NULL;
 }
 
-static void count_swapped(struct reader *reader, uint64_t page)
+static void count_swapped(struct bulk_reader *reader, uint64_t page)
 {
     const uint64_t *counted = map_find(&reader->swapped, page / 64);
     uint64_t bit = UINT64_C(1) << page % 64;
@@ -189,7 +190,7 @@ static bool is_of_binary(const struct space *space, const struct mapping *mappin
     return false;
 }
 
-static void close_binaries(struct reader *reader)
+static void close_binaries(struct bulk_reader *reader)
 {
     for (size_t i = 0; i < map_length(&reader->files); i++)
         cleanup_close(&(int){(int)reader->files.entries[i].value});
@@ -197,7 +198,7 @@ static void close_binaries(struct reader *reader)
 }
 
 /* -1 for any other file. The reader keeps it. */
-static int open_binary(struct reader *reader, const struct mapping *mapping)
+static int open_binary(struct bulk_reader *reader, const struct mapping *mapping)
 {
     struct space *space = reader->bulk.space;
     const uint64_t *known = map_find(&reader->files, mapping->start);
@@ -211,7 +212,7 @@ static int open_binary(struct reader *reader, const struct mapping *mapping)
 }
 
 /* A forked child has mapped few of its binaries' pages, such as those with the names of types. */
-static const uint8_t *fetch_from_binary(struct reader *reader, const struct mapping *mapping,
+static const uint8_t *fetch_from_binary(struct bulk_reader *reader, const struct mapping *mapping,
                                         uint64_t page)
 {
     int fd = open_binary(reader, mapping);
@@ -235,7 +236,7 @@ static bool is_of_device(const struct mapping *mapping)
             !text_starts_with(mapping->path, "/dev/shm/"));
 }
 
-static const uint8_t *fetch_live(struct reader *reader, uint64_t page)
+static const uint8_t *fetch_live(struct bulk_reader *reader, uint64_t page)
 {
     uint64_t address = page * BULK_PAGE_SIZE;
     const struct mapping *mapping = space_mapping_at(reader->bulk.space, address);
@@ -259,7 +260,7 @@ static const uint8_t *fetch_live(struct reader *reader, uint64_t page)
 
 const uint8_t *bulk_fetch(struct bulk_memory *bulk, uint64_t page)
 {
-    struct reader *reader = reader_of(bulk);
+    struct bulk_reader *reader = reader_of(bulk);
     return keep(bulk, page, bulk->is_live ? fetch_live(reader, page) : fetch_present(reader, page));
 }
 
@@ -295,7 +296,7 @@ void bulk_forget(struct bulk_memory *bulk)
 
 struct bulk_memory *bulk_memory_wrap(struct space *space)
 {
-    struct reader *reader = xcalloc(1, sizeof(*reader));
+    struct bulk_reader *reader = xcalloc(1, sizeof(*reader));
     reader->bulk.memory.read = read_as_memory;
     reader->bulk.space = space;
     reader->bulk.generation = GENERATION_STEP;
@@ -304,7 +305,8 @@ struct bulk_memory *bulk_memory_wrap(struct space *space)
     return &reader->bulk;
 }
 
-static bool open_file(const struct reader *reader, const char *name, int *fd, struct error *err)
+static bool open_file(const struct bulk_reader *reader, const char *name, int *fd,
+                      struct error *err)
 {
     *fd = procfs_open(reader->live.memory.reader, name, O_RDONLY);
     if (*fd >= 0)
@@ -318,7 +320,7 @@ static bool open_file(const struct reader *reader, const char *name, int *fd, st
 struct bulk_memory *bulk_memory_open(pid_t pid, struct error *err)
 {
     AUTO(bulk_memory_closep) struct bulk_memory *bulk = bulk_memory_wrap(NULL);
-    struct reader *reader = reader_of(bulk);
+    struct bulk_reader *reader = reader_of(bulk);
     live_space_init(&reader->live, pid);
     bulk->space = &reader->live.space;
     bulk->is_live = true;
@@ -335,7 +337,7 @@ void bulk_memory_close(struct bulk_memory *bulk)
 {
     if (!bulk)
         return;
-    struct reader *reader = reader_of(bulk);
+    struct bulk_reader *reader = reader_of(bulk);
     close_binaries(reader);
     map_free(&reader->swapped);
     cleanup_close(&reader->mem);

@@ -1,7 +1,9 @@
 /* The RSS of each process at the end of a stored window. Merges leave these out. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/ids.h"
+
+struct profile;
 
 struct rss_reading {
     origin_id origin;
