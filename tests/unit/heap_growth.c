@@ -41,9 +41,15 @@ static void add_look(struct heap_tally *tally, const struct made_series *series,
     census->rss.parts[RSS_C_USED] = series->c_heap[i] * KB;
     census->rss.parts[RSS_POOLS_FREE] = series->free_blocks[i] * KB;
     census->rss.shared = series->shared[i] * KB;
+    array_push(census->types, (struct census_type){.name = "Item"});
+    array_each(path, census->paths) {
+        census->types->sum.count += path->own.count;
+        census->types->sum.bytes += path->own.bytes;
+    }
     heap_tally_begin_round(tally, i * 60 * SECOND);
     heap_tally_add(tally, &(struct heap_source){.pid = 1, .is_fork = true, .title = "app"}, &look);
     array_free(census->paths);
+    array_free(census->types);
 }
 
 static const char *judge(const struct made_series *series)
@@ -97,7 +103,9 @@ Test(heap_growth, one_step_yields_to_a_steady_growth)
 
 Test(heap_growth, a_move_is_not_taken_for_sure_growth)
 {
-    assert_contains(VERDICT(2, .cache = {0, 900}, .queue = {900, 0}), "may only have moved");
+    assert_contains(VERDICT(2, .cache = {0, 900}, .queue = {900, 0}), "Nothing is sure");
+    assert_contains(VERDICT(4, .cache = {0, 300, 600, 900}, .queue = {900, 600, 300, 0}),
+                    "so the objects may only have moved");
 }
 
 Test(heap_growth, growth_outside_the_objects_comes_first_when_it_is_larger)

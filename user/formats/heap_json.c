@@ -143,8 +143,10 @@ static void put_paths(struct json *json, const struct heap_report *report)
 
 static void put_holders(struct json *json, const struct heap_report *report)
 {
-    static const char *const trends[] = {
-        [TREND_TEMPORARY] = "temporary", [TREND_ONE_STEP] = "step", [TREND_STEADY] = "steady"};
+    static const char *const trends[] = {[TREND_TEMPORARY] = "temporary",
+                                         [TREND_MOVED] = "moved",
+                                         [TREND_ONE_STEP] = "step",
+                                         [TREND_STEADY] = "steady"};
     json_begin_array(json, "holders");
     array_each(holder, report->growth->holders) {
         json_begin_object(json, NULL);

@@ -236,6 +236,7 @@ static void put_unrooted(const struct heap_page *page, uint32_t index)
 static void put_holders(const struct heap_page *page)
 {
     static const char *const remarks[] = {[TREND_TEMPORARY] = ", may be temporary",
+                                          [TREND_MOVED] = ", may have moved",
                                           [TREND_ONE_STEP] = ", in one step",
                                           [TREND_STEADY] = ""};
     const struct heap_holder *holders = page->growth->holders;
@@ -278,11 +279,14 @@ static void put_caveats(const struct heap_page *page)
     if (is_busy || unread || swapped || has_forks)
         fputc('\n', page->out);
     AUTO_FREE char *where = spell_most_changed(page->tally);
-    if (is_busy)
+    if (is_busy && !changed)
+        put_sentence(page, "The target was busy, so this is not one instant.");
+    else if (is_busy)
         put_sentence(page,
-                     "The target was busy, so this is not one instant: %s references changed "
+                     "The target was busy, so this is not one instant: %s reference%s changed "
                      "under the walk%s.",
-                     spell_count(changed).text, changed >= MANY_CHANGES ? where : "");
+                     spell_count(changed).text, changed == 1 ? "" : "s",
+                     changed >= MANY_CHANGES ? where : "");
     if (swapped)
         put_sentence(page, "Beside RSS, %s is in swap, and was left there.",
                      spell_bytes(swapped).text);

@@ -70,8 +70,9 @@ static void put_temporary(const struct heap_tally *tally, const struct heap_hold
     fprintf(out, " %s grew", name);
     put_amount(tally, holder, out);
     fprintf(out, ", but %s; a longer -d would tell.",
-            is_unrooted(tally, holder) ? "that may be garbage that is yet to be collected"
-                                       : "that may belong to a call that will end");
+            holder->trend == TREND_MOVED ? "other paths lost as much, so it may only have moved"
+            : is_unrooted(tally, holder) ? "that may be garbage that is yet to be collected"
+                                         : "that may belong to a call that will end");
 }
 
 static const char *explain_part(enum rss_part part)
@@ -113,7 +114,7 @@ static void put_copied(const struct heap_growth *growth, FILE *out)
 static void put_lesser_holder(const struct heap_tally *tally, const struct heap_growth *growth,
                               FILE *out)
 {
-    if (!growth->holders || growth->holders->trend == TREND_TEMPORARY)
+    if (!growth->holders || !heap_holder_lasts(growth->holders))
         return;
     AUTO_FREE char *name = heap_path_spell(tally, growth->holders->path);
     fprintf(out, " Of the containers, %s grew most,", name);

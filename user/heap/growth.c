@@ -64,6 +64,11 @@ static enum heap_trend trend_of(const struct heap_tally *tally, const struct hea
     return is_one_step ? TREND_ONE_STEP : TREND_STEADY;
 }
 
+static bool is_proved(const struct heap_tally *tally, enum heap_trend trend)
+{
+    return trend == TREND_STEADY && interval_count(tally) >= TELLING_INTERVALS;
+}
+
 /* Whether as many objects of the usual size as have come, or gone, make up half of its change. */
 static bool has_multiplied(const struct heap_path *path)
 {
@@ -157,8 +162,7 @@ static int64_t least_growth(const struct heap_tally *tally, const struct heap_ch
 static enum heap_trend judge_holder(const struct heap_tally *tally,
                                     const struct heap_charge *charge, enum heap_trend trend)
 {
-    bool is_proved = trend == TREND_STEADY && interval_count(tally) >= TELLING_INTERVALS;
-    return trend && charge->is_fleeting && !is_proved ? TREND_TEMPORARY : trend;
+    return trend && charge->is_fleeting && !is_proved(tally, trend) ? TREND_TEMPORARY : trend;
 }
 
 static int64_t weight_of(const struct heap_holder *holder)
@@ -169,8 +173,40 @@ static int64_t weight_of(const struct heap_holder *holder)
 static int compare_holders(const void *left, const void *right)
 {
     const struct heap_holder *a = left, *b = right;
-    return COMPARE(a->trend == TREND_TEMPORARY, b->trend == TREND_TEMPORARY)
+    return COMPARE(heap_holder_lasts(b), heap_holder_lasts(a))
                ?: COMPARE(weight_of(b), weight_of(a)) ?: COMPARE(a->path, b->path);
+}
+
+/* An object belongs to the first path that reaches it, and that can change while it stays. Paths
+ * then gain what no type does. */
+static bool has_mostly_moved(const struct heap_tally *tally)
+{
+    int64_t by_path = 0, by_type = 0;
+    array_each(path, tally->paths)
+        by_path += MAX(path->own_growth.bytes, 0);
+    array_each(type, tally->types)
+        by_type += MAX(type->growth.bytes, 0);
+    return by_type < by_path / 2;
+}
+
+/* Whether the heap as a whole has gained at least half as many objects of its items' type. */
+static bool has_new_items(const struct heap_tally *tally, const struct heap_holder *holder)
+{
+    const struct heap_path *items = &tally->paths[holder->items];
+    array_each(type, tally->types)
+        if (holder->items && type->name == items->type)
+            return type->growth.count > items->own_growth.count / 2;
+    return false;
+}
+
+static void mark_moves(struct heap_holder *holders, const struct heap_tally *tally)
+{
+    if (!has_mostly_moved(tally))
+        return;
+    array_each(holder, holders)
+        if (heap_holder_lasts(holder) && !is_proved(tally, holder->trend) &&
+            !has_new_items(tally, holder))
+            holder->trend = TREND_MOVED;
 }
 
 static void find_holders(struct heap_growth *growth, const struct heap_tally *tally)
@@ -192,6 +228,8 @@ static void find_holders(struct heap_growth *growth, const struct heap_tally *ta
         else if (llabs(charge->growth.bytes) < LEAST_HOLDER_GROWTH)
             growth->scattered += charge->growth.bytes;
     }
+    growth->scattered = MIN(growth->scattered, tally->paths->growth.bytes);
+    mark_moves(growth->holders, tally);
     array_sort(growth->holders, compare_holders);
 }
 
@@ -221,17 +259,16 @@ static void find_outside(struct heap_growth *growth, const struct heap_tally *ta
         backing = 0;
     for (size_t part = RSS_OBJECTS + 1; part < RSS_PARTS; part++) {
         enum heap_trend trend = trend_of(tally, &parts[part], 1, LEAST_RSS_GROWTH);
-        bool is_proved = trend == TREND_STEADY && interval_count(tally) >= TELLING_INTERVALS &&
-                         !rss_part_is_free(part);
-        int64_t amount = !trend      ? 0
-                         : is_proved ? growth->parts[part]
-                                     : MIN(growth->parts[part], backing);
+        bool is_leak = is_proved(tally, trend) && !rss_part_is_free(part);
+        int64_t amount = !trend    ? 0
+                         : is_leak ? growth->parts[part]
+                                   : MIN(growth->parts[part], backing);
         growth->outside += amount;
         if (amount <= most)
             continue;
         most = amount;
         growth->outside_part = part;
-        growth->is_outside_sure = is_proved || !tally->is_unrooted_unsure;
+        growth->is_outside_sure = is_leak || !tally->is_unrooted_unsure;
     }
     growth->copied = trend_of(tally, &copied, 1, LEAST_RSS_GROWTH) ? series_sum(&copied) : 0;
 }
@@ -242,7 +279,7 @@ static enum heap_verdict conclude(const struct heap_growth *growth)
 {
     int64_t lasting = 0, temporary = 0;
     array_each(holder, growth->holders)
-        *(holder->trend == TREND_TEMPORARY ? &temporary : &lasting) += holder->growth.bytes;
+        *(heap_holder_lasts(holder) ? &lasting : &temporary) += holder->growth.bytes;
     bool is_weak = rss_part_is_free(growth->outside_part) || !growth->is_outside_sure;
     bool is_scattered = growth->scattered >= LEAST_RSS_GROWTH && growth->scattered > 4 * lasting;
     int64_t in_objects = lasting + (is_scattered ? growth->scattered : 0);

@@ -7,6 +7,7 @@
 enum heap_trend {
     TREND_NONE,      /* too little, or it went up and down */
     TREND_TEMPORARY, /* it grew, but may well go again: a call's variable, or garbage */
+    TREND_MOVED,     /* it may only have taken objects over from other paths */
     TREND_ONE_STEP,
     TREND_STEADY,
 };
@@ -23,7 +24,7 @@ enum heap_verdict {
     HEAP_UNKNOWN, /* no process was seen twice */
     HEAP_STEADY,
     HEAP_HOLDER,    /* holders[0] */
-    HEAP_TEMPORARY, /* likewise, but it is TREND_TEMPORARY */
+    HEAP_TEMPORARY, /* likewise, but its trend is not lasting */
     HEAP_SCATTERED, /* objects grew, in no one container */
     HEAP_OUTSIDE,   /* most of the growth is not in Python's objects */
     HEAP_COPIED,    /* most of it is in pages that forks have stopped sharing */
@@ -45,6 +46,11 @@ struct heap_growth {
 /* The tally is finished. */
 void heap_growth_init(struct heap_growth *growth, const struct heap_tally *tally);
 void heap_growth_deinit(struct heap_growth *growth);
+
+static inline bool heap_holder_lasts(const struct heap_holder *holder)
+{
+    return holder->trend >= TREND_ONE_STEP;
+}
 
 static inline bool rss_part_is_free(enum rss_part part)
 {
