@@ -13,9 +13,11 @@ import {
   loaded,
   NEEDS_ROOT,
   phone,
+  PYTHON,
   runPybpf,
   scratch,
   selectFunction,
+  start,
   textOf,
   textsOf,
   tryPybpf,
@@ -532,6 +534,18 @@ test("shows and exports memory in bytes", () => {
       runPybpf(["report", await exported(page, "heap-export")]),
       /28.61MiB +28.61MiB +parse/,
     );
+  });
+});
+
+test("a saved heap has paths, and no sampling", async (t) => {
+  const code = "KEPT = [bytes(9000) for _ in range(2000)]; print('ready', flush=True); input()";
+  const target = start(t, PYTHON, ["-c", code]);
+  await eventually(() => target.output, /ready/);
+  runPybpf(["heap", "-p", String(target.pid), "-o", scratch("census.html")]);
+  await withPage(scratch("census.html"), async (page) => {
+    assert.match(await textOf(page, "#facts"), /^Memory in use [\d,]+ objects$/);
+    assert.equal(await textOf(page, "#tab-table"), "Paths");
+    assert.match(await frameAt(page, 3, 0.5), /^__main__\.KEPT\[…\] 17\.23 MiB/);
   });
 });
 

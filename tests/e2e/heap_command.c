@@ -107,6 +107,21 @@ Test(heap_command, a_target_that_dies_leaves_its_last_look)
     cr_assert_eq(integer_at(heap_row(heap, "__main__.STEADY[…]"), "own_count"), 1000);
 }
 
+Test(heap_command, another_program_is_no_growth)
+{
+    const char *code = "import os, sys; print('ready', flush=True); input();"
+                       "os.execv(sys.executable, [sys.executable, sys.argv[1], 'nothing', '1000'])";
+    struct process *target =
+        START(python_default()->path, "-c", code, target_path("heap/leaks.py"));
+    process_wait_for(target, "ready");
+    struct process *run = START_FIRST_LOOK("-p", target->pid_text, "--json");
+    process_send(target, "\n");
+    process_wait_for(target, "ready\nready");
+    json_t *heap = heap_parse(process_stop(run, SIGINT), 1);
+    cr_assert_str_eq(text_at(heap, "verdict"), "unknown");
+    assert_contains(run->err, "called exec");
+}
+
 Test(heap_command, a_pool_counts_what_it_shares_once)
 {
     struct process *master = START_TARGET(python_default(), "heap/pool.py");

@@ -9,7 +9,7 @@
 struct made_series {
     size_t looks;
     uint64_t cache[LOOKS_MOST], queue[LOOKS_MOST], variable[LOOKS_MOST];
-    uint64_t c_heap[LOOKS_MOST], free_blocks[LOOKS_MOST], shared[LOOKS_MOST];
+    uint64_t c_heap[LOOKS_MOST], free_blocks[LOOKS_MOST], shared[LOOKS_MOST], swapped[LOOKS_MOST];
 };
 
 static uint32_t add_step(struct census *census, uint32_t parent, enum census_step step,
@@ -40,6 +40,7 @@ static void add_look(struct heap_tally *tally, const struct made_series *series,
         (series->cache[i] + series->queue[i] + series->variable[i]) * KB;
     census->rss.parts[RSS_C_USED] = series->c_heap[i] * KB;
     census->rss.parts[RSS_POOLS_FREE] = series->free_blocks[i] * KB;
+    census->rss.swapped = series->swapped[i] * KB;
     census->rss.shared = series->shared[i] * KB;
     array_push(census->types, (struct census_type){.name = "Item"});
     array_each(path, census->paths) {
@@ -106,6 +107,12 @@ Test(heap_growth, a_move_is_not_taken_for_sure_growth)
     assert_contains(VERDICT(2, .cache = {0, 900}, .queue = {900, 0}), "Nothing is sure");
     assert_contains(VERDICT(4, .cache = {0, 300, 600, 900}, .queue = {900, 600, 300, 0}),
                     "so the objects may only have moved");
+}
+
+Test(heap_growth, swapping_is_said_to_blur_it)
+{
+    assert_contains(VERDICT(2, .cache = {0, 900}, .swapped = {900, 0}), "came back from swap");
+    assert_contains(VERDICT(2, .swapped = {0, 900}), "may hide a growth");
 }
 
 Test(heap_growth, growth_outside_the_objects_comes_first_when_it_is_larger)

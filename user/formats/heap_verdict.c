@@ -170,9 +170,25 @@ static void put_verdict(const struct heap_tally *tally, const struct heap_growth
     put_lesser_holder(tally, growth, out);
 }
 
+/* Swap is never read, so what is there counts neither as objects nor in RSS. */
+static void put_swapping(const struct heap_tally *tally, FILE *out)
+{
+    int64_t swapped = 0;
+    array_each(process, tally->processes)
+        swapped += size_change(process->first.rss.swapped, process->last.rss.swapped);
+    if (swapped >= LEAST_HOLDER_GROWTH)
+        fprintf(out, " %s went to swap meanwhile, which may hide a growth.",
+                spell_bytes(swapped).text);
+    else if (swapped <= -LEAST_HOLDER_GROWTH)
+        fprintf(out, " %s came back from swap meanwhile, which shows as growth too.",
+                spell_bytes(-swapped).text);
+}
+
 char *heap_verdict_spell(const struct heap_tally *tally, const struct heap_growth *growth)
 {
     struct text_buffer buffer;
-    put_verdict(tally, growth, text_buffer_open(&buffer));
+    FILE *out = text_buffer_open(&buffer);
+    put_verdict(tally, growth, out);
+    put_swapping(tally, out);
     return text_buffer_close(&buffer);
 }

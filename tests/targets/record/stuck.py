@@ -49,6 +49,13 @@ def thread_list():
     return ctypes.c_size_t.from_address(ctypes.pythonapi.PyThreadState_Get() + 8)
 
 
+def interpreter_list():
+    ctypes.pythonapi.PyInterpreterState_Get.restype = ctypes.c_size_t
+    words = (ctypes.c_size_t * 200).in_dll(ctypes.pythonapi, "_PyRuntime")
+    index = list(words).index(ctypes.pythonapi.PyInterpreterState_Get())
+    return ctypes.c_size_t.from_address(ctypes.addressof(words) + 8 * index)
+
+
 def release(*_):
     slot.value = original
     os.close(faults)
