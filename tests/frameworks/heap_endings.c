@@ -50,6 +50,29 @@ Test(heap_endings, so_does_the_death_of_the_target)
     assert_contains(screen_text(), "while it was read");
 }
 
+Test(heap_endings, a_death_between_looks_leaves_the_growth_until_then)
+{
+    struct process *target = START_TARGET(python_default(), "heap/leaks.py", "list", "0", "busy");
+    struct process *run = START_PYBPF("heap", "-p", target->pid_text, "-d", "40", "--json", "-v");
+    process_wait_for(run, "took a look after");
+    process_stop(target, SIGKILL);
+    json_t *heap = heap_parse(process_wait(run), 1);
+    assert_contains(text_at(heap, "partial"), "the target ended early");
+    assert_first_holder(heap, "__main__.LIST");
+}
+
+Test(heap_endings, a_read_that_blocks_costs_only_its_process)
+{
+    require_root();
+    struct process *stuck = START_TARGET(python_default(), "record/stuck.py", "interpreter_list");
+    struct process *sound = START_TARGET(python_default(), "heap/leaks.py", "nothing", "1000");
+    struct process *run = RUN_PYBPF("heap", "-p", stuck->pid_text, "-p", sound->pid_text, "--json");
+    json_t *heap = heap_parse(run, 1);
+    assert_contains(run->err, textf("the memory of process %d does not return", stuck->pid));
+    cr_assert_eq(integer_at(heap, "pid"), sound->pid);
+    cr_assert_str_eq(text_at(heap, "partial"), "not everything could be read");
+}
+
 Test(heap_endings, a_core_shows_the_same_holders)
 {
     struct process *target = START_TARGET(python_default(), "heap/leaks.py", "nothing", "1000");

@@ -61,7 +61,7 @@ function renderFacts(profile) {
     info.rate > 0 && chip(`${spellCount(info.rate)} Hz`, "Samples a second"),
     end > start && !info.diff && chip(spellTime(info.recorded || end - start), began),
     profile.hasTasks && tasksChip(profile),
-    chip(spellCounted(kept, info.counted), "Samples kept"),
+    !(info.diff && isCensus(profile)) && chip(spellCounted(kept, info.counted), "Samples kept"),
     (lost > 0 || isSampled) &&
       chip(`${spellCount(lost)} lost`, causes, lost > NOTABLE_LOSS * (kept + lost)),
     cut > 0 &&
