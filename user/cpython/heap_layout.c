@@ -152,7 +152,8 @@ static void place_types(struct py_heap_layout *heap, const struct py_runtime *ru
     const struct py_layout *layout = &runtime->layout;
     heap->type_dict = layout->type.base + WORD;
     heap->type_weak_offset = layout->type.members - 4 * WORD;
-    heap->static_type_size = layout->type.version + (py_since(&runtime->version, 12) ? 4 : 3) * WORD;
+    heap->static_type_size =
+        layout->type.version + (py_since(&runtime->version, 12) ? 4 : 3) * WORD;
     heap->class_keys = layout->type.shared_keys;
     if (heap->class_keys == NO) /* 3.9 lacks 3.8's tp_print and 3.10's am_send */
         heap->class_keys = runtime->version.minor == 9 ? AT(106) : AT(107);
@@ -212,6 +213,8 @@ struct py_heap_layout py_heap_layout_of(const struct py_runtime *runtime)
         .frame_globals = py_lock_layout_of(runtime).frame_globals,
         .function_globals = py_since(&runtime->version, 10) ? AT(0) : AT(1),
     };
+    heap.generator_end =
+        heap.core.generator_qualname + (py_since(&runtime->version, 11) ? 2 : 4) * WORD;
     place_types(&heap, runtime);
     place_containers(&heap, layout);
     place_buffers(&heap, runtime);

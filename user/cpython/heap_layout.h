@@ -34,15 +34,15 @@ enum py_kind {
 
 /* What a word of an object is. */
 enum py_link {
-    PY_LINK_NONE,      /* no object, or one that it does not keep alive */
-    PY_LINK_GUESS,     /* perhaps an object, which is then named after its type */
-    PY_LINK_PART,      /* perhaps an object, which counts as a part of this one */
-    PY_LINK_THROUGH,   /* an object that stands in this one's place, as a cell's content */
-    PY_LINK_NAMED,     /* an attribute */
-    PY_LINK_DICT,      /* its __dict__ */
-    PY_LINK_GLOBALS,   /* a dict of variables that may be many */
+    PY_LINK_NONE,       /* no object, or one that it does not keep alive */
+    PY_LINK_GUESS,      /* perhaps an object, which is then named after its type */
+    PY_LINK_PART,       /* perhaps an object, which counts as a part of this one */
+    PY_LINK_THROUGH,    /* an object that stands in this one's place, as a cell's content */
+    PY_LINK_NAMED,      /* an attribute */
+    PY_LINK_DICT,       /* its __dict__ */
+    PY_LINK_GLOBALS,    /* a dict of variables that may be many */
     PY_LINK_PER_THREAD, /* a dict that has a __dict__ for each thread */
-    PY_LINK_STRUCT,    /* the address of words that are PY_LINK_GUESS */
+    PY_LINK_STRUCT,     /* the address of words that are PY_LINK_GUESS */
 };
 
 struct py_field {
@@ -84,7 +84,8 @@ struct py_heap_layout {
     uint16_t ndarray_data, ndarray_rank, ndarray_shape, ndarray_dtype, ndarray_flags;
     uint16_t dtype_kind, dtype_sizes; /* numpy 2 has its flags there, and then the size */
     uint16_t module_dict, module_state, module_definition, module_state_size;
-    uint16_t frame_data; /* from 3.11: a frame object's pointer to the frame */
+    uint16_t frame_data;    /* from 3.11: a frame object's pointer to the frame */
+    uint16_t generator_end; /* of its exception. What follows may never have been set */
     uint16_t frame_globals, function_globals;
 };
 

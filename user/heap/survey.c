@@ -271,19 +271,20 @@ void survey_each_block(struct survey *survey, visit_block *visit, void *context)
 struct block_visitor {
     visit_block *visit;
     void *context;
+    uint64_t ignored_size; /* or less */
 };
 
 static bool offer_chunk(void *context, struct byte_range chunk, enum chunk_state state)
 {
     const struct block_visitor *visitor = context;
     struct byte_range payload = chunk_payload(chunk);
-    return state != CHUNK_IN_USE || payload.end - payload.start <= POOL_BLOCK_MOST ||
+    return state != CHUNK_IN_USE || payload.end - payload.start <= visitor->ignored_size ||
            visitor->visit(visitor->context, payload.start, payload.end - payload.start);
 }
 
 void survey_each_chunk(struct survey *survey, visit_block *visit, void *context)
 {
-    struct block_visitor visitor = {visit, context};
+    struct block_visitor visitor = {visit, context, survey->pools ? POOL_BLOCK_MOST : 0};
     bulk_forget(survey->bulk);
     array_each(heap, survey->heaps) {
         struct c_heap now = *heap;

@@ -22,7 +22,8 @@ struct rss survey_rss(const struct survey *survey);
 void survey_each_block(struct survey *survey,
                        bool (*visit)(void *context, uint64_t address, uint64_t size),
                        void *context);
-/* The same for malloc's chunks in use that are too large for a pool, as large objects are. */
+/* The same for malloc's chunks in use that are too large for a pool, as large objects are; and for
+ * all of them where there are no pools. */
 void survey_each_chunk(struct survey *survey,
                        bool (*visit)(void *context, uint64_t address, uint64_t size),
                        void *context);

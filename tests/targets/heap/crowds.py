@@ -1,7 +1,8 @@
-"""crowds.py SHAPE OBJECTS: builds a heap of about so many objects, and prints "ready".
+"""crowds.py SHAPE OBJECTS [plain]: builds a heap of about so many objects, and prints "ready".
 
 Each line of input is answered by a walk from inside: "COUNT BYTES CPU_SECONDS walked". Meanwhile
-the shapes in BUSY keep replacing objects, and their sums stay the same.
+the shapes in BUSY keep replacing objects, and their sums stay the same. A plain walk, which is for
+timing, takes only what the collector reports.
 """
 
 import collections
@@ -96,7 +97,7 @@ def copy_anew():
         yield
 
 
-def walk():
+def walk(is_plain):
     """The collector reports neither the keys of some dicts nor the insides of code."""
     seen, stack, size = set(), [sys.modules], 0
     while stack:
@@ -106,6 +107,8 @@ def walk():
         seen.add(id(item))
         size += sys.getsizeof(item)
         stack += gc.get_referents(item)
+        if is_plain:
+            continue
         if type(item) is dict:
             stack += item
         elif type(item) is types.CodeType:
@@ -130,4 +133,4 @@ while True:
     if not sys.stdin.readline():
         ctypes.CDLL(None)._exit(0)
     began = time.process_time()
-    print(*walk(), time.process_time() - began, "walked", flush=True)
+    print(*walk("plain" in sys.argv), time.process_time() - began, "walked", flush=True)

@@ -208,13 +208,11 @@ holds("logging.only_held[…]")
 
 LOCAL = threading.local()
 VARIABLE = contextvars.ContextVar("variable")
-holds("<thread>.<{}Context>[…]".format("_contextvars." * (sys.version_info >= (3, 10))), 2 * N)
 STARTED = threading.Barrier(4)
 
 
 def work(given):
     LOCAL.cart = leaves()
-    VARIABLE.set(leaves())
     batch = leaves()
     for _ in leaves():
         STARTED.wait()
@@ -245,6 +243,8 @@ holds("<thread> __main__.work().batch[…]", 2 * N)
 holds("<thread> __main__.work().given[…]", 2 * N)
 holds("<thread> __main__.work().<stack>", N)  # stale slots of other frames may take some
 holds("<task> __main__.handle() __main__.fetch().body[…]")
+VARIABLE.set(leaves())  # only now, since a new thread may take a copy of the context
+holds("<thread>.<{}Context>[…]".format("_contextvars." * (sys.version_info >= (3, 10))))
 
 
 def abandon():

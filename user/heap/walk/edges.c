@@ -109,7 +109,8 @@ void edges_follow_items(struct walk *walk, const struct holder *holder, struct i
     }
 }
 
-static void follow_managed(struct walk *walk, const struct edge *from, const struct type_facts *type)
+static void follow_managed(struct walk *walk, const struct edge *from,
+                           const struct type_facts *type)
 {
     struct managed managed = managed_read(walk, from->object, type);
     walk_follow(walk, from, 0, managed.dict, EDGE_OWNING | EDGE_DICT);

@@ -33,7 +33,8 @@ static struct code_facts *read_variables(struct walk *walk, uint64_t code)
     size_t bound = array_length(names);
     add_names(walk, &names, code, layout->free_names);
     if (layout->local_kinds != FIELD_ABSENT) {
-        uint64_t kinds = walk_word(walk, code + layout->local_kinds) + walk->layout->walk.bytes_data;
+        uint64_t kinds =
+            walk_word(walk, code + layout->local_kinds) + walk->layout->walk.bytes_data;
         while (bound > 0 && walk_byte(walk, kinds + bound - 1) & SLOT_IS_FREE)
             bound--;
     }
@@ -56,7 +57,8 @@ static struct code_facts *learn_code(struct walk *walk, uint64_t address, uint64
     const uint64_t *index = map_find(&walk->module_dicts, globals);
     const char *module = index ? walk->modules[*index].name : "";
     AUTO_FREE char *name = names_cut(code.qualname);
-    facts->step = trie_step(&walk->trie, STEP_FUNCTION, " %s%s%s()", module, index ? "." : "", name);
+    facts->step =
+        trie_step(&walk->trie, STEP_FUNCTION, " %s%s%s()", module, index ? "." : "", name);
     facts->is_own = (index ? walk->modules[*index].home : path_home(code.filename)) == HOME_OUTSIDE;
     facts->is_generator = code.is_generator;
     py_code_deinit(&code);
@@ -88,7 +90,8 @@ uint64_t frame_slots_size(struct walk *walk, uint64_t frame)
     uint8_t code[CODE_READ_MAX];
     if (!bulk_read(walk->bulk, code_address(walk, frame), code, walk->layout->walk.code_read_size))
         return 0;
-    uint64_t size = py_code_frame_words(walk->layout, code) * WORD - walk->layout->walk.frame_locals;
+    uint64_t size =
+        py_code_frame_words(walk->layout, code) * WORD - walk->layout->walk.frame_locals;
     return size <= SLOTS_MOST * WORD ? size : 0;
 }
 
@@ -97,7 +100,8 @@ static void follow_slot(struct walk *walk, const struct edge *from, step_id step
 {
     uint64_t word = walk_word(walk, address), tag = word & walk->layout->walk.reference_tags;
     if (tag != TAG_INTEGER)
-        walk_follow(walk, from, step, word - tag, tag & TAG_BORROWED ? flags & ~EDGE_OWNING : flags);
+        walk_follow(walk, from, step, word - tag,
+                    tag & TAG_BORROWED ? flags & ~EDGE_OWNING : flags);
 }
 
 static struct edge enter(struct walk *walk, const struct edge *from, const struct code_facts *code)

@@ -1,6 +1,10 @@
 #include "heap/walk/marks.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
+
+#define EACH_UNIT UINT64_C(0x1111111111111111)
 
 struct marks *marks_create(void)
 {
@@ -27,8 +31,12 @@ void marks_each(struct marks *marks, enum mark bit, bool (*visit)(void *context,
     for (size_t i = 0; i < map_length(&marks->regions.map); i++) {
         uint64_t start = (marks->regions.map.entries[i].key - 1) * MARK_REGION;
         const uint8_t *cells = map_pointer_at(&marks->regions.map, i);
-        for (size_t unit = 0; unit < 2 * MARK_CELLS; unit++)
-            if (cells[unit / 2] >> unit % 2 * 4 & bit && !visit(context, start + unit * MARK_UNIT))
-                return;
+        for (size_t at = 0; at < MARK_CELLS; at += sizeof(uint64_t)) {
+            uint64_t word;
+            memcpy(&word, cells + at, sizeof(word));
+            for (word &= bit * EACH_UNIT; word; word &= word - 1)
+                if (!visit(context, start + (2 * at + __builtin_ctzll(word) / 4) * MARK_UNIT))
+                    return;
+        }
     }
 }

@@ -12,7 +12,8 @@ static uint64_t dict_of_module(struct walk *walk, uint64_t object)
 {
     struct memory *memory = &walk->bulk->memory;
     uint64_t type = py_type_of(walk->runtime, memory, object);
-    for (int left = 8; left > 0 && py_type_flags(walk->runtime, memory, type) & PY_TYPE_HEAP; left--)
+    for (int left = 8; left > 0 && py_type_flags(walk->runtime, memory, type) & PY_TYPE_HEAP;
+         left--)
         type = walk_word(walk, type + walk->layout->type.base);
     AUTO_FREE char *name = py_type_name(walk->runtime, memory, type);
     return name && text_equal(name, "module") ? walk_word(walk, object + walk->places.module_dict)

@@ -9,7 +9,8 @@
 static char *read_text(struct walk *walk, uint64_t string, size_t limit)
 {
     struct memory *memory = &walk->bulk->memory;
-    uint64_t flags = py_type_flags(walk->runtime, memory, py_type_of(walk->runtime, memory, string));
+    uint64_t flags =
+        py_type_flags(walk->runtime, memory, py_type_of(walk->runtime, memory, string));
     return flags & PY_TYPE_UNICODE ? py_str_read(walk->runtime, memory, string, limit) : NULL;
 }
 

@@ -132,11 +132,20 @@ static bool is_open_to(struct walk *walk, const struct holder *holder, unsigned 
     return holder->type->kind != PY_KIND_TYPE || !makes_class_wait(walk, &holder->edge);
 }
 
+/* A number that only looks like an address would cost system calls. */
+static bool is_wild_guess(struct walk *walk, const struct edge *edge)
+{
+    if (!(edge->flags & (EDGE_PART | EDGE_UNNAMED)) || marks_region(walk->pass.marks, edge->object))
+        return false;
+    const struct mapping *mapping = space_mapping_at(walk->bulk->space, edge->object);
+    return !mapping || !mapping->writable;
+}
+
 static bool claim(struct walk *walk, struct holder *holder, bool *is_sole)
 {
     struct edge *edge = &holder->edge;
     unsigned state = marks_get(walk->pass.marks, edge->object) & MARK_STATE;
-    if (state == MARK_CLOSED)
+    if (state == MARK_CLOSED || is_wild_guess(walk, edge))
         return false;
     struct shape shape;
     holder->type = walk_identify(walk, edge->object, is_sole);

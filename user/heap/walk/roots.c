@@ -96,7 +96,8 @@ static void follow_thread_states(struct walk *walk)
     walk_settle(walk);
 }
 
-static void follow_tasks_of(struct walk *walk, uint64_t interpreter, const struct py_thread *threads)
+static void follow_tasks_of(struct walk *walk, uint64_t interpreter,
+                            const struct py_thread *threads)
 {
     struct rationed_memory ration;
     struct memory *memory = rationed_memory_init(&ration, &walk->bulk->memory, LIST_READS_MOST);

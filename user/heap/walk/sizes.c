@@ -308,11 +308,21 @@ static void claim_nodes(struct walk *walk, uint64_t dict)
     }
 }
 
+/* Such a dict looks empty. */
+static void note_unread_keys(struct walk *walk, uint64_t dict)
+{
+    uint64_t keys = walk_word(walk, dict + walk->layout->dict.keys);
+    if (!bulk_peek(walk->bulk, keys) && (!walk->bulk->is_live || bulk_is_swapped(walk->bulk, keys)))
+        walk->unread += MIN(walk_word(walk, dict + walk->layout->dict.used), UINT32_MAX);
+}
+
 void shape_claim(struct walk *walk, uint64_t object, const struct type_facts *type,
                  const struct shape *shape)
 {
     for (size_t i = 0; i < shape->count; i++)
         claim(walk, shape->extents[i].address, shape->extents[i].size);
+    if (type->kind == PY_KIND_DICT || type->kind == PY_KIND_ORDERED_DICT)
+        note_unread_keys(walk, object);
     if (type->kind == PY_KIND_DEQUE)
         claim_blocks(walk, object, type);
     else if (type->kind == PY_KIND_ORDERED_DICT)

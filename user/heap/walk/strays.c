@@ -6,6 +6,9 @@
 #include "heap/walk/walk.h"
 
 #define PREHEADER_MOST 32
+/* What `-X dev` and debug builds put first in a block: a size, an "o" and a guard. */
+#define DEBUG_HEADER_SIZE (2 * WORD)
+#define DEBUG_OBJECT_TAG UINT64_C(0xfdfdfdfdfdfdfd6f)
 #define FINGERPRINTED_MOST 128
 
 /* Those that hold others go first, so that what they hold is shown below them. */
@@ -43,6 +46,10 @@ static bool examine_block(void *context, uint64_t block, uint64_t size)
     struct walk *walk = search->walk;
     if (marks_get(walk->pass.marks, block) & MARK_ALLOCATION)
         return walk_spend(walk, 1);
+    if (size > 2 * DEBUG_HEADER_SIZE && walk_word(walk, block + WORD) == DEBUG_OBJECT_TAG) {
+        block += DEBUG_HEADER_SIZE;
+        size -= DEBUG_HEADER_SIZE;
+    }
     for (uint32_t before = 0; before <= PREHEADER_MOST; before += MARK_UNIT) {
         struct shape shape;
         if ((marks_get(walk->pass.marks, block + before) & MARK_STATE) >= MARK_SOLE)
@@ -80,6 +87,8 @@ static uint8_t fingerprint_of(struct walk *walk, uint64_t object)
     const struct type_facts *type = walk_identify(walk, object, &is_sole);
     if (!type || !shape_measure(walk, object, type, &shape))
         return 0;
+    if (table_of(walk, object, type).length >= LARGE_CONTAINER) /* which may well be growing */
+        return 1;
     uint64_t size = shape.extents[0].address + shape.extents[0].size - object;
     bulk_read(walk->bulk, object, bytes, MIN(size, sizeof(bytes)));
     return hash_bytes(bytes, sizeof(bytes)) % UINT8_MAX + 1;

@@ -6,7 +6,7 @@
 #define SET_DUMMY_HASH UINT64_MAX
 #define DTYPE_OBJECT 'O'
 #define DTYPE_HAS_OBJECTS 1
-#define DTYPE_OLD_FLAGS 3 /* numpy 1 has them in this byte after the kind */
+#define DTYPE_OLD_FLAGS 3  /* numpy 1 has them in this byte after the kind */
 #define VALUES_ARE_VALID 3 /* the byte that says so, from 3.13 */
 
 static uint64_t old_index_size(uint64_t slots)
@@ -72,8 +72,8 @@ struct managed managed_read(struct walk *walk, uint64_t object, const struct typ
     if (walk->layout->minor == 12)
         return dict & 1 ? (struct managed){0, dict + 1} : (struct managed){dict, 0};
     uint64_t values = object + type->basic_size;
-    bool has_values = !dict && type->flags & PY_TYPE_INLINE_VALUES &&
-                      walk_byte(walk, values + VALUES_ARE_VALID);
+    bool has_values =
+        !dict && type->flags & PY_TYPE_INLINE_VALUES && walk_byte(walk, values + VALUES_ARE_VALID);
     return (struct managed){dict, has_values ? values : 0};
 }
 
@@ -193,8 +193,9 @@ static struct py_item item_in(const uint64_t *slot, const struct table *table, e
 static void note_unread(struct walk *walk, struct item_cursor *cursor, uint64_t address,
                         size_t slots)
 {
-    bool is_swapped = bulk_is_swapped(walk->bulk, address) ||
-                      bulk_is_swapped(walk->bulk, address + slots * cursor->table.stride * WORD - 1);
+    bool is_swapped =
+        bulk_is_swapped(walk->bulk, address) ||
+        bulk_is_swapped(walk->bulk, address + slots * cursor->table.stride * WORD - 1);
     if (!is_swapped)
         cursor->table.slot_count = 0;
     if (is_swapped || !walk->request->is_live)

@@ -76,7 +76,8 @@ static void add_members(struct walk *walk, struct field *words, uint64_t type)
     uint64_t at = walk_word(walk, type + walk->layout->type.members);
     struct member_definition member;
     for (size_t i = 0; at && i < FIELD_WORDS_MOST && walk_spend(walk, WORD); i++) {
-        if (!bulk_read(walk->bulk, at + i * sizeof(member), &member, sizeof(member)) || !member.name)
+        if (!bulk_read(walk->bulk, at + i * sizeof(member), &member, sizeof(member)) ||
+            !member.name)
             return;
         if (member.type != MEMBER_OBJECT && member.type != MEMBER_OBJECT_OR_UNSET)
             continue;
@@ -90,8 +91,8 @@ static void add_members(struct walk *walk, struct field *words, uint64_t type)
 static void add_known_fields(struct walk *walk, struct field *words, const struct known_base *base)
 {
     uint64_t header = walk->layout->object.payload, end = base->basic_size;
-    if (base->known->kind == PY_KIND_GENERATOR && py_since(&walk->runtime->version, 11))
-        end = walk->layout->coroutine.frame;
+    if (base->known->kind == PY_KIND_GENERATOR)
+        end = walk->places.generator_end;
     for (uint64_t at = header; at < MIN(base->basic_size, FIELD_WORDS_MOST * WORD); at += WORD)
         set_word(words, at, at < end ? base->known->rest : PY_LINK_NONE, 0);
     for (const struct py_field *field = NULL;
@@ -110,13 +111,15 @@ static void list_fields(struct walk *walk, struct type_facts *type, const struct
         array_push(words, (struct field){at, is_guess ? PY_LINK_GUESS : PY_LINK_NONE, 0});
     }
     uint64_t class = type->address;
-    for (int left = BASES_MOST; has_guesses && class && class != base->address && left > 0; left--) {
+    for (int left = BASES_MOST; has_guesses && class && class != base->address && left > 0;
+         left--) {
         add_members(walk, words, class);
         class = walk_word(walk, class + walk->layout->type.base);
     }
     if (base->known)
         add_known_fields(walk, words, base);
-    set_word(words, walk_word(walk, type->address + walk->places.type_weak_offset), PY_LINK_NONE, 0);
+    set_word(words, walk_word(walk, type->address + walk->places.type_weak_offset), PY_LINK_NONE,
+             0);
     bool has_globals = type->kind == PY_KIND_MODULE || type->kind == PY_KIND_TYPE;
     if (type->dict_offset > 0)
         set_word(words, type->dict_offset, has_globals ? PY_LINK_GLOBALS : PY_LINK_DICT, 0);

@@ -45,9 +45,9 @@ struct type_facts {
     uint64_t address, flags, basic_size, item_size;
     int64_t dict_offset;
     enum py_kind kind;
-    uint32_t row;      /* shared by types of one name */
-    uint32_t before;   /* the bytes that precede an instance */
-    step_id as_step;   /* ".<dict>", once it is needed */
+    uint32_t row;         /* shared by types of one name */
+    uint32_t before;      /* the bytes that precede an instance */
+    step_id as_step;      /* ".<dict>", once it is needed */
     struct field *fields; /* array */
     bool has_managed_dict;
     bool is_leaf;       /* its instances hold nothing */
@@ -81,10 +81,10 @@ struct batch {
 /* The lot of one pass from the roots. */
 struct pass {
     struct marks *marks;
-    struct marks *first;     /* in a second pass: the marks of the first */
-    struct large_container *large;    /* arrays: containers that wait, */
-    struct holder *held_back; /* instances of libraries' classes, */
-    struct edge *late;       /* and classes that their own modules should name */
+    struct marks *first;           /* in a second pass: the marks of the first */
+    struct large_container *large; /* arrays: containers that wait, */
+    struct holder *held_back;      /* instances of libraries' classes, */
+    struct edge *late;             /* and classes that their own modules should name */
     struct edge lost; /* to the largest container that went before its items were counted */
     uint64_t lost_items, revisits;
     bool is_in_own_code, takes_classes, is_guessing;
@@ -100,11 +100,11 @@ struct walk {
     struct trie trie;
     struct pass pass;
 
-    struct quick_map types, names; /* by address: type_facts, and a string's step + 1 */
-    struct map codes;              /* by address: code_facts */
-    struct interner rows;          /* the names of types */
-    struct census_sum *sums;       /* array, by row */
-    struct module *modules;        /* array */
+    struct quick_map types, names;         /* by address: type_facts, and a string's step + 1 */
+    struct map codes;                      /* by address: code_facts */
+    struct interner rows;                  /* the names of types */
+    struct census_sum *sums;               /* array, by row */
+    struct module *modules;                /* array */
     struct map module_names, module_dicts; /* by step and by address: an index into that */
 
     struct batch batches[BATCH_DEPTH_MOST + 2], spare;
@@ -195,8 +195,9 @@ static inline void walk_follow(struct walk *walk, const struct edge *from, step_
                                uint64_t object, unsigned flags)
 {
     if (walk_wants(walk, object, flags))
-        walk_push(walk, (struct edge){object, trie_child(&walk->trie, from->path, step, from->source),
-                                      flags, from->source});
+        walk_push(walk,
+                  (struct edge){object, trie_child(&walk->trie, from->path, step, from->source),
+                                flags, from->source});
 }
 
 /* types.c */
@@ -251,10 +252,10 @@ static inline step_id walk_name(struct walk *walk, uint64_t string)
 /* Where a container's items are, at one moment. */
 struct table {
     uint64_t slots, slot_count;
-    uint64_t length;  /* how many are in use */
-    uint64_t values;  /* a split dict's, which replace those in the slots */
-    uint64_t stamp;   /* changes when items move to other slots */
-    uint8_t stride;   /* in words. With more than one, a slot ends with a key and a value */
+    uint64_t length; /* how many are in use */
+    uint64_t values; /* a split dict's, which replace those in the slots */
+    uint64_t stamp;  /* changes when items move to other slots */
+    uint8_t stride;  /* in words. With more than one, a slot ends with a key and a value */
     bool is_guessed;
 };
 
