@@ -14,7 +14,7 @@
 #define FIRST_TYPE_VERSION (2 << 16)
 #define IMMORTAL_COUNT UINT32_MAX
 
-struct census {
+struct frozen_census {
     uint32_t count, highest_version;
 };
 
@@ -27,7 +27,7 @@ static bool is_frozen_code(const struct py_layout *layout, const uint8_t *object
                    field_u32(object, layout->code.stack_size);
 }
 
-static void count_frozen_code(struct census *census, const struct py_layout *layout,
+static void count_frozen_code(struct frozen_census *census, const struct py_layout *layout,
                               const uint8_t *piece, size_t length)
 {
     for (size_t at = 0; at < PIECE_SIZE && at + layout->walk.code_read_size <= length; at += WORD) {
@@ -47,7 +47,7 @@ static uint32_t first_unused_version(const struct py_layout *layout, struct elf_
     if (!data || data->sh_size > DATA_SIZE_MAX)
         return 0;
     AUTO_FREE uint8_t *piece = xcalloc(PIECE_SIZE + CODE_READ_MAX, 1);
-    struct census census = {0};
+    struct frozen_census census = {0};
     for (uint64_t start = 0; start < data->sh_size; start += PIECE_SIZE) {
         size_t length = MIN(data->sh_size - start, PIECE_SIZE + CODE_READ_MAX);
         if (!image_read(&file->image, data->sh_offset + start, piece, length))

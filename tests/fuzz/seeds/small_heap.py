@@ -88,8 +88,8 @@ def main():
                  BaseException}:
         copy_around(copy(id(kind), 1000 if kind.__flags__ & 512 else 448)[3:6], 64, 1)
     copy_around([id(item) for item in held + codes], 400, 1)
-    copy_around([word for item in held + codes for address in range(id(item) - 32, id(item) + 160, 8)
-                 for word in [words[address]]], 320, 1)
+    copy_around([words[id(item) + offset] for item in held + codes
+                 for offset in range(-32, 160, 8)], 320, 1)
     copy_around(copy(ask("PyThreadState_Get"), 384), 160, 2)
     items = id(module.containers[6]) + object.__basicsize__ + 8
     copy(ctypes.c_uint64.from_address(items).value, 8 * 1030)

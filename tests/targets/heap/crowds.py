@@ -109,9 +109,9 @@ def walk(is_plain):
         stack += gc.get_referents(item)
         if is_plain:
             continue
-        if type(item) is dict:
+        if isinstance(item, dict):
             stack += item
-        elif type(item) is types.CodeType:
+        elif isinstance(item, types.CodeType):
             stack += item.co_consts, item.co_names, item.co_name
     return len(seen), size
 

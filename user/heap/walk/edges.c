@@ -7,20 +7,20 @@
 #define ATTRIBUTES_MOST 512
 #define STRUCT_WORDS 24
 
-void edges_guess(struct walk *walk, const struct edge *from, uint64_t address, uint64_t words,
+void edges_guess(struct heap_walk *walk, const struct edge *from, uint64_t address, uint64_t words,
                  unsigned flags)
 {
     for (uint64_t i = 0; i < words && walk_spend(walk, 1); i++)
         walk_follow(walk, from, 0, walk_word(walk, address + i * WORD), flags);
 }
 
-bool holder_lasts(struct walk *walk, const struct holder *holder)
+bool holder_lasts(struct heap_walk *walk, const struct walked_object *holder)
 {
     bool is_sole;
     return walk_identify(walk, holder->edge.object, &is_sole) == holder->type;
 }
 
-static void follow_field(struct walk *walk, const struct edge *from, const struct field *field)
+static void follow_field(struct heap_walk *walk, const struct edge *from, const struct field *field)
 {
     static const uint8_t FLAGS[] = {
         [PY_LINK_GUESS] = EDGE_UNNAMED,
@@ -39,7 +39,7 @@ static void follow_field(struct walk *walk, const struct edge *from, const struc
 }
 
 /* One that is not spelled by its name. */
-static void follow_odd_attribute(struct walk *walk, const struct edge *from, uint64_t value,
+static void follow_odd_attribute(struct heap_walk *walk, const struct edge *from, uint64_t value,
                                  unsigned flags)
 {
     struct edge dict = *from;
@@ -47,7 +47,7 @@ static void follow_odd_attribute(struct walk *walk, const struct edge *from, uin
     walk_follow(walk, &dict, walk->trie.item, value, flags);
 }
 
-static void follow_attributes(struct walk *walk, const struct edge *from,
+static void follow_attributes(struct heap_walk *walk, const struct edge *from,
                               const struct item_cursor *cursor, const struct py_item *items,
                               size_t count)
 {
@@ -66,8 +66,9 @@ static void follow_attributes(struct walk *walk, const struct edge *from,
     }
 }
 
-static void follow_items(struct walk *walk, const struct edge *from, const struct holder *holder,
-                         const struct table *table, const struct py_item *items, size_t count)
+static void follow_items(struct heap_walk *walk, const struct edge *from,
+                         const struct walked_object *holder, const struct item_table *table,
+                         const struct py_item *items, size_t count)
 {
     step_id key_step = walk->trie.keys, step = walk->trie.item;
     unsigned flags = (table->is_guessed ? 0 : EDGE_OWNING) | (from->flags & EDGE_ENTITLED);
@@ -85,7 +86,8 @@ static void follow_items(struct walk *walk, const struct edge *from, const struc
     }
 }
 
-void edges_follow_items(struct walk *walk, const struct holder *holder, struct item_cursor *cursor)
+void edges_follow_items(struct heap_walk *walk, const struct walked_object *holder,
+                        struct item_cursor *cursor)
 {
     struct py_item items[ITEMS_AT_ONCE];
     struct edge from = holder->edge;
@@ -109,8 +111,8 @@ void edges_follow_items(struct walk *walk, const struct holder *holder, struct i
     }
 }
 
-static void follow_managed(struct walk *walk, const struct edge *from,
-                           const struct type_facts *type)
+static void follow_managed(struct heap_walk *walk, const struct edge *from,
+                           const struct walked_type *type)
 {
     struct managed managed = managed_read(walk, from->object, type);
     walk_follow(walk, from, 0, managed.dict, EDGE_OWNING | EDGE_DICT);
@@ -122,8 +124,8 @@ static void follow_managed(struct walk *walk, const struct edge *from,
 }
 
 /* Before 3.12, a subclass of tuple, int or bytes has it after the items. */
-static void follow_trailing_dict(struct walk *walk, const struct edge *from,
-                                 const struct type_facts *type)
+static void follow_trailing_dict(struct heap_walk *walk, const struct edge *from,
+                                 const struct walked_type *type)
 {
     struct shape shape;
     if (!shape_measure(walk, from->object, type, &shape))
@@ -133,26 +135,26 @@ static void follow_trailing_dict(struct walk *walk, const struct edge *from,
 }
 
 /* Its name, its __slots__, its qualified name, and the keys that its instances share. */
-static void follow_class_names(struct walk *walk, const struct edge *from)
+static void follow_class_names(struct heap_walk *walk, const struct edge *from)
 {
-    const struct type_facts *class = walk_type(walk, from->object);
+    const struct walked_type *class = walk_type(walk, from->object);
     if (!class || !(class->flags & PY_TYPE_HEAP))
         return;
     edges_guess(walk, from, from->object + walk->places.class_qualname - 2 * WORD, 3, EDGE_PART);
-    struct table keys = table_of_values(walk, class, 0);
+    struct item_table keys = table_of_values(walk, class, 0);
     edges_guess(walk, from, keys.slots, MIN(keys.slot_count, ATTRIBUTES_MOST) * keys.stride,
                 EDGE_PART);
 }
 
-static void follow_class(struct walk *walk, const struct edge *from, struct type_facts *type)
+static void follow_class(struct heap_walk *walk, const struct edge *from, struct walked_type *type)
 {
     if (type->flags & PY_TYPE_HEAP && !type->is_awaited)
         walk_follow(walk, from, 0, type->address, EDGE_UNNAMED);
 }
 
-void edges_follow(struct walk *walk, const struct holder *holder)
+void edges_follow(struct heap_walk *walk, const struct walked_object *holder)
 {
-    struct type_facts *type = holder->type;
+    struct walked_type *type = holder->type;
     struct edge from = {holder->edge.object, holder->edge.path, 0, type->row};
     if (type->kind >= PY_KIND_FUNCTION && type->kind <= PY_KIND_GENERATOR)
         frames_follow(walk, holder);

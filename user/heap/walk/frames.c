@@ -14,7 +14,7 @@
 /* Stands for a type where a function's step is taken, so that a recursion folds. */
 #define SOURCE_FRAME 0xffffff
 
-static void add_names(struct walk *walk, step_id **names, uint64_t code, uint16_t field)
+static void add_names(struct heap_walk *walk, step_id **names, uint64_t code, uint16_t field)
 {
     uint64_t tuple = field == FIELD_ABSENT ? 0 : walk_word(walk, code + field);
     uint64_t count = tuple ? walk_word(walk, tuple + walk->layout->walk.object_size) : 0;
@@ -24,7 +24,7 @@ static void add_names(struct walk *walk, step_id **names, uint64_t code, uint16_
     }
 }
 
-static struct code_facts *read_variables(struct walk *walk, uint64_t code)
+static struct walked_code *read_variables(struct heap_walk *walk, uint64_t code)
 {
     const struct code_layout *layout = &walk->layout->code;
     AUTO_ARRAY step_id *names = NULL;
@@ -38,7 +38,7 @@ static struct code_facts *read_variables(struct walk *walk, uint64_t code)
         while (bound > 0 && walk_byte(walk, kinds + bound - 1) & SLOT_IS_FREE)
             bound--;
     }
-    struct code_facts *facts = xcalloc(1, sizeof(*facts) + array_length(names) * sizeof(*names));
+    struct walked_code *facts = xcalloc(1, sizeof(*facts) + array_length(names) * sizeof(*names));
     facts->slot_count = array_length(names);
     facts->free_count = facts->slot_count - bound;
     for (size_t i = 0; i < facts->slot_count; i++)
@@ -46,14 +46,14 @@ static struct code_facts *read_variables(struct walk *walk, uint64_t code)
     return facts;
 }
 
-static struct code_facts *learn_code(struct walk *walk, uint64_t address, uint64_t globals)
+static struct walked_code *learn_code(struct heap_walk *walk, uint64_t address, uint64_t globals)
 {
     struct py_code code = {0};
     if (!walk_spend(walk, CODE_COST) ||
         !py_code_read(&code, walk->runtime, &walk->bulk->memory, address))
         return NULL;
     walk_spend(walk, code.line_table_size / WORD);
-    struct code_facts *facts = read_variables(walk, address);
+    struct walked_code *facts = read_variables(walk, address);
     const uint64_t *index = map_find(&walk->module_dicts, globals);
     const char *module = index ? walk->modules[*index].name : "";
     AUTO_FREE char *name = names_cut(code.qualname);
@@ -66,26 +66,26 @@ static struct code_facts *learn_code(struct walk *walk, uint64_t address, uint64
     return facts;
 }
 
-static const struct code_facts *code_at(struct walk *walk, uint64_t address, uint64_t globals)
+static const struct walked_code *code_at(struct heap_walk *walk, uint64_t address, uint64_t globals)
 {
     if (!is_address(address))
         return NULL;
     return map_get_pointer(&walk->codes, address) ?: learn_code(walk, address, globals);
 }
 
-static uint64_t code_address(struct walk *walk, uint64_t frame)
+static uint64_t code_address(struct heap_walk *walk, uint64_t frame)
 {
     const struct walk_layout *layout = &walk->layout->walk;
     return walk_word(walk, frame + layout->frame_code) & ~(uint64_t)layout->reference_tags;
 }
 
-const struct code_facts *frame_code(struct walk *walk, uint64_t frame)
+const struct walked_code *frame_code(struct heap_walk *walk, uint64_t frame)
 {
     return code_at(walk, code_address(walk, frame),
                    walk_word(walk, frame + walk->places.frame_globals));
 }
 
-uint64_t frame_slots_size(struct walk *walk, uint64_t frame)
+uint64_t frame_slots_size(struct heap_walk *walk, uint64_t frame)
 {
     uint8_t code[CODE_READ_MAX];
     if (!bulk_read(walk->bulk, code_address(walk, frame), code, walk->layout->walk.code_read_size))
@@ -95,8 +95,8 @@ uint64_t frame_slots_size(struct walk *walk, uint64_t frame)
     return size <= SLOTS_MOST * WORD ? size : 0;
 }
 
-static void follow_slot(struct walk *walk, const struct edge *from, step_id step, uint64_t address,
-                        unsigned flags)
+static void follow_slot(struct heap_walk *walk, const struct edge *from, step_id step,
+                        uint64_t address, unsigned flags)
 {
     uint64_t word = walk_word(walk, address), tag = word & walk->layout->walk.reference_tags;
     if (tag != TAG_INTEGER)
@@ -104,7 +104,8 @@ static void follow_slot(struct walk *walk, const struct edge *from, step_id step
                     tag & TAG_BORROWED ? flags & ~EDGE_OWNING : flags);
 }
 
-static struct edge enter(struct walk *walk, const struct edge *from, const struct code_facts *code)
+static struct edge enter(struct heap_walk *walk, const struct edge *from,
+                         const struct walked_code *code)
 {
     uint32_t path = trie_child(&walk->trie, from->path, code->step, SOURCE_FRAME);
     if (walk->trie.nodes[path].depth == 2 && code->is_own)
@@ -113,7 +114,7 @@ static struct edge enter(struct walk *walk, const struct edge *from, const struc
 }
 
 /* Where the value stack of a frame that is not running ends. */
-static uint64_t stack_end(struct walk *walk, uint64_t frame)
+static uint64_t stack_end(struct heap_walk *walk, uint64_t frame)
 {
     const struct py_layout *layout = walk->layout;
     uint64_t top = walk_word(walk, frame + layout->coroutine.stack_top);
@@ -125,7 +126,7 @@ static uint64_t stack_end(struct walk *walk, uint64_t frame)
 }
 
 /* Its globals, its function, its code, and the dict that locals() has made. */
-static void follow_specials(struct walk *walk, const struct edge *from, uint64_t frame)
+static void follow_specials(struct heap_walk *walk, const struct edge *from, uint64_t frame)
 {
     const struct walk_layout *layout = &walk->layout->walk;
     uint64_t globals = walk_word(walk, frame + walk->places.frame_globals);
@@ -139,9 +140,10 @@ static void follow_specials(struct walk *walk, const struct edge *from, uint64_t
             follow_slot(walk, from, 0, frame + at, EDGE_PART);
 }
 
-static void follow_frame(struct walk *walk, const struct edge *from, uint64_t frame, unsigned flags)
+static void follow_frame(struct heap_walk *walk, const struct edge *from, uint64_t frame,
+                         unsigned flags)
 {
-    const struct code_facts *code = frame_code(walk, frame);
+    const struct walked_code *code = frame_code(walk, frame);
     if (!code || !walk_spend(walk, code->slot_count))
         return;
     struct edge inside = enter(walk, from, code);
@@ -154,7 +156,7 @@ static void follow_frame(struct walk *walk, const struct edge *from, uint64_t fr
     follow_specials(walk, &inside, frame);
 }
 
-void frame_follow_running(struct walk *walk, const struct edge *from, uint64_t frame)
+void frame_follow_running(struct heap_walk *walk, const struct edge *from, uint64_t frame)
 {
     if (walk->layout->walk.frame_style == FRAMES_ON_HEAP)
         walk_follow(walk, from, 0, frame, EDGE_ENTITLED);
@@ -162,10 +164,10 @@ void frame_follow_running(struct walk *walk, const struct edge *from, uint64_t f
         follow_frame(walk, from, frame, 0);
 }
 
-void frame_guess_stack(struct walk *walk, const struct edge *from, uint64_t frame)
+void frame_guess_stack(struct heap_walk *walk, const struct edge *from, uint64_t frame)
 {
     const struct walk_layout *layout = &walk->layout->walk;
-    const struct code_facts *code = frame_code(walk, frame);
+    const struct walked_code *code = frame_code(walk, frame);
     if (!code)
         return;
     struct edge inside = enter(walk, from, code);
@@ -176,14 +178,14 @@ void frame_guess_stack(struct walk *walk, const struct edge *from, uint64_t fram
         follow_slot(walk, &inside, walk->trie.stack, frame + layout->frame_locals + i * WORD, 0);
 }
 
-static uint8_t owner_of(struct walk *walk, uint64_t frame)
+static uint8_t owner_of(struct heap_walk *walk, uint64_t frame)
 {
     uint16_t owner = walk->layout->walk.frame_owner;
     return owner == FIELD_ABSENT ? OWNER_FRAME_OBJECT : walk_byte(walk, frame + owner);
 }
 
 /* The outermost first. A chain that runs in a circle ends where it meets a frame that was noted. */
-static uint64_t *list_chain(struct walk *walk, uint64_t frame)
+static uint64_t *list_chain(struct heap_walk *walk, uint64_t frame)
 {
     uint64_t *frames = NULL, noted = 0;
     for (size_t seen = 1; is_address(frame) && frame != noted && seen <= FRAMES_MOST; seen++) {
@@ -202,7 +204,7 @@ static uint64_t *list_chain(struct walk *walk, uint64_t frame)
     return frames;
 }
 
-uint64_t *frames_of_thread(struct walk *walk, uint64_t state)
+uint64_t *frames_of_thread(struct heap_walk *walk, uint64_t state)
 {
     const struct walk_layout *layout = &walk->layout->walk;
     if (layout->frame_style != FRAMES_BY_CFRAME)
@@ -212,7 +214,7 @@ uint64_t *frames_of_thread(struct walk *walk, uint64_t state)
 }
 
 /* A frame that a thread runs is left to that thread. Only a guess leads to a greenlet's. */
-static void follow_frame_object(struct walk *walk, const struct edge *from)
+static void follow_frame_object(struct heap_walk *walk, const struct edge *from)
 {
     if (walk->places.frame_data == FIELD_ABSENT) {
         follow_frame(walk, from, from->object, from->flags & EDGE_OWNING);
@@ -229,7 +231,7 @@ static void follow_frame_object(struct walk *walk, const struct edge *from)
 }
 
 /* Also while it runs, so that its variables have one path whether it does or not. */
-static void follow_generator(struct walk *walk, const struct edge *from)
+static void follow_generator(struct heap_walk *walk, const struct edge *from)
 {
     const struct py_asyncio_layout *layout = &walk->places.core;
     if (walk->places.frame_data == FIELD_ABSENT)
@@ -240,12 +242,12 @@ static void follow_generator(struct walk *walk, const struct edge *from)
                      state == layout->state_running ? 0 : EDGE_OWNING);
 }
 
-static void follow_closure(struct walk *walk, const struct holder *holder)
+static void follow_closure(struct heap_walk *walk, const struct walked_object *holder)
 {
     const struct py_asyncio_layout *layout = &walk->places.core;
     uint64_t function = holder->edge.object;
     uint64_t cells = walk_word(walk, function + layout->function_closure);
-    const struct code_facts *code =
+    const struct walked_code *code =
         cells ? code_at(walk, walk_word(walk, function + layout->function_code),
                         walk_word(walk, function + walk->places.function_globals))
               : NULL;
@@ -258,7 +260,7 @@ static void follow_closure(struct walk *walk, const struct holder *holder)
                     walk_word(walk, cells + walk->layout->object.tuple_items + i * WORD), 0);
 }
 
-void frames_follow(struct walk *walk, const struct holder *holder)
+void frames_follow(struct heap_walk *walk, const struct walked_object *holder)
 {
     if (holder->type->kind == PY_KIND_FUNCTION)
         follow_closure(walk, holder);

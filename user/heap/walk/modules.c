@@ -8,7 +8,7 @@
 #define MODULES_READS_MOST (8 * MODULES_MOST)
 
 /* It must learn no type yet: a class is told to be a library's by the modules. */
-static uint64_t dict_of_module(struct walk *walk, uint64_t object)
+static uint64_t dict_of_module(struct heap_walk *walk, uint64_t object)
 {
     struct memory *memory = &walk->bulk->memory;
     uint64_t type = py_type_of(walk->runtime, memory, object);
@@ -20,7 +20,7 @@ static uint64_t dict_of_module(struct walk *walk, uint64_t object)
                                               : 0;
 }
 
-static enum file_home home_of_module(struct walk *walk, const char *name, uint64_t dict)
+static enum file_home home_of_module(struct heap_walk *walk, const char *name, uint64_t dict)
 {
     AUTO_FREE char *file = names_look_up(walk, dict, "__file__");
     if (!file)
@@ -29,7 +29,7 @@ static enum file_home home_of_module(struct walk *walk, const char *name, uint64
 }
 
 /* The first of its keys names it. */
-static void add_module(struct walk *walk, const struct py_item *item)
+static void add_module(struct heap_walk *walk, const struct py_item *item)
 {
     uint64_t dict = dict_of_module(walk, item->value);
     if (!dict || map_find(&walk->module_dicts, dict))
@@ -37,16 +37,16 @@ static void add_module(struct walk *walk, const struct py_item *item)
     AUTO_FREE char *key = names_read(walk, item->key);
     const char *name = names_is_dotted(key) ? key : "<module>";
     step_id step = trie_step(&walk->trie, STEP_MODULE, "%s", name);
-    struct module module = {trie_spelling(&walk->trie, step), item->value, dict,
-                            trie_child(&walk->trie, PATH_TOP, step, 0),
-                            home_of_module(walk, name, dict)};
+    struct walked_module module = {trie_spelling(&walk->trie, step), item->value, dict,
+                                   trie_child(&walk->trie, PATH_TOP, step, 0),
+                                   home_of_module(walk, name, dict)};
     walk->trie.nodes[module.path].is_own_code = module.home == HOME_OUTSIDE;
     map_put(&walk->module_dicts, dict, array_length(walk->modules));
     map_put(&walk->module_names, hash_bytes(name, strlen(name)), array_length(walk->modules));
     array_push(walk->modules, module);
 }
 
-void modules_list(struct walk *walk)
+void modules_list(struct heap_walk *walk)
 {
     struct rationed_memory ration;
     struct memory *memory = rationed_memory_init(&ration, &walk->bulk->memory, MODULES_READS_MOST);
@@ -61,7 +61,7 @@ void modules_list(struct walk *walk)
     }
 }
 
-const struct module *module_named(struct walk *walk, const char *name)
+const struct walked_module *module_named(struct heap_walk *walk, const char *name)
 {
     const uint64_t *index = map_find(&walk->module_names, hash_bytes(name, strlen(name)));
     return index ? &walk->modules[*index] : NULL;

@@ -6,7 +6,7 @@
 #define VALUE_LENGTH_MOST 512 /* a file's name, or a module's */
 #define LOOKUP_READS_MOST 4096
 
-static char *read_text(struct walk *walk, uint64_t string, size_t limit)
+static char *read_text(struct heap_walk *walk, uint64_t string, size_t limit)
 {
     struct memory *memory = &walk->bulk->memory;
     uint64_t flags =
@@ -14,12 +14,12 @@ static char *read_text(struct walk *walk, uint64_t string, size_t limit)
     return flags & PY_TYPE_UNICODE ? py_str_read(walk->runtime, memory, string, limit) : NULL;
 }
 
-char *names_read(struct walk *walk, uint64_t string)
+char *names_read(struct heap_walk *walk, uint64_t string)
 {
     return read_text(walk, string, NAME_LENGTH_MOST);
 }
 
-char *names_look_up(struct walk *walk, uint64_t dict, const char *key)
+char *names_look_up(struct heap_walk *walk, uint64_t dict, const char *key)
 {
     struct rationed_memory ration;
     struct memory *memory = rationed_memory_init(&ration, &walk->bulk->memory, LOOKUP_READS_MOST);
@@ -45,7 +45,7 @@ bool names_is_dotted(const char *text)
 
 /* The compiler and setattr intern a name. Keys that come from data, as by __dict__.update, are not
  * interned; nor are those of a dict that has taken the place of a __dict__ under the walk. */
-step_id names_learn(struct walk *walk, uint64_t string)
+step_id names_learn(struct heap_walk *walk, uint64_t string)
 {
     const struct py_layout *layout = walk->layout;
     if (!is_address(string) ||

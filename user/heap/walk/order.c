@@ -50,7 +50,7 @@ static void sort_batch(struct batch *batch, struct batch *spare)
     sort_by_digit(spare->edges, batch->edges, batch->count, shift + SORT_BITS);
 }
 
-static void note_miss(struct walk *walk, const struct edge *edge)
+static void note_miss(struct heap_walk *walk, const struct edge *edge)
 {
     if (!(edge->flags & EDGE_OWNING) || walk->pass.first || walk->pass.is_guessing)
         return;
@@ -62,7 +62,7 @@ static void note_miss(struct walk *walk, const struct edge *edge)
 }
 
 /* A second pass adds only what the first has missed, as far as the path then had too few. */
-static bool is_missing(struct walk *walk, const struct edge *edge)
+static bool is_missing(struct heap_walk *walk, const struct edge *edge)
 {
     struct trie_node *node = &walk->trie.nodes[edge->path];
     bool is_new = (marks_get(walk->pass.first, edge->object) & MARK_STATE) < MARK_SOLE;
@@ -70,7 +70,8 @@ static bool is_missing(struct walk *walk, const struct edge *edge)
     return ++node->recounted > node->own.count && is_new;
 }
 
-static void tally(struct walk *walk, const struct holder *holder, uint64_t bytes, bool is_sole)
+static void tally(struct heap_walk *walk, const struct walked_object *holder, uint64_t bytes,
+                  bool is_sole)
 {
     struct trie_node *node = &walk->trie.nodes[holder->edge.path];
     struct census_sum *sums[] = {&node->own, &walk->sums[holder->type->row], &walk->total};
@@ -85,7 +86,7 @@ static void tally(struct walk *walk, const struct holder *holder, uint64_t bytes
 
 /* An object with one reference is reached once. So one at an address that was counted is another,
  * unless it has moved, which must not count a large container twice. */
-static bool is_replacement(struct walk *walk, const struct holder *holder, bool is_sole)
+static bool is_replacement(struct heap_walk *walk, const struct walked_object *holder, bool is_sole)
 {
     if (!is_sole || !(holder->edge.flags & EDGE_OWNING) || !walk->may_revisit ||
         table_of(walk, holder->edge.object, holder->type).length >= LARGE_CONTAINER)
@@ -96,9 +97,9 @@ static bool is_replacement(struct walk *walk, const struct holder *holder, bool 
 }
 
 /* A class is best named by its own module, which may not have had its turn. */
-static bool makes_class_wait(struct walk *walk, const struct edge *edge)
+static bool makes_class_wait(struct heap_walk *walk, const struct edge *edge)
 {
-    struct type_facts *class = walk_type(walk, edge->object);
+    struct walked_type *class = walk_type(walk, edge->object);
     if (!class || walk->pass.takes_classes)
         return false;
     bool is_incidental = edge->flags & (EDGE_PART | EDGE_UNNAMED);
@@ -110,9 +111,9 @@ static bool makes_class_wait(struct walk *walk, const struct edge *edge)
     return true;
 }
 
-static void name_step(struct walk *walk, struct holder *holder)
+static void name_step(struct heap_walk *walk, struct walked_object *holder)
 {
-    struct type_facts *type = holder->type;
+    struct walked_type *type = holder->type;
     struct edge *edge = &holder->edge;
     bool has_frame = type->kind == PY_KIND_GENERATOR || type->kind == PY_KIND_FRAME;
     bool is_data = !has_frame && !type->dict_offset && !type->has_managed_dict;
@@ -123,7 +124,8 @@ static void name_step(struct walk *walk, struct holder *holder)
         edge->path = trie_child(&walk->trie, edge->path, types_step(walk, type), edge->source);
 }
 
-static bool is_open_to(struct walk *walk, const struct holder *holder, unsigned state, bool is_sole)
+static bool is_open_to(struct heap_walk *walk, const struct walked_object *holder, unsigned state,
+                       bool is_sole)
 {
     if (state == MARK_SOLE)
         return is_replacement(walk, holder, is_sole);
@@ -133,7 +135,7 @@ static bool is_open_to(struct walk *walk, const struct holder *holder, unsigned 
 }
 
 /* A number that only looks like an address would cost system calls. */
-static bool is_wild_guess(struct walk *walk, const struct edge *edge)
+static bool is_wild_guess(struct heap_walk *walk, const struct edge *edge)
 {
     if (!(edge->flags & (EDGE_PART | EDGE_UNNAMED)) || marks_region(walk->pass.marks, edge->object))
         return false;
@@ -141,7 +143,7 @@ static bool is_wild_guess(struct walk *walk, const struct edge *edge)
     return !mapping || !mapping->writable;
 }
 
-static bool claim(struct walk *walk, struct holder *holder, bool *is_sole)
+static bool claim(struct heap_walk *walk, struct walked_object *holder, bool *is_sole)
 {
     struct edge *edge = &holder->edge;
     unsigned state = marks_get(walk->pass.marks, edge->object) & MARK_STATE;
@@ -167,14 +169,14 @@ static bool claim(struct walk *walk, struct holder *holder, bool *is_sole)
     return true;
 }
 
-bool walk_claim(struct walk *walk, struct edge edge, struct holder *holder)
+bool walk_claim(struct heap_walk *walk, struct edge edge, struct walked_object *holder)
 {
     bool is_sole;
     holder->edge = edge;
     return is_address(edge.object) && claim(walk, holder, &is_sole);
 }
 
-void walk_reserve(struct walk *walk, uint64_t object)
+void walk_reserve(struct heap_walk *walk, uint64_t object)
 {
     struct marks *marks = walk->pass.marks;
     if (!is_address(object) ||
@@ -185,7 +187,8 @@ void walk_reserve(struct walk *walk, uint64_t object)
 }
 
 /* Its items keep the place that they have in a walk by breadth. */
-static void make_wait(struct walk *walk, const struct holder *holder, struct item_cursor *cursor)
+static void make_wait(struct heap_walk *walk, const struct walked_object *holder,
+                      struct item_cursor *cursor)
 {
     struct py_item items[ITEMS_AT_ONCE];
     for (size_t count; (count = items_next(walk, cursor, holder->type->kind, items));) {
@@ -197,7 +200,7 @@ static void make_wait(struct walk *walk, const struct holder *holder, struct ite
     array_push(walk->pass.large, (struct large_container){*holder, cursor->length});
 }
 
-static void expand(struct walk *walk, const struct holder *holder)
+static void expand(struct heap_walk *walk, const struct walked_object *holder)
 {
     edges_follow(walk, holder);
     if (holder->type->kind < PY_KIND_TUPLE)
@@ -210,7 +213,7 @@ static void expand(struct walk *walk, const struct holder *holder)
         edges_follow_items(walk, holder, &cursor);
 }
 
-void walk_resume(struct walk *walk, const struct holder *holder)
+void walk_resume(struct heap_walk *walk, const struct walked_object *holder)
 {
     if (holder_lasts(walk, holder))
         expand(walk, holder);
@@ -219,7 +222,7 @@ void walk_resume(struct walk *walk, const struct holder *holder)
 }
 
 /* A logger or an event loop leads everywhere. Many such objects in one place are data instead. */
-static bool holds_back(struct walk *walk, const struct holder *holder)
+static bool holds_back(struct heap_walk *walk, const struct walked_object *holder)
 {
     struct trie_node *node = &walk->trie.nodes[holder->edge.path];
     if (!holder->type->is_of_library || !walk->pass.is_in_own_code ||
@@ -230,14 +233,14 @@ static bool holds_back(struct walk *walk, const struct holder *holder)
     return true;
 }
 
-static void walk_level(struct walk *walk, struct batch *level)
+static void walk_level(struct heap_walk *walk, struct batch *level)
 {
     if (level->count >= (walk->is_in_large ? SORTED_LEAST : BATCH_LEAST))
         sort_batch(level, &walk->spare);
     if (level->count >= SORTED_LEAST)
         pace_refresh(walk);
     for (size_t i = 0; i < level->count && walk_spend(walk, 1); i++) {
-        struct holder holder = {level->edges[i], NULL};
+        struct walked_object holder = {level->edges[i], NULL};
         bool is_sole;
         if (!claim(walk, &holder, &is_sole) || holder.type->is_leaf ||
             (!is_sole && holds_back(walk, &holder)))
@@ -248,7 +251,7 @@ static void walk_level(struct walk *walk, struct batch *level)
     level->count = 0;
 }
 
-static void set_generation(struct walk *walk, unsigned generation)
+static void set_generation(struct heap_walk *walk, unsigned generation)
 {
     walk->generation = generation;
     walk->may_revisit = walk->is_moving && !walk->pass.is_guessing &&
@@ -257,13 +260,13 @@ static void set_generation(struct walk *walk, unsigned generation)
 }
 
 /* Batches that wait for deeper ones take memory too, so the deep ones are smaller. */
-static size_t limit_at(const struct walk *walk, size_t depth)
+static size_t limit_at(const struct heap_walk *walk, size_t depth)
 {
     uint64_t share = MAX(walk->expected_objects, walk->total.count) / BATCHES_IN_HEAP;
     return depth < BATCH_DEPTH_MOST ? MAX(BATCH_LEAST, share >> depth / 2) : SIZE_MAX;
 }
 
-static void drain(struct walk *walk)
+static void drain(struct heap_walk *walk)
 {
     struct batch *level = walk->filling++;
     size_t outer_limit = walk->batch_limit, depth = level - walk->batches;
@@ -281,7 +284,7 @@ static void drain(struct walk *walk)
     set_generation(walk, outer_generation);
 }
 
-void walk_relieve(struct walk *walk)
+void walk_relieve(struct heap_walk *walk)
 {
     if (walk->filling->count < walk->batch_limit)
         return;
@@ -289,7 +292,7 @@ void walk_relieve(struct walk *walk)
     pace_refresh(walk);
 }
 
-static void note_loss(struct walk *walk, const struct large_container *large, uint64_t done)
+static void note_loss(struct heap_walk *walk, const struct large_container *large, uint64_t done)
 {
     if (done >= large->length / 2 || large->length - done <= walk->pass.lost_items)
         return;
@@ -297,9 +300,9 @@ static void note_loss(struct walk *walk, const struct large_container *large, ui
     walk->pass.lost = large->holder.edge;
 }
 
-static void walk_large(struct walk *walk, const struct large_container *large)
+static void walk_large(struct heap_walk *walk, const struct large_container *large)
 {
-    const struct holder *holder = &large->holder;
+    const struct walked_object *holder = &large->holder;
     pace_refresh(walk);
     set_generation(walk, 0);
     struct item_cursor cursor = {0};
@@ -314,7 +317,7 @@ static void walk_large(struct walk *walk, const struct large_container *large)
     note_loss(walk, large, cursor.done);
 }
 
-void walk_settle(struct walk *walk)
+void walk_settle(struct heap_walk *walk)
 {
     size_t outer_limit = walk->batch_limit;
     drain(walk);
@@ -329,13 +332,13 @@ void walk_settle(struct walk *walk)
 
 static bool recover(void *context, uint64_t object)
 {
-    struct walk *walk = context;
+    struct heap_walk *walk = context;
     walk_follow(walk, &walk->pass.lost, walk->trie.item, object, EDGE_ENTITLED);
     walk_relieve(walk);
     return walk_spend(walk, 1);
 }
 
-void walk_recover(struct walk *walk)
+void walk_recover(struct heap_walk *walk)
 {
     if (!walk->pass.lost_items || !walk->is_moving)
         return;

@@ -9,7 +9,7 @@
 #define TYPICAL_OBJECT_SIZE 56
 #define WORK_LEAST (UINT64_C(1) << 20)
 
-static void pace_report(struct walk *walk, uint64_t now)
+static void pace_report(struct heap_walk *walk, uint64_t now)
 {
     const struct census_request *request = walk->request;
     if (walk->is_stopped || now - walk->reported_at < PULSE_PERIOD)
@@ -20,12 +20,12 @@ static void pace_report(struct walk *walk, uint64_t now)
 
 static bool goes_on(void *context)
 {
-    struct walk *walk = context;
+    struct heap_walk *walk = context;
     pace_report(walk, clock_now());
     return !walk->is_stopped;
 }
 
-void pace_begin(struct walk *walk)
+void pace_begin(struct heap_walk *walk)
 {
     walk->bulk->goes_on = goes_on;
     walk->bulk->context = walk;
@@ -35,14 +35,14 @@ void pace_begin(struct walk *walk)
     walk->work_most = WORK_LEAST + (rss.total + rss.swapped) / WORD * READS_PER_WORD;
 }
 
-bool pace_target_has_run(struct walk *walk)
+bool pace_target_has_run(struct heap_walk *walk)
 {
     if (walk->request->is_live && !walk->is_moving)
         walk->is_moving = process_cpu_time(walk->request->space->pid) != walk->cpu_time;
     return walk->is_moving;
 }
 
-void pace_refresh(struct walk *walk)
+void pace_refresh(struct heap_walk *walk)
 {
     if (!walk->is_moving)
         return;
@@ -50,7 +50,7 @@ void pace_refresh(struct walk *walk)
     walk->forgot_at = walk->pulsed_at;
 }
 
-void pace_pulse(struct walk *walk)
+void pace_pulse(struct heap_walk *walk)
 {
     uint64_t now = clock_now();
     walk->next_pulse = walk->work + WORDS_PER_PULSE;

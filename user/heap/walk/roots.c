@@ -18,18 +18,18 @@ enum frame_choice {
     FRAMES_ALL, /* generators' too, and value stacks */
 };
 
-static struct edge root_named(struct walk *walk, const char *name)
+static struct edge root_named(struct heap_walk *walk, const char *name)
 {
     step_id step = trie_step(&walk->trie, STEP_ROOT, "%s", name);
     return (struct edge){.path = trie_child(&walk->trie, PATH_TOP, step, 0)};
 }
 
 /* Gives an array of their dicts. Since they are counted first, no path leads through an import. */
-static struct holder *claim_modules(struct walk *walk)
+static struct walked_object *claim_modules(struct heap_walk *walk)
 {
-    struct holder *dicts = NULL;
+    struct walked_object *dicts = NULL;
     array_each(module, walk->modules) {
-        struct holder holder = {0};
+        struct walked_object holder = {0};
         walk_claim(walk, (struct edge){module->address, module->path, 0, 0}, &holder);
         struct edge edge = {module->dict, module->path, EDGE_DICT | EDGE_GLOBALS, 0};
         if (!walk_claim(walk, edge, &holder))
@@ -41,11 +41,12 @@ static struct holder *claim_modules(struct walk *walk)
 
 /* An import moves a module to the end of sys.modules as it finishes, so one that defines a name
  * comes before those that import it. Only __main__ never moves. */
-static void follow_modules(struct walk *walk, const struct holder *dicts, enum file_home home)
+static void follow_modules(struct heap_walk *walk, const struct walked_object *dicts,
+                           enum file_home home)
 {
     for (int is_main = 0; is_main < 2; is_main++) {
         for (size_t i = 0; i < array_length(walk->modules); i++) {
-            const struct module *module = &walk->modules[i];
+            const struct walked_module *module = &walk->modules[i];
             if (module->home == home && text_equal(module->name, "__main__") == is_main &&
                 dicts[i].type)
                 walk_resume(walk, &dicts[i]);
@@ -53,18 +54,18 @@ static void follow_modules(struct walk *walk, const struct holder *dicts, enum f
     }
 }
 
-static struct py_thread *list_threads(struct walk *walk)
+static struct py_thread *list_threads(struct heap_walk *walk)
 {
     bool whole;
     return py_threads_list(walk->runtime, &walk->bulk->memory, &whole);
 }
 
-static void follow_frames(struct walk *walk, uint64_t state, enum frame_choice choice)
+static void follow_frames(struct heap_walk *walk, uint64_t state, enum frame_choice choice)
 {
     struct edge root = root_named(walk, "<thread>");
     AUTO_ARRAY uint64_t *frames = frames_of_thread(walk, state);
     array_each(frame, frames) {
-        const struct code_facts *code = frame_code(walk, *frame);
+        const struct walked_code *code = frame_code(walk, *frame);
         if (!code || (code->is_generator && choice != FRAMES_ALL))
             continue;
         if (choice == FRAMES_TO_RESERVE)
@@ -76,7 +77,7 @@ static void follow_frames(struct walk *walk, uint64_t state, enum frame_choice c
     }
 }
 
-static void follow_threads(struct walk *walk, enum frame_choice choice)
+static void follow_threads(struct heap_walk *walk, enum frame_choice choice)
 {
     AUTO_ARRAY struct py_thread *threads = list_threads(walk);
     for (size_t i = array_length(threads); i-- > 0;)
@@ -85,7 +86,7 @@ static void follow_threads(struct walk *walk, enum frame_choice choice)
 }
 
 /* Their contexts, their thread-locals, and the exceptions that they handle. */
-static void follow_thread_states(struct walk *walk)
+static void follow_thread_states(struct heap_walk *walk)
 {
     struct edge root = root_named(walk, "<thread>");
     AUTO_ARRAY struct py_thread *threads = list_threads(walk);
@@ -96,7 +97,7 @@ static void follow_thread_states(struct walk *walk)
     walk_settle(walk);
 }
 
-static void follow_tasks_of(struct walk *walk, uint64_t interpreter,
+static void follow_tasks_of(struct heap_walk *walk, uint64_t interpreter,
                             const struct py_thread *threads)
 {
     struct rationed_memory ration;
@@ -119,7 +120,7 @@ static void follow_tasks_of(struct walk *walk, uint64_t interpreter,
     walk_spend(walk, LIST_READS_MOST - ration.reads_left);
 }
 
-static void follow_tasks(struct walk *walk)
+static void follow_tasks(struct heap_walk *walk)
 {
     AUTO_ARRAY struct py_thread *threads = list_threads(walk);
     for (size_t i = 0; i < array_length(threads) && !walk->is_stopped; i++)
@@ -128,7 +129,7 @@ static void follow_tasks(struct walk *walk)
     walk_settle(walk);
 }
 
-static void walk_libraries(struct walk *walk, const struct holder *dicts)
+static void walk_libraries(struct heap_walk *walk, const struct walked_object *dicts)
 {
     static const enum file_home HOMES[] = {HOME_INSTALLED, HOME_LIBRARY, HOME_STANDARD, HOME_NONE};
     for (size_t i = 0; i < COUNT_OF(HOMES); i++) {
@@ -142,7 +143,7 @@ static void walk_libraries(struct walk *walk, const struct holder *dicts)
     walk_settle(walk);
 }
 
-static void walk_late_classes(struct walk *walk)
+static void walk_late_classes(struct heap_walk *walk)
 {
     walk->pass.takes_classes = true;
     array_each(edge, walk->pass.late) {
@@ -152,7 +153,7 @@ static void walk_late_classes(struct walk *walk)
     walk_settle(walk);
 }
 
-static void follow_module_states(struct walk *walk)
+static void follow_module_states(struct heap_walk *walk)
 {
     const struct py_heap_layout *at = &walk->places;
     step_id step = trie_step(&walk->trie, STEP_INTERNAL, ".<state>");
@@ -171,10 +172,10 @@ static void follow_module_states(struct walk *walk)
     walk_settle(walk);
 }
 
-void roots_walk(struct walk *walk)
+void roots_walk(struct heap_walk *walk)
 {
     pace_refresh(walk);
-    AUTO_ARRAY struct holder *dicts = claim_modules(walk);
+    AUTO_ARRAY struct walked_object *dicts = claim_modules(walk);
     if (walk->layout->walk.frame_style == FRAMES_ON_HEAP)
         follow_threads(walk, FRAMES_TO_RESERVE);
     walk->pass.is_in_own_code = true;

@@ -24,7 +24,7 @@ static void add(struct shape *shape, uint64_t address, uint64_t size)
 {
     if (!size || !address)
         return;
-    shape->extents[shape->count++] = (struct extent){address, size};
+    shape->extents[shape->count++] = (struct allocation){address, size};
     shape->bytes += size;
 }
 
@@ -34,13 +34,14 @@ static void grow(struct shape *shape, uint64_t size)
     shape->bytes += size;
 }
 
-static void add_array(struct walk *walk, struct shape *shape, uint64_t pointer, uint64_t count,
+static void add_array(struct heap_walk *walk, struct shape *shape, uint64_t pointer, uint64_t count,
                       uint64_t item_size)
 {
     add(shape, walk_word(walk, pointer), times(walk_word(walk, count), item_size));
 }
 
-static uint64_t variable_size(struct walk *walk, uint64_t object, const struct type_facts *type)
+static uint64_t variable_size(struct heap_walk *walk, uint64_t object,
+                              const struct walked_type *type)
 {
     uint64_t count = walk_word(walk, object + walk->layout->walk.object_size);
     if (type->kind == PY_KIND_INT) {
@@ -50,7 +51,7 @@ static uint64_t variable_size(struct walk *walk, uint64_t object, const struct t
     return times(count, type->item_size);
 }
 
-static void measure_str(struct walk *walk, uint64_t object, const struct type_facts *type,
+static void measure_str(struct heap_walk *walk, uint64_t object, const struct walked_type *type,
                         struct shape *shape)
 {
     const struct py_layout *layout = walk->layout;
@@ -71,13 +72,14 @@ static void measure_str(struct walk *walk, uint64_t object, const struct type_fa
 }
 
 /* From 3.13. The order of insertion follows the values. */
-static uint64_t values_size(struct walk *walk, uint64_t values)
+static uint64_t values_size(struct heap_walk *walk, uint64_t values)
 {
     uint64_t capacity = walk_byte(walk, values);
     return (1 + capacity) * WORD + roundup(capacity, WORD);
 }
 
-static void add_values(struct walk *walk, struct shape *shape, uint64_t values, uint64_t capacity)
+static void add_values(struct heap_walk *walk, struct shape *shape, uint64_t values,
+                       uint64_t capacity)
 {
     if (walk->layout->minor < 11) {
         add(shape, values, capacity * WORD);
@@ -89,8 +91,8 @@ static void add_values(struct walk *walk, struct shape *shape, uint64_t values, 
     }
 }
 
-static void measure_attributes(struct walk *walk, uint64_t object, const struct type_facts *type,
-                               struct shape *shape)
+static void measure_attributes(struct heap_walk *walk, uint64_t object,
+                               const struct walked_type *type, struct shape *shape)
 {
     if (walk->layout->minor >= 13) {
         if (type->flags & PY_TYPE_INLINE_VALUES)
@@ -103,7 +105,7 @@ static void measure_attributes(struct walk *walk, uint64_t object, const struct 
         add_values(walk, shape, values, keys.capacity);
 }
 
-static bool measure_dict(struct walk *walk, uint64_t dict, struct shape *shape)
+static bool measure_dict(struct heap_walk *walk, uint64_t dict, struct shape *shape)
 {
     uint64_t address = walk_word(walk, dict + walk->layout->dict.keys);
     uint64_t values = walk_word(walk, dict + walk->layout->dict.values);
@@ -117,7 +119,7 @@ static bool measure_dict(struct walk *walk, uint64_t dict, struct shape *shape)
     return true;
 }
 
-static bool measure_ordered_dict(struct walk *walk, uint64_t dict, struct shape *shape)
+static bool measure_ordered_dict(struct heap_walk *walk, uint64_t dict, struct shape *shape)
 {
     uint64_t used = walk_word(walk, dict + walk->layout->dict.used);
     uint64_t node_count = dict + walk->places.ordered_node_count;
@@ -126,8 +128,8 @@ static bool measure_ordered_dict(struct walk *walk, uint64_t dict, struct shape 
     return measure_dict(walk, dict, shape);
 }
 
-static void measure_class(struct walk *walk, uint64_t class, const struct type_facts *metatype,
-                          struct shape *shape)
+static void measure_class(struct heap_walk *walk, uint64_t class,
+                          const struct walked_type *metatype, struct shape *shape)
 {
     if (!(walk_word(walk, class + walk->layout->type.flags) & PY_TYPE_HEAP)) {
         *shape = (struct shape){0};
@@ -141,7 +143,7 @@ static void measure_class(struct walk *walk, uint64_t class, const struct type_f
         add(shape, address, keys.size);
 }
 
-uint64_t ndarray_size(struct walk *walk, uint64_t object)
+uint64_t ndarray_size(struct heap_walk *walk, uint64_t object)
 {
     const struct py_heap_layout *places = &walk->places;
     if (!(walk_word(walk, object + places->ndarray_flags) & NDARRAY_OWNS_DATA))
@@ -157,14 +159,14 @@ uint64_t ndarray_size(struct walk *walk, uint64_t object)
     return size;
 }
 
-static void measure_ndarray(struct walk *walk, uint64_t array, struct shape *shape)
+static void measure_ndarray(struct heap_walk *walk, uint64_t array, struct shape *shape)
 {
     uint32_t rank = walk_word(walk, array + walk->places.ndarray_rank);
     add(shape, walk_word(walk, array + walk->places.ndarray_shape), times(rank, 2 * WORD));
     add(shape, walk_word(walk, array + walk->places.ndarray_data), ndarray_size(walk, array));
 }
 
-static void measure_buffer(struct walk *walk, uint64_t object, enum py_kind kind,
+static void measure_buffer(struct heap_walk *walk, uint64_t object, enum py_kind kind,
                            struct shape *shape)
 {
     const struct py_heap_layout *at = &walk->places;
@@ -185,7 +187,7 @@ static void measure_buffer(struct walk *walk, uint64_t object, enum py_kind kind
 }
 
 /* A list that is being sorted says that it has room for -1. */
-static bool measure_list(struct walk *walk, uint64_t list, struct shape *shape)
+static bool measure_list(struct heap_walk *walk, uint64_t list, struct shape *shape)
 {
     uint64_t allocated = walk_word(walk, list + walk->places.list_allocated);
     if (allocated != UINT64_MAX)
@@ -193,19 +195,19 @@ static bool measure_list(struct walk *walk, uint64_t list, struct shape *shape)
     return walk_word(walk, list + walk->layout->walk.object_size) <= allocated || walk->is_moving;
 }
 
-static void measure_set(struct walk *walk, uint64_t set, struct shape *shape)
+static void measure_set(struct heap_walk *walk, uint64_t set, struct shape *shape)
 {
     uint64_t table = walk_word(walk, set + walk->layout->set.table);
     if (table != set + walk->places.set_inline_table)
         add(shape, table, times(walk_word(walk, set + walk->layout->set.mask) + 1, 2 * WORD));
 }
 
-static uint64_t deque_blocks(struct walk *walk, uint64_t deque, const struct type_facts *type)
+static uint64_t deque_blocks(struct heap_walk *walk, uint64_t deque, const struct walked_type *type)
 {
     return howmany(MIN(table_of(walk, deque, type).slot_count, COUNT_MOST), DEQUE_BLOCK_ITEMS);
 }
 
-static void measure_frame(struct walk *walk, uint64_t object, const struct type_facts *type,
+static void measure_frame(struct heap_walk *walk, uint64_t object, const struct walked_type *type,
                           struct shape *shape)
 {
     if (walk->places.frame_data == FIELD_ABSENT)
@@ -216,7 +218,7 @@ static void measure_frame(struct walk *walk, uint64_t object, const struct type_
         grow(shape, frame_slots_size(walk, walk_word(walk, object + walk->places.frame_data)));
 }
 
-static bool measure_kind(struct walk *walk, uint64_t object, const struct type_facts *type,
+static bool measure_kind(struct heap_walk *walk, uint64_t object, const struct walked_type *type,
                          struct shape *shape)
 {
     switch (type->kind) {
@@ -252,7 +254,7 @@ static bool measure_kind(struct walk *walk, uint64_t object, const struct type_f
 }
 
 /* A target that runs may have mapped more since its mappings were read. */
-static bool fits(struct walk *walk, const struct extent *extent)
+static bool fits(struct heap_walk *walk, const struct allocation *extent)
 {
     if (extent->size >= COUNT_MOST)
         return false;
@@ -263,10 +265,10 @@ static bool fits(struct walk *walk, const struct extent *extent)
     return mapping || (pace_target_has_run(walk) && extent->size / WORD < walk->work_most);
 }
 
-bool shape_measure(struct walk *walk, uint64_t object, const struct type_facts *type,
+bool shape_measure(struct heap_walk *walk, uint64_t object, const struct walked_type *type,
                    struct shape *shape)
 {
-    shape->extents[0] = (struct extent){object - type->before, type->before + type->basic_size};
+    shape->extents[0] = (struct allocation){object - type->before, type->before + type->basic_size};
     shape->count = 1;
     shape->bytes = shape->extents[0].size;
     if (!measure_kind(walk, object, type, shape))
@@ -279,7 +281,7 @@ bool shape_measure(struct walk *walk, uint64_t object, const struct type_facts *
     return true;
 }
 
-static void claim(struct walk *walk, uint64_t address, uint64_t size)
+static void claim(struct heap_walk *walk, uint64_t address, uint64_t size)
 {
     struct marks *marks = walk->pass.first ?: walk->pass.marks;
     survey_claim(walk->survey, address, size);
@@ -287,7 +289,7 @@ static void claim(struct walk *walk, uint64_t address, uint64_t size)
         marks_set(marks, address, MARK_ALLOCATION, MARK_ALLOCATION);
 }
 
-static void claim_blocks(struct walk *walk, uint64_t deque, const struct type_facts *type)
+static void claim_blocks(struct heap_walk *walk, uint64_t deque, const struct walked_type *type)
 {
     uint64_t block = walk_word(walk, deque + walk->places.deque_block);
     for (uint64_t left = deque_blocks(walk, deque, type);
@@ -297,7 +299,7 @@ static void claim_blocks(struct walk *walk, uint64_t deque, const struct type_fa
     }
 }
 
-static void claim_nodes(struct walk *walk, uint64_t dict)
+static void claim_nodes(struct heap_walk *walk, uint64_t dict)
 {
     uint64_t nodes = walk_word(walk, dict + walk->places.ordered_nodes);
     uint64_t count = nodes ? walk_word(walk, dict + walk->places.ordered_node_count) : 0;
@@ -309,14 +311,14 @@ static void claim_nodes(struct walk *walk, uint64_t dict)
 }
 
 /* Such a dict looks empty. */
-static void note_unread_keys(struct walk *walk, uint64_t dict)
+static void note_unread_keys(struct heap_walk *walk, uint64_t dict)
 {
     uint64_t keys = walk_word(walk, dict + walk->layout->dict.keys);
     if (!bulk_peek(walk->bulk, keys) && (!walk->bulk->is_live || bulk_is_swapped(walk->bulk, keys)))
         walk->unread += MIN(walk_word(walk, dict + walk->layout->dict.used), UINT32_MAX);
 }
 
-void shape_claim(struct walk *walk, uint64_t object, const struct type_facts *type,
+void shape_claim(struct heap_walk *walk, uint64_t object, const struct walked_type *type,
                  const struct shape *shape)
 {
     for (size_t i = 0; i < shape->count; i++)

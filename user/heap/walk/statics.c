@@ -14,7 +14,7 @@
 #define CHUNK_FLAGS UINT64_C(15)
 
 /* A page that was never written points at nothing in the heap. */
-static void guess_in(struct walk *walk, const struct edge *root, uint64_t start, uint64_t size)
+static void guess_in(struct heap_walk *walk, const struct edge *root, uint64_t start, uint64_t size)
 {
     start -= start % WORD;
     for (uint64_t done = 0, part; done < size && walk_spend(walk, 1); done += part) {
@@ -25,7 +25,7 @@ static void guess_in(struct walk *walk, const struct edge *root, uint64_t start,
     }
 }
 
-static struct edge root_for(struct walk *walk, const char *binary)
+static struct edge root_for(struct heap_walk *walk, const char *binary)
 {
     AUTO_FREE char *clean = binary ? utf8_clean(binary, strlen(binary)) : NULL;
     AUTO_FREE char *name = clean ? names_cut(clean) : NULL;
@@ -35,7 +35,7 @@ static struct edge root_for(struct walk *walk, const char *binary)
 }
 
 /* The mappings do not tell where its .bss ends, since the kernel merges that with a neighbour. */
-static void follow_binary(struct walk *walk, const struct mapping *first)
+static void follow_binary(struct heap_walk *walk, const struct mapping *first)
 {
     Elf64_Ehdr header;
     if (!bulk_read(walk->bulk, first->start, &header, sizeof(header)) ||
@@ -57,7 +57,7 @@ static void follow_binary(struct walk *walk, const struct mapping *first)
 }
 
 /* From 3.11 the main one is in the binary's data. The size of any other is what malloc noted. */
-static void follow_interpreters(struct walk *walk)
+static void follow_interpreters(struct heap_walk *walk)
 {
     bool whole;
     AUTO_ARRAY uint64_t *interpreters =
@@ -70,7 +70,7 @@ static void follow_interpreters(struct walk *walk)
     }
 }
 
-void statics_follow(struct walk *walk)
+void statics_follow(struct heap_walk *walk)
 {
     const struct space *space = walk->bulk->space;
     const struct mapping *last = NULL;

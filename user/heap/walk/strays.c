@@ -20,30 +20,30 @@ enum stray_rank {
     RANK_COUNT,
 };
 
-struct search {
-    struct walk *walk;
+struct stray_search {
+    struct heap_walk *walk;
     struct census_sum found;
     enum stray_rank rank;
     uint32_t path;
 };
 
 /* A block of other data may start like an object, but seldom like one of just its size. */
-static bool holds_object(struct walk *walk, uint64_t block, uint64_t size, uint32_t before,
+static bool holds_object(struct heap_walk *walk, uint64_t block, uint64_t size, uint32_t before,
                          struct shape *shape)
 {
     bool is_sole;
     uint64_t object = block + before;
     if (before + walk->layout->object.payload > size)
         return false;
-    const struct type_facts *type = walk_identify(walk, object, &is_sole);
+    const struct walked_type *type = walk_identify(walk, object, &is_sole);
     return type && type->before == before && shape_measure(walk, object, type, shape) &&
            shape->extents[0].size <= size + 2 * WORD;
 }
 
 static bool examine_block(void *context, uint64_t block, uint64_t size)
 {
-    struct search *search = context;
-    struct walk *walk = search->walk;
+    struct stray_search *search = context;
+    struct heap_walk *walk = search->walk;
     if (marks_get(walk->pass.marks, block) & MARK_ALLOCATION)
         return walk_spend(walk, 1);
     if (size > 2 * DEBUG_HEADER_SIZE && walk_word(walk, block + WORD) == DEBUG_OBJECT_TAG) {
@@ -64,27 +64,27 @@ static bool examine_block(void *context, uint64_t block, uint64_t size)
     return walk_spend(walk, 1);
 }
 
-struct census_sum strays_find(struct walk *walk)
+struct census_sum strays_find(struct heap_walk *walk)
 {
-    struct search search = {.walk = walk};
+    struct stray_search search = {.walk = walk};
     pace_refresh(walk);
     survey_each_block(walk->survey, examine_block, &search);
     survey_each_chunk(walk->survey, examine_block, &search);
     return search.found;
 }
 
-struct comparison {
-    struct walk *walk;
+struct fingerprinting {
+    struct heap_walk *walk;
     uint8_t *fingerprints; /* array, in the order of marks_each */
     const uint8_t *next;
 };
 
-static uint8_t fingerprint_of(struct walk *walk, uint64_t object)
+static uint8_t fingerprint_of(struct heap_walk *walk, uint64_t object)
 {
     uint8_t bytes[FINGERPRINTED_MOST] = {0};
     struct shape shape;
     bool is_sole;
-    const struct type_facts *type = walk_identify(walk, object, &is_sole);
+    const struct walked_type *type = walk_identify(walk, object, &is_sole);
     if (!type || !shape_measure(walk, object, type, &shape))
         return 0;
     if (table_of(walk, object, type).length >= LARGE_CONTAINER) /* which may well be growing */
@@ -96,36 +96,37 @@ static uint8_t fingerprint_of(struct walk *walk, uint64_t object)
 
 static bool add_fingerprint(void *context, uint64_t object)
 {
-    struct comparison *comparison = context;
+    struct fingerprinting *comparison = context;
     array_push(comparison->fingerprints, fingerprint_of(comparison->walk, object));
     return walk_spend(comparison->walk, 1);
 }
 
-uint8_t *strays_fingerprint(struct walk *walk)
+uint8_t *strays_fingerprint(struct heap_walk *walk)
 {
-    struct comparison comparison = {.walk = walk};
+    struct fingerprinting comparison = {.walk = walk};
     marks_each(walk->pass.marks, MARK_STRAY, add_fingerprint, &comparison);
     return comparison.fingerprints;
 }
 
 static bool compare_fingerprint(void *context, uint64_t object)
 {
-    struct comparison *comparison = context;
-    struct walk *walk = comparison->walk;
+    struct fingerprinting *comparison = context;
+    struct heap_walk *walk = comparison->walk;
     if (*comparison->next++ != fingerprint_of(walk, object))
         marks_set(walk->pass.marks, object, MARK_STRAY, 0);
     return walk_spend(walk, 1);
 }
 
-void strays_confirm(struct walk *walk, const uint8_t *fingerprints)
+void strays_confirm(struct heap_walk *walk, const uint8_t *fingerprints)
 {
-    struct comparison comparison = {.walk = walk, .next = fingerprints};
+    struct fingerprinting comparison = {.walk = walk, .next = fingerprints};
     pace_refresh(walk);
     if (!walk->is_stopped)
         marks_each(walk->pass.marks, MARK_STRAY, compare_fingerprint, &comparison);
 }
 
-static enum stray_rank rank_of(struct walk *walk, uint64_t object, const struct type_facts *type)
+static enum stray_rank rank_of(struct heap_walk *walk, uint64_t object,
+                               const struct walked_type *type)
 {
     if (type->is_leaf)
         return RANK_LEAF;
@@ -137,10 +138,10 @@ static enum stray_rank rank_of(struct walk *walk, uint64_t object, const struct 
 
 static bool take_stray(void *context, uint64_t object)
 {
-    struct search *search = context;
-    struct walk *walk = search->walk;
+    struct stray_search *search = context;
+    struct heap_walk *walk = search->walk;
     bool is_sole;
-    const struct type_facts *type =
+    const struct walked_type *type =
         walk_wants(walk, object, EDGE_ENTITLED) ? walk_identify(walk, object, &is_sole) : NULL;
     if (type && rank_of(walk, object, type) == search->rank) {
         step_id step = trie_step(&walk->trie, STEP_INTERNAL, " %s",
@@ -151,10 +152,10 @@ static bool take_stray(void *context, uint64_t object)
     return walk_spend(walk, 1);
 }
 
-void strays_count(struct walk *walk)
+void strays_count(struct heap_walk *walk)
 {
     step_id step = trie_step(&walk->trie, STEP_UNROOTED, "<unrooted>");
-    struct search search = {.walk = walk, .path = trie_child(&walk->trie, PATH_TOP, step, 0)};
+    struct stray_search search = {.walk = walk, .path = trie_child(&walk->trie, PATH_TOP, step, 0)};
     walk->batch_limit = BATCH_LEAST;
     for (; search.rank < RANK_COUNT; search.rank++) {
         marks_each(walk->pass.marks, MARK_STRAY, take_stray, &search);

@@ -14,7 +14,7 @@ static uint64_t old_index_size(uint64_t slots)
     return slots * (slots <= UINT8_MAX ? 1 : slots <= UINT16_MAX ? 2 : slots <= UINT32_MAX ? 4 : 8);
 }
 
-bool keys_read(struct walk *walk, uint64_t address, struct keys *keys)
+bool keys_read(struct heap_walk *walk, uint64_t address, struct keys *keys)
 {
     const struct keys_layout *layout = &walk->layout->keys;
     uint64_t slots, index_size;
@@ -36,35 +36,36 @@ bool keys_read(struct walk *walk, uint64_t address, struct keys *keys)
            keys->count <= slots && keys->capacity <= slots;
 }
 
-static struct table table_of_keys(struct walk *walk, uint64_t address, uint64_t values)
+static struct item_table table_of_keys(struct heap_walk *walk, uint64_t address, uint64_t values)
 {
     struct keys keys;
     if (!keys_read(walk, address, &keys))
-        return (struct table){0};
+        return (struct item_table){0};
     uint16_t first = walk->layout->dict.first_value;
-    return (struct table){.slots = keys.entries,
-                          .slot_count = keys.count,
-                          .length = keys.count,
-                          .values = values && first != FIELD_ABSENT ? values + first : values,
-                          .stamp = address,
-                          .stride = keys.stride};
+    return (struct item_table){.slots = keys.entries,
+                               .slot_count = keys.count,
+                               .length = keys.count,
+                               .values = values && first != FIELD_ABSENT ? values + first : values,
+                               .stamp = address,
+                               .stride = keys.stride};
 }
 
-struct table table_of_values(struct walk *walk, const struct type_facts *type, uint64_t values)
+struct item_table table_of_values(struct heap_walk *walk, const struct walked_type *type,
+                                  uint64_t values)
 {
     return table_of_keys(walk, walk_word(walk, type->address + walk->places.class_keys), values);
 }
 
-static struct table table_of_dict(struct walk *walk, uint64_t dict)
+static struct item_table table_of_dict(struct heap_walk *walk, uint64_t dict)
 {
     const struct dict_layout *layout = &walk->layout->dict;
-    struct table table = table_of_keys(walk, walk_word(walk, dict + layout->keys),
-                                       walk_word(walk, dict + layout->values));
+    struct item_table table = table_of_keys(walk, walk_word(walk, dict + layout->keys),
+                                            walk_word(walk, dict + layout->values));
     table.length = MIN(table.length, walk_word(walk, dict + layout->used));
     return table;
 }
 
-struct managed managed_read(struct walk *walk, uint64_t object, const struct type_facts *type)
+struct managed managed_read(struct heap_walk *walk, uint64_t object, const struct walked_type *type)
 {
     uint64_t slot = object - walk->layout->object.dict_before, dict = walk_word(walk, slot);
     if (walk->layout->minor == 11)
@@ -77,55 +78,55 @@ struct managed managed_read(struct walk *walk, uint64_t object, const struct typ
     return (struct managed){dict, has_values ? values : 0};
 }
 
-static struct table table_of_words(uint64_t address, uint64_t count)
+static struct item_table table_of_words(uint64_t address, uint64_t count)
 {
-    return (struct table){.slots = address, .slot_count = count, .length = count, .stride = 1};
+    return (struct item_table){.slots = address, .slot_count = count, .length = count, .stride = 1};
 }
 
-static struct table table_of_set(struct walk *walk, uint64_t set)
+static struct item_table table_of_set(struct heap_walk *walk, uint64_t set)
 {
     uint64_t slots = walk_word(walk, set + walk->layout->set.table);
-    return (struct table){.slots = slots,
-                          .slot_count = walk_word(walk, set + walk->layout->set.mask) + 1,
-                          .length = walk_word(walk, set + walk->layout->set.used),
-                          .stamp = slots,
-                          .stride = 2};
+    return (struct item_table){.slots = slots,
+                               .slot_count = walk_word(walk, set + walk->layout->set.mask) + 1,
+                               .length = walk_word(walk, set + walk->layout->set.used),
+                               .stamp = slots,
+                               .stride = 2};
 }
 
 /* Its slots are counted from the start of its first block. */
-static struct table table_of_deque(struct walk *walk, uint64_t deque, uint64_t length)
+static struct item_table table_of_deque(struct heap_walk *walk, uint64_t deque, uint64_t length)
 {
     uint64_t first = walk_word(walk, deque + walk->places.deque_first) % DEQUE_BLOCK_ITEMS;
-    return (struct table){.slots = walk_word(walk, deque + walk->places.deque_block),
-                          .slot_count = first + length,
-                          .length = length,
-                          .stamp = walk_word(walk, deque + walk->places.deque_state),
-                          .stride = 1};
+    return (struct item_table){.slots = walk_word(walk, deque + walk->places.deque_block),
+                               .slot_count = first + length,
+                               .length = length,
+                               .stamp = walk_word(walk, deque + walk->places.deque_state),
+                               .stride = 1};
 }
 
-static struct table table_of_ring(struct walk *walk, uint64_t queue)
+static struct item_table table_of_ring(struct heap_walk *walk, uint64_t queue)
 {
-    struct table table = table_of_words(walk_word(walk, queue + walk->places.ring_items),
-                                        walk_word(walk, queue + walk->places.ring_capacity));
+    struct item_table table = table_of_words(walk_word(walk, queue + walk->places.ring_items),
+                                             walk_word(walk, queue + walk->places.ring_capacity));
     table.length = walk_word(walk, queue + walk->places.ring_used);
     table.stamp = table.slots;
     return table;
 }
 
-static struct table table_of_ndarray(struct walk *walk, uint64_t array)
+static struct item_table table_of_ndarray(struct heap_walk *walk, uint64_t array)
 {
     uint64_t dtype = walk_word(walk, array + walk->places.ndarray_dtype);
     uint64_t kind = dtype + walk->places.dtype_kind;
     uint64_t sizes = walk_word(walk, dtype + walk->places.dtype_sizes);
     if (!((sizes >> 32 ? walk_byte(walk, kind + DTYPE_OLD_FLAGS) : sizes) & DTYPE_HAS_OBJECTS))
-        return (struct table){0};
-    struct table table = table_of_words(walk_word(walk, array + walk->places.ndarray_data),
-                                        ndarray_size(walk, array) / WORD);
+        return (struct item_table){0};
+    struct item_table table = table_of_words(walk_word(walk, array + walk->places.ndarray_data),
+                                             ndarray_size(walk, array) / WORD);
     table.is_guessed = walk_byte(walk, kind) != DTYPE_OBJECT; /* records have numbers too */
     return table;
 }
 
-struct table table_of(struct walk *walk, uint64_t object, const struct type_facts *type)
+struct item_table table_of(struct heap_walk *walk, uint64_t object, const struct walked_type *type)
 {
     const struct object_layout *layout = &walk->layout->object;
     uint64_t size = walk_word(walk, object + walk->layout->walk.object_size);
@@ -148,16 +149,16 @@ struct table table_of(struct walk *walk, uint64_t object, const struct type_fact
     case PY_KIND_NDARRAY:
         return table_of_ndarray(walk, object);
     default:
-        return (struct table){0};
+        return (struct item_table){0};
     }
 }
 
-struct item_cursor items_begin(struct table table)
+struct item_cursor items_begin(struct item_table table)
 {
     return (struct item_cursor){.table = table, .length = table.length};
 }
 
-void items_catch_up(struct item_cursor *cursor, struct table table)
+void items_catch_up(struct item_cursor *cursor, struct item_table table)
 {
     if (table.stamp != cursor->table.stamp) {
         cursor->position = cursor->block = 0;
@@ -167,7 +168,7 @@ void items_catch_up(struct item_cursor *cursor, struct table table)
 }
 
 /* Moves to the block that has the next slot, and gives that slot's address. */
-static uint64_t seek_in_deque(struct walk *walk, struct item_cursor *cursor)
+static uint64_t seek_in_deque(struct heap_walk *walk, struct item_cursor *cursor)
 {
     uint64_t hops = cursor->position % DEQUE_BLOCK_ITEMS == 0;
     if (!cursor->block) {
@@ -181,7 +182,8 @@ static uint64_t seek_in_deque(struct walk *walk, struct item_cursor *cursor)
     return cursor->block ? cursor->block + (1 + cursor->position % DEQUE_BLOCK_ITEMS) * WORD : 0;
 }
 
-static struct py_item item_in(const uint64_t *slot, const struct table *table, enum py_kind kind)
+static struct py_item item_in(const uint64_t *slot, const struct item_table *table,
+                              enum py_kind kind)
 {
     if (kind == PY_KIND_SET)
         return (struct py_item){0, slot[1] == SET_DUMMY_HASH ? 0 : slot[0]};
@@ -190,7 +192,7 @@ static struct py_item item_in(const uint64_t *slot, const struct table *table, e
     return (struct py_item){slot[table->stride - 2], slot[table->stride - 1]};
 }
 
-static void note_unread(struct walk *walk, struct item_cursor *cursor, uint64_t address,
+static void note_unread(struct heap_walk *walk, struct item_cursor *cursor, uint64_t address,
                         size_t slots)
 {
     bool is_swapped =
@@ -202,10 +204,10 @@ static void note_unread(struct walk *walk, struct item_cursor *cursor, uint64_t 
         walk->unread += slots;
 }
 
-static size_t read_slots(struct walk *walk, struct item_cursor *cursor, enum py_kind kind,
+static size_t read_slots(struct heap_walk *walk, struct item_cursor *cursor, enum py_kind kind,
                          struct py_item *items)
 {
-    const struct table *table = &cursor->table;
+    const struct item_table *table = &cursor->table;
     uint64_t words[3 * ITEMS_AT_ONCE], most = ITEMS_AT_ONCE;
     uint64_t address = table->slots + cursor->position * table->stride * WORD;
     if (kind == PY_KIND_DEQUE) {
@@ -232,7 +234,7 @@ static size_t read_slots(struct walk *walk, struct item_cursor *cursor, enum py_
     return count;
 }
 
-size_t items_next(struct walk *walk, struct item_cursor *cursor, enum py_kind kind,
+size_t items_next(struct heap_walk *walk, struct item_cursor *cursor, enum py_kind kind,
                   struct py_item *items)
 {
     size_t count = 0;

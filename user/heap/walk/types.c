@@ -25,12 +25,12 @@ struct known_base {
     uint64_t address, basic_size;
 };
 
-static uint64_t flags_of(struct walk *walk, uint64_t type)
+static uint64_t flags_of(struct heap_walk *walk, uint64_t type)
 {
     return walk_word(walk, type + walk->layout->type.flags);
 }
 
-static bool is_type(struct walk *walk, uint64_t address)
+static bool is_type(struct heap_walk *walk, uint64_t address)
 {
     for (int level = 0; level < 2; level++) {
         if (!is_address(address))
@@ -43,7 +43,7 @@ static bool is_type(struct walk *walk, uint64_t address)
 }
 
 /* A class may be called "list", but only C gives a type a name with a dot. */
-static struct known_base find_known_base(struct walk *walk, uint64_t type)
+static struct known_base find_known_base(struct heap_walk *walk, uint64_t type)
 {
     const struct type_layout *layout = &walk->layout->type;
     for (int left = BASES_MOST; type && left > 0 && walk_spend(walk, WORD); left--) {
@@ -58,7 +58,7 @@ static struct known_base find_known_base(struct walk *walk, uint64_t type)
     return (struct known_base){0};
 }
 
-static step_id spell_field(struct walk *walk, const char *step)
+static step_id spell_field(struct heap_walk *walk, const char *step)
 {
     if (!step)
         return 0;
@@ -71,7 +71,7 @@ static void set_word(struct field *words, uint64_t offset, enum py_link link, st
         words[offset / WORD] = (struct field){offset, link, step};
 }
 
-static void add_members(struct walk *walk, struct field *words, uint64_t type)
+static void add_members(struct heap_walk *walk, struct field *words, uint64_t type)
 {
     uint64_t at = walk_word(walk, type + walk->layout->type.members);
     struct member_definition member;
@@ -88,7 +88,8 @@ static void add_members(struct walk *walk, struct field *words, uint64_t type)
     }
 }
 
-static void add_known_fields(struct walk *walk, struct field *words, const struct known_base *base)
+static void add_known_fields(struct heap_walk *walk, struct field *words,
+                             const struct known_base *base)
 {
     uint64_t header = walk->layout->object.payload, end = base->basic_size;
     if (base->known->kind == PY_KIND_GENERATOR)
@@ -101,7 +102,8 @@ static void add_known_fields(struct walk *walk, struct field *words, const struc
                  spell_field(walk, field->step));
 }
 
-static void list_fields(struct walk *walk, struct type_facts *type, const struct known_base *base)
+static void list_fields(struct heap_walk *walk, struct walked_type *type,
+                        const struct known_base *base)
 {
     AUTO_ARRAY struct field *words = NULL;
     /* What a subclass adds to a tuple or an int follows the items. */
@@ -129,7 +131,7 @@ static void list_fields(struct walk *walk, struct type_facts *type, const struct
     walk_spend(walk, LEARNING_COST + array_length(words));
 }
 
-static char *full_name(struct walk *walk, struct type_facts *type, const char *c_name)
+static char *full_name(struct heap_walk *walk, struct walked_type *type, const char *c_name)
 {
     if (!(type->flags & PY_TYPE_HEAP) || strchr(c_name, '.'))
         return xstrdup(c_name);
@@ -139,12 +141,12 @@ static char *full_name(struct walk *walk, struct type_facts *type, const char *c
         names_read(walk, walk_word(walk, type->address + walk->places.class_qualname));
     if (!names_is_dotted(module) || text_equal(module, "builtins"))
         return xstrdup(name ?: c_name);
-    const struct module *home = module_named(walk, module);
+    const struct walked_module *home = module_named(walk, module);
     type->is_of_library = home && home->home != HOME_OUTSIDE;
     return xasprintf("%s.%s", module, name ?: c_name);
 }
 
-static void give_row(struct walk *walk, struct type_facts *type, const char *c_name)
+static void give_row(struct heap_walk *walk, struct walked_type *type, const char *c_name)
 {
     AUTO_FREE char *name = full_name(walk, type, c_name);
     type->row = interner_add(&walk->rows, name, strlen(name));
@@ -152,7 +154,7 @@ static void give_row(struct walk *walk, struct type_facts *type, const char *c_n
         array_push(walk->sums, (struct census_sum){0});
 }
 
-static void place_preheader(struct walk *walk, struct type_facts *type)
+static void place_preheader(struct heap_walk *walk, struct walked_type *type)
 {
     bool may_manage = walk->layout->object.dict_before != FIELD_ABSENT;
     type->has_managed_dict = may_manage && type->flags & PY_TYPE_MANAGED_DICT;
@@ -164,7 +166,7 @@ static void place_preheader(struct walk *walk, struct type_facts *type)
         type->before += MANAGED_SIZE;
 }
 
-static bool read_facts(struct walk *walk, struct type_facts *type)
+static bool read_facts(struct heap_walk *walk, struct walked_type *type)
 {
     const struct type_layout *layout = &walk->layout->type;
     type->flags = flags_of(walk, type->address);
@@ -188,17 +190,17 @@ static bool read_facts(struct walk *walk, struct type_facts *type)
     return true;
 }
 
-struct type_facts *types_learn(struct walk *walk, uint64_t address)
+struct walked_type *types_learn(struct heap_walk *walk, uint64_t address)
 {
-    struct type_facts type = {.address = address};
+    struct walked_type type = {.address = address};
     if (!is_type(walk, address) || !read_facts(walk, &type))
         return NULL;
-    struct type_facts *kept = xmemdup(&type, sizeof(type));
+    struct walked_type *kept = xmemdup(&type, sizeof(type));
     quick_map_put(&walk->types, address, (uintptr_t)kept);
     return kept;
 }
 
-step_id types_step(struct walk *walk, struct type_facts *type)
+step_id types_step(struct heap_walk *walk, struct walked_type *type)
 {
     if (!type->as_step)
         type->as_step = trie_step(&walk->trie, STEP_INTERNAL, ".<%s>",
@@ -206,13 +208,13 @@ step_id types_step(struct walk *walk, struct type_facts *type)
     return type->as_step;
 }
 
-static void type_destroy(struct type_facts *type)
+static void type_destroy(struct walked_type *type)
 {
     array_free(type->fields);
     free(type);
 }
 
-void types_free(struct walk *walk)
+void types_free(struct heap_walk *walk)
 {
     map_free_with(&walk->types.map, type_destroy);
     interner_free(&walk->rows);

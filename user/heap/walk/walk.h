@@ -41,7 +41,7 @@ struct field {
     step_id step;
 };
 
-struct type_facts {
+struct walked_type {
     uint64_t address, flags, basic_size, item_size;
     int64_t dict_offset;
     enum py_kind kind;
@@ -56,17 +56,17 @@ struct type_facts {
 };
 
 /* An object that was counted. */
-struct holder {
+struct walked_object {
     struct edge edge;
-    struct type_facts *type;
+    struct walked_type *type;
 };
 
 struct large_container {
-    struct holder holder;
+    struct walked_object holder;
     uint64_t length;
 };
 
-struct module {
+struct walked_module {
     const char *name;
     uint64_t address, dict;
     uint32_t path;
@@ -79,18 +79,18 @@ struct batch {
 };
 
 /* The lot of one pass from the roots. */
-struct pass {
+struct walk_pass {
     struct marks *marks;
-    struct marks *first;           /* in a second pass: the marks of the first */
-    struct large_container *large; /* arrays: containers that wait, */
-    struct holder *held_back;      /* instances of libraries' classes, */
-    struct edge *late;             /* and classes that their own modules should name */
+    struct marks *first;             /* in a second pass: the marks of the first */
+    struct large_container *large;   /* arrays: containers that wait, */
+    struct walked_object *held_back; /* instances of libraries' classes, */
+    struct edge *late;               /* and classes that their own modules should name */
     struct edge lost; /* to the largest container that went before its items were counted */
     uint64_t lost_items, revisits;
     bool is_in_own_code, takes_classes, is_guessing;
 };
 
-struct walk {
+struct heap_walk {
     const struct census_request *request;
     const struct py_runtime *runtime;
     const struct py_layout *layout;
@@ -98,13 +98,13 @@ struct walk {
     struct bulk_memory *bulk;
     struct survey *survey;
     struct trie trie;
-    struct pass pass;
+    struct walk_pass pass;
 
-    struct quick_map types, names;         /* by address: type_facts, and a string's step + 1 */
-    struct map codes;                      /* by address: code_facts */
+    struct quick_map types, names;         /* by address: walked_type, and a string's step + 1 */
+    struct map codes;                      /* by address: walked_code */
     struct interner rows;                  /* the names of types */
     struct census_sum *sums;               /* array, by row */
-    struct module *modules;                /* array */
+    struct walked_module *modules;         /* array */
     struct map module_names, module_dicts; /* by step and by address: an index into that */
 
     struct batch batches[BATCH_DEPTH_MOST + 2], spare;
@@ -122,12 +122,12 @@ struct walk {
     bool is_stopped;
 };
 
-static inline uint64_t walk_word(const struct walk *walk, uint64_t address)
+static inline uint64_t walk_word(const struct heap_walk *walk, uint64_t address)
 {
     return bulk_word(walk->bulk, address);
 }
 
-static inline uint8_t walk_byte(const struct walk *walk, uint64_t address)
+static inline uint8_t walk_byte(const struct heap_walk *walk, uint64_t address)
 {
     const uint8_t *byte = bulk_peek(walk->bulk, address);
     return byte ? *byte : 0;
@@ -136,14 +136,14 @@ static inline uint8_t walk_byte(const struct walk *walk, uint64_t address)
 /* pace.c */
 
 /* Takes the survey, which bounds the work. */
-void pace_begin(struct walk *walk);
-void pace_pulse(struct walk *walk);
-bool pace_target_has_run(struct walk *walk);
+void pace_begin(struct heap_walk *walk);
+void pace_pulse(struct heap_walk *walk);
+bool pace_target_has_run(struct heap_walk *walk);
 /* Drops the pages that were read, if the target runs. */
-void pace_refresh(struct walk *walk);
+void pace_refresh(struct heap_walk *walk);
 
 /* Counts about so many words as read. False once the walk is to end. */
-static inline bool walk_spend(struct walk *walk, uint64_t words)
+static inline bool walk_spend(struct heap_walk *walk, uint64_t words)
 {
     walk->work += words;
     if (walk->work >= walk->next_pulse)
@@ -155,24 +155,24 @@ static inline bool walk_spend(struct walk *walk, uint64_t words)
 
 void batch_grow(struct batch *batch);
 /* Walks the edges that have gathered, if they are many. */
-void walk_relieve(struct walk *walk);
+void walk_relieve(struct heap_walk *walk);
 /* Walks all that the edges which have gathered lead to. */
-void walk_settle(struct walk *walk);
+void walk_settle(struct heap_walk *walk);
 /* Counts the object but follows none of its references. False if it is none, or is counted. */
-bool walk_claim(struct walk *walk, struct edge edge, struct holder *holder);
+bool walk_claim(struct heap_walk *walk, struct edge edge, struct walked_object *holder);
 /* Follows the references of one that was claimed some time ago. */
-void walk_resume(struct walk *walk, const struct holder *holder);
+void walk_resume(struct heap_walk *walk, const struct walked_object *holder);
 /* Counts the items of a large container that was replaced, as by a copy, before its turn. */
-void walk_recover(struct walk *walk);
+void walk_recover(struct heap_walk *walk);
 /* Leaves the object to an edge with EDGE_ENTITLED. */
-void walk_reserve(struct walk *walk, uint64_t object);
+void walk_reserve(struct heap_walk *walk, uint64_t object);
 
 static inline bool is_address(uint64_t word)
 {
     return word >= UINT16_MAX && !(word & (UINT64_C(0xff) << 56 | (WORD - 1)));
 }
 
-static inline bool walk_wants(struct walk *walk, uint64_t object, unsigned flags)
+static inline bool walk_wants(struct heap_walk *walk, uint64_t object, unsigned flags)
 {
     if (!is_address(object))
         return false;
@@ -182,7 +182,7 @@ static inline bool walk_wants(struct walk *walk, uint64_t object, unsigned flags
     return state != MARK_CLOSED && flags & EDGE_OWNING && walk->may_revisit;
 }
 
-static inline void walk_push(struct walk *walk, struct edge edge)
+static inline void walk_push(struct heap_walk *walk, struct edge edge)
 {
     struct batch *batch = walk->filling;
     if (batch->count == batch->capacity)
@@ -191,7 +191,7 @@ static inline void walk_push(struct walk *walk, struct edge edge)
 }
 
 /* Takes a step from the path of `from`. */
-static inline void walk_follow(struct walk *walk, const struct edge *from, step_id step,
+static inline void walk_follow(struct heap_walk *walk, const struct edge *from, step_id step,
                                uint64_t object, unsigned flags)
 {
     if (walk_wants(walk, object, flags))
@@ -202,19 +202,20 @@ static inline void walk_follow(struct walk *walk, const struct edge *from, step_
 
 /* types.c */
 
-struct type_facts *types_learn(struct walk *walk, uint64_t address);
-void types_free(struct walk *walk);
-step_id types_step(struct walk *walk, struct type_facts *type);
+struct walked_type *types_learn(struct heap_walk *walk, uint64_t address);
+void types_free(struct heap_walk *walk);
+step_id types_step(struct heap_walk *walk, struct walked_type *type);
 
 /* NULL unless a type is there. */
-static inline struct type_facts *walk_type(struct walk *walk, uint64_t address)
+static inline struct walked_type *walk_type(struct heap_walk *walk, uint64_t address)
 {
-    return (struct type_facts *)(uintptr_t)quick_map_get(&walk->types, address)
+    return (struct walked_type *)(uintptr_t)quick_map_get(&walk->types, address)
                ?: types_learn(walk, address);
 }
 
 /* The type of a live object, or NULL. `*is_sole` tells that it has just one reference. */
-static inline struct type_facts *walk_identify(struct walk *walk, uint64_t object, bool *is_sole)
+static inline struct walked_type *walk_identify(struct heap_walk *walk, uint64_t object,
+                                                bool *is_sole)
 {
     uint64_t type_at = object + walk->layout->walk.object_type;
     uint64_t count = walk_word(walk, type_at - WORD);
@@ -231,17 +232,17 @@ static inline struct type_facts *walk_identify(struct walk *walk, uint64_t objec
 
 /* names.c */
 
-step_id names_learn(struct walk *walk, uint64_t string);
+step_id names_learn(struct heap_walk *walk, uint64_t string);
 /* A new string, or NULL unless the object is a str. */
-char *names_read(struct walk *walk, uint64_t string);
+char *names_read(struct heap_walk *walk, uint64_t string);
 /* The str under that key of a dict, likewise. */
-char *names_look_up(struct walk *walk, uint64_t dict, const char *key);
+char *names_look_up(struct heap_walk *walk, uint64_t dict, const char *key);
 bool names_is_dotted(const char *text);
 /* A new string, short enough for a step. */
 char *names_cut(const char *text);
 
 /* The step for an attribute or a variable of that name; 0 if it may be data instead. */
-static inline step_id walk_name(struct walk *walk, uint64_t string)
+static inline step_id walk_name(struct heap_walk *walk, uint64_t string)
 {
     uint64_t known = quick_map_get(&walk->names, string);
     return known ? known - 1 : names_learn(walk, string);
@@ -250,7 +251,7 @@ static inline step_id walk_name(struct walk *walk, uint64_t string)
 /* tables.c */
 
 /* Where a container's items are, at one moment. */
-struct table {
+struct item_table {
     uint64_t slots, slot_count;
     uint64_t length; /* how many are in use */
     uint64_t values; /* a split dict's, which replace those in the slots */
@@ -268,7 +269,7 @@ struct keys {
 #define ITEMS_AT_ONCE 128
 
 struct item_cursor {
-    struct table table;
+    struct item_table table;
     uint64_t length;   /* at the start */
     uint64_t done;     /* items */
     uint64_t position; /* slots */
@@ -276,60 +277,63 @@ struct item_cursor {
     uint64_t block;    /* a deque's */
 };
 
-bool keys_read(struct walk *walk, uint64_t address, struct keys *keys);
-struct table table_of(struct walk *walk, uint64_t object, const struct type_facts *type);
+bool keys_read(struct heap_walk *walk, uint64_t address, struct keys *keys);
+struct item_table table_of(struct heap_walk *walk, uint64_t object, const struct walked_type *type);
 /* The attributes of an instance that has a managed dict are in one of these two. */
 struct managed {
     uint64_t dict, values;
 };
-struct managed managed_read(struct walk *walk, uint64_t object, const struct type_facts *type);
-struct table table_of_values(struct walk *walk, const struct type_facts *type, uint64_t values);
-struct item_cursor items_begin(struct table table);
+struct managed managed_read(struct heap_walk *walk, uint64_t object,
+                            const struct walked_type *type);
+struct item_table table_of_values(struct heap_walk *walk, const struct walked_type *type,
+                                  uint64_t values);
+struct item_cursor items_begin(struct item_table table);
 /* Gives up to ITEMS_AT_ONCE, and none at the end. Only a dict's have keys. */
-size_t items_next(struct walk *walk, struct item_cursor *cursor, enum py_kind kind,
+size_t items_next(struct heap_walk *walk, struct item_cursor *cursor, enum py_kind kind,
                   struct py_item *items);
 /* Goes on in the container as it is now. */
-void items_catch_up(struct item_cursor *cursor, struct table table);
+void items_catch_up(struct item_cursor *cursor, struct item_table table);
 
 /* sizes.c */
 
 #define DEQUE_BLOCK_ITEMS 64
 #define DEQUE_BLOCK_SIZE ((DEQUE_BLOCK_ITEMS + 2) * WORD)
 
-struct extent {
+struct allocation {
     uint64_t address, size;
 };
 
 struct shape {
-    struct extent extents[5]; /* the object's own comes first */
+    struct allocation extents[5]; /* the object's own comes first */
     size_t count;
     uint64_t bytes; /* theirs, and those of a deque's blocks or an OrderedDict's nodes */
 };
 
 /* False when it makes no sense as an object of that type. */
-bool shape_measure(struct walk *walk, uint64_t object, const struct type_facts *type,
+bool shape_measure(struct heap_walk *walk, uint64_t object, const struct walked_type *type,
                    struct shape *shape);
 /* Tells the survey and the marks whose that memory is. */
-void shape_claim(struct walk *walk, uint64_t object, const struct type_facts *type,
+void shape_claim(struct heap_walk *walk, uint64_t object, const struct walked_type *type,
                  const struct shape *shape);
 /* The bytes of data that an ndarray owns. */
-uint64_t ndarray_size(struct walk *walk, uint64_t object);
+uint64_t ndarray_size(struct heap_walk *walk, uint64_t object);
 
 /* edges.c */
 
 /* All but its items. */
-void edges_follow(struct walk *walk, const struct holder *holder);
+void edges_follow(struct heap_walk *walk, const struct walked_object *holder);
 /* `cursor` is over the holder's table. It walks them in slices, as batches fill. */
-void edges_follow_items(struct walk *walk, const struct holder *holder, struct item_cursor *cursor);
+void edges_follow_items(struct heap_walk *walk, const struct walked_object *holder,
+                        struct item_cursor *cursor);
 /* Follows whatever looks like an object among those words. */
-void edges_guess(struct walk *walk, const struct edge *from, uint64_t address, uint64_t words,
+void edges_guess(struct heap_walk *walk, const struct edge *from, uint64_t address, uint64_t words,
                  unsigned flags);
 /* Whether the object is still there. */
-bool holder_lasts(struct walk *walk, const struct holder *holder);
+bool holder_lasts(struct heap_walk *walk, const struct walked_object *holder);
 
 /* frames.c */
 
-struct code_facts {
+struct walked_code {
     step_id step;
     uint32_t slot_count, free_count; /* the free variables are the last */
     bool is_own, is_generator;
@@ -337,38 +341,38 @@ struct code_facts {
 };
 
 /* NULL when its code is unreadable. */
-const struct code_facts *frame_code(struct walk *walk, uint64_t frame);
+const struct walked_code *frame_code(struct heap_walk *walk, uint64_t frame);
 /* From 3.11: the bytes of its variables and its value stack. */
-uint64_t frame_slots_size(struct walk *walk, uint64_t frame);
+uint64_t frame_slots_size(struct heap_walk *walk, uint64_t frame);
 /* An array of a thread's frames, the outermost first. */
-uint64_t *frames_of_thread(struct walk *walk, uint64_t state);
-void frame_follow_running(struct walk *walk, const struct edge *from, uint64_t frame);
+uint64_t *frames_of_thread(struct heap_walk *walk, uint64_t state);
+void frame_follow_running(struct heap_walk *walk, const struct edge *from, uint64_t frame);
 /* How much of a running frame's value stack is in use is not in memory. */
-void frame_guess_stack(struct walk *walk, const struct edge *from, uint64_t frame);
+void frame_guess_stack(struct heap_walk *walk, const struct edge *from, uint64_t frame);
 /* For a frame object, a generator or a function. */
-void frames_follow(struct walk *walk, const struct holder *holder);
+void frames_follow(struct heap_walk *walk, const struct walked_object *holder);
 
 /* modules.c */
 
-void modules_list(struct walk *walk);
-const struct module *module_named(struct walk *walk, const char *name);
+void modules_list(struct heap_walk *walk);
+const struct walked_module *module_named(struct heap_walk *walk, const char *name);
 
 /* roots.c */
 
 /* One pass. */
-void roots_walk(struct walk *walk);
+void roots_walk(struct heap_walk *walk);
 
 /* statics.c */
 
 /* What the variables of C code hold, the interpreter's among them. */
-void statics_follow(struct walk *walk);
+void statics_follow(struct heap_walk *walk);
 
 /* strays.c */
 
 /* Marks the live objects that were not counted, and gives their sum. */
-struct census_sum strays_find(struct walk *walk);
+struct census_sum strays_find(struct heap_walk *walk);
 /* An array of a byte for each, which most likely changes if another object takes its place. */
-uint8_t *strays_fingerprint(struct walk *walk);
+uint8_t *strays_fingerprint(struct heap_walk *walk);
 /* Drops those that have changed. */
-void strays_confirm(struct walk *walk, const uint8_t *fingerprints);
-void strays_count(struct walk *walk);
+void strays_confirm(struct heap_walk *walk, const uint8_t *fingerprints);
+void strays_count(struct heap_walk *walk);

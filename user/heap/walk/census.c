@@ -16,7 +16,7 @@ bool census_supports(const struct py_runtime *runtime, struct error *err)
     return error_remedy(err, "use CPython 3.%d or later", PY_HEAP_MINOR_OLDEST);
 }
 
-static void pass_deinit(struct pass *pass)
+static void pass_deinit(struct walk_pass *pass)
 {
     marks_destroy(pass->marks);
     array_free(pass->large);
@@ -24,7 +24,7 @@ static void pass_deinit(struct pass *pass)
     array_free(pass->late);
 }
 
-static void walk_destroy(struct walk *walk)
+static void walk_destroy(struct heap_walk *walk)
 {
     pass_deinit(&walk->pass);
     for (size_t i = 0; i < COUNT_OF(walk->batches); i++)
@@ -41,11 +41,11 @@ static void walk_destroy(struct walk *walk)
     bulk_memory_close(walk->bulk);
     free(walk);
 }
-DEFINE_CLEANUP(struct walk, walk_destroy)
+DEFINE_CLEANUP(struct heap_walk, walk_destroy)
 
-static struct walk *walk_create(const struct census_request *request)
+static struct heap_walk *walk_create(const struct census_request *request)
 {
-    struct walk *walk = xcalloc(1, sizeof(*walk));
+    struct heap_walk *walk = xcalloc(1, sizeof(*walk));
     walk->request = request;
     walk->runtime = request->runtime;
     walk->layout = &request->runtime->layout;
@@ -61,11 +61,11 @@ static struct walk *walk_create(const struct census_request *request)
 
 /* An object that was made or moved under the walk looks unrooted, until a second pass meets it or
  * it is seen to have gone. */
-static void pass_again(struct walk *walk)
+static void pass_again(struct heap_walk *walk)
 {
     AUTO_ARRAY uint8_t *fingerprints = strays_fingerprint(walk);
-    struct pass first = walk->pass;
-    walk->pass = (struct pass){.marks = marks_create(), .first = first.marks};
+    struct walk_pass first = walk->pass;
+    walk->pass = (struct walk_pass){.marks = marks_create(), .first = first.marks};
     walk->work_most *= 2;
     array_each(node, walk->trie.nodes)
         node->held_back = 0;
@@ -75,7 +75,7 @@ static void pass_again(struct walk *walk)
     strays_confirm(walk, fingerprints);
 }
 
-static void walk_heap(struct walk *walk)
+static void walk_heap(struct heap_walk *walk)
 {
     roots_walk(walk);
     if (walk->is_stopped)
@@ -93,7 +93,7 @@ static int compare_types(const void *a, const void *b)
     return COMPARE(other->sum.bytes, one->sum.bytes) ?: strcmp(one->name, other->name);
 }
 
-static void export(struct walk *walk, struct census *census)
+static void export(struct heap_walk *walk, struct census *census)
 {
     AUTO_ARRAY const char **names = NULL;
     for (uint32_t row = 0; row < array_length(walk->sums); row++) {
@@ -114,7 +114,7 @@ bool census_take(struct census *census, const struct census_request *request, st
 {
     if (!census_supports(request->runtime, err))
         return false;
-    AUTO(walk_destroyp) struct walk *walk = walk_create(request);
+    AUTO(walk_destroyp) struct heap_walk *walk = walk_create(request);
     walk->bulk = request->is_live ? bulk_memory_open(request->space->pid, err)
                                   : bulk_memory_wrap(request->space);
     if (!walk->bulk)
