@@ -31,5 +31,6 @@ void assert_planted(json_t *heap, const struct process *target)
     for (; (line = strsep(&rest, "\n")) && !text_equal(line, "ready"); lines++)
         assert_line(heap, line);
     cr_assert(lines > 0);
-    assert_lacks(keep(json_dumps(heap, 0)), "hunter2");
+    const char *all = keep(json_dumps(heap, 0));
+    assert_lacks(all, "hunter2");
 }

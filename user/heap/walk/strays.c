@@ -6,9 +6,9 @@
 #include "heap/walk/walk.h"
 
 #define PREHEADER_MOST 32
-/* What `-X dev` and debug builds put first in a block: a size, an "o" and a guard. */
+/* What `-X dev` and debug builds put first in a block: a size, a letter and a guard. */
 #define DEBUG_HEADER_SIZE (2 * WORD)
-#define DEBUG_OBJECT_TAG UINT64_C(0xfdfdfdfdfdfdfd6f)
+#define DEBUG_GUARD UINT64_C(0xfdfdfdfdfdfdfd)
 #define FINGERPRINTED_MOST 128
 
 /* Those that hold others go first, so that what they hold is shown below them. */
@@ -40,17 +40,32 @@ static bool holds_object(struct heap_walk *walk, uint64_t block, uint64_t size, 
            shape->extents[0].size <= size + 2 * WORD;
 }
 
+/* A large block has two, since one allocator has asked another. */
+static uint64_t debug_headers_size(struct heap_walk *walk, uint64_t block, uint64_t size)
+{
+    uint64_t skipped = 0;
+    while (skipped < 2 * DEBUG_HEADER_SIZE && skipped + DEBUG_HEADER_SIZE < size &&
+           walk_word(walk, block + skipped + WORD) >> 8 == DEBUG_GUARD)
+        skipped += DEBUG_HEADER_SIZE;
+    return skipped;
+}
+
+static bool is_claimed(struct heap_walk *walk, uint64_t block)
+{
+    return marks_get(walk->pass.marks, block) & MARK_ALLOCATION;
+}
+
 static bool examine_block(void *context, uint64_t block, uint64_t size)
 {
     struct stray_search *search = context;
     struct heap_walk *walk = search->walk;
-    if (marks_get(walk->pass.marks, block) & MARK_ALLOCATION)
+    if (is_claimed(walk, block))
         return walk_spend(walk, 1);
-    if (size > 2 * DEBUG_HEADER_SIZE && walk_word(walk, block + WORD) == DEBUG_OBJECT_TAG) {
-        block += DEBUG_HEADER_SIZE;
-        size -= DEBUG_HEADER_SIZE;
-    }
-    for (uint32_t before = 0; before <= PREHEADER_MOST; before += MARK_UNIT) {
+    uint64_t skipped = debug_headers_size(walk, block, size);
+    block += skipped;
+    size -= skipped;
+    for (uint32_t before = 0; before <= PREHEADER_MOST && !is_claimed(walk, block);
+         before += MARK_UNIT) {
         struct shape shape;
         if ((marks_get(walk->pass.marks, block + before) & MARK_STATE) >= MARK_SOLE)
             break;
