@@ -1,9 +1,9 @@
 /* Leaks in busy programs, each of which must be the first that `heap -d` names. */
 #include "support/heap.h"
 
-#define SECONDS "6"
+#define SECONDS "10"
 /* Of three objects each. */
-#define STEADY_RECORDS "150000"
+#define STEADY_RECORDS "100000"
 
 static json_t *watch_busy(const struct python *python, const char *kind)
 {

@@ -88,6 +88,9 @@ Test(heap_growth, a_variable_must_keep_growing_to_be_a_leak)
 {
     assert_contains(VERDICT(2, .variable = {0, 9000}), "Nothing is sure to be growing.");
     assert_contains(VERDICT(4, .variable = {0, 9000, 9000, 9000}), "Nothing is sure");
+    assert_contains(VERDICT(4, .variable = {0, 5000, 4000, 9000}), "Nothing is sure");
+    assert_contains(VERDICT(7, .variable = {0, 0, 0, 0, 0, 4000, 9000}), "Nothing is sure");
+    assert_contains(VERDICT(7, .variable = {0, 100, 200, 190, 300, 400, 500}), "Look at <thread>");
     const char *words = VERDICT(2, .cache = {0, 100}, .variable = {0, 9000});
     assert_contains(words, "Look at app.CACHE first.");
     assert_contains(words, "<thread> serve().batch grew by 8.79MiB");

@@ -81,8 +81,7 @@ static const char *explain_part(enum rss_part part)
         [RSS_POOLS_OTHER] = "Suspect a C extension that allocates through Python.",
         [RSS_POOLS_FREE] = "That is left from a peak, or is fragmentation; nothing holds it.",
         [RSS_C_USED] = "Suspect a C extension or library.",
-        [RSS_C_FREE] = "That is left from a peak, or is fragmentation; malloc_trim or "
-                       "MALLOC_ARENA_MAX may give it back.",
+        [RSS_C_FREE] = "That is left from a peak, or is fragmentation; try malloc_trim.",
         [RSS_FILES] = "The kernel can take those pages back.",
         [RSS_SHARED_MEMORY] = "Look for mmap, /dev/shm or memfd.",
         [RSS_STACKS] = "Look for threads that pile up, or for deep recursion.",

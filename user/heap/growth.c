@@ -157,12 +157,29 @@ static int64_t least_growth(const struct heap_tally *tally, const struct heap_ch
     return LEAST_HOLDER_GROWTH + (int64_t)(2 * share * (double)path->held.bytes);
 }
 
+/* Temporaries of random sizes often rise over a few looks. A leak was there at the first, and rises
+ * at each. Of many looks, most will do. */
+static bool keeps_rising(const struct heap_tally *tally, const struct heap_series *series,
+                         const struct heap_path *path)
+{
+    size_t count = interval_count(tally), rises = 0;
+    for (size_t i = 0; i < count; i++)
+        rises += series->gains[i] > 0;
+    if (count >= 2 * (size_t)TELLING_INTERVALS)
+        return 4 * rises >= 3 * count;
+    return rises == count && path->held.bytes != (uint64_t)path->growth.bytes;
+}
+
 /* Variables come and go with their calls, and garbage with each collection. The interpreter's own
  * pointers lead to both. */
 static enum heap_trend judge_holder(const struct heap_tally *tally,
-                                    const struct heap_charge *charge, enum heap_trend trend)
+                                    const struct heap_charge *charge,
+                                    const struct heap_series *series, const struct heap_path *path)
 {
-    return trend && charge->is_fleeting && !is_proved(tally, trend) ? TREND_TEMPORARY : trend;
+    enum heap_trend trend = trend_of(tally, series, 1, least_growth(tally, charge, path));
+    bool is_lasting =
+        !charge->is_fleeting || (is_proved(tally, trend) && keeps_rising(tally, series, path));
+    return trend && !is_lasting ? TREND_TEMPORARY : trend;
 }
 
 static int64_t weight_of(const struct heap_holder *holder)
@@ -218,12 +235,11 @@ static void find_holders(struct heap_growth *growth, const struct heap_tally *ta
         if (!charge->series)
             continue;
         const struct heap_series *series = &all[charge->series - 1];
-        int64_t least = least_growth(tally, charge, &tally->paths[i]);
-        enum heap_trend trend = judge_holder(tally, charge, trend_of(tally, series, 1, least));
+        enum heap_trend trend = judge_holder(tally, charge, series, &tally->paths[i]);
         if (trend)
             array_push(growth->holders,
                        (struct heap_holder){i, charge->growth, trend, charge->items});
-        else if (judge_holder(tally, charge, trend_of(tally, series, -1, least)) > TREND_TEMPORARY)
+        else if (!charge->is_fleeting && trend_of(tally, series, -1, LEAST_HOLDER_GROWTH))
             growth->shrinkage -= charge->growth.bytes;
         else if (llabs(charge->growth.bytes) < LEAST_HOLDER_GROWTH)
             growth->scattered += charge->growth.bytes;
