@@ -1,11 +1,15 @@
 /* The references that an object holds, and how each is spelled. */
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/util.h"
 #include "heap/walk/walk.h"
 
 /* An instance with more attributes than this is used as a dict, and their names are data. */
 #define ATTRIBUTES_MOST 512
 #define STRUCT_WORDS 24
+#define RETRIES_MOST 3
+#define PASS_RETRIES_MOST 200
+#define FILLING_WAIT (5 * MILLISECOND)
 
 void edges_guess(struct heap_walk *walk, const struct edge *from, uint64_t address, uint64_t words,
                  unsigned flags)
@@ -86,6 +90,37 @@ static void follow_items(struct heap_walk *walk, const struct edge *from,
     }
 }
 
+/* A large table that ends early has moved under the walk, or is still being filled after a move. */
+static bool tries_again(struct heap_walk *walk, const struct walked_object *holder,
+                        struct item_cursor *cursor)
+{
+    if (!walk->is_moving || walk->is_stopped || cursor->length < LARGE_CONTAINER ||
+        cursor->retries == RETRIES_MOST || walk->pass.retries == PASS_RETRIES_MOST)
+        return false;
+    pace_refresh(walk);
+    cursor->has_gone = !holder_lasts(walk, holder);
+    if (cursor->has_gone)
+        return false;
+    cursor->table = table_of(walk, holder->edge.object, holder->type);
+    bool is_filling = cursor->table.slot_count < cursor->table.length;
+    if (is_filling)
+        clock_sleep(FILLING_WAIT);
+    cursor->retries += !is_filling;
+    walk->pass.retries++;
+    items_rewind(cursor);
+    return cursor->table.length > cursor->done;
+}
+
+static size_t next_items(struct heap_walk *walk, const struct walked_object *holder,
+                         struct item_cursor *cursor, struct py_item *items)
+{
+    size_t count;
+    do
+        count = items_next(walk, cursor, holder->type->kind, items);
+    while (!count && tries_again(walk, holder, cursor));
+    return count;
+}
+
 void edges_follow_items(struct heap_walk *walk, const struct walked_object *holder,
                         struct item_cursor *cursor)
 {
@@ -96,7 +131,7 @@ void edges_follow_items(struct heap_walk *walk, const struct walked_object *hold
     else
         from.flags |= EDGE_ENTITLED;
     bool has_attributes = from.flags & EDGE_DICT && holder->type->kind == PY_KIND_DICT;
-    for (size_t count; (count = items_next(walk, cursor, holder->type->kind, items));) {
+    for (size_t count; (count = next_items(walk, holder, cursor, items));) {
         if (has_attributes)
             follow_attributes(walk, &from, cursor, items, count);
         else
@@ -104,7 +139,8 @@ void edges_follow_items(struct heap_walk *walk, const struct walked_object *hold
         if (cursor->done >= cursor->length)
             return;
         walk_relieve(walk);
-        if (walk->is_moving && !holder_lasts(walk, holder))
+        cursor->has_gone = walk->is_moving && !holder_lasts(walk, holder);
+        if (cursor->has_gone)
             return;
         if (walk->is_moving)
             items_catch_up(cursor, table_of(walk, from.object, holder->type));

@@ -7,10 +7,14 @@
 
 /* Each batch may read every page of a shuffled heap. */
 #define BATCHES_IN_HEAP 10
-/* In a target that runs, a large container is walked in so many slices, which leaves its items
- * little time to be replaced. */
+/* In a target that runs, a large container is walked in so many slices or more, which leaves its
+ * items little time to be replaced. */
 #define SLICES 8
+#define SLICE_FIRST 2048
+#define SLICE_GROWTH_MOST 1024
+#define WASTE_MOST 3 /* bytes read for each that is counted */
 #define SORTED_LEAST 256
+#define REFRESHED_LEAST 16384
 #define SORT_BITS 11
 #define REVISIT_GENERATIONS 12
 #define REVISITS_LEAST 65536
@@ -161,6 +165,7 @@ static bool claim(struct heap_walk *walk, struct walked_object *holder, bool *is
               *is_sole && edge->flags & EDGE_OWNING ? MARK_SOLE : MARK_CLOSED);
     if (edge->flags & (EDGE_PART | EDGE_UNNAMED))
         name_step(walk, holder);
+    walk->bytes_met += shape.bytes;
     if (walk->pass.first && !is_missing(walk, edge))
         return true;
     tally(walk, holder, shape.bytes, *is_sole);
@@ -237,7 +242,7 @@ static void walk_level(struct heap_walk *walk, struct batch *level)
 {
     if (level->count >= (walk->is_in_large ? SORTED_LEAST : BATCH_LEAST))
         sort_batch(level, &walk->spare);
-    if (level->count >= SORTED_LEAST)
+    if (level->count >= REFRESHED_LEAST)
         pace_refresh(walk);
     for (size_t i = 0; i < level->count && walk_spend(walk, 1); i++) {
         struct walked_object holder = {level->edges[i], NULL};
@@ -288,13 +293,19 @@ void walk_relieve(struct heap_walk *walk)
 {
     if (walk->filling->count < walk->batch_limit)
         return;
+    uint64_t fetched = walk->bulk->fetched, counted = walk->bytes_met;
     drain(walk);
     pace_refresh(walk);
+    uint64_t waste = (walk->bulk->fetched - fetched) / (walk->bytes_met - counted + 1);
+    /* An ordered heap is read once in small slices, whose pages stay in the cache. */
+    if (walk->is_in_large && walk->filling == walk->batches && waste >= WASTE_MOST)
+        walk->batch_limit =
+            MIN(walk->batch_limit * MIN(waste, SLICE_GROWTH_MOST) * WASTE_MOST, walk->slice_most);
 }
 
 static void note_loss(struct heap_walk *walk, const struct large_container *large, uint64_t done)
 {
-    if (done >= large->length / 2 || large->length - done <= walk->pass.lost_items)
+    if (done >= large->length || large->length - done <= walk->pass.lost_items)
         return;
     walk->pass.lost_items = large->length - done;
     walk->pass.lost = large->holder.edge;
@@ -305,16 +316,18 @@ static void walk_large(struct heap_walk *walk, const struct large_container *lar
     const struct walked_object *holder = &large->holder;
     pace_refresh(walk);
     set_generation(walk, 0);
-    struct item_cursor cursor = {0};
+    struct item_cursor cursor = {.has_gone = true};
     if (holder_lasts(walk, holder))
         cursor = items_begin(table_of(walk, holder->edge.object, holder->type));
     else
         note_miss(walk, &holder->edge);
-    walk->batch_limit =
+    walk->slice_most =
         walk->is_moving ? MAX(LARGE_CONTAINER, cursor.length / SLICES) : limit_at(walk, 0);
+    walk->batch_limit = MIN(SLICE_FIRST, walk->slice_most);
     edges_follow_items(walk, holder, &cursor);
     drain(walk);
-    note_loss(walk, large, cursor.done);
+    if (cursor.has_gone)
+        note_loss(walk, large, cursor.done);
 }
 
 void walk_settle(struct heap_walk *walk)

@@ -107,6 +107,9 @@ static void measure_attributes(struct heap_walk *walk, uint64_t object,
 
 static bool measure_dict(struct heap_walk *walk, uint64_t dict, struct shape *shape)
 {
+    /* A dict whose items come and go moves to new keys many times a second. */
+    if (walk_word(walk, dict + walk->layout->dict.used) >= LARGE_CONTAINER)
+        pace_refresh(walk);
     uint64_t address = walk_word(walk, dict + walk->layout->dict.keys);
     uint64_t values = walk_word(walk, dict + walk->layout->dict.values);
     struct keys keys;

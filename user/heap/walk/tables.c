@@ -61,7 +61,7 @@ static struct item_table table_of_dict(struct heap_walk *walk, uint64_t dict)
     const struct dict_layout *layout = &walk->layout->dict;
     struct item_table table = table_of_keys(walk, walk_word(walk, dict + layout->keys),
                                             walk_word(walk, dict + layout->values));
-    table.length = MIN(table.length, walk_word(walk, dict + layout->used));
+    table.length = walk_word(walk, dict + layout->used);
     return table;
 }
 
@@ -160,11 +160,15 @@ struct item_cursor items_begin(struct item_table table)
 
 void items_catch_up(struct item_cursor *cursor, struct item_table table)
 {
-    if (table.stamp != cursor->table.stamp) {
-        cursor->position = cursor->block = 0;
-        cursor->skip = cursor->done;
-    }
+    if (table.stamp != cursor->table.stamp)
+        items_rewind(cursor);
     cursor->table = table;
+}
+
+void items_rewind(struct item_cursor *cursor)
+{
+    cursor->position = cursor->block = 0;
+    cursor->skip = cursor->done;
 }
 
 /* Moves to the block that has the next slot, and gives that slot's address. */

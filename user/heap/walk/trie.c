@@ -167,9 +167,12 @@ static void sum_upwards(struct census_path *paths)
 void trie_export(const struct trie *trie, const char *const *type_names, struct census *census)
 {
     struct census_path *paths = NULL;
-    array_each(node, trie->nodes)
-        array_push(paths, path_of(node, type_names));
+    array_push(paths, path_of(&trie->nodes[PATH_TOP], type_names));
+    for (size_t i = 1; i < array_length(trie->nodes); i++)
+        array_push(paths, path_of(&trie->nodes[i], type_names));
     sum_upwards(paths);
+    census->total = paths[PATH_TOP].held;
+    census->changed = paths[PATH_TOP].changed;
     AUTO_FREE uint32_t *places = xcalloc(array_length(paths), sizeof(*places));
     size_t kept = 0;
     for (size_t i = 0; i < array_length(paths); i++) {
@@ -186,6 +189,4 @@ void trie_export(const struct trie *trie, const char *const *type_names, struct 
     }
     array_resize(paths, kept);
     census->paths = paths;
-    census->total = paths[0].held;
-    census->changed = paths[0].changed;
 }

@@ -86,7 +86,7 @@ struct walk_pass {
     struct walked_object *held_back; /* instances of libraries' classes, */
     struct edge *late;               /* and classes that their own modules should name */
     struct edge lost; /* to the largest container that went before its items were counted */
-    uint64_t lost_items, revisits;
+    uint64_t lost_items, revisits, retries;
     bool is_in_own_code, takes_classes, is_guessing;
 };
 
@@ -109,7 +109,8 @@ struct heap_walk {
 
     struct batch batches[BATCH_DEPTH_MOST + 2], spare;
     struct batch *filling;
-    size_t batch_limit;
+    size_t batch_limit, slice_most;
+    uint64_t bytes_met;  /* in either pass */
     unsigned generation; /* how many levels lie between a fresh read and the edges in hand */
     bool is_in_large, may_revisit;
 
@@ -275,6 +276,8 @@ struct item_cursor {
     uint64_t position; /* slots */
     uint64_t skip;     /* items that were given before they moved */
     uint64_t block;    /* a deque's */
+    uint8_t retries;
+    bool has_gone; /* the container itself */
 };
 
 bool keys_read(struct heap_walk *walk, uint64_t address, struct keys *keys);
@@ -291,6 +294,8 @@ struct item_cursor items_begin(struct item_table table);
 /* Gives up to ITEMS_AT_ONCE, and none at the end. Only a dict's have keys. */
 size_t items_next(struct heap_walk *walk, struct item_cursor *cursor, enum py_kind kind,
                   struct py_item *items);
+/* Finds its place again, by the count of the items that it has given. */
+void items_rewind(struct item_cursor *cursor);
 /* Goes on in the container as it is now. */
 void items_catch_up(struct item_cursor *cursor, struct item_table table);
 
