@@ -87,6 +87,13 @@ TEST_ON(BUSY_PYTHONS, heap_truth, a_busy_heap_is_within_2_percent_and_says_that_
     assert_totals(heap, target, 0.02);
 }
 
+Test(heap_truth, modules_are_found_while_their_table_moves)
+{
+    struct process *target = START_TARGET(python_default(), "heap/importer.py");
+    for (int i = 0; i < 20; i++)
+        cr_assert_eq(integer_at(heap_row(look_at(target), "__main__.KEPT[…]"), "count"), 1000);
+}
+
 Test(heap_truth, a_list_a_million_long_is_one_path)
 {
     static const char *const SHAPES[][2] = {

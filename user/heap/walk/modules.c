@@ -5,7 +5,8 @@
 #include "heap/walk/walk.h"
 
 #define MODULES_MOST 100000
-#define MODULES_READS_MOST (8 * MODULES_MOST)
+#define MODULES_READS_MOST (32 * MODULES_MOST)
+#define READINGS_MOST 20
 
 /* It must learn no type yet: a class is told to be a library's by the modules. */
 static uint64_t dict_of_module(struct heap_walk *walk, uint64_t object)
@@ -46,6 +47,32 @@ static void add_module(struct heap_walk *walk, const struct py_item *item)
     array_push(walk->modules, module);
 }
 
+/* Gives an array. `*keys` is where the table was. */
+static struct py_item *read_table(struct heap_walk *walk, struct memory *memory, uint64_t dict,
+                                  uint64_t *keys)
+{
+    bulk_forget(walk->bulk);
+    *keys = walk_word(walk, dict + walk->layout->dict.keys);
+    return py_dict_items(walk->runtime, memory, dict, MODULES_MOST);
+}
+
+/* An import may move sys.modules' table under the read, and then every path would have another
+ * root. So it is read until two readings agree on all that the first has. */
+static struct py_item *read_modules(struct heap_walk *walk, struct memory *memory, uint64_t dict)
+{
+    uint64_t keys, keys_again;
+    struct py_item *items = read_table(walk, memory, dict, &keys);
+    for (int left = READINGS_MOST; left > 0 && walk->request->is_live; left--) {
+        AUTO_ARRAY struct py_item *earlier = items;
+        items = read_table(walk, memory, dict, &keys_again);
+        if (earlier && keys == keys_again && array_length(items) >= array_length(earlier) &&
+            !memcmp(items, earlier, array_length(earlier) * sizeof(*items)))
+            break;
+        keys = keys_again;
+    }
+    return items;
+}
+
 void modules_list(struct heap_walk *walk)
 {
     struct rationed_memory ration;
@@ -54,7 +81,7 @@ void modules_list(struct heap_walk *walk)
     AUTO_ARRAY uint64_t *interpreters = py_interpreters_list(walk->runtime, memory, &whole);
     for (size_t i = array_length(interpreters); i-- > 0;) {
         uint64_t dict = memory_word(memory, interpreters[i] + walk->layout->interp.modules);
-        AUTO_ARRAY struct py_item *items = py_dict_items(walk->runtime, memory, dict, MODULES_MOST);
+        AUTO_ARRAY struct py_item *items = read_modules(walk, memory, dict);
         array_each(item, items)
             if (walk_spend(walk, WORD))
                 add_module(walk, item);
