@@ -75,6 +75,18 @@ Test(heap_command, two_looks_name_the_container_that_grew)
     assert_contains(text->out, ", with 1,000 more __main__.Session objects");
 }
 
+/* Before 3.11 each instance has a dict, which is at the same step. */
+Test(heap_command, a_count_beside_a_type_is_of_that_type_alone)
+{
+    struct process *target = START_TARGET(python_require("3.9"), "heap/leaks.py", "list", "0");
+    wait_until_asleep(target->pid);
+    struct process *run = START_FIRST_LOOK("-p", target->pid_text);
+    leak(target);
+    assert_status(process_stop(run, SIGINT), 0);
+    assert_contains(run->out, " __main__.LIST[…] (1,000 __main__.Session)\n");
+    assert_contains(run->out, ", with 1,000 more __main__.Session objects");
+}
+
 Test(heap_command, growth_in_the_c_heap_is_not_blamed_on_objects)
 {
     struct process *target = start_leaker("malloc");

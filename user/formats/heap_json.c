@@ -132,6 +132,7 @@ static void put_paths(struct json *json, const struct heap_report *report)
         put_steps(json, tally, path - tally->paths);
         put_sizes(json, tally, path->held, path->growth);
         json_put_string(json, "type", path->type);
+        json_put_uint(json, "type_count", path->type_count);
         json_put_uint(json, "own_count", path->own.count);
         json_put_uint(json, "own_bytes", path->own.bytes);
         json_put_uint(json, "shared_bytes", path->shared_bytes);

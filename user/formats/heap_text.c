@@ -181,11 +181,11 @@ static char *describe_path(const struct heap_tally *tally, uint32_t index)
 {
     const struct heap_path *path = &tally->paths[index];
     AUTO_FREE char *name = heap_path_spell(tally, index);
-    if (!path->type || !path->own.count || !path->parent || path->step == STEP_FUNCTION)
+    if (!path->type || !path->type_count || !path->parent || path->step == STEP_FUNCTION)
         return TAKE(name);
-    if (path->own.count == 1)
+    if (path->own.count == 1 || (path->type_count == 1 && path->step != STEP_ITEM))
         return xasprintf("%s (%s)", name, path->type);
-    return xasprintf("%s (%s %s)", name, spell_count(path->own.count).text, path->type);
+    return xasprintf("%s (%s %s)", name, spell_count(path->type_count).text, path->type);
 }
 
 static void take_from(struct heap_path *rest, const struct heap_path *path)

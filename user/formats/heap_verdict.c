@@ -34,8 +34,8 @@ static void put_amount(const struct heap_tally *tally, const struct heap_holder 
 {
     const struct heap_path *items = &tally->paths[holder->items];
     fprintf(out, " by %s", spell_bytes(holder->growth.bytes).text);
-    if (holder->items && items->type && items->own_growth.count > 1)
-        fprintf(out, ", with %s more %s objects", spell_count(items->own_growth.count).text,
+    if (holder->items && items->type && items->type_growth > 1)
+        fprintf(out, ", with %s more %s objects", spell_count(items->type_growth).text,
                 items->type);
 }
 

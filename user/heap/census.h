@@ -39,6 +39,7 @@ struct census_path {
     const char *name;
     const char *type;       /* the prevailing one in `own`; NULL when that is empty */
     struct census_sum own;  /* the objects at this very step */
+    uint64_t others;        /* how many of those have another type, or are parts of an instance */
     struct census_sum held; /* those, and all that is reached through them */
     uint64_t shared_bytes;  /* of `held`, in objects that have more than one reference */
     uint64_t changed;       /* references here or below whose object had gone when it was read */

@@ -212,7 +212,7 @@ static bool has_new_items(const struct heap_tally *tally, const struct heap_hold
     const struct heap_path *items = &tally->paths[holder->items];
     array_each(type, tally->types)
         if (holder->items && type->name == items->type)
-            return type->growth.count > items->own_growth.count / 2;
+            return type->growth.count > items->type_growth / 2;
     return false;
 }
 

@@ -58,10 +58,9 @@ static uint32_t find_path(struct heap_tally *tally, uint32_t parent, enum census
     return index;
 }
 
-/* Likewise. */
-static struct census_sum *take_paths(struct heap_tally *tally, const struct census *census)
+static void take_paths(struct heap_tally *tally, const struct census *census,
+                       struct heap_process *process)
 {
-    struct census_sum *sums = NULL;
     AUTO_ARRAY uint32_t *indexes = NULL;
     array_each(from, census->paths) {
         uint32_t index =
@@ -71,9 +70,9 @@ static struct census_sum *take_paths(struct heap_tally *tally, const struct cens
         path->type = keep_text(tally, from->type) ?: path->type;
         path->shared_bytes = from->shared_bytes;
         path->changed = MAX(path->changed, from->changed);
-        add_at(&sums, index, from->own);
+        add_at(&process->paths, index, from->own);
+        add_at(&process->typed, index, (struct census_sum){from->own.count - from->others, 0});
     }
-    return sums;
 }
 
 void heap_tally_begin_round(struct heap_tally *tally, uint64_t now)
@@ -110,6 +109,8 @@ static void add_growth(struct heap_tally *tally, const struct heap_process *befo
         struct heap_change change =
             change_between(sum_at(before->paths, i), sum_at(after->paths, i));
         heap_change_add(&tally->paths[i].own_growth, change);
+        tally->paths[i].type_growth +=
+            change_between(sum_at(before->typed, i), sum_at(after->typed, i)).count;
         interval->paths[i] += change.bytes;
     }
     const struct rss *old = &before->last.rss, *new = &after->last.rss;
@@ -131,6 +132,7 @@ static void process_deinit(struct heap_process *process)
 {
     array_free(process->types);
     array_free(process->paths);
+    array_free(process->typed);
 }
 
 void heap_tally_add(struct heap_tally *tally, const struct heap_source *source,
@@ -156,8 +158,8 @@ void heap_tally_add(struct heap_tally *tally, const struct heap_source *source,
         .unread = census->unread,
         .is_cut = census->is_cut,
         .types = take_types(tally, census),
-        .paths = take_paths(tally, census),
     };
+    take_paths(tally, census, &seen);
     tally->is_core = source->core;
     tally->is_unrooted_unsure |= census->is_unrooted_unsure;
     if (!known) {
@@ -198,8 +200,10 @@ static void add_sizes(struct heap_tally *tally, const struct heap_process *proce
     struct heap_process parent = forked_from(tally, process);
     for (size_t i = 0; i < array_length(process->types); i++)
         sum_add(&tally->types[i].sum, beyond(process->types[i], sum_at(parent.types, i)));
-    for (size_t i = 0; i < array_length(process->paths); i++)
+    for (size_t i = 0; i < array_length(process->paths); i++) {
         sum_add(&tally->paths[i].own, beyond(process->paths[i], sum_at(parent.paths, i)));
+        tally->paths[i].type_count += beyond(process->typed[i], sum_at(parent.typed, i)).count;
+    }
 }
 
 void heap_tally_finish(struct heap_tally *tally)

@@ -22,6 +22,8 @@ struct heap_path {
     const char *name, *type;
     struct census_sum own, held;
     struct heap_change own_growth, growth;
+    uint64_t type_count; /* how many of `own` have that type */
+    int64_t type_growth;
     uint64_t shared_bytes;
     uint64_t changed; /* the most in any one look */
 };
@@ -44,6 +46,7 @@ struct heap_process {
     bool is_cut;                      /* its only look is incomplete */
     bool has_gone;                    /* by an exit or an exec; for the owner to set */
     struct census_sum *types, *paths; /* at the last look, by index; each path's own */
+    struct census_sum *typed;         /* likewise: only the count, of each path's prevailing type */
 };
 
 /* What changed from one round of looks to the next, in bytes, in all processes together. */

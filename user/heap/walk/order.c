@@ -85,7 +85,7 @@ static void tally(struct heap_walk *walk, const struct walked_object *holder, ui
     }
     node->shared_bytes += is_sole ? 0 : bytes;
     if (!node->type || !(holder->edge.flags & (EDGE_PART | EDGE_DICT | EDGE_PER_THREAD)))
-        trie_vote(node, holder->type->row, bytes);
+        trie_vote(&walk->trie, node, holder->type->row, bytes);
 }
 
 /* An object with one reference is reached once. So one at an address that was counted is another,

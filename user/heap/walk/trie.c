@@ -31,6 +31,7 @@ void trie_deinit(struct trie *trie)
     array_free(trie->nodes);
     interner_free(&trie->steps);
     map_free(&trie->children.map);
+    map_free(&trie->voters);
 }
 
 /* Names are bounded where they are read, so none is cut here, in the middle of a character. */
@@ -135,17 +136,40 @@ uint32_t trie_grow(struct trie *trie, uint32_t parent, step_id step, uint32_t so
     return child;
 }
 
+void trie_vote_against(struct trie *trie, struct trie_node *node, uint32_t type, uint64_t weight)
+{
+    uint32_t index = node - trie->nodes;
+    if (node->lead >= weight) {
+        node->lead -= weight;
+        map_add(&trie->voters, trie_key(index, type), 1);
+        return;
+    }
+    if (node->voters)
+        map_add(&trie->voters, trie_key(index, node->type), node->voters);
+    node->type = type;
+    node->lead = weight - node->lead;
+    node->voters = 1;
+}
+
+static uint64_t count_voters(const struct trie *trie, const struct trie_node *node)
+{
+    const uint64_t *earlier = map_find(&trie->voters, trie_key(node - trie->nodes, node->type));
+    return node->voters + (earlier ? *earlier : 0);
+}
+
 const char *census_keep(struct census *census, const char *text)
 {
     size_t size = strlen(text) + 1;
     return memcpy(arena_allocate(&census->text, size), text, size);
 }
 
-static struct census_path path_of(const struct trie_node *node, const char *const *type_names)
+static struct census_path path_of(const struct trie *trie, const struct trie_node *node,
+                                  const char *const *type_names)
 {
     return (struct census_path){.parent = node->parent,
                                 .type = node->own.count ? type_names[node->type] : NULL,
                                 .own = node->own,
+                                .others = node->own.count - count_voters(trie, node),
                                 .held = node->own,
                                 .shared_bytes = node->shared_bytes,
                                 .changed = node->changed,
@@ -167,9 +191,9 @@ static void sum_upwards(struct census_path *paths)
 void trie_export(const struct trie *trie, const char *const *type_names, struct census *census)
 {
     struct census_path *paths = NULL;
-    array_push(paths, path_of(&trie->nodes[PATH_TOP], type_names));
+    array_push(paths, path_of(trie, &trie->nodes[PATH_TOP], type_names));
     for (size_t i = 1; i < array_length(trie->nodes); i++)
-        array_push(paths, path_of(&trie->nodes[i], type_names));
+        array_push(paths, path_of(trie, &trie->nodes[i], type_names));
     sum_upwards(paths);
     census->total = paths[PATH_TOP].held;
     census->changed = paths[PATH_TOP].changed;

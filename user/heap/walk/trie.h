@@ -17,6 +17,7 @@ struct trie_node {
     uint32_t source; /* the type that the step was first taken from */
     uint32_t type;   /* leads a vote that is weighted by bytes */
     uint64_t lead;
+    uint64_t voters; /* of that type, since it took the lead */
     struct census_sum own;
     uint64_t shared_bytes;
     uint32_t changed;
@@ -31,6 +32,7 @@ struct trie {
     struct trie_node *nodes; /* array */
     struct interner steps;   /* the kind in a byte, and then the text */
     struct quick_map children;
+    struct map voters; /* by node and type: all but those that the node has counted */
     step_id item, keys, dict, closure, stack, deeper, other;
 };
 
@@ -56,15 +58,16 @@ static inline uint32_t trie_child(struct trie *trie, uint32_t parent, step_id st
     return child ?: trie_grow(trie, parent, step, source);
 }
 
-static inline void trie_vote(struct trie_node *node, uint32_t type, uint64_t weight)
+void trie_vote_against(struct trie *trie, struct trie_node *node, uint32_t type, uint64_t weight);
+
+static inline void trie_vote(struct trie *trie, struct trie_node *node, uint32_t type,
+                             uint64_t weight)
 {
     if (node->type == type) {
         node->lead += weight;
-    } else if (node->lead >= weight) {
-        node->lead -= weight;
+        node->voters++;
     } else {
-        node->type = type;
-        node->lead = weight - node->lead;
+        trie_vote_against(trie, node, type, weight);
     }
 }
 
