@@ -205,6 +205,8 @@ logging.also_held = SERVICE.part.cache
 holds("__main__.SERVICE.part.cache[…]")
 logging.only_held = leaves()
 holds("logging.only_held[…]")
+logging.getLogger(SECRET).handlers.extend(leaves())
+holds("logging.Logger.manager.loggerDict[…].handlers[…]")
 
 LOCAL = threading.local()
 VARIABLE = contextvars.ContextVar("variable")

@@ -19,12 +19,18 @@ char *names_read(struct heap_walk *walk, uint64_t string)
     return read_text(walk, string, NAME_LENGTH_MOST);
 }
 
-char *names_look_up(struct heap_walk *walk, uint64_t dict, const char *key)
+uint64_t names_find(struct heap_walk *walk, uint64_t dict, const char *key)
 {
     struct rationed_memory ration;
     struct memory *memory = rationed_memory_init(&ration, &walk->bulk->memory, LOOKUP_READS_MOST);
     uint64_t value = py_dict_get(walk->runtime, memory, dict, key);
     walk_spend(walk, (LOOKUP_READS_MOST - ration.reads_left) / WORD);
+    return value;
+}
+
+char *names_look_up(struct heap_walk *walk, uint64_t dict, const char *key)
+{
+    uint64_t value = names_find(walk, dict, key);
     return value ? read_text(walk, value, VALUE_LENGTH_MOST) : NULL;
 }
 

@@ -129,9 +129,25 @@ static void follow_tasks(struct heap_walk *walk)
     walk_settle(walk);
 }
 
+/* Every logger leads to all others, through the manager. That would charge them to whichever
+ * library was the first to have one. */
+static void follow_loggers(struct heap_walk *walk)
+{
+    const struct walked_module *logging = module_named(walk, "logging");
+    uint64_t class = logging ? names_find(walk, logging->dict, "Logger") : 0;
+    if (!class || !walk_type(walk, class))
+        return;
+    uint64_t dict = walk_word(walk, class + walk->places.type_dict);
+    step_id step = trie_step(&walk->trie, STEP_ATTRIBUTE, ".Logger");
+    struct edge from = {.path = trie_child(&walk->trie, logging->path, step, 0)};
+    walk_follow(walk, &from, trie_step(&walk->trie, STEP_ATTRIBUTE, ".manager"),
+                names_find(walk, dict, "manager"), EDGE_OWNING);
+}
+
 static void walk_libraries(struct heap_walk *walk, const struct walked_object *dicts)
 {
     static const enum file_home HOMES[] = {HOME_INSTALLED, HOME_LIBRARY, HOME_STANDARD, HOME_NONE};
+    follow_loggers(walk);
     for (size_t i = 0; i < COUNT_OF(HOMES); i++) {
         follow_modules(walk, dicts, HOMES[i]);
         if (i > 0)

@@ -238,6 +238,8 @@ step_id names_learn(struct heap_walk *walk, uint64_t string);
 char *names_read(struct heap_walk *walk, uint64_t string);
 /* The str under that key of a dict, likewise. */
 char *names_look_up(struct heap_walk *walk, uint64_t dict, const char *key);
+/* The value itself, of any type, or 0. */
+uint64_t names_find(struct heap_walk *walk, uint64_t dict, const char *key);
 bool names_is_dotted(const char *text);
 /* A new string, short enough for a step. */
 char *names_cut(const char *text);
