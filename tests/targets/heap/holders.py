@@ -189,6 +189,8 @@ for number in range(N):
 holds("__main__.unbounded.<cache>[…]")
 holds("__main__.bounded.<cache>[…][…]")
 
+NAMED = [type(name.format(SECRET), (), {})() for name in ("Page[Literal[{!r}]]", "a.b {}")]
+
 CHAIN = None
 for _ in range(N + 1):
     CHAIN = Plain(next=CHAIN)

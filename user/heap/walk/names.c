@@ -49,6 +49,14 @@ bool names_is_dotted(const char *text)
     return consists_of(text, LETTERS DIGITS "_.-");
 }
 
+char *names_drop_data(const char *text)
+{
+    size_t kept = 0;
+    while ((signed char)text[kept] < 0 || (text[kept] && strchr(LETTERS DIGITS "_.<>", text[kept])))
+        kept++;
+    return xasprintf("%.*s%s", (int)kept, text, text[kept] ? "…" : "");
+}
+
 /* The compiler and setattr intern a name. Keys that come from data, as by __dict__.update, are not
  * interned; nor are those of a dict that has taken the place of a __dict__ under the walk. */
 step_id names_learn(struct heap_walk *walk, uint64_t string)

@@ -148,7 +148,8 @@ static char *full_name(struct heap_walk *walk, struct walked_type *type, const c
 
 static void give_row(struct heap_walk *walk, struct walked_type *type, const char *c_name)
 {
-    AUTO_FREE char *name = full_name(walk, type, c_name);
+    AUTO_FREE char *whole = full_name(walk, type, c_name);
+    AUTO_FREE char *name = type->flags & PY_TYPE_HEAP ? names_drop_data(whole) : TAKE(whole);
     type->row = interner_add(&walk->rows, name, strlen(name));
     while (array_length(walk->sums) <= type->row)
         array_push(walk->sums, (struct census_sum){0});

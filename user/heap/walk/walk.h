@@ -241,6 +241,8 @@ char *names_look_up(struct heap_walk *walk, uint64_t dict, const char *key);
 /* The value itself, of any type, or 0. */
 uint64_t names_find(struct heap_walk *walk, uint64_t dict, const char *key);
 bool names_is_dotted(const char *text);
+/* A new string: as much of a class's name as a class statement could have made. */
+char *names_drop_data(const char *text);
 /* A new string, short enough for a step. */
 char *names_cut(const char *text);
 
