@@ -15,6 +15,7 @@
  * third of a CPU, or a whole one if they would be too few. */
 #define MOST_INTERVALS 8
 #define TIME_PER_LOOK 3
+#define MOST_DELAY_DIVISOR 4
 #define TICK (100 * MILLISECOND)
 #define MISSING "so objects are missing, and count as other parts of RSS"
 
@@ -156,18 +157,31 @@ static uint64_t plan_intervals(uint64_t duration)
     return MAX(MIN(room / TIME_PER_LOOK, MOST_INTERVALS), MAX(MIN(room, TELLING_INTERVALS), 1));
 }
 
+/* When the next look is due, and whether it is the last. On a loaded host the looks fall behind.
+ * Some are then dropped, and those that a trend needs may put off the last by a part of -d. */
+static uint64_t plan_look(const struct heap_rounds *rounds, uint64_t planned, uint64_t taken,
+                          bool *is_last)
+{
+    const struct heap_tally *tally = rounds->tally;
+    uint64_t duration = rounds->config->duration, end = tally->start + duration;
+    uint64_t now = clock_now(), step = duration / planned, cost = now - tally->round_start;
+    uint64_t due = MAX(tally->round_start + step, now);
+    bool is_needed = taken + 1 < MIN(planned, TELLING_INTERVALS);
+    *is_last = is_needed ? due + cost > end + duration / MOST_DELAY_DIVISOR
+                         : due + MAX(step / 2, cost) > end;
+    return *is_last ? end : due;
+}
+
 static void follow_growth(struct heap_rounds *rounds)
 {
     struct heap_tally *tally = rounds->tally;
     uint64_t duration = rounds->config->duration, end = tally->start + duration;
-    uint64_t planned = plan_intervals(duration), step = duration / planned;
+    uint64_t planned = plan_intervals(duration);
     log_info("took the first look; the last follows after %s, or at Ctrl-C",
              spell_seconds(duration).text);
-    /* On a loaded host the looks fall behind. Some are then dropped, but enough are taken. */
-    uint64_t least = MIN(planned, TELLING_INTERVALS);
-    for (uint64_t taken = 0, due = 0; (due < end || taken < least) && !tally->cut_short; taken++) {
-        due = MAX(tally->round_start + step, clock_now());
-        due = due + step / 2 > end ? end : due;
+    bool is_last = false;
+    for (uint64_t taken = 0; !is_last && !tally->cut_short; taken++) {
+        uint64_t due = plan_look(rounds, planned, taken, &is_last);
         if (!wait_until(rounds, due, end))
             return;
         if (atomic_exchange(&is_interrupted, false))
