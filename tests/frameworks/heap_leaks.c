@@ -44,6 +44,13 @@ TEST_ON(HEAP_PYTHONS, heap_leaks, instance)
     assert_first_holder(watch_busy(python, "instance"), "__main__.SERVICE.history");
 }
 
+Test(heap_leaks, tasks_that_pile_up_are_named_by_their_function)
+{
+    json_t *heap = watch_busy(python_default(), "tasks");
+    assert_first_holder(heap, "<task>");
+    assert_contains(text_at(heap, "verdict_text"), "Most of that is in calls of __main__.stuck().");
+}
+
 Test(heap_leaks, temporaries_are_no_leak)
 {
     json_t *heap = watch_busy(python_default(), "nothing");

@@ -39,6 +39,18 @@ static void put_amount(const struct heap_tally *tally, const struct heap_holder 
                 items->type);
 }
 
+/* All tasks, or all threads, are no place to look: the function that has most of the growth is. */
+static void put_function(const struct heap_tally *tally, uint32_t root, FILE *out)
+{
+    array_each(path, tally->paths) {
+        if (path->parent != root || path->step != STEP_FUNCTION ||
+            path->growth.bytes <= tally->paths[root].growth.bytes / 2)
+            continue;
+        fprintf(out, " Most of that is in calls of%s.", path->name);
+        return;
+    }
+}
+
 static void put_first(const struct heap_tally *tally, const struct heap_growth *growth, FILE *out)
 {
     const struct heap_holder *holder = growth->holders;
@@ -52,6 +64,8 @@ static void put_first(const struct heap_tally *tally, const struct heap_growth *
     else
         fprintf(out, ": %s a minute.",
                 spell_bytes((uint64_t)MIN((double)holder->growth.bytes / minutes, 1e18)).text);
+    if (path->step == STEP_ROOT)
+        put_function(tally, holder->path, out);
     if (is_unrooted(tally, holder))
         fputs(" No root reaches these objects: they are cycles that are not being collected, or C "
               "code holds them.",

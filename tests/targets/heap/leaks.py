@@ -76,7 +76,13 @@ async def hoarder(queue):
         backlog.append(await queue.get())
 
 
-def start_task():
+async def stuck(queue):
+    session = Session()
+    await queue.get()
+    return session
+
+
+def start_task(kind):
     import asyncio
 
     async def start():
@@ -90,6 +96,8 @@ def start_task():
     threading.Thread(target=loop.run_until_complete, args=(start(),), daemon=True).start()
     while not started:
         time.sleep(0.01)
+    if kind == "tasks":
+        return lambda: loop.call_soon_threadsafe(lambda: loop.create_task(stuck(started[0])))
     return lambda: asyncio.run_coroutine_threadsafe(started[0].put(Session()), loop).result()
 
 
@@ -150,7 +158,7 @@ def serve(kind, is_busy):
     if kind == "variable":
         leak = None
     else:
-        leak = start_task() if kind == "task" else LEAKS[kind]
+        leak = start_task(kind) if kind in ("task", "tasks") else LEAKS[kind]
     print("ready", flush=True)
     began, done = time.monotonic(), 0
     while is_busy or sys.stdin.readline():
