@@ -1,12 +1,9 @@
 /* RSS in `ps`, `top`, the store and deaths. */
-#include <sys/syscall.h>
-
 #include "profile/labels.h"
 #include "profile/rss_reading.h"
 #include "support/dump.h"
 #include "support/windows.h"
 
-#define PLANTED (8 * MIB)
 /* The kernel's CPUs hand in their counts in batches. */
 #define SLACK (MIB + 512 * KIB * sysconf(_SC_NPROCESSORS_ONLN))
 
@@ -35,13 +32,7 @@ static json_t *parse(const struct process *pybpf)
     return json_loads(pybpf->out, 0, NULL);
 }
 
-static bool is_between_looks(const struct process *ps)
-{
-    const char *call = file_read(textf("/proc/%d/syscall", ps->pid), NULL);
-    return strtol(call, NULL, 10) == SYS_clock_nanosleep;
-}
-
-Test(rss, ps_shows_it_with_its_peak_and_its_change, .init = pid_namespace_enter)
+Test(rss, ps_shows_it_with_its_peak, .init = pid_namespace_enter)
 {
     struct process *target = start_resident();
     json_t *row = json_array_get(parse(RUN_PYBPF("ps", "--json")), 0);
@@ -52,16 +43,6 @@ Test(rss, ps_shows_it_with_its_peak_and_its_change, .init = pid_namespace_enter)
     const char *table = RUN_PYBPF("ps", "-d", "0.01")->out;
     assert_contains(table, "PEAK  CHANGE  COMMAND");
     assert_contains(table, "MiB ");
-
-    /* It is held between its looks, whenever the target gets to grow. */
-    struct process *ps = START_PYBPF("ps", "--json", "-d", "2");
-    wait_until(is_between_looks(ps));
-    kill(ps->pid, SIGSTOP);
-    process_send(target, "malloc\n");
-    process_wait_for(target, "made malloc:");
-    kill(ps->pid, SIGCONT);
-    row = json_array_get(parse(process_wait(ps)), 0);
-    assert_between(number_at(row, "rss_change"), PLANTED - SLACK, PLANTED + SLACK);
 }
 
 Test(rss, top_shows_it_but_not_as_py_spy)

@@ -13,7 +13,7 @@ def work(is_leaky, done):
     if is_leaky:
         sys.stdin.readline()
         CACHE.extend(b"x" * size for size in [2000] * 1000)
-        print("leaked by", os.getpid(), flush=True)
+        os.write(1, b"leaked by %d\n" % os.getpid())
     signal.pause()
 
 
