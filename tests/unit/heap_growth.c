@@ -71,7 +71,9 @@ Test(heap_growth, a_slow_leak_in_a_huge_container_is_named)
 {
     cr_assert_str_eq(VERDICT(2, .cache = {4000000, 4000100}),
                      "Look at app.CACHE first. It grew by 100.0KiB, with 100 more Item objects: "
-                     "100.0KiB a minute.");
+                     "100.0KiB a minute. 2 looks are too few to show that it keeps growing; a "
+                     "longer -d would tell.");
+    assert_lacks(VERDICT(4, .cache = {0, 50, 100, 150}), "too few");
     cr_assert_str_eq(VERDICT(2, .cache = {4000000, 4000060}), QUIET);
 }
 

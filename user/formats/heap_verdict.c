@@ -75,6 +75,10 @@ static void put_first(const struct heap_tally *tally, const struct heap_growth *
                 spell_bytes(growth->shrinkage).text);
     else if (path->shared_bytes > path->held.bytes / 2)
         fputs(" Most of what it holds has other references too.", out);
+    if (array_length(tally->intervals) < TELLING_INTERVALS)
+        fprintf(out,
+                " %zu looks are too few to show that it keeps growing; a longer -d would tell.",
+                (size_t)array_length(tally->intervals) + 1);
 }
 
 static void put_temporary(const struct heap_tally *tally, const struct heap_holder *holder,
