@@ -9,6 +9,7 @@
 struct made_series {
     size_t looks;
     uint64_t cache[LOOKS_MOST], queue[LOOKS_MOST], variable[LOOKS_MOST];
+    uint64_t calls[LOOKS_MOST]; /* objects at the root of the variable */
     uint64_t c_heap[LOOKS_MOST], free_blocks[LOOKS_MOST], shared[LOOKS_MOST], swapped[LOOKS_MOST];
 };
 
@@ -33,7 +34,7 @@ static void add_look(struct heap_tally *tally, const struct made_series *series,
     uint32_t module = add_step(census, 0, STEP_MODULE, "app", 1);
     add_container(census, module, ".CACHE", series->cache[i]);
     add_container(census, module, ".QUEUE", series->queue[i]);
-    uint32_t thread = add_step(census, 0, STEP_ROOT, "<thread>", 0);
+    uint32_t thread = add_step(census, 0, STEP_ROOT, "<thread>", series->calls[i]);
     add_container(census, add_step(census, thread, STEP_FUNCTION, " serve()", 0), ".batch",
                   series->variable[i]);
     census->rss.parts[RSS_OBJECTS] =
@@ -97,6 +98,12 @@ Test(heap_growth, a_variable_must_keep_growing_to_be_a_leak)
     assert_contains(words, "Look at app.CACHE first.");
     assert_contains(words, "<thread> serve().batch grew by 8.79MiB");
     assert_contains(VERDICT(4, .cache = {0, 50, 100, 150}, .variable = {0, 100, 200, 300}),
+                    "Look at <thread> serve().batch first.");
+}
+
+Test(heap_growth, a_passing_call_does_not_take_the_blame_for_an_old_one)
+{
+    assert_contains(VERDICT(4, .variable = {0, 100, 200, 300}, .calls = {2, 2, 2, 6}),
                     "Look at <thread> serve().batch first.");
 }
 

@@ -28,6 +28,7 @@ struct heap_charge {
     bool is_item;     /* it is at or below a step whose objects multiplied */
     bool is_fleeting; /* its root is no module */
     bool is_unrooted;
+    bool has_anchor; /* most of its growth is below an attribute with as many objects as before */
     /* Of a holder. */
     uint32_t items;
     uint32_t series; /* its index plus one, or 0 */
@@ -88,7 +89,8 @@ static struct heap_charge charge_of(const struct heap_tally *tally,
     const struct heap_charge *above = &charges[path->parent];
     struct heap_charge charge = {
         .holder = index,
-        .is_item = above->is_item || above->is_unrooted || has_multiplied(path),
+        .is_item = above->is_item || above->is_unrooted ||
+                   (has_multiplied(path) && !charges[index].has_anchor),
         .is_fleeting = path->parent ? above->is_fleeting : path->step != STEP_MODULE,
         .is_unrooted = above->is_unrooted || path->step == STEP_UNROOTED,
     };
@@ -110,9 +112,22 @@ static uint32_t holder_of_own(const struct heap_tally *tally, const struct heap_
                : charges[index].holder;
 }
 
+/* Where a step has few objects, a passing one seems to explain what an old one has gained. */
+static void find_anchors(const struct heap_tally *tally, struct heap_charge *charges)
+{
+    for (size_t i = array_length(tally->paths); i-- > 1;) {
+        const struct heap_path *path = &tally->paths[i];
+        bool is_anchor = path->step == STEP_ATTRIBUTE && path->own.count && !path->own_growth.count;
+        int64_t whole = tally->paths[path->parent].growth.bytes;
+        if ((is_anchor || charges[i].has_anchor) && whole > 0 && path->growth.bytes > whole / 2)
+            charges[path->parent].has_anchor = true;
+    }
+}
+
 static struct heap_charge *charge_paths(const struct heap_tally *tally)
 {
     struct heap_charge *charges = xcalloc(array_length(tally->paths), sizeof(*charges));
+    find_anchors(tally, charges);
     for (uint32_t i = 1; i < array_length(tally->paths); i++) {
         charges[i] = charge_of(tally, charges, i);
         const struct heap_path *path = &tally->paths[i];
