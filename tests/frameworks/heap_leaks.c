@@ -1,14 +1,24 @@
 /* Leaks in busy programs, each of which must be the first that `heap -d` names. */
+#include "base/clock.h"
+#include "base/util.h"
 #include "support/heap.h"
 
-#define SECONDS "10"
 /* Of three objects each. */
 #define STEADY_RECORDS "100000"
+
+/* For long enough to take four looks, however loaded the host is. */
+static json_t *watch(const struct process *target)
+{
+    uint64_t began = clock_now();
+    HEAP_JSON("-p", target->pid_text);
+    double seconds = MAX(10, 8.0 * (double)(clock_now() - began) / SECOND);
+    return HEAP_JSON("-p", target->pid_text, "-d", textf("%.0f", seconds));
+}
 
 static json_t *watch_busy(const struct python *python, const char *kind)
 {
     struct process *target = START_TARGET(python, "heap/leaks.py", kind, STEADY_RECORDS, "busy");
-    return HEAP_JSON("-p", target->pid_text, "-d", SECONDS);
+    return watch(target);
 }
 
 #define LEAK_TEST(kind, path)                                                                      \
@@ -70,7 +80,7 @@ Test(heap_leaks, malloc_is_not_objects)
     {                                                                                              \
         struct process *target =                                                                   \
             START_TARGET(python_require(environment), "heap/" #library "_leaks.py", #kind);        \
-        assert_first_holder(HEAP_JSON("-p", target->pid_text, "-d", SECONDS), path);               \
+        assert_first_holder(watch(target), path);                                                  \
     }
 
 LIBRARY_TEST(django, "frameworks-3.12", middleware, "__main__.AUDITED")
@@ -84,6 +94,6 @@ Test(heap_leaks, django_alone_has_none)
 {
     struct process *target =
         START_TARGET(python_require("frameworks-3.12"), "heap/django_leaks.py", "nothing");
-    json_t *heap = HEAP_JSON("-p", target->pid_text, "-d", SECONDS);
+    json_t *heap = watch(target);
     assert_lacks(text_at(heap, "verdict_text"), "Look at");
 }
