@@ -8,6 +8,7 @@
 #define SCANNED_MOST                                                                               \
     (UINT64_C(1) << 41) /* of address space. What lies beyond stays unexplained                    \
                          */
+#define ARENA_LEAST (256 * KIB)
 #define GUARD_MOST (64 * KIB)
 #define USUAL_STACK_SIZE (8 * MIB)
 
@@ -16,9 +17,10 @@ static bool is_all_zeros(const uint8_t *page)
     return !page[0] && memcmp(page, page + 1, BULK_PAGE_SIZE - 1) == 0;
 }
 
-/* Memory that was only ever read maps the kernel's page of zeros, which is no part of RSS. */
-static void drop_zero_pages(struct bulk_memory *bulk, struct page_chart *chart,
-                            const struct mapping_usage *usage, uint64_t charted)
+/* Memory that was only ever read maps the kernel's page of zeros, which is no part of RSS. Gives
+ * what is left of `charted`. */
+static uint64_t drop_zero_pages(struct bulk_memory *bulk, struct page_chart *chart,
+                                const struct mapping_usage *usage, uint64_t charted)
 {
     for (uint64_t page = usage->start;
          charted > usage->resident &&
@@ -30,20 +32,25 @@ static void drop_zero_pages(struct bulk_memory *bulk, struct page_chart *chart,
             charted -= BULK_PAGE_SIZE;
         }
     }
+    return charted;
 }
 
-static void chart_live_mapping(struct bulk_memory *bulk, struct page_chart *chart,
-                               const struct mapping_usage *usage)
+/* Gives its resident bytes. An arena that came or went since the mappings were read is left out,
+ * since the survey could not tell whose it is. */
+static uint64_t chart_live_mapping(struct bulk_memory *bulk, struct page_chart *chart,
+                                   const struct mapping_usage *usage)
 {
     uint64_t charted = 0;
     for (uint64_t page = usage->start; page < usage->end && bulk_goes_on(bulk);
          page += BULK_PAGE_SIZE) {
-        if (bulk_place(bulk, page) == BULK_ANONYMOUS) {
+        if (bulk_place(bulk, page) == BULK_ANONYMOUS && space_mapping_at(bulk->space, page)) {
             page_chart_set(chart, page, OWNER_UNKNOWN);
             charted += BULK_PAGE_SIZE;
         }
     }
-    drop_zero_pages(bulk, chart, usage, charted);
+    charted = drop_zero_pages(bulk, chart, usage, charted);
+    bool has_changed = MAX(charted, usage->resident) - MIN(charted, usage->resident) >= ARENA_LEAST;
+    return has_changed && !bulk->is_stopped ? charted : usage->resident;
 }
 
 static enum rss_part part_of(enum backing backing)
@@ -56,15 +63,16 @@ static void read_live(struct bulk_memory *bulk, struct page_chart *chart, struct
     AUTO_ARRAY struct mapping_usage *usages = smaps_read(bulk_thread(bulk));
     uint64_t left = SCANNED_MOST;
     array_each(usage, usages) {
-        rss->total += usage->resident;
+        uint64_t resident = usage->resident;
         rss->shared += usage->shared;
         rss->swapped += usage->swapped;
         if (usage->backing != BACKING_NONE) {
             rss->parts[part_of(usage->backing)] += usage->resident;
         } else if (usage->resident && usage->end - usage->start <= left) {
             left -= usage->end - usage->start;
-            chart_live_mapping(bulk, chart, usage);
+            resident = chart_live_mapping(bulk, chart, usage);
         }
+        rss->total += resident;
     }
 }
 

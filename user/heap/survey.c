@@ -105,13 +105,23 @@ static uint64_t try_malloc(struct survey *survey, struct byte_range room)
     return c_heap_find_mapped(survey->bulk, room, &heap) ? add_heap(survey, &heap) : 0;
 }
 
+/* An arena that was given back under the survey would otherwise be nobody's. */
+static uint64_t try_released(struct survey *survey, struct byte_range room)
+{
+    if (!bulk_was_released(survey->bulk, room.start))
+        return 0;
+    page_chart_set(&survey->chart, room.start, OWNER_NONE);
+    survey->rss.total -= MIN(survey->rss.total, BULK_PAGE_SIZE);
+    return room.start + BULK_PAGE_SIZE;
+}
+
 static void survey_region(struct survey *survey, struct byte_range room)
 {
     while ((room.start = page_chart_next(&survey->chart, room.start, room.end)) < room.end &&
            bulk_goes_on(survey->bulk)) {
         uint64_t next = try_mimalloc(survey, room);
         if (!next && page_chart_at(&survey->chart, room.start).owner == OWNER_UNKNOWN)
-            next = try_pymalloc(survey, room) ?: try_malloc(survey, room);
+            next = try_pymalloc(survey, room) ?: try_malloc(survey, room) ?: try_released(survey, room);
         room.start = next ?: room.start + BULK_PAGE_SIZE;
     }
 }

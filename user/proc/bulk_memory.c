@@ -264,6 +264,19 @@ const uint8_t *bulk_fetch(struct bulk_memory *bulk, uint64_t page)
     return keep(bulk, page, bulk->is_live ? fetch_live(reader, page) : fetch_present(reader, page));
 }
 
+bool bulk_was_released(struct bulk_memory *bulk, uint64_t address)
+{
+    if (!bulk->is_live)
+        return false;
+    bool was_exclusive = bulk_is_exclusive(bulk, address);
+    const uint8_t *bytes = bulk_peek(bulk, address);
+    if (!bytes || bytes == ZEROS)
+        return live_place(reader_of(bulk), address, true) != BULK_SWAPPED;
+    /* If it was mapped anew, our read has found the kernel's page of zeros. */
+    return was_exclusive && memcmp(bytes, ZEROS, BULK_PAGE_SIZE) == 0 &&
+           look_up(reader_of(bulk), address, true) & NOT_EXCLUSIVE;
+}
+
 bool bulk_read_across(struct bulk_memory *bulk, uint64_t address, void *buffer, size_t size)
 {
     for (size_t done = 0, part; done < size; done += part) {

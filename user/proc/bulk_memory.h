@@ -101,6 +101,8 @@ enum bulk_place {
 enum bulk_place bulk_place(struct bulk_memory *bulk, uint64_t address);
 /* Whether it is in memory, and this live process alone maps it. */
 bool bulk_is_exclusive(struct bulk_memory *bulk, uint64_t address);
+/* Whether the target has given back the page that starts there, which was resident. */
+bool bulk_was_released(struct bulk_memory *bulk, uint64_t address);
 /* The thread through which a live process is read. */
 pid_t bulk_thread(struct bulk_memory *bulk);
 /* Whether a read has failed, or would, because the page is swapped out. */
