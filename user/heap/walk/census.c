@@ -7,6 +7,7 @@
 
 /* In a target that runs, more strays than one in so many are worth a second pass. */
 #define STRAYS_TOLERATED 500
+#define PASSES_MOST 4
 
 bool census_supports(const struct py_runtime *runtime, struct error *err)
 {
@@ -60,19 +61,31 @@ static struct heap_walk *walk_create(const struct census_request *request)
 }
 
 /* An object that was made or moved under the walk looks unrooted, until a second pass meets it or
- * it is seen to have gone. */
-static void pass_again(struct heap_walk *walk)
+ * it is seen to have gone. Gives how many stay. */
+static uint64_t pass_again(struct heap_walk *walk)
 {
     AUTO_ARRAY uint8_t *fingerprints = strays_fingerprint(walk);
     struct walk_pass first = walk->pass;
     walk->pass = (struct walk_pass){.marks = marks_create(), .first = first.marks};
-    walk->work_most *= 2;
+    walk->work = walk->next_pulse = 0;
     array_each(node, walk->trie.nodes)
-        node->held_back = 0;
+        node->held_back = node->recounted = 0;
     roots_walk(walk);
     pass_deinit(&walk->pass);
     walk->pass = first;
-    strays_confirm(walk, fingerprints);
+    return strays_confirm(walk, fingerprints);
+}
+
+/* A pass over a queue that moves skips some of its items. So while a pass explains a good part of
+ * the strays, the next is likely to explain more. */
+static void sift_strays(struct heap_walk *walk, uint64_t count)
+{
+    for (int passes = 1; passes < PASSES_MOST && !walk->is_stopped; passes++) {
+        uint64_t left = pass_again(walk);
+        if (left <= walk->total.count / STRAYS_TOLERATED || left > count - count / 4)
+            return;
+        count = left;
+    }
 }
 
 static void walk_heap(struct heap_walk *walk)
@@ -83,7 +96,7 @@ static void walk_heap(struct heap_walk *walk)
     struct census_sum strays = strays_find(walk);
     if (pace_target_has_run(walk) && (strays.count > walk->total.count / STRAYS_TOLERATED ||
                                       strays.bytes > walk->total.bytes / STRAYS_TOLERATED))
-        pass_again(walk);
+        sift_strays(walk, strays.count);
     strays_count(walk);
 }
 

@@ -2,14 +2,20 @@
  * found among the allocators' blocks that are in use, so they need not be known to the collector.
  */
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/util.h"
 #include "heap/walk/walk.h"
+#include "proc/cpu_time.h"
 
 #define PREHEADER_MOST 32
 /* What `-X dev` and debug builds put first in a block: a size, a letter and a guard. */
 #define DEBUG_HEADER_SIZE (2 * WORD)
 #define DEBUG_GUARD UINT64_C(0xfdfdfdfdfdfdfd)
 #define FINGERPRINTED_MOST 128
+#define CHECKS_MOST 10
+#define CALM_CHECKS 4 /* in a row, each of which drops less than one in CALM_SHARE */
+#define CALM_SHARE 100
+#define CHECK_PERIOD (12 * MILLISECOND)
 
 /* Those that hold others go first, so that what they hold is shown below them. */
 enum stray_rank {
@@ -91,22 +97,42 @@ struct census_sum strays_find(struct heap_walk *walk)
 struct fingerprinting {
     struct heap_walk *walk;
     uint8_t *fingerprints; /* array, in the order of marks_each */
-    const uint8_t *next;
+    size_t seen, kept;
 };
 
-static uint8_t fingerprint_of(struct heap_walk *walk, uint64_t object)
+static uint64_t hash_object(struct heap_walk *walk, uint64_t object, const struct shape *shape)
 {
     uint8_t bytes[FINGERPRINTED_MOST] = {0};
+    uint64_t size = shape->extents[0].address + shape->extents[0].size - object;
+    bulk_read(walk->bulk, object, bytes, MIN(size, sizeof(bytes)));
+    return hash_bytes(bytes, sizeof(bytes));
+}
+
+/* A list that takes the place of another often gets its array and its items' addresses too. */
+static uint64_t hash_first_item(struct heap_walk *walk, const struct item_table *table)
+{
+    if (!table->length || table->stride != 1)
+        return 0;
+    struct shape shape;
+    bool is_sole;
+    uint64_t item = walk_word(walk, table->slots);
+    const struct walked_type *type = is_address(item) ? walk_identify(walk, item, &is_sole) : NULL;
+    bool is_data = type && is_sole && type->is_leaf && shape_measure(walk, item, type, &shape);
+    return is_data ? hash_object(walk, item, &shape) : item;
+}
+
+/* 0 if no object is there. */
+static uint8_t fingerprint_of(struct heap_walk *walk, uint64_t object)
+{
     struct shape shape;
     bool is_sole;
     const struct walked_type *type = walk_identify(walk, object, &is_sole);
     if (!type || !shape_measure(walk, object, type, &shape))
         return 0;
-    if (table_of(walk, object, type).length >= LARGE_CONTAINER) /* which may well be growing */
+    struct item_table table = table_of(walk, object, type);
+    if (table.length >= LARGE_CONTAINER) /* which may well be growing */
         return 1;
-    uint64_t size = shape.extents[0].address + shape.extents[0].size - object;
-    bulk_read(walk->bulk, object, bytes, MIN(size, sizeof(bytes)));
-    return hash_bytes(bytes, sizeof(bytes)) % UINT8_MAX + 1;
+    return (hash_object(walk, object, &shape) + hash_first_item(walk, &table)) % UINT8_MAX + 1;
 }
 
 static bool add_fingerprint(void *context, uint64_t object)
@@ -123,21 +149,43 @@ uint8_t *strays_fingerprint(struct heap_walk *walk)
     return comparison.fingerprints;
 }
 
+/* Closes up the fingerprints of those that stay. */
 static bool compare_fingerprint(void *context, uint64_t object)
 {
     struct fingerprinting *comparison = context;
     struct heap_walk *walk = comparison->walk;
-    if (*comparison->next++ != fingerprint_of(walk, object))
+    uint8_t fingerprint = comparison->fingerprints[comparison->seen++];
+    if (fingerprint && walk_wants(walk, object, EDGE_ENTITLED) &&
+        fingerprint == fingerprint_of(walk, object))
+        comparison->fingerprints[comparison->kept++] = fingerprint;
+    else
         marks_set(walk->pass.marks, object, MARK_STRAY, 0);
     return walk_spend(walk, 1);
 }
 
-void strays_confirm(struct heap_walk *walk, const uint8_t *fingerprints)
+static bool runs_meanwhile(const struct heap_walk *walk)
 {
-    struct fingerprinting comparison = {.walk = walk, .next = fingerprints};
-    pace_refresh(walk);
-    if (!walk->is_stopped)
+    uint64_t before = process_cpu_time(walk->request->space->pid);
+    clock_sleep(CHECK_PERIOD);
+    return process_cpu_time(walk->request->space->pid) != before;
+}
+
+/* A loop makes the same temporaries at the same addresses, so one check would pass many. */
+uint64_t strays_confirm(struct heap_walk *walk, uint8_t *fingerprints)
+{
+    uint64_t left = 0;
+    for (int checks = 0, calm = 0; checks < CHECKS_MOST && calm < CALM_CHECKS && !walk->is_stopped;
+         checks++) {
+        if (checks && !runs_meanwhile(walk))
+            continue;
+        struct fingerprinting comparison = {.walk = walk};
+        comparison.fingerprints = fingerprints;
+        pace_refresh(walk);
         marks_each(walk->pass.marks, MARK_STRAY, compare_fingerprint, &comparison);
+        calm = comparison.seen - comparison.kept <= comparison.seen / CALM_SHARE ? calm + 1 : 0;
+        left = comparison.kept;
+    }
+    return left;
 }
 
 static enum stray_rank rank_of(struct heap_walk *walk, uint64_t object,

@@ -382,6 +382,6 @@ void statics_follow(struct heap_walk *walk);
 struct census_sum strays_find(struct heap_walk *walk);
 /* An array of a byte for each, which most likely changes if another object takes its place. */
 uint8_t *strays_fingerprint(struct heap_walk *walk);
-/* Drops those that have changed. */
-void strays_confirm(struct heap_walk *walk, const uint8_t *fingerprints);
+/* Drops those that have changed, or soon do, and counts the rest. It uses up the array. */
+uint64_t strays_confirm(struct heap_walk *walk, uint8_t *fingerprints);
 void strays_count(struct heap_walk *walk);
