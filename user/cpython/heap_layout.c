@@ -19,6 +19,10 @@ static const struct py_known_type TYPES[] = {
     {"array.array", PY_KIND_ARRAY, PY_LINK_NONE, 0},
     {"_io.StringIO", PY_KIND_STRINGIO, PY_LINK_PART, 0},
     {"_io.BytesIO", PY_KIND_PLAIN, PY_LINK_PART, 0},
+    {"_io.BufferedReader", PY_KIND_BUFFERED, PY_LINK_NONE, 0},
+    {"_io.BufferedWriter", PY_KIND_BUFFERED, PY_LINK_NONE, 0},
+    {"_io.BufferedRandom", PY_KIND_BUFFERED, PY_LINK_NONE, 0},
+    {"decimal.Decimal", PY_KIND_DECIMAL, PY_LINK_NONE, 0},
     {"tuple", PY_KIND_TUPLE, PY_LINK_NONE, 0},
     {"list", PY_KIND_LIST, PY_LINK_NONE, 0},
     {"dict", PY_KIND_DICT, PY_LINK_NONE, 0},
@@ -75,6 +79,9 @@ static const struct py_field FIELDS[] = {
     {"_io.StringIO", 0, 0, 0, PY_LINK_NONE, NULL},
     {"_io.StringIO", 12, 13, 6, PY_LINK_NONE, NULL}, /* into its writer's buffer, even once freed */
     {"_io.StringIO", 14, 0, 5, PY_LINK_STRUCT, NULL},
+    {"_io.BufferedReader", 0, 0, 0, PY_LINK_NAMED, ".raw"},
+    {"_io.BufferedWriter", 0, 0, 0, PY_LINK_NAMED, ".raw"},
+    {"_io.BufferedRandom", 0, 0, 0, PY_LINK_NAMED, ".raw"},
     {"_queue.SimpleQueue", 0, 12, 2, PY_LINK_THROUGH, NULL},
     {"numpy.ndarray", 0, 0, 4, PY_LINK_THROUGH, NULL}, /* its base */
     {"numpy.ndarray", 0, 0, 5, PY_LINK_PART, NULL},    /* its dtype */
@@ -190,6 +197,11 @@ static void place_buffers(struct py_heap_layout *heap, const struct py_runtime *
     heap->format_item_size = 4;
     heap->stringio_data = AT(0);
     heap->stringio_allocated = AT(3);
+    heap->buffered_data = AT(5);
+    heap->buffered_size = AT(13);
+    heap->decimal_allocated = AT(5);
+    heap->decimal_data = AT(6);
+    heap->decimal_inline_data = AT(7);
     heap->ndarray_data = AT(0);
     heap->ndarray_rank = AT(1);
     heap->ndarray_shape = AT(2);

@@ -13,6 +13,8 @@ enum py_kind {
     PY_KIND_BYTES,
     PY_KIND_BYTEARRAY,
     PY_KIND_ARRAY,
+    PY_KIND_BUFFERED,
+    PY_KIND_DECIMAL,
     PY_KIND_STRINGIO,
     PY_KIND_TYPE,
     PY_KIND_FUNCTION,
@@ -78,6 +80,7 @@ struct py_heap_layout {
     uint16_t bytearray_allocated, bytearray_data; /* absent where a bytes holds the data */
     uint16_t array_data, array_allocated, array_format, format_item_size;
     uint16_t stringio_data, stringio_allocated;
+    uint16_t buffered_data, buffered_size, decimal_data, decimal_allocated, decimal_inline_data;
     uint16_t deque_block, deque_first, deque_state;
     uint16_t ordered_nodes, ordered_node_count;
     uint16_t ring_items, ring_capacity, ring_used;

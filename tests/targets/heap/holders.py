@@ -9,10 +9,12 @@ import asyncio
 import collections
 import contextvars
 import ctypes
+import decimal
 import functools
 import gc
 import io
 import logging
+import os
 import queue
 import sys
 import threading
@@ -44,6 +46,10 @@ class Plain:
 
 
 class Pair(tuple):
+    pass
+
+
+class Code(int):
     pass
 
 
@@ -104,7 +110,9 @@ SETS = [with_holes({text(i) for i in range(3000)}, set.remove), frozenset({text(
 DEQUE = rotated()
 ORDERED = collections.OrderedDict((text(i), i + 0.5) for i in range(2000))
 SLOTS = [Slotted(text(i), i + 0.5) for i in range(N)]
-for exact in "FLOATS INTS TEXTS BUFFERS TUPLES DICTS TABLE SETS DEQUE ORDERED SLOTS".split():
+DECIMALS = [decimal.Decimal("7" * 10 * i) for i in range(1, N)]
+EXACT = "FLOATS INTS TEXTS BUFFERS TUPLES DICTS TABLE SETS DEQUE ORDERED SLOTS DECIMALS"
+for exact in EXACT.split():
     print("exact __main__.{}\t{}\t{}".format(exact, *measure(globals()[exact])))
 
 SESSIONS = {text(i): Plain(cart=[Leaf()]) for i in range(N)}
@@ -117,6 +125,19 @@ holds("__main__.OPENED.__dict__[…][…]")
 PAIR = Pair((1, 2))
 PAIR.note = leaves()
 holds("__main__.PAIR.note[…]")
+ZERO, NEGATIVE = Code(0), Code(-(1 << 100))
+ZERO.note, NEGATIVE.note = leaves(), leaves()
+holds("__main__.ZERO.note[…]")
+holds("__main__.NEGATIVE.note[…]")
+STATS = [os.stat("/") for _ in range(N)]
+holds("__main__.STATS[…].st_mtime")
+DEVICE = io.FileIO(os.devnull, "r+")
+FILES = [make(DEVICE, 5000) for make in (io.BufferedReader, io.BufferedWriter, io.BufferedRandom)]
+for file in FILES:
+    vars(file)  # some versions make it only when asked
+del file
+size = sum(map(sys.getsizeof, [FILES, *FILES, *map(vars, FILES)]))
+print(f"exact __main__.FILES\t7\t{size}")
 Plain.shared += leaves()
 holds("__main__.Plain.shared[…]")
 IN_SLOT = Slotted(None, leaves())

@@ -163,10 +163,9 @@ static void follow_managed(struct heap_walk *walk, const struct edge *from,
 static void follow_trailing_dict(struct heap_walk *walk, const struct edge *from,
                                  const struct walked_type *type)
 {
-    struct shape shape;
-    if (!shape_measure(walk, from->object, type, &shape))
-        return;
-    uint64_t end = from->object + roundup(shape.extents[0].size - type->before, WORD);
+    uint64_t count = walk_word(walk, from->object + walk->layout->walk.object_size);
+    count = (int64_t)count < 0 ? -count : count; /* an int's has its sign */
+    uint64_t end = from->object + roundup(type->basic_size + count * type->item_size, WORD);
     walk_follow(walk, from, 0, walk_word(walk, end + type->dict_offset), EDGE_OWNING | EDGE_DICT);
 }
 
@@ -188,14 +187,23 @@ static void follow_class(struct heap_walk *walk, const struct edge *from, struct
         walk_follow(walk, from, 0, type->address, EDGE_UNNAMED);
 }
 
+/* The fields of a struct sequence that lie before this are its items too. */
+static uint64_t tuple_end(struct heap_walk *walk, const struct edge *from)
+{
+    return walk->layout->object.tuple_items +
+           walk_word(walk, from->object + walk->layout->walk.object_size) * WORD;
+}
+
 void edges_follow(struct heap_walk *walk, const struct walked_object *holder)
 {
     struct walked_type *type = holder->type;
     struct edge from = {holder->edge.object, holder->edge.path, 0, type->row};
     if (type->kind >= PY_KIND_FUNCTION && type->kind <= PY_KIND_GENERATOR)
         frames_follow(walk, holder);
+    uint64_t items_end = type->fields && type->kind == PY_KIND_TUPLE ? tuple_end(walk, &from) : 0;
     array_each(field, type->fields)
-        follow_field(walk, &from, field);
+        if (field->offset >= items_end)
+            follow_field(walk, &from, field);
     walk_spend(walk, array_length(type->fields));
     if (type->has_managed_dict)
         follow_managed(walk, &from, type);

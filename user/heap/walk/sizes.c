@@ -127,7 +127,8 @@ static bool measure_ordered_dict(struct heap_walk *walk, uint64_t dict, struct s
     uint64_t used = walk_word(walk, dict + walk->layout->dict.used);
     uint64_t node_count = dict + walk->places.ordered_node_count;
     add_array(walk, shape, dict + walk->places.ordered_nodes, node_count, WORD);
-    shape->bytes += times(MIN(used, walk_word(walk, node_count)), ORDERED_NODE_SIZE);
+    if (shape->count > 1) /* the array, which must fit in memory, bounds the nodes */
+        shape->bytes += times(MIN(used, walk_word(walk, node_count)), ORDERED_NODE_SIZE);
     return measure_dict(walk, dict, shape);
 }
 
@@ -184,6 +185,11 @@ static void measure_buffer(struct heap_walk *walk, uint64_t object, enum py_kind
         add_array(walk, shape, object + at->ring_items, object + at->ring_capacity, WORD);
     } else if (kind == PY_KIND_BYTEARRAY && at->bytearray_data != FIELD_ABSENT) {
         add_array(walk, shape, object + at->bytearray_data, object + at->bytearray_allocated, 1);
+    } else if (kind == PY_KIND_BUFFERED) {
+        add_array(walk, shape, object + at->buffered_data, object + at->buffered_size, 1);
+    } else if (kind == PY_KIND_DECIMAL) {
+        if (walk_word(walk, object + at->decimal_data) != object + at->decimal_inline_data)
+            add_array(walk, shape, object + at->decimal_data, object + at->decimal_allocated, WORD);
     } else if (kind == PY_KIND_NDARRAY) {
         measure_ndarray(walk, object, shape);
     }
@@ -256,7 +262,8 @@ static bool measure_kind(struct heap_walk *walk, uint64_t object, const struct w
     }
 }
 
-/* A target that runs may have mapped more since its mappings were read. */
+/* A target that runs may have mapped more since its mappings were read, but hardly more than it
+ * had in all. */
 static bool fits(struct heap_walk *walk, const struct allocation *extent)
 {
     if (extent->size >= COUNT_MOST)
@@ -265,7 +272,8 @@ static bool fits(struct heap_walk *walk, const struct allocation *extent)
     const struct mapping *mapping = space_mapping_at(space, extent->address);
     while (mapping && mapping->end - extent->address < extent->size && walk_spend(walk, 1))
         mapping = space_mapping_at(space, mapping->end);
-    return mapping || (pace_target_has_run(walk) && extent->size / WORD < walk->work_most);
+    return mapping ||
+           (pace_target_has_run(walk) && extent->size / WORD < walk->work_most / READS_PER_WORD);
 }
 
 bool shape_measure(struct heap_walk *walk, uint64_t object, const struct walked_type *type,

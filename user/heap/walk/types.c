@@ -9,6 +9,7 @@
 #define BASIC_SIZE_MOST MIB
 #define ITEM_SIZE_MOST 4096
 #define FIELD_WORDS_MOST 2048
+#define SEQUENCE_FIELDS_MOST 64
 #define GC_HEAD_SIZE (2 * WORD)
 #define MANAGED_SIZE (2 * WORD)
 #define LEARNING_COST 64
@@ -102,6 +103,18 @@ static void add_known_fields(struct heap_walk *walk, struct field *words,
                  spell_field(walk, field->step));
 }
 
+/* A struct sequence, such as what os.stat gives, has more fields than its length says. */
+static void add_sequence_fields(struct heap_walk *walk, struct walked_type *type)
+{
+    AUTO_ARRAY struct field *words = NULL;
+    for (uint32_t i = 0; i < SEQUENCE_FIELDS_MOST; i++)
+        array_push(words, (struct field){.link = PY_LINK_NONE});
+    add_members(walk, words, type->address);
+    array_each(word, words)
+        if (word->link != PY_LINK_NONE)
+            array_push(type->fields, *word);
+}
+
 static void list_fields(struct heap_walk *walk, struct walked_type *type,
                         const struct known_base *base)
 {
@@ -185,6 +198,8 @@ static bool read_facts(struct heap_walk *walk, struct walked_type *type)
     type->kind = base.known ? base.known->kind : PY_KIND_PLAIN;
     place_preheader(walk, type);
     list_fields(walk, type, &base);
+    if (type->kind == PY_KIND_TUPLE)
+        add_sequence_fields(walk, type);
     give_row(walk, type, name);
     type->is_leaf = type->kind < PY_KIND_TYPE && !type->fields && !type->dict_offset &&
                     !(type->flags & PY_TYPE_HEAP);
