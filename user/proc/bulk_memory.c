@@ -19,6 +19,7 @@
 #define BLOCK_LIFETIME SECOND
 #define FETCHES_PER_CLOCK 64
 #define FILES_MOST 64
+#define MOVE_WAITS_MOST 200 /* of a millisecond each */
 #define NOT_EXCLUSIVE 0x80
 #define PAGE_OF_GUARD (UINT64_C(1) << 58)
 
@@ -36,7 +37,7 @@ struct bulk_reader {
     int mem, pagemap;
     unsigned page_shift; /* the kernel's */
     struct place_block *blocks;
-    uint64_t now, fetches;
+    uint64_t now, fetches, move_waits;
     struct map swapped; /* by page / 64: a bit for each that was counted */
     struct map files;   /* by the start of a mapping: its binary's descriptor, or -1 */
 };
@@ -236,6 +237,17 @@ static bool is_of_device(const struct mapping *mapping)
             !text_starts_with(mapping->path, "/dev/shm/"));
 }
 
+/* A page that the kernel is moving, as when it compacts memory, looks swapped until it arrives. */
+static enum bulk_place settled_place(struct bulk_reader *reader, uint64_t address)
+{
+    enum bulk_place place = live_place(reader, address, true);
+    for (; place == BULK_SWAPPED && reader->move_waits < MOVE_WAITS_MOST; reader->move_waits++) {
+        clock_sleep(MILLISECOND);
+        place = live_place(reader, address, true);
+    }
+    return place;
+}
+
 static const uint8_t *fetch_live(struct bulk_reader *reader, uint64_t page)
 {
     uint64_t address = page * BULK_PAGE_SIZE;
@@ -246,7 +258,7 @@ static const uint8_t *fetch_live(struct bulk_reader *reader, uint64_t page)
         reader->now = clock_now();
     enum bulk_place place = live_place(reader, address, false);
     if (!is_in_memory(place))
-        place = live_place(reader, address, true);
+        place = settled_place(reader, address);
     if (is_in_memory(place))
         return fetch_present(reader, page);
     if (place == BULK_SWAPPED)
