@@ -4,6 +4,8 @@
  * a recording holds about as many samples on a loaded machine as on a quiet one. */
 #pragma once
 
+#include <math.h>
+
 #include "base/util.h"
 #include "support/folded.h"
 #include "support/pybpf.h"
@@ -54,7 +56,7 @@ double recording_excused(const struct recording *recording);
         const struct recording *sampled = (result);                                                \
         const double wanted = (minimum);                                                           \
         cr_assert(folded_count_matching(sampled->folded, pattern) >=                               \
-                      wanted - MIN(recording_excused(sampled), (long)wanted / 2),                  \
+                      wanted - MIN(recording_excused(sampled), floor(wanted / 2)),                 \
                   "under %d samples match %s in:\n%.3000s\n%s", (int)wanted, pattern,              \
                   sampled->folded->text, sampled->pybpf->err);                                     \
     })
