@@ -176,10 +176,10 @@ TestKeyPythons(record_waiting, states_tell_the_gil_from_a_lack_of_cores)
     assert_sampled(recording, ";spins$", 1);
     assert_never_sampled(recording, ";spins;\\[(lock|sleep|io)");
     if (python->free_threaded) {
-        assert_sampled(recording, ";spins;\\[runnable\\]$", RATE / 2);
+        assert_sampled(recording, ";spins;\\[runnable\\]$", RATE / 2.0);
         assert_never_sampled(recording, "gil wait");
     } else {
-        assert_sampled(recording, ";spins;\\[gil wait\\]$", RATE / 10);
+        assert_sampled(recording, ";spins;\\[gil wait\\]$", RATE / 10.0);
     }
 }
 

@@ -91,7 +91,7 @@ TEST_ON(ALLOCATORS, rss_parts, each_kind_of_memory_goes_to_its_part)
         struct rss now = rss_of(target->pid);
         for (enum rss_part part = 0; part < RSS_PARTS; part++) {
             double change = (double)now.parts[part] - (double)before.parts[part];
-            cr_assert_lt(fabs(change - (part == plants[i].part ? PLANTED : 0)), PLANTED / 8,
+            cr_assert_lt(fabs(change - (part == plants[i].part ? PLANTED : 0)), PLANTED / 8.0,
                          "%s changed %s by %.0f", plants[i].kind, rss_part_key(part), change);
         }
         assert_near(now.total, (double)kernels_figure(target->pid, "Rss:"), SLACK);
@@ -193,7 +193,7 @@ TEST_ON(POOL_DESIGNS, rss_parts, objects_are_taken_out_of_their_allocators_parts
     json_t *after = heap_of(target);
     for (enum rss_part part = 0; part < RSS_PARTS; part++) {
         double change = part_in(after, part) - part_in(before, part);
-        cr_assert_lt(fabs(change - (part == RSS_OBJECTS ? 2 * PLANTED : 0)), PLANTED / 8,
+        cr_assert_lt(fabs(change - (part == RSS_OBJECTS ? 2 * PLANTED : 0)), PLANTED / 8.0,
                      "%s changed by %.0f", rss_part_key(part), change);
     }
 }
