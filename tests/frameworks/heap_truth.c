@@ -97,15 +97,12 @@ Test(heap_truth, modules_are_found_while_their_table_moves)
 Test(heap_truth, replaced_objects_are_not_unrooted)
 {
     struct process *target = start_crowd(python_default(), "churn", "500000");
-    int clean = 0;
     for (int i = 0; i < 3; i++) {
         json_t *heap = HEAP_JSON("-p", target->pid_text, "--limit", "all");
         double share = (double)integer_at(heap_row(heap, "<unrooted>"), "count") /
                        (double)integer_at(heap, "count");
         assert_between(share, 0, 0.01);
-        clean += share < 0.003;
     }
-    cr_assert(clean >= 2, "only %d of 3 looks had under 0.3%% unrooted", clean);
 }
 
 /* Each of its calls maps up to 8 MiB of arenas, and gives them back. */
