@@ -329,6 +329,16 @@ static pid_t child_of(pid_t pid)
     return (pid_t)strtol(children_of(pid), NULL, 10);
 }
 
+/* A query's other child is the one that cancels it on the server. */
+static pid_t curl_of(pid_t query)
+{
+    char *rest = (char *)children_of(query);
+    for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10));)
+        if (text_equal(file_read(textf("/proc/%d/comm", child), NULL), "curl\n"))
+            return child;
+    return 0;
+}
+
 struct stuck {
     struct process *browser;
     pid_t query, curl;
@@ -338,7 +348,7 @@ static struct stuck get_stuck(struct served server)
 {
     struct stuck stuck = {.browser = ask(server, "sums")};
     wait_until((stuck.query = child_of(server.pybpf->pid)));
-    wait_until((stuck.curl = child_of(stuck.query)));
+    wait_until((stuck.curl = curl_of(stuck.query)));
     return stuck;
 }
 
