@@ -58,9 +58,11 @@ static enum bulk_place place_of(uint64_t entry)
                                                                              : BULK_ABSENT;
 }
 
-static void read_places(struct bulk_reader *reader, struct place_block *block, size_t first,
-                        size_t count)
+/* Gives whether any looks swapped. */
+static bool read_places_once(struct bulk_reader *reader, struct place_block *block, size_t first,
+                             size_t count)
 {
+    bool has_swapped = false;
     uint64_t entries[BLOCK_PAGES];
     ssize_t got = pread(reader->pagemap, entries, count * sizeof(*entries),
                         (off_t)((block->number * BLOCK_PAGES + first) * sizeof(*entries)));
@@ -70,7 +72,17 @@ static void read_places(struct bulk_reader *reader, struct place_block *block, s
     for (size_t i = 0; i < count; i++) {
         uint64_t entry = (ssize_t)(i * sizeof(*entries)) < got ? entries[i] : 0;
         block->places[first + i] = place_of(entry) | (entry & PAGE_EXCLUSIVE ? 0 : NOT_EXCLUSIVE);
+        has_swapped |= place_of(entry) == BULK_SWAPPED;
     }
+    return has_swapped;
+}
+
+/* A page that the kernel is moving, as when it compacts memory, looks swapped until it arrives. */
+static void read_places(struct bulk_reader *reader, struct place_block *block, size_t first,
+                        size_t count)
+{
+    while (read_places_once(reader, block, first, count) && reader->move_waits++ < MOVE_WAITS_MOST)
+        clock_sleep(MILLISECOND);
 }
 
 static unsigned look_up(struct bulk_reader *reader, uint64_t address, bool asks_again)
@@ -237,17 +249,6 @@ static bool is_of_device(const struct mapping *mapping)
             !text_starts_with(mapping->path, "/dev/shm/"));
 }
 
-/* A page that the kernel is moving, as when it compacts memory, looks swapped until it arrives. */
-static enum bulk_place settled_place(struct bulk_reader *reader, uint64_t address)
-{
-    enum bulk_place place = live_place(reader, address, true);
-    for (; place == BULK_SWAPPED && reader->move_waits < MOVE_WAITS_MOST; reader->move_waits++) {
-        clock_sleep(MILLISECOND);
-        place = live_place(reader, address, true);
-    }
-    return place;
-}
-
 static const uint8_t *fetch_live(struct bulk_reader *reader, uint64_t page)
 {
     uint64_t address = page * BULK_PAGE_SIZE;
@@ -258,7 +259,7 @@ static const uint8_t *fetch_live(struct bulk_reader *reader, uint64_t page)
         reader->now = clock_now();
     enum bulk_place place = live_place(reader, address, false);
     if (!is_in_memory(place))
-        place = settled_place(reader, address);
+        place = live_place(reader, address, true);
     if (is_in_memory(place))
         return fetch_present(reader, page);
     if (place == BULK_SWAPPED)
