@@ -164,7 +164,8 @@ Test(rss_parts, to_read_all_of_a_worker_brings_nothing_in_and_unshares_nothing)
     long tables = pid_status_number(worker, "VmPTE");
     cr_assert_gt(read_everything(worker) * BULK_PAGE_SIZE, 9 * PLANTED);
     cr_assert_leq(kernels_figure(worker, "Rss:"), rss);
-    cr_assert_leq(kernels_figure(worker, "Pss_Anon:"), own);
+    /* A shared page counts whole while the kernel moves it. One that was unshared stays so. */
+    wait_until(kernels_figure(worker, "Pss_Anon:") <= own);
     cr_assert_leq(pid_status_number(worker, "VmPTE"), tables);
 }
 

@@ -3,11 +3,18 @@
 #include "support/dump.h"
 #include "support/test.h"
 
-/* A shared page counts as a part of one. */
+/* A shared page counts as a part of one, but as a whole one while the kernel moves it. */
 static long anonymous_kib(pid_t pid)
 {
     const char *sums = file_read(textf("/proc/%d/smaps_rollup", pid), NULL);
     return strtol(strstr(sums, "Pss_Anon:") + strlen("Pss_Anon:"), NULL, 10);
+}
+
+/* A page that was unshared stays so. */
+static void assert_not_grown(pid_t pid, long before, const char *command)
+{
+    for (uint64_t began = clock_now(); anonymous_kib(pid) > before;)
+        wait_a_moment(began, textf("the %ld KiB of before `%s`", before, command));
 }
 
 TestKeyPythons(shared_pages, stay_shared_in_a_worker_and_its_parent)
@@ -29,8 +36,7 @@ TestKeyPythons(shared_pages, stay_shared_in_a_worker_and_its_parent)
             struct process *shell = RUN_SCRIPT("pybpf %s -p %d", commands[j], pids[i]);
             assert_status(shell, 0);
             cr_assert_geq(count_occurrences(shell->out, "call (<"), 64, "%s", commands[j]);
-            cr_assert_leq(anonymous_kib(pids[i]), before, "`%s` made %ld KiB of %ld", commands[j],
-                          anonymous_kib(pids[i]), before);
+            assert_not_grown(pids[i], before, commands[j]);
         }
     }
 }
@@ -65,7 +71,6 @@ Test(shared_pages, stay_shared_under_every_command, .init = pid_namespace_enter)
             kill(pybpf->pid, SIGINT);
         }
         assert_status(process_wait(pybpf), 0);
-        cr_assert_leq(anonymous_kib(parent->pid), before, "`%s` made %ld KiB of %ld", commands[i],
-                      anonymous_kib(parent->pid), before);
+        assert_not_grown(parent->pid, before, commands[i]);
     }
 }
