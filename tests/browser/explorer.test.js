@@ -401,8 +401,7 @@ if (clickHouse) {
     assert.ok((await fetch(clickHouse.replace("clickhouse+", ""), { method: "POST", body })).ok);
     const use = async (page) => {
       assert.deepEqual(await rowsOf(page), ["Everything | 1.00", "shop | 1.00"]);
-      assert.match(await textOf(page, "#notices"), /^Incidents are not marked/);
-      assert.match(page.faults.pop(), /status of 422/);
+      assert.match(await textOf(page, "#notices"), /incidents are not marked/i);
     };
     await withExplorer(t, use, { source });
   });

@@ -414,7 +414,9 @@ Test(explore, a_server_adds_to_a_store_and_its_queries_can_be_ended)
     assert_text(get(server, query), expected);
     assert_refused(RUN_PYBPF("serve", "--from", clickhouse_url(clickhouse, "absent")), 1, "absent");
     clickhouse_sql(clickhouse, "DROP TABLE profiles.pybpf_incidents"); /* as pybpf 0.1.0 left it */
-    assert_text(get(server, "incidents"), "{\"incidents\":[],\"leftOut\":0,\"warnings\":[]}\n");
+    assert_text(get(server, "incidents"),
+                "{\"incidents\":[],\"leftOut\":0,\"warnings\":[\"incidents are not marked: the "
+                "database profiles has no table of them\"]}\n");
 
     cr_assert_eq(chmod(credentials, 0600), 0);
     struct served other = SERVE("--from", url, "--credentials", credentials);

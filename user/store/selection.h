@@ -98,7 +98,7 @@ struct selection {
     enum kept_runs keep_runs;
     struct profile_visitor visitor;
     enum kept_incidents incidents;
-    bool may_lack_incidents;     /* a database without their table lists none, and does not fail */
+    bool may_lack_incidents;     /* a database without their table warns, and does not fail */
     uint64_t max_memory;         /* as profile_set_max_memory */
     uint32_t assumed_rate;       /* of files that do not state theirs; 0 leaves them as counts */
     const char *credentials;     /* a file, or NULL for the environment alone */

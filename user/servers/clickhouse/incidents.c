@@ -188,8 +188,11 @@ static bool go_without(const struct incident_load *load, const struct http_respo
     const struct selection *selection = load->merge->selection;
     bool is_list = selection->incidents == LIST_INCIDENTS;
     if (is_list && clickhouse_lacks_tables(answer)) {
-        if (selection->may_lack_incidents)
+        if (selection->may_lack_incidents) {
+            log_warning("incidents are not marked: the database %s has no table of them",
+                        load->server->path);
             return true;
+        }
         error_set(err, "%s has no table of incidents in the database %s", load->server->origin,
                   load->server->path);
         return error_remedy(err, "check the name, or send some with `pybpf push`");
