@@ -57,13 +57,18 @@ static void assert_memory_is_flat(const char *format)
     process_wait_for(pybpf, SAMPLING_BEGAN);
     process_send(target, "\n");
     wait_for_cpu(target->pid, 0.7);
-    long early = pid_status_number(pybpf->pid, "RssAnon");
-    wait_for_cpu(target->pid, 1.5);
-    long growth_in_kib = pid_status_number(pybpf->pid, "RssAnon") - early;
+    /* A wait for a CPU can enlarge the batch of held ticks once. A leak shows in every stretch. */
+    long growth_in_kib = LONG_MAX;
+    for (int i = 0; i < 3; i++) {
+        long early = pid_status_number(pybpf->pid, "RssAnon");
+        wait_for_cpu(target->pid, 0.5);
+        long growth = pid_status_number(pybpf->pid, "RssAnon") - early;
+        growth_in_kib = MIN(growth_in_kib, growth);
+    }
     process_stop(target, SIGKILL);
     cr_assert_gt(summary_parse(process_wait(pybpf)->err).kept, 30000);
-    /* 60,000 samples at only eight bytes each would be more. */
-    cr_assert_lt(growth_in_kib, 400, "%s grew by %ld KiB", format, growth_in_kib);
+    /* 20,000 samples at only eight bytes each would be more. */
+    cr_assert_lt(growth_in_kib, 100, "%s grew by %ld KiB", format, growth_in_kib);
 }
 
 Test(record_harm, memory_does_not_grow_with_duration)
