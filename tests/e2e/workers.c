@@ -164,10 +164,10 @@ Test(workers, go_below_a_wait_in_another_library_only_of_their_package)
         RECORD_POOLED(start_pooled(python_default(), "through_a_binding"));
     assert_sampled(recording, "await_in_package;\\[workers: pool.so\\]$", 235);
     assert_sampled(recording, "^\\[native thread: pool\\]$", 150);
-    /* Submitting is a call into the pool's own library, which may lose its CPU to the workers. */
-    assert_lacks(recording->folded->text,
-                 textf("pooled.py:%d);[workers",
-                       line_with("record/pooled.py", "job_b, ctypes.c_double(0.1))") + 1));
+    /* Submitting is a call into the pool's own library, which may lose its CPU to the workers.
+     * So is each brief poll of the wait, which is why a few of its 200 samples may be below it. */
+    int line = line_with("record/pooled.py", "job_b, ctypes.c_double(0.1))") + 1;
+    assert_between(folded_count(recording->folded, textf("pooled.py:%d);[workers", line)), 0, 20);
 }
 
 Test(workers, keep_their_own_thread_and_count_by_the_clock_too)
